@@ -1,0 +1,1 @@
+"""Compiled kernels, vector lanes and threads: the machinery under every other package."""

@@ -1,0 +1,54 @@
+"""How kernels are compiled, and the arrays that they take."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CACHE_LINE = 64
+# No fastmath: it assumes there is no NaN, and lets the order of sums vary.
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code where a folder allows."""
+    try:
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # Numba found no folder that it can write to.
+        return cast(Function, numba.njit(**OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(
+        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
+    )
+
+
+@kernel
+def _bytes_to_next_line(buffer: Array) -> int:
+    return int(CACHE_LINE - np.int64(buffer.ctypes.data) % CACHE_LINE)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line: a vector across two lines costs twice as much."""
+    buffer = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, buffer, _bytes_to_next_line(buffer))
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    array = aligned_empty(shape, dtype)
+    array.fill(0)
+    return array
+
+
+def aligned_copy(source: Array) -> Array:
+    array = aligned_empty(source.shape, source.dtype)
+    array[...] = source
+    return array

@@ -1,0 +1,241 @@
+"""A vector type for kernels, with one lane for each member of an ensemble.
+
+Numba leaves short loops over members scalar. A `Lanes` value is an LLVM vector, which
+compiles to whatever SIMD instructions the processor has. It takes `+ - * /`, comparisons,
+`&` and `|`, against another vector or a scalar.
+
+A kernel learns the number of lanes at compile time from the length of a `Width` tuple.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from collaboost._compute.jit import inlined
+
+Lanes: TypeAlias = Any
+Width: TypeAlias = tuple[int, ...]
+Emit: TypeAlias = Callable[..., Any]
+
+I32 = ir.IntType(32)
+
+
+def width_of(n_lanes: int) -> Width:
+    return (0,) * n_lanes
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(LanesType)
+class LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _primitive(typer: Callable[..., Any]) -> Any:
+    return intrinsic(typer)
+
+
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: LanesType) -> Any:
+    if isinstance(given, LanesType):
+        return value
+    blank = context.get_value_type(lanes)(ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, given, lanes.dtype), I32(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(I32, lanes.count)(None))
+
+
+def _some_lanes(builder: Any, vector: Any, first: int, count: int) -> Any:
+    picks = ir.VectorType(I32, count)(list(range(first, first + count)))
+    return builder.shuffle_vector(vector, vector, picks)
+
+
+def _vector_among(*operands: Any) -> Any:
+    """The one vector type among the operands, or None."""
+    found = {operand for operand in operands if isinstance(operand, LanesType)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _operands(context: Any, builder: Any, given: Any, values: Any) -> list[Any]:
+    lanes = _vector_among(*given)
+    return [_broadcast(context, builder, value, kind, lanes) for value, kind in zip(values, given)]
+
+
+def _define(function: Any, emit: Emit, *, compares: bool = False) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        lanes = _vector_among(left, right)
+        return LanesType(types.boolean, lanes.count) if lanes is not None and compares else lanes
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *_operands(context, builder, signature.args, values))
+
+    type_callable(function)(lambda context: typer)
+    for pair in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
+        lower_builtin(function, *pair)(lower)
+
+
+def _comparison(symbol: str) -> Emit:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+def _extreme(symbol: str) -> Emit:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+for _function, _emit in {
+    operator.add: ir.IRBuilder.fadd,
+    operator.iadd: ir.IRBuilder.fadd,
+    operator.sub: ir.IRBuilder.fsub,
+    operator.mul: ir.IRBuilder.fmul,
+    operator.truediv: ir.IRBuilder.fdiv,
+    operator.and_: ir.IRBuilder.and_,
+    operator.or_: ir.IRBuilder.or_,
+}.items():
+    _define(_function, _emit)
+for _function, _symbol in {operator.lt: "<", operator.gt: ">", operator.ge: ">="}.items():
+    _define(_function, _comparison(_symbol), compares=True)
+
+
+def _pointer(context: Any, builder: Any, given: Any, values: Any, lanes: LanesType) -> Any:
+    array = context.make_array(given[0])(context, builder, values[0])
+    index = context.cast(builder, values[1], given[1], types.intp)
+    first = builder.mul(index, index.type(lanes.count))
+    if context.enable_boundscheck:
+        for end in first, builder.add(first, index.type(lanes.count - 1)):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    vector = context.get_value_type(lanes)
+    return builder.bitcast(builder.gep(array.data, [first]), vector.as_pointer())
+
+
+@_primitive
+def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """The `index`-th vector of a C-ordered array, whatever its shape."""
+    lanes = LanesType(array.dtype, len(width))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature.args, values, lanes), align=4)
+
+    return (lanes(array, index, width), emit) if array.layout == "C" else None
+
+
+@_primitive
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _pointer(context, builder, signature.args, values, lanes), align=4)
+
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.none(array, index, lanes), emit) if fits else None
+
+
+@_primitive
+def add_to(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Add to a vector in memory, 256 bits at a time: on Zen 5 that beats 512 by a quarter."""
+    size = min(lanes.count, 256 // lanes.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        whole = _pointer(context, builder, signature.args, values, lanes)
+        for first in range(0, lanes.count, size):
+            part = _some_lanes(builder, values[2], first, size)
+            pieces = builder.bitcast(whole, part.type.as_pointer())
+            pointer = builder.gep(pieces, [I32(first // size)])
+            builder.store(builder.fadd(builder.load(pointer, align=4), part), pointer, align=4)
+
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.none(array, index, lanes), emit) if fits else None
+
+
+@_primitive
+def splat(_: Any, value: Any, width: Any) -> Any:
+    """A vector with `value`, in its own precision, in every lane."""
+    lanes = LanesType(value, len(width))
+    return lanes(value, width), lambda context, builder, _, values: _broadcast(
+        context, builder, values[0], value, lanes
+    )
+
+
+@_primitive
+def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(values[0], *_operands(context, builder, (yes, no), values[1:]))
+
+    return _vector_among(yes, no)(mask, yes, no), emit
+
+
+def _pairwise(emit: Emit) -> Any:
+    def typer(_: Any, left: Any, right: Any) -> Any:
+        return _vector_among(left, right)(left, right), lambda context, builder, _, values: emit(
+            builder, *_operands(context, builder, (left, right), values)
+        )
+
+    return _primitive(typer)
+
+
+minimum = _pairwise(_extreme("<"))
+maximum = _pairwise(_extreme(">"))
+
+
+@_primitive
+def mask_of(_: Any, bits: Any, width: Any) -> Any:
+    """The mask whose lane i is bit i of an integer."""
+    count = len(width)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = builder.trunc(context.cast(builder, values[0], bits, types.int64), ir.IntType(count))
+        return builder.bitcast(word, ir.VectorType(ir.IntType(1), count))
+
+    return LanesType(types.boolean, count)(bits, width), emit
+
+
+@_primitive
+def count_true(_: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = builder.bitcast(values[0], ir.IntType(mask.count))
+        return builder.ctpop(builder.zext(word, ir.IntType(64)))
+
+    return types.int64(mask), emit
+
+
+@_primitive
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, whose number is a power of two, in a fixed order."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, count = values[0], lanes.count
+        while count := count // 2:
+            low, high = (_some_lanes(builder, vector, first, count) for first in (0, count))
+            vector = builder.fadd(low, high)
+        return builder.extract_element(vector, I32(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@_primitive
+def _power_of_two(_: Any, shifted: Any) -> Any:
+    """2**n, from a float32 whose lowest bits hold n + 127."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = ir.VectorType(I32, shifted.count)
+        exponent = builder.shl(builder.bitcast(values[0], words), words([23] * shifted.count))
+        return builder.bitcast(exponent, values[0].type)
+
+    return shifted(shifted), emit
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """e**x on float32 lanes, to 1e-5 of its value, with x held in ±40. `math.exp` is scalar."""
+    x = minimum(maximum(x, -40.0), 40.0)
+    rounder = 1.5 * 2**23 + 127  # Adding it leaves no bits for a fraction.
+    shifted = x * 1.4426950408889634 + rounder
+    r = x - (shifted - rounder) * 0.6931471805599453
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120)))))
+    return series * _power_of_two(shifted)

@@ -1,0 +1,71 @@
+"""Threads for `nogil` kernels.
+
+Numba's own `prange` kills forked children under OpenMP and aborts on concurrent calls under
+its work queue. A pool that lives for one call has neither fault.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, Self, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Waking a thread takes about as long as this many vector additions.
+WORTH_A_THREAD = 250_000
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None and -1 mean all cores, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}.")
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+
+
+class Workers:
+    """Maps a function over tasks. The calling thread works too."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.n_threads = count_threads(n_jobs)
+        self._pool = ThreadPoolExecutor(max(1, self.n_threads - 1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], cost: float
+    ) -> list[Result]:
+        """Results in the order of `tasks`. `cost` is a rough count of operations in all."""
+        if self.n_threads == 1 or len(tasks) == 1 or cost < WORTH_A_THREAD:
+            return [function(task) for task in tasks]
+        results: list[Any] = [None] * len(tasks)
+        waiting = deque(enumerate(tasks))
+
+        def drain() -> None:
+            while True:
+                try:
+                    index, task = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(task)
+
+        helpers = [self._pool.submit(drain) for _ in range(min(self.n_threads, len(tasks)) - 1)]
+        try:
+            drain()
+        finally:
+            waiting.clear()  # After Ctrl-C, the other threads stop at their next task.
+        for helper in helpers:
+            helper.result()
+        return results
+
+
+ALONE = Workers(1)

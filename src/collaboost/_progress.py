@@ -1,0 +1,86 @@
+"""Progress on standard error: a bar on a terminal, and a line now and then elsewhere."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+SECONDS_PER_LINE = 5.0
+
+
+@contextmanager
+def progress(title: str, shown: object) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function to call with the work done and the work in all, 0 if unknown."""
+    if not shown:
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    with (
+        _bar(title, console) if console.is_terminal or console.is_jupyter else _lines(title)
+    ) as report:
+        yield report
+
+
+def _figure(done: int, total: int) -> str:
+    return f"{done:,}/{total:,}" if total else f"{done:,}"
+
+
+@contextmanager
+def _bar(title: str, console: Any) -> Iterator[Callable[[int, int], None]]:
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    figure = TextColumn("{task.fields[figure]}")
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        figure,
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None, figure="")
+        yield lambda done, total: bar.update(
+            task, completed=done, total=total or None, figure=_figure(done, total)
+        )
+
+
+@contextmanager
+def _lines(title: str) -> Iterator[Callable[[int, int], None]]:
+    started = last_line = time.monotonic()
+    state = 0, 0
+
+    def show() -> None:
+        seconds = time.monotonic() - started
+        print(f"{title}: {_figure(*state)} in {seconds:.1f} s", file=sys.stderr, flush=True)
+
+    def report(done: int, total: int) -> None:
+        nonlocal last_line, state
+        state = done, total
+        if time.monotonic() - last_line > SECONDS_PER_LINE:
+            last_line = time.monotonic()
+            show()
+
+    yield report
+    show()
+
+
+@contextmanager
+def compile_notice(shown: object) -> Iterator[None]:
+    """Say why the first run is slow, if Numba starts to compile."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        due = bool(shown)
+
+        def on_start(self, _: Any) -> None:
+            if self.due:
+                self.due = False
+                print("Compiling for this processor; later runs reuse the result.", file=sys.stderr)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
