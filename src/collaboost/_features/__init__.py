@@ -1,0 +1,1 @@
+"""What a column is, the input validator, and bin numbers."""

@@ -1,0 +1,103 @@
+"""From values to cell numbers, for training and for scoring alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array, aligned_copy, kernel
+from collaboost._compute.lanes import count_true, load, width_of
+from collaboost._compute.workers import Workers
+from collaboost._features.feature import Feature
+
+# Cuts are searched in a tree whose node is compared with a value in one vector operation.
+FAN_OUT = 16
+NODE = width_of(FAN_OUT)
+ROWS_IN_CACHE = 256
+ROWS_PER_TASK = 1 << 15
+# A value is far out when it lies this many times the training range beyond that range.
+FAR_OUT = 3.0
+
+
+class Binner(NamedTuple):
+    """Every feature's cuts as a search tree, in the arrays that the kernel reads."""
+
+    nodes: Array  # nodes × FAN_OUT, padded with infinity
+    layout: Array  # features × (missing cell, gaps expected, depth, first node of each level…)
+    usual: Array  # features × (lowest, highest) value that deserves no remark
+
+
+def make_binner(features: Sequence[Feature]) -> Binner:
+    sizes = np.array([len(feature.cuts) for feature in features])
+    depths = [max(1, -(-int(size).bit_length() // 4)) for size in sizes]
+    layout = np.zeros((len(features), 3 + max(depths)), np.int64)
+    pivots, n_nodes = [], 0
+    for row, feature, depth in zip(layout, features, depths):
+        row[:3] = feature.missing_cell, feature.has_missing or feature.kind == "ignored", depth
+        if feature.kind == "categorical":
+            row[2] = 0
+        for level in range(row[2]):
+            stride = FAN_OUT ** (depth - 1 - level)
+            row[3 + level] = n_nodes
+            pivots.append((n_nodes * FAN_OUT, feature.cuts[stride - 1 :: stride]))
+            n_nodes += len(pivots[-1][1]) // FAN_OUT + 1
+    nodes = np.full(n_nodes * FAN_OUT, np.inf)
+    for first, values in pivots:
+        nodes[first : first + len(values)] = values
+    return Binner(aligned_copy(nodes), layout, np.array(list(map(usual_range, features))))
+
+
+def usual_range(feature: Feature) -> tuple[float, float]:
+    if feature.kind == "categorical":
+        return 0.0, len(feature.levels) - 1.0
+    if feature.range is None or feature.range[0] == feature.range[1]:
+        return -np.inf, np.inf
+    low, high = feature.range
+    return low - FAR_OUT * (high - low), high + FAR_OUT * (high - low)
+
+
+@kernel
+def find_cells(values: Array, nodes: Array, layout: Array, usual: Array, cells: Array) -> int:
+    """Fill `cells` (features × rows), and count the values that deserve a remark."""
+    n_unusual = 0
+    for start in range(0, len(values), ROWS_IN_CACHE):
+        stop = min(start + ROWS_IN_CACHE, len(values))
+        for feature in range(len(layout)):
+            missing, expects_gaps, depth = (
+                layout[feature, 0],
+                layout[feature, 1],
+                layout[feature, 2],
+            )
+            low, high = usual[feature, 0], usual[feature, 1]
+            for row in range(np.uint64(start), np.uint64(stop)):
+                value = np.float64(values[row, feature])
+                cell = np.int64(value) if depth == 0 and value == value else np.int64(0)
+                for level in range(depth):
+                    pivots = load(nodes, layout[feature, 3 + level] + cell, NODE)
+                    cell = cell * FAN_OUT + count_true(pivots < value)
+                is_gap = value != value
+                cells[feature, row] = missing if is_gap else cell
+                n_unusual += (value < low) | (value > high) | (is_gap & (expects_gaps == 0))
+    return n_unusual
+
+
+def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
+    size = max(1, ROWS_PER_TASK * 32 // max(32, n_columns))
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def cells_of(values: Array, binner: Binner) -> tuple[Array, int]:
+    cells = np.empty(values.shape[::-1], np.uint32)
+    return cells, find_cells(values, *binner, cells)
+
+
+def bin_rows(values: Array, features: Sequence[Feature], dtype: type, workers: Workers) -> Array:
+    """The features × rows matrix of cell numbers that the engine trains on."""
+    binner = make_binner(features)
+    codes: Array = np.empty(values.shape[::-1], dtype)
+
+    def fill(rows: slice) -> None:
+        codes[:, rows] = cells_of(values[rows], binner)[0]
+
+    workers.map(fill, row_chunks(*values.shape), values.size)
+    return codes

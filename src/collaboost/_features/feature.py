@@ -1,0 +1,51 @@
+"""What a model knows about one input column."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+
+Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
+
+# A double holds every whole microsecond from the year 1685 to 2255.
+DATE_UNIT = "us"
+DATE_TYPE = np.dtype(f"datetime64[{DATE_UNIT}]")
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """An input column, and how its values fall into cells.
+
+    The cells are: one for each level, or for each interval `cuts[i-1] < x <= cuts[i]`; then
+    one for missing values; then one for levels that training never saw.
+    """
+
+    name: str
+    kind: Kind
+    cuts: Array = field(default_factory=lambda: np.empty(0))
+    levels: tuple[str, ...] = ()
+    range: tuple[float, float] | None = None
+    has_missing: bool = False
+
+    @property
+    def missing_cell(self) -> int:
+        return len(self.levels) if self.kind == "categorical" else len(self.cuts) + 1
+
+    @property
+    def n_cells(self) -> int:
+        return self.missing_cell + 2
+
+
+def as_dates(microseconds: Array) -> Array:
+    """The last whole microsecond at or before each value."""
+    return np.floor(microseconds).astype(np.int64).view(DATE_TYPE)
+
+
+def value_text(feature: Feature, value: float) -> str:
+    """A number from a column that is not categorical, as a reader would write it."""
+    if feature.kind == "date":
+        text = np.datetime_as_string(as_dates(np.array([value])), unit="auto")[0]
+        return str(text).replace("T", " ")
+    return f"{value:.10g}"

@@ -1,0 +1,196 @@
+"""Arrays and dataframes of any library, read into one matrix of numbers."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._features.feature import DATE_TYPE, DATE_UNIT, Kind
+from collaboost._messages import quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows × columns of floats, with NaN for gaps.
+
+    A date is its microseconds since 1970 in UTC. Text is its index in the column's `levels`.
+    """
+
+    values: Array
+    kinds: Sequence[Kind]
+    levels: dict[int, list[str]]
+    names: tuple[str, ...] | None = None
+
+    def take(self, rows: Array) -> "Table":
+        return replace(self, values=self.values[rows])
+
+
+class Column(NamedTuple):
+    kind: Kind
+    values: Array
+    levels: list[str] | None = None
+
+
+def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    """The dataframe that `X` is, if it is one."""
+    if isinstance(X, np.ndarray):
+        return None
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(
+            "X is a lazy frame. Collect it first or, for a Dask frame, use collaboost.dask."
+        )
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def column_names(frame: nw.DataFrame[Any]) -> tuple[str, ...] | None:
+    """None for the 0, 1, 2… that pandas gives to a frame without names."""
+    columns: list[Any] = frame.columns
+    return tuple(map(str, columns)) if any(isinstance(name, str) for name in columns) else None
+
+
+def read_table(X: Any) -> Table:
+    frame = as_frame(X)
+    return read_array(X) if frame is None else read_frame(frame)
+
+
+def read_frame(frame: nw.DataFrame[Any]) -> Table:
+    schema = frame.schema
+    if schema and all(dtype.is_float() or dtype.is_integer() for dtype in schema.values()):
+        values = frame.to_numpy()
+        if values.dtype.kind != "O":  # As pandas's nullable columns come.
+            return replace(read_array(values), names=column_names(frame))
+    columns = [read_series(frame.get_column(name), dtype) for name, dtype in schema.items()]
+    return _assemble(columns, len(frame), column_names(frame))
+
+
+def read_array(X: Any) -> Table:
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        raise TypeError("X is sparse, and dense data is required. Use X.toarray().")
+    if np.ma.isMaskedArray(X):
+        X = np.where(X.mask, None, X.data)
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be rows × columns, but its shape is {array.shape}. Reshape your data with "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if array.dtype.kind in "fiub":
+        values = array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+        return Table(values, ["numeric"] * array.shape[1], {})
+    return _assemble([_read_vector(column) for column in array.T], len(array), None)
+
+
+def _assemble(columns: list[Column], n_rows: int, names: tuple[str, ...] | None) -> Table:
+    values = np.empty((n_rows, len(columns)), order="F")
+    for index, column in enumerate(columns):
+        values[:, index] = column.values
+    levels = {i: column.levels for i, column in enumerate(columns) if column.levels is not None}
+    return Table(values, [column.kind for column in columns], levels, names)
+
+
+def read_series(series: nw.Series[Any], dtype: Any) -> Column:
+    if dtype.is_nested():
+        raise TypeError(f"Column {quoted(series.name)} holds {dtype} values, not single cells.")
+    if dtype.is_float() or dtype.is_integer():
+        return Column("numeric", series.to_numpy())
+    if dtype == nw.Duration:
+        return _read_vector(series.to_numpy())
+    if dtype in (nw.Date, nw.Datetime):
+        stamps = series.dt.timestamp(DATE_UNIT)  # type: ignore[arg-type]
+        return Column("date", stamps.to_numpy())
+    as_text = dtype in (nw.Categorical, nw.Enum)
+    if series.implementation.is_pandas_like():
+        codes, distinct = series.to_native().factorize()
+        return _read_distinct(codes, distinct.tolist(), as_text)
+    if dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return _read_objects(series.to_list())
+    text = series.cast(nw.String)
+    levels = text.drop_nulls().unique().to_list()
+    if not levels:
+        return Column("numeric", np.full(len(series), np.nan))
+    coded = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
+    return _read_distinct(coded.fill_null(-1).to_numpy(), levels, as_text=True)
+
+
+def _read_vector(vector: Array) -> Column:
+    if vector.dtype.kind == "M":
+        return Column("date", _microseconds(vector))
+    if vector.dtype.kind == "m":
+        return Column("numeric", vector / np.timedelta64(1, "s"))
+    if vector.dtype.kind in "US":
+        try:  # NumPy turns the numbers of a mixed table into text.
+            return Column("numeric", vector.astype(np.float64))
+        except ValueError:
+            vector = vector.astype(str)
+    return _read_objects(vector.tolist())
+
+
+def _read_objects(cells: list[Any]) -> Column:
+    try:
+        code_of = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+    except TypeError as error:
+        raise TypeError(
+            f"Each cell of the X argument must be a string, a number or a date: {error}."
+        ) from None
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+    return _read_distinct(codes, list(code_of), as_text=False)
+
+
+def is_missing(value: Any) -> bool:
+    # pandas's NA cannot be compared, and pandas need not be installed.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _read_distinct(codes: Array, distinct: list[Any], as_text: bool) -> Column:
+    """A column from its distinct values and each row's index among them, or -1 for a gap."""
+    present = [index for index, value in enumerate(distinct) if not is_missing(value)]
+    values = [distinct[index] for index in present]
+    lookup = np.full(len(distinct) + 1, np.nan)
+    kind = "categorical" if as_text and values else _kind_of(values)
+    levels = None
+    if kind == "categorical":
+        texts = list(map(level_text, values))
+        levels = sorted(set(texts))
+        rank = {level: index for index, level in enumerate(levels)}
+        lookup[present] = [rank[text] for text in texts]
+    elif kind == "date":
+        lookup[present] = _microseconds(np.array(list(map(_in_utc, values)), DATE_TYPE))
+    else:
+        lookup[present] = values
+    return Column(kind, lookup[codes], levels)
+
+
+def _kind_of(values: list[Any]) -> Kind:
+    types = set(map(type, values))
+    if any(issubclass(kind, complex) for kind in types):
+        raise ValueError("Complex data not supported.")
+    if types and types <= {bool, np.bool_}:
+        return "boolean"
+    if all(issubclass(kind, Real | Decimal | np.bool_) for kind in types):
+        return "numeric"
+    return "date" if all(issubclass(t, date | np.datetime64) for t in types) else "categorical"
+
+
+def level_text(value: Any) -> str:
+    """Integers that a gap has turned into floats keep their spelling."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _in_utc(moment: Any) -> Any:
+    if isinstance(moment, datetime) and moment.tzinfo is not None:
+        return moment.astimezone(UTC).replace(tzinfo=None)
+    return moment
+
+
+def _microseconds(dates: Array) -> Array:
+    return np.where(np.isnat(dates), np.nan, dates.astype(DATE_TYPE).view(np.int64))

@@ -1,0 +1,1 @@
+"""The additive model: tables, scoring, explaining, its file, SQL and ONNX."""

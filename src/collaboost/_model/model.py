@@ -1,0 +1,198 @@
+"""`AdditiveModel`, the result of every fit."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._compute.jit import Array
+from collaboost._features.feature import Feature
+from collaboost._features.validation import Remarks
+from collaboost._model import file
+from collaboost._model.links import Link, expected_value, likeliest, probabilities
+from collaboost._model.scoring import Scorer, settle_ties
+from collaboost._model.term import Term
+from collaboost._warnings import warn
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class AdditiveModel:
+    """An intercept plus one lookup table for each term.
+
+    Get one from a fitted estimator's ``model_`` or from :func:`load`. It needs neither
+    scikit-learn nor the training code.
+
+    Its methods take a dataframe, whose columns are matched by name, or an array. Unseen
+    levels, gaps where training had none and far-out values raise a `CollaboostWarning`, or
+    a `ValueError` under ``strict=True``.
+
+    Attributes
+    ----------
+    features : tuple
+        Each input column's ``name``, ``kind``, ``cuts``, ``levels``, ``range`` and
+        ``has_missing``.
+    terms : tuple
+        The tables. A feature that has no effect has no term.
+    intercept : ndarray of shape (n_outputs,)
+        The score of the average training row. There is one output, except for three or more
+        classes, which have one each.
+    link : {"logit", "softmax", "identity", "log"}
+    classes : ndarray or None
+        The labels, or None for regression.
+    info : dict
+        How the model was trained.
+    diagnostics : dict
+        Learning curves and out-of-bag quality.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> X, y = [[1.0], [2.0], [3.0], [4.0]], ["no", "no", "yes", "yes"]
+    >>> model = GentleBoostClassifier(n_rounds=1).fit(X, y).model_
+    >>> model.predict([[1.5], [3.5]]).tolist()
+    ['no', 'yes']
+    >>> model.explain([[1.5], [3.5]]).tolist()
+    [[-2.0], [2.0]]
+    """
+
+    features: tuple[Feature, ...]
+    terms: tuple[Term, ...]
+    intercept: Array
+    link: Link
+    classes: Array | None
+    match_by_name: bool
+    uses_offset: bool = False
+    info: dict[str, Any] = field(default_factory=dict)
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return (
+            f"<AdditiveModel: {len(self.terms)} terms over {len(self.features)} features, "
+            f"{self.link} link>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scorer"}
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.features, self.terms, self.intercept, self.match_by_name)
+
+    @property
+    def term_names(self) -> list[str]:
+        """A feature's name, or two joined by " & ", for each term."""
+        return [" & ".join(self.features[f].name for f in term.features) for term in self.terms]
+
+    @property
+    def importances(self) -> Array:
+        """Each term's mean absolute contribution to the scores of the training rows."""
+        return np.array([term.importance for term in self.terms])
+
+    def _scores(
+        self,
+        X: Any,
+        offset: ArrayLike | None,
+        strict: bool | Remarks,
+        n_jobs: int | None,
+        owner: str = "AdditiveModel",
+    ) -> Array:
+        scores = self._scorer.scores(X, strict, n_jobs, owner)
+        if offset is not None:
+            scores += check_offset(offset, scores.shape)
+        elif self.uses_offset:
+            warn("The model was trained with an offset, and none is given: it is taken as 0.")
+        return settle_ties(scores) if self.link == "logit" else scores
+
+    def _predictions(self, scores: Array) -> Array:
+        if self.classes is None:
+            return expected_value(scores, self.link)
+        return np.asarray(self.classes[likeliest(scores)])
+
+    def decision_function(
+        self,
+        X: Any,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Scores before the link: one for each row, or rows × classes for three or more."""
+        return drop_lone_output(self._scores(X, offset, strict, n_jobs))
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Each row's likeliest class, or its expected value."""
+        return self._predictions(self._scores(X, offset, strict, n_jobs))
+
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Rows × classes, in the order of ``classes``."""
+        if self.classes is None:
+            raise ValueError("A regression model has no probabilities. Use predict.")
+        return probabilities(self._scores(X, offset, strict, n_jobs))
+
+    def explain(self, X: Any, *, strict: bool = False) -> Array:
+        """Contributions, as rows × terms, or rows × terms × classes for three or more.
+
+        Summed over terms, with ``intercept`` and any offset, they are `decision_function`.
+        """
+        return drop_lone_output(self._contributions(self._scorer.cells(X, strict, "AdditiveModel")))
+
+    def _contributions(self, cells: Array) -> Array:
+        contributions = np.empty((len(self.terms), cells.shape[1], len(self.intercept)))
+        for place, term in zip(contributions, self.terms):
+            place[...] = term.lookup(cells)
+        return contributions.transpose(1, 0, 2)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON. If writing fails, a file already at `path` stays whole."""
+        file.write(self, path)
+
+
+def load(path: str | os.PathLike[str]) -> AdditiveModel:
+    """Read a model that `AdditiveModel.save` wrote, in this release or any earlier one.
+
+    Raises `ValueError` if the file is damaged or comes from a later release.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1.0], [2.0]], [0, 1]).model_
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(pathlib.Path(folder, "model.json"))
+    ...     load(pathlib.Path(folder, "model.json"))
+    <AdditiveModel: 1 terms over 1 features, logit link>
+    """
+    return AdditiveModel(**file.read(path))
+
+
+def drop_lone_output(scores: Array) -> Array:
+    return scores[..., 0] if scores.shape[-1] == 1 else scores
+
+
+def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """The offset as rows × outputs."""
+    values = np.asarray(offset, np.float64)
+    values = values[:, None] if values.ndim == 1 else values
+    if values.shape != shape:
+        wanted = shape[:1] if shape[1] == 1 else shape
+        raise ValueError(f"offset must have shape {wanted}, not {np.shape(offset)}.")
+    if not np.isfinite(values).all():
+        raise ValueError("offset has missing or infinite values.")
+    return values

@@ -1,0 +1,117 @@
+"""Summing a model's tables over rows, from plain arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from collaboost._compute.jit import Array, kernel
+from collaboost._compute.workers import Workers
+from collaboost._features.bins import cells_of, make_binner, row_chunks
+from collaboost._features.feature import Feature
+from collaboost._features.table import Table
+from collaboost._features.validation import Remarks, encode, match_columns
+from collaboost._model.links import TIE
+from collaboost._model.term import Term
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+VALUES_PER_CALL = 1 << 20
+
+
+@kernel
+def _sum_terms(cells: Array, layout: Array, steps: Array, tables: Array, start: Array) -> Array:
+    """`layout` holds each term's features, where their steps begin, and where its table does."""
+    n_rows = cells.shape[1]
+    scores = np.empty((n_rows, len(start)))
+    sums = np.empty(n_rows)
+    for output in range(len(start)):
+        for row in range(n_rows):
+            sums[row] = start[output]
+        for term in range(len(layout)):
+            table, first = tables[output, layout[term, 4] :], cells[layout[term, 0]]
+            if layout[term, 1] < 0:
+                for row in range(n_rows):
+                    sums[row] += table[first[row]]
+            else:
+                second = cells[layout[term, 1]]
+                down, across = steps[layout[term, 2] :], steps[layout[term, 3] :]
+                for row in range(n_rows):
+                    sums[row] += table[down[first[row]] + across[second[row]]]
+        for row in range(n_rows):
+            scores[row, output] = sums[row]
+    return scores
+
+
+class Scorer:
+    """A model laid out for speed."""
+
+    def __init__(
+        self, features: Sequence[Feature], terms: Sequence[Term], intercept: Array, by_name: bool
+    ) -> None:
+        self.features, self.by_name, self.intercept = features, by_name, intercept
+        self.binner = make_binner(features)
+        self.all_numbers = all(f.kind in ("numeric", "boolean", "ignored") for f in features)
+        self.layout = np.full((len(terms), 5), -1, np.int64)
+        steps, tables = [np.empty(0, np.int64)], [np.empty((0, len(intercept)))]
+        n_steps = n_cells = 0
+        for row, term in zip(self.layout, terms):
+            row[: len(term.features)], row[4] = term.features, n_cells
+            if len(term.features) == 2:
+                down, across = term.axes
+                row[2:4] = n_steps, n_steps + len(down)
+                steps += [down * term.values.shape[1], across]
+                n_steps += len(down) + len(across)
+            tables.append(term.values.reshape(-1, len(intercept)))
+            n_cells += len(tables[-1])
+        self.steps = np.concatenate(steps).astype(np.uint32)
+        self.tables = np.ascontiguousarray(np.concatenate(tables).T)
+
+    def read(self, X: Any, owner: str) -> tuple[Table | None, Array]:
+        """The validated table and its values. Plain numbers need no table, nor a copy."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS
+        if plain and self.all_numbers and X.shape[1] == len(self.features):
+            return None, X
+        table = match_columns(X, self.features, self.by_name, owner)
+        return table, encode(table, self.features)
+
+    def remark(self, table: Table | None, values: Array, strict: bool | Remarks) -> None:
+        """Warn of unusual values, refuse them, or add them to a caller's tally."""
+        remarks = strict if isinstance(strict, Remarks) else Remarks(self.features)
+        remarks.add(table or Table(values, [], {}), values)
+        if remarks is not strict:
+            remarks.report(bool(strict))
+
+    def cells(self, X: Any, strict: bool | Remarks, owner: str) -> Array:
+        table, values = self.read(X, owner)
+        cells, n_unusual = cells_of(values, self.binner)
+        if n_unusual:
+            self.remark(table, values, strict)
+        return cells
+
+    def sum_terms(self, cells: Array) -> Array:
+        return _sum_terms(cells, self.layout, self.steps, self.tables, self.intercept)
+
+    def _score_chunk(self, values: Array) -> tuple[Array, int]:
+        cells, n_unusual = cells_of(values, self.binner)
+        return self.sum_terms(cells), n_unusual
+
+    def scores(self, X: Any, strict: bool | Remarks, n_jobs: int | None, owner: str) -> Array:
+        table, values = self.read(X, owner)
+        if values.size <= VALUES_PER_CALL:
+            scores, n_unusual = self._score_chunk(values)
+        else:
+            chunks = [values[rows] for rows in row_chunks(*values.shape)]
+            with Workers(n_jobs) as workers:
+                parts, counts = zip(*workers.map(self._score_chunk, chunks, values.size))
+            scores, n_unusual = np.concatenate(parts), sum(counts)
+        if n_unusual:
+            self.remark(table, values, strict)
+        return scores
+
+
+@kernel
+def settle_ties(scores: Array) -> Array:
+    for row in range(len(scores)):
+        if abs(scores[row, 0]) <= TIE:
+            scores[row, 0] = 0.0
+    return scores
