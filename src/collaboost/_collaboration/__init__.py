@@ -1,0 +1,1 @@
+"""The paper's two ways for members to exchange rows. docs/method.md gives the steps."""

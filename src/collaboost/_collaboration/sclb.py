@@ -1,0 +1,176 @@
+"""S-CLB: trained members try swapping rows, pair by pair, and retrain (Algorithm 5).
+
+Each pair shares a member with the pair before it, so pairs run in turn. It is a pair's probes
+that run together, as the lanes of a team.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import comb, hypot
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._compute.workers import Workers
+from collaboost._engine.ensemble import Ensemble, Report, Swap, train_apart
+from collaboost._engine.stumps import TOL, Stumps, score
+from collaboost._engine.team import TEAM_SIZE, Rows, Team
+
+MOST_EXCHANGES, MOST_PROBES = 8, 2_000_000
+PROBES_PER_TEAM = TEAM_SIZE // 2
+
+# The slots of the later member and of the earlier one, whose rows change places pairwise.
+Probe: TypeAlias = tuple[list[int], list[int]]
+
+
+@dataclass(frozen=True)
+class Member:
+    slots: Array
+    stumps: Stumps
+    loss: float
+
+
+Pair: TypeAlias = tuple[Member, Member]
+
+
+class Outcome(NamedTuple):
+    """What a probe leaves to each of the two members."""
+
+    stumps: tuple[Stumps, Stumps]
+    losses: tuple[float, float]
+
+
+def check_size(n_members: int, n_exchanges: int) -> None:
+    if n_exchanges > MOST_EXCHANGES or (
+        (comb(2 * n_exchanges, n_exchanges) - 1) * comb(n_members, 2) > MOST_PROBES
+    ):
+        raise ValueError(
+            f"S-CLB cannot finish with n_exchanges={n_exchanges} and {n_members} members: each "
+            f"pair retrains for C(2n, n) − 1 probes. The limits are n_exchanges={MOST_EXCHANGES} "
+            f"and {MOST_PROBES:,} probes in all."
+        )
+
+
+def margins(rows: Rows, stumps: Stumps, positions: Array) -> Array:
+    return np.asarray(rows.labels(positions) * score(stumps, rows.grid.codes)[positions])
+
+
+def clipped_loss(rows: Rows, stumps: Stumps, slots: Array | None) -> float:
+    """The weighted mean of clip(1 − y F / T, 0, 1) over some slots, or over all rows."""
+    positions = np.arange(rows.grid.n_rows) if slots is None else slots
+    losses = np.clip(1 - margins(rows, stumps, positions) / len(stumps.records), 0, 1)
+    weights = rows.weights[positions]
+    return float((losses * weights).sum() / weights.sum())
+
+
+def list_probes(rows: Rows, pair: Pair, n_exchanges: int) -> list[Probe]:
+    offers = []
+    for member, other in pair, pair[::-1]:
+        free = np.flatnonzero(~np.isin(member.slots, other.slots, kind="table"))
+        rounded = np.floor(margins(rows, member.stumps, member.slots[free]) * 1e9 + 0.5)
+        offers.append(free[np.argsort(rounded, kind="stable")[:n_exchanges]].tolist())
+    n = min(map(len, offers))
+    return [
+        (list(given), list(taken))
+        for size in range(1, n + 1)
+        for given, taken in product(*(combinations(slots[:n], size) for slots in offers))
+    ]
+
+
+def swapped(pair: Pair, probe: Probe) -> tuple[Array, Array]:
+    later, earlier = pair[0].slots.copy(), pair[1].slots.copy()
+    later[probe[0]], earlier[probe[1]] = earlier[probe[1]], later[probe[0]]
+    return later, earlier
+
+
+def batches(probes: list[Probe]) -> list[list[Probe]]:
+    return [probes[i : i + PROBES_PER_TEAM] for i in range(0, len(probes), PROBES_PER_TEAM)]
+
+
+def run_probes(
+    rows: Rows, pair: Pair, probes: list[Probe], on_all: bool, workers: Workers
+) -> list[Outcome]:
+    """Retrain both members for each of a batch of probes."""
+    in_pair = np.zeros(rows.grid.n_rows, bool)
+    in_pair[pair[0].slots] = in_pair[pair[1].slots] = True
+    own, place = (
+        rows.take(np.flatnonzero(in_pair)),
+        np.cumsum(in_pair, dtype=pair[0].slots.dtype) - 1,
+    )
+    subsets = [place[slots] for probe in probes for slots in swapped(pair, probe)]
+    team = Team(own, subsets)
+    team.train(len(pair[0].stumps.records), workers)
+    stumps = team.stumps_by_member()
+    losses = [
+        clipped_loss(rows, trained, None) if on_all else clipped_loss(own, trained, slots)
+        for trained, slots in zip(stumps, subsets)
+    ]
+    return [
+        Outcome((stumps[lane], stumps[lane + 1]), (losses[lane], losses[lane + 1]))
+        for lane in range(0, len(subsets), 2)
+    ]
+
+
+def best_probe(pair: Pair, outcomes: Sequence[Outcome]) -> int | None:
+    best, best_distance = None, 0.0
+    for index, outcome in enumerate(outcomes):
+        gains = [member.loss - loss for member, loss in zip(pair, outcome.losses)]
+        if min(gains) >= -TOL and hypot(*gains) > best_distance + 2 * TOL:
+            best, best_distance = index, hypot(*gains)
+    return best
+
+
+def pairs_in_order(n_members: int) -> Iterator[tuple[int, int]]:
+    return ((j, k) for j in range(1, n_members) for k in range(j - 1, -1, -1))
+
+
+def improve(
+    members: list[Member],
+    try_probes: Callable[[Pair], tuple[list[Probe], list[Outcome]]],
+    report: Report,
+) -> Ensemble:
+    """Visit every pair. `try_probes` does the heavy work, here or on a cluster."""
+    swaps, snapshots = [], [[members[0].stumps]]
+    pair_losses = [float(np.mean([member.loss for member in members]))]
+    for step, (j, k) in enumerate(pairs_in_order(len(members)), 1):
+        pair = members[j], members[k]
+        probes, outcomes = try_probes(pair)
+        if (best := best_probe(pair, outcomes)) is not None:
+            for slot_j, slot_k in zip(*probes[best]):
+                row_j, row_k = int(pair[0].slots[slot_j]), int(pair[1].slots[slot_k])
+                swaps += [
+                    Swap(step, j, k, slot_j, row_j, row_k),
+                    Swap(step, k, j, slot_k, row_k, row_j),
+                ]
+            members[j], members[k] = map(Member, swapped(pair, probes[best]), *outcomes[best])
+        pair_losses.append(float(np.mean([member.loss for member in members])))
+        if k == 0:
+            snapshots.append([member.stumps for member in members[: j + 1]])
+        report(step, comb(len(members), 2))
+    subsets, stumps = [m.slots for m in members], [m.stumps for m in members]
+    return Ensemble(subsets, stumps, swaps, snapshots, pair_losses)
+
+
+def train(
+    rows: Rows,
+    subsets: Sequence[Array],
+    n_rounds: int,
+    n_exchanges: int,
+    on_all: bool,
+    workers: Workers,
+    report: Report,
+) -> Ensemble:
+    start = train_apart(rows, subsets, n_rounds, workers, lambda *_: None)
+    members = [
+        Member(slots, stumps, clipped_loss(rows, stumps, None if on_all else slots))
+        for slots, stumps in zip(subsets, start.stumps)
+    ]
+
+    def try_probes(pair: Pair) -> tuple[list[Probe], list[Outcome]]:
+        probes = list_probes(rows, pair, n_exchanges)
+        found = [run_probes(rows, pair, batch, on_all, workers) for batch in batches(probes)]
+        return probes, [outcome for outcomes in found for outcome in outcomes]
+
+    return improve(members, try_probes, report)

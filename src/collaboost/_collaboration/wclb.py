@@ -1,0 +1,180 @@
+"""W-CLB: members copy rows from each other during boosting (Algorithms 3 and 4)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from collaboost._compute.jit import Array, kernel
+from collaboost._compute.workers import Workers
+from collaboost._engine.ensemble import Ensemble, Report, Swap
+from collaboost._engine.stumps import ABSENT, LEFT, RIGHT, TOL, side_of
+from collaboost._engine.subsets import round_half_up
+from collaboost._engine.team import TEAM_SIZE, Rows, Team, form_teams
+
+LABELS = np.array([[-1.0], [1.0]])
+
+
+@dataclass
+class Guard:
+    """Keeps a member's count of positive rows near where it began."""
+
+    start: int
+    lowest: float
+    highest: float
+    positives: int
+
+    @classmethod
+    def of(cls, slots: Array, n_negative: int, max_drift: float | None) -> "Guard":
+        start = int(np.count_nonzero(slots >= n_negative))
+        if max_drift is None:
+            return cls(start, -np.inf, np.inf, start)
+        drift = max(1, max_drift * min(start, len(slots) - start)) + TOL
+        # Nor may a class lose its last row.
+        lowest, highest = max(start - drift, 1), min(start + drift, len(slots) - 1)
+        return cls(start, min(lowest, start), max(highest, start), start)
+
+    def admits(self, class_out: int) -> Array:
+        """Whether a negative and a positive row may take the place of one of `class_out`."""
+        after = self.positives - class_out + np.array([[0], [1]])
+        return (self.lowest <= after) & (after <= self.highest)
+
+
+def collaboration_rounds(collaboration_rate: float, n_rounds: int) -> range:
+    period = round_half_up(min(1 / collaboration_rate, n_rounds + 1)) if collaboration_rate else 0
+    return range(period, n_rounds + 1, period) if period else range(0)
+
+
+def train(
+    rows: Rows,
+    subsets: Sequence[Array],
+    n_rounds: int,
+    collaboration_rate: float,
+    n_exchanges: int,
+    max_drift: float | None,
+    workers: Workers,
+    report: Report,
+) -> Ensemble:
+    teams, swaps = form_teams(rows, subsets), []
+    guards = [Guard.of(slots, rows.n_negative, max_drift) for slots in subsets]
+    meetings = collaboration_rounds(collaboration_rate, n_rounds)
+    for done in range(1, n_rounds + 1):
+        for team in teams:
+            team.train(1, workers)
+        if done in meetings:
+            new = []
+            for index, team in enumerate(teams):
+                new += collaborate(team, index * TEAM_SIZE, subsets, guards, n_exchanges, workers)
+            for swap in new:  # Only now, so that every member saw the same snapshot.
+                subsets[swap.member][swap.slot] = swap.row_in
+            swaps += new
+        report(done, n_rounds)
+    return Ensemble(list(subsets), [s for team in teams for s in team.stumps_by_member()], swaps)
+
+
+def collaborate(
+    team: Team,
+    first_member: int,
+    donors: Sequence[Array],
+    guards: Sequence[Guard],
+    n_exchanges: int,
+    workers: Workers,
+) -> list[Swap]:
+    """One team's exchanges and further training. The caller writes the swaps into the slots."""
+    swaps = []
+    for lane in range(len(team.subsets)):
+        member = first_member + lane
+        for _ in range(n_exchanges):
+            swap = _exchange(team, lane, member, donors, guards[member])
+            if swap is None:
+                break
+            swaps.append(swap)
+    if swaps:
+        _train_further(team, [(swap.member - first_member, swap.row_in) for swap in swaps], workers)
+    return swaps
+
+
+def _exchange(
+    team: Team, lane: int, member: int, donors: Sequence[Array], guard: Guard
+) -> Swap | None:
+    stumps, weights, n_negative = team.history[-1], team.loss.weights, team.rows.n_negative
+    stump = stumps.records[lane]
+    # A row's margin depends only on its class and its side, so there are six.
+    margins = LABELS * stump["outputs"][: ABSENT + 1]
+
+    def first(slots: Array, wanted: Array, held: bool) -> tuple[int, int, int]:
+        codes = team.rows.grid.codes
+        return first_match(slots, wanted, *stumps, codes, n_negative, weights, lane, held)
+
+    # Prune. A refilled slot still lists its old row, which the member no longer holds.
+    slot = -1
+    for bound in sorted(np.abs(stump["outputs"][[LEFT, RIGHT]])):
+        if slot < 0 and bound > TOL:
+            least = (margins > TOL) & (margins <= bound + TOL)
+            slot, class_out, side_out = first(team.subsets[lane], least, held=True)
+    if slot < 0:
+        return None
+
+    # Expand.
+    margin_out = margins[class_out, side_out]
+    better = (margins > margin_out + TOL) & guard.admits(class_out)
+    for donor, slots in enumerate(donors if better.any() else ()):
+        found, class_in, side_in = first(slots, better, held=False) if donor != member else NONE
+        if found < 0:
+            continue
+        row_out, row_in = int(team.subsets[lane][slot]), int(slots[found])
+        weight = float(weights[row_out, lane])
+        weights[row_out, lane], weights[row_in, lane] = 0, weight
+        team.search.move_weight(
+            team.rows.grid, lane, weight, (class_out, row_out), (class_in, row_in)
+        )
+        _account(stump, weight, margin_out, margins[class_in, side_in])
+        stump["meets_absent"] |= side_in == ABSENT
+        guard.positives += class_in - class_out
+        return Swap(team.block.round, member, donor, slot, row_out, row_in)
+    return None
+
+
+def _account(stump: Any, weight: float, margin_out: float, margin_in: float) -> None:
+    """Restate the old stump's figures for the new subset. With y = ±1, (y − f)² = (1 − yf)²."""
+    stump["error"] += weight * ((1 - margin_in) ** 2 - (1 - margin_out) ** 2)
+    stump["normaliser"] += weight * (np.exp(-margin_in) - np.exp(-margin_out))
+
+
+def _train_further(team: Team, newcomers: list[tuple[int, int]], workers: Workers) -> None:
+    grid, standing = team.rows.grid, team.history[-1]
+    allowed = np.zeros(grid.starts[-1], np.uint16)
+    for lane, row in newcomers:
+        allowed[grid.starts[:-1] + grid.codes[:, row]] |= 1 << lane
+    rival = team.search.search(team.block, allowed, workers)
+    wins = (rival.records["column"] >= 0) & (
+        rival.records["error"] < standing.records["error"] - TOL
+    )
+    standing.records[wins], standing.sides[wins] = rival.records[wins], rival.sides[wins]
+
+
+NONE = (-1, 0, 0)
+
+
+@kernel
+def first_match(
+    slots: Array,
+    wanted: Array,
+    records: Array,
+    sides: Array,
+    codes: Array,
+    n_negative: int,
+    weights: Array,
+    lane: int,
+    held: bool,
+) -> tuple[int, int, int]:
+    """The first slot with `wanted[class, side]` whose row the lane holds, or does not hold."""
+    stump, own_sides = records[lane], sides[lane]
+    cells = codes[max(stump["column"], 0)]
+    for slot in range(len(slots)):
+        row = slots[slot]
+        label, side = int(row >= n_negative), int(side_of(stump, own_sides, cells[row]))
+        if wanted[label, side] and (weights[row, lane] > 0) == held:
+            return slot, label, side
+    return NONE

@@ -1,0 +1,81 @@
+"""Sums of per-row statistics in each cell, for all members of a block at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array, kernel
+from collaboost._compute.lanes import Width, add_to, load, splat, store
+
+# Rows whose statistics stay in the second-level cache while each pair of columns visits them.
+ROWS_IN_CACHE = 4096
+MOST_STRIPES = 16
+# A float32 sum loses accuracy with its length, so no stripe is longer.
+LONGEST_STRIPE = 1 << 16
+
+
+class Stripe(NamedTuple):
+    """Rows that one thread sums. They depend on the data alone, and so does the order of sums."""
+
+    start: int
+    stop: int
+
+
+def split_rows(start: int, stop: int, n_rows: int, most_cells: int) -> list[Stripe]:
+    """Stripes of a range of rows, each long enough to repay its own histogram."""
+    length = max(min(n_rows // MOST_STRIPES, LONGEST_STRIPE), ROWS_IN_CACHE, 16 * most_cells)
+    count = max(1, round((stop - start) / length))
+    edges = [start + (stop - start) * index // count for index in range(count + 1)]
+    return list(map(Stripe, edges, edges[1:]))
+
+
+class Panel(NamedTuple):
+    """Columns that are summed together, and where each one's cells begin in the histogram."""
+
+    columns: Array
+    starts: Array
+
+
+def panel_of(columns: Array, n_cells: Array) -> Panel:
+    return Panel(columns, np.append(0, np.cumsum(n_cells[columns])))
+
+
+@kernel
+def accumulate(
+    codes: Array, columns: Array, starts: Array, first: int, stats: Array, out: Array, width: Width
+) -> None:
+    """Sum `stats` (planes × rows × lanes, from row `first` on) into planes × cells × lanes."""
+    n_rows = stats.shape[1]
+    for plane in range(len(stats)):
+        sums = out[plane]
+        for cell in range(len(sums)):
+            store(sums, cell, splat(out.dtype.type(0), width))
+        for start in range(0, n_rows, ROWS_IN_CACHE):
+            rows = stats[plane, start : start + ROWS_IN_CACHE]
+            for k in range(0, len(columns) - 1, 2):  # Two at a time fill the first-level cache.
+                a, b = codes[columns[k], first + start :], codes[columns[k + 1], first + start :]
+                sums_a, sums_b = sums[starts[k] :], sums[starts[k + 1] :]
+                for row in range(len(rows)):
+                    vector = load(rows, row, width)
+                    add_to(sums_a, a[row], vector)
+                    add_to(sums_b, b[row], vector)
+            if len(columns) % 2:
+                a, sums_a = codes[columns[-1], first + start :], sums[starts[-2] :]
+                for row in range(len(rows)):
+                    add_to(sums_a, a[row], load(rows, row, width))
+
+
+@kernel
+def add_stripes(parts: Array, out: Array) -> None:
+    """Sum over the first axis, in float64 and in order."""
+    flat, sums, piece = parts.reshape(len(parts), out.size), out.reshape(out.size), np.empty(2048)
+    for start in range(0, len(sums), len(piece)):
+        own = sums[start : start + len(piece)]
+        for i in range(len(own)):
+            piece[i] = 0.0
+        for stripe in range(len(flat)):
+            part = flat[stripe, start:]
+            for i in range(len(own)):
+                piece[i] += part[i]
+        for i in range(len(own)):
+            own[i] = piece[i]

@@ -1,0 +1,75 @@
+"""A block of Gentle Boost members, with the rows and subsets that they train on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from collaboost._compute.jit import Array, kernel
+from collaboost._compute.workers import Workers
+from collaboost._engine.block import Block, advance
+from collaboost._engine.exponential_loss import ExponentialLoss
+from collaboost._engine.grid import Grid
+from collaboost._engine.stump_search import StumpSearch
+from collaboost._engine.stumps import Stumps, join
+
+TEAM_SIZE = 16
+# Each width is compiled apart, so there are few.
+WIDTHS = (1, 4, TEAM_SIZE)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training rows, the negative class first. A slot holds a position among them."""
+
+    grid: Grid
+    n_negative: int
+    weights: Array
+    precision: type
+
+    def labels(self, positions: Array) -> Array:
+        return np.where(positions < self.n_negative, -1.0, 1.0)
+
+    def take(self, positions: Array) -> "Rows":
+        """Some of the rows. `positions` must rise."""
+        return replace(
+            self,
+            grid=self.grid.take(positions),
+            n_negative=int(np.searchsorted(positions, self.n_negative)),
+            weights=self.weights[positions],
+        )
+
+
+class Team:
+    def __init__(self, rows: Rows, subsets: Sequence[Array]) -> None:
+        self.rows, self.subsets = rows, list(subsets)
+        n_lanes = next(width for width in WIDTHS if width >= len(subsets))
+        held, totals = np.zeros(rows.grid.n_rows, np.uint16), np.ones(n_lanes, rows.precision)
+        for lane, slots in enumerate(subsets):
+            totals[lane] = _mark(slots, lane, rows.weights, held)
+        self.loss = ExponentialLoss(rows.grid, rows.n_negative, held, rows.weights, totals)
+        self.search = StumpSearch(rows.grid, n_lanes)
+        self.block = Block(rows.grid, self.loss, self.search)
+        self.history: list[Stumps] = []
+
+    def train(self, n_rounds: int, workers: Workers) -> None:
+        self.history += advance(self.block, n_rounds, workers)
+
+    def stumps_by_member(self) -> list[Stumps]:
+        everyone, n_lanes = join(self.history), self.search.n_lanes
+        return [everyone.at(slice(lane, None, n_lanes)) for lane in range(len(self.subsets))]
+
+
+@kernel
+def _mark(slots: Array, lane: int, row_weights: Array, held: Array) -> float:
+    """Set the lane's bit on its rows, and return their weight, summed in the order of rows."""
+    for position in slots:
+        held[position] |= 1 << lane
+    total = 0.0
+    for row in range(len(held)):
+        total += row_weights[row] * (held[row] >> lane & 1)
+    return total
+
+
+def form_teams(rows: Rows, subsets: Sequence[Array]) -> list[Team]:
+    return [Team(rows, subsets[i : i + TEAM_SIZE]) for i in range(0, len(subsets), TEAM_SIZE)]

@@ -1,0 +1,1 @@
+"""The scikit-learn face: validate, call the engine, fold into a model."""

@@ -1,0 +1,16 @@
+import hashlib
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def kernel_digest():
+    sources = (path.read_bytes() for path in sorted((ROOT / "src").rglob("*.py")))
+    return hashlib.sha256(b"".join(s for s in sources if b"@inlined" in s or b"njit" in s))
+
+
+# Numba's cache misses an edit to a callee in another file, so each state of the kernels gets its own.
+CACHE = ROOT / ".pytest_cache" / "numba" / kernel_digest().hexdigest()[:12]
+os.environ.setdefault("NUMBA_CACHE_DIR", str(CACHE))
+os.environ.setdefault("MPLBACKEND", "Agg")

@@ -1,0 +1,79 @@
+"""Tables for tests: real ones where the data folder is present, and generated ones."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("COLLABOOST_DATA", ROOT.parent / "shared" / "data"))
+
+
+def real_path(name):
+    found = list(DATA.glob(f"*/{name}.csv*"))
+    if not found:
+        pytest.skip(f"needs the table {name}: set COLLABOOST_DATA to the data folder")
+    return found[0]
+
+
+@cache
+def _real_frame(name):
+    return pd.read_csv(real_path(name), keep_default_na=False, na_values=[""])
+
+
+def real_table(name, n_rows=None):
+    frame = _real_frame(name)
+    if n_rows:
+        frame = frame.sample(n_rows, random_state=0).reset_index(drop=True)
+    return frame.iloc[:, :-1].copy(), frame.iloc[:, -1].to_numpy()
+
+
+def tie_heavy(seed, mixed=True):
+    """A few rows of small integers, where tolerances decide. `mixed` adds text and gaps."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(8, 28))
+    X = pd.DataFrame({f"n{i}": rng.integers(0, rng.integers(1, 6), n) * 1.0 for i in range(3)})
+    if mixed:
+        X["n1"] = X["n1"].mask(rng.random(n) < 0.15)
+        X["t"] = pd.Series(rng.choice(list("abcde"), n)).mask(rng.random(n) < 0.1)
+    y = rng.permutation(np.r_[0, 0, 1, 1, rng.integers(0, 2, n - 4)])
+    return X, y
+
+
+def applicants(n=600, seed=0):
+    """A made-up credit table with a column of each type, and the true log-odds."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "amount": rng.gamma(2, 1500, n).round(2),
+            "age": rng.integers(18, 80, n),
+            "income": np.where(rng.random(n) < 0.2, np.nan, rng.normal(50, 15, n)),
+            "owner": rng.choice(["yes", "no"], n),
+            "purpose": pd.Series(rng.choice(["car", "house", "study"], n)).mask(
+                rng.random(n) < 0.1
+            ),
+            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, n), "D"),
+            "online": rng.random(n) < 0.4,
+        }
+    )
+    logit = (
+        (X["amount"] - 3000) / 2000
+        - (X["age"] - 45) / 20
+        + X["income"].isna()
+        + np.where(X["owner"] == "yes", -0.7, 0.7)
+        + (X["purpose"] == "car")
+        + (X["opened"] > "2021-06-01")
+        - X["online"] * 1.0
+        + 2.0 * np.sign(X["age"] - 45) * np.where(X["owner"] == "yes", 1, -1)
+    ).to_numpy(float)
+    return X, np.where(rng.random(n) < 1 / (1 + np.exp(-logit)), "bad", "good"), logit
+
+
+def additive(n, n_columns=6, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, n_columns))
+    logit = X[:, 0] + np.sin(2 * X[:, 1]) + (X[:, 2] > 0.5)
+    return X, (rng.random(n) < 1 / (1 + np.exp(-logit))).astype(int)
