@@ -1,0 +1,78 @@
+"""Dates, with or without a time, in their usual spellings."""
+
+import re
+from datetime import date
+from typing import NamedTuple
+
+import polars as pl
+
+MONTHS = "january february march april may june july august september october november december"
+TIME = (
+    r"(?i)^(?<day>.+?)(?:(?:T|,? +)(?<hour>\d\d?):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)? ?"
+    r"(?:Z|UTC|(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
+)
+LOOKS_LIKE_A_DATE = r"^(\d{1,4}[-/. ]\w{1,9}\.?[-/. ]\d{1,4}|\pL{3,9}\.? \d\d?,? \d{4})"
+EPOCH = date(1970, 1, 1)
+
+
+class Readings(NamedTuple):
+    """A column with the day first and with the month first, and null where a cell is no date."""
+
+    day_first: pl.Series
+    month_first: pl.Series
+
+
+def read_dates(cells: pl.Series) -> Readings:
+    """Times with a zone are moved to UTC."""
+    parts = cells.str.extract_groups(TIME).struct.unnest()
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    half = pl.col("half").str.to_lowercase()
+    hour = (
+        pl.when(half.is_null())
+        .then(number("hour"))
+        .otherwise(number("hour") % 12 + 12 * (half == "pm"))
+    )
+    zone = (60 * number("zone_hours") + number("zone_minutes")) * pl.when(
+        pl.col("sign") == "-"
+    ).then(-1).otherwise(1)
+    seconds = pl.when(number("hour") < 24).then(
+        60 * (60 * hour + number("minute") - zone) + number("second")
+    )
+    microseconds = parts.select((seconds * 1e6).round().cast(pl.Int64)).to_series()
+    days = parts["day"].drop_nulls().unique().to_list()
+
+    def reading(day_first: bool) -> pl.Series:
+        numbers = pl.Series([_day_number(day, day_first) for day in days], dtype=pl.Int64)
+        since_epoch = parts["day"].replace_strict(
+            days, numbers, default=None, return_dtype=pl.Int64
+        )
+        return (since_epoch * 86_400_000_000 + microseconds).cast(pl.Datetime("us"))
+
+    return Readings(reading(day_first=True), reading(day_first=False))
+
+
+def _day_number(text: str, day_first: bool) -> int | None:
+    if found := re.fullmatch(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)", text):
+        year, month, day = found[1], found[3], found[4]
+    elif found := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", text):
+        # Only the day comes first between dots.
+        day, month = found.group(1, 3) if day_first or found[2] == "." else found.group(3, 1)
+        year = found[4]
+        if found[2] == "." and len(year) == 2 and len(day + month) < 4:
+            return None  # More likely a version or a section: 1.2.10.
+    elif found := re.fullmatch(r"(\d\d?)[- /]([A-Za-z]{3,9})\.?[- /](\d{4}|\d\d)", text):
+        day, month, year = found.groups()
+    elif found := re.fullmatch(r"([A-Za-z]{3,9})\.? (\d\d?),? (\d{4})", text):
+        month, day, year = found.groups()
+    else:
+        return None
+    named = [n for n, name in enumerate(MONTHS.split(), 1) if name.startswith(month.lower())]
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    try:
+        return (date(century + int(year), named[0] if named else int(month), int(day)) - EPOCH).days
+    except ValueError:
+        return None

@@ -1,0 +1,45 @@
+"""What a user can say about a file, and the limits on its size."""
+
+import codecs
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+MAX_COLUMNS = 100_000
+MAX_CELL_LENGTH = 131_072  # The csv module's own limit, applied to workbooks too.
+MAX_LINE_LENGTH = 1 << 24
+MAX_WORKBOOK_BYTES = 1 << 31
+
+Decimal: TypeAlias = Literal["point", "comma"]
+DateOrder: TypeAlias = Literal["day-first", "month-first"]
+# Told of everything that is dropped or changed.
+Note: TypeAlias = Callable[[str], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """`read_table` documents these."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    skip_rows: Collection[int] = ()
+    keep_totals: bool = False
+    missing: Collection[str] = ()
+    not_missing: Collection[str] = ()
+    fold_case: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise ValueError(f"--encoding {self.encoding!r} is not a known encoding.") from None
+        if self.separator not in (None, "tab", "\\t") and len(self.separator or "") != 1:
+            raise ValueError("--separator must be one character, or the word tab.")
+        if self.decimal not in (None, "point", "comma"):
+            raise ValueError("--decimal must be point or comma.")
+        if self.date_order not in (None, "day-first", "month-first"):
+            raise ValueError("--date-order must be day-first or month-first.")

@@ -1,0 +1,135 @@
+"""Reading a whole file into a frame."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+import polars as pl
+
+from collaboost._messages import counted, listed, quoted
+from collaboost._warnings import warn
+from collaboost.io._layout import Batch
+from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
+from collaboost.io._source import Source, open_source
+from collaboost.io._spelling import Spellings
+from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_totals
+from collaboost.io._typist import Expected, Typist
+
+
+class Reader:
+    """An open file, to be read whole or in batches."""
+
+    def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
+        self.source, self.note = source, note
+        self.names = Spellings(source.names, options.fold_case)
+        self.typist = Typist(source, options, note)
+        self.seeks_totals = not (options.keep_totals or source.typed)
+        self.batches = (
+            refusing_labelled_totals(source.batches) if self.seeks_totals else source.batches
+        )
+
+    def everything(self) -> Batch:
+        batches = list(self.batches)
+        if not batches:
+            raise ValueError("The table has a header, but no rows.")
+        cells, rows = zip(*batches)
+        return Batch(pl.concat(cells), pl.concat(rows))
+
+    def typed(
+        self, batch: Batch, forced: Mapping[str, Expected], ignored: Collection[str]
+    ) -> pl.DataFrame:
+        """All but the ignored columns, and those with neither a name nor a value."""
+        blank = {n for n in self.source.unnamed if batch.cells[n].null_count() == len(batch.rows)}
+        if blank:
+            self.note(f"Left out {counted(len(blank), 'empty column')} with no name.")
+        if nameless := sorted(set(self.source.unnamed) - blank - set(ignored)):
+            self.note(f"Named the columns without a header: {listed(list(map(quoted, nameless)))}.")
+        left_out = blank | set(ignored)
+        expected = {name: forced.get(name) for name in self.source.names if name not in left_out}
+        table = self.typist.convert(batch, expected)
+        if self.seeks_totals:
+            refuse_unlabelled_totals(table, batch.rows)
+        return table
+
+
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions, expected: Collection[str], note: Note
+) -> Iterator[Reader]:
+    with open_source(path, options, expected, note) as source:
+        yield Reader(source, options, note)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    categorical: Collection[str] = (),
+    ignore: Collection[str] = (),
+    missing: Collection[str] = (),
+    not_missing: Collection[str] = (),
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+    sheet: str | None = None,
+    header_row: int | None = None,
+    skip_rows: Collection[int] = (),
+    keep_totals: bool = False,
+    fold_case: bool = False,
+) -> pl.DataFrame:
+    """Read a CSV, TSV, gzip, Parquet or xlsx file, as the command line does.
+
+    Numbers come as floats and dates as datetimes. Whatever is dropped or changed raises a
+    `CollaboostWarning`. Where the file is ambiguous, a `ValueError` names the row, the column
+    and the command-line option that settles it, which is the keyword of the same name here.
+
+    Parameters
+    ----------
+    path : str or path
+        A file, a folder of Parquet files, or "-" for standard input.
+    categorical, ignore : collection of str
+        Columns to keep as text, and columns to leave out.
+    missing, not_missing : collection of str
+        More spellings of a gap; and usual ones, such as "NA", that are real levels here.
+    encoding : str, default="utf-8"
+    separator : str, optional
+        By default the one of comma, semicolon, tab and bar that splits rows most evenly.
+    decimal : {"point", "comma"}, optional
+    date_order : {"day-first", "month-first"}, optional
+    sheet : str, optional
+        By default a workbook's largest sheet.
+    header_row : int, optional
+    skip_rows : collection of int
+        Rows count from 1, as in a spreadsheet.
+    keep_totals : bool, default=False
+        Keep a last row that looks like totals.
+    fold_case : bool, default=False
+        Merge levels that differ only in letter case, as the command line does.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "loans.csv")
+    ...     _ = path.write_text("amount;owner\\n1.250,50;yes\\nn/a;no\\n")
+    ...     read_table(path).rows()
+    [(1250.5, 'yes'), (None, 'no')]
+    """
+    if any(isinstance(names, str) for names in (categorical, ignore, missing, not_missing)):
+        raise TypeError("categorical, ignore, missing and not_missing take lists, not one string.")
+    options = ReadOptions(
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        date_order=date_order,
+        sheet=sheet,
+        header_row=header_row,
+        skip_rows=skip_rows,
+        keep_totals=keep_totals,
+        missing=missing,
+        not_missing=not_missing,
+        fold_case=fold_case,
+    )
+    with open_table(path, options, [*categorical, *ignore], warn) as reader:
+        forced = {reader.names.column(name): Expected("categorical") for name in categorical}
+        return reader.typed(reader.everything(), forced, set(map(reader.names.column, ignore)))

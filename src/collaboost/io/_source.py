@@ -1,0 +1,111 @@
+"""Opening a file of any supported format as batches of rows."""
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from collaboost.io._layout import CELLS_PER_BATCH, Batch, Layout, check_width
+from collaboost.io._options import Note, ReadOptions
+from collaboost.io._records import text_records, workbook_records
+
+GZIP, ZIP, PARQUET, OLD_WORKBOOK = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+
+class Source(NamedTuple):
+    names: list[str]
+    batches: Iterator[Batch]
+    separator: str | None = None  # of a text file
+    unnamed: Collection[str] = ()
+    typed: bool = False  # whether the file itself says what each column is
+
+
+@contextmanager
+def open_source(
+    path: str | os.PathLike[str], options: ReadOptions, expected: Collection[str], note: Note
+) -> Iterator[Source]:
+    """`path` is a file, a folder of Parquet files, or "-" for standard input."""
+    with ExitStack() as stack:
+        try:
+            yield _open(path, options, expected, note, stack)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ValueError(f"{path} is a damaged gzip file: {error}.") from None
+
+
+def _open(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    expected: Collection[str],
+    note: Note,
+    stack: ExitStack,
+) -> Source:
+    if Path(path).is_dir():
+        return _parquet(parquet_files(path), options)
+    stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+    stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+    if zipped := stream.peek(4).startswith(GZIP):
+        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+    start = stream.peek(4)
+    if start.startswith(PARQUET):
+        on_disk = not zipped and path != "-" and Path(path).is_file()
+        return _parquet([Path(path)] if on_disk else io.BytesIO(stream.read()), options)
+    if start.startswith(OLD_WORKBOOK):
+        raise ValueError(f"{path} is an old or encrypted workbook. Save it as xlsx or CSV.")
+    if start.startswith(ZIP):
+        records = workbook_records(stream.read(), options, note)
+    else:
+        records = text_records(stream, options)
+    layout = Layout(records.rows, options, expected, note)
+    return Source(layout.names, layout.batches(), records.separator, layout.unnamed)
+
+
+def parquet_files(path: str | os.PathLike[str]) -> list[Path]:
+    if not Path(path).is_dir():
+        return [Path(path)]
+    files = sorted(file for file in Path(path).rglob("*") if file.suffix.lower() == ".parquet")
+    if not files:
+        raise ValueError(f"{path} is a folder with no .parquet files.")
+    return [file for file in files if file.is_file()]
+
+
+@contextmanager
+def _parquet_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"The Parquet data is damaged or inconsistent: {reason}.") from None
+
+
+def _parquet(files: Any, options: ReadOptions) -> Source:
+    with _parquet_errors():
+        table = pl.scan_parquet(files, glob=False)
+        names = table.collect_schema().names()
+    check_width(len(names))
+    # pandas stores its row labels under such a name.
+    names = [name for name in names if not name.startswith("__index_level_")]
+    if not names:
+        raise ValueError("The Parquet data has no columns.")
+
+    def batches() -> Iterator[Batch]:
+        start, size = 0, max(1, 8 * CELLS_PER_BATCH // len(names))
+        while True:
+            with _parquet_errors():
+                cells = table.slice(start, size).collect()
+            if cells.is_empty():
+                return
+            rows = pl.int_range(start + 1, start + 1 + len(cells), eager=True)
+            kept = ~rows.is_in(list(options.skip_rows))
+            yield Batch(
+                pl.DataFrame([cells[name] for name in names]).filter(kept), rows.filter(kept)
+            )
+            start += size
+
+    return Source(names, batches(), typed=True)

@@ -1,0 +1,40 @@
+"""Matching names and levels that are spelled a little differently."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from collaboost._messages import listed, quoted, suggestion
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+class Spellings:
+    """Finds the one known spelling that a text stands for."""
+
+    def __init__(self, known: Iterable[str], fold_case: bool) -> None:
+        self.known, self.fold_case = dict.fromkeys(known), fold_case
+        self.by_key: dict[str, list[str]] = defaultdict(list)
+        for spelling in self.known:
+            self.by_key[self.key(spelling)].append(spelling)
+
+    def key(self, text: str) -> str:
+        if not self.fold_case:
+            return tidy(text)
+        return unicodedata.normalize("NFKC", text.strip()).casefold()
+
+    def find(self, text: str) -> str | None:
+        if text in self.known:
+            return text
+        alike = self.by_key.get(self.key(text), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str) -> str:
+        """As `find`, for a column that must exist."""
+        if (found := self.find(name)) is None:
+            hint = suggestion(name, self.known)
+            hint = hint or f" The columns are {listed(list(map(quoted, self.known)), 12)}."
+            raise ValueError(f"There is no column {quoted(name)}.{hint}")
+        return found

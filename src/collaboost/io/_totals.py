@@ -1,0 +1,53 @@
+"""Noticing a row of totals under a table."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NoReturn
+
+import polars as pl
+
+from collaboost._messages import quoted
+from collaboost.io._layout import Batch
+
+LABEL = re.compile(r"((grand |sub-?)?totals?|sum|average|mean)\s*:?", re.IGNORECASE)
+LAST_ROWS = 3
+
+
+def _refuse(row: int, evidence: str) -> NoReturn:
+    raise ValueError(
+        f"Row {row} looks like a row of totals: {evidence}. Leave it out with --skip-row {row}, "
+        "or keep it with --keep-totals."
+    )
+
+
+def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The same batches, unless one of the last rows starts with a word such as "Total"."""
+    batch, earlier = next(batches, None), None
+    while batch is not None:
+        following = next(batches, None)
+        if following is None:
+            for row, cells in zip(batch.rows.tail(LAST_ROWS), batch.cells.tail(LAST_ROWS).rows()):
+                name, first = next(
+                    ((n, c) for n, c in zip(batch.cells.columns, cells) if c), ("", "")
+                )
+                if isinstance(first, str) and LABEL.fullmatch(first):
+                    times = sum((b.cells[name] == first).sum() for b in (batch, earlier) if b)
+                    if times == 1:  # Otherwise it is a level, as "average" can be.
+                        _refuse(row, f"column {quoted(name)} says {quoted(first)}")
+        yield batch
+        batch, earlier = following, batch
+
+
+def refuse_unlabelled_totals(table: pl.DataFrame, rows: pl.Series) -> None:
+    """Refuse a last row in which most numbers are the sums of their columns."""
+    if len(table) < 6:
+        return
+    last = {n: v for n, v in table.row(-1, named=True).items() if isinstance(v, float) and v != 0}
+    sums = [
+        name
+        for name, value in last.items()
+        if math.isclose(table[name].sum(), 2 * value, rel_tol=1e-6) and (table[name] != 0).sum() > 3
+    ]
+    if len(sums) > len(last) / 2:
+        _refuse(rows[-1], f"its cell in column {quoted(sums[0])} is the sum of those above")

@@ -1,0 +1,242 @@
+"""Deciding what each column of text holds, and reading its cells as that."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal, NoReturn
+
+import polars as pl
+
+from collaboost._messages import listed, quoted
+from collaboost.io._dates import LOOKS_LIKE_A_DATE, read_dates
+from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
+from collaboost.io._numbers import Readings, read_numbers
+from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
+from collaboost.io._source import Source
+from collaboost.io._spelling import Spellings
+
+GAPS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "\\n"]
+# These could be real levels, so they are gaps only outside text columns.
+GAPS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
+CELLS_TO_JUDGE = 2000
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a column must be. Text may have known levels, which other spellings are matched to."""
+
+    kind: Literal["numeric", "boolean", "date", "categorical"]
+    levels: Collection[str] | None = None
+
+
+class Typist:
+    """Reads batches in turn. What one batch settles, such as the decimal mark, holds for the next."""
+
+    def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
+        self.source, self.options, self._note = source, options, note
+        self.said: set[str] = set()
+        self.marks: dict[str, Decimal] = {}
+        self.date_orders: dict[str, DateOrder] = {}
+        self.rows = pl.Series(dtype=pl.Int64)
+
+    def note(self, message: str) -> None:
+        if message not in self.said:
+            self.said.add(message)
+            self._note(message)
+
+    def convert(self, batch: Batch, expected: Mapping[str, Expected | None]) -> pl.DataFrame:
+        """The columns that `expected` names. Where it holds None, the cells decide."""
+        self.rows = batch.rows
+        columns: dict[str, pl.Series] = {}
+        text: dict[str, pl.Series] = {}
+        kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
+        for name in expected:
+            cells = batch.cells[name]
+            if self.source.typed:
+                if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
+                    columns[name] = cells
+                    continue
+                cells, kinds[name] = tidied(cells.cast(pl.String)), kinds[name] or "categorical"
+            if self.options.missing:
+                cells = cells.set(cells.is_in(list(self.options.missing)).fill_null(False), None)
+            text[name] = cells
+        columns |= _plain_numbers([c for n, c in text.items() if kinds[n] in (None, "numeric")])
+        plain = {name: text.pop(name) for name in columns if name in text}
+        written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
+        for name, cells in text.items():
+            kind, wanted = kinds[name], expected[name]
+            if kind != "categorical":
+                present = self._without_gaps(cells, GAPS + GAPS_OR_LEVELS)
+                kind = kind or _guess_kind(present)
+            if kind == "numeric":
+                written_numbers[name] = present, read_numbers(present)
+            elif kind == "date":
+                columns[name] = self._dates(present)
+            elif kind == "boolean":
+                columns[name] = self._booleans(present)
+            else:
+                columns[name] = self._levels(cells, wanted and wanted.levels)
+        columns |= self._numbers(written_numbers, plain)
+        return pl.DataFrame({name: columns[name] for name in expected})
+
+    def _without_gaps(
+        self, cells: pl.Series, words: list[str], kept: Collection[str] = ()
+    ) -> pl.Series:
+        gaps = cells.str.to_lowercase().is_in(words)
+        gaps &= ~cells.is_in([*self.options.not_missing, *kept])
+        return cells.set(gaps.fill_null(False), None)
+
+    def _refuse(self, cells: pl.Series, faulty: pl.Series, what: str) -> NoReturn:
+        places = faulty.arg_true()
+        row, text, name = self.rows[places[0]], cells[places[0]], quoted(cells.name)
+        others = f" (one of {len(places):,} such cells)" if len(places) > 1 else ""
+        kind = "is a row of units" if places.to_list() == [0] else "is no data"
+        raise ValueError(
+            f"Row {row}, column {name}: {quoted(text)} is not {what}{others}. Mend it; or use "
+            f"--missing {quoted(text)} if it marks a gap, --skip-row {row} if the row {kind}, or "
+            f"in training --categorical {name} or --ignore {name}."
+        )
+
+    def _require_all_read(self, cells: pl.Series, values: pl.Series, what: str) -> pl.Series:
+        if values.null_count() > cells.null_count():
+            self._refuse(cells, values.is_null() & cells.is_not_null(), what)
+        return values
+
+    def _numbers(
+        self, written: dict[str, tuple[pl.Series, Readings]], plain: dict[str, pl.Series]
+    ) -> dict[str, pl.Series]:
+        """A column's decimal mark comes from its own cells or, failing that, from the file's."""
+        self._find_marks(written)
+        commas_likely = "comma" in (self.options.decimal, *self.marks.values())
+        if self.source.separator == ";" or commas_likely:
+            # Here 1.234 may be a whole number, and 1.5 shows that it is not.
+            for name, cells in plain.items():
+                if self.source.separator and cells.str.contains(".", literal=True).any():
+                    cells = self._without_gaps(cells, GAPS)
+                    written[name] = cells, read_numbers(cells)
+            self._find_marks(written)
+        in_file = set(self.marks.values())
+        columns = {}
+        for name, (cells, readings) in written.items():
+            mark = self.options.decimal or self.marks.get(name)
+            differs = (readings.point != readings.comma).fill_null(False)
+            if mark is None and differs.any():
+                mark = self._mark_from_file(cells, differs, in_file, plain)
+            values = readings.comma if mark == "comma" else readings.point
+            what = "a number" + (" with a decimal comma" if mark == "comma" else "")
+            columns[name] = self._require_all_read(cells, values, what)
+            if readings.unit:
+                self.note(
+                    f"Column {quoted(name)} is read as numbers, without {quoted(readings.unit)}."
+                )
+        return columns
+
+    def _find_marks(self, written: dict[str, tuple[pl.Series, Readings]]) -> None:
+        for name, (_, readings) in written.items():
+            lead = readings.comma.null_count() - readings.point.null_count()
+            if lead:
+                self.marks.setdefault(name, "point" if lead > 0 else "comma")
+
+    def _mark_from_file(
+        self,
+        cells: pl.Series,
+        differs: pl.Series,
+        in_file: set[Decimal],
+        plain: dict[str, pl.Series],
+    ) -> Decimal:
+        if not in_file and self.source.separator != ";":
+            has_points = (c.str.contains(".", literal=True).any() for c in plain.values())
+            if not cells.str.contains(",", literal=True).any() or any(has_points):
+                return "point"
+        if len(in_file) == 1:
+            return next(iter(in_file))
+        place = differs.arg_true()[0]
+        raise ValueError(
+            f"Row {self.rows[place]}, column {quoted(cells.name)}: in {quoted(cells[place])} the "
+            "mark could be for decimals or for thousands. Say --decimal point or --decimal comma."
+        )
+
+    def _dates(self, cells: pl.Series) -> pl.Series:
+        day_first, month_first = read_dates(cells)
+        if lead := month_first.null_count() - day_first.null_count():
+            self.date_orders.setdefault(cells.name, "day-first" if lead > 0 else "month-first")
+        order = self.options.date_order or self.date_orders.get(cells.name)
+        dates = month_first if order == "month-first" else day_first
+        self._require_all_read(cells, dates, f"a {order} date" if order else "a date")
+        differs = (day_first != month_first).fill_null(False)
+        if order is None and differs.any():
+            place = differs.arg_true()[0]
+            raise ValueError(
+                f"Row {self.rows[place]}, column {quoted(cells.name)}: {quoted(cells[place])} could "
+                "have the day or the month first. Say --date-order day-first or month-first."
+            )
+        return dates
+
+    def _booleans(self, cells: pl.Series) -> pl.Series:
+        truth = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
+        values = cells.str.to_lowercase().replace_strict(
+            truth, default=None, return_dtype=pl.Boolean
+        )
+        return self._require_all_read(cells, values, "true or false")
+
+    def _levels(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
+        words = GAPS if known is None else GAPS + GAPS_OR_LEVELS
+        found = (
+            cells.drop_nulls()
+            .rename("level")
+            .value_counts()
+            .sort(["count", "level"], descending=True)
+        )
+        # Without known levels, the commonest spelling stands for the others.
+        spellings = Spellings(found["level"] if known is None else known, self.options.fold_case)
+        changes: dict[str, str | None] = {}
+        for level in found["level"]:
+            if known is None:
+                match: str | None = spellings.by_key[spellings.key(level)][0]
+            else:
+                match = spellings.find(level) or spellings.find(level.removesuffix(".0"))
+            is_gap = level.lower() in words and level not in self.options.not_missing
+            if is_gap and (known is None or match is None):
+                changes[level] = None
+            elif match not in (None, level):
+                changes[level] = match
+        if changes:
+            pairs = [
+                f"{quoted(a)} as {'a gap' if b is None else quoted(b)}" for a, b in changes.items()
+            ]
+            self.note(f"Column {quoted(cells.name)}: read {listed(pairs)}.")
+        return cells.replace(changes) if changes else cells
+
+
+def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
+    """The columns that are numbers as a program writes them, found in one call however many."""
+    found = {}
+    n_rows = len(columns[0]) if columns else 0
+    size = max(1, CELLS_PER_BATCH // max(1, n_rows))
+    for group in (columns[i : i + size] for i in range(0, len(columns), size)):
+        cells = pl.concat(group, rechunk=True)
+        numbers = cells.cast(pl.Float64, strict=False)
+        unread = (numbers.is_null() & cells.is_not_null()).to_numpy().reshape(len(group), n_rows)
+        numbers = numbers.fill_nan(None)
+        for index, (column, has_words) in enumerate(zip(group, unread.any(axis=1))):
+            if not has_words:
+                found[column.name] = numbers.slice(index * n_rows, n_rows).alias(column.name)
+    return found
+
+
+def _guess_kind(cells: pl.Series) -> Literal["numeric", "boolean", "date", "categorical"]:
+    """What most cells are. The others then have to be explained."""
+    sample = cells.drop_nulls()
+    sample = sample.gather_every(1 + len(sample) // CELLS_TO_JUDGE)
+    half = len(sample) / 2
+    if sample.is_empty():
+        return "numeric"
+    if sample.str.contains(r"\d").sum() <= half:
+        is_boolean = cells.str.contains("(?i)^(true|false)$").all()
+        return "boolean" if is_boolean else "categorical"
+    if max(reading.count() for reading in read_numbers(sample)[:2]) > half:
+        return "numeric"
+    is_date = sample.str.contains(LOOKS_LIKE_A_DATE).sum() > half and (
+        max(reading.count() for reading in read_dates(sample)) > half
+    )
+    return "date" if is_date else "categorical"
