@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
+    from collaboost._estimators.default import CollaboostClassifier, CollaboostRegressor
     from collaboost._estimators.paper import (
         GentleBoostClassifier,
         SCLBClassifier,
@@ -16,6 +17,8 @@ if _TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AdditiveModel",
+    "CollaboostClassifier",
+    "CollaboostRegressor",
     "CollaboostWarning",
     "GentleBoostClassifier",
     "SCLBClassifier",
@@ -29,6 +32,8 @@ _HOMES = {
     "AdditiveModel": "_model.model",
     "load": "_model.model",
     "CollaboostWarning": "_warnings",
+    "CollaboostClassifier": "_estimators.default",
+    "CollaboostRegressor": "_estimators.default",
     "GentleBoostClassifier": "_estimators.paper",
     "SubbaggedGentleBoostClassifier": "_estimators.paper",
     "WCLBClassifier": "_estimators.paper",

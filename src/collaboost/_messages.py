@@ -28,3 +28,8 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     near = get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {quoted(by_folded[near[0]])}?" if near else ""
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that they cannot act on a terminal or a picture."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -25,10 +25,15 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call, into each of them."""
     return cast(
         Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
     )
+
+
+def subroutine(function: Function) -> Function:
+    """As `inlined`, for a long function with several callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
 
 
 @kernel

@@ -47,7 +47,8 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any, offset: ArrayLike | None, strict: bool) -> Array:
         if "model_" not in vars(self):  # scikit-learn's check costs more than scoring a row.
             check_is_fitted(self, "model_")
-        return self.model_._scores(X, offset, strict, self.n_jobs, type(self).__name__)
+        rows = self.model_._scorer.read(X, type(self).__name__)
+        return self.model_._scores(rows, offset, strict, self.n_jobs)
 
     def predict(self, X: Any, *, offset: ArrayLike | None = None, strict: bool = False) -> Array:
         """Each row's likeliest class, or its expected value. See `AdditiveModel`."""

@@ -293,7 +293,7 @@ class SCLBClassifier(SubbaggedGentleBoostClassifier):
 
     def _curves(self, ensemble: Ensemble) -> list[dict[str, Any]]:
         losses = np.array(ensemble.pair_losses)
-        return [curve("Mean of the members' clipped losses", "pair", losses, 0, ensemble.swaps)]
+        return [curve("Clipped loss", "pair", losses, 0, ensemble.swaps)]
 
     def _finish(self, ensemble: Ensemble, facts: Facts) -> None:
         super()._finish(ensemble, facts)

@@ -13,7 +13,8 @@ from collaboost._engine.grid import SMALL_TABLE
 from collaboost._engine.subsets import position_type
 from collaboost._engine.team import Rows
 from collaboost._estimators.base import AdditiveClassifier
-from collaboost._estimators.checks import check_count, check_subsets, find_classes
+from collaboost._estimators.checks import check_count, check_subsets
+from collaboost._features.target import find_classes
 from collaboost._estimators.stump_record import Stump, StumpRecord
 from collaboost._estimators.training_set import make_grid, read_training_set
 from collaboost._features.feature import Feature
@@ -138,7 +139,7 @@ class PaperEstimator(AdditiveClassifier):
         self._adopt(model)
 
     def _curves(self, ensemble: Ensemble) -> list[dict[str, Any]]:
-        name = "Exponential loss on the members' subsets"
+        name = "Exponential loss"
         return [curve(name, "round", self.losses_.mean(axis=1), 1, ensemble.swaps)]
 
     @property
@@ -192,7 +193,8 @@ def curve(name: str, axis: str, losses: Array, first: int, swaps: Sequence[Swap]
     kept = np.unique(np.linspace(0, len(losses) - 1, CURVE_POINTS).astype(int))
     steps, counts = np.unique([swap.step for swap in swaps], return_counts=True)
     return {
-        "name": name,
+        "name": "training, mean of the members",
+        "loss": name,
         "axis": axis,
         "steps": (kept + first).tolist(),
         "losses": losses[kept].tolist(),

@@ -109,7 +109,8 @@ class StumpRecord:
         )
 
     def cells(self, X: Any, owner: str) -> Array:
-        cells = Scorer(self.features, (), np.zeros(1), self.by_name).cells(X, False, owner)
+        scorer = Scorer(self.features, (), np.zeros(1), self.by_name)
+        cells = scorer.cells(scorer.read(X, owner), strict=False)
         missing = np.array([[-1 if f.has_missing else f.missing_cell] for f in self.features])
         cells[cells == missing] += 1  # A first gap is unseen.
         cells[[feature.kind == "ignored" for feature in self.features]] = 0

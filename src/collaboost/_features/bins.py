@@ -92,12 +92,17 @@ def cells_of(values: Array, binner: Binner) -> tuple[Array, int]:
 
 
 def bin_rows(values: Array, features: Sequence[Feature], dtype: type, workers: Workers) -> Array:
-    """The features × rows matrix of cell numbers that the engine trains on."""
+    """The features × rows matrix of cell numbers that the engine trains on.
+
+    It has no cell for unseen levels, so those of a validation set count as missing.
+    """
     binner = make_binner(features)
+    missing = binner.layout[:, :1].astype(np.uint32)
     codes: Array = np.empty(values.shape[::-1], dtype)
 
     def fill(rows: slice) -> None:
-        codes[:, rows] = cells_of(values[rows], binner)[0]
+        cells, n_unusual = cells_of(values[rows], binner)
+        codes[:, rows] = np.minimum(cells, missing) if n_unusual else cells
 
     workers.map(fill, row_chunks(*values.shape), values.size)
     return codes

@@ -6,8 +6,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array
+from collaboost._messages import counted
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
+
+MISSING, UNSEEN = "(missing)", "(unseen)"
 
 # A double holds every whole microsecond from the year 1685 to 2255.
 DATE_UNIT = "us"
@@ -45,7 +48,17 @@ def as_dates(microseconds: Array) -> Array:
 
 def value_text(feature: Feature, value: float) -> str:
     """A number from a column that is not categorical, as a reader would write it."""
+    if value != value:
+        return MISSING
+    if feature.kind == "boolean" and value in (0, 1):
+        return "true" if value else "false"
     if feature.kind == "date":
         text = np.datetime_as_string(as_dates(np.array([value])), unit="auto")[0]
         return str(text).replace("T", " ")
     return f"{value:.10g}"
+
+
+def describe_values(feature: Feature) -> str:
+    if feature.kind == "categorical":
+        return counted(len(feature.levels), "level")
+    return " to ".join(value_text(feature, end) for end in feature.range or ())

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from collaboost._compute.jit import Array
 from collaboost._features.bins import usual_range
-from collaboost._features.feature import DATE_TYPE, Feature, value_text
+from collaboost._features.feature import DATE_TYPE, MISSING, Feature, describe_values, value_text
 from collaboost._features.table import (
     Table,
     as_frame,
@@ -22,6 +22,20 @@ from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._warnings import warn
 
 MOST_REMARKS = 10
+
+
+class Input(NamedTuple):
+    """Rows ready to score. Plain numbers need no `table`, which keeps the text of levels."""
+
+    values: Array
+    table: Table | None
+
+    def texts(self, feature: Feature, index: int, rows: Array) -> list[str]:
+        """One feature's values in some rows, in words."""
+        if feature.kind == "categorical" and self.table is not None:
+            codes, levels = _as_levels(self.table, index, rows)
+            return [MISSING if code < 0 else levels[code] for code in codes.tolist()]
+        return [value_text(feature, value) for value in self.values[rows, index].tolist()]
 
 
 def match_columns(X: Any, features: Sequence[Feature], by_name: bool, owner: str) -> Table:
@@ -79,9 +93,9 @@ def encode(table: Table, features: Sequence[Feature]) -> Array:
     return values
 
 
-def _as_levels(table: Table, index: int) -> tuple[Array, list[str]]:
+def _as_levels(table: Table, index: int, rows: Any = slice(None)) -> tuple[Array, list[str]]:
     """Any column as text: each row's index among the distinct values, or -1, and those values."""
-    column = table.values[:, index]
+    column = table.values[rows, index]
     present = ~np.isnan(column)
     distinct, inverse = np.unique(column[present], return_inverse=True)
     codes = np.full(len(column), -1)
@@ -126,19 +140,19 @@ class Remarks:
     far_out: Counter[int] = field(default_factory=Counter)
     unseen: dict[int, Counter[str]] = field(default_factory=dict)
 
-    def add(self, table: Table, encoded: Array) -> None:
+    def add(self, rows: Input) -> Self:
         low, high = np.array(list(map(usual_range, self.features))).T
-        outside = (encoded < low) | (encoded > high)
-        n_outside, n_gaps = outside.sum(axis=0).tolist(), np.isnan(encoded).sum(axis=0).tolist()
+        outside = (rows.values < low) | (rows.values > high)
+        n_outside, n_gaps = outside.sum(axis=0).tolist(), np.isnan(rows.values).sum(axis=0).tolist()
         for index, feature in enumerate(self.features):
             if n_gaps[index] and not feature.has_missing and feature.kind != "ignored":
                 self.gaps[index] += n_gaps[index]
             if n_outside[index] and feature.kind == "categorical":
-                codes, texts = _as_levels(table.take(outside[:, index]), index)
-                counts = dict(zip(texts, np.bincount(codes).tolist()))
-                self.unseen.setdefault(index, Counter()).update(counts)
+                levels = rows.texts(feature, index, outside[:, index])
+                self.unseen.setdefault(index, Counter()).update(levels)
             elif n_outside[index]:
                 self.far_out[index] += n_outside[index]
+        return self
 
     def _findings(self) -> list[tuple[str, str]]:
         """What was found, and how it is scored."""
@@ -151,8 +165,7 @@ class Remarks:
                 (index, f"{counted(count, 'missing value')}; training had none", "average")
             )
         for index, count in self.far_out.items():
-            feature = self.features[index]
-            ends = " to ".join(value_text(feature, end) for end in feature.range or ())
+            ends = describe_values(self.features[index])
             what = f"{counted(count, 'value')} far outside the training range, {ends}"
             found.append((index, what, "value at the edge"))
         return [

@@ -41,3 +41,9 @@ def likeliest(scores: Array) -> Array:
 
 def expected_value(scores: Array, link: Link) -> Array:
     return np.exp(scores[:, 0]) if link == "log" else scores[:, 0]
+
+
+def output_names(classes: Array | None) -> list[str]:
+    """The columns of a table of predictions."""
+    labels = [] if classes is None else classes.tolist()
+    return ["prediction", *(f"probability_{label}" for label in labels)]

@@ -1,21 +1,29 @@
 """`AdditiveModel`, the result of every fit."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature
-from collaboost._features.validation import Remarks
+from collaboost._features.validation import Input
+from collaboost._files import replacing
 from collaboost._model import file
+from collaboost._model.quality import measure
+from collaboost._features.target import as_outputs, check_offset, check_target, check_weights
 from collaboost._model.links import Link, expected_value, likeliest, probabilities
 from collaboost._model.scoring import Scorer, settle_ties
 from collaboost._model.term import Term
 from collaboost._warnings import warn
+
+if TYPE_CHECKING:
+    import onnx
+    import polars as pl
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -92,21 +100,22 @@ class AdditiveModel:
         return np.array([term.importance for term in self.terms])
 
     def _scores(
-        self,
-        X: Any,
-        offset: ArrayLike | None,
-        strict: bool | Remarks,
-        n_jobs: int | None,
-        owner: str = "AdditiveModel",
+        self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
     ) -> Array:
-        scores = self._scorer.scores(X, strict, n_jobs, owner)
+        scores = self._scorer.scores(rows, strict, n_jobs)
         if offset is not None:
             scores += check_offset(offset, scores.shape)
         elif self.uses_offset:
             warn("The model was trained with an offset, and none is given: it is taken as 0.")
         return settle_ties(scores) if self.link == "logit" else scores
 
-    def _predictions(self, scores: Array) -> Array:
+    def _predictions(self, scores: Array, threshold: float | None = None) -> Array:
+        if threshold is not None:
+            if self.link != "logit" or self.classes is None:
+                raise ValueError("A threshold needs a model of two classes.")
+            if not 0 <= threshold <= 1:
+                raise ValueError(f"The threshold must be from 0 to 1; got {threshold}.")
+            return np.asarray(self.classes[(probabilities(scores)[:, 1] > threshold) * 1])
         if self.classes is None:
             return expected_value(scores, self.link)
         return np.asarray(self.classes[likeliest(scores)])
@@ -120,7 +129,7 @@ class AdditiveModel:
         n_jobs: int | None = None,
     ) -> Array:
         """Scores before the link: one for each row, or rows × classes for three or more."""
-        return drop_lone_output(self._scores(X, offset, strict, n_jobs))
+        return drop_lone_output(self._scores(self._scorer.read(X), offset, strict, n_jobs))
 
     def predict(
         self,
@@ -129,9 +138,15 @@ class AdditiveModel:
         offset: ArrayLike | None = None,
         strict: bool = False,
         n_jobs: int | None = None,
+        threshold: float | None = None,
     ) -> Array:
-        """Each row's likeliest class, or its expected value."""
-        return self._predictions(self._scores(X, offset, strict, n_jobs))
+        """Each row's likeliest class, or its expected value.
+
+        With a `threshold`, the second of two classes is predicted where its probability is
+        above that.
+        """
+        scores = self._scores(self._scorer.read(X), offset, strict, n_jobs)
+        return self._predictions(scores, threshold)
 
     def predict_proba(
         self,
@@ -144,20 +159,89 @@ class AdditiveModel:
         """Rows × classes, in the order of ``classes``."""
         if self.classes is None:
             raise ValueError("A regression model has no probabilities. Use predict.")
-        return probabilities(self._scores(X, offset, strict, n_jobs))
+        return probabilities(self._scores(self._scorer.read(X), offset, strict, n_jobs))
 
     def explain(self, X: Any, *, strict: bool = False) -> Array:
         """Contributions, as rows × terms, or rows × terms × classes for three or more.
 
         Summed over terms, with ``intercept`` and any offset, they are `decision_function`.
         """
-        return drop_lone_output(self._contributions(self._scorer.cells(X, strict, "AdditiveModel")))
+        return drop_lone_output(self._contributions(self._scorer.read(X), strict))
 
-    def _contributions(self, cells: Array) -> Array:
+    def _contributions(self, rows: Input, strict: bool | None) -> Array:
+        cells = self._scorer.cells(rows, strict)
         contributions = np.empty((len(self.terms), cells.shape[1], len(self.intercept)))
         for place, term in zip(contributions, self.terms):
             place[...] = term.lookup(cells)
         return contributions.transpose(1, 0, 2)
+
+    def reasons(
+        self, X: Any, *, count: int = 3, offset: ArrayLike | None = None, strict: bool = False
+    ) -> "pl.DataFrame":
+        """Each row's largest contributions, as a polars frame.
+
+        ``reason_1`` names the term, ``reason_1_value`` gives the row's value in it, and
+        ``reason_1_effect`` the contribution; with three or more classes, to the predicted one.
+        """
+        from collaboost._model.reasons import top_reasons
+
+        rows = self._scorer.read(X)
+        return top_reasons(self, rows, self._scores(rows, offset, strict, None), count)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+    ) -> dict[str, Any]:
+        """Quality on labelled rows, laid out like ``diagnostics["out_of_bag"]``.
+
+        ``"metrics"`` has accuracy, log_loss and auc, or rmse, mae and r2. The other entries
+        hold the confusion matrix and the points of the ROC and calibration curves.
+        """
+        scores = self._scores(self._scorer.read(X), offset, strict, None)
+        if len(scores) == 0:
+            raise ValueError("X has no rows.")
+        target = as_outputs(check_target(y, len(scores)), self.classes)
+        return measure(scores, target, check_weights(sample_weight, len(scores)), self.link)
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The intercept and every cell of every table, one to a row, as a polars frame."""
+        from collaboost._model import frames
+
+        return frames.term_tables(self)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_frame`, with an apostrophe before text that would run as a formula."""
+        from collaboost._model.spreadsheet import write_csv
+
+        with replacing(path) as stream:
+            write_csv(self.to_frame(), stream)
+
+    def to_sql(
+        self,
+        table: str = "data",
+        *,
+        dialect: Literal["sqlite", "postgresql", "duckdb"] = "sqlite",
+        keep: Sequence[str] = (),
+        offset: str | None = None,
+    ) -> str:
+        """A SELECT of ``prediction`` and each ``probability_<label>`` from a table or view.
+
+        `keep` names columns to carry through, and `offset` the column that holds the offset.
+        """
+        from collaboost._model import sql
+
+        return sql.to_sql(self, table, dialect, keep, offset or self.info.get("offset_column"))
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        """An ONNX graph with one input for each feature in use. It needs the ``onnx`` extra."""
+        from collaboost._model import onnx_graph
+
+        return onnx_graph.to_onnx(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. If writing fails, a file already at `path` stays whole."""
@@ -184,15 +268,3 @@ def load(path: str | os.PathLike[str]) -> AdditiveModel:
 
 def drop_lone_output(scores: Array) -> Array:
     return scores[..., 0] if scores.shape[-1] == 1 else scores
-
-
-def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """The offset as rows × outputs."""
-    values = np.asarray(offset, np.float64)
-    values = values[:, None] if values.ndim == 1 else values
-    if values.shape != shape:
-        wanted = shape[:1] if shape[1] == 1 else shape
-        raise ValueError(f"offset must have shape {wanted}, not {np.shape(offset)}.")
-    if not np.isfinite(values).all():
-        raise ValueError("offset has missing or infinite values.")
-    return values

@@ -9,6 +9,15 @@ from collaboost._model.links import Link, expected_value, likeliest, probabiliti
 
 ROC_POINTS = 200
 CALIBRATION_BINS = 10
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
+    "r2": "R²",
+    "poisson_deviance": "Poisson deviance",
+}
 
 
 def measure(scores: Array, target: Array, weights: Array | None, link: Link) -> dict[str, Any]:

@@ -9,8 +9,7 @@ from collaboost._compute.jit import Array, kernel
 from collaboost._compute.workers import Workers
 from collaboost._features.bins import cells_of, make_binner, row_chunks
 from collaboost._features.feature import Feature
-from collaboost._features.table import Table
-from collaboost._features.validation import Remarks, encode, match_columns
+from collaboost._features.validation import Input, Remarks, encode, match_columns
 from collaboost._model.links import TIE
 from collaboost._model.term import Term
 
@@ -66,46 +65,35 @@ class Scorer:
         self.steps = np.concatenate(steps).astype(np.uint32)
         self.tables = np.ascontiguousarray(np.concatenate(tables).T)
 
-    def read(self, X: Any, owner: str) -> tuple[Table | None, Array]:
-        """The validated table and its values. Plain numbers need no table, nor a copy."""
+    def read(self, X: Any, owner: str = "AdditiveModel") -> Input:
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS
         if plain and self.all_numbers and X.shape[1] == len(self.features):
-            return None, X
+            return Input(X, None)
         table = match_columns(X, self.features, self.by_name, owner)
-        return table, encode(table, self.features)
+        return Input(encode(table, self.features), table)
 
-    def remark(self, table: Table | None, values: Array, strict: bool | Remarks) -> None:
-        """Warn of unusual values, refuse them, or add them to a caller's tally."""
-        remarks = strict if isinstance(strict, Remarks) else Remarks(self.features)
-        remarks.add(table or Table(values, [], {}), values)
-        if remarks is not strict:
-            remarks.report(bool(strict))
-
-    def cells(self, X: Any, strict: bool | Remarks, owner: str) -> Array:
-        table, values = self.read(X, owner)
-        cells, n_unusual = cells_of(values, self.binner)
-        if n_unusual:
-            self.remark(table, values, strict)
+    def cells(self, rows: Input, strict: bool | None) -> Array:
+        """Features × rows. With `strict=None`, unusual values are the caller's concern."""
+        cells, n_unusual = cells_of(rows.values, self.binner)
+        if n_unusual and strict is not None:
+            Remarks(self.features).add(rows).report(strict)
         return cells
-
-    def sum_terms(self, cells: Array) -> Array:
-        return _sum_terms(cells, self.layout, self.steps, self.tables, self.intercept)
 
     def _score_chunk(self, values: Array) -> tuple[Array, int]:
         cells, n_unusual = cells_of(values, self.binner)
-        return self.sum_terms(cells), n_unusual
+        return _sum_terms(cells, self.layout, self.steps, self.tables, self.intercept), n_unusual
 
-    def scores(self, X: Any, strict: bool | Remarks, n_jobs: int | None, owner: str) -> Array:
-        table, values = self.read(X, owner)
+    def scores(self, rows: Input, strict: bool | None, n_jobs: int | None) -> Array:
+        values = rows.values
         if values.size <= VALUES_PER_CALL:
             scores, n_unusual = self._score_chunk(values)
         else:
-            chunks = [values[rows] for rows in row_chunks(*values.shape)]
+            chunks = [values[part] for part in row_chunks(*values.shape)]
             with Workers(n_jobs) as workers:
                 parts, counts = zip(*workers.map(self._score_chunk, chunks, values.size))
             scores, n_unusual = np.concatenate(parts), sum(counts)
-        if n_unusual:
-            self.remark(table, values, strict)
+        if n_unusual and strict is not None:
+            Remarks(self.features).add(rows).report(strict)
         return scores
 
 

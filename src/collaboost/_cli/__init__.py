@@ -1,0 +1,1 @@
+"""The commands. Heavy imports wait inside them, so that --help is quick."""

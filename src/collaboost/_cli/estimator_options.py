@@ -1,0 +1,151 @@
+"""Every option of the estimators, on the command line."""
+
+import inspect
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import collaboost
+from collaboost._cli.options import option, with_options
+from collaboost._messages import quoted
+
+
+class Method(StrEnum):
+    auto = "auto"
+    wclb = "wclb"
+    sclb = "sclb"
+    subbagged = "subbagged"
+    gentle = "gentle"
+
+
+class RegressionLoss(StrEnum):
+    squared = "squared"
+    huber = "huber"
+    poisson = "poisson"
+
+
+class LossOn(StrEnum):
+    subset = "subset"
+    all = "all"
+
+
+PAPER_CLASSES = {
+    Method.wclb: "WCLBClassifier",
+    Method.sclb: "SCLBClassifier",
+    Method.subbagged: "SubbaggedGentleBoostClassifier",
+    Method.gentle: "GentleBoostClassifier",
+}
+AUTO, PAPER = "The auto method", "The paper's methods"
+FLAGS = {"monotone": "increasing or --decreasing"}
+
+
+@dataclass
+class EstimatorOptions:
+    """The options that were given, by their names in Python."""
+
+    method: Method
+    given: dict[str, Any]
+
+    def make(self, is_regression: bool, seed: int, n_jobs: int | None) -> Any:
+        name = "CollaboostRegressor" if is_regression else "CollaboostClassifier"
+        if self.method != Method.auto and is_regression:
+            raise ValueError(f"--method {self.method} is for two classes. Regression needs auto.")
+        kind = getattr(collaboost, PAPER_CLASSES.get(self.method, name))
+        accepted = inspect.signature(kind).parameters
+        for key in self.given.keys() - accepted.keys():
+            task = " in regression" if is_regression else ""
+            flag = FLAGS.get(key, key.replace("_", "-"))
+            raise ValueError(f"--{flag} does not apply to --method {self.method}{task}.")
+        seeding = {"random_state": seed} if "random_state" in accepted else {}
+        return kind(**self.given, **seeding, n_jobs=n_jobs)
+
+
+def _word_or_number(flag: str, text: str, words: dict[str, Any], kind: type) -> Any:
+    try:
+        return words[text.lower()] if text.lower() in words else kind(text)
+    except ValueError:
+        raise ValueError(f"{flag} takes a number or {' or '.join(words)}, not {quoted(text)}.") from None
+
+
+def _class_weight(items: list[str]) -> str | dict[str, float]:
+    if items == ["balanced"]:
+        return "balanced"
+    try:
+        return {label: float(weight) for label, weight in (item.rsplit("=", 1) for item in items)}
+    except ValueError:
+        raise ValueError("--class-weight takes balanced, or LABEL=NUMBER.") from None
+
+
+def _gather(
+    *,
+    method: Annotated[Method, option(None, "auto needs no tuning. The rest are the paper's.")] = Method.auto,
+    max_bins: Annotated[
+        str | None, option(None, "Bins per column. The paper's methods also take none.", metavar="N")
+    ] = None,
+    interactions: Annotated[
+        str | None, option(AUTO, "How many pair terms: auto (the default), or 0 and up.", metavar="N")
+    ] = None,
+    pair: Annotated[
+        list[str] | None, option(AUTO, "A pair term to fit. Repeatable.", metavar='"A & B"')
+    ] = None,
+    increasing: Annotated[
+        list[str] | None, option(AUTO, "Its curve may only rise. Repeatable.", metavar="COLUMN")
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None, option(AUTO, "Its curve may only fall. Repeatable.", metavar="COLUMN")
+    ] = None,
+    class_weight: Annotated[
+        list[str] | None, option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N")
+    ] = None,
+    loss: Annotated[RegressionLoss | None, option(AUTO, "For regression. Default: squared.")] = None,
+    learning_rate: Annotated[
+        str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
+    ] = None,
+    max_rounds: Annotated[
+        int | None, option(AUTO, "Stop here even if the loss still falls.", metavar="N")
+    ] = None,
+    n_rounds: Annotated[int | None, option(PAPER, "T. Default: 100.", metavar="N")] = None,
+    n_members: Annotated[int | None, option(PAPER, "S. Default: 16.", metavar="N")] = None,
+    subsample: Annotated[float | None, option(PAPER, "η. Default: 0.5.", metavar="SHARE")] = None,
+    collaboration_rate: Annotated[
+        float | None, option(PAPER, "W-CLB's p_c. Default: 0.1.", metavar="RATE")
+    ] = None,
+    n_exchanges: Annotated[int | None, option(PAPER, "n_exc. Default: 1.", metavar="N")] = None,
+    max_drift: Annotated[
+        str | None, option(PAPER, "W-CLB's guard, or none. Default: 0.1.", metavar="SHARE")
+    ] = None,
+    loss_on: Annotated[LossOn | None, option(PAPER, "Where S-CLB judges a swap.")] = None,
+) -> EstimatorOptions:
+    plain = {
+        "loss": loss and loss.value,
+        "max_rounds": max_rounds,
+        "n_rounds": n_rounds,
+        "n_members": n_members,
+        "subsample": subsample,
+        "collaboration_rate": collaboration_rate,
+        "n_exchanges": n_exchanges,
+        "loss_on": loss_on and loss_on.value,
+        "class_weight": _class_weight(class_weight) if class_weight else None,
+    }
+    given: dict[str, Any] = {name: value for name, value in plain.items() if value is not None}
+    spelled: list[tuple[str, str | None, dict[str, Any], type]] = [
+        ("max_bins", max_bins, {"auto": "auto", "none": None}, int),
+        ("interactions", interactions, {"auto": "auto"}, int),
+        ("learning_rate", learning_rate, {"auto": "auto"}, float),
+        ("max_drift", max_drift, {"none": None}, float),
+    ]
+    for name, text, words, kind in spelled:
+        if text is not None:
+            given[name] = _word_or_number(f"--{name.replace('_', '-')}", text, words, kind)
+    if pair and interactions is not None:
+        raise ValueError("Give --pair or --interactions, not both.")
+    if pair:
+        given["interactions"] = pair
+    if both := set(increasing or ()) & set(decreasing or ()):
+        raise ValueError(f"Column {quoted(both.pop())} cannot both rise and fall.")
+    if increasing or decreasing:
+        given["monotone"] = dict.fromkeys(increasing or (), 1) | dict.fromkeys(decreasing or (), -1)
+    return EstimatorOptions(method, given)
+
+
+takes_estimator = with_options("choice", _gather)

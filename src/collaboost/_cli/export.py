@@ -1,0 +1,60 @@
+"""`collaboost export`."""
+
+import sys
+from contextlib import nullcontext
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from collaboost._cli.messages import say
+from collaboost._cli.options import Model, check_output, option
+from collaboost._cli.predict import Offset
+from collaboost._files import replacing
+
+
+class Format(StrEnum):
+    sql = "sql"
+    onnx = "onnx"
+    csv = "csv"
+
+
+class Dialect(StrEnum):
+    sqlite = "sqlite"
+    postgresql = "postgresql"
+    duckdb = "duckdb"
+
+
+def export(
+    model_file: Model,
+    *,
+    to: Annotated[Format, option(None, "A SELECT, an ONNX graph, or the term tables.")],
+    output: Annotated[
+        Path | None, option(None, "Default: standard output.", "--output", "-o", metavar="FILE")
+    ] = None,
+    dialect: Annotated[Dialect, option("SQL", "The database.")] = Dialect.sqlite,
+    table: Annotated[str, option("SQL", "The table or view to score.", metavar="NAME")] = "data",
+    keep: Annotated[
+        list[str] | None, option("SQL", "Carry a column through. Repeatable.", metavar="COLUMN")
+    ] = None,
+    offset: Offset = None,
+) -> None:
+    """Write a model as SQL, as ONNX, or as a CSV of its tables."""
+    from collaboost._model.model import load
+    from collaboost._model.spreadsheet import write_csv
+
+    if output:
+        check_output(output, model_file)
+    elif to == Format.onnx:
+        raise ValueError("ONNX is binary: name a file with -o.")
+    model = load(model_file)
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream:
+        if to == Format.sql:
+            query = model.to_sql(table, dialect=dialect.value, keep=keep or (), offset=offset)
+            stream.write(f"{query}\n".encode())
+        elif to == Format.onnx:
+            stream.write(model.to_onnx().SerializeToString())
+        else:
+            write_csv(model.to_frame(), stream)
+        stream.flush()
+    if output:
+        say(f"Wrote {output}")

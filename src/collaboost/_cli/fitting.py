@@ -1,0 +1,104 @@
+"""Handing a file's rows, and the options that name its columns, to an estimator."""
+
+import inspect
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from collaboost._cli.messages import say
+from collaboost._cli.scoring_data import read_for_model
+from collaboost._cli.training_data import Roles, TrainingData, find_column
+from collaboost._compute.jit import Array
+from collaboost._compute.workers import ALONE
+from collaboost._estimators.checks import check_subsets
+from collaboost._features.survey import Binning, survey
+from collaboost._features.table import level_text, read_table
+from collaboost._messages import listed, quoted
+from collaboost._model.model import AdditiveModel
+from collaboost._progress import compile_notice
+from collaboost.io._options import ReadOptions
+from collaboost.io._spelling import Spellings
+
+KEYWORDS = {"weight": "sample_weight", "group": "groups", "offset": "offset"}
+
+
+def fit(
+    estimator: Any, rows: TrainingData, reading: ReadOptions, validation: str | None, subsets: Path | None
+) -> AdditiveModel:
+    accepted = inspect.signature(estimator.fit).parameters
+    for flag in [*rows.extras, *["validation"] * bool(validation), *["subsets"] * bool(subsets)]:
+        if KEYWORDS.get(flag, flag) not in accepted:
+            raise ValueError(f"--{flag} does not apply to this --method.")
+    labels = [] if rows.is_regression else np.unique(rows.y).tolist()
+    resolve_names(estimator, rows.X.columns, labels, reading.fold_case)
+    arguments: dict[str, Any] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
+    with compile_notice(True):
+        if subsets:
+            arguments["subsets"] = _read_subsets(subsets, rows.labelled)
+        if validation:
+            arguments["validation"] = _read_validation(validation, reading, rows)
+        estimator.set_params(verbose=sys.stderr.isatty()).fit(rows.X, rows.y, **arguments)
+    return with_roles(estimator.model_, rows.roles)
+
+
+def with_roles(model: AdditiveModel, roles: Roles) -> AdditiveModel:
+    offset = {"offset_column": roles.offset} if roles.offset else {}
+    return replace(model, info={**model.info, "target": roles.target, **offset})
+
+
+def resolve_names(estimator: Any, columns: Sequence[str], labels: list[Any], fold_case: bool) -> None:
+    """Turn columns and labels as they were typed into those of the table."""
+    options, names = estimator.get_params(), Spellings(columns, fold_case)
+    if monotone := options.get("monotone"):
+        estimator.monotone = {find_column(names, name): sign for name, sign in monotone.items()}
+    if isinstance(pairs := options.get("interactions"), list):
+        estimator.interactions = [_split_pair(text, names) for text in pairs]
+    if isinstance(weights := options.get("class_weight"), dict):
+        label_of = {level_text(label): label for label in labels}
+        spellings = Spellings(label_of, fold_case)
+        for text in weights:
+            if spellings.find(text) is None:
+                known = listed(list(map(quoted, label_of)))
+                raise ValueError(f"--class-weight names {quoted(text)}, but the labels are {known}.")
+        estimator.class_weight = {label_of[str(spellings.find(t))]: w for t, w in weights.items()}
+
+
+def _split_pair(text: str, names: Spellings) -> tuple[str, str]:
+    """A name may hold an ampersand too, so each one is tried."""
+    splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "&"]
+    if not splits:
+        raise ValueError(f'--pair takes two columns, as "age & income"; got {quoted(text)}.')
+    first, second = next((s for s in splits if all(map(names.find, s))), splits[0])
+    return find_column(names, first), find_column(names, second)
+
+
+def _read_subsets(path: Path, labelled: Array) -> list[Array]:
+    try:
+        subsets = json.loads(path.read_text(encoding="utf-8-sig"))
+        checked = check_subsets(subsets, len(labelled))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"--subsets {path} must hold JSON lists of row numbers: {error}") from None
+    among_labelled = np.cumsum(labelled) - 1
+    return [among_labelled[subset[labelled[subset]]] for subset in checked]
+
+
+def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> tuple[Any, ...]:
+    """It is read as a model of the training columns would read it."""
+    say(f"Reading {path} for validation.")
+    outline = AdditiveModel(
+        features=survey(read_table(rows.X), Binning(2, midpoints=False), ALONE),
+        terms=(),
+        intercept=np.zeros(1),
+        link="identity",
+        classes=None if rows.is_regression else np.unique(rows.y),
+        match_by_name=True,
+    )
+    reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
+    roles = rows.roles
+    held = read_for_model(path, reading, outline, roles.target, roles.weight, roles.offset, needs_target=True)
+    return held.X, held.y, held.weights, held.offset

@@ -1,0 +1,74 @@
+"""The `collaboost` command: its subcommands, and how they fail."""
+
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+import collaboost
+from collaboost._cli import demo, evaluate, export, predict, report, train
+from collaboost._cli.messages import say
+
+app = typer.Typer(
+    help="Readable models for tables: train, explain, and export them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+for command in (
+    demo.demo,
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    report.report,
+    export.export,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"collaboost {collaboost.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"Warning: {message}")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    expected = isinstance(error, ValueError | TypeError | ImportError | OSError)
+    return str(error) if expected else f"Unexpected {type(error).__name__}: {error}"
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("default", collaboost.CollaboostWarning)
+        try:
+            app(arguments, prog_name="collaboost")
+        except Exception as error:
+            if os.environ.get("COLLABOOST_TRACEBACK"):
+                raise
+            say(f"Error: {_reason(error)}")
+            sys.exit(1)

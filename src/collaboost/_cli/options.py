@@ -1,0 +1,141 @@
+"""Arguments and options that several commands share."""
+
+import errno
+import inspect
+import os
+from collections.abc import Callable
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(panel: str | None, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **more)
+
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA", help="A CSV, TSV, gzip, Parquet or xlsx file, or - for standard input."
+    ),
+]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from `train`.")]
+Target = Annotated[str, option(None, "The column to predict.", metavar="COLUMN")]
+StoredTarget = Annotated[
+    str | None, option(None, "The column of true values. Default: as in training.", metavar="COLUMN")
+]
+Seed = Annotated[int, option(None, "Seeds all random draws.", min=0, max=2**32 - 1, metavar="N")]
+Jobs = Annotated[int | None, option(None, "Threads. Default: all cores.", metavar="N")]
+Strict = Annotated[
+    bool, option(None, "Refuse unseen levels, new gaps and far-out values.", "--strict")
+]
+Scheduler = Annotated[
+    str | None,
+    option(None, "Run on this Dask cluster. DATA is then a Parquet folder.", metavar="ADDRESS"),
+]
+
+COLUMNS = "Columns"
+Ignore = Annotated[
+    list[str] | None, option(COLUMNS, "Leave a column out. Repeatable.", metavar="COLUMN")
+]
+Categorical = Annotated[
+    list[str] | None, option(COLUMNS, "Read a column as categories. Repeatable.", metavar="COLUMN")
+]
+Weight = Annotated[str | None, option(COLUMNS, "The column of row weights.", metavar="COLUMN")]
+
+
+class DecimalMark(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+class DateOrder(StrEnum):
+    day_first = "day-first"
+    month_first = "month-first"
+
+
+FILE = "Reading the file"
+
+
+def _read_options(
+    *,
+    encoding: Annotated[str, option(FILE, "The encoding of a text file.", metavar="NAME")] = "utf-8",
+    separator: Annotated[str | None, option(FILE, "One character, or tab.", metavar="MARK")] = None,
+    decimal: Annotated[DecimalMark | None, option(FILE, "The decimal mark.")] = None,
+    date_order: Annotated[DateOrder | None, option(FILE, "How to read 01/02/2024.")] = None,
+    sheet: Annotated[
+        str | None, option(FILE, "A workbook's sheet. Default: the largest.", metavar="NAME")
+    ] = None,
+    header_row: Annotated[
+        int | None, option(FILE, "The row of column names, from 1.", min=1, metavar="ROW")
+    ] = None,
+    skip_row: Annotated[
+        list[int] | None, option(FILE, "Leave a row out. Repeatable.", metavar="ROW")
+    ] = None,
+    keep_totals: Annotated[
+        bool, option(FILE, "Keep a last row that looks like totals.", "--keep-totals")
+    ] = False,
+    missing: Annotated[
+        list[str] | None, option(FILE, "Another spelling of a gap. Repeatable.", metavar="TEXT")
+    ] = None,
+    not_missing: Annotated[
+        list[str] | None, option(FILE, "A real level, such as NA. Repeatable.", metavar="TEXT")
+    ] = None,
+    keep_case: Annotated[
+        bool, option(FILE, "Treat YES and yes as different names or levels.", "--keep-case")
+    ] = False,
+) -> Any:
+    from collaboost.io._options import ReadOptions
+
+    return ReadOptions(
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,  # type: ignore[arg-type]
+        date_order=date_order,  # type: ignore[arg-type]
+        sheet=sheet,
+        header_row=header_row,
+        skip_rows=skip_row or (),
+        keep_totals=keep_totals,
+        missing=missing or (),
+        not_missing=not_missing or (),
+        fold_case=not keep_case,
+    )
+
+
+Command = Callable[..., None]
+
+
+def with_options(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the options of `gather`, whose result it takes as its parameter `name`."""
+    added = inspect.signature(gather).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def wrapper(**given: Any) -> None:
+            gathered = gather(**{key: given.pop(key) for key in added})
+            command(**given, **{name: gathered})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [*own, *added.values()]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        return wrapper
+
+    return decorate
+
+
+reads_files = with_options("reading", _read_options)
+
+
+def check_output(output: Path, *inputs: str | Path | None) -> None:
+    """Fail before the work, not after it, and never write over an input."""
+    if output.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(output))
+    if not output.resolve().parent.is_dir():
+        raise ValueError(f"The folder of {output} does not exist.")
+    for path in filter(None, inputs):
+        if output.is_file() and Path(path).exists() and output.samefile(path):
+            raise ValueError(f"{output} is an input, and would be overwritten. Choose another name.")

@@ -1,0 +1,61 @@
+"""`collaboost predict`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from collaboost._cli.messages import say
+from collaboost._cli.options import Data, Jobs, Model, Strict, check_output, option, reads_files
+from collaboost._files import replacing
+from collaboost._messages import counted
+
+Offset = Annotated[
+    str | None, option(None, "The column of offsets. Default: as in training.", metavar="COLUMN")
+]
+
+
+@reads_files
+def predict(
+    model_file: Model,
+    data: Data,
+    *,
+    output: Annotated[
+        Path | None, option(None, "Default: standard output.", "--output", "-o", metavar="FILE")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option(None, "Carry a column through. Repeatable.", metavar="COLUMN")
+    ] = None,
+    threshold: Annotated[
+        float | None, option(None, "Predict the second class above this probability.", metavar="P")
+    ] = None,
+    reasons: Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")] = 0,
+    offset: Offset = None,
+    strict: Strict = False,
+    n_jobs: Jobs = None,
+    reading: Any,
+) -> None:
+    """Write a CSV of predictions, a batch of rows at a time."""
+    from collaboost._cli.predictions import Request, predict_file
+    from collaboost._features.validation import Remarks
+    from collaboost._model.model import load
+    from collaboost._model.spreadsheet import write_csv
+    from collaboost._progress import compile_notice
+
+    if output:
+        check_output(output, data, model_file)
+    model, n_rows = load(model_file), 0
+    request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs)
+    remarks = Remarks(model.features)
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream, compile_notice(True):
+        for results in predict_file(data, request, remarks, say):
+            if strict:
+                remarks.report(strict=True)
+            write_csv(results, stream, header=n_rows == 0)
+            n_rows += len(results)
+        if n_rows == 0:
+            raise ValueError("The table has a header, but no rows.")
+        stream.flush()
+    remarks.report(strict=False)
+    if output:
+        say(f"Wrote {counted(n_rows, 'prediction')} to {output}")

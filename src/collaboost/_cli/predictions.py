@@ -1,0 +1,48 @@
+"""The table that `predict` writes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from collaboost._cli.scoring_data import Matched, offset_column
+from collaboost._cli.training_data import find_column
+from collaboost._features.validation import Remarks
+from collaboost._messages import quoted
+from collaboost._model.links import output_names, probabilities
+from collaboost._model.model import AdditiveModel
+from collaboost._model.reasons import top_reasons
+from collaboost.io._options import Note, ReadOptions
+from collaboost.io._read import open_table
+
+
+@dataclass(frozen=True)
+class Request:
+    model: AdditiveModel
+    reading: ReadOptions
+    keep: list[str]
+    threshold: float | None
+    n_reasons: int
+    offset: str | None
+    n_jobs: int | None
+
+
+def predict_file(path: str, request: Request, remarks: Remarks, note: Note) -> Iterator[pl.DataFrame]:
+    """Yields a frame for each batch, having added its unusual values to `remarks`."""
+    model = request.model
+    with open_table(path, request.reading, [f.name for f in model.features], note) as reader:
+        keep = list(dict.fromkeys(find_column(reader.names, name) for name in request.keep))
+        offset = offset_column(model, request.offset)
+        matched = Matched(reader, model.features, model.match_by_name, offset, keep)
+        for batch in reader.batches:
+            rows = model._scorer.read(matched.features(batch))
+            remarks.add(rows)
+            scores = model._scores(rows, matched.numbers(batch, matched.offset), None, request.n_jobs)
+            columns = [model._predictions(scores, request.threshold).tolist()]
+            columns += [] if model.classes is None else list(probabilities(scores).T)
+            results = pl.DataFrame(dict(zip(output_names(model.classes), columns)))
+            if request.n_reasons and model.terms:
+                results = results.hstack(top_reasons(model, rows, scores, request.n_reasons))
+            for name in set(keep) & set(results.columns):
+                raise ValueError(f"--keep {quoted(name)} has the name of an output column.")
+            yield pl.DataFrame([*(batch.cells[name] for name in keep), *results])

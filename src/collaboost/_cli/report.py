@@ -1,0 +1,48 @@
+"""`collaboost report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from collaboost._cli.messages import say
+from collaboost._cli.options import Model, StoredTarget, Weight, check_output, option, reads_files
+from collaboost._cli.predict import Offset
+
+
+@reads_files
+def report(
+    model_file: Model,
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help="New rows to measure and to explain.")
+    ] = None,
+    *,
+    output: Annotated[Path, option(None, "The HTML file.", "--output", "-o", metavar="FILE")],
+    row: Annotated[
+        list[int] | None,
+        option(None, "Explain this row, by its spreadsheet number. Repeatable.", metavar="N"),
+    ] = None,
+    max_terms: Annotated[int, option(None, "How many terms to draw.", min=0, metavar="N")] = 60,
+    target: StoredTarget = None,
+    weight: Weight = None,
+    offset: Offset = None,
+    reading: Any,
+) -> None:
+    """Write one HTML page that explains a model, and works offline."""
+    check_output(output, data, model_file)
+    if row and data is None:
+        raise ValueError("--row needs DATA.")
+    from collaboost._cli.scoring_data import read_for_model
+    from collaboost._model.model import load
+    from collaboost.report._page import NewRows, write_page
+
+    model, new = load(model_file), None
+    if data is not None:
+        rows = read_for_model(data, reading, model, target, weight, offset, needs_target=False)
+        numbers = rows.rows.to_list()
+        for number in set(row or ()) - set(numbers):
+            raise ValueError(f"Row {number} is not among the rows in use, {numbers[0]} to {numbers[-1]}.")
+        chosen = [numbers.index(number) for number in row] if row else None
+        new = NewRows(rows.X, rows.y, rows.weights, rows.offset, chosen, numbers)
+    write_page(model, output, new, max_terms)
+    say(f"Wrote the report to {output}")

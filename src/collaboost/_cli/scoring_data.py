@@ -1,0 +1,129 @@
+"""A file's columns, matched to those that a model knows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from collaboost._cli.messages import say
+from collaboost._cli.training_data import complete, find_column, labelled_rows
+from collaboost._compute.jit import Array
+from collaboost._features.feature import Feature
+from collaboost._features.table import level_text
+from collaboost._features.validation import require_columns
+from collaboost._messages import listed, quoted
+from collaboost._model.model import AdditiveModel
+from collaboost.io._layout import Batch
+from collaboost.io._options import ReadOptions
+from collaboost.io._read import Reader, open_table
+from collaboost.io._typist import Expected
+
+
+class Matched:
+    """Turns a file's batches into frames with the model's names and types."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        features: Sequence[Feature],
+        by_name: bool,
+        offset: str | None,
+        others: Collection[str] = (),
+    ) -> None:
+        """`others` are the file's columns that have another role."""
+        self.reader, self.offset = reader, offset and find_column(reader.names, offset)
+        used = [feature for feature in features if feature.kind != "ignored"]
+        found = {feature.name: reader.names.find(feature.name) for feature in used}
+        spare = [name for name in reader.source.names if name not in (*others, self.offset)]
+        if not by_name and None in found.values() and len(spare) == len(features):
+            reader.note("The model was trained without column names: matching them by position.")
+            found = {f.name: name for f, name in zip(features, spare) if f.kind != "ignored"}
+        elif respelled := [f"{quoted(b)} for {quoted(a)}" for a, b in found.items() if b and a != b]:
+            reader.note(f"Taking column {listed(respelled)}.")
+        self.names = {in_file: name for name, in_file in found.items() if in_file}
+        unmatched = [name for name in spare if name not in self.names]
+        require_columns(list(found), [*self.names.values(), *unmatched])
+        self.expected = {str(found[f.name]): _expectation(f) for f in used}
+        self.ignored = [feature.name for feature in features if feature.kind == "ignored"]
+        self.order = [feature.name for feature in features]
+
+    def features(self, batch: Batch) -> pl.DataFrame:
+        table = self.reader.typist.convert(batch, self.expected)
+        columns = {self.names[column.name]: column for column in table}
+        blank = pl.Series(np.full(len(batch.rows), np.nan))
+        return pl.DataFrame({name: columns.get(name, blank) for name in self.order})
+
+    def column(self, batch: Batch, name: str, expected: Expected) -> pl.Series:
+        return self.reader.typist.convert(batch, {name: expected})[name]
+
+    def numbers(self, batch: Batch, name: str | None) -> Array | None:
+        if name is None:
+            return None
+        return complete(self.column(batch, name, Expected("numeric")), batch.rows)
+
+    def target(self, batch: Batch, name: str, classes: Array | None) -> tuple[Array, pl.Series]:
+        """The labels as the model spells them, and which rows have one."""
+        index_of = {} if classes is None else {level_text(c): i for i, c in enumerate(classes.tolist())}
+        expected = Expected("numeric") if classes is None else Expected("categorical", list(index_of))
+        column = self.column(batch, name, expected)
+        labelled = labelled_rows(column, batch.rows)
+        column, rows = column.filter(labelled), batch.rows.filter(labelled)
+        if classes is None:
+            return column.to_numpy(), labelled
+        indices = column.replace_strict(index_of, default=None, return_dtype=pl.Int64)
+        for place in indices.is_null().arg_true():
+            raise ValueError(
+                f"Row {rows[place]}, column {quoted(name)}: {quoted(column[place])} is not one of "
+                f"the model's classes, which are {listed(list(map(quoted, index_of)))}."
+            )
+        return classes[indices.to_numpy()], labelled
+
+
+def _expectation(feature: Feature) -> Expected:
+    assert feature.kind != "ignored"
+    return Expected(feature.kind, feature.levels or None)
+
+
+def offset_column(model: AdditiveModel, given: str | None) -> str | None:
+    name = given or model.info.get("offset_column")
+    if model.uses_offset and name is None:
+        raise ValueError("The model was trained with an offset: name its column with --offset.")
+    return name
+
+
+@dataclass
+class ScoringData:
+    X: pl.DataFrame
+    y: Array | None
+    weights: Array | None
+    offset: Array | None
+    rows: pl.Series
+
+
+def read_for_model(
+    path: str,
+    reading: ReadOptions,
+    model: AdditiveModel,
+    target: str | None,
+    weight: str | None,
+    offset: str | None,
+    *,
+    needs_target: bool,
+) -> ScoringData:
+    """A whole file. The target is optional only if it is neither named nor needed."""
+    stored = model.info.get("target")
+    if needs_target and not (target or stored):
+        raise ValueError("The model does not record its target's name: give --target.")
+    with open_table(path, reading, [feature.name for feature in model.features], say) as reader:
+        if target or (stored and (needs_target or reader.names.find(stored))):
+            target = find_column(reader.names, str(target or stored))
+        weight = weight and find_column(reader.names, weight)
+        others = [name for name in (target, weight) if name]
+        matched = Matched(reader, model.features, model.match_by_name, offset_column(model, offset), others)
+        batch, y = reader.everything(), None
+        if target:
+            y, labelled = matched.target(batch, target, model.classes)
+            batch = Batch(batch.cells.filter(labelled), batch.rows.filter(labelled))
+        weights, offsets = matched.numbers(batch, weight), matched.numbers(batch, matched.offset)
+        return ScoringData(matched.features(batch), y, weights, offsets, batch.rows)

@@ -1,0 +1,68 @@
+"""`collaboost train`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from collaboost._cli.estimator_options import AUTO, PAPER, takes_estimator
+from collaboost._cli.options import (
+    COLUMNS,
+    Categorical,
+    Data,
+    Ignore,
+    Jobs,
+    Seed,
+    Target,
+    Weight,
+    check_output,
+    option,
+    reads_files,
+)
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+@reads_files
+@takes_estimator
+def train(
+    data: Data,
+    *,
+    target: Target,
+    output: Annotated[Path, option(None, "Where the model goes.", "--output", "-o", metavar="FILE")],
+    task: Annotated[Task | None, option(None, "Default: judged from the target.")] = None,
+    seed: Seed = 0,
+    n_jobs: Jobs = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    weight: Weight = None,
+    group: Annotated[
+        str | None, option(COLUMNS, "Rows that share its value stay together.", metavar="COLUMN")
+    ] = None,
+    offset: Annotated[
+        str | None, option(COLUMNS, "It is added to each row's score.", metavar="COLUMN")
+    ] = None,
+    validation: Annotated[
+        str | None, option(AUTO, "Stop by the loss on this file's rows.", metavar="FILE")
+    ] = None,
+    subsets: Annotated[
+        Path | None, option(PAPER, "JSON lists of each member's rows, from 0.", metavar="FILE")
+    ] = None,
+    choice: Any,
+    reading: Any,
+) -> None:
+    """Train a model on a table, and save it."""
+    check_output(output, data, validation, subsets)
+    from collaboost._cli import fitting, summary
+    from collaboost._cli.training_data import Roles, read_training_data
+
+    roles = Roles(target, weight, group, offset)
+    rows = read_training_data(data, reading, roles, ignore or (), categorical or (), task)
+    summary.describe_target(rows)
+    estimator = choice.make(rows.is_regression, seed, n_jobs)
+    model = fitting.fit(estimator, rows, reading, validation, subsets)
+    summary.describe_columns(model, rows.X, ignore or ())
+    model.save(output)
+    summary.show(model, summary.held_out_quality(estimator, rows, seed), output)

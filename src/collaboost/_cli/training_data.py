@@ -1,0 +1,117 @@
+"""A file's columns by their roles in training."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from collaboost._cli.messages import say
+from collaboost._compute.jit import Array
+from collaboost._messages import counted, listed, quoted
+from collaboost.io._options import ReadOptions
+from collaboost.io._read import open_table
+from collaboost.io._spelling import Spellings
+from collaboost.io._typist import Expected
+
+# A target of whole numbers with more values than this is a quantity, unless --task says not.
+MOST_NUMBERED_CLASSES = 10
+
+
+@dataclass
+class Roles:
+    target: str
+    weight: str | None = None
+    group: str | None = None
+    offset: str | None = None
+
+    def named(self) -> dict[str, str]:
+        return {role: name for role, name in vars(self).items() if name is not None}
+
+    def resolved(self, names: Spellings) -> "Roles":
+        found = {role: find_column(names, name) for role, name in self.named().items()}
+        if len(set(found.values())) < len(found):
+            raise ValueError("One column cannot be two of --target, --weight, --group and --offset.")
+        return Roles(**found)
+
+
+@dataclass
+class TrainingData:
+    X: pl.DataFrame
+    y: Array
+    roles: Roles
+    extras: dict[str, Array]  # by role
+    is_regression: bool
+    labelled: Array  # which of the file's rows these are
+
+
+def find_column(names: Spellings, name: str) -> str:
+    found = names.column(name)
+    if found != name:
+        say(f"Taking column {quoted(found)} for {quoted(name)}.")
+    return found
+
+
+def read_training_data(
+    path: str,
+    reading: ReadOptions,
+    roles: Roles,
+    ignore: Collection[str],
+    categorical: Collection[str],
+    task: str | None,
+) -> TrainingData:
+    with open_table(path, reading, [*roles.named().values(), *ignore, *categorical], say) as reader:
+        roles = roles.resolved(reader.names)
+        ignored = {find_column(reader.names, name) for name in ignore} - {*roles.named().values()}
+        forced = {find_column(reader.names, name): Expected("categorical") for name in categorical}
+        forced |= {name: Expected("numeric") for name in (roles.weight, roles.offset) if name}
+        forced |= {roles.group: Expected("categorical")} if roles.group else {}
+        batch = reader.everything()
+        written = batch.cells[roles.target]
+        if task == "regression":
+            forced[roles.target] = Expected("numeric")
+        elif written.dtype == pl.String and written.str.contains("(?i)^(true|false)$").any():
+            forced[roles.target] = Expected("categorical")  # Labels keep their spelling.
+        table = reader.typed(batch, forced, ignored)
+    labelled = labelled_rows(table[roles.target], batch.rows)
+    table, rows = table.filter(labelled), batch.rows.filter(labelled)
+    X = table.drop(roles.named().values())
+    if not X.columns:
+        raise ValueError("There is no column to learn from, beside the target. Check --separator.")
+    is_regression = task == "regression" if task else looks_like_quantity(table[roles.target])
+    extras = {role: complete(table[name], rows) for role, name in roles.named().items()}
+    y = extras.pop("target")
+    return TrainingData(X, y if is_regression else as_labels(y), roles, extras, is_regression, labelled.to_numpy())
+
+
+def labelled_rows(target: pl.Series, rows: pl.Series) -> pl.Series:
+    labelled = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
+    if not labelled.any():
+        raise ValueError(f"No row has a value in {quoted(target.name)}.")
+    if not labelled.all():
+        left_out = rows.filter(~labelled)
+        say(
+            f"Left out {counted(len(left_out), 'row')} with no label in {quoted(target.name)}: "
+            f"{listed(left_out.cast(pl.String).to_list())}."
+        )
+    return labelled
+
+
+def complete(column: pl.Series, rows: pl.Series) -> Array:
+    if column.null_count():
+        row = rows[column.is_null().arg_true()[0]]
+        raise ValueError(f"Row {row}, column {quoted(column.name)} is empty, and needs a value.")
+    if column.dtype.is_temporal():
+        raise ValueError(f"Column {quoted(column.name)} holds dates. Use --categorical for labels.")
+    return column.to_numpy()
+
+
+def looks_like_quantity(target: pl.Series) -> bool:
+    if not target.dtype.is_numeric() or target.n_unique() <= 2:
+        return False
+    return target.n_unique() > MOST_NUMBERED_CLASSES or not (target % 1 == 0).all()
+
+
+def as_labels(y: Array) -> Array:
+    whole = y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y % 1 == 0).all()
+    return y.astype(np.int64) if whole else y

@@ -1,0 +1,177 @@
+"""The default learner's course: curves until the held-out loss stalls, then pairs likewise.
+
+The constants were chosen on the tuning tables that docs/benchmarks.md lists.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._engine.bags import EVERYONE
+from collaboost._engine.crew import Crew, Stage
+from collaboost._engine.curves import Rules
+from collaboost._engine.ensemble import Report
+from collaboost._engine.objectives import N_MEMBERS
+from collaboost._engine.pairs import SCREENING_CELLS, Pairs
+from collaboost._engine.shape_search import MOST_STEPS, Tables
+
+# Calls a method of `Crew` on every crew, here or on a cluster, and returns the results.
+Call: TypeAlias = Callable[..., list[Any]]
+
+ROUNDS_PER_CHECK = 10
+PATIENCE = 100  # rounds, at one step a round
+TOLERANCE = 1e-4
+# Out of bag, a row has 4 votes. All 16 have less variance, and gain from training longer.
+OVERSHOOT = 1.3
+ROUNDS_UNJUDGED = 100
+ROWS_PER_STEP = 500
+OWN_SHARE = 1.0
+
+MOST_DRAWN, PAIRS_DRAWN = 256, 8
+PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 3, 150, 100
+CURVE_L2, PAIR_L2 = 1.0, 5.0
+# Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
+PAIR_GAIN, FAINT = 0.002, 0.01
+
+
+@dataclass(frozen=True)
+class Plan:
+    counts: list[Array]  # training weight in each cell, by column
+    categorical: Array
+    signs: Array
+    interactions: int | Array | None  # a number, pairs × 2, or None to decide
+    n_rows: int  # in one crew
+    learning_rate: float | None
+    max_rounds: int
+    largest_leaf: float
+    has_validation: bool
+
+    def rules(self, l2: float) -> Rules:
+        """More rows leave less noise to guard against, and make a pass over them dearer."""
+        n_steps = int(np.clip(np.sqrt(self.n_rows / ROWS_PER_STEP), 1, MOST_STEPS))
+        rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(self.n_rows / 50_000), 0.1, 0.4))
+        return Rules(l2, 1.0, self.largest_leaf, rate, n_steps)
+
+
+class Trained(NamedTuple):
+    """One stage's outcome."""
+
+    tables: Array  # outputs × cells × the members of all crews
+    rounds: list[int]
+    losses: list[float]
+    kept: int
+    loss: float
+    finished: bool  # False if `max_rounds` cut it short
+
+
+class Outcome(NamedTuple):
+    curves: Trained
+    pairs: Pairs | None = None
+    surfaces: Trained | None = None
+
+
+def train(call: Call, plan: Plan, report: Report) -> Outcome:
+    n_cells = np.array([[len(counts)] for counts in plan.counts])
+    varies = np.array([np.count_nonzero(counts) > 1 for counts in plan.counts])
+    tables = Tables(n_cells, plan.categorical[:, None], plan.signs, varies * EVERYONE)
+    n_drawn = min((int(varies.sum()) + 1) // 2, MOST_DRAWN)
+    curves = _train_stage(call, Stage(tables, None, n_drawn, plan.rules(CURVE_L2)), plan, 0, report)
+    chosen, allowed = _choose_pairs(call, plan, curves, np.flatnonzero(varies & (plan.signs == 0)))
+    if len(chosen) == 0:
+        return Outcome(curves)
+
+    pairs = Pairs.of(chosen, plan.counts, plan.categorical, _pair_cells(plan.n_rows))
+    tables = Tables(pairs.shapes, plan.categorical[chosen], np.zeros(len(chosen), int), allowed)
+    stage, asked_for = Stage(tables, pairs, PAIRS_DRAWN, plan.rules(PAIR_L2)), plan.interactions is not None
+
+    def report_pairs(done: int, total: int) -> None:
+        report(curves.rounds[-1] + done, total)
+
+    surfaces = _train_stage(call, stage, plan, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0])
+    if asked_for:
+        return Outcome(curves, pairs, surfaces)
+    surfaces = _drop_faint(call, surfaces, pairs)
+    if surfaces.loss < curves.loss * (1 - PAIR_GAIN):
+        return Outcome(curves, pairs, surfaces)
+    call(Crew.rewind, False, np.ones(len(chosen), bool))
+    return Outcome(curves)
+
+
+def _pair_cells(n_rows: int) -> int:
+    return 16 if n_rows < 1000 else 24 if n_rows < 5000 else 32
+
+
+def _mean_loss(results: list[tuple[float, float]]) -> float:
+    """NaN where no row is out of any bag."""
+    total, weight = np.sum(results, axis=0).tolist()
+    return float(total / weight) if weight else np.nan
+
+
+def _all_tables(call: Call) -> Array:
+    return np.concatenate(call(Crew.tables), axis=2)
+
+
+def _train_stage(call: Call, stage: Stage, plan: Plan, least_rounds: int, report: Report, null_loss: float | None = None) -> Trained:
+    rounds, losses = [0], [_mean_loss(call(Crew.begin, stage))]
+    overshoot = 1.0 if plan.has_validation else OVERSHOOT
+    patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.rules.n_steps))
+    best = last_gain = kept = 0  # indices into `rounds`
+    least_rounds = ROUNDS_UNJUDGED if np.isnan(losses[0]) else least_rounds
+    keep = stalled = not stage.tables.allowed.any()
+    while rounds[-1] < plan.max_rounds and not stalled:
+        n_rounds = min(ROUNDS_PER_CHECK, plan.max_rounds - rounds[-1])
+        losses.append(_mean_loss(call(Crew.train, n_rounds, keep)))
+        rounds.append(rounds[-1] + n_rounds)
+        now = len(rounds) - 1
+        best = now if losses[now] < losses[best] else best
+        if losses[now] < losses[last_gain] - TOLERANCE * max(losses[last_gain], 0.3 * (null_loss or losses[0])):
+            last_gain = now
+        if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
+            kept = now
+        waited = rounds[now] - rounds[last_gain]
+        stalled = waited >= max(patience, (OVERSHOOT - 1) * rounds[last_gain], least_rounds)
+        report(rounds[now], 0)
+    loss = _mean_loss(call(Crew.rewind, keep, np.zeros(len(stage.tables.allowed), bool)))
+    return Trained(_all_tables(call), rounds, losses, rounds[kept], loss, stalled or not keep)
+
+
+def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple[Array, Array]:
+    """The pairs to train, and the members that may use each."""
+    wanted = plan.interactions
+    if isinstance(wanted, np.ndarray):
+        return wanted, np.full(len(wanted), EVERYONE)
+    count = min(PAIRS_PER_COLUMN * len(free), MOST_PAIRS) if wanted is None else wanted
+    if count == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
+        return np.empty((0, 2), int), np.empty(0, int)
+    if len(free) > MOST_SCREENED:
+        strengths = _strengths(curves.tables, np.concatenate(plan.counts), list(map(len, plan.counts)))
+        free = np.sort(free[np.argsort(-strengths[free], kind="stable")[:MOST_SCREENED]])
+    candidates = np.array(list(combinations(free.tolist(), 2)))
+    promise = sum(call(Crew.promise, Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS)))
+    count = min(count, len(candidates))
+    top = np.argsort(-np.mean(promise, axis=1), kind="stable")[:count]
+    if wanted is not None:
+        return candidates[top], np.full(count, EVERYONE)
+    own = count if count == len(candidates) else max(1, round(OWN_SHARE * count))
+    # A member uses a pair only if its own rows rank it high too, which keeps its votes fairer.
+    allowed = (promise >= np.sort(promise, axis=0)[-own])[top] @ (1 << np.arange(N_MEMBERS))
+    return candidates[top], allowed
+
+
+def _strengths(tables: Array, counts: Array, n_cells: Any) -> Array:
+    """The variance of each table over the training rows, times their weight."""
+    starts, values = np.cumsum(n_cells) - n_cells, tables.mean(axis=2, dtype=np.float64)
+    weight, first, second = (np.add.reduceat(counts * values**k, starts, axis=1) for k in range(3))
+    return np.asarray((second - first**2 / weight).sum(axis=0))
+
+
+def _drop_faint(call: Call, surfaces: Trained, pairs: Pairs) -> Trained:
+    strengths = _strengths(surfaces.tables, np.sum(call(Crew.counts, None), axis=0), pairs.shapes.prod(axis=1))
+    order, dropped = np.argsort(strengths, kind="stable"), np.zeros(len(strengths), bool)
+    dropped[order] = np.cumsum(strengths[order]) <= FAINT * strengths.sum()
+    loss = _mean_loss(call(Crew.rewind, False, dropped))
+    return surfaces._replace(tables=_all_tables(call), loss=loss)

@@ -1,0 +1,67 @@
+"""The default estimators' options that name columns."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._features.feature import Feature
+from collaboost._messages import quoted, suggestion
+
+MOST_PAIRS = 5000
+
+
+def column_index(option: str, column: Any, features: Sequence[Feature]) -> int:
+    names = [feature.name for feature in features]
+    if isinstance(column, Integral) and 0 <= int(column) < len(names):
+        return int(column)
+    if column not in names:
+        hint = suggestion(str(column), names)
+        raise ValueError(f"{option} names {quoted(column)}, which is no column of X.{hint}")
+    return names.index(column)
+
+
+def monotone_signs(monotone: Any, features: Sequence[Feature], n_outputs: int) -> Array:
+    signs = np.zeros(len(features), int)
+    if monotone is not None and not isinstance(monotone, Mapping):
+        raise ValueError("monotone must map columns to 1 (rising) or -1 (falling).")
+    for column, sign in (monotone or {}).items():
+        index = column_index("monotone", column, features)
+        if sign not in (-1, 0, 1):
+            raise ValueError(f"monotone[{quoted(column)}] must be 1, -1 or 0; got {sign!r}.")
+        if sign and features[index].kind == "categorical":
+            raise ValueError(f"monotone names {quoted(column)}, whose levels have no order.")
+        signs[index] = sign
+    if signs.any() and n_outputs > 1:
+        raise ValueError("monotone has no meaning for three or more classes.")
+    return signs
+
+
+def wanted_pairs(interactions: Any, features: Sequence[Feature], signs: Array) -> int | Array | None:
+    """None for "auto", a number, or pairs × 2 column indices."""
+    if isinstance(interactions, str) and interactions == "auto":
+        return None
+    if isinstance(interactions, Integral) and 0 <= int(interactions) <= MOST_PAIRS:
+        return int(interactions)
+    if not isinstance(interactions, list | tuple | np.ndarray) or not all(
+        isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in interactions
+    ):
+        raise ValueError(
+            f"interactions must be 'auto', a number from 0 to {MOST_PAIRS:,}, or a list of pairs "
+            f"of columns; got {interactions!r}."
+        )
+    pairs: dict[frozenset[int], list[int]] = {}
+    for pair in interactions:
+        indices = [column_index("interactions", column, features) for column in pair]
+        for index in indices:
+            name = quoted(features[index].name)
+            if indices[0] == indices[1]:
+                raise ValueError(f"interactions pairs {name} with itself.")
+            if signs[index]:
+                raise ValueError(f"{name} is monotone, which a pair term in it would undo.")
+            if features[index].kind == "ignored":
+                raise ValueError(f"interactions names {name}, which is empty or an id.")
+        pairs.setdefault(frozenset(indices), indices)
+    return np.array(list(pairs.values()), int).reshape(-1, 2)

@@ -1,0 +1,283 @@
+"""What `CollaboostClassifier` and `CollaboostRegressor` share."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._compute.jit import Array
+from collaboost._compute.workers import Workers
+from collaboost._engine import schedule
+from collaboost._engine.bags import deal_bags
+from collaboost._engine.crew import Crew, Sample
+from collaboost._engine.draws import spawn_seeds
+from collaboost._engine.grid import Grid
+from collaboost._engine.schedule import Outcome, Plan, Trained
+from collaboost._estimators.base import AdditiveEstimator
+from collaboost._estimators.checks import check_count, check_share, draw_seed
+from collaboost._estimators.constraints import monotone_signs, wanted_pairs
+from collaboost._estimators.scaling import Scaling
+from collaboost._estimators.table_folding import fold_tables
+from collaboost._estimators.training_set import make_grid, read_training_set
+from collaboost._features.feature import Feature
+from collaboost._features.survey import Binning, survey
+from collaboost._features.target import (
+    as_outputs,
+    as_vector,
+    check_offset,
+    check_target,
+    check_weights,
+    number_groups,
+    scaled_to_mean_one,
+)
+from collaboost._features.validation import match_columns
+from collaboost._model.model import AdditiveModel, drop_lone_output
+from collaboost._model.quality import measure
+from collaboost._progress import compile_notice, progress
+from collaboost._warnings import warn
+
+MEASURED_ROWS = 200_000
+
+
+class Labelled(NamedTuple):
+    """Binned rows. `target` holds class indices or numbers, and `weights` is the caller's."""
+
+    grid: Grid
+    target: Array
+    weights: Array
+    offset: Array | None
+
+
+class Setting(NamedTuple):
+    """What a fit knows of its training set, wherever the rows are."""
+
+    features: tuple[Feature, ...]
+    by_name: bool
+    classes: Array | None
+    class_weights: Array | None
+    counts: list[Array]
+    scaling: Scaling
+    n_rows: int
+    uses_offset: bool
+
+
+class DefaultEstimator(AdditiveEstimator):
+    interactions: Any
+    monotone: Any
+    learning_rate: float | str
+    max_rounds: int
+    max_bins: int | str
+    verbose: bool | int
+    random_state: Any
+
+    def _check_options(self) -> None:
+        check_count("max_rounds", self.max_rounds, 1)
+        if self.max_bins != "auto":
+            check_count("max_bins, unless 'auto',", self.max_bins, 2, 65_000)
+        if self.learning_rate != "auto":
+            check_share("learning_rate, unless 'auto',", self.learning_rate, zero=False)
+
+    def _binning(self) -> Binning:
+        return Binning(255 if isinstance(self.max_bins, str) else self.max_bins, midpoints=True)
+
+    def _read_target(self, target: Array) -> tuple[Array | None, Array]:
+        """The classes, if there are any, and the target as numbers."""
+        raise NotImplementedError
+
+    def _class_weights(self, classes: Array | None, totals: Array) -> Array | None:
+        return None
+
+    def _scaling(self, rows: Labelled, classes: Array | None, weights: Array) -> Scaling:
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        validation: tuple[Any, ...] | None = None,
+    ) -> Self:
+        """Train on an array or any dataframe, which may hold text, dates and gaps.
+
+        Parameters
+        ----------
+        sample_weight : array-like, optional
+            Scaled to a mean of 1. A weight of 0 drops the row.
+        groups : array-like, optional
+            Rows with the same value are in or out of a member's bag together.
+        offset : array-like, optional
+            A known part of each row's score, such as the log of an exposure. Give it again
+            when predicting.
+        validation : tuple, optional
+            ``(X, y)``, ``(X, y, sample_weight)`` or ``(X, y, sample_weight, offset)``. Training
+            stops by the loss on these rows, and not by the out-of-bag loss.
+        """
+        self._check_options()
+        data = read_training_set(X, y, sample_weight)
+        classes, target = self._read_target(data.target)
+        if offset is not None:
+            offset = data.keep(check_offset(offset, (data.n_given, count_outputs(classes))))
+        if groups is not None:
+            groups = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        with Workers(self.n_jobs) as workers, compile_notice(self.verbose):
+            features = survey(data.table, self._binning(), workers)
+            grid = make_grid(data.table, features, data.n_rows, workers)
+            rows = Labelled(grid, target, weights, offset)
+            counts = np.split(grid.counts(weights), grid.starts[1:-1])
+            totals = np.empty(0) if classes is None else np.bincount(target, weights)
+            setting = self._settle(features, data.table.names is not None, classes, totals, counts, rows, data.n_rows)
+            held_out = None if validation is None else _read_validation(validation, setting, workers)
+            crew = make_crew(rows, held_out, groups, setting, draw_seed(self.random_state))
+            plan = self._plan(setting, data.n_rows, held_out is not None)
+
+            def call(method: Any, *arguments: Any) -> list[Any]:
+                return [method(crew, *arguments, workers)]
+
+            with progress(f"{type(self).__name__}, rounds", self.verbose) as report:
+                outcome = schedule.train(call, plan, report)
+            pair_counts = crew.counts(weights, workers) if outcome.pairs else np.empty(0)
+            votes = setting.scaling.from_engine(crew.votes(workers), offset)
+            self._finish(setting, outcome, pair_counts, measure_votes(votes, rows, setting), held_out)
+        by_given_row = np.full((data.n_given, votes.shape[1]), np.nan)
+        by_given_row[data.keep(np.arange(data.n_given))] = votes
+        self.oob_decision_function_ = drop_lone_output(by_given_row)
+        if validation is not None:
+            extras = dict(zip(("sample_weight", "offset"), validation[2:]))
+            self.model_.diagnostics["validation"] = self.model_.evaluate(*validation[:2], **extras)
+        return self
+
+    def _settle(
+        self,
+        features: tuple[Feature, ...],
+        by_name: bool,
+        classes: Array | None,
+        class_totals: Array,
+        counts: list[Array],
+        some_rows: Labelled,
+        n_rows: int,
+    ) -> Setting:
+        class_weights = self._class_weights(classes, class_totals)
+        scaling = self._scaling(some_rows, classes, _with_class_weights(some_rows, class_weights))
+        uses_offset = some_rows.offset is not None
+        return Setting(features, by_name, classes, class_weights, counts, scaling, n_rows, uses_offset)
+
+    def _plan(self, setting: Setting, crew_rows: int, has_validation: bool) -> Plan:
+        signs = monotone_signs(self.monotone, setting.features, len(setting.scaling.base))
+        return Plan(
+            counts=setting.counts,
+            categorical=np.array([feature.kind == "categorical" for feature in setting.features]),
+            signs=signs,
+            interactions=wanted_pairs(self.interactions, setting.features, signs),
+            n_rows=crew_rows,
+            learning_rate=None if isinstance(self.learning_rate, str) else float(self.learning_rate),
+            max_rounds=self.max_rounds,
+            largest_leaf=setting.scaling.objective.largest_leaf,
+            has_validation=has_validation,
+        )
+
+    def _finish(
+        self,
+        setting: Setting,
+        outcome: Outcome,
+        pair_counts: Array,
+        quality: dict[str, Any] | None,
+        held_out: Labelled | None,
+    ) -> None:
+        scaling = setting.scaling
+        features, terms, averages = fold_tables(setting.features, outcome, setting.counts, pair_counts, scaling.scale)
+        stages = [("curves", outcome.curves, 0), ("pairs", outcome.surfaces, outcome.curves.kept)]
+        loss = f"{scaling.objective.name}, {'out of bag' if held_out is None else 'validation'}"
+        curves = [
+            _curve(name, stage, first, loss, scaling.loss_unit)
+            for name, stage, first in stages
+            if stage and np.isfinite(stage.loss)
+        ]
+        if not all(stage.finished for _, stage, _ in stages if stage):
+            warn(f"The loss was still falling at max_rounds={self.max_rounds}.")
+        self.n_rounds_ = sum(stage.kept for _, stage, _ in stages if stage)
+        self.oob_metrics_ = quality["metrics"] if quality else {}
+        self.oob_score_ = self.oob_metrics_.get("r2" if setting.classes is None else "accuracy", np.nan)
+        model = AdditiveModel(
+            features=features,
+            terms=terms,
+            intercept=scaling.from_engine(scaling.base, None) + averages,
+            link=scaling.link,
+            classes=setting.classes,
+            match_by_name=setting.by_name,
+            uses_offset=setting.uses_offset,
+            info={**self._info(setting.n_rows), "thresholds": "binned"},
+            diagnostics={"curves": curves, **({"out_of_bag": quality} if quality else {})},
+        )
+        self._adopt(model)
+
+
+def count_outputs(classes: Array | None) -> int:
+    return 1 if classes is None or len(classes) == 2 else len(classes)
+
+
+def _with_class_weights(rows: Labelled, class_weights: Array | None) -> Array:
+    if class_weights is None:
+        return rows.weights
+    return scaled_to_mean_one(rows.weights * class_weights[rows.target])
+
+
+def make_crew(
+    rows: Labelled, held_out: Labelled | None, groups: Array | None, setting: Setting, seed: int
+) -> Crew:
+    bag_seed, step_seed = spawn_seeds(seed, 2)
+    n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
+    held = deal_bags(n_rows, None if setting.classes is None else rows.target, groups, bag_seed)
+    grid = rows.grid
+    if held_out is not None:
+        held = np.append(held, np.zeros(len(held_out.target), np.uint16))
+        grid = replace(grid, codes=np.hstack([grid.codes, held_out.grid.codes]))
+    scaled = [setting.scaling.to_engine(part.target, part.offset) for part in parts]
+    target, start = map(np.concatenate, zip(*scaled))
+    weights = np.concatenate([_with_class_weights(part, setting.class_weights) for part in parts])
+    sample = Sample(grid, target, weights, start, held, n_rows)
+    return Crew(sample, replace(setting.scaling.objective), step_seed)
+
+
+def measure_votes(votes: Array, rows: Labelled, setting: Setting) -> dict[str, Any] | None:
+    voted = np.flatnonzero(~np.isnan(votes[:, 0]))
+    if len(voted) > MEASURED_ROWS:
+        voted = np.sort(np.random.default_rng(0).choice(voted, MEASURED_ROWS, replace=False))
+    if len(voted) == 0:
+        return None
+    return measure(votes[voted], rows.target[voted], rows.weights[voted], setting.scaling.link)
+
+
+def _read_validation(validation: Any, setting: Setting, workers: Workers) -> Labelled:
+    if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 4:
+        raise ValueError("validation must be (X, y), with sample_weight and offset after if any.")
+    X, y, weights, offset = (*validation, None, None)[:4]
+    table = match_columns(X, setting.features, setting.by_name, "the validation set")
+    n_rows = len(table.values)
+    if n_rows == 0:
+        raise ValueError("The validation set has no rows.")
+    if (offset is not None) != setting.uses_offset:
+        raise ValueError("Give an offset for both the training and the validation set, or neither.")
+    grid = make_grid(table, setting.features, setting.n_rows, workers)
+    weights = check_weights(weights, n_rows)
+    return Labelled(
+        grid,
+        as_outputs(check_target(y, n_rows), setting.classes),
+        np.ones(n_rows) if weights is None else scaled_to_mean_one(weights),
+        None if offset is None else check_offset(offset, (n_rows, count_outputs(setting.classes))),
+    )
+
+
+def _curve(name: str, stage: Trained, first: int, loss: str, unit: float) -> dict[str, Any]:
+    return {
+        "name": name,
+        "loss": loss,
+        "axis": "round",
+        "steps": [first + done for done in stage.rounds],
+        "losses": [value * unit for value in stage.losses],
+        "kept": first + stage.kept,
+    }

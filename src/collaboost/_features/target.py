@@ -1,0 +1,142 @@
+"""What comes with each row beside its features: the target, a weight, an offset."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._compute.jit import Array
+from collaboost._features.table import is_missing
+from collaboost._messages import counted, listed, quoted
+
+MAX_CLASSES = 1000
+
+
+def as_vector(name: str, values: Any, n_rows: int) -> Array:
+    vector = np.asarray(values)
+    if vector.dtype.kind == "U" and isinstance(values, list | tuple):
+        vector = np.array(values, object)  # NumPy would spell a NaN among text as "nan".
+    if vector.ndim == 2 and vector.shape[1] == 1 and name == "y":
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        vector = vector[:, 0]
+    if vector.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_rows:,} rows of X, "
+            f"but its shape is {vector.shape}."
+        )
+    return vector
+
+
+def refuse_gaps(name: str, vector: Array) -> None:
+    if vector.dtype.kind == "O":
+        if not any(map(is_missing, set(vector.tolist()))):
+            return
+        gaps = np.array(list(map(is_missing, vector.tolist())))
+    else:
+        gaps = vector != vector
+    if gaps.any():
+        raise ValueError(
+            f"{name} has {counted(int(gaps.sum()), 'missing value')} (NaN), the first in row "
+            f"{gaps.argmax()}. Drop those rows or fill them in."
+        )
+
+
+def check_target(y: Any, n_rows: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    target = as_vector("y", y, n_rows)
+    refuse_gaps("The target y", target)
+    if target.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if target.dtype.kind == "f" and np.isinf(target).any():
+        raise ValueError("The target y contains infinity.")
+    return target
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = as_vector("sample_weight", sample_weight, n_rows).astype(np.float64)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, which leaves no rows.")
+    return weights
+
+
+def scaled_to_mean_one(weights: Array) -> Array:
+    relative = weights / weights.max()  # Equal weights become exactly 1, and no sum overflows.
+    return np.asarray(relative / relative.mean())
+
+
+def find_classes(target: Array) -> tuple[Array, Array]:
+    """The sorted labels, and each row's index among them."""
+    classes, indices = number_values(target, "Unknown label type: y")
+    check_classes(classes)
+    return classes, indices
+
+
+def number_values(vector: Array, name: str) -> tuple[Array, Array]:
+    if vector.dtype.kind != "O":
+        distinct = np.unique(vector)
+        return distinct, np.searchsorted(distinct, vector)
+    try:
+        values = sorted(set(vector.tolist()))
+    except TypeError:
+        raise ValueError(f"{name} mixes text with other values.") from None
+    index_of = {value: index for index, value in enumerate(values)}
+    indices = np.fromiter(map(index_of.__getitem__, vector.tolist()), np.intp, len(vector))
+    return np.array(values, object if values and isinstance(values[0], str) else None), indices
+
+
+def number_groups(groups: Array) -> Array:
+    refuse_gaps("groups", groups)
+    distinct, indices = number_values(groups, "groups")
+    if len(distinct) < 2:
+        raise ValueError("groups has one value, which leaves no rows out of any bag.")
+    return indices
+
+
+def check_classes(classes: Array) -> None:
+    if len(classes) == 1:
+        raise ValueError(
+            f"The target y has one class, {quoted(classes.tolist()[0])}. A classifier needs two."
+        )
+    if len(classes) > 2 and classes.dtype.kind == "f" and (classes != np.floor(classes)).any():
+        raise ValueError("Unknown label type: y is continuous. Use a regressor.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}.")
+
+
+def as_outputs(target: Array, classes: Array | None) -> Array:
+    """Each label's index among a model's classes or, for regression, the numbers."""
+    if classes is None:
+        try:
+            numbers = target.astype(np.float64)
+        except (ValueError, TypeError):
+            raise ValueError("The target y of a regression must be numbers.") from None
+        if not np.isfinite(numbers).all():
+            raise ValueError("The target y contains NaN or infinity.")
+        return numbers
+    index_of = {label: index for index, label in enumerate(classes.tolist())}
+    try:
+        return np.fromiter(map(index_of.__getitem__, target.tolist()), np.intp, len(target))
+    except KeyError as error:
+        known = listed(list(map(quoted, index_of)))
+        raise ValueError(f"The label {error} is not among the model's classes: {known}.") from None
+
+
+def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """The offset as rows × outputs."""
+    values = np.asarray(offset, np.float64)
+    values = values[:, None] if values.ndim == 1 else values
+    if values.shape != shape:
+        wanted = shape[:1] if shape[1] == 1 else shape
+        raise ValueError(f"offset must have shape {wanted}, not {np.shape(offset)}.")
+    if not np.isfinite(values).all():
+        raise ValueError("offset has missing or infinite values.")
+    return values

@@ -1,0 +1,33 @@
+"""The terms that move each row's score most."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from collaboost._compute.jit import Array
+from collaboost._features.validation import Input
+from collaboost._model.links import likeliest
+
+if TYPE_CHECKING:
+    from collaboost._model.model import AdditiveModel
+
+
+def top_reasons(model: "AdditiveModel", rows: Input, scores: Array, count: int) -> pl.DataFrame:
+    if count < 1:
+        raise ValueError(f"The number of reasons must be 1 or more; got {count}.")
+    every_row = np.arange(len(scores))
+    output = likeliest(scores) if model.link == "softmax" else 0
+    effects = model._contributions(rows, None)[every_row, :, output]
+    ranked = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
+    names, columns = pl.Series(model.term_names, dtype=pl.String), {}
+    for rank, terms in enumerate(ranked.T, 1):
+        values = np.empty(len(terms), object)
+        for term in np.unique(terms):
+            own = terms == term
+            texts = [rows.texts(model.features[f], f, own) for f in model.terms[term].features]
+            values[own] = list(map(" & ".join, zip(*texts)))
+        columns[f"reason_{rank}"] = names.gather(terms)
+        columns[f"reason_{rank}_value"] = pl.Series(values.tolist(), dtype=pl.String)
+        columns[f"reason_{rank}_effect"] = pl.Series(effects[every_row, terms])
+    return pl.DataFrame(columns)

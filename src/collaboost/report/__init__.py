@@ -1,0 +1,25 @@
+"""Pictures of a model: Matplotlib functions, and one HTML page that holds them all.
+
+Each plot takes an `AdditiveModel`, draws on `ax` or on a new figure, and returns the axes.
+"""
+
+from collaboost.report._contributions import plot_explanation, plot_importances
+from collaboost.report._page import write_report
+from collaboost.report._quality import (
+    plot_calibration,
+    plot_confusion,
+    plot_learning_curve,
+    plot_roc,
+)
+from collaboost.report._terms import plot_term
+
+__all__ = [
+    "plot_calibration",
+    "plot_confusion",
+    "plot_explanation",
+    "plot_importances",
+    "plot_learning_curve",
+    "plot_roc",
+    "plot_term",
+    "write_report",
+]

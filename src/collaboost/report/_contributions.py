@@ -1,0 +1,96 @@
+"""Bar charts of what terms contribute: on average, and to one row."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from collaboost._compute.jit import Array
+from collaboost._features.validation import Input
+from collaboost._model.links import likeliest, probabilities
+from collaboost._model.model import AdditiveModel
+from collaboost._model.reasons import top_reasons
+from collaboost.report._style import BLUE, GREY, RED, label, name_axes, new_axes, scale_name
+
+
+def _short_name(model: AdditiveModel, term: int) -> str:
+    features = model.terms[term].features
+    return " & ".join(label(model.features[f].name, 36 // len(features)) for f in features)
+
+
+def plot_importances(model: AdditiveModel, *, top: int = 20, ax: Axes | None = None) -> Axes:
+    """Draw the mean absolute contribution of the `top` terms.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> len(plot_importances(model).patches)
+    1
+    """
+    ax, importances = new_axes(ax), model.importances
+    shown = np.argsort(-importances, kind="stable")[:top][::-1]
+    ax.barh(range(len(shown)), importances[shown], color=BLUE)
+    ax.set_yticks(range(len(shown)), [_short_name(model, term) for term in shown])
+    name_axes(ax, f"Mean absolute effect on {scale_name(model)}")
+    if len(shown) < len(importances):
+        ax.set_title(f"The top {len(shown)} of {len(importances):,} terms", fontsize=9)
+    return ax
+
+
+def plot_explanation(
+    model: AdditiveModel,
+    X: Any,
+    row: int = 0,
+    *,
+    top: int = 10,
+    offset: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the parts that sum to the score of one row of `X`, counted from 0.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier(n_rounds=1).fit([[1], [2]], ["no", "yes"]).model_
+    >>> plot_explanation(model, [[2]]).get_title()
+    'Predicted: yes, with probability 0.881'
+    """
+    rows = model._scorer.read(X)
+    return draw_explanation(new_axes(ax), model, rows, model._scores(rows, offset, False, None), row, top)
+
+
+def draw_explanation(
+    ax: Axes, model: AdditiveModel, rows: Input, scores: Array, row: int, top: int = 10
+) -> Axes:
+    if not 0 <= row < len(scores):
+        raise ValueError(f"There is no row {row}: the rows are 0 to {len(scores) - 1}.")
+    one = Input(rows.values[[row]], rows.table and rows.table.take(np.array([row])))
+    score = scores[[row]]
+    output = likeliest(score)[0] if model.link == "softmax" else 0
+    found = top_reasons(model, one, score, top).row(0) if model.terms else ()
+    names = [f"{label(n, 24)} = {label(v, 18)}" for n, v in zip(found[::3], found[1::3])]
+    effects, base = list(found[2::3]), model.intercept[output]
+    rest = score[0, output] - base - sum(effects)
+    if len(model.terms) > top or model.uses_offset:
+        names.append("other terms" + " and offset" * model.uses_offset)
+        effects.append(rest)
+    shades = [GREY, *(RED if effect > 0 else BLUE for effect in effects)]
+    bars = ax.barh(-np.arange(len(shades)), [base, *effects], color=shades)
+    ax.bar_label(bars, fmt="%+.3g", fontsize=7, padding=2)
+    ax.set_yticks(-np.arange(len(shades)), ["average row", *names])
+    ax.use_sticky_edges = False
+    ax.margins(x=0.22)
+    ax.axvline(0, color=GREY, lw=0.6)
+    name_axes(ax, f"{scale_name(model, output)}: {score[0, output]:+.3g} in all")
+    prediction = model._predictions(score)[0]
+    if model.classes is None:
+        return _titled(ax, f"Predicted: {prediction:.5g}")
+    chance = probabilities(score).max()
+    return _titled(ax, f"Predicted: {label(prediction, 18)}, with probability {chance:.3f}")
+
+
+def _titled(ax: Axes, title: str) -> Axes:
+    ax.set_title(title, fontsize=9)
+    return ax

@@ -1,0 +1,154 @@
+"""The report: one HTML file that needs nothing else."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from collaboost._compute.jit import Array
+from collaboost._features.feature import describe_values
+from collaboost._files import replacing
+from collaboost._model.frames import describe_axis
+from collaboost._model.held_out import is_training_set
+from collaboost._model.model import AdditiveModel
+from collaboost._model.quality import METRIC_NAMES
+from collaboost.report._contributions import draw_explanation, plot_importances
+from collaboost.report._quality import (
+    plot_calibration,
+    plot_confusion,
+    plot_learning_curve,
+    plot_roc,
+)
+from collaboost.report._style import SIZE, new_axes
+from collaboost.report._terms import MOST_LEVELS, plot_term
+
+LONGEST_TABLE = 1000
+
+
+class NewRows(NamedTuple):
+    X: Any
+    y: ArrayLike | None
+    weights: ArrayLike | None
+    offset: ArrayLike | None
+    chosen: Sequence[int] | None  # the rows to explain
+    numbers: Sequence[int] = ()  # what a reader calls each row, if not its index
+
+
+def write_report(
+    model: AdditiveModel,
+    path: str | os.PathLike[str],
+    X: Any = None,
+    y: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    rows: Sequence[int] | None = None,
+    max_terms: int = 60,
+) -> None:
+    """Write an HTML page about a model that works offline.
+
+    Parameters
+    ----------
+    X, y : optional
+        New rows. With `y`, quality is measured on them, and not out of bag. If they are the
+        training rows, it stays out of bag, and the page says so.
+    rows : sequence of int, optional
+        Rows of `X` to explain, counted from 0. By default, a low, a middling and a high score.
+    max_terms : int, default=60
+        How many of the most important terms are drawn. The rest are listed.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(model, pathlib.Path(folder, "report.html"))
+    """
+    new = None if X is None else NewRows(X, y, sample_weight, offset, rows)
+    write_page(model, path, new, max_terms)
+
+
+def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
+    """A heading and a picture for each row."""
+    data, rows = model._scorer.read(new.X), new.chosen
+    scores = model._scores(data, new.offset, False, None)
+    if rows is None:
+        order = np.argsort(scores.max(axis=1), kind="stable")
+        rows = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist())) if len(order) else []
+    draw = partial(draw_explanation, model=model, rows=data, scores=scores)
+    pictures = {row: _picture(partial(draw, row=row)) for row in rows}
+    return [(f"Row {new.numbers[row] if new.numbers else row}", pictures[row]) for row in rows]
+
+
+def _measure(model: AdditiveModel, new: NewRows | None) -> dict[str, Any] | None:
+    if new is None or new.y is None or is_training_set(model, model._scorer.read(new.X)):
+        return None
+    return model.evaluate(new.X, new.y, sample_weight=new.weights, offset=new.offset)
+
+
+def write_page(
+    model: AdditiveModel, path: str | os.PathLike[str], new: NewRows | None, max_terms: int
+) -> None:
+    if max_terms < 0:
+        raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
+    new_quality = _measure(model, new)
+    quality = new_quality or model.diagnostics.get("out_of_bag")
+    plots = {"ROC curve": plot_roc, "Calibration": plot_calibration, "Confusion": plot_confusion}
+    plots = plots if model.classes is not None else {"Calibration": plot_calibration}
+    importances, names = model.importances, model.term_names
+    ranked = np.argsort(-importances, kind="stable").tolist()
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("collaboost.report", "."), autoescape=True)
+    page = environment.get_template("page.html").render(
+        model=model,
+        quality=quality,
+        is_new=new_quality is not None,
+        given_training_rows=new and new.y is not None and new_quality is None,
+        metric_names=METRIC_NAMES,
+        quality_plots=[(n, _picture(partial(f, model, quality))) for n, f in plots.items() if quality],
+        importances=_picture(partial(plot_importances, model)),
+        learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
+        drawn=[
+            (names[term], importances[term], _picture(partial(plot_term, model, term)), _levels(model, term))
+            for term in ranked[:max_terms]
+        ],
+        listed=[(names[term], importances[term]) for term in ranked[max_terms:]],
+        explained=new and _explain_rows(model, new),
+        describe=describe_values,
+        longest=LONGEST_TABLE,
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+def _picture(draw: Callable[..., object]) -> str:
+    """An SVG as a data address. Its text stays text, so the browser's fonts cover any script."""
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "collaboost", "text.usetex": False}
+    content = io.BytesIO()
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure(figsize=SIZE, layout="constrained")
+        draw(ax=new_axes(figure.add_subplot()))
+        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Array, float | None]]:
+    """The full table of a term that has more levels than its plot shows, commonest first."""
+    term, feature = model.terms[index], model.features[model.terms[index].features[0]]
+    if len(term.features) > 1 or len(feature.levels) + feature.has_missing <= MOST_LEVELS:
+        return []
+    names = [text for text, _, _ in describe_axis(feature, term.axes[0])]
+    counts = [None] * len(names) if term.counts is None else term.counts.tolist()
+    return sorted(zip(names, term.values, counts), key=lambda row: -(row[2] or 0))
+
+

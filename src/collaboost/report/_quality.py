@@ -1,0 +1,141 @@
+"""Pictures of held-out quality, and of how training went.
+
+`quality` is what `AdditiveModel.evaluate` returns. Without it, the model's out-of-bag record
+is drawn. Scores of training rows never are.
+"""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from collaboost._model.model import AdditiveModel
+from collaboost.report._style import (
+    GREY,
+    MOST_CLASSES,
+    RED,
+    colour,
+    label,
+    legend,
+    name_axes,
+    new_axes,
+    output_labels,
+)
+
+
+def _entry(model: AdditiveModel, quality: dict[str, Any] | None, name: str) -> Any:
+    quality = quality or model.diagnostics.get("out_of_bag")
+    if quality is None:
+        raise ValueError("The model has no out-of-bag record: pass model.evaluate(X_new, y_new).")
+    if name not in quality:
+        raise ValueError(f"A regression model has no {name} plot.")
+    return quality[name]
+
+
+def plot_roc(
+    model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the ROC curve from ``model.evaluate(...)`` or, by default, from out-of-bag votes.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> plot_roc(model, model.evaluate([[0], [9]], [0, 1])).get_xlabel()
+    'False positive rate'
+    """
+    curves, ax = _entry(model, quality, "roc")[:MOST_CLASSES], new_axes(ax)
+    handles, names = [], []
+    for index, (curve, name) in enumerate(zip(curves, output_labels(model))):
+        if curve:
+            rates = curve["false_positive_rate"], curve["true_positive_rate"]
+            handles += ax.plot(*rates, color=colour(index, len(curves)))
+            names.append(f"{name}: AUC {curve['auc']:.3f}")
+    ax.plot([0, 1], [0, 1], color=GREY, lw=0.6, ls="--")
+    legend(ax, handles, names, "lower right")
+    name_axes(ax, "False positive rate", "True positive rate")
+    return ax
+
+
+def plot_calibration(
+    model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw observed against predicted means, in ten groups. The arguments are `plot_roc`'s.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> plot_calibration(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
+    'Observed share'
+    """
+    curves, ax = _entry(model, quality, "calibration")[:MOST_CLASSES], new_axes(ax)
+    handles = []
+    for index, curve in enumerate(curves):
+        shade = colour(index, len(curves))
+        handles += ax.plot(curve["predicted"], curve["observed"], "o-", ms=4, color=shade)
+    ends = [function([*ax.get_xlim(), *ax.get_ylim()]) for function in (min, max)]
+    ax.plot(ends, ends, color=GREY, lw=0.6, ls="--")
+    if model.classes is None:
+        name_axes(ax, "Mean prediction", "Observed mean")
+    else:
+        legend(ax, handles, output_labels(model)[: len(curves)], "upper left")
+        name_axes(ax, "Predicted probability", "Observed share")
+    return ax
+
+
+def plot_confusion(
+    model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the confusion matrix, shaded within each true class. The arguments are `plot_roc`'s.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> plot_confusion(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
+    'True class'
+    """
+    counts, ax = np.array(_entry(model, quality, "confusion")), new_axes(ax)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    if len(counts) <= 12:
+        for (row, column), count in np.ndenumerate(counts):
+            ink = "white" if shares[row, column] > 0.6 else "black"
+            ax.text(column, row, f"{count:,.0f}", ha="center", va="center", color=ink, fontsize=8)
+    ticks = range(0, len(counts), 1 + len(counts) // 25)
+    names = [label(np.asarray(model.classes)[tick], 16) for tick in ticks]
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(counts) > 3 else {}
+    ax.set_xticks(ticks, names, **slant)  # type: ignore[arg-type]
+    ax.set_yticks(ticks, names)
+    name_axes(ax, "Predicted class", "True class")
+    return ax
+
+
+def plot_learning_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
+    """Draw the loss as training went on, with a mark at each step where rows were exchanged.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> plot_learning_curve(model).get_xlabel()
+    'Round'
+    """
+    if not (curves := model.diagnostics.get("curves")):
+        raise ValueError("The model has no learning curve.")
+    ax, handles, names = new_axes(ax), [], []
+    for index, curve in enumerate(curves):
+        shade = colour(index, len(curves))
+        handles += ax.plot(curve["steps"], curve["losses"], color=shade)
+        names.append(label(curve["name"], 50))
+        if steps := curve.get("exchange_steps"):
+            heights = np.interp(steps, curve["steps"], curve["losses"])
+            handles += ax.plot(steps, heights, "|", color=RED, ms=8)
+            names.append(f"exchanges ({sum(curve['exchange_counts']):,} rows)")
+        if (kept := curve.get("kept")) is not None:
+            ax.plot(kept, np.interp(kept, curve["steps"], curve["losses"]), "o", color=shade)
+            names[-1] += f" (kept round {kept:,})"
+    legend(ax, handles, names, "upper right")
+    name_axes(ax, label(curves[0]["axis"]).capitalize(), label(curves[0]["loss"], 50))
+    return ax

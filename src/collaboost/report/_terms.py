@@ -1,0 +1,218 @@
+"""A picture of one term: a curve, a row of levels, or a heat map."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter
+
+from collaboost._compute.jit import Array
+from collaboost._features.feature import Feature, value_text
+from collaboost._messages import quoted, suggestion
+from collaboost._model.frames import describe_axis
+from collaboost._model.model import AdditiveModel
+from collaboost._model.term import Term
+from collaboost.report._style import (
+    BLUE,
+    GREY,
+    LIGHT,
+    MOST_CLASSES,
+    colour,
+    label,
+    legend,
+    name_axes,
+    new_axes,
+    output_labels,
+    scale_name,
+)
+
+MOST_LEVELS = 18
+DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
+DAY = 86_400e6
+
+
+def plot_term(
+    model: AdditiveModel, term: str | int, *, output: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a term, given by its name or its index in ``model.terms``.
+
+    Bands and whiskers span one standard deviation of the members on either side. That is their
+    disagreement, not a confidence interval. Grey bars show where the training rows are.
+
+    With three or more classes, `output` is the index of the one to draw. By default a curve
+    shows up to ten, and a heat map shows the class that it moves most.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> plot_term(model, "x0").get_xlabel()
+    'x0'
+    """
+    if isinstance(term, str):
+        if term not in model.term_names:
+            raise ValueError(f"There is no term {quoted(term)}.{suggestion(term, model.term_names)}")
+        term = model.term_names.index(term)
+    table, ax = model.terms[term], new_axes(ax)
+    features = [model.features[index] for index in table.features]
+    sizes = (np.abs(table.values) * _counts(table)[..., None]).reshape(-1, len(model.intercept))
+    strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
+    if len(features) == 2:
+        _heat_map(ax, features, table, strongest[0], scale_name(model, strongest[0]))
+        return ax
+    outputs, effect = sorted(strongest[:MOST_CLASSES]), f"Effect on {scale_name(model, output)}"
+    if features[0].kind in ("categorical", "boolean"):
+        handles = _levels(ax, features[0], table, outputs, effect)
+    else:
+        handles = _curve(ax, features[0], table, outputs, effect)
+    if len(outputs) > 1:
+        legend(ax, handles, [output_labels(model)[index] for index in outputs])
+    elif features[0].kind in ("numeric", "date") and _spread(table).any():
+        patches = [Patch(color=BLUE, alpha=0.18, lw=0), Patch(color=LIGHT)]
+        legend(ax, patches, ["members' disagreement", "training rows"])
+    return ax
+
+
+def _counts(term: Term) -> Array:
+    return np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
+
+
+def _spread(term: Term) -> Array:
+    return np.zeros_like(term.values) if term.disagreement is None else term.disagreement
+
+
+def _edges(feature: Feature) -> Array:
+    """Finite ends of the cells, with some width for the first and the last."""
+    low, high = feature.range or (0.0, 0.0)
+    edges = np.array([low, *feature.cuts, high])
+    drawable = edges[np.abs(edges) < 1e300]
+    edges = np.clip(edges, drawable[0], drawable[-1]) if len(drawable) else np.zeros(len(edges))
+    margin = 0.02 * (edges[-1] - edges[0]) or max(0.5, 1e-6 * abs(edges[0]))
+    edges[0] -= margin * (edges[0] >= edges[1])
+    edges[-1] += margin * (edges[-1] <= edges[-2])
+    return edges / DAY if feature.kind == "date" else edges
+
+
+def _spread_out(ax: Axes, edges: Array, counts: Array) -> bool:
+    """Compress a long tail, where a linear axis would squeeze most rows into a corner."""
+    share = np.append(0, np.cumsum(counts)) / max(counts.sum(), 1e-300)
+    low, high = np.interp([0.02, 0.9], share, edges)
+    skewed = len(counts) > 12 and 0 < high - low < 0.15 * (edges[-1] - edges[0])
+    if not skewed or abs(low) > high - low:
+        return False
+    width = 10 ** np.floor(np.log10(high - low) - 0.3)
+    ax.set_xscale("asinh", linear_width=width)
+    powers = width * 10.0 ** np.arange(0, min(300, np.log10(np.abs(edges).max() / width)) + 1)
+    powers = powers[:: 1 + len(powers) // 7]
+    ax.set_xticks([tick for tick in (*-powers, 0, *powers) if edges[0] <= tick <= edges[-1]])
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    return True
+
+
+def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str) -> list[Any]:
+    edges, counts, spread = _edges(feature), _counts(term), _spread(term)
+    compressed = feature.kind != "date" and _spread_out(ax, edges, counts[:-2])
+    scale = ax.xaxis.get_transform()
+    along = scale.transform(edges)
+    bins = along if len(edges) <= 12 else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
+    mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(counts[:-2]))))
+    density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))
+    if term.counts is not None and density.any():
+        heights, ends = DENSITY_HEIGHT * density / density.max(), scale.inverted().transform(bins)
+        strip = ax.get_xaxis_transform()
+        ax.fill_between(ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip)
+    beside = 0.075 * (along[-1] - along[0])
+    gap_x, right = scale.inverted().transform(along[-1] + np.array([beside, 2 * beside]))
+    handles = []
+    for index, output in enumerate(outputs):
+        shade = colour(index, len(outputs))
+        values, band = (np.append(a[:-2, output], a[-3, output]) for a in (term.values, spread))
+        handles += ax.step(edges, values, where="post", color=shade, lw=1.5)
+        ax.fill_between(edges, values - band, values + band, step="post", color=shade, alpha=0.18, lw=0)
+        if feature.has_missing:
+            ax.errorbar(gap_x, term.values[-2, output], spread[-2, output], fmt="D", color=shade, ms=5)
+    ax.axhline(0, color=GREY, lw=0.6)
+    low, high = ax.get_ylim()
+    ax.set_ylim(low - 1.2 * DENSITY_HEIGHT * (high - low), high)
+    ax.set_xlim(edges[0], edges[-1])
+    if feature.kind == "date":
+        locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    if feature.has_missing:
+        ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
+        ax.set_xlim(edges[0], right)
+        ax.axvline(edges[-1], color=GREY, lw=0.6, ls=":")
+        share = "" if term.counts is None else f"\n{counts[-2] / counts.sum():.1%}"
+        strip = ax.get_xaxis_transform()
+        ax.text(gap_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY)
+    name_axes(ax, label(feature.name, 50) + " (axis compressed)" * compressed, effect)
+    return handles
+
+
+def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str) -> list[Any]:
+    names = [text for text, _, _ in describe_axis(feature, term.axes[0])]
+    counts, n_cells = _counts(term), len(names) - 2 + feature.has_missing
+    influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
+    influence[feature.missing_cell :] = np.inf  # The effect of a gap is always shown.
+    shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
+    shown = shown[np.argsort(term.values[shown, outputs[0]], kind="stable")]
+    places, handles = np.arange(len(shown)), []
+    for index, output in enumerate(outputs):
+        shift = 0.6 * ((index + 0.5) / len(outputs) - 0.5)
+        values, band = term.values[shown, output], _spread(term)[shown, output]
+        shade = colour(index, len(outputs))
+        handles.append(ax.errorbar(values, places + shift, xerr=band, fmt="o", color=shade, ms=4, lw=1))
+    ax.set_yticks(places, [label(names[cell], 26) for cell in shown])
+    ax.set_ylim(-0.6, len(shown) - 0.4)
+    ax.axvline(0, color=GREY, lw=0.6)
+    if term.counts is not None:
+        shares, strip = counts[shown] / counts.sum(), ax.get_yaxis_transform()
+        low, high = ax.get_xlim()
+        ax.barh(places, 0.12 * shares / shares.max(), 0.7, left=0.88, color=LIGHT, transform=strip)
+        ax.set_xlim(low, high + 0.17 * (high - low))
+        for place, share in zip(places, shares):
+            ax.text(0.885, place, f"{share:.1%}", transform=strip, va="center", fontsize=7)
+    name_axes(ax, effect, label(feature.name, 40))
+    if len(shown) < n_cells:
+        ax.set_title(f"The {len(shown)} levels that matter most, of {n_cells:,}", fontsize=8)
+    return handles
+
+
+def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale: str) -> None:
+    sizes = [n - 2 + f.has_missing for n, f in zip(term.values.shape, features)]
+    shown = slice(sizes[0]), slice(sizes[1])
+    values, filled = term.values[shown][..., output].T, _counts(term)[shown].T > 0
+    norm = CenteredNorm(halfrange=np.abs(values[filled]).max(initial=0) or 1)
+    mesh = ax.pcolormesh(values, cmap="RdBu_r", norm=norm, rasterized=True)
+    rows, columns = np.nonzero(~filled)
+    ax.plot(columns + 0.5, rows + 0.5, ".", color=GREY, ms=1.5)
+    if not filled.all():
+        ax.set_title("Dots mark cells with no training rows", fontsize=8)
+    for axis, feature, positions, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
+        cells = describe_axis(feature, positions)[:size]
+        if feature.kind in ("categorical", "boolean"):
+            ticks = {place + 0.5: label(text, 14) for place, (text, _, _) in enumerate(cells)}
+        else:
+            cuts = [(place + 1, upper) for place, (_, _, upper) in enumerate(cells) if upper is not None]
+            cuts = cuts[:: 1 + len(cuts) // 8]
+            ticks = {place: _short_number(feature, cut) for place, cut in cuts}
+            if feature.has_missing:
+                ticks = {p: t for p, t in ticks.items() if p < size - 1 or size < 12}
+                ticks[size - 0.5] = "missing"
+        axis.set_ticks(list(ticks), list(ticks.values()), fontsize=7 if len(ticks) < 20 else 5)
+    for text in ax.get_xticklabels():
+        text.set(rotation=40, ha="right", rotation_mode="anchor")
+    name_axes(ax, label(features[0].name, 45), label(features[1].name, 35))
+    bar = ax.figure.colorbar(mesh, ax=ax)
+    bar.set_label(f"Effect on {scale}", fontsize=8)
+    bar.ax.tick_params(labelsize=7)
+
+
+def _short_number(feature: Feature, value: float) -> str:
+    if feature.kind == "date":
+        return value_text(feature, value)[:10]
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
