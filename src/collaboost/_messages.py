@@ -33,3 +33,14 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Control characters spelled out, so that they cannot act on a terminal or a picture."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def plot_text(text: object, length: int = 30) -> str:
+    """Users' text, short enough for a plot. Matplotlib would read $…$ as mathematics."""
+    return shortened(printable(str(text)), length).replace("$", r"\$")
+
+
+def aligned(rows: Sequence[Sequence[object]], indent: str = "  ") -> str:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)

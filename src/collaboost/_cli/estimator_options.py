@@ -64,7 +64,9 @@ def _word_or_number(flag: str, text: str, words: dict[str, Any], kind: type) -> 
     try:
         return words[text.lower()] if text.lower() in words else kind(text)
     except ValueError:
-        raise ValueError(f"{flag} takes a number or {' or '.join(words)}, not {quoted(text)}.") from None
+        raise ValueError(
+            f"{flag} takes a number or {' or '.join(words)}, not {quoted(text)}."
+        ) from None
 
 
 def _class_weight(items: list[str]) -> str | dict[str, float]:
@@ -78,12 +80,16 @@ def _class_weight(items: list[str]) -> str | dict[str, float]:
 
 def _gather(
     *,
-    method: Annotated[Method, option(None, "auto needs no tuning. The rest are the paper's.")] = Method.auto,
+    method: Annotated[
+        Method, option(None, "auto needs no tuning. The rest are the paper's.")
+    ] = Method.auto,
     max_bins: Annotated[
-        str | None, option(None, "Bins per column. The paper's methods also take none.", metavar="N")
+        str | None,
+        option(None, "Bins per column. The paper's methods also take none.", metavar="N"),
     ] = None,
     interactions: Annotated[
-        str | None, option(AUTO, "How many pair terms: auto (the default), or 0 and up.", metavar="N")
+        str | None,
+        option(AUTO, "How many pair terms: auto (the default), or 0 and up.", metavar="N"),
     ] = None,
     pair: Annotated[
         list[str] | None, option(AUTO, "A pair term to fit. Repeatable.", metavar='"A & B"')
@@ -95,9 +101,12 @@ def _gather(
         list[str] | None, option(AUTO, "Its curve may only fall. Repeatable.", metavar="COLUMN")
     ] = None,
     class_weight: Annotated[
-        list[str] | None, option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N")
+        list[str] | None,
+        option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N"),
     ] = None,
-    loss: Annotated[RegressionLoss | None, option(AUTO, "For regression. Default: squared.")] = None,
+    loss: Annotated[
+        RegressionLoss | None, option(AUTO, "For regression. Default: squared.")
+    ] = None,
     learning_rate: Annotated[
         str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
     ] = None,

@@ -3,10 +3,10 @@
 import json
 from typing import Annotated, Any
 
-from collaboost._cli.messages import aligned, metric_rows, say
+from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.options import Data, Model, StoredTarget, Strict, Weight, option, reads_files
 from collaboost._cli.predict import Offset
-from collaboost._messages import counted, shortened
+from collaboost._messages import aligned, counted, shortened
 
 MOST_CLASSES_SHOWN = 12
 
@@ -31,7 +31,9 @@ def evaluate(
     model = load(model_file)
     rows = read_for_model(data, reading, model, target, weight, offset, needs_target=True)
     assert rows.y is not None
-    quality = model.evaluate(rows.X, rows.y, sample_weight=rows.weights, offset=rows.offset, strict=strict)
+    quality = model.evaluate(
+        rows.X, rows.y, sample_weight=rows.weights, offset=rows.offset, strict=strict
+    )
     if is_training_set(model, model._scorer.read(rows.X)):
         say("Warning: these are the training rows, whose scores flatter any model.")
     if as_json:
@@ -40,5 +42,7 @@ def evaluate(
     print(f"Quality on {counted(quality['rows'], 'row')}:\n{aligned(metric_rows(quality))}")
     if model.classes is not None and len(model.classes) <= MOST_CLASSES_SHOWN:
         labels = [shortened(str(label), 20) for label in model.classes.tolist()]
-        counts = [[name, *(f"{n:,.0f}" for n in row)] for name, row in zip(labels, quality["confusion"])]
+        counts = [
+            [name, *(f"{n:,.0f}" for n in row)] for name, row in zip(labels, quality["confusion"])
+        ]
         print(f"True class (down) by prediction (across):\n{aligned([['', *labels], *counts])}")

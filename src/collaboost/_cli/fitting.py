@@ -28,7 +28,11 @@ KEYWORDS = {"weight": "sample_weight", "group": "groups", "offset": "offset"}
 
 
 def fit(
-    estimator: Any, rows: TrainingData, reading: ReadOptions, validation: str | None, subsets: Path | None
+    estimator: Any,
+    rows: TrainingData,
+    reading: ReadOptions,
+    validation: str | None,
+    subsets: Path | None,
 ) -> AdditiveModel:
     accepted = inspect.signature(estimator.fit).parameters
     for flag in [*rows.extras, *["validation"] * bool(validation), *["subsets"] * bool(subsets)]:
@@ -51,7 +55,9 @@ def with_roles(model: AdditiveModel, roles: Roles) -> AdditiveModel:
     return replace(model, info={**model.info, "target": roles.target, **offset})
 
 
-def resolve_names(estimator: Any, columns: Sequence[str], labels: list[Any], fold_case: bool) -> None:
+def resolve_names(
+    estimator: Any, columns: Sequence[str], labels: list[Any], fold_case: bool
+) -> None:
     """Turn columns and labels as they were typed into those of the table."""
     options, names = estimator.get_params(), Spellings(columns, fold_case)
     if monotone := options.get("monotone"):
@@ -64,7 +70,9 @@ def resolve_names(estimator: Any, columns: Sequence[str], labels: list[Any], fol
         for text in weights:
             if spellings.find(text) is None:
                 known = listed(list(map(quoted, label_of)))
-                raise ValueError(f"--class-weight names {quoted(text)}, but the labels are {known}.")
+                raise ValueError(
+                    f"--class-weight names {quoted(text)}, but the labels are {known}."
+                )
         estimator.class_weight = {label_of[str(spellings.find(t))]: w for t, w in weights.items()}
 
 
@@ -100,5 +108,7 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> tup
     )
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
     roles = rows.roles
-    held = read_for_model(path, reading, outline, roles.target, roles.weight, roles.offset, needs_target=True)
+    held = read_for_model(
+        path, reading, outline, roles.target, roles.weight, roles.offset, needs_target=True
+    )
     return held.X, held.y, held.weights, held.offset

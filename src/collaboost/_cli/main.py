@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import collaboost
-from collaboost._cli import demo, evaluate, export, predict, report, train
+from collaboost._cli import demo, evaluate, export, predict, report, study, train
 from collaboost._cli.messages import say
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ for command in (
     evaluate.evaluate,
     report.report,
     export.export,
+    study.compare,
+    study.reproduce,
 ):
     app.command()(command)
 

@@ -25,7 +25,8 @@ Data = Annotated[
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from `train`.")]
 Target = Annotated[str, option(None, "The column to predict.", metavar="COLUMN")]
 StoredTarget = Annotated[
-    str | None, option(None, "The column of true values. Default: as in training.", metavar="COLUMN")
+    str | None,
+    option(None, "The column of true values. Default: as in training.", metavar="COLUMN"),
 ]
 Seed = Annotated[int, option(None, "Seeds all random draws.", min=0, max=2**32 - 1, metavar="N")]
 Jobs = Annotated[int | None, option(None, "Threads. Default: all cores.", metavar="N")]
@@ -62,7 +63,9 @@ FILE = "Reading the file"
 
 def _read_options(
     *,
-    encoding: Annotated[str, option(FILE, "The encoding of a text file.", metavar="NAME")] = "utf-8",
+    encoding: Annotated[
+        str, option(FILE, "The encoding of a text file.", metavar="NAME")
+    ] = "utf-8",
     separator: Annotated[str | None, option(FILE, "One character, or tab.", metavar="MARK")] = None,
     decimal: Annotated[DecimalMark | None, option(FILE, "The decimal mark.")] = None,
     date_order: Annotated[DateOrder | None, option(FILE, "How to read 01/02/2024.")] = None,
@@ -138,4 +141,6 @@ def check_output(output: Path, *inputs: str | Path | None) -> None:
         raise ValueError(f"The folder of {output} does not exist.")
     for path in filter(None, inputs):
         if output.is_file() and Path(path).exists() and output.samefile(path):
-            raise ValueError(f"{output} is an input, and would be overwritten. Choose another name.")
+            raise ValueError(
+                f"{output} is an input, and would be overwritten. Choose another name."
+            )

@@ -47,7 +47,10 @@ def predict(
     model, n_rows = load(model_file), 0
     request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs)
     remarks = Remarks(model.features)
-    with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream, compile_notice(True):
+    with (
+        replacing(output) if output else nullcontext(sys.stdout.buffer) as stream,
+        compile_notice(True),
+    ):
         for results in predict_file(data, request, remarks, say):
             if strict:
                 remarks.report(strict=True)

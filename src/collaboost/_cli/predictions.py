@@ -27,7 +27,9 @@ class Request:
     n_jobs: int | None
 
 
-def predict_file(path: str, request: Request, remarks: Remarks, note: Note) -> Iterator[pl.DataFrame]:
+def predict_file(
+    path: str, request: Request, remarks: Remarks, note: Note
+) -> Iterator[pl.DataFrame]:
     """Yields a frame for each batch, having added its unusual values to `remarks`."""
     model = request.model
     with open_table(path, request.reading, [f.name for f in model.features], note) as reader:
@@ -37,7 +39,9 @@ def predict_file(path: str, request: Request, remarks: Remarks, note: Note) -> I
         for batch in reader.batches:
             rows = model._scorer.read(matched.features(batch))
             remarks.add(rows)
-            scores = model._scores(rows, matched.numbers(batch, matched.offset), None, request.n_jobs)
+            scores = model._scores(
+                rows, matched.numbers(batch, matched.offset), None, request.n_jobs
+            )
             columns = [model._predictions(scores, request.threshold).tolist()]
             columns += [] if model.classes is None else list(probabilities(scores).T)
             results = pl.DataFrame(dict(zip(output_names(model.classes), columns)))

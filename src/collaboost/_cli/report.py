@@ -41,7 +41,9 @@ def report(
         rows = read_for_model(data, reading, model, target, weight, offset, needs_target=False)
         numbers = rows.rows.to_list()
         for number in set(row or ()) - set(numbers):
-            raise ValueError(f"Row {number} is not among the rows in use, {numbers[0]} to {numbers[-1]}.")
+            raise ValueError(
+                f"Row {number} is not among the rows in use, {numbers[0]} to {numbers[-1]}."
+            )
         chosen = [numbers.index(number) for number in row] if row else None
         new = NewRows(rows.X, rows.y, rows.weights, rows.offset, chosen, numbers)
     write_page(model, output, new, max_terms)

@@ -39,7 +39,9 @@ class Matched:
         if not by_name and None in found.values() and len(spare) == len(features):
             reader.note("The model was trained without column names: matching them by position.")
             found = {f.name: name for f, name in zip(features, spare) if f.kind != "ignored"}
-        elif respelled := [f"{quoted(b)} for {quoted(a)}" for a, b in found.items() if b and a != b]:
+        elif respelled := [
+            f"{quoted(b)} for {quoted(a)}" for a, b in found.items() if b and a != b
+        ]:
             reader.note(f"Taking column {listed(respelled)}.")
         self.names = {in_file: name for name, in_file in found.items() if in_file}
         unmatched = [name for name in spare if name not in self.names]
@@ -64,8 +66,12 @@ class Matched:
 
     def target(self, batch: Batch, name: str, classes: Array | None) -> tuple[Array, pl.Series]:
         """The labels as the model spells them, and which rows have one."""
-        index_of = {} if classes is None else {level_text(c): i for i, c in enumerate(classes.tolist())}
-        expected = Expected("numeric") if classes is None else Expected("categorical", list(index_of))
+        index_of = (
+            {} if classes is None else {level_text(c): i for i, c in enumerate(classes.tolist())}
+        )
+        expected = (
+            Expected("numeric") if classes is None else Expected("categorical", list(index_of))
+        )
         column = self.column(batch, name, expected)
         labelled = labelled_rows(column, batch.rows)
         column, rows = column.filter(labelled), batch.rows.filter(labelled)
@@ -120,7 +126,9 @@ def read_for_model(
             target = find_column(reader.names, str(target or stored))
         weight = weight and find_column(reader.names, weight)
         others = [name for name in (target, weight) if name]
-        matched = Matched(reader, model.features, model.match_by_name, offset_column(model, offset), others)
+        matched = Matched(
+            reader, model.features, model.match_by_name, offset_column(model, offset), others
+        )
         batch, y = reader.everything(), None
         if target:
             y, labelled = matched.target(batch, target, model.classes)

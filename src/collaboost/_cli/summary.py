@@ -11,10 +11,10 @@ import polars as pl
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from collaboost._cli.messages import aligned, metric_rows, say
+from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.training_data import TrainingData
 from collaboost._features.feature import Feature, describe_values
-from collaboost._messages import counted, listed, quoted, shortened
+from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._model.model import AdditiveModel
 from collaboost._warnings import CollaboostWarning
 
@@ -24,19 +24,25 @@ COLUMNS_LISTED, TERMS_LISTED = 60, 8
 def describe_target(rows: TrainingData) -> None:
     name, y = quoted(rows.roles.target), rows.y
     if rows.is_regression:
-        say(f"Target {name}: regression, from {y.min():g} to {y.max():g}, in {counted(len(y), 'row')}.")
+        say(
+            f"Target {name}: regression, from {y.min():g} to {y.max():g}, in {counted(len(y), 'row')}."
+        )
     else:
         counts = Counter(y.tolist()).most_common()
         classes = listed([f"{quoted(label)} ({count:,})" for label, count in counts], 12)
         hint = " For a quantity, use --task regression." * (y.dtype.kind == "i" and len(counts) > 2)
         say(f"Target {name}: {len(counts):,} classes in {counted(len(y), 'row')}: {classes}.{hint}")
         if lone := [quoted(label) for label, count in counts if count == 1]:
-            say(f"Warning: these classes have one row each, and may be typing slips: {listed(lone)}.")
+            say(
+                f"Warning: these classes have one row each, and may be typing slips: {listed(lone)}."
+            )
     for role in rows.extras:
         say(f"Column {quoted(getattr(rows.roles, role))} gives each row's {role}.")
 
 
-def describe_columns(model: AdditiveModel, X: pl.DataFrame | None, ignored: Collection[str]) -> None:
+def describe_columns(
+    model: AdditiveModel, X: pl.DataFrame | None, ignored: Collection[str]
+) -> None:
     gaps = {} if X is None else X.null_count().row(0, named=True)
     features = list(model.features)
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
@@ -49,13 +55,17 @@ def describe_columns(model: AdditiveModel, X: pl.DataFrame | None, ignored: Coll
     say(f"Columns:\n{aligned(lines)}")
     for feature in model.features:
         if X is not None and _counts_rows(feature, X):
-            say(f"Warning: column {quoted(feature.name)} numbers the rows. If it is an id, --ignore it.")
+            say(
+                f"Warning: column {quoted(feature.name)} numbers the rows. If it is an id, --ignore it."
+            )
 
 
 def _contents(feature: Feature, n_gaps: int) -> str:
     if feature.kind == "ignored":
         return "empty, or an id"
-    levels = f": {listed([shortened(level, 14) for level in feature.levels], 3)}" * bool(feature.levels)
+    levels = f": {listed([shortened(level, 14) for level in feature.levels], 3)}" * bool(
+        feature.levels
+    )
     gaps = f"; {counted(n_gaps, 'gap')}" if n_gaps else "; has gaps" * feature.has_missing
     return describe_values(feature) + levels + gaps
 
@@ -67,14 +77,18 @@ def _counts_rows(feature: Feature, X: pl.DataFrame) -> bool:
     return values.dtype.kind in "fiu" and bool(np.mean(np.diff(values) == 1) > 0.9)
 
 
-def held_out_quality(estimator: Any, rows: TrainingData, seed: int) -> tuple[str, dict[str, Any]] | None:
+def held_out_quality(
+    estimator: Any, rows: TrainingData, seed: int
+) -> tuple[str, dict[str, Any]] | None:
     """For a model without out-of-bag rows, the quality of a second fit on four fifths."""
     if "out_of_bag" in estimator.model_.diagnostics or rows.is_regression:
         return None
     counts = Counter(rows.y.tolist())
     if min(counts.values()) < 5:
         return None
-    fit, test = train_test_split(np.arange(len(rows.y)), test_size=0.2, random_state=seed, stratify=rows.y)
+    fit, test = train_test_split(
+        np.arange(len(rows.y)), test_size=0.2, random_state=seed, stratify=rows.y
+    )
     weights = rows.extras.get("weight", np.ones(len(rows.y)))
     with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
         model = clone(estimator).fit(rows.X[fit], rows.y[fit], weights[fit]).model_
@@ -87,14 +101,18 @@ def show(model: AdditiveModel, held_out: tuple[str, dict[str, Any]] | None, outp
         held_out = (words, model.diagnostics[key]) if key in model.diagnostics else held_out
     if held_out:
         words, quality = held_out
-        print(f"Quality {words} ({counted(quality['rows'], 'row')}):\n{aligned(metric_rows(quality))}")
+        print(
+            f"Quality {words} ({counted(quality['rows'], 'row')}):\n{aligned(metric_rows(quality))}"
+        )
     else:
         print("There are too few rows to measure held-out quality.")
     names, importances = model.term_names, model.importances
     top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
     if len(top):
         lines = [(shortened(names[term]), f"{importances[term]:.3g}") for term in top]
-        print(f"Top {len(top)} of {counted(len(names), 'term')}, by mean absolute effect:\n{aligned(lines)}")
+        print(
+            f"Top {len(top)} of {counted(len(names), 'term')}, by mean absolute effect:\n{aligned(lines)}"
+        )
     else:
         print("No column helps to predict the target: the model is a constant.")
     print(f"Saved the model to {output}")

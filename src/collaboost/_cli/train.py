@@ -31,7 +31,9 @@ def train(
     data: Data,
     *,
     target: Target,
-    output: Annotated[Path, option(None, "Where the model goes.", "--output", "-o", metavar="FILE")],
+    output: Annotated[
+        Path, option(None, "Where the model goes.", "--output", "-o", metavar="FILE")
+    ],
     task: Annotated[Task | None, option(None, "Default: judged from the target.")] = None,
     seed: Seed = 0,
     n_jobs: Jobs = None,

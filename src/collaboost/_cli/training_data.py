@@ -31,7 +31,9 @@ class Roles:
     def resolved(self, names: Spellings) -> "Roles":
         found = {role: find_column(names, name) for role, name in self.named().items()}
         if len(set(found.values())) < len(found):
-            raise ValueError("One column cannot be two of --target, --weight, --group and --offset.")
+            raise ValueError(
+                "One column cannot be two of --target, --weight, --group and --offset."
+            )
         return Roles(**found)
 
 
@@ -81,7 +83,9 @@ def read_training_data(
     is_regression = task == "regression" if task else looks_like_quantity(table[roles.target])
     extras = {role: complete(table[name], rows) for role, name in roles.named().items()}
     y = extras.pop("target")
-    return TrainingData(X, y if is_regression else as_labels(y), roles, extras, is_regression, labelled.to_numpy())
+    return TrainingData(
+        X, y if is_regression else as_labels(y), roles, extras, is_regression, labelled.to_numpy()
+    )
 
 
 def labelled_rows(target: pl.Series, rows: pl.Series) -> pl.Series:

@@ -46,6 +46,13 @@ def collaboration_rounds(collaboration_rate: float, n_rounds: int) -> range:
     return range(period, n_rounds + 1, period) if period else range(0)
 
 
+def count_passes(exchanges: Array, n_members: int) -> int:
+    """Table 4's count, from a log: the passes of a round in which every member swapped."""
+    steps, index = np.unique(exchanges["step"], return_inverse=True)
+    swaps = np.bincount(index * n_members + exchanges["member"], minlength=len(steps) * n_members)
+    return int(swaps.reshape(-1, n_members).min(axis=1).sum())
+
+
 def train(
     rows: Rows,
     subsets: Sequence[Array],

@@ -41,7 +41,7 @@ class Stage(NamedTuple):
 
 
 class Crew:
-    """Every method takes `workers` last, so that a cluster can call them all in one way."""
+    """The schedule's methods all take `workers` last, so that they are called in one way."""
 
     def __init__(self, sample: Sample, objective: Objective, seed: int) -> None:
         self.grid, self.objective, self.seed = sample.grid, objective, seed
@@ -57,7 +57,9 @@ class Crew:
     def begin(self, stage: Stage, workers: Workers) -> tuple[float, float]:
         self.seed += 1 << 60
         n_outputs = self.objective.n_outputs
-        self.search = ShapeSearch.of(stage.tables, stage.n_drawn, stage.rules, self.seed % 2**62, n_outputs)
+        self.search = ShapeSearch.of(
+            stage.tables, stage.n_drawn, stage.rules, self.seed % 2**62, n_outputs
+        )
         grid = self.grid if stage.pairs is None else stage.pairs.grid(self.grid)
         self.block = Block(grid, self.loss, self.search)
         self.kept = self.search.sums.copy()
@@ -113,7 +115,7 @@ class Crew:
         codes = self.grid.codes.take(np.concatenate(rows), axis=1)
         return candidates.promise(codes, aligned_copy(np.concatenate(stats, axis=1)), workers)
 
-    def votes(self, workers: Workers) -> Array:
+    def votes(self) -> Array:
         """Each training row's mean score among the members that lack it, or NaN."""
         pooled = np.concatenate([self.loss.pooled(s, self.out_of_bag) for s in self.loss.stripes])
         pooled[self.out_of_bag == 0] = np.nan

@@ -100,7 +100,11 @@ def step_along(
         for cell in range(int(start), n_values):
             g, h = sums_at(line, cell)
             part = ramp_at(cell, start, rise)
-            g_high, h_high, h_square = g_high + g * part, h_high + h * part, h_square + h * part * part
+            g_high, h_high, h_square = (
+                g_high + g * part,
+                h_high + h * part,
+                h_square + h * part * part,
+            )
         g_low, cross = g_all - g_high, h_high - h_square
         for_low, for_high = maximum(h_all - h_high - cross, 0.0) + l2, h_square + l2
         determinant = for_low * for_high - cross * cross
@@ -109,7 +113,11 @@ def step_along(
         gain = left * g_low + right * g_high
         # Rounding alone is left of the determinant when one cell holds nearly all the rows.
         wins = (gain > best) & ((right - left) * sign >= 0.0) & (determinant > 1e-4 * cross * cross)
-        best, foot, slope = where(wins, gain, best), where(wins, start, foot), where(wins, rise, slope)
+        best, foot, slope = (
+            where(wins, gain, best),
+            where(wins, start, foot),
+            where(wins, rise, slope),
+        )
         low, high = where(wins, left, low), where(wins, right, high)
 
     # Missing or not.
@@ -118,7 +126,10 @@ def step_along(
     gain = gap * g + present * g_all
     wins = (gain > best) & (h > 0.0)
     best, gap = where(wins, gain, best), where(wins, gap, 0.0)
-    low, high = _limited(where(wins, present, low), rules), _limited(where(wins, present, high), rules)
+    low, high = (
+        _limited(where(wins, present, low), rules),
+        _limited(where(wins, present, high), rules),
+    )
 
     gain = spike - (SPIKE_PENALTY * rules.noise if sign == 0 else np.inf)
     wins = gain > best

@@ -49,7 +49,9 @@ class NewtonLoss:
         self.apply(grid, stripe, step)
         scores, rows = self.scores[stripe], slice(*stripe)
         stats = aligned_empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
-        self.objective.statistics(scores, self.target[rows], self.weights[rows], self.held[rows], stats)
+        self.objective.statistics(
+            scores, self.target[rows], self.weights[rows], self.held[rows], stats
+        )
         return stats
 
     def new_histograms(self, n_cells: int) -> Array:

@@ -28,7 +28,9 @@ MEMBERS = width_of(N_MEMBERS)
 
 
 @inlined
-def _emit(stats: Array, index: int, held: int, weight: float, pull: Lanes, curvature: Lanes) -> None:
+def _emit(
+    stats: Array, index: int, held: int, weight: float, pull: Lanes, curvature: Lanes
+) -> None:
     share = where(mask_of(held, MEMBERS), splat(weight, MEMBERS), 0.0)
     store(stats, 2 * index, share * pull)
     store(stats, 2 * index + 1, share * curvature)

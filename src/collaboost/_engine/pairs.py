@@ -10,7 +10,7 @@ from collaboost._compute.lanes import add_to, load, maximum, splat, store, width
 from collaboost._compute.workers import Workers
 from collaboost._engine.curves import sums_at, zeros
 from collaboost._engine.grid import Grid
-from collaboost._engine.objectives import MEMBERS, N_MEMBERS
+from collaboost._engine.objectives import N_MEMBERS
 
 SCREENING_CELLS = 8
 BOTH_SUMS = width_of(2 * N_MEMBERS)
@@ -40,7 +40,9 @@ class Pairs:
 
     @property
     def shapes(self) -> Array:
-        return np.array([[int(self.axes[c][-1]) + 1 for c in pair] for pair in self.columns.tolist()])
+        return np.array(
+            [[int(self.axes[c][-1]) + 1 for c in pair] for pair in self.columns.tolist()]
+        )
 
     def grid(self, grid: Grid) -> Grid:
         """A grid with one column for each pair."""
@@ -94,7 +96,12 @@ def _screen(codes: Array, sizes: Array, pairs: Array, stats: Array, table: Array
                     a, b = 1.0 / (h + 1.0), 1.0 / (maximum(h_top - h, 0.0) + 1.0)
                     c = 1.0 / (maximum(h_left - h, 0.0) + 1.0)
                     d = 1.0 / (maximum(h_all - h_top - h_left + h, 0.0) + 1.0)
-                    contrast = g * a - (g_top - g) * b - (g_left - g) * c + (g_all - g_top - g_left + g) * d
+                    contrast = (
+                        g * a
+                        - (g_top - g) * b
+                        - (g_left - g) * c
+                        + (g_all - g_top - g_left + g) * d
+                    )
                     best = maximum(best, contrast * contrast / (a + b + c + d))
             add_to(gains, pair, best)
     return gains

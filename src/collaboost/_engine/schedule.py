@@ -23,17 +23,17 @@ from collaboost._engine.shape_search import MOST_STEPS, Tables
 Call: TypeAlias = Callable[..., list[Any]]
 
 ROUNDS_PER_CHECK = 10
-PATIENCE = 100  # rounds, at one step a round
+# Training waits this many rounds of one step for a gain, or this share of the rounds so far.
+PATIENCE, PATIENCE_SHARE = 100, 0.25
 TOLERANCE = 1e-4
 # Out of bag, a row has 4 votes. All 16 have less variance, and gain from training longer.
-OVERSHOOT = 1.3
+OVERSHOOT = 1.15
 ROUNDS_UNJUDGED = 100
 ROWS_PER_STEP = 500
-OWN_SHARE = 1.0
 
-MOST_DRAWN, PAIRS_DRAWN = 256, 8
-PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 3, 150, 100
-CURVE_L2, PAIR_L2 = 1.0, 5.0
+MOST_DRAWN, PAIRS_DRAWN = 256, 5
+PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 100
+CURVE_L2, PAIR_L2 = 1.0, 3.0
 # Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
 PAIR_GAIN, FAINT = 0.002, 0.01
 
@@ -86,12 +86,17 @@ def train(call: Call, plan: Plan, report: Report) -> Outcome:
 
     pairs = Pairs.of(chosen, plan.counts, plan.categorical, _pair_cells(plan.n_rows))
     tables = Tables(pairs.shapes, plan.categorical[chosen], np.zeros(len(chosen), int), allowed)
-    stage, asked_for = Stage(tables, pairs, PAIRS_DRAWN, plan.rules(PAIR_L2)), plan.interactions is not None
+    stage, asked_for = (
+        Stage(tables, pairs, PAIRS_DRAWN, plan.rules(PAIR_L2)),
+        plan.interactions is not None,
+    )
 
     def report_pairs(done: int, total: int) -> None:
         report(curves.rounds[-1] + done, total)
 
-    surfaces = _train_stage(call, stage, plan, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0])
+    surfaces = _train_stage(
+        call, stage, plan, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
+    )
     if asked_for:
         return Outcome(curves, pairs, surfaces)
     surfaces = _drop_faint(call, surfaces, pairs)
@@ -115,7 +120,14 @@ def _all_tables(call: Call) -> Array:
     return np.concatenate(call(Crew.tables), axis=2)
 
 
-def _train_stage(call: Call, stage: Stage, plan: Plan, least_rounds: int, report: Report, null_loss: float | None = None) -> Trained:
+def _train_stage(
+    call: Call,
+    stage: Stage,
+    plan: Plan,
+    least_rounds: int,
+    report: Report,
+    null_loss: float | None = None,
+) -> Trained:
     rounds, losses = [0], [_mean_loss(call(Crew.begin, stage))]
     overshoot = 1.0 if plan.has_validation else OVERSHOOT
     patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.rules.n_steps))
@@ -128,12 +140,14 @@ def _train_stage(call: Call, stage: Stage, plan: Plan, least_rounds: int, report
         rounds.append(rounds[-1] + n_rounds)
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
-        if losses[now] < losses[last_gain] - TOLERANCE * max(losses[last_gain], 0.3 * (null_loss or losses[0])):
+        if losses[now] < losses[last_gain] - TOLERANCE * max(
+            losses[last_gain], 0.3 * (null_loss or losses[0])
+        ):
             last_gain = now
         if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
             kept = now
         waited = rounds[now] - rounds[last_gain]
-        stalled = waited >= max(patience, (OVERSHOOT - 1) * rounds[last_gain], least_rounds)
+        stalled = waited >= max(patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         report(rounds[now], 0)
     loss = _mean_loss(call(Crew.rewind, keep, np.zeros(len(stage.tables.allowed), bool)))
     return Trained(_all_tables(call), rounds, losses, rounds[kept], loss, stalled or not keep)
@@ -148,17 +162,20 @@ def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple
     if count == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
         return np.empty((0, 2), int), np.empty(0, int)
     if len(free) > MOST_SCREENED:
-        strengths = _strengths(curves.tables, np.concatenate(plan.counts), list(map(len, plan.counts)))
+        strengths = _strengths(
+            curves.tables, np.concatenate(plan.counts), list(map(len, plan.counts))
+        )
         free = np.sort(free[np.argsort(-strengths[free], kind="stable")[:MOST_SCREENED]])
     candidates = np.array(list(combinations(free.tolist(), 2)))
-    promise = sum(call(Crew.promise, Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS)))
+    promise = sum(
+        call(Crew.promise, Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS))
+    )
     count = min(count, len(candidates))
     top = np.argsort(-np.mean(promise, axis=1), kind="stable")[:count]
     if wanted is not None:
         return candidates[top], np.full(count, EVERYONE)
-    own = count if count == len(candidates) else max(1, round(OWN_SHARE * count))
     # A member uses a pair only if its own rows rank it high too, which keeps its votes fairer.
-    allowed = (promise >= np.sort(promise, axis=0)[-own])[top] @ (1 << np.arange(N_MEMBERS))
+    allowed = (promise >= np.sort(promise, axis=0)[-count])[top] @ (1 << np.arange(N_MEMBERS))
     return candidates[top], allowed
 
 
@@ -170,7 +187,9 @@ def _strengths(tables: Array, counts: Array, n_cells: Any) -> Array:
 
 
 def _drop_faint(call: Call, surfaces: Trained, pairs: Pairs) -> Trained:
-    strengths = _strengths(surfaces.tables, np.sum(call(Crew.counts, None), axis=0), pairs.shapes.prod(axis=1))
+    strengths = _strengths(
+        surfaces.tables, np.sum(call(Crew.counts, None), axis=0), pairs.shapes.prod(axis=1)
+    )
     order, dropped = np.argsort(strengths, kind="stable"), np.zeros(len(strengths), bool)
     dropped[order] = np.cumsum(strengths[order]) <= FAINT * strengths.sum()
     loss = _mean_loss(call(Crew.rewind, False, dropped))

@@ -39,7 +39,9 @@ class ShapeSearch:
     sums: Array  # outputs × cells × lanes: all steps so far
 
     @classmethod
-    def of(cls, tables: Tables, n_drawn: int, rules: Rules, seed: int, n_outputs: int) -> "ShapeSearch":
+    def of(
+        cls, tables: Tables, n_drawn: int, rules: Rules, seed: int, n_outputs: int
+    ) -> "ShapeSearch":
         shape = n_outputs, int(tables.shapes.prod(axis=1).sum()), N_MEMBERS
         return cls(tables, n_drawn, rules, seed, aligned_zeros(shape, np.float32))
 
@@ -52,7 +54,9 @@ class ShapeSearch:
         rules = Rules(*rules[:3], min(1.0, rules.learning_rate * boldness), rules.n_steps)
         steps = aligned_empty((*histogram.shape[:2], N_MEMBERS), np.float32)
         gains = _fit_tables(histogram, *panel, tables, rules, seed, steps)
-        return Update(*_keep_best(gains, *panel, tables.allowed, steps, grid.starts, self.sums), steps)
+        return Update(
+            *_keep_best(gains, *panel, tables.allowed, steps, grid.starts, self.sums), steps
+        )
 
 
 @kernel
@@ -125,7 +129,10 @@ def _keep_best(
         for k in range(len(columns)):
             chosen = (winner > k - 0.5) & (winner < k + 0.5)
             used[k] += count_true(chosen)
-            own, total = steps[output, starts[k] : starts[k + 1]], sums[output, all_starts[columns[k]] :]
+            own, total = (
+                steps[output, starts[k] : starts[k + 1]],
+                sums[output, all_starts[columns[k]] :],
+            )
             for cell in range(len(own) if count_true(chosen) or len(gains) > 1 else 0):
                 change = where(chosen, load(own, cell, MEMBERS), 0.0)
                 store(own, cell, change)

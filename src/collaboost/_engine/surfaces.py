@@ -27,7 +27,9 @@ def step_across(
         foot, slope = draw_ramp(n_values, seed, 52)
     level = int(uniform(seed, 101) * n_values)
     for cell in range(n_values):
-        upper[cell] = np.float32(cell == level) if categorical[split] else ramp_at(cell, foot, slope)
+        upper[cell] = (
+            np.float32(cell == level) if categorical[split] else ramp_at(cell, foot, slope)
+        )
     upper[n_values] = n_values == 1 and not categorical[split] or uniform(seed, 103) < 0.5
 
     lines = np.empty((2, n_other, 2 * N_MEMBERS), np.float32)
@@ -45,7 +47,13 @@ def step_across(
     curves, gain = np.empty((2, n_other, N_MEMBERS), np.float32), zeros()
     for side in range(2):
         gain += step_along(
-            lines[side], n_other - 1, categorical[1 - split], np.int64(0), rules, seed + 1 + side, curves[side]
+            lines[side],
+            n_other - 1,
+            categorical[1 - split],
+            np.int64(0),
+            rules,
+            seed + 1 + side,
+            curves[side],
         )
     for other in range(n_other):
         low, high = load(curves, other, MEMBERS), load(curves, n_other + other, MEMBERS)

@@ -10,7 +10,6 @@ from sklearn.utils import check_random_state
 from collaboost._compute.jit import Array
 
 
-
 def check_count(name: str, value: Any, least: int, most: float = np.inf) -> None:
     if (
         isinstance(value, bool)

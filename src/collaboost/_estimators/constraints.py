@@ -39,7 +39,9 @@ def monotone_signs(monotone: Any, features: Sequence[Feature], n_outputs: int) -
     return signs
 
 
-def wanted_pairs(interactions: Any, features: Sequence[Feature], signs: Array) -> int | Array | None:
+def wanted_pairs(
+    interactions: Any, features: Sequence[Feature], signs: Array
+) -> int | Array | None:
     """None for "auto", a number, or pairs × 2 column indices."""
     if isinstance(interactions, str) and interactions == "auto":
         return None

@@ -10,7 +10,8 @@ from collaboost._compute.jit import Array
 from collaboost._estimators import scaling
 from collaboost._estimators.base import AdditiveClassifier
 from collaboost._estimators.checks import check_choice, check_share
-from collaboost._estimators.default_base import DefaultEstimator, Labelled
+from collaboost._estimators.crews import Labelled
+from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._features.target import as_outputs, find_classes
 from collaboost._messages import quoted
 
@@ -50,8 +51,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     model_ : AdditiveModel
     classes_ : ndarray
     oob_score_ : float
-        Out-of-bag accuracy. Stopping and choosing pairs on the same votes make it a little
-        high; having 4 votes a row, where the model has 16, makes it a little low.
+        Out-of-bag accuracy. Stopping, choosing pairs and calibrating on the same votes make it
+        a little high; having 4 votes a row, where the model has 16, makes it a little low.
     oob_metrics_ : dict
         Out-of-bag accuracy, log_loss and auc.
     oob_decision_function_ : ndarray

@@ -1,7 +1,6 @@
 """What `CollaboostClassifier` and `CollaboostRegressor` share."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,57 +8,32 @@ from numpy.typing import ArrayLike
 from collaboost._compute.jit import Array
 from collaboost._compute.workers import Workers
 from collaboost._engine import schedule
-from collaboost._engine.bags import deal_bags
-from collaboost._engine.crew import Crew, Sample
-from collaboost._engine.draws import spawn_seeds
-from collaboost._engine.grid import Grid
 from collaboost._engine.schedule import Outcome, Plan, Trained
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._estimators.checks import check_count, check_share, draw_seed
 from collaboost._estimators.constraints import monotone_signs, wanted_pairs
+from collaboost._estimators.crews import (
+    Labelled,
+    Setting,
+    count_outputs,
+    make_crew,
+    read_validation,
+    read_votes,
+)
 from collaboost._estimators.scaling import Scaling
 from collaboost._estimators.table_folding import fold_tables
 from collaboost._estimators.training_set import make_grid, read_training_set
+from collaboost._estimators.votes import Calibration, Votes, calibrate, measure_votes
 from collaboost._features.feature import Feature
 from collaboost._features.survey import Binning, survey
 from collaboost._features.target import (
-    as_outputs,
     as_vector,
     check_offset,
-    check_target,
-    check_weights,
     number_groups,
-    scaled_to_mean_one,
 )
-from collaboost._features.validation import match_columns
 from collaboost._model.model import AdditiveModel, drop_lone_output
-from collaboost._model.quality import measure
 from collaboost._progress import compile_notice, progress
 from collaboost._warnings import warn
-
-MEASURED_ROWS = 200_000
-
-
-class Labelled(NamedTuple):
-    """Binned rows. `target` holds class indices or numbers, and `weights` is the caller's."""
-
-    grid: Grid
-    target: Array
-    weights: Array
-    offset: Array | None
-
-
-class Setting(NamedTuple):
-    """What a fit knows of its training set, wherever the rows are."""
-
-    features: tuple[Feature, ...]
-    by_name: bool
-    classes: Array | None
-    class_weights: Array | None
-    counts: list[Array]
-    scaling: Scaling
-    n_rows: int
-    uses_offset: bool
 
 
 class DefaultEstimator(AdditiveEstimator):
@@ -130,8 +104,10 @@ class DefaultEstimator(AdditiveEstimator):
             rows = Labelled(grid, target, weights, offset)
             counts = np.split(grid.counts(weights), grid.starts[1:-1])
             totals = np.empty(0) if classes is None else np.bincount(target, weights)
-            setting = self._settle(features, data.table.names is not None, classes, totals, counts, rows, data.n_rows)
-            held_out = None if validation is None else _read_validation(validation, setting, workers)
+            setting = self._settle(
+                features, data.table.names is not None, classes, totals, counts, rows, data.n_rows
+            )
+            held_out = None if validation is None else read_validation(validation, setting, workers)
             crew = make_crew(rows, held_out, groups, setting, draw_seed(self.random_state))
             plan = self._plan(setting, data.n_rows, held_out is not None)
 
@@ -141,10 +117,12 @@ class DefaultEstimator(AdditiveEstimator):
             with progress(f"{type(self).__name__}, rounds", self.verbose) as report:
                 outcome = schedule.train(call, plan, report)
             pair_counts = crew.counts(weights, workers) if outcome.pairs else np.empty(0)
-            votes = setting.scaling.from_engine(crew.votes(workers), offset)
-            self._finish(setting, outcome, pair_counts, measure_votes(votes, rows, setting), held_out)
-        by_given_row = np.full((data.n_given, votes.shape[1]), np.nan)
-        by_given_row[data.keep(np.arange(data.n_given))] = votes
+            votes = read_votes(crew, rows, setting.scaling)
+            calibration = self._finish(
+                setting, outcome, pair_counts, votes.sample(), held_out is not None
+            )
+        by_given_row = np.full((data.n_given, votes.learnt.shape[1]), np.nan)
+        by_given_row[data.keep(np.arange(data.n_given))] = calibration.scores(votes)
         self.oob_decision_function_ = drop_lone_output(by_given_row)
         if validation is not None:
             extras = dict(zip(("sample_weight", "offset"), validation[2:]))
@@ -162,9 +140,11 @@ class DefaultEstimator(AdditiveEstimator):
         n_rows: int,
     ) -> Setting:
         class_weights = self._class_weights(classes, class_totals)
-        scaling = self._scaling(some_rows, classes, _with_class_weights(some_rows, class_weights))
+        scaling = self._scaling(some_rows, classes, some_rows.training_weights(class_weights))
         uses_offset = some_rows.offset is not None
-        return Setting(features, by_name, classes, class_weights, counts, scaling, n_rows, uses_offset)
+        return Setting(
+            features, by_name, classes, class_weights, counts, scaling, n_rows, uses_offset
+        )
 
     def _plan(self, setting: Setting, crew_rows: int, has_validation: bool) -> Plan:
         signs = monotone_signs(self.monotone, setting.features, len(setting.scaling.base))
@@ -174,7 +154,9 @@ class DefaultEstimator(AdditiveEstimator):
             signs=signs,
             interactions=wanted_pairs(self.interactions, setting.features, signs),
             n_rows=crew_rows,
-            learning_rate=None if isinstance(self.learning_rate, str) else float(self.learning_rate),
+            learning_rate=None
+            if isinstance(self.learning_rate, str)
+            else float(self.learning_rate),
             max_rounds=self.max_rounds,
             largest_leaf=setting.scaling.objective.largest_leaf,
             has_validation=has_validation,
@@ -185,13 +167,21 @@ class DefaultEstimator(AdditiveEstimator):
         setting: Setting,
         outcome: Outcome,
         pair_counts: Array,
-        quality: dict[str, Any] | None,
-        held_out: Labelled | None,
-    ) -> None:
+        votes: Votes,
+        has_validation: bool,
+    ) -> Calibration:
         scaling = setting.scaling
-        features, terms, averages = fold_tables(setting.features, outcome, setting.counts, pair_counts, scaling.scale)
+        calibration = calibrate(votes, scaling.link, setting.class_weights)
+        quality = measure_votes(votes, calibration, scaling.link)
+        features, terms, averages = fold_tables(
+            setting.features,
+            outcome,
+            setting.counts,
+            pair_counts,
+            scaling.scale * calibration.slope,
+        )
         stages = [("curves", outcome.curves, 0), ("pairs", outcome.surfaces, outcome.curves.kept)]
-        loss = f"{scaling.objective.name}, {'out of bag' if held_out is None else 'validation'}"
+        loss = f"{scaling.objective.name}, {'validation' if has_validation else 'out of bag'}"
         curves = [
             _curve(name, stage, first, loss, scaling.loss_unit)
             for name, stage, first in stages
@@ -201,11 +191,13 @@ class DefaultEstimator(AdditiveEstimator):
             warn(f"The loss was still falling at max_rounds={self.max_rounds}.")
         self.n_rounds_ = sum(stage.kept for _, stage, _ in stages if stage)
         self.oob_metrics_ = quality["metrics"] if quality else {}
-        self.oob_score_ = self.oob_metrics_.get("r2" if setting.classes is None else "accuracy", np.nan)
+        self.oob_score_ = self.oob_metrics_.get(
+            "r2" if setting.classes is None else "accuracy", np.nan
+        )
         model = AdditiveModel(
             features=features,
             terms=terms,
-            intercept=scaling.from_engine(scaling.base, None) + averages,
+            intercept=scaling.intercept + calibration.shift + averages,
             link=scaling.link,
             classes=setting.classes,
             match_by_name=setting.by_name,
@@ -214,62 +206,7 @@ class DefaultEstimator(AdditiveEstimator):
             diagnostics={"curves": curves, **({"out_of_bag": quality} if quality else {})},
         )
         self._adopt(model)
-
-
-def count_outputs(classes: Array | None) -> int:
-    return 1 if classes is None or len(classes) == 2 else len(classes)
-
-
-def _with_class_weights(rows: Labelled, class_weights: Array | None) -> Array:
-    if class_weights is None:
-        return rows.weights
-    return scaled_to_mean_one(rows.weights * class_weights[rows.target])
-
-
-def make_crew(
-    rows: Labelled, held_out: Labelled | None, groups: Array | None, setting: Setting, seed: int
-) -> Crew:
-    bag_seed, step_seed = spawn_seeds(seed, 2)
-    n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
-    held = deal_bags(n_rows, None if setting.classes is None else rows.target, groups, bag_seed)
-    grid = rows.grid
-    if held_out is not None:
-        held = np.append(held, np.zeros(len(held_out.target), np.uint16))
-        grid = replace(grid, codes=np.hstack([grid.codes, held_out.grid.codes]))
-    scaled = [setting.scaling.to_engine(part.target, part.offset) for part in parts]
-    target, start = map(np.concatenate, zip(*scaled))
-    weights = np.concatenate([_with_class_weights(part, setting.class_weights) for part in parts])
-    sample = Sample(grid, target, weights, start, held, n_rows)
-    return Crew(sample, replace(setting.scaling.objective), step_seed)
-
-
-def measure_votes(votes: Array, rows: Labelled, setting: Setting) -> dict[str, Any] | None:
-    voted = np.flatnonzero(~np.isnan(votes[:, 0]))
-    if len(voted) > MEASURED_ROWS:
-        voted = np.sort(np.random.default_rng(0).choice(voted, MEASURED_ROWS, replace=False))
-    if len(voted) == 0:
-        return None
-    return measure(votes[voted], rows.target[voted], rows.weights[voted], setting.scaling.link)
-
-
-def _read_validation(validation: Any, setting: Setting, workers: Workers) -> Labelled:
-    if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 4:
-        raise ValueError("validation must be (X, y), with sample_weight and offset after if any.")
-    X, y, weights, offset = (*validation, None, None)[:4]
-    table = match_columns(X, setting.features, setting.by_name, "the validation set")
-    n_rows = len(table.values)
-    if n_rows == 0:
-        raise ValueError("The validation set has no rows.")
-    if (offset is not None) != setting.uses_offset:
-        raise ValueError("Give an offset for both the training and the validation set, or neither.")
-    grid = make_grid(table, setting.features, setting.n_rows, workers)
-    weights = check_weights(weights, n_rows)
-    return Labelled(
-        grid,
-        as_outputs(check_target(y, n_rows), setting.classes),
-        np.ones(n_rows) if weights is None else scaled_to_mean_one(weights),
-        None if offset is None else check_offset(offset, (n_rows, count_outputs(setting.classes))),
-    )
+        return calibration
 
 
 def _curve(name: str, stage: Trained, first: int, loss: str, unit: float) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The four learners of Arsov et al. (2017). docs/method.md defines them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, Self
@@ -216,11 +215,7 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
 
     def _finish(self, ensemble: Ensemble, facts: Facts) -> None:
         super()._finish(ensemble, facts)
-        n_swaps = Counter((swap.step, swap.member) for swap in ensemble.swaps)
-        self.n_collaborations_ = sum(
-            min(n_swaps[step, member] for member in range(len(ensemble.subsets)))
-            for step in {swap.step for swap in ensemble.swaps}
-        )
+        self.n_collaborations_ = wclb.count_passes(self.exchanges_, len(self.subsets_))
 
 
 class SCLBClassifier(SubbaggedGentleBoostClassifier):

@@ -14,11 +14,11 @@ from collaboost._engine.subsets import position_type
 from collaboost._engine.team import Rows
 from collaboost._estimators.base import AdditiveClassifier
 from collaboost._estimators.checks import check_count, check_subsets
-from collaboost._features.target import find_classes
 from collaboost._estimators.stump_record import Stump, StumpRecord
 from collaboost._estimators.training_set import make_grid, read_training_set
 from collaboost._features.feature import Feature
 from collaboost._features.survey import Binning, survey
+from collaboost._features.target import find_classes
 from collaboost._messages import listed
 from collaboost._model.model import AdditiveModel
 from collaboost._model.quality import measure

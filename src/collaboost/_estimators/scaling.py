@@ -28,9 +28,9 @@ class Scaling:
             return np.clip((plain - self.shift) / self.scale, -1e15, 1e15), start
         return target / self.loss_unit, start if offset is None else start + offset
 
-    def from_engine(self, scores: Array, offset: Array | None) -> Array:
-        is_left_out = self.link == "identity" and offset is not None
-        return np.asarray(self.shift + self.scale * scores + (offset if is_left_out else 0))
+    @property
+    def intercept(self) -> Array:
+        return self.shift + self.scale * self.base
 
 
 def for_classes(n_classes: int, labels: Array, weights: Array, offset: Array | None) -> Scaling:

@@ -33,7 +33,11 @@ def main_effects(table: Array, counts: Array) -> tuple[Array, Array]:
 
 
 def fold_tables(
-    features: Sequence[Feature], outcome: Outcome, counts: list[Array], pair_counts: Array, scale: float
+    features: Sequence[Feature],
+    outcome: Outcome,
+    counts: list[Array],
+    pair_counts: Array,
+    scale: float,
 ) -> tuple[tuple[Feature, ...], tuple[Term, ...], Array]:
     """The features, the terms, and what they add to the intercept."""
     curves, pair_terms = _split(outcome.curves.tables, list(map(len, counts)), scale), []
@@ -41,7 +45,9 @@ def fold_tables(
         pairs, shapes = outcome.pairs, outcome.pairs.shapes
         sizes = shapes.prod(axis=1)
         surfaces = _split(outcome.surfaces.tables, sizes, scale)
-        parts = zip(pairs.columns.tolist(), shapes, surfaces, np.split(pair_counts, np.cumsum(sizes)[:-1]))
+        parts = zip(
+            pairs.columns.tolist(), shapes, surfaces, np.split(pair_counts, np.cumsum(sizes)[:-1])
+        )
         for columns, shape, flat, flat_counts in parts:
             if not flat.any():
                 continue
@@ -52,7 +58,9 @@ def fold_tables(
                 curves[column] = curves[column] + effect[pairs.axes[column]]
                 if counts[column][-1] == 0:  # Training had no gaps, so a gap gets the average.
                     np.moveaxis(table, axis, 0)[-1] = 0
-            axes = tuple(np.append(pairs.axes[c], n).astype(np.int64) for c, n in zip(columns, shape))
+            axes = tuple(
+                np.append(pairs.axes[c], n).astype(np.int64) for c, n in zip(columns, shape)
+            )
             pair_terms.append(make_term(tuple(columns), axes, table, cell_counts))
     in_pairs = {column for term in pair_terms for column in term.features}
     kept, terms, intercept = list(features), [], np.zeros(len(outcome.curves.tables))

@@ -9,10 +9,10 @@ import numpy as np
 from collaboost._compute.jit import Array
 from collaboost._compute.workers import Workers
 from collaboost._engine.grid import Grid, code_type
-from collaboost._features.target import check_target, check_weights, scaled_to_mean_one
 from collaboost._features.bins import bin_rows
 from collaboost._features.feature import Feature
 from collaboost._features.table import Table, read_table
+from collaboost._features.target import check_target, check_weights, scaled_to_mean_one
 from collaboost._features.validation import encode
 
 

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from collaboost._model.model import AdditiveModel
 
 
-
 def interval_text(feature: Feature, lower: float | None, upper: float | None) -> str:
     if feature.kind == "boolean" and (lower is None) != (upper is None):
         return "false" if lower is None else "true"
@@ -58,22 +57,27 @@ def term_tables(model: "AdditiveModel") -> pl.DataFrame:
         for output, value in zip(outputs, model.intercept.tolist())
     ]
     for name, term in zip(model.term_names, model.terms):
-        rows += [(name, *cells, outputs[output], *numbers) for cells, output, numbers in _cells(model, term)]
+        rows += [
+            (name, *cells, outputs[output], *numbers)
+            for cells, output, numbers in _cells(model, term)
+        ]
     return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 
 
-def _cells(model: "AdditiveModel", term: Term) -> list[tuple[tuple[Any, ...], int, tuple[Any, ...]]]:
+def _cells(
+    model: "AdditiveModel", term: Term
+) -> list[tuple[tuple[Any, ...], int, tuple[Any, ...]]]:
     features = [model.features[index] for index in term.features]
     axes = list(map(describe_axis, features, term.axes))
     found = []
     for index in np.ndindex(term.values.shape):
         places = [(f.name, *axis[i]) for f, axis, i in zip(features, axes, index)]
-        if any(f.kind != "categorical" and i == len(a) - 1 for f, a, i in zip(features, axes, index)):
+        if any(
+            f.kind != "categorical" and i == len(a) - 1 for f, a, i in zip(features, axes, index)
+        ):
             continue  # A number is never unseen.
         cells = (*places[0], *(places[1] if len(places) == 2 else [None] * 4))
         spread = None if term.disagreement is None else term.disagreement[index].item()
         weight = None if term.counts is None else term.counts[index[:-1]].item()
         found.append((cells, index[-1], (term.values[index].item(), spread, weight)))
     return found
-
-

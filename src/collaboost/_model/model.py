@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature
+from collaboost._features.target import as_outputs, check_offset, check_target, check_weights
 from collaboost._features.validation import Input
 from collaboost._files import replacing
 from collaboost._model import file
-from collaboost._model.quality import measure
-from collaboost._features.target import as_outputs, check_offset, check_target, check_weights
 from collaboost._model.links import Link, expected_value, likeliest, probabilities
+from collaboost._model.quality import measure
 from collaboost._model.scoring import Scorer, settle_ties
 from collaboost._model.term import Term
 from collaboost._warnings import warn

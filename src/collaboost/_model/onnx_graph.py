@@ -60,7 +60,9 @@ class _Graph:
         cuts = self.constant(np.append(feature.cuts, np.full(2**depth - len(feature.cuts), np.inf)))
         cell = self.constant(np.int64(0))
         for step in 2 ** np.arange(depth, dtype=np.int64)[::-1]:
-            above = self.add("Greater", name, self.add("Gather", cuts, self.add("Add", cell, step - 1)))
+            above = self.add(
+                "Greater", name, self.add("Gather", cuts, self.add("Add", cell, step - 1))
+            )
             cell = self.add("Where", above, self.add("Add", cell, step), cell)
         return self.add("Where", self.add("IsNaN", name), np.int64(feature.missing_cell), cell)
 
@@ -81,7 +83,9 @@ class _Graph:
             score = self.add("Concat", zero, score, axis=1)
         odds = self.add("Exp", self.add("Sub", score, self.add("ReduceMax", score, axis)))
         self.add("Div", odds, self.add("ReduceSum", odds, axis), output="probabilities")
-        self.add("Gather", classes, self.add("ArgMax", by_class, axis=1, keepdims=0), output="prediction")
+        self.add(
+            "Gather", classes, self.add("ArgMax", by_class, axis=1, keepdims=0), output="prediction"
+        )
 
 
 def to_onnx(model: "AdditiveModel") -> ModelProto:
@@ -99,11 +103,15 @@ def to_onnx(model: "AdditiveModel") -> ModelProto:
         inputs.append(helper.make_tensor_value_info(name, kind, ["rows"]))
         cells[index] = graph.cells(feature, name)
     n_outputs = len(model.intercept)
-    score = graph.add("Gather", np.tile(model.intercept, (model.features[used[0]].n_cells, 1)), cells[used[0]])
+    score = graph.add(
+        "Gather", np.tile(model.intercept, (model.features[used[0]].n_cells, 1)), cells[used[0]]
+    )
     for term in model.terms:
         score = graph.add("Add", score, graph.lookup(term, cells))
     if model.uses_offset:
-        inputs.append(helper.make_tensor_value_info("offset", TensorProto.DOUBLE, ["rows", n_outputs]))
+        inputs.append(
+            helper.make_tensor_value_info("offset", TensorProto.DOUBLE, ["rows", n_outputs])
+        )
         score = graph.add("Add", score, "offset")
     graph.add("Identity", score, output="score")
     outputs: list[tuple[str, int, list[Any]]] = [("score", TensorProto.DOUBLE, ["rows", n_outputs])]

@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 
 from collaboost._compute.jit import Array
 from collaboost._features.validation import Input
+from collaboost._messages import plot_text
 from collaboost._model.links import likeliest, probabilities
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
-from collaboost.report._style import BLUE, GREY, RED, label, name_axes, new_axes, scale_name
+from collaboost.report._style import BLUE, GREY, RED, name_axes, new_axes, scale_name
 
 
 def _short_name(model: AdditiveModel, term: int) -> str:
     features = model.terms[term].features
-    return " & ".join(label(model.features[f].name, 36 // len(features)) for f in features)
+    return " & ".join(plot_text(model.features[f].name, 36 // len(features)) for f in features)
 
 
 def plot_importances(model: AdditiveModel, *, top: int = 20, ax: Axes | None = None) -> Axes:
@@ -58,7 +59,9 @@ def plot_explanation(
     'Predicted: yes, with probability 0.881'
     """
     rows = model._scorer.read(X)
-    return draw_explanation(new_axes(ax), model, rows, model._scores(rows, offset, False, None), row, top)
+    return draw_explanation(
+        new_axes(ax), model, rows, model._scores(rows, offset, False, None), row, top
+    )
 
 
 def draw_explanation(
@@ -70,7 +73,7 @@ def draw_explanation(
     score = scores[[row]]
     output = likeliest(score)[0] if model.link == "softmax" else 0
     found = top_reasons(model, one, score, top).row(0) if model.terms else ()
-    names = [f"{label(n, 24)} = {label(v, 18)}" for n, v in zip(found[::3], found[1::3])]
+    names = [f"{plot_text(n, 24)} = {plot_text(v, 18)}" for n, v in zip(found[::3], found[1::3])]
     effects, base = list(found[2::3]), model.intercept[output]
     rest = score[0, output] - base - sum(effects)
     if len(model.terms) > top or model.uses_offset:
@@ -88,7 +91,7 @@ def draw_explanation(
     if model.classes is None:
         return _titled(ax, f"Predicted: {prediction:.5g}")
     chance = probabilities(score).max()
-    return _titled(ax, f"Predicted: {label(prediction, 18)}, with probability {chance:.3f}")
+    return _titled(ax, f"Predicted: {plot_text(prediction, 18)}, with probability {chance:.3f}")
 
 
 def _titled(ax: Axes, title: str) -> Axes:

@@ -107,18 +107,27 @@ def write_page(
     plots = plots if model.classes is not None else {"Calibration": plot_calibration}
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("collaboost.report", "."), autoescape=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("collaboost.report", "."), autoescape=True
+    )
     page = environment.get_template("page.html").render(
         model=model,
         quality=quality,
         is_new=new_quality is not None,
         given_training_rows=new and new.y is not None and new_quality is None,
         metric_names=METRIC_NAMES,
-        quality_plots=[(n, _picture(partial(f, model, quality))) for n, f in plots.items() if quality],
+        quality_plots=[
+            (n, _picture(partial(f, model, quality))) for n, f in plots.items() if quality
+        ],
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
         drawn=[
-            (names[term], importances[term], _picture(partial(plot_term, model, term)), _levels(model, term))
+            (
+                names[term],
+                importances[term],
+                _picture(partial(plot_term, model, term)),
+                _levels(model, term),
+            )
             for term in ranked[:max_terms]
         ],
         listed=[(names[term], importances[term]) for term in ranked[max_terms:]],
@@ -150,5 +159,3 @@ def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Array, float | 
     names = [text for text, _, _ in describe_axis(feature, term.axes[0])]
     counts = [None] * len(names) if term.counts is None else term.counts.tolist()
     return sorted(zip(names, term.values, counts), key=lambda row: -(row[2] or 0))
-
-

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
 from collaboost.report._style import (
     GREY,
     MOST_CLASSES,
     RED,
     colour,
-    label,
     legend,
     name_axes,
     new_axes,
@@ -104,7 +104,7 @@ def plot_confusion(
             ink = "white" if shares[row, column] > 0.6 else "black"
             ax.text(column, row, f"{count:,.0f}", ha="center", va="center", color=ink, fontsize=8)
     ticks = range(0, len(counts), 1 + len(counts) // 25)
-    names = [label(np.asarray(model.classes)[tick], 16) for tick in ticks]
+    names = [plot_text(np.asarray(model.classes)[tick], 16) for tick in ticks]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(counts) > 3 else {}
     ax.set_xticks(ticks, names, **slant)  # type: ignore[arg-type]
     ax.set_yticks(ticks, names)
@@ -128,7 +128,7 @@ def plot_learning_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes
     for index, curve in enumerate(curves):
         shade = colour(index, len(curves))
         handles += ax.plot(curve["steps"], curve["losses"], color=shade)
-        names.append(label(curve["name"], 50))
+        names.append(plot_text(curve["name"], 50))
         if steps := curve.get("exchange_steps"):
             heights = np.interp(steps, curve["steps"], curve["losses"])
             handles += ax.plot(steps, heights, "|", color=RED, ms=8)
@@ -137,5 +137,5 @@ def plot_learning_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes
             ax.plot(kept, np.interp(kept, curve["steps"], curve["losses"]), "o", color=shade)
             names[-1] += f" (kept round {kept:,})"
     legend(ax, handles, names, "upper right")
-    name_axes(ax, label(curves[0]["axis"]).capitalize(), label(curves[0]["loss"], 50))
+    name_axes(ax, plot_text(curves[0]["axis"]).capitalize(), plot_text(curves[0]["loss"], 50))
     return ax

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from collaboost._messages import printable, shortened
+from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
 
 BLUE, RED, GREY, LIGHT = "#2166ac", "#b2182b", "#666666", "#d9d9d9"
@@ -24,11 +24,6 @@ def new_axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def label(text: object, length: int = 30) -> str:
-    """Users' text, short enough for a plot. Matplotlib would read $…$ as mathematics."""
-    return shortened(printable(str(text)), length).replace("$", r"\$")
-
-
 def colour(index: int, count: int) -> str:
     return BLUE if count == 1 else f"C{index}"
 
@@ -36,7 +31,7 @@ def colour(index: int, count: int) -> str:
 def output_labels(model: AdditiveModel) -> list[str]:
     """The classes that have a score of their own."""
     classes = [""] if model.classes is None else model.classes.tolist()
-    return [label(name, 20) for name in classes[-len(model.intercept) :]]
+    return [plot_text(name, 20) for name in classes[-len(model.intercept) :]]
 
 
 def scale_name(model: AdditiveModel, output: int | None = None) -> str:
@@ -44,7 +39,7 @@ def scale_name(model: AdditiveModel, output: int | None = None) -> str:
         return f"log-odds of {output_labels(model)[0]}"
     if model.link == "softmax":
         return "class score" if output is None else f"score of {output_labels(model)[output]}"
-    target = label(model.info.get("target", "the target"))
+    target = plot_text(model.info.get("target", "the target"))
     return f"log of {target}" if model.link == "log" else target
 
 

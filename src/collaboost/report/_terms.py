@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter
 
 from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature, value_text
-from collaboost._messages import quoted, suggestion
+from collaboost._messages import plot_text, quoted, suggestion
 from collaboost._model.frames import describe_axis
 from collaboost._model.model import AdditiveModel
 from collaboost._model.term import Term
@@ -21,7 +21,6 @@ from collaboost.report._style import (
     LIGHT,
     MOST_CLASSES,
     colour,
-    label,
     legend,
     name_axes,
     new_axes,
@@ -54,7 +53,9 @@ def plot_term(
     """
     if isinstance(term, str):
         if term not in model.term_names:
-            raise ValueError(f"There is no term {quoted(term)}.{suggestion(term, model.term_names)}")
+            raise ValueError(
+                f"There is no term {quoted(term)}.{suggestion(term, model.term_names)}"
+            )
         term = model.term_names.index(term)
     table, ax = model.terms[term], new_axes(ax)
     features = [model.features[index] for index in table.features]
@@ -123,7 +124,9 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
     if term.counts is not None and density.any():
         heights, ends = DENSITY_HEIGHT * density / density.max(), scale.inverted().transform(bins)
         strip = ax.get_xaxis_transform()
-        ax.fill_between(ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip)
+        ax.fill_between(
+            ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip
+        )
     beside = 0.075 * (along[-1] - along[0])
     gap_x, right = scale.inverted().transform(along[-1] + np.array([beside, 2 * beside]))
     handles = []
@@ -131,9 +134,13 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
         shade = colour(index, len(outputs))
         values, band = (np.append(a[:-2, output], a[-3, output]) for a in (term.values, spread))
         handles += ax.step(edges, values, where="post", color=shade, lw=1.5)
-        ax.fill_between(edges, values - band, values + band, step="post", color=shade, alpha=0.18, lw=0)
+        ax.fill_between(
+            edges, values - band, values + band, step="post", color=shade, alpha=0.18, lw=0
+        )
         if feature.has_missing:
-            ax.errorbar(gap_x, term.values[-2, output], spread[-2, output], fmt="D", color=shade, ms=5)
+            ax.errorbar(
+                gap_x, term.values[-2, output], spread[-2, output], fmt="D", color=shade, ms=5
+            )
     ax.axhline(0, color=GREY, lw=0.6)
     low, high = ax.get_ylim()
     ax.set_ylim(low - 1.2 * DENSITY_HEIGHT * (high - low), high)
@@ -148,8 +155,10 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
         ax.axvline(edges[-1], color=GREY, lw=0.6, ls=":")
         share = "" if term.counts is None else f"\n{counts[-2] / counts.sum():.1%}"
         strip = ax.get_xaxis_transform()
-        ax.text(gap_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY)
-    name_axes(ax, label(feature.name, 50) + " (axis compressed)" * compressed, effect)
+        ax.text(
+            gap_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY
+        )
+    name_axes(ax, plot_text(feature.name, 50) + " (axis compressed)" * compressed, effect)
     return handles
 
 
@@ -165,8 +174,10 @@ def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: 
         shift = 0.6 * ((index + 0.5) / len(outputs) - 0.5)
         values, band = term.values[shown, output], _spread(term)[shown, output]
         shade = colour(index, len(outputs))
-        handles.append(ax.errorbar(values, places + shift, xerr=band, fmt="o", color=shade, ms=4, lw=1))
-    ax.set_yticks(places, [label(names[cell], 26) for cell in shown])
+        handles.append(
+            ax.errorbar(values, places + shift, xerr=band, fmt="o", color=shade, ms=4, lw=1)
+        )
+    ax.set_yticks(places, [plot_text(names[cell], 26) for cell in shown])
     ax.set_ylim(-0.6, len(shown) - 0.4)
     ax.axvline(0, color=GREY, lw=0.6)
     if term.counts is not None:
@@ -176,7 +187,7 @@ def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: 
         ax.set_xlim(low, high + 0.17 * (high - low))
         for place, share in zip(places, shares):
             ax.text(0.885, place, f"{share:.1%}", transform=strip, va="center", fontsize=7)
-    name_axes(ax, effect, label(feature.name, 40))
+    name_axes(ax, effect, plot_text(feature.name, 40))
     if len(shown) < n_cells:
         ax.set_title(f"The {len(shown)} levels that matter most, of {n_cells:,}", fontsize=8)
     return handles
@@ -195,9 +206,11 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale:
     for axis, feature, positions, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
         cells = describe_axis(feature, positions)[:size]
         if feature.kind in ("categorical", "boolean"):
-            ticks = {place + 0.5: label(text, 14) for place, (text, _, _) in enumerate(cells)}
+            ticks = {place + 0.5: plot_text(text, 14) for place, (text, _, _) in enumerate(cells)}
         else:
-            cuts = [(place + 1, upper) for place, (_, _, upper) in enumerate(cells) if upper is not None]
+            cuts = [
+                (place + 1, upper) for place, (_, _, upper) in enumerate(cells) if upper is not None
+            ]
             cuts = cuts[:: 1 + len(cuts) // 8]
             ticks = {place: _short_number(feature, cut) for place, cut in cuts}
             if feature.has_missing:
@@ -206,7 +219,7 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale:
         axis.set_ticks(list(ticks), list(ticks.values()), fontsize=7 if len(ticks) < 20 else 5)
     for text in ax.get_xticklabels():
         text.set(rotation=40, ha="right", rotation_mode="anchor")
-    name_axes(ax, label(features[0].name, 45), label(features[1].name, 35))
+    name_axes(ax, plot_text(features[0].name, 45), plot_text(features[1].name, 35))
     bar = ax.figure.colorbar(mesh, ax=ax)
     bar.set_label(f"Effect on {scale}", fontsize=8)
     bar.ax.tick_params(labelsize=7)

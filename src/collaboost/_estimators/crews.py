@@ -1,0 +1,100 @@
+"""From binned rows to the engine's crew, and from the crew to out-of-bag votes."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._compute.workers import Workers
+from collaboost._engine.bags import deal_bags
+from collaboost._engine.crew import Crew, Sample
+from collaboost._engine.draws import spawn_seeds
+from collaboost._engine.grid import Grid
+from collaboost._estimators.scaling import Scaling
+from collaboost._estimators.training_set import make_grid
+from collaboost._estimators.votes import Votes
+from collaboost._features.feature import Feature
+from collaboost._features.target import (
+    as_outputs,
+    check_offset,
+    check_target,
+    check_weights,
+    scaled_to_mean_one,
+)
+from collaboost._features.validation import match_columns
+
+
+class Labelled(NamedTuple):
+    """Binned rows. `target` holds class indices or numbers, and `weights` is the caller's."""
+
+    grid: Grid
+    target: Array
+    weights: Array
+    offset: Array | None
+
+    def training_weights(self, class_weights: Array | None) -> Array:
+        if class_weights is None:
+            return self.weights
+        return scaled_to_mean_one(self.weights * class_weights[self.target])
+
+
+class Setting(NamedTuple):
+    """What a fit knows of its training set, wherever the rows are."""
+
+    features: tuple[Feature, ...]
+    by_name: bool
+    classes: Array | None
+    class_weights: Array | None
+    counts: list[Array]
+    scaling: Scaling
+    n_rows: int
+    uses_offset: bool
+
+
+def count_outputs(classes: Array | None) -> int:
+    return 1 if classes is None or len(classes) == 2 else len(classes)
+
+
+def make_crew(
+    rows: Labelled, held_out: Labelled | None, groups: Array | None, setting: Setting, seed: int
+) -> Crew:
+    bag_seed, step_seed = spawn_seeds(seed, 2)
+    n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
+    held = deal_bags(n_rows, None if setting.classes is None else rows.target, groups, bag_seed)
+    grid = rows.grid
+    if held_out is not None:
+        held = np.append(held, np.zeros(len(held_out.target), np.uint16))
+        grid = replace(grid, codes=np.hstack([grid.codes, held_out.grid.codes]))
+    scaled = [setting.scaling.to_engine(part.target, part.offset) for part in parts]
+    target, start = map(np.concatenate, zip(*scaled))
+    weights = np.concatenate([part.training_weights(setting.class_weights) for part in parts])
+    sample = Sample(grid, target, weights, start, held, n_rows)
+    return Crew(sample, replace(setting.scaling.objective), step_seed)
+
+
+def read_votes(crew: Crew, rows: Labelled, scaling: Scaling) -> Votes:
+    learnt = (crew.votes() - scaling.to_engine(rows.target, rows.offset)[1]) * scaling.scale
+    start = np.broadcast_to(
+        scaling.intercept + (0 if rows.offset is None else rows.offset), learnt.shape
+    )
+    return Votes(start, learnt, rows.target, rows.weights)
+
+
+def read_validation(validation: Any, setting: Setting, workers: Workers) -> Labelled:
+    if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 4:
+        raise ValueError("validation must be (X, y), with sample_weight and offset after if any.")
+    X, y, weights, offset = (*validation, None, None)[:4]
+    table = match_columns(X, setting.features, setting.by_name, "the validation set")
+    n_rows = len(table.values)
+    if n_rows == 0:
+        raise ValueError("The validation set has no rows.")
+    if (offset is not None) != setting.uses_offset:
+        raise ValueError("Give an offset for both the training and the validation set, or neither.")
+    weights = check_weights(weights, n_rows)
+    return Labelled(
+        make_grid(table, setting.features, setting.n_rows, workers),
+        as_outputs(check_target(y, n_rows), setting.classes),
+        np.ones(n_rows) if weights is None else scaled_to_mean_one(weights),
+        None if offset is None else check_offset(offset, (n_rows, count_outputs(setting.classes))),
+    )

@@ -1,0 +1,68 @@
+"""Margins, and the paper's two losses on them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+
+from collaboost._compute.jit import Array
+from collaboost._estimators.base import AdditiveClassifier
+from collaboost._estimators.checks import check_share
+from collaboost._features.target import as_outputs, check_target
+
+
+def outputs(classifier: Any, X: Any) -> Array:
+    """The real-valued f(x), which is positive for ``classes_[1]``."""
+    if len(classifier.classes_) != 2:
+        raise ValueError("Margins need a classifier of two classes.")
+    if not hasattr(classifier, "decision_function"):
+        return np.asarray(2 * classifier.predict_proba(X)[:, 1] - 1)
+    last = classifier[-1] if isinstance(classifier, Pipeline) else classifier
+    return np.asarray(
+        classifier.decision_function(X) / (2 if isinstance(last, AdditiveClassifier) else 1)
+    )
+
+
+def signs(classifier: Any, y: ArrayLike, n_rows: int) -> Array:
+    return 2.0 * as_outputs(check_target(y, n_rows), classifier.classes_) - 1
+
+
+def margins(classifier: Any, X: Any, y: ArrayLike) -> Array:
+    """Each row's margin y·f(x), with y = ±1, for any fitted classifier of two classes.
+
+    For collaboost's classifiers f is the paper's Φ, half of `decision_function`. For others it
+    is `decision_function` or, without one, 2p − 1.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> clf = GentleBoostClassifier(n_rounds=1).fit([[1], [2]], ["a", "b"])
+    >>> margins(clf, [[1], [2]], ["a", "a"]).tolist()
+    [1.0, -1.0]
+    """
+    scores = outputs(classifier, X)
+    return np.asarray(signs(classifier, y, len(scores)) * scores)
+
+
+def exponential_loss(margins: ArrayLike) -> Array:
+    """exp(−margin), for each margin.
+
+    Examples
+    --------
+    >>> exponential_loss([0.0]).tolist()
+    [1.0]
+    """
+    return np.exp(-np.asarray(margins, float))
+
+
+def margin_loss(margins: ArrayLike, *, gamma: float = 1.0) -> Array:
+    """The loss ℓ_γ: 1 up to a margin of 0, falling to 0 at a margin of `gamma`.
+
+    Examples
+    --------
+    >>> margin_loss([-1.0, 0.5, 3.0], gamma=2).tolist()
+    [1.0, 0.75, 0.0]
+    """
+    check_share("gamma", gamma, zero=False, most=np.inf)
+    return np.clip(1 - np.asarray(margins, float) / gamma, 0, 1)
