@@ -1,12 +1,18 @@
 """Tables for tests: real ones where the data folder is present, and generated ones."""
 
+import io
 import os
+import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
+
+from collaboost._cli.main import main
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("COLLABOOST_DATA", ROOT.parent / "shared" / "data"))
@@ -77,3 +83,23 @@ def additive(n, n_columns=6, seed=0):
     X = rng.normal(size=(n, n_columns))
     logit = X[:, 0] + np.sin(2 * X[:, 1]) + (X[:, 2] > 0.5)
     return X, (rng.random(n) < 1 / (1 + np.exp(-logit))).astype(int)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def run(*arguments, stdin=b"", fails=False):
+    """The command line, in this process."""
+    streams = [io.TextIOWrapper(io.BytesIO(content), "utf-8") for content in (stdin, b"", b"")]
+    with patch.multiple(sys, **dict(zip(("stdin", "stdout", "stderr"), streams))):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+    for stream in streams[1:]:
+        stream.flush()
+    outcome = Outcome(ended.value.code, *(s.buffer.getvalue().decode() for s in streams[1:]))
+    assert bool(outcome.code) == fails, outcome.err
+    assert "Traceback" not in outcome.err and "Unexpected" not in outcome.err, outcome.err
+    return outcome

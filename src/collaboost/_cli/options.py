@@ -33,9 +33,10 @@ Jobs = Annotated[int | None, option(None, "Threads. Default: all cores.", metava
 Strict = Annotated[
     bool, option(None, "Refuse unseen levels, new gaps and far-out values.", "--strict")
 ]
+CLUSTER = "On a cluster"
 Scheduler = Annotated[
     str | None,
-    option(None, "Run on this Dask cluster. DATA is then a Parquet folder.", metavar="ADDRESS"),
+    option(CLUSTER, "Run on this Dask cluster. DATA is then a Parquet folder.", metavar="ADDRESS"),
 ]
 
 COLUMNS = "Columns"

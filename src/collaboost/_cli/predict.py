@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from collaboost._cli.messages import say
-from collaboost._cli.options import Data, Jobs, Model, Strict, check_output, option, reads_files
+from collaboost._cli.options import (
+    Data,
+    Jobs,
+    Model,
+    Scheduler,
+    Strict,
+    check_output,
+    option,
+    reads_files,
+)
 from collaboost._files import replacing
 from collaboost._messages import counted
 
@@ -33,6 +42,7 @@ def predict(
     offset: Offset = None,
     strict: Strict = False,
     n_jobs: Jobs = None,
+    scheduler: Scheduler = None,
     reading: Any,
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time."""
@@ -47,11 +57,17 @@ def predict(
     model, n_rows = load(model_file), 0
     request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs)
     remarks = Remarks(model.features)
+    if scheduler:
+        from collaboost._cli import on_cluster
+
+        batches = on_cluster.predict(scheduler, data, request, remarks)
+    else:
+        batches = predict_file(data, request, remarks, say)
     with (
         replacing(output) if output else nullcontext(sys.stdout.buffer) as stream,
         compile_notice(True),
     ):
-        for results in predict_file(data, request, remarks, say):
+        for results in batches:
             if strict:
                 remarks.report(strict=True)
             write_csv(results, stream, header=n_rows == 0)

@@ -14,6 +14,7 @@ from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
+from collaboost.io._source import Place
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Request:
 
 
 def predict_file(
-    path: str, request: Request, remarks: Remarks, note: Note
+    path: Place, request: Request, remarks: Remarks, note: Note
 ) -> Iterator[pl.DataFrame]:
     """Yields a frame for each batch, having added its unusual values to `remarks`."""
     model = request.model

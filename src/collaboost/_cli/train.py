@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from collaboost._cli.estimator_options import AUTO, PAPER, takes_estimator
 from collaboost._cli.options import (
+    CLUSTER,
     COLUMNS,
     Categorical,
     Data,
     Ignore,
     Jobs,
+    Scheduler,
     Seed,
     Target,
     Weight,
@@ -52,6 +54,10 @@ def train(
     subsets: Annotated[
         Path | None, option(PAPER, "JSON lists of each member's rows, from 0.", metavar="FILE")
     ] = None,
+    scheduler: Scheduler = None,
+    block_rows: Annotated[
+        int | None, option(CLUSTER, "Rows in one task. Default: 1,000,000.", metavar="N")
+    ] = None,
     choice: Any,
     reading: Any,
 ) -> None:
@@ -61,6 +67,19 @@ def train(
     from collaboost._cli.training_data import Roles, read_training_data
 
     roles = Roles(target, weight, group, offset)
+    if scheduler:
+        if validation or subsets:
+            raise ValueError("--validation and --subsets do not go with --scheduler.")
+        from collaboost._cli import on_cluster
+
+        columns = roles, ignore or (), categorical or (), task
+        model = on_cluster.train(scheduler, data, reading, *columns, choice, seed, block_rows)
+        summary.describe_columns(model, None, ignore or ())
+        model.save(output)
+        summary.show(model, None, output)
+        return
+    if block_rows:
+        raise ValueError("--block-rows needs --scheduler.")
     rows = read_training_data(data, reading, roles, ignore or (), categorical or (), task)
     summary.describe_target(rows)
     estimator = choice.make(rows.is_regression, seed, n_jobs)

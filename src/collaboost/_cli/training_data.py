@@ -10,7 +10,7 @@ from collaboost._cli.messages import say
 from collaboost._compute.jit import Array
 from collaboost._messages import counted, listed, quoted
 from collaboost.io._options import ReadOptions
-from collaboost.io._read import open_table
+from collaboost.io._read import Reader, open_table
 from collaboost.io._spelling import Spellings
 from collaboost.io._typist import Expected
 
@@ -54,6 +54,23 @@ def find_column(names: Spellings, name: str) -> str:
     return found
 
 
+def plan_columns(
+    reader: Reader,
+    roles: Roles,
+    ignore: Collection[str],
+    categorical: Collection[str],
+    task: str | None,
+) -> tuple[Roles, dict[str, Expected], set[str]]:
+    """By the file's own names: the roles, the types that are not left to the cells, and the ignored."""
+    roles = roles.resolved(reader.names)
+    ignored = {find_column(reader.names, name) for name in ignore} - {*roles.named().values()}
+    forced = {find_column(reader.names, name): Expected("categorical") for name in categorical}
+    numeric = roles.weight, roles.offset, roles.target if task == "regression" else None
+    forced |= {name: Expected("numeric") for name in numeric if name}
+    forced |= {roles.group: Expected("categorical")} if roles.group else {}
+    return roles, forced, ignored
+
+
 def read_training_data(
     path: str,
     reading: ReadOptions,
@@ -63,17 +80,11 @@ def read_training_data(
     task: str | None,
 ) -> TrainingData:
     with open_table(path, reading, [*roles.named().values(), *ignore, *categorical], say) as reader:
-        roles = roles.resolved(reader.names)
-        ignored = {find_column(reader.names, name) for name in ignore} - {*roles.named().values()}
-        forced = {find_column(reader.names, name): Expected("categorical") for name in categorical}
-        forced |= {name: Expected("numeric") for name in (roles.weight, roles.offset) if name}
-        forced |= {roles.group: Expected("categorical")} if roles.group else {}
+        roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
         batch = reader.everything()
         written = batch.cells[roles.target]
-        if task == "regression":
-            forced[roles.target] = Expected("numeric")
-        elif written.dtype == pl.String and written.str.contains("(?i)^(true|false)$").any():
-            forced[roles.target] = Expected("categorical")  # Labels keep their spelling.
+        if written.dtype == pl.String and written.str.contains("(?i)^(true|false)$").any():
+            forced.setdefault(roles.target, Expected("categorical"))  # Labels keep their spelling.
         table = reader.typed(batch, forced, ignored)
     labelled = labelled_rows(table[roles.target], batch.rows)
     table, rows = table.filter(labelled), batch.rows.filter(labelled)
@@ -88,8 +99,12 @@ def read_training_data(
     )
 
 
+def has_label(target: pl.Series) -> pl.Series:
+    return (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
+
+
 def labelled_rows(target: pl.Series, rows: pl.Series) -> pl.Series:
-    labelled = (target.fill_nan(None) if target.dtype.is_float() else target).is_not_null()
+    labelled = has_label(target)
     if not labelled.any():
         raise ValueError(f"No row has a value in {quoted(target.name)}.")
     if not labelled.all():

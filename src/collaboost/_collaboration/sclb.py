@@ -128,7 +128,7 @@ def pairs_in_order(n_members: int) -> Iterator[tuple[int, int]]:
 
 def improve(
     members: list[Member],
-    try_probes: Callable[[Pair], tuple[list[Probe], list[Outcome]]],
+    try_probes: Callable[[int, int, Pair], tuple[list[Probe], list[Outcome]]],
     report: Report,
 ) -> Ensemble:
     """Visit every pair. `try_probes` does the heavy work, here or on a cluster."""
@@ -136,7 +136,7 @@ def improve(
     pair_losses = [float(np.mean([member.loss for member in members]))]
     for step, (j, k) in enumerate(pairs_in_order(len(members)), 1):
         pair = members[j], members[k]
-        probes, outcomes = try_probes(pair)
+        probes, outcomes = try_probes(j, k, pair)
         if (best := best_probe(pair, outcomes)) is not None:
             for slot_j, slot_k in zip(*probes[best]):
                 row_j, row_k = int(pair[0].slots[slot_j]), int(pair[1].slots[slot_k])
@@ -168,7 +168,7 @@ def train(
         for slots, stumps in zip(subsets, start.stumps)
     ]
 
-    def try_probes(pair: Pair) -> tuple[list[Probe], list[Outcome]]:
+    def try_probes(j: int, k: int, pair: Pair) -> tuple[list[Probe], list[Outcome]]:
         probes = list_probes(rows, pair, n_exchanges)
         found = [run_probes(rows, pair, batch, on_all, workers) for batch in batches(probes)]
         return probes, [outcome for outcomes in found for outcome in outcomes]

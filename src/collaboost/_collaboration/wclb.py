@@ -1,8 +1,8 @@
 """W-CLB: members copy rows from each other during boosting (Algorithms 3 and 4)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from collaboost._engine.subsets import round_half_up
 from collaboost._engine.team import TEAM_SIZE, Rows, Team, form_teams
 
 LABELS = np.array([[-1.0], [1.0]])
+
+# For a member, each of the others in order, with the rows in its slots.
+Donors: TypeAlias = Callable[[int], Iterable[tuple[int, Array]]]
 
 
 @dataclass
@@ -64,7 +67,11 @@ def train(
     report: Report,
 ) -> Ensemble:
     teams, swaps = form_teams(rows, subsets), []
-    guards = [Guard.of(slots, rows.n_negative, max_drift) for slots in subsets]
+    guards = dict(enumerate(Guard.of(slots, rows.n_negative, max_drift) for slots in subsets))
+
+    def donors(member: int) -> Iterable[tuple[int, Array]]:
+        return ((other, slots) for other, slots in enumerate(subsets) if other != member)
+
     meetings = collaboration_rounds(collaboration_rate, n_rounds)
     for done in range(1, n_rounds + 1):
         for team in teams:
@@ -72,7 +79,7 @@ def train(
         if done in meetings:
             new = []
             for index, team in enumerate(teams):
-                new += collaborate(team, index * TEAM_SIZE, subsets, guards, n_exchanges, workers)
+                new += collaborate(team, index * TEAM_SIZE, donors, guards, n_exchanges, workers)
             for swap in new:  # Only now, so that every member saw the same snapshot.
                 subsets[swap.member][swap.slot] = swap.row_in
             swaps += new
@@ -83,8 +90,8 @@ def train(
 def collaborate(
     team: Team,
     first_member: int,
-    donors: Sequence[Array],
-    guards: Sequence[Guard],
+    donors: Donors,
+    guards: Mapping[int, Guard],
     n_exchanges: int,
     workers: Workers,
 ) -> list[Swap]:
@@ -102,9 +109,7 @@ def collaborate(
     return swaps
 
 
-def _exchange(
-    team: Team, lane: int, member: int, donors: Sequence[Array], guard: Guard
-) -> Swap | None:
+def _exchange(team: Team, lane: int, member: int, donors: Donors, guard: Guard) -> Swap | None:
     stumps, weights, n_negative = team.history[-1], team.loss.weights, team.rows.n_negative
     stump = stumps.records[lane]
     # A row's margin depends only on its class and its side, so there are six.
@@ -126,8 +131,8 @@ def _exchange(
     # Expand.
     margin_out = margins[class_out, side_out]
     better = (margins > margin_out + TOL) & guard.admits(class_out)
-    for donor, slots in enumerate(donors if better.any() else ()):
-        found, class_in, side_in = first(slots, better, held=False) if donor != member else NONE
+    for donor, slots in donors(member) if better.any() else ():
+        found, class_in, side_in = first(slots, better, held=False)
         if found < 0:
             continue
         row_out, row_in = int(team.subsets[lane][slot]), int(slots[found])
@@ -161,9 +166,6 @@ def _train_further(team: Team, newcomers: list[tuple[int, int]], workers: Worker
     standing.records[wins], standing.sides[wins] = rival.records[wins], rival.sides[wins]
 
 
-NONE = (-1, 0, 0)
-
-
 @kernel
 def first_match(
     slots: Array,
@@ -184,4 +186,4 @@ def first_match(
         label, side = int(row >= n_negative), int(side_of(stump, own_sides, cells[row]))
         if wanted[label, side] and (weights[row, lane] > 0) == held:
             return slot, label, side
-    return NONE
+    return -1, 0, 0

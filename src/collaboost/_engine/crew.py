@@ -62,14 +62,16 @@ class Crew:
         )
         grid = self.grid if stage.pairs is None else stage.pairs.grid(self.grid)
         self.block = Block(grid, self.loss, self.search)
-        self.kept = self.search.sums.copy()
+        self.kept = np.zeros_like(self.search.sums)
+        self.changed = np.zeros(len(grid.n_cells), bool)  # since the tables were last kept
         return self.train(0, False, workers)
 
     def train(self, n_rounds: int, keep_first: bool, workers: Workers) -> tuple[float, float]:
         """Returns the judged rows' loss and weight. `keep_first` keeps the tables as they are."""
         if keep_first:
-            self.kept = self.search.sums.copy()
-        advance(self.block, n_rounds, workers)
+            self._keep()
+        for taken in advance(self.block, n_rounds, workers):
+            self.changed[taken.columns] = True
         step, self.block.pending = self.block.pending, None
 
         def judge(stripe: Stripe) -> tuple[float, Array]:
@@ -86,10 +88,18 @@ class Crew:
         self.search.rules = self.search.rules._replace(noise=noise * self.weight_noise)
         return total, weight
 
+    def _keep(self) -> None:
+        starts = self.block.grid.starts
+        for column in np.flatnonzero(self.changed).tolist():
+            cells = slice(starts[column], starts[column + 1])
+            self.kept[:, cells] = self.search.sums[:, cells]
+        self.changed[:] = False
+
     def rewind(self, keep_last: bool, dropped: Array, workers: Workers) -> tuple[float, float]:
         """Go back to the kept tables, less the `dropped` ones."""
         grid = self.block.grid
-        self.kept = aligned_copy(self.search.sums if keep_last else self.kept)
+        if keep_last:
+            self._keep()
         self.kept[:, np.repeat(dropped, grid.n_cells)] = 0
         change = aligned_copy(self.kept - self.search.sums)
         moved = np.flatnonzero(np.logical_or.reduceat(change.any(axis=(0, 2)), grid.starts[:-1]))

@@ -18,15 +18,16 @@ from collaboost._engine.stumps import LEFT, RIGHT, Stumps, side_of
 FLOORS = {np.dtype(np.float32): 1e-30, np.dtype(np.float64): 1e-290}
 
 
+def first_weights(held: Array, row_weights: Array, totals: Array) -> Array:
+    """Bit i of `held[row]` says whether lane i holds the row. `totals` sets the precision."""
+    weights = aligned_empty((len(held), len(totals)), totals.dtype)
+    _share_out(held, row_weights, totals, FLOORS[totals.dtype], weights, width_of(len(totals)))
+    return weights
+
+
 class ExponentialLoss:
-    def __init__(
-        self, grid: Grid, n_negative: int, held: Array, row_weights: Array, totals: Array
-    ) -> None:
-        """Bit i of `held[row]` says whether lane i holds the row. `totals` sets the precision."""
-        self.n_negative = n_negative
-        self.weights = aligned_empty((grid.n_rows, len(totals)), totals.dtype)
-        self.floor = FLOORS[totals.dtype]
-        _share_out(held, row_weights, totals, self.floor, self.weights, width_of(len(totals)))
+    def __init__(self, grid: Grid, n_negative: int, weights: Array) -> None:
+        self.n_negative, self.weights, self.floor = n_negative, weights, FLOORS[weights.dtype]
         most_cells = int(grid.n_cells.max())
         negative = split_rows(0, n_negative, grid.n_rows, most_cells)
         self.stripes = negative + split_rows(n_negative, grid.n_rows, grid.n_rows, most_cells)

@@ -6,6 +6,7 @@ The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
+from math import comb
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,7 +26,8 @@ Call: TypeAlias = Callable[..., list[Any]]
 ROUNDS_PER_CHECK = 10
 # Training waits this many rounds of one step for a gain, or this share of the rounds so far.
 PATIENCE, PATIENCE_SHARE = 100, 0.25
-TOLERANCE = 1e-4
+# A gain is this share of the loss. Past a long run it must be more, or separable data never ends.
+TOLERANCE, LONG_RUN = 1e-4, 400
 # Out of bag, a row has 4 votes. All 16 have less variance, and gain from training longer.
 OVERSHOOT = 1.15
 ROUNDS_UNJUDGED = 100
@@ -106,6 +108,10 @@ def train(call: Call, plan: Plan, report: Report) -> Outcome:
     return Outcome(curves)
 
 
+def most_pairs(n_columns: int) -> int:
+    return min(PAIRS_PER_COLUMN * n_columns, MOST_PAIRS, comb(n_columns, 2))
+
+
 def _pair_cells(n_rows: int) -> int:
     return 16 if n_rows < 1000 else 24 if n_rows < 5000 else 32
 
@@ -140,9 +146,8 @@ def _train_stage(
         rounds.append(rounds[-1] + n_rounds)
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
-        if losses[now] < losses[last_gain] - TOLERANCE * max(
-            losses[last_gain], 0.3 * (null_loss or losses[0])
-        ):
+        size = max(losses[last_gain], 0.3 * (null_loss or losses[0]))
+        if losses[now] < losses[last_gain] - TOLERANCE * size * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
         if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
             kept = now
@@ -158,7 +163,7 @@ def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple
     wanted = plan.interactions
     if isinstance(wanted, np.ndarray):
         return wanted, np.full(len(wanted), EVERYONE)
-    count = min(PAIRS_PER_COLUMN * len(free), MOST_PAIRS) if wanted is None else wanted
+    count = most_pairs(len(free)) if wanted is None else wanted
     if count == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
         return np.empty((0, 2), int), np.empty(0, int)
     if len(free) > MOST_SCREENED:

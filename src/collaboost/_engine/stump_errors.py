@@ -21,6 +21,7 @@ from collaboost._compute.lanes import (
     count_true,
     load,
     mask_of,
+    maximum,
     minimum,
     splat,
     store,
@@ -32,9 +33,15 @@ LEVEL_BITS = 24
 
 
 @inlined
-def _leaf_gains(negative: Lanes, positive: Lanes) -> Lanes:
-    weight, balance = negative + positive, positive - negative
-    return where(weight > TOL, balance * balance / weight, 0.0)
+def _error(left_n: Lanes, left_p: Lanes, right_n: Lanes, right_p: Lanes) -> Lanes:
+    """Both leaves go over one denominator, since division is the slowest step of the search."""
+    left, right = left_n + left_p, right_n + right_p
+    left_lead, right_lead = (
+        where(left > TOL, left_p - left_n, 0.0),
+        where(right > TOL, right_p - right_n, 0.0),
+    )
+    left, right = maximum(left, TOL), maximum(right, TOL)
+    return 1.0 - (left_lead * left_lead * right + right_lead * right_lead * left) / (left * right)
 
 
 @inlined
@@ -76,16 +83,16 @@ def numeric_errors(
             right_n, right_p = load(errors, 2 * cell, width), load(errors, 2 * cell + 1, width)
             valid = (left_n + left_p > 0.0) & (right_n + right_p > 0.0)
             valid = valid & mask_of(allowed[cell], width)
-            gain = _leaf_gains(left_n + gap_n, left_p + gap_p) + _leaf_gains(right_n, right_p)
-            gaps_left, gaps_right = where(valid, 1.0 - gain, never), never
+            error = _error(left_n + gap_n, left_p + gap_p, right_n, right_p)
+            gaps_left, gaps_right = where(valid, error, never), never
             if any_gaps:
-                gain = _leaf_gains(left_n, left_p) + _leaf_gains(right_n + gap_n, right_p + gap_p)
-                gaps_right = where(valid, 1.0 - gain, never)
+                error = _error(left_n, left_p, right_n + gap_n, right_p + gap_p)
+                gaps_right = where(valid, error, never)
             store(errors, 2 * cell, gaps_left)
             store(errors, 2 * cell + 1, gaps_right)
             best = minimum(best, minimum(gaps_left, gaps_right))
         valid = has_gaps & (left_n + left_p > 0.0) & mask_of(allowed[missing], width)
-        apart = where(valid, 1.0 - (_leaf_gains(left_n, left_p) + _leaf_gains(gap_n, gap_p)), never)
+        apart = where(valid, _error(left_n, left_p, gap_n, gap_p), never)
         store(errors, 2 * missing, apart)
         store(errors, 2 * missing + 1, never)
         store(least, column, minimum(best, apart))

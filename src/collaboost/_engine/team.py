@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from collaboost._compute.jit import Array, kernel
+from collaboost._compute.jit import Array, aligned_zeros, kernel
 from collaboost._compute.workers import Workers
 from collaboost._engine.block import Block, advance
-from collaboost._engine.exponential_loss import ExponentialLoss
+from collaboost._engine.exponential_loss import ExponentialLoss, first_weights
 from collaboost._engine.grid import Grid
 from collaboost._engine.stump_search import StumpSearch
 from collaboost._engine.stumps import Stumps, join
@@ -47,13 +47,24 @@ class Team:
         held, totals = np.zeros(rows.grid.n_rows, np.uint16), np.ones(n_lanes, rows.precision)
         for lane, slots in enumerate(subsets):
             totals[lane] = _mark(slots, lane, rows.weights, held)
-        self.loss = ExponentialLoss(rows.grid, rows.n_negative, held, rows.weights, totals)
+        self.loss = ExponentialLoss(
+            rows.grid, rows.n_negative, first_weights(held, rows.weights, totals)
+        )
         self.search = StumpSearch(rows.grid, n_lanes)
         self.block = Block(rows.grid, self.loss, self.search)
         self.history: list[Stumps] = []
 
     def train(self, n_rounds: int, workers: Workers) -> None:
         self.history += advance(self.block, n_rounds, workers)
+
+    def move_to(self, rows: Rows, places: Array) -> None:
+        """Go on among other rows. `places` has each old row's new position, if it is held."""
+        old, held = self.loss.weights, np.flatnonzero(self.loss.weights.any(axis=1))
+        weights = aligned_zeros((rows.grid.n_rows, old.shape[1]), old.dtype)
+        weights[places[held]] = old[held]
+        self.rows, self.subsets = rows, [places[slots] for slots in self.subsets]
+        self.loss = ExponentialLoss(rows.grid, rows.n_negative, weights)
+        self.block.grid, self.block.loss = rows.grid, self.loss
 
     def stumps_by_member(self) -> list[Stumps]:
         everyone, n_lanes = join(self.history), self.search.n_lanes

@@ -168,10 +168,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         check_choice("loss", self.loss, ("squared", "huber", "poisson"))
 
     def _read_target(self, target: Array) -> tuple[Array | None, Array]:
-        numbers = as_outputs(target, None)
-        if self.loss == "poisson" and (numbers < 0).any():
-            raise ValueError("The Poisson loss needs a target that is never negative.")
-        return None, numbers
+        return None, as_outputs(target, None)
 
     def _scaling(self, rows: Labelled, classes: Array | None, weights: Array) -> scaling.Scaling:
         return scaling.for_quantity(self.loss, rows.target, weights, rows.offset)

@@ -52,7 +52,7 @@ class DefaultEstimator(AdditiveEstimator):
         if self.learning_rate != "auto":
             check_share("learning_rate, unless 'auto',", self.learning_rate, zero=False)
 
-    def _binning(self) -> Binning:
+    def _binning(self, n_rows: int) -> Binning:
         return Binning(255 if isinstance(self.max_bins, str) else self.max_bins, midpoints=True)
 
     def _read_target(self, target: Array) -> tuple[Array | None, Array]:
@@ -99,7 +99,7 @@ class DefaultEstimator(AdditiveEstimator):
             groups = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         with Workers(self.n_jobs) as workers, compile_notice(self.verbose):
-            features = survey(data.table, self._binning(), workers)
+            features = survey(data.table, self._binning(data.n_rows), workers)
             grid = make_grid(data.table, features, data.n_rows, workers)
             rows = Labelled(grid, target, weights, offset)
             counts = np.split(grid.counts(weights), grid.starts[1:-1])
@@ -118,15 +118,10 @@ class DefaultEstimator(AdditiveEstimator):
                 outcome = schedule.train(call, plan, report)
             pair_counts = crew.counts(weights, workers) if outcome.pairs else np.empty(0)
             votes = read_votes(crew, rows, setting.scaling)
-            calibration = self._finish(
-                setting, outcome, pair_counts, votes.sample(), held_out is not None
-            )
+            calibration = self._finish(setting, outcome, pair_counts, votes.sample(), validation)
         by_given_row = np.full((data.n_given, votes.learnt.shape[1]), np.nan)
         by_given_row[data.keep(np.arange(data.n_given))] = calibration.scores(votes)
         self.oob_decision_function_ = drop_lone_output(by_given_row)
-        if validation is not None:
-            extras = dict(zip(("sample_weight", "offset"), validation[2:]))
-            self.model_.diagnostics["validation"] = self.model_.evaluate(*validation[:2], **extras)
         return self
 
     def _settle(
@@ -168,7 +163,7 @@ class DefaultEstimator(AdditiveEstimator):
         outcome: Outcome,
         pair_counts: Array,
         votes: Votes,
-        has_validation: bool,
+        validation: Any,
     ) -> Calibration:
         scaling = setting.scaling
         calibration = calibrate(votes, scaling.link, setting.class_weights)
@@ -181,7 +176,7 @@ class DefaultEstimator(AdditiveEstimator):
             scaling.scale * calibration.slope,
         )
         stages = [("curves", outcome.curves, 0), ("pairs", outcome.surfaces, outcome.curves.kept)]
-        loss = f"{scaling.objective.name}, {'validation' if has_validation else 'out of bag'}"
+        loss = f"{scaling.objective.name}, {'out of bag' if validation is None else 'validation'}"
         curves = [
             _curve(name, stage, first, loss, scaling.loss_unit)
             for name, stage, first in stages
@@ -205,6 +200,10 @@ class DefaultEstimator(AdditiveEstimator):
             info={**self._info(setting.n_rows), "thresholds": "binned"},
             diagnostics={"curves": curves, **({"out_of_bag": quality} if quality else {})},
         )
+        if validation is not None:
+            extras = dict(zip(("sample_weight", "offset"), validation[2:]))
+            model.diagnostics["validation"] = model.evaluate(*validation[:2], **extras)
+        vars(self).pop("oob_decision_function_", None)
         self._adopt(model)
         return calibration
 

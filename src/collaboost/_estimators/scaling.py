@@ -22,6 +22,8 @@ class Scaling:
 
     def to_engine(self, target: Array, offset: Array | None) -> tuple[Array, Array]:
         """The target, and the rows × outputs scores to start from."""
+        if self.link == "log" and (target < 0).any():
+            raise ValueError("The Poisson loss needs a target that is never negative.")
         start = np.broadcast_to(self.base, (len(target), len(self.base)))
         if self.link == "identity":
             plain = target if offset is None else target - offset[:, 0]
@@ -47,7 +49,7 @@ def for_quantity(loss: str, target: Array, weights: Array, offset: Array | None)
     if loss == "poisson":
         mean, top = float(np.average(target, weights=weights)), shifts.max()
         if mean <= 0:
-            raise ValueError("The Poisson loss needs a target that is above 0 somewhere.")
+            raise ValueError("The Poisson loss needs a target that is never negative, nor all 0.")
         base = -top - np.log(np.average(np.exp(shifts - top), weights=weights))
         return Scaling(Poisson(), "log", np.array([base]), float(np.log(mean)), loss_unit=mean)
     plain = target - shifts

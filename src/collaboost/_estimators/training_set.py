@@ -1,7 +1,7 @@
 """From what `fit` is given to features and bin numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,20 +34,24 @@ class TrainingSet:
         return values if self.kept is None else values[self.kept]
 
 
-def read_training_set(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+def read_rows(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    """All or part of a training set. It may be empty, and its weights are as given."""
     table = read_table(X)
     n_rows, n_columns = shape = table.values.shape
     if n_columns == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    if n_rows == 0:
-        raise ValueError("X has no rows.")
     target, weights = check_target(y, n_rows), check_weights(sample_weight, n_rows)
-    kept = None
-    if weights is not None and not weights.all():
-        kept = np.flatnonzero(weights)
-        table, target, weights = table.take(kept), target[kept], weights[kept]
-    weights = None if weights is None else scaled_to_mean_one(weights)
-    return TrainingSet(table, target, weights, kept, n_rows)
+    if weights is None or weights.all():
+        return TrainingSet(table, target, weights, None, n_rows)
+    kept = np.flatnonzero(weights)
+    return TrainingSet(table.take(kept), target[kept], weights[kept], kept, n_rows)
+
+
+def read_training_set(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    data = read_rows(X, y, sample_weight)
+    if data.n_given == 0:
+        raise ValueError("X has no rows.")
+    return data if data.weights is None else replace(data, weights=scaled_to_mean_one(data.weights))
 
 
 def make_grid(table: Table, features: Sequence[Feature], n_rows: int, workers: Workers) -> Grid:

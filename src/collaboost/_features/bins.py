@@ -28,23 +28,27 @@ class Binner(NamedTuple):
 
 
 def make_binner(features: Sequence[Feature]) -> Binner:
-    sizes = np.array([len(feature.cuts) for feature in features])
-    depths = [max(1, -(-int(size).bit_length() // 4)) for size in sizes]
-    layout = np.zeros((len(features), 3 + max(depths)), np.int64)
-    pivots, n_nodes = [], 0
-    for row, feature, depth in zip(layout, features, depths):
-        row[:3] = feature.missing_cell, feature.has_missing or feature.kind == "ignored", depth
-        if feature.kind == "categorical":
-            row[2] = 0
-        for level in range(row[2]):
-            stride = FAN_OUT ** (depth - 1 - level)
-            row[3 + level] = n_nodes
-            pivots.append((n_nodes * FAN_OUT, feature.cuts[stride - 1 :: stride]))
-            n_nodes += len(pivots[-1][1]) // FAN_OUT + 1
-    nodes = np.full(n_nodes * FAN_OUT, np.inf)
-    for first, values in pivots:
-        nodes[first : first + len(values)] = values
-    return Binner(aligned_copy(nodes), layout, np.array(list(map(usual_range, features))))
+    cuts = np.concatenate([feature.cuts for feature in features])
+    facts = [
+        (len(f.cuts), f.missing_cell, f.has_missing or f.kind == "ignored", f.kind != "categorical")
+        for f in features
+    ]
+    sizes, missing, expects_gaps, is_searched = np.array(facts).T
+    depths = is_searched * np.maximum(1, (np.frexp(sizes)[1] + 3) // 4)
+    layout, pivots, n_nodes = [missing, expects_gaps, depths], [np.empty(0)], 0
+    for level in range(depths.max()):
+        # A level holds every stride-th cut of each feature, and then at least one infinity.
+        strides = FAN_OUT ** np.maximum(depths - 1 - level, 0)
+        lengths = (depths > level) * (sizes // strides // FAN_OUT + 1) * FAN_OUT
+        owner = np.repeat(np.arange(len(features)), lengths)
+        firsts = np.cumsum(lengths) - lengths
+        places = (np.arange(len(owner)) - firsts[owner] + 1) * strides[owner] - 1
+        in_cuts = np.where(places < sizes[owner], (np.cumsum(sizes) - sizes)[owner] + places, -1)
+        pivots.append(np.append(cuts, np.inf)[in_cuts])
+        layout.append(n_nodes + firsts // FAN_OUT)
+        n_nodes += len(owner) // FAN_OUT
+    usual = np.array(list(map(usual_range, features)))
+    return Binner(aligned_copy(np.concatenate(pivots)), np.column_stack(layout), usual)
 
 
 def usual_range(feature: Feature) -> tuple[float, float]:

@@ -139,17 +139,19 @@ def describe_text(name: str, counts: dict[str, int], has_missing: bool) -> Featu
     return Feature(name, "categorical", levels=tuple(sorted(counts)), has_missing=has_missing)
 
 
-def remark_on_text(feature: Feature, levels: list[str]) -> None:
-    words = [level for level in levels[:1000] + levels[1000:][-1000:] if not _is_number(level)]
-    stray = len(levels) > 20 and 0 < len(words) <= 3
+def remark_on_text(feature: Feature, levels: list[str] | None) -> None:
+    """`levels` is None where there were too many to keep."""
+    some = [] if levels is None else levels[:1000] + levels[1000:][-1000:]
+    words = [level for level in some if not _is_number(level)]
+    stray = len(some) > 20 and 0 < len(words) <= 3
     cause = f" It holds numbers, but for {quoted(words[0])}: make that a gap." if stray else ""
-    if feature.kind == "ignored" and len(levels) >= ID_LEVELS:
+    if feature.kind == "ignored" and (levels is None or len(levels) >= ID_LEVELS):
         warn(
             f"Column {quoted(feature.name)} looks like an id: most of its values occur once. "
             f"It is left out of the model.{cause}"
         )
     elif stray:
-        warn(f"Column {quoted(feature.name)} is read as {len(levels):,} categories.{cause}")
+        warn(f"Column {quoted(feature.name)} is read as {len(feature.levels):,} categories.{cause}")
 
 
 def _is_number(text: str) -> bool:

@@ -63,12 +63,12 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     weights = as_vector("sample_weight", sample_weight, n_rows).astype(np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("sample_weight must be finite and not negative.")
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero, which leaves no rows.")
     return weights
 
 
 def scaled_to_mean_one(weights: Array) -> Array:
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, which leaves no rows.")
     relative = weights / weights.max()  # Equal weights become exactly 1, and no sum overflows.
     return np.asarray(relative / relative.mean())
 

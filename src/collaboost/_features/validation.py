@@ -154,6 +154,12 @@ class Remarks:
                 self.far_out[index] += n_outside[index]
         return self
 
+    def merge(self, other: "Remarks") -> None:
+        self.gaps += other.gaps
+        self.far_out += other.far_out
+        for index, levels in other.unseen.items():
+            self.unseen.setdefault(index, Counter()).update(levels)
+
     def _findings(self) -> list[tuple[str, str]]:
         """What was found, and how it is scored."""
         found = []

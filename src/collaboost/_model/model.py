@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike
 
 from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature
-from collaboost._features.target import as_outputs, check_offset, check_target, check_weights
+from collaboost._features.target import (
+    as_outputs,
+    check_offset,
+    check_target,
+    check_weights,
+    scaled_to_mean_one,
+)
 from collaboost._features.validation import Input
 from collaboost._files import replacing
 from collaboost._model import file
@@ -206,7 +212,10 @@ class AdditiveModel:
         if len(scores) == 0:
             raise ValueError("X has no rows.")
         target = as_outputs(check_target(y, len(scores)), self.classes)
-        return measure(scores, target, check_weights(sample_weight, len(scores)), self.link)
+        weights = check_weights(sample_weight, len(scores))
+        return measure(
+            scores, target, None if weights is None else scaled_to_mean_one(weights), self.link
+        )
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""

@@ -10,7 +10,7 @@ from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
 from collaboost.io._layout import Batch
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
-from collaboost.io._source import Source, open_source
+from collaboost.io._source import Place, Source, open_source
 from collaboost.io._spelling import Spellings
 from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_totals
 from collaboost.io._typist import Expected, Typist
@@ -54,7 +54,7 @@ class Reader:
 
 @contextmanager
 def open_table(
-    path: str | os.PathLike[str], options: ReadOptions, expected: Collection[str], note: Note
+    path: Place, options: ReadOptions, expected: Collection[str], note: Note
 ) -> Iterator[Reader]:
     with open_source(path, options, expected, note) as source:
         yield Reader(source, options, note)

@@ -7,8 +7,9 @@ import sys
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -17,6 +18,21 @@ from collaboost.io._options import Note, ReadOptions
 from collaboost.io._records import text_records, workbook_records
 
 GZIP, ZIP, PARQUET, OLD_WORKBOOK = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+
+ROWS_PER_PART = 250_000
+
+
+@dataclass(frozen=True)
+class ParquetPart:
+    """A run of one file's rows, for one task of a cluster."""
+
+    path: Path
+    first: int
+    length: int
+
+
+Place: TypeAlias = str | os.PathLike[str] | ParquetPart
 
 
 class Source(NamedTuple):
@@ -29,7 +45,7 @@ class Source(NamedTuple):
 
 @contextmanager
 def open_source(
-    path: str | os.PathLike[str], options: ReadOptions, expected: Collection[str], note: Note
+    path: Place, options: ReadOptions, expected: Collection[str], note: Note
 ) -> Iterator[Source]:
     """`path` is a file, a folder of Parquet files, or "-" for standard input."""
     with ExitStack() as stack:
@@ -40,12 +56,14 @@ def open_source(
 
 
 def _open(
-    path: str | os.PathLike[str],
+    path: Place,
     options: ReadOptions,
     expected: Collection[str],
     note: Note,
     stack: ExitStack,
 ) -> Source:
+    if isinstance(path, ParquetPart):
+        return _parquet([path.path], options, path.first, path.length)
     if Path(path).is_dir():
         return _parquet(parquet_files(path), options)
     stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
@@ -84,9 +102,21 @@ def _parquet_errors() -> Iterator[None]:
         raise ValueError(f"The Parquet data is damaged or inconsistent: {reason}.") from None
 
 
-def _parquet(files: Any, options: ReadOptions) -> Source:
+def parquet_parts(path: str | os.PathLike[str]) -> list[ParquetPart]:
+    parts = []
+    for file in parquet_files(path):
+        with _parquet_errors():
+            n_rows = pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()
+        firsts = range(0, n_rows, ROWS_PER_PART)
+        parts += [ParquetPart(file.resolve(), i, min(ROWS_PER_PART, n_rows - i)) for i in firsts]
+    if not parts:
+        raise ValueError(f"{path} has no rows.")
+    return parts
+
+
+def _parquet(files: Any, options: ReadOptions, first: int = 0, length: int | None = None) -> Source:
     with _parquet_errors():
-        table = pl.scan_parquet(files, glob=False)
+        table = pl.scan_parquet(files, glob=False).slice(first, length)
         names = table.collect_schema().names()
     check_width(len(names))
     # pandas stores its row labels under such a name.
@@ -101,7 +131,7 @@ def _parquet(files: Any, options: ReadOptions) -> Source:
                 cells = table.slice(start, size).collect()
             if cells.is_empty():
                 return
-            rows = pl.int_range(start + 1, start + 1 + len(cells), eager=True)
+            rows = pl.int_range(len(cells), eager=True) + (first + start + 1)
             kept = ~rows.is_in(list(options.skip_rows))
             yield Batch(
                 pl.DataFrame([cells[name] for name in names]).filter(kept), rows.filter(kept)

@@ -1,0 +1,146 @@
+"""Does any rule of exchange pay? Run `exchange.py choose`, then `exchange.py confirm`.
+
+The measure is log loss on clean test labels, over that of the same ensemble without exchange.
+A rule that takes k times as long meets the mean of k such ensembles. Both stop by a validation
+set, because exchanged rows spoil out-of-bag votes. For each setting, the best rule on the tuning
+tables goes on to the held-out ones if it gained at all.
+"""
+
+import sys
+import time
+import warnings
+from unittest.mock import patch
+
+import numpy as np
+import tables
+from exchange_rules import RULES, View
+from record import read, write
+from scipy.stats import wilcoxon
+from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
+
+from collaboost import CollaboostClassifier
+from collaboost._engine import schedule
+from collaboost._engine.crew import Crew
+from collaboost._estimators import crews
+
+BITS = (1 << np.arange(16)).astype(np.uint16)
+NOISE = {"10% noise": 0.1, "20% noise": 0.2}
+SETTINGS = ["clean", *NOISE, "tiny subsets", "skewed shards"]
+MOST_ROWS, LARGE, TINY_SHARE, MOST_CONTROLS = 3000, 3000, 0.03, 4
+
+
+def crew_with(rule):
+    class Exchanging(Crew):
+        def train(self, n_rounds, keep_first, workers):
+            if n_rounds and self.block.round:
+                n, loss = self.n_training, self.loss
+                view = View(
+                    codes=self.grid.codes[:, :n],
+                    labels=loss.target[:n],
+                    scores=np.concatenate([scores[0] for scores in loss.scores.values()])[:n],
+                    held=(loss.held[:n, None] & BITS) > 0,
+                    ever_held=(self.out_of_bag[:n, None] & BITS) == 0,
+                    weights=loss.weights[:n],
+                    rng=np.random.default_rng(self.block.round),
+                )
+                rule(view)
+                loss.held[:n] = view.held @ BITS
+                self.out_of_bag[:n] &= ~loss.held[:n]
+            return super().train(n_rounds, keep_first, workers)
+
+        def votes(self):
+            """Calibrating on votes that exchanges have selected would be unfair to a rule."""
+            return np.full((self.n_training, 1), np.nan)
+
+    return Exchanging
+
+
+def tiny_bags(n_rows, labels, groups, seed):
+    return (np.random.default_rng(seed).random((n_rows, 16)) < TINY_SHARE) @ BITS
+
+
+def skewed_bags(n_rows, labels, groups, seed):
+    """Disjoint shards, among which each class is spread by a Dirichlet(1) draw."""
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet(np.ones(16), size=2).cumsum(axis=1)
+    return BITS[(rng.random((n_rows, 1)) > shares[labels, :-1]).sum(axis=1)]
+
+
+def scores_and_time(rule, setting, fit, stop, X_test, seed):
+    bags = {"tiny subsets": tiny_bags, "skewed shards": skewed_bags}.get(setting, crews.deal_bags)
+    kind = crew_with(rule) if rule else type("Plain", (crew_with(None),), {"train": Crew.train})
+    classifier = CollaboostClassifier(interactions=0, max_rounds=1000, n_jobs=1, random_state=seed)
+    with patch.object(schedule, "Crew", kind), patch.multiple(crews, Crew=kind, deal_bags=bags):
+        started = time.process_time()
+        classifier.fit(*fit, validation=stop)
+        return classifier.decision_function(X_test), time.process_time() - started
+
+
+def loss_ratios(name, setting, rules):
+    table = tables.load(name, None if setting == "tiny subsets" else MOST_ROWS)
+    if setting == "tiny subsets":
+        if len(table.y) < LARGE:
+            return {}
+        table = tables.load(name, 8000)
+    losses = {rule: np.zeros(2) for rule in rules}
+    for fold, (train, test) in enumerate(table.folds()):
+        flips = np.random.default_rng(fold).random(len(train)) < NOISE.get(setting, 0)
+        y = table.y[train] ^ flips
+        X_fit, X_stop, y_fit, y_stop = train_test_split(
+            table.X.iloc[train], y, test_size=0.2, stratify=y, random_state=fold
+        )
+        data = setting, (X_fit, y_fit), (X_stop, y_stop), table.X.iloc[test]
+        controls = [scores_and_time(None, *data, 0)]
+        for rule in rules:
+            scores, seconds = scores_and_time(RULES[rule], *data, 0)
+            count = int(np.clip(round(seconds / controls[0][1]), 1, MOST_CONTROLS))
+            controls += [scores_and_time(None, *data, s) for s in range(len(controls), count)]
+            control = np.mean([each for each, _ in controls[:count]], axis=0)
+            signs = 2 * table.y[test] - 1
+            losses[rule] += np.logaddexp(0, -signs * np.array([scores, control])).sum(axis=1)
+    return {rule: ours / control for rule, (ours, control) in losses.items()}
+
+
+def run(part, rules_by_setting):
+    names = [name for name in tables.parts()[part] if name != "lung_cancer"]
+    ratios = {}
+    for setting, rules in rules_by_setting.items():
+        found = {name: loss_ratios(name, setting, rules) for name in names}
+        ratios[setting] = {r: {n: f[r] for n, f in found.items() if f} for r in rules}
+        print(setting, {r: median(v) for r, v in ratios[setting].items()}, flush=True)
+    return ratios
+
+
+def median(by_table):
+    return round(float(np.median(list(by_table.values()))), 4)
+
+
+def confirm():
+    chosen = {}
+    for setting, by_rule in read("exchange-choice")["ratios"].items():
+        best = min(by_rule, key=lambda rule: median(by_rule[rule]))
+        if median(by_rule[best]) < 1:
+            chosen[setting] = [best]
+    tests = [
+        {"setting": setting, "rule": rule, "ratios": ratios}
+        for setting, by_rule in run("held out", chosen).items()
+        for rule, ratios in by_rule.items()
+    ]
+    for test in tests:
+        test["p"] = wilcoxon(np.log(list(test["ratios"].values()))).pvalue
+    adjusted = 0.0
+    for rank, test in enumerate(sorted(tests, key=lambda test: test["p"])):
+        test["holm"] = adjusted = max(adjusted, min(1.0, (len(tests) - rank) * test["p"]))
+        test["confirmed"] = bool(adjusted < 0.05 and median(test["ratios"]) < 1)
+    write("exchange-confirmation", {"tests": tests})
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        loss_ratios("heart", "clean", RULES)  # Loads the kernels before any time is taken.
+        if sys.argv[1] == "choose":
+            write("exchange-choice", {"ratios": run("tuning", dict.fromkeys(SETTINGS, RULES))})
+        else:
+            confirm()

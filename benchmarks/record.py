@@ -1,0 +1,35 @@
+"""Committed results, each with the machine and versions that gave it."""
+
+import json
+import os
+import platform
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+LIBRARIES = "catboost|dask|interpret|lightgbm|numba|numpy|opencv|scikit-learn|xgboost"
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    named = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    versions = {d.name: d.version for d in distributions() if re.match(LIBRARIES, d.name)}
+    return {
+        "processor": named[1] if named else platform.processor(),
+        "cores": os.cpu_count(),
+        "python": platform.python_version(),
+        **dict(sorted(versions.items())),
+    }
+
+
+def read(name):
+    path = RESULTS / f"{name}.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def write(name, results):
+    """Entries that `results` does not name stay as they are."""
+    text = json.dumps({**read(name), **results, "machine": machine()}, default=float)
+    rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.6g}"))
+    (RESULTS / f"{name}.json").write_text(json.dumps(rounded, indent=1) + "\n")

@@ -1,0 +1,126 @@
+"""`train` and `predict` with --scheduler, on Parquet files that the workers can read."""
+
+from collections import deque
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from collaboost._cli.estimator_options import EstimatorOptions
+from collaboost._cli.fitting import resolve_names, with_roles
+from collaboost._cli.messages import say
+from collaboost._cli.predictions import Request, predict_file
+from collaboost._cli.training_data import (
+    Roles,
+    as_labels,
+    complete,
+    has_label,
+    looks_like_quantity,
+    plan_columns,
+)
+from collaboost._features.validation import Remarks
+from collaboost._messages import counted, quoted
+from collaboost._model.model import AdditiveModel
+from collaboost.dask._cluster import connected
+from collaboost.dask._fit import BLOCK_ROWS, check_arguments, fit_partitions
+from collaboost.dask._partitions import Partition
+from collaboost.io._options import ReadOptions
+from collaboost.io._read import open_table
+from collaboost.io._source import ParquetPart, parquet_parts
+from collaboost.io._typist import Expected
+
+PARTS_IN_FLIGHT = 16
+
+
+@dataclass(frozen=True)
+class _Plan:
+    reading: ReadOptions
+    roles: Roles
+    forced: dict[str, Expected]
+    ignored: set[str]
+    is_regression: bool
+
+    def read(self, part: ParquetPart) -> Partition:
+        with open_table(part, self.reading, (), lambda _: None) as reader:
+            batch = reader.everything()
+            table = reader.typed(batch, self.forced, self.ignored)
+        labelled = has_label(table[self.roles.target])
+        table, rows = table.filter(labelled), batch.rows.filter(labelled)
+        found = {role: complete(table[name], rows) for role, name in self.roles.named().items()}
+        y = found["target"] if self.is_regression else as_labels(found["target"])
+        extras = (found.get(role) for role in ("weight", "group", "offset"))
+        return Partition(table.drop(self.roles.named().values()), y, *extras)
+
+
+def train(
+    scheduler: str,
+    data: str,
+    reading: ReadOptions,
+    roles: Roles,
+    ignore: Collection[str],
+    categorical: Collection[str],
+    task: str | None,
+    choice: EstimatorOptions,
+    seed: int,
+    block_rows: int | None,
+) -> AdditiveModel:
+    from dask import delayed
+
+    parts = parquet_parts(data)
+    with open_table(parts[0], reading, (), say) as reader:
+        roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
+        columns = [n for n in reader.source.names if n not in (*ignored, *roles.named().values())]
+    with connected(scheduler) as cluster:
+        targets = pl.scan_parquet(
+            list(dict.fromkeys(part.path for part in parts)), glob=False
+        ).select(pl.nth(reader.source.names.index(roles.target)))
+        some = targets.drop_nulls().unique().head(1000).collect(engine="streaming").to_series()
+        is_regression = (
+            task == "regression"
+            if task
+            else roles.target not in forced and looks_like_quantity(some)
+        )
+        estimator = choice.make(is_regression, seed, 1).set_params(verbose=True)
+        check_arguments(estimator, groups=roles.group, offset=roles.offset)
+        # Each partition would pick its own spelling of a level, so case is kept.
+        plan = _Plan(replace(reading, fold_case=False), roles, forced, ignored, is_regression)
+
+        def on_classes(classes: Any) -> None:
+            labels = [] if classes is None else classes.tolist()
+            say(
+                f"Target {quoted(roles.target)}: {f'{len(labels)} classes' if labels else 'regression'}."
+            )
+            resolve_names(estimator, columns, labels, reading.fold_case)
+
+        reads = [delayed(plan.read)(delayed(part, traverse=False)) for part in parts]
+        fit_partitions(cluster, estimator, reads, block_rows or BLOCK_ROWS, on_classes=on_classes)
+    if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:
+        say(f"Left out {counted(unused, 'row')} with no label or a weight of zero.")
+    return with_roles(estimator.model_, roles)
+
+
+def _predict_part(
+    part: ParquetPart, request: Request
+) -> tuple[list[pl.DataFrame], Remarks, list[str]]:
+    remarks, notes = Remarks(request.model.features), list[str]()
+    return list(predict_file(part, request, remarks, notes.append)), remarks, notes
+
+
+def predict(
+    scheduler: str, data: str | Path, request: Request, remarks: Remarks
+) -> Iterator[pl.DataFrame]:
+    """As `predict_file`, with a few parts under way at a time, and results in the rows' order."""
+    waiting, said = deque(parquet_parts(data)), set[str]()
+    with connected(scheduler) as cluster:
+        shared, running = cluster.submit(replace, request), deque[Any]()
+        while waiting or running:
+            while waiting and len(running) < PARTS_IN_FLIGHT:
+                running.append(cluster.submit(_predict_part, waiting.popleft(), shared))
+            ((frames, found, notes),) = cluster.gather([running.popleft()])
+            remarks.merge(found)
+            for note in (note for note in notes if note not in said):
+                said.add(note)
+                say(note)
+            yield from frames

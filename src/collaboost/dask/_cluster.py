@@ -1,0 +1,105 @@
+"""Submitting plain tasks, and waiting for them without hanging."""
+
+import copy
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import distributed
+
+Future: TypeAlias = Any
+Value = TypeVar("Value")
+
+CONNECT_SECONDS, SECONDS_WITHOUT_WORKERS = 5, 60
+# Dask pauses a worker at 80% of its limit, and the interpreter needs some.
+USABLE_MEMORY = 0.7
+
+
+@dataclass(frozen=True)
+class Sized(Generic[Value]):
+    """Tells Dask how large a value is, so that it moves tasks to it and not it to tasks."""
+
+    value: Value
+    n_bytes: int
+
+    def __sizeof__(self) -> int:
+        return self.n_bytes
+
+
+def fork(state: Value, shared: Iterable[Any]) -> Value:
+    """A copy to work on, since a task may be run again on the same input."""
+    return copy.deepcopy(state, {id(item): item for item in shared})
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        return self.client.submit(function, *arguments, pure=False)
+
+    def item(self, future: Future, index: int) -> Future:
+        return self.submit(itemgetter(index), future)
+
+    def wait(self, futures: Sequence[Future]) -> None:
+        last_seen = time.monotonic()
+        while True:
+            try:
+                with self.client.as_current():
+                    distributed.wait(futures, timeout=2)
+                return
+            except TimeoutError:
+                if self.client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > SECONDS_WITHOUT_WORKERS:
+                    raise ConnectionError(
+                        f"The cluster has had no workers for {SECONDS_WITHOUT_WORKERS} seconds."
+                    ) from None
+
+    def gather(self, futures: Sequence[Future]) -> list[Any]:
+        self.wait(futures)
+        return list(self.client.gather(list(futures)))
+
+    def fold(self, merge: Callable[..., Any], futures: Sequence[Future]) -> Any:
+        """Merge in a fixed tree on the workers, so that the client receives one result."""
+        while len(futures) > 1:
+            futures = [self.submit(merge, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
+        return self.gather(futures)[0]
+
+    def require_room(self, n_bytes: float, what: str, remedy: str) -> None:
+        limits = self.client.run_on_scheduler(_memory_limits)
+        if limits and all(limits) and n_bytes > USABLE_MEMORY * max(limits):
+            raise ValueError(
+                f"{what} needs about {n_bytes / 2**20:,.0f} MiB, and the largest worker can use "
+                f"{USABLE_MEMORY * max(limits) / 2**20:,.0f} MiB. {remedy}"
+            )
+
+
+def _memory_limits(dask_scheduler: Any) -> list[int]:
+    return [worker.memory_limit for worker in dask_scheduler.workers.values()]
+
+
+@contextmanager
+def connected(client: Any) -> Iterator[Cluster]:
+    """`client` is a Client, a scheduler's address, or None for the current client."""
+    if client is None:
+        try:
+            client = distributed.get_client()
+        except ValueError:
+            raise ValueError(
+                "There is no Dask client. Create a distributed.Client first, or pass an address."
+            ) from None
+    if not isinstance(client, str):
+        yield Cluster(client)
+        return
+    try:
+        own = distributed.Client(client, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"The Dask scheduler at {client} cannot be reached: {error}."
+        ) from None
+    with own:
+        yield Cluster(own)

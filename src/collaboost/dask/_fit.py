@@ -1,0 +1,103 @@
+"""`collaboost.dask.fit`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+
+from collaboost._compute.jit import Array
+from collaboost._estimators.checks import check_count
+from collaboost._estimators.default_base import DefaultEstimator
+from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
+from collaboost._progress import progress
+from collaboost.dask._agreement import agree
+from collaboost.dask._binned import bin_partitions
+from collaboost.dask._cluster import Cluster, connected
+from collaboost.dask._default import fit_default
+from collaboost.dask._paper import fit_paper
+from collaboost.dask._partitions import partitions
+
+Estimator = TypeVar("Estimator")
+BLOCK_ROWS = 1_000_000
+
+
+def fit(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    client: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    offset: Any = None,
+    validation: tuple[Any, ...] | None = None,
+    subsets: Sequence[ArrayLike] | None = None,
+    block_rows: int = BLOCK_ROWS,
+) -> Estimator:
+    """Fit any bagged estimator on Dask frames or arrays, and return it.
+
+    Parameters
+    ----------
+    X, y, sample_weight, groups, offset : Dask collections
+        They must be partitioned alike. X is read three times, and never kept.
+    client : distributed.Client or str, optional
+        A client, or a scheduler's address. By default, the current client.
+    validation, subsets : optional
+        In memory, as for the estimator's own `fit`.
+    block_rows : int, default=1_000_000
+        About how many rows one task trains on. The default estimators deal the rows into
+        blocks of this size, with 16 members for each, so it shapes the model and the cluster
+        does not. They get no ``oob_decision_function_``, which would be as long as the table.
+        The paper's learners train four members in a task if their rows fit, or else one.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from collaboost import CollaboostClassifier
+    >>> X = da.random.default_rng(0).normal(size=(2000, 3), chunks=(500, 3))
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     clf = fit(CollaboostClassifier(), X, X[:, 0] > 0)
+    >>> clf.predict([[1.0, 0.0, 0.0]]).tolist()
+    [True]
+    """
+    if y is None:
+        raise ValueError("fit needs the target y.")
+    check_arguments(estimator, groups=groups, offset=offset, validation=validation, subsets=subsets)
+    parts = partitions(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+    with connected(client) as cluster:
+        fit_partitions(cluster, estimator, parts, block_rows, validation, subsets)
+    return estimator
+
+
+def check_arguments(estimator: Any, **given: Any) -> None:
+    if not isinstance(estimator, DefaultEstimator | SubbaggedGentleBoostClassifier):
+        raise TypeError(
+            f"{type(estimator).__name__} cannot train on a cluster: only collaboost's bagged "
+            "estimators can share out their rows."
+        )
+    estimator._check_options()
+    for name, value in given.items():
+        if value is not None and (name == "subsets") == isinstance(estimator, DefaultEstimator):
+            raise ValueError(f"{name} does not apply to {type(estimator).__name__}.")
+
+
+def fit_partitions(
+    cluster: Cluster,
+    estimator: Any,
+    parts: list[Any],
+    block_rows: int,
+    validation: Any = None,
+    subsets: Any = None,
+    on_classes: Callable[[Array | None], None] = lambda classes: None,
+) -> None:
+    check_count("block_rows", block_rows, 100)
+    agreement = agree(cluster, parts, estimator._binning, is_classifier(estimator))
+    on_classes(agreement.summary.labels)
+    data = bin_partitions(cluster, parts, agreement)
+    with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
+        if isinstance(estimator, DefaultEstimator):
+            fit_default(cluster, estimator, data, block_rows, validation, report)
+        else:
+            fit_paper(cluster, estimator, data, block_rows, subsets, report)

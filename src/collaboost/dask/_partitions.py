@@ -1,0 +1,52 @@
+"""Dask frames and arrays as a list of partitions, each with all that belongs to its rows."""
+
+from typing import Any, NamedTuple
+
+import dask
+import dask.array
+
+from collaboost._features.target import as_vector
+
+
+class Partition(NamedTuple):
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    offset: Any = None
+
+
+def pieces(name: str, collection: Any) -> list[Any]:
+    """Delayed runs of whole rows, in order."""
+    if isinstance(collection, dask.array.Array):
+        if collection.ndim == 2 and collection.numblocks[1] > 1:
+            collection = collection.rechunk({1: -1})
+        return list(collection.to_delayed().ravel())
+    if not hasattr(collection, "to_delayed"):
+        raise TypeError(
+            f"{name} must be a Dask frame, series or array, not {type(collection).__name__}. "
+            "For data in memory, call the estimator itself."
+        )
+    return list(collection.to_delayed())
+
+
+def partitions(X: Any, **vectors: Any) -> list[Any]:
+    """Delayed `Partition`s. `vectors` are its other fields, in order."""
+    columns = [pieces("X", X)]
+    for name, vector in vectors.items():
+        if (
+            all(isinstance(a, dask.array.Array) for a in (X, vector))
+            and X.shape[0] == vector.shape[0]
+        ):
+            vector = vector.rechunk({0: X.chunks[0]})
+        columns.append([None] * len(columns[0]) if vector is None else pieces(name, vector))
+        if len(columns[-1]) != len(columns[0]):
+            raise ValueError(
+                f"X has {len(columns[0])} partitions and {name} has {len(columns[-1])}. "
+                "They must be partitioned alike."
+            )
+    return [dask.delayed(Partition)(*fields) for fields in zip(*columns)]
+
+
+def checked_vector(name: str, values: Any, n_rows: int) -> Any:
+    return as_vector(f"In each partition, {name}", values, n_rows)

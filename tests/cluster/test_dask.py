@@ -1,0 +1,220 @@
+"""Fits on a real cluster of two worker processes, on loopback."""
+
+import os
+import signal
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.metrics import log_loss
+from support import additive, applicants, run, tie_heavy
+
+import collaboost.dask
+from collaboost import (
+    CollaboostClassifier,
+    CollaboostRegressor,
+    GentleBoostClassifier,
+    SCLBClassifier,
+    SubbaggedGentleBoostClassifier,
+    WCLBClassifier,
+    load,
+)
+from collaboost.dask import _fit, _teams, fit
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning"),
+    pytest.mark.xdist_group("cluster"),
+]
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GiB"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        with Client(cluster, set_as_default=False) as client:
+            yield client
+
+
+def spread(X, y, n_partitions=4):
+    frame = dd.from_pandas(X.assign(label=y), npartitions=n_partitions, sort=False)
+    return frame.drop(columns="label"), frame["label"]
+
+
+def assert_same_scores(remote, local, X, tolerance=1e-9):
+    np.testing.assert_allclose(
+        remote.decision_function(X), local.decision_function(X), rtol=0, atol=tolerance
+    )
+
+
+BAGGING = {"n_rounds": 12, "n_members": 5, "random_state": 0}
+PAPER = [
+    SubbaggedGentleBoostClassifier(**BAGGING),
+    WCLBClassifier(collaboration_rate=0.5, n_exchanges=3, **BAGGING),
+    SCLBClassifier(n_exchanges=3, **BAGGING),
+    SCLBClassifier(n_exchanges=2, loss_on="all", **BAGGING),
+]
+
+
+@pytest.mark.parametrize("estimator", PAPER)
+def test_the_papers_learners_give_the_local_model(client, estimator):
+    X, y, _ = applicants(400)
+    weights = np.arange(400) % 4
+    remote_weights = dd.from_pandas(pd.Series(weights), npartitions=4)
+    remote = fit(clone(estimator), *spread(X, y), client, sample_weight=remote_weights)
+    local = clone(estimator).fit(X, y, weights)
+    assert_same_scores(remote, local, X)
+    assert remote.exchanges_.tolist() == local.exchanges_.tolist()
+    assert [s.tolist() for s in remote.subsets_] == [s.tolist() for s in local.subsets_]
+    metrics = [each.model_.diagnostics["out_of_bag"]["metrics"] for each in (remote, local)]
+    assert metrics[0] == pytest.approx(metrics[1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_offers_that_are_cut_short_are_asked_for_again(client, seed, monkeypatch):
+    monkeypatch.setattr(_teams, "FIRST_DEPTH", 1)
+    X, y = tie_heavy(seed)
+    subsets = [np.random.default_rng(i).permutation(len(y))[: len(y) * 2 // 3] for i in range(5)]
+    estimator = WCLBClassifier(n_rounds=8, collaboration_rate=1, max_drift=None)
+    remote = fit(clone(estimator), *spread(X, y, 3), client, subsets=subsets)
+    assert_same_scores(remote, estimator.fit(X, y, subsets=subsets), X)
+    assert remote.exchanges_.tolist() == estimator.exchanges_.tolist()
+
+
+@pytest.mark.parametrize("block_rows", [1000, 1_000_000])
+def test_a_large_table_gets_the_local_bins(client, block_rows):
+    X, y = additive(120_000, 4)
+    estimator = WCLBClassifier(n_rounds=10, n_members=3, random_state=0)
+    arrays = da.from_array(X, chunks=(25_000, 2)), da.from_array(y, chunks=50_000)
+    remote = fit(clone(estimator), *arrays, client, block_rows=block_rows)
+    assert_same_scores(remote, estimator.fit(X, y), X[:2000], 1e-4)
+
+
+def test_one_block_gives_the_local_default_model(client):
+    X, y, _ = applicants(1500)
+    remote = fit(CollaboostClassifier(random_state=0), *spread(X, y), client)
+    local = CollaboostClassifier(random_state=0).fit(X, y)
+    assert_same_scores(remote, local, X)
+    assert any(len(term.features) == 2 for term in remote.model_.terms)
+
+
+def test_blocks_of_a_table_sorted_by_class_are_as_good_as_a_local_fit(client):
+    X, y = additive(200_000)
+    order = np.argsort(y[:150_000])
+    arrays = da.from_array(X[order], chunks=(20_000, -1)), da.from_array(y[order], chunks=20_000)
+    remote = fit(CollaboostClassifier(random_state=0), *arrays, client, block_rows=40_000)
+    local = CollaboostClassifier(random_state=0).fit(X[order], y[order])
+    losses = [log_loss(y[150_000:], each.predict_proba(X[150_000:])) for each in (remote, local)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.005)
+
+
+def test_groups_and_offsets_reach_the_blocks(client):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(400), 5)
+    X, offset = rng.normal(size=(400, 3))[groups], rng.normal(size=2000) / 100
+    y = rng.normal(size=400)[groups] + offset
+    X, y, groups, offset = (da.from_array(a, chunks=300) for a in (X, y, groups, offset))
+    options = {"offset": offset, "block_rows": 1000}
+    assert (
+        fit(CollaboostRegressor(random_state=0), X, y, client, groups=groups, **options).oob_score_
+        < 0.05
+    )
+
+
+def test_empty_partitions_and_values_in_one_partition_only(client):
+    X, y, _ = applicants(900)
+    X.loc[880:, "purpose"], y[890:] = "boat", "odd"
+    X.loc[:400, "income"] = np.nan
+    frame = dd.from_pandas(X.assign(label=y, row=range(900)), npartitions=9)
+    frame = frame[(frame["row"] < 200) | (frame["row"] >= 400)].drop(columns="row")
+    remote = fit(CollaboostClassifier(random_state=0), frame[list(X)], frame["label"], client)
+    kept = frame.compute(scheduler="sync")
+    local = CollaboostClassifier(random_state=0).fit(kept[list(X)], kept["label"])
+    assert remote.classes_.tolist() == ["bad", "good", "odd"]
+    assert "boat" in remote.model_.features[4].levels
+    assert_same_scores(remote, local, X)
+    chances = client.compute(collaboost.dask.predict_proba(remote, frame[list(X)])).result()
+    np.testing.assert_array_equal(chances, remote.predict_proba(kept[list(X)]))
+    labels = client.compute(collaboost.dask.predict(remote.model_, frame[list(X)])).result()
+    assert labels.tolist() == remote.predict(kept[list(X)]).tolist()
+
+
+def test_two_fits_at_once(client):
+    X, y, _ = applicants(500)
+    estimators = [PAPER[1], CollaboostClassifier(random_state=1)]
+    with ThreadPoolExecutor(2) as pool:
+        fitted = list(pool.map(lambda each: fit(clone(each), *spread(X, y), client), estimators))
+    for remote, estimator in zip(fitted, estimators, strict=True):
+        assert_same_scores(remote, clone(estimator).fit(X, y), X)
+
+
+@pytest.mark.parametrize("estimator", [*PAPER[1:3], CollaboostClassifier(random_state=0)])
+def test_a_worker_killed_in_the_middle_changes_nothing(client, estimator, monkeypatch):
+    X, y, _ = applicants(600)
+    client.wait_for_workers(2)
+    undisturbed = fit(clone(estimator), *spread(X, y), client, block_rows=200)
+    calls, killed = [], []
+
+    def kill_the_fullest_worker(done, total):
+        calls.append(done)
+        if len(calls) == 3:
+            holdings = client.has_what()
+            killed.append(client.run(os.getpid)[max(holdings, key=lambda w: len(holdings[w]))])
+            os.kill(killed[0], signal.SIGKILL)
+
+    monkeypatch.setattr(
+        _fit, "progress", contextmanager(lambda *_: iter([kill_the_fullest_worker]))
+    )
+    disturbed = fit(clone(estimator), *spread(X, y), client, block_rows=200)
+    assert killed
+    assert_same_scores(disturbed, undisturbed, X, tolerance=0)
+
+
+def test_a_block_too_large_for_any_worker_is_refused(client):
+    X = da.random.default_rng(0).normal(size=(100_000, 2), chunks=(50_000, 2))
+    with pytest.raises(ValueError, match=r"100,000 rows needs about .* Lower block_rows"):
+        fit(CollaboostClassifier(), X, da.arange(100_000, chunks=50_000) % 500, client)
+
+
+def test_what_cannot_work_is_named(client):
+    X, y, _ = applicants(100)
+    with pytest.raises(TypeError, match="bagged"):
+        fit(GentleBoostClassifier(), *spread(X, y), client)
+    with pytest.raises(TypeError, match="Dask frame"):
+        fit(WCLBClassifier(), X, y, client)
+    with pytest.raises(ValueError, match="partitioned alike"):
+        fit(WCLBClassifier(), spread(X, y, 2)[0], spread(X, y, 3)[1], client)
+    with pytest.raises(ValueError, match="one class"):
+        fit(WCLBClassifier(), *spread(X, "same"), client)
+
+
+def test_an_unreachable_scheduler_is_named_soon():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address, started = f"tcp://127.0.0.1:{unused.getsockname()[1]}", time.monotonic()
+        with pytest.raises(ConnectionError, match="cannot be reached"):
+            fit(WCLBClassifier(), *spread(*applicants(50)[:2]), address)
+    assert time.monotonic() - started < 60
+
+
+def test_the_command_line_on_a_folder_of_parquet_files(client, tmp_path):
+    X, y, _ = applicants(900)
+    table, folder = X.assign(outcome=y), tmp_path / "parts"
+    table.loc[5, "outcome"] = None
+    folder.mkdir()
+    for index in range(3):
+        table[300 * index :][:300].to_parquet(folder / f"{index}.parquet")
+    on_cluster, models = ["--scheduler", client.scheduler.address], [tmp_path / "a", tmp_path / "b"]
+    trained = run("train", folder, "--target", "outcome", "-o", models[0], *on_cluster)
+    assert "Left out 1 row" in trained.err
+    run("train", folder, "--target", "outcome", "-o", models[1])
+    assert_same_scores(*map(load, models), X)
+    arguments = "predict", models[0], folder, "--keep", "age", "--reasons", 1
+    assert run(*arguments, *on_cluster).out == run(*arguments).out
