@@ -22,8 +22,8 @@ def ours(X, y, task, n_jobs, **options):
 
 
 OURS = {"collaboost": ours, "collaboost_main_effects": partial(ours, interactions=0)}
-# EBM would rank 78 million pairs of columns.
-OUT_OF_REACH = {("lung_cancer", "ebm")}
+# On 12,533 columns EBM would rank 78 million pairs, and the other two were stopped unfinished.
+OUT_OF_REACH = {("lung_cancer", peer) for peer in ("ebm", "ebm_main_effects", "catboost")}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

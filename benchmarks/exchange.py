@@ -14,46 +14,40 @@ from unittest.mock import patch
 import numpy as np
 import tables
 from exchange_rules import RULES, View
+from quality import cross_validate
 from record import read, write
 from scipy.stats import wilcoxon
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from collaboost import CollaboostClassifier
-from collaboost._engine import schedule
-from collaboost._engine.crew import Crew
+from collaboost._collaboration.peer_review import BITS
 from collaboost._estimators import crews
 
-BITS = (1 << np.arange(16)).astype(np.uint16)
 NOISE = {"10% noise": 0.1, "20% noise": 0.2}
 SETTINGS = ["clean", *NOISE, "tiny subsets", "skewed shards"]
 MOST_ROWS, LARGE, TINY_SHARE, MOST_CONTROLS = 3000, 3000, 0.03, 4
 
 
-def crew_with(rule):
-    class Exchanging(Crew):
-        def train(self, n_rounds, keep_first, workers):
-            if n_rounds and self.block.round:
-                n, loss = self.n_training, self.loss
-                view = View(
-                    codes=self.grid.codes[:, :n],
-                    labels=loss.target[:n],
-                    scores=np.concatenate([scores[0] for scores in loss.scores.values()])[:n],
-                    held=(loss.held[:n, None] & BITS) > 0,
-                    ever_held=(self.out_of_bag[:n, None] & BITS) == 0,
-                    weights=loss.weights[:n],
-                    rng=np.random.default_rng(self.block.round),
-                )
-                rule(view)
-                loss.held[:n] = view.held @ BITS
-                self.out_of_bag[:n] &= ~loss.held[:n]
-            return super().train(n_rounds, keep_first, workers)
+ALL_RULES = [*RULES, "peer_review"]
 
-        def votes(self):
-            """Calibrating on votes that exchanges have selected would be unfair to a rule."""
-            return np.full((self.n_training, 1), np.nan)
 
-    return Exchanging
+def as_exchange(rule):
+    """A rule from exchange_rules.py, or none, in the place of the packaged one."""
+    ever_held = None
+
+    def exchange(crew):
+        nonlocal ever_held
+        n, loss = crew.n_training, crew.loss
+        held = (loss.held[:n, None] & BITS) > 0
+        ever_held = held.copy() if ever_held is None else ever_held | held
+        scores = np.concatenate([each[0] for each in loss.scores.values()])[:n]
+        rng = np.random.default_rng(crew.block.round)
+        rule(View(loss.target[:n], scores, held, ever_held, loss.weights[:n], rng))
+        loss.held[:n] = held @ BITS
+        return 0
+
+    return lambda groups: exchange if rule else lambda crew: 0
 
 
 def tiny_bags(n_rows, labels, groups, seed):
@@ -69,12 +63,18 @@ def skewed_bags(n_rows, labels, groups, seed):
 
 def scores_and_time(rule, setting, fit, stop, X_test, seed):
     bags = {"tiny subsets": tiny_bags, "skewed shards": skewed_bags}.get(setting, crews.deal_bags)
-    kind = crew_with(rule) if rule else type("Plain", (crew_with(None),), {"train": Crew.train})
-    classifier = CollaboostClassifier(interactions=0, max_rounds=1000, n_jobs=1, random_state=seed)
-    with patch.object(schedule, "Crew", kind), patch.multiple(crews, Crew=kind, deal_bags=bags):
+    exchange = crews.PeerReview if rule == "peer_review" else as_exchange(RULES.get(rule))
+    classifier = CollaboostClassifier(
+        interactions=0, exchange="peer_review", max_rounds=1000, n_jobs=1, random_state=seed
+    )
+    with patch.multiple(crews, PeerReview=exchange, deal_bags=bags):
         started = time.process_time()
         classifier.fit(*fit, validation=stop)
         return classifier.decision_function(X_test), time.process_time() - started
+
+
+def with_noise(labels, setting, seed):
+    return labels ^ (np.random.default_rng(seed).random(len(labels)) < NOISE.get(setting, 0))
 
 
 def loss_ratios(name, setting, rules):
@@ -85,15 +85,14 @@ def loss_ratios(name, setting, rules):
         table = tables.load(name, 8000)
     losses = {rule: np.zeros(2) for rule in rules}
     for fold, (train, test) in enumerate(table.folds()):
-        flips = np.random.default_rng(fold).random(len(train)) < NOISE.get(setting, 0)
-        y = table.y[train] ^ flips
+        y = with_noise(table.y[train], setting, fold)
         X_fit, X_stop, y_fit, y_stop = train_test_split(
             table.X.iloc[train], y, test_size=0.2, stratify=y, random_state=fold
         )
         data = setting, (X_fit, y_fit), (X_stop, y_stop), table.X.iloc[test]
         controls = [scores_and_time(None, *data, 0)]
         for rule in rules:
-            scores, seconds = scores_and_time(RULES[rule], *data, 0)
+            scores, seconds = scores_and_time(rule, *data, 0)
             count = int(np.clip(round(seconds / controls[0][1]), 1, MOST_CONTROLS))
             controls += [scores_and_time(None, *data, s) for s in range(len(controls), count)]
             control = np.mean([each for each, _ in controls[:count]], axis=0)
@@ -136,11 +135,29 @@ def confirm():
     write("exchange-confirmation", {"tests": tests})
 
 
+def option_against_defaults():
+    """What a user gets: `exchange="peer_review"` over plain defaults, with no validation set."""
+    found = {}
+    for setting in "clean", *NOISE:
+        for name in tables.parts()["held out"]:
+            table, scores = tables.load(name, MOST_ROWS), {}
+            for exchange in None, "peer_review":
+
+                def fitter(X, y, task, n_jobs, exchange=exchange, setting=setting):
+                    classifier = CollaboostClassifier(exchange=exchange, n_jobs=1, random_state=0)
+                    return classifier.fit(X, with_noise(y, setting, 0)).predict_proba
+
+                scores[exchange or "defaults"] = cross_validate(fitter, table)
+            found.setdefault(setting, {})[name] = scores
+    write("exchange-confirmation", {"option": found})
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        loss_ratios("heart", "clean", RULES)  # Loads the kernels before any time is taken.
+        loss_ratios("heart", "clean", ALL_RULES)  # Loads the kernels before any time is taken.
         if sys.argv[1] == "choose":
-            write("exchange-choice", {"ratios": run("tuning", dict.fromkeys(SETTINGS, RULES))})
+            write("exchange-choice", {"ratios": run("tuning", dict.fromkeys(SETTINGS, ALL_RULES))})
         else:
             confirm()
+            option_against_defaults()

@@ -103,3 +103,30 @@ def run(*arguments, stdin=b"", fails=False):
     assert bool(outcome.code) == fails, outcome.err
     assert "Traceback" not in outcome.err and "Unexpected" not in outcome.err, outcome.err
     return outcome
+
+
+HOSTILE = [
+    "Age [y]: a,b",
+    'say "hi"',
+    "'); DROP TABLE data; --",
+    "<script>document.title='run'</script>",
+    "=SUM(A1)",
+    "@возраст 年齢",
+    "$\\frac{$ %s \\",
+]
+
+
+def hostile_table(n=300):
+    """Names, levels and labels that would act if they were not kept as text."""
+    rng = np.random.default_rng(0)
+    picks = rng.integers(0, len(HOSTILE), (len(HOSTILE), n))
+    X = pd.DataFrame({name: np.array(HOSTILE)[each] for name, each in zip(HOSTILE, picks)})
+    return X, np.where(picks.sum(axis=0) > picks.sum(axis=0).mean(), HOSTILE[3], HOSTILE[4])
+
+
+def require_tool(name, path):
+    if not path:
+        (pytest.fail if os.environ.get("COLLABOOST_REQUIRE_TOOLS") else pytest.skip)(
+            f"needs {name}"
+        )
+    return path

@@ -24,6 +24,10 @@ class RegressionLoss(StrEnum):
     poisson = "poisson"
 
 
+class Exchange(StrEnum):
+    peer_review = "peer_review"
+
+
 class LossOn(StrEnum):
     subset = "subset"
     all = "all"
@@ -104,6 +108,7 @@ def _gather(
         list[str] | None,
         option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N"),
     ] = None,
+    exchange: Annotated[Exchange | None, option(AUTO, "Trade rows, for noisy labels.")] = None,
     loss: Annotated[
         RegressionLoss | None, option(AUTO, "For regression. Default: squared.")
     ] = None,
@@ -127,6 +132,7 @@ def _gather(
 ) -> EstimatorOptions:
     plain = {
         "loss": loss and loss.value,
+        "exchange": exchange and exchange.value,
         "max_rounds": max_rounds,
         "n_rounds": n_rounds,
         "n_members": n_members,

@@ -1,1 +1,1 @@
-"""The paper's two ways for members to exchange rows. docs/method.md gives the steps."""
+"""Ways for members to exchange rows: the paper's two, and one of ours."""

@@ -1,5 +1,6 @@
 """The default learner's 16 members on one set of rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,10 +44,21 @@ class Stage(NamedTuple):
 class Crew:
     """The schedule's methods all take `workers` last, so that they are called in one way."""
 
-    def __init__(self, sample: Sample, objective: Objective, seed: int) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        objective: Objective,
+        seed: int,
+        exchange: "Callable[[Crew], int] | None",
+    ) -> None:
         self.grid, self.objective, self.seed = sample.grid, objective, seed
         self.loss = NewtonLoss(objective, sample.target, sample.weights, sample.held, sample.start)
         self.n_training, self.out_of_bag = sample.n_training, ~sample.held
+        self.exchange, self.n_exchanged = exchange, dict[int, int]()  # by round
+        if (
+            exchange is not None
+        ):  # It picks rows by their labels, which biases the votes on the rest.
+            self.out_of_bag[sample.held != 0] = 0
         self.judges = self.out_of_bag.copy()  # The members that vote on a row, for stopping.
         if sample.n_training < len(sample.held):
             self.judges[: sample.n_training] = 0
@@ -56,6 +68,7 @@ class Crew:
 
     def begin(self, stage: Stage, workers: Workers) -> tuple[float, float]:
         self.seed += 1 << 60
+        self.n_exchanged = {}
         n_outputs = self.objective.n_outputs
         self.search = ShapeSearch.of(
             stage.tables, stage.n_drawn, stage.rules, self.seed % 2**62, n_outputs
@@ -70,6 +83,8 @@ class Crew:
         """Returns the judged rows' loss and weight. `keep_first` keeps the tables as they are."""
         if keep_first:
             self._keep()
+        if self.exchange is not None and n_rounds and self.block.round:
+            self.n_exchanged[self.block.round] = self.exchange(self)
         for taken in advance(self.block, n_rounds, workers):
             self.changed[taken.columns] = True
         step, self.block.pending = self.block.pending, None
@@ -109,6 +124,9 @@ class Crew:
 
     def tables(self, workers: Workers) -> Array:
         return self.search.sums
+
+    def exchanges(self, workers: Workers) -> dict[int, int]:
+        return self.n_exchanged
 
     def counts(self, weights: Array | None, workers: Workers) -> Array:
         """The training weight in each cell of this stage's tables."""

@@ -54,6 +54,15 @@ class NewtonLoss:
         )
         return stats
 
+    def residuals(self) -> Array:
+        """Outputs × rows × lanes: each member's negative gradient, on rows that it lacks too."""
+        scores = np.concatenate(list(self.scores.values()), axis=1)
+        stats = np.empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
+        self.objective.statistics(
+            scores, self.target, self.weights, ~np.zeros_like(self.held), stats
+        )
+        return stats[..., :N_MEMBERS]
+
     def new_histograms(self, n_cells: int) -> Array:
         shape = len(self.stripes), self.objective.n_outputs, n_cells, 2 * N_MEMBERS
         return aligned_empty(shape, np.float32)

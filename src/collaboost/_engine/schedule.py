@@ -3,6 +3,7 @@
 The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
@@ -35,9 +36,9 @@ ROWS_PER_STEP = 500
 
 MOST_DRAWN, PAIRS_DRAWN = 256, 5
 PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 100
-CURVE_L2, PAIR_L2 = 1.0, 3.0
+CURVE_L2, PAIR_L2 = 1.0, 2.0
 # Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
-PAIR_GAIN, FAINT = 0.002, 0.01
+PAIR_GAIN, FAINT = 0.002, 0.003
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Plan:
     learning_rate: float | None
     max_rounds: int
     largest_leaf: float
-    has_validation: bool
+    all_vote: bool  # whether the judged rows are held by no member
 
     def rules(self, l2: float) -> Rules:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
@@ -68,6 +69,7 @@ class Trained(NamedTuple):
     kept: int
     loss: float
     finished: bool  # False if `max_rounds` cut it short
+    exchanges: Counter[int]  # rows, by round
 
 
 class Outcome(NamedTuple):
@@ -135,7 +137,7 @@ def _train_stage(
     null_loss: float | None = None,
 ) -> Trained:
     rounds, losses = [0], [_mean_loss(call(Crew.begin, stage))]
-    overshoot = 1.0 if plan.has_validation else OVERSHOOT
+    overshoot = 1.0 if plan.all_vote else OVERSHOOT
     patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.rules.n_steps))
     best = last_gain = kept = 0  # indices into `rounds`
     least_rounds = ROUNDS_UNJUDGED if np.isnan(losses[0]) else least_rounds
@@ -155,7 +157,10 @@ def _train_stage(
         stalled = waited >= max(patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         report(rounds[now], 0)
     loss = _mean_loss(call(Crew.rewind, keep, np.zeros(len(stage.tables.allowed), bool)))
-    return Trained(_all_tables(call), rounds, losses, rounds[kept], loss, stalled or not keep)
+    exchanges = sum(map(Counter, call(Crew.exchanges)), Counter[int]())
+    return Trained(
+        _all_tables(call), rounds, losses, rounds[kept], loss, stalled or not keep, exchanges
+    )
 
 
 def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple[Array, Array]:

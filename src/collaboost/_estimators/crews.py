@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from collaboost._collaboration.peer_review import PeerReview
 from collaboost._compute.jit import Array
 from collaboost._compute.workers import Workers
 from collaboost._engine.bags import deal_bags
@@ -50,6 +51,7 @@ class Setting(NamedTuple):
     scaling: Scaling
     n_rows: int
     uses_offset: bool
+    exchanges: bool
 
 
 def count_outputs(classes: Array | None) -> int:
@@ -59,9 +61,12 @@ def count_outputs(classes: Array | None) -> int:
 def make_crew(
     rows: Labelled, held_out: Labelled | None, groups: Array | None, setting: Setting, seed: int
 ) -> Crew:
-    bag_seed, step_seed = spawn_seeds(seed, 2)
+    bag_seed, step_seed, aside_seed = spawn_seeds(seed, 3)
     n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
-    held = deal_bags(n_rows, None if setting.classes is None else rows.target, groups, bag_seed)
+    labels = None if setting.classes is None else rows.target
+    held = deal_bags(n_rows, labels, groups, bag_seed)
+    if setting.exchanges and held_out is None:  # One fold is set aside, to judge when to stop.
+        held[deal_bags(n_rows, labels, groups, aside_seed) & 1 == 0] = 0
     grid = rows.grid
     if held_out is not None:
         held = np.append(held, np.zeros(len(held_out.target), np.uint16))
@@ -70,7 +75,8 @@ def make_crew(
     target, start = map(np.concatenate, zip(*scaled))
     weights = np.concatenate([part.training_weights(setting.class_weights) for part in parts])
     sample = Sample(grid, target, weights, start, held, n_rows)
-    return Crew(sample, replace(setting.scaling.objective), step_seed)
+    exchange = PeerReview(groups) if setting.exchanges else None
+    return Crew(sample, replace(setting.scaling.objective), step_seed, exchange)
 
 
 def read_votes(crew: Crew, rows: Labelled, scaling: Scaling) -> Votes:

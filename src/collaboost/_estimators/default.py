@@ -34,6 +34,10 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         and the effect of its gaps is free.
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
+    exchange : "peer_review" or None, default=None
+        For labels of which many may be wrong: members trade away the rows that disagree with
+        similar ones. On clean labels it does harm. Give a `validation` set with it, or a quarter
+        of the rows are set aside to decide when to stop, and alone make the out-of-bag figures.
     learning_rate : float or "auto", default="auto"
         "auto" is 0.1, and rises to 0.4 on large tables.
     max_rounds : int, default=10_000
@@ -76,6 +80,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         interactions: Interactions = "auto",
         monotone: Mapping[Any, int] | None = None,
         class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        exchange: Literal["peer_review"] | None = None,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
@@ -86,6 +91,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.interactions = interactions
         self.monotone = monotone
         self.class_weight = class_weight
+        self.exchange = exchange
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds
         self.max_bins = max_bins
@@ -95,6 +101,14 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
 
     def _read_target(self, target: Array) -> tuple[Array | None, Array]:
         return find_classes(target)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.exchange is not None:
+            check_choice("exchange, unless None,", self.exchange, ["peer_review"])
+
+    def _exchanges(self) -> bool:
+        return self.exchange is not None
 
     def _class_weights(self, classes: Array | None, totals: Array) -> Array | None:
         if self.class_weight is None or classes is None:
@@ -118,8 +132,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
 class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[misc]
     """A readable regressor that stops by itself.
 
-    It has the parameters and attributes of `CollaboostClassifier`, but for those about
-    classes. ``oob_score_`` is R², and ``oob_metrics_`` has rmse, mae and r2.
+    It has the parameters and attributes of `CollaboostClassifier`, but for `exchange` and those
+    about classes. ``oob_score_`` is R², and ``oob_metrics_`` has rmse, mae and r2.
 
     Parameters
     ----------

@@ -62,6 +62,9 @@ class DefaultEstimator(AdditiveEstimator):
     def _class_weights(self, classes: Array | None, totals: Array) -> Array | None:
         return None
 
+    def _exchanges(self) -> bool:
+        return False
+
     def _scaling(self, rows: Labelled, classes: Array | None, weights: Array) -> Scaling:
         raise NotImplementedError
 
@@ -138,7 +141,15 @@ class DefaultEstimator(AdditiveEstimator):
         scaling = self._scaling(some_rows, classes, some_rows.training_weights(class_weights))
         uses_offset = some_rows.offset is not None
         return Setting(
-            features, by_name, classes, class_weights, counts, scaling, n_rows, uses_offset
+            features,
+            by_name,
+            classes,
+            class_weights,
+            counts,
+            scaling,
+            n_rows,
+            uses_offset,
+            self._exchanges(),
         )
 
     def _plan(self, setting: Setting, crew_rows: int, has_validation: bool) -> Plan:
@@ -154,7 +165,7 @@ class DefaultEstimator(AdditiveEstimator):
             else float(self.learning_rate),
             max_rounds=self.max_rounds,
             largest_leaf=setting.scaling.objective.largest_leaf,
-            has_validation=has_validation,
+            all_vote=has_validation or setting.exchanges,
         )
 
     def _finish(
@@ -166,7 +177,10 @@ class DefaultEstimator(AdditiveEstimator):
         validation: Any,
     ) -> Calibration:
         scaling = setting.scaling
-        calibration = calibrate(votes, scaling.link, setting.class_weights)
+        # An exchange is for labels in doubt, and calibrating to them would undo it.
+        calibration = calibrate(
+            votes.sample(0) if setting.exchanges else votes, scaling.link, setting.class_weights
+        )
         quality = measure_votes(votes, calibration, scaling.link)
         features, terms, averages = fold_tables(
             setting.features,
@@ -216,4 +230,6 @@ def _curve(name: str, stage: Trained, first: int, loss: str, unit: float) -> dic
         "steps": [first + done for done in stage.rounds],
         "losses": [value * unit for value in stage.losses],
         "kept": first + stage.kept,
+        "exchange_steps": [first + step for step in stage.exchanges],
+        "exchange_counts": list(stage.exchanges.values()),
     }

@@ -14,6 +14,7 @@ from collaboost._compute.jit import Array
 from collaboost._features.feature import DATE_UNIT, Feature, Kind
 from collaboost._files import replacing
 from collaboost._messages import quoted
+from collaboost._model.diagnostics import check_notes
 from collaboost._model.links import Link
 from collaboost._model.term import Term
 
@@ -160,6 +161,8 @@ def _read_model(document: dict[str, Any]) -> dict[str, Any]:
     entries = _typed(document["terms"], list, "terms")
     spreads = diagnostics.pop("terms", [{}] * len(entries))
     _require(len(spreads) == len(entries), "the diagnostics do not match the terms")
+    info = _typed(document["info"], dict, "info")
+    check_notes(info, diagnostics, None if classes is None else len(classes))
     return {
         "features": features,
         "terms": tuple(_read_term(*pair, features, n_outputs) for pair in zip(entries, spreads)),
@@ -168,7 +171,7 @@ def _read_model(document: dict[str, Any]) -> dict[str, Any]:
         "classes": classes,
         "match_by_name": _typed(document["match_by_name"], bool, "match_by_name"),
         "uses_offset": _typed(document["uses_offset"], bool, "uses_offset"),
-        "info": _typed(document["info"], dict, "info"),
+        "info": info,
         "diagnostics": diagnostics,
     }
 

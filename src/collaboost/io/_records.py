@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
@@ -31,9 +32,9 @@ class Records(NamedTuple):
     separator: str | None  # None for a workbook
 
 
-def text_records(stream: IO[bytes], options: ReadOptions) -> Records:
+def text_records(stream: IO[bytes], options: ReadOptions, stack: ExitStack) -> Records:
     encoding = "utf-8-sig" if codecs.lookup(options.encoding).name == "utf-8" else options.encoding
-    lines = _lines(io.TextIOWrapper(stream, encoding), options.encoding)
+    lines = _lines(stack.enter_context(io.TextIOWrapper(stream, encoding)), options.encoding)
     head = list(islice(lines, LINES_TO_JUDGE))
     separator = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):

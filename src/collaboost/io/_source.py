@@ -79,7 +79,7 @@ def _open(
     if start.startswith(ZIP):
         records = workbook_records(stream.read(), options, note)
     else:
-        records = text_records(stream, options)
+        records = text_records(stream, options, stack)
     layout = Layout(records.rows, options, expected, note)
     return Source(layout.names, layout.batches(), records.separator, layout.unnamed)
 

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark-tools
+
+demo: .venv/package
+	$(BIN)/collaboost demo
+
+test: .venv/test-tools
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: .venv/test-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark-tools: .venv/test-tools
+	$(BIN)/python -m pip install --quiet --editable ".[benchmarks]"
+
+.venv/package: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/test-tools: .venv/package
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	touch $@

@@ -1,0 +1,98 @@
+"""The default classifier on Parquet files, with workers too small to hold its state alone.
+
+Each job runs in a process of its own, so that the client's peak memory is its own too.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import dask.dataframe as dd
+import pandas as pd
+from distributed import Client, LocalCluster
+from generated import generate
+from record import write
+from sklearn.metrics import log_loss
+
+import collaboost.dask
+from collaboost import CollaboostClassifier, WCLBClassifier
+
+N_FILES, FILE_ROWS, BLOCK_ROWS = 80, 100_000, 500_000
+MEMORY_LIMIT = 1200 << 20
+
+
+def as_frame(X):
+    return pd.DataFrame(X).add_prefix("x")
+
+
+def peak_memory():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+
+
+def train(library, X, y, client):
+    if library == "default":
+        estimator = CollaboostClassifier(interactions=0, random_state=0)
+    elif library == "wclb":
+        estimator = WCLBClassifier(subsample=0.02, random_state=0)
+    else:
+        from lightgbm import DaskLGBMClassifier
+
+        options = {"num_leaves": 2, "learning_rate": 1, "n_estimators": 200, "force_col_wise": True}
+        return DaskLGBMClassifier(client=client, verbose=-1, **options).fit(X, y).to_local()
+    return collaboost.dask.fit(estimator, X, y, client, block_rows=BLOCK_ROWS)
+
+
+def run_job(folder, library, n_workers, limit):
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=n_workers, memory_limit=limit, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        frame, started = dd.read_parquet(folder), time.perf_counter()
+        fitted = train(library, frame.drop(columns="y"), frame["y"], client)
+        took, client_peak = time.perf_counter() - started, peak_memory()
+        moved = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        worker_peak = max(client.run(peak_memory).values())
+    X, y = generate(200_000, seed=N_FILES)
+    return {
+        "library": library,
+        "workers": n_workers,
+        "limit": limit,
+        "seconds": took,
+        "log_loss": log_loss(y, fitted.predict_proba(as_frame(X))),
+        "client_peak": client_peak,
+        "worker_peak": worker_peak,
+        "moved": sum(moved.values()),
+    }
+
+
+# LightGBM keeps its raw rows in memory, so it is given no limit.
+JOBS = [
+    ("default", 2, MEMORY_LIMIT),
+    ("default", 1, MEMORY_LIMIT),
+    ("wclb", 2, MEMORY_LIMIT),
+    ("lightgbm", 2, 0),
+]
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        print(json.dumps(run_job(sys.argv[1], *JOBS[int(sys.argv[2])])))
+        sys.exit()
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(N_FILES):
+            X, y = generate(FILE_ROWS, seed=number)
+            as_frame(X).assign(y=y).to_parquet(
+                Path(folder, f"{number:03}.parquet"), use_dictionary=False
+            )
+        jobs = []
+        for index in range(len(JOBS)):
+            done = subprocess.run(
+                [sys.executable, __file__, folder, str(index)], stdout=subprocess.PIPE, check=True
+            )
+            jobs.append(json.loads(done.stdout.splitlines()[-1]))
+            print(jobs[-1], flush=True)
+    write("cluster", {"rows": N_FILES * FILE_ROWS, "block_rows": BLOCK_ROWS, "jobs": jobs})

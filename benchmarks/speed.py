@@ -1,0 +1,230 @@
+"""Speed against peers, in one run on equal threads. `speed.py [JOB…]`, on an idle machine."""
+
+import sys
+import time
+import warnings
+from functools import partial
+
+import cv2
+import lightgbm as lgb
+import numpy as np
+import peers
+import tables
+from accuracy import ours as default_model
+from generated import generate
+from interpret.glassbox import ExplainableBoostingClassifier
+from record import write
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.metrics import log_loss
+from stump_peers import STUMPS, fastest_peer, seconds
+
+from collaboost import CollaboostClassifier, GentleBoostClassifier, WCLBClassifier
+
+MILLION, RATES = 1_000_000, (0.05, 0.1, 0.3, 1)
+TIMED_TABLES = "heart breast_cancer australian diabetes german_credit compas htru2 adult"
+
+
+def as_numbers(name, n_rows=None):
+    """Text as codes, so that every library gets the same matrix."""
+    table = tables.load(name, n_rows)
+    coded = {column: table.X[column].factorize()[0] for column in peers.text_columns(table.X)}
+    return table.X.assign(**coded).to_numpy(np.float32), table.y
+
+
+def datasets(n_rows=MILLION, most_real=None):
+    yield "generated", *generate(n_rows)
+    for name in "adult", "bank_marketing":
+        yield name, *as_numbers(name, most_real)
+
+
+def row(job, data, n_threads, ours, peer, theirs):
+    found = {
+        "job": job,
+        "data": data,
+        "threads": n_threads,
+        "ours": ours,
+        "peer": peer,
+        "theirs": theirs,
+    }
+    print(found, f"{theirs / ours:.2f}x", flush=True)
+    return found
+
+
+def against_boosters(job, data, X, y, classifier):
+    for n_threads in 1, 2:
+        ours = seconds(partial(classifier.set_params(n_jobs=n_threads).fit, X, y), repeats=2)
+        peer = fastest_peer(X, y, classifier.subsets_, classifier.n_rounds, n_threads)
+        yield row(job, data, n_threads, ours, *peer)
+
+
+def ensemble():
+    for data, X, y in datasets():
+        yield from against_boosters("16 members", data, X, y, WCLBClassifier(random_state=0))
+
+
+def other_shapes():
+    X, y = generate(MILLION)
+    shapes = {
+        "3 members": {"n_members": 3},
+        "17 members": {"n_members": 17},
+        "subsample 0.1": {"subsample": 0.1},
+    }
+    for job, options in shapes.items():
+        yield from against_boosters(
+            job, "generated", X, y, WCLBClassifier(random_state=0, **options)
+        )
+
+
+def lone_member():
+    for data, X, y in datasets():
+        yield from against_boosters("one member", data, X, y, GentleBoostClassifier(n_rounds=500))
+
+
+def opencv(X, y, n_rounds):
+    peer = cv2.ml.Boost_create()
+    settings = {
+        "BoostType": cv2.ml.BOOST_GENTLE,
+        "WeakCount": n_rounds,
+        "MaxDepth": 1,
+        "CVFolds": 0,
+        "WeightTrimRate": 0,
+    }
+    for name, value in {**settings, "MinSampleCount": 1, "RegressionAccuracy": 0}.items():
+        getattr(peer, f"set{name}")(value)
+    peer.train(X, cv2.ml.ROW_SAMPLE, y.astype(np.int32))
+
+
+def exact():
+    """Both peers use one thread, whatever they are offered."""
+    for data, X, y in datasets(20_000, 20_000):
+        theirs = {
+            "OpenCV": seconds(partial(opencv, X, y, 50)),
+            "AdaBoost": seconds(partial(AdaBoostClassifier(n_estimators=50).fit, X, y)),
+        }
+        peer = min(theirs, key=theirs.get)
+        for n_threads in 1, 2:
+            ours = seconds(
+                partial(GentleBoostClassifier(n_rounds=50, n_jobs=n_threads).fit, X, y), 3
+            )
+            yield row("exact", data, n_threads, ours, peer, theirs[peer])
+
+
+def collaboration():
+    for data, X, y in datasets():
+        for n_threads in 1, 2:
+            fits = [
+                WCLBClassifier(collaboration_rate=rate, n_jobs=n_threads, random_state=0).fit
+                for rate in (0.1, 0)
+            ]
+            repeats = 2 if data == "generated" else 7
+            on, off = np.min(
+                [[seconds(partial(fit, X, y)) for fit in fits] for _ in range(repeats)], axis=0
+            )
+            yield row("collaboration", data, n_threads, on, "ours without it", off)
+
+
+def stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, deadline=np.inf):
+    """LightGBM's test loss when a tenth of the rows stops it, or the deadline does; and its time."""
+    started, cut = time.perf_counter(), len(y) * 9 // 10
+
+    def watch_the_clock(state):
+        if time.perf_counter() - started > deadline:
+            raise lgb.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
+
+    train = lgb.Dataset(X[:cut], y[:cut])
+    settings = {**STUMPS, "learning_rate": rate, "num_threads": n_threads, "force_col_wise": True}
+    callbacks = [lgb.early_stopping(50, verbose=False), watch_the_clock]
+    booster = lgb.train(
+        settings, train, 100_000, [train.create_valid(X[cut:], y[cut:])], callbacks=callbacks
+    )
+    return time.perf_counter() - started, log_loss(y_test, booster.predict(X_test))
+
+
+def splits():
+    yield "generated", *generate(MILLION), *generate(100_000, seed=1)
+    for name in "adult", "bank_marketing":
+        X, y = as_numbers(name)
+        order = np.random.default_rng(0).permutation(len(y))
+        test, train = order[:10_000], order[10_000:]
+        yield name, X[train], y[train], X[test], y[test]
+
+
+def lightgbm_at_leisure():
+    """Untimed: the loss at which each learning rate stops."""
+    for data, *arrays in splits():
+        yield {
+            "data": data,
+            "losses": {rate: stumps_until_stalled(*arrays, rate, 1)[1] for rate in RATES},
+        }
+
+
+def default():
+    """LightGBM gets as long as we took, at each learning rate."""
+    for data, X, y, X_test, y_test in splits():
+        for n_threads in 1, 2:
+            classifier = CollaboostClassifier(interactions=0, n_jobs=n_threads, random_state=0)
+            took = seconds(partial(classifier.fit, X, y))
+            theirs = [
+                stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, took)[1]
+                for rate in RATES
+            ]
+            loss = log_loss(y_test, classifier.predict_proba(X_test))
+            yield {
+                "data": data,
+                "threads": n_threads,
+                "seconds": took,
+                "loss": loss,
+                "theirs_by_then": min(theirs),
+            }
+
+
+def scoring():
+    for data, X, y in datasets():
+        some = np.random.default_rng(0).permutation(len(y))[:25_000]
+        X_fit, y_fit, X = X[some], y[some], np.resize(X, (MILLION, X.shape[1])).astype(np.float64)
+        model = WCLBClassifier(random_state=0).fit(X_fit, y_fit).model_
+        ebm = ExplainableBoostingClassifier(
+            interactions=0, outer_bags=1, max_rounds=30, max_bins=256, n_jobs=1
+        )
+        ebm.fit(X_fit, y_fit)
+        booster = lgb.train({**STUMPS, "learning_rate": 0.1}, lgb.Dataset(X_fit, y_fit), 1600)
+        for job, rows, repeats, n_threads in (
+            ("a million rows", X, 3, 1),
+            ("a million rows", X, 3, 2),
+            ("one row", X[:1], 500, 1),
+        ):
+            # LightGBM is far the slower on many rows, so it is timed on a tenth of them.
+            part = rows[: max(1, len(rows) // 10)]
+            theirs = {
+                "EBM": seconds(partial(ebm.predict_proba, rows), repeats),
+                "LightGBM": seconds(
+                    partial(booster.predict, part, num_threads=n_threads), 1 + repeats // 10
+                )
+                * len(rows)
+                / len(part),
+            }
+            peer = min(theirs, key=theirs.get)
+            ours = seconds(partial(model.predict_proba, rows, n_jobs=n_threads), repeats)
+            yield row(f"scoring {job}", data, n_threads, ours, peer, theirs[peer])
+
+
+def against_ebm():
+    """One training fold of each table, on two threads or processes."""
+    warm = tables.load("heart")
+    peers.ebm(warm.X, warm.y, warm.task, 2, interactions=0)  # Starts EBM's worker processes.
+    for name in TIMED_TABLES.split():
+        table = tables.load(name)
+        train = table.folds()[0][0]
+        data = table.X.iloc[train], table.y[train], table.task, 2
+        for job, options in ("main effects", {"interactions": 0}), ("defaults", {}):
+            ours = seconds(partial(default_model, *data, **options), 3)
+            yield row(job, name, 2, ours, "EBM", seconds(partial(peers.ebm, *data, **options)))
+
+
+JOBS = ensemble, other_shapes, lone_member, exact, collaboration, default, scoring, against_ebm
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for job in *JOBS, lightgbm_at_leisure:
+        if job.__name__ in sys.argv or len(sys.argv) == 1:
+            write("speed", {job.__name__: list(job())})

@@ -1,0 +1,76 @@
+"""An exchange for the default classifier, which pays when labels are noisy (docs/findings.md).
+
+Each member gives up the rows that do most harm to the rows it does not hold, and copies from
+its peers those that would do most good. Rows are alike where they share a coarse cell, so a row
+helps, to first order, if its residual has the sign of the others' in its cells.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._compute.lanes import width_of
+from collaboost._engine.crew import Crew
+from collaboost._engine.histograms import accumulate
+from collaboost._engine.objectives import N_MEMBERS
+
+SHARE_PER_EXCHANGE = 0.02
+COLUMNS, CELLS = 8, 8
+BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
+
+
+def swap(held: Array, wanted: Array, unwanted: Array) -> int:
+    """Trade each member's most unwanted rows for the most wanted that a peer holds.
+
+    All three are rows × members, and `held` is changed. Returns the number of rows taken in.
+    """
+    on_offer, n_swapped = held.any(axis=1), 0
+    for member, own in enumerate(held.T):
+        inside, outside = np.flatnonzero(own), np.flatnonzero(on_offer & ~own)
+        count = min(max(1, int(SHARE_PER_EXCHANGE * len(inside))), len(inside), len(outside) - 1)
+        if count > 0:
+            own[inside[np.argpartition(-unwanted[inside, member], count - 1)[:count]]] = False
+            own[outside[np.argpartition(-wanted[outside, member], count - 1)[:count]]] = True
+            n_swapped += count
+    return n_swapped
+
+
+def _usefulness(codes: Array, residuals: Array, lacks: Array) -> Array:
+    """Rows × members. `residuals` is outputs × rows × members."""
+    outside, effect = np.ascontiguousarray(residuals * lacks), np.zeros(lacks.shape, np.float32)
+    sums = np.empty((len(residuals), CELLS + 1, N_MEMBERS), np.float32)
+    for column in codes:
+        cells = (column // (1 + int(column.max()) // CELLS)).astype(np.uint16)
+        accumulate(
+            cells[None],
+            np.array([0]),
+            np.array([0, CELLS + 1]),
+            0,
+            outside,
+            sums,
+            width_of(N_MEMBERS),
+        )
+        sizes = np.bincount(cells).astype(np.float32)[cells, None]
+        effect += (residuals * (sums[:, cells] - outside)).sum(axis=0) / sizes
+    return effect
+
+
+@dataclass(frozen=True)
+class PeerReview:
+    groups: Array | None  # They move whole.
+
+    def __call__(self, crew: Crew) -> int:
+        loss, n_rows = crew.loss, crew.n_training
+        held = (loss.held[:n_rows, None] & BITS) > 0
+        rng = np.random.default_rng([crew.seed, crew.block.round])
+        codes = crew.grid.codes[rng.permutation(len(crew.grid.codes))[:COLUMNS], :n_rows]
+        # The rows that judge when to stop must have no say here.
+        lacks = ~held & (crew.judges[:n_rows, None] == 0)
+        effect = _usefulness(codes, loss.residuals()[:, :n_rows], lacks)
+        if self.groups is not None:
+            effect = np.column_stack([np.bincount(self.groups, each) for each in effect.T])
+            held = held[np.unique(self.groups, return_index=True)[1]]
+        n_swapped = swap(held, effect, -effect)
+        loss.held[:n_rows] = (held if self.groups is None else held[self.groups]) @ BITS
+        return n_swapped

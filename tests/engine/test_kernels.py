@@ -1,0 +1,104 @@
+"""Fast kernels against slow, obvious twins."""
+
+import pickle
+
+import numba
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from collaboost._compute import lanes
+from collaboost._compute.workers import ALONE, Workers
+from collaboost._engine.curves import Rules, step_along
+from collaboost._engine.grid import Grid
+from collaboost._engine.histograms import accumulate
+from collaboost._engine.objectives import MEMBERS, Huber, LogLoss, Objective, Poisson
+from collaboost._engine.team import Rows, Team
+
+
+@pytest.mark.parametrize(("n_lanes", "n_columns"), [(1, 1), (4, 2), (16, 3), (32, 5)])
+def test_histograms(n_lanes, n_columns):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 7, (6, 9010)).astype(np.uint16)
+    stats, columns = rng.random((2, 9000, n_lanes)), rng.permutation(6)[:n_columns]
+    found = np.full((2, 7 * n_columns, n_lanes), np.nan)
+    accumulate(
+        codes, columns, np.arange(n_columns + 1) * 7, 10, stats, found, lanes.width_of(n_lanes)
+    )
+    cells = [codes[column, 10:] == cell for column in columns for cell in range(7)]
+    np.testing.assert_allclose(found, np.stack([stats[:, rows].sum(axis=1) for rows in cells], 1))
+
+
+def test_vector_exp():
+    @numba.njit
+    def exp_of(values):
+        for index in range(len(values) // 16):
+            lanes.store(values, index, lanes.exp(lanes.load(values, index, MEMBERS)))
+        return values
+
+    values = np.linspace(-40, 40, 16_000, dtype=np.float32)
+    np.testing.assert_allclose(exp_of(values.copy()), np.exp(values.astype(float)), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("objective", "pull"),
+    [
+        (Objective(), lambda s, y: y - s),
+        (Huber(bend=0.5), lambda s, y: np.clip(y - s, -0.5, 0.5)),
+        (Poisson(), lambda s, y: y - np.exp(s)),
+        (LogLoss(), lambda s, y: y - expit(s)),
+        (LogLoss(3), lambda s, y: (y == np.arange(3)[:, None, None]) - softmax(s, axis=0)),
+    ],
+)
+def test_gradients(objective, pull):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(objective.n_outputs, 50, 16)).astype(np.float32)
+    target, weights = rng.integers(0, 2, 50).astype(np.float32), rng.random(50, np.float32)
+    held, stats = (
+        rng.integers(0, 1 << 16, 50).astype(np.uint16),
+        np.empty((len(scores), 50, 32), np.float32),
+    )
+    objective.statistics(scores, target, weights, held, stats)
+    share = weights[:, None] * (held[:, None] >> np.arange(16) & 1)
+    np.testing.assert_allclose(stats[..., :16], share * pull(scores, target[:, None]), atol=1e-4)
+    assert ((stats[..., 16:] > 0) == (share > 0)).all()
+
+
+@numba.njit
+def take(line, categorical, rules, seed, out):
+    step_along(line, len(line) - 1, categorical, 0, rules, seed, out)
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("categorical", [False, True])
+def test_a_step_never_raises_the_quadratic_loss(seed, categorical):
+    rng = np.random.default_rng(seed)
+    h = rng.gamma(1, 10, (rng.integers(2, 40), 16))
+    g, step = rng.normal(size=h.shape) * np.sqrt(h), np.full(h.shape, np.nan, np.float32)
+    take(
+        np.hstack([g, h]).astype(np.float32),
+        categorical,
+        Rules(1.0, 1.0, np.inf, 1.0, 1),
+        seed,
+        step,
+    )
+    assert ((h * step**2 / 2 - g * step).sum(axis=0) < 0).all()
+
+
+def test_a_team_goes_on_the_same_after_pickling():
+    rng = np.random.default_rng(0)
+    grid = Grid(rng.integers(0, 9, (3, 200)).astype(np.uint16), np.full(3, 9), np.arange(3) == 1)
+    subsets = [rng.permutation(200)[:90].astype(np.int32) for _ in range(5)]
+    team = Team(Rows(grid, 80, np.ones(200), np.float64), subsets)
+    team.train(7, ALONE)
+    copy = pickle.loads(pickle.dumps(team))
+    for each in team, copy:
+        each.train(8, ALONE)
+    assert team.history[-1].records.tobytes() == copy.history[-1].records.tobytes()
+
+
+def test_workers_keep_order_and_pass_errors_on():
+    with Workers(3) as workers:
+        assert workers.map(lambda n: n * n, range(50), np.inf) == [n * n for n in range(50)]
+        with pytest.raises(ZeroDivisionError):
+            workers.map(lambda n: 1 / (n - 30), range(50), np.inf)

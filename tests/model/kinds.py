@@ -1,0 +1,49 @@
+"""A small model of each kind. `python tests/model/kinds.py` stores those of a new format version."""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from support import applicants
+
+import collaboost
+from collaboost._model.file import VERSION
+
+KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
+
+
+@cache
+def model_of(kind):
+    X, y, logit = applicants(400)
+    paper = {"n_rounds": 25, "n_members": 3, "random_state": 0}
+    pairs = [("age", "owner"), ("income", "purpose"), ("opened", "online")]
+    default = {"interactions": pairs, "max_bins": 6, "random_state": 0}
+    estimator, target = {
+        "gentle": (collaboost.GentleBoostClassifier(n_rounds=40), y == "bad"),
+        "subbagged": (collaboost.SubbaggedGentleBoostClassifier(**paper), (y == "bad") - 0.5),
+        "wclb": (collaboost.WCLBClassifier(**paper), y),
+        "sclb": (collaboost.SCLBClassifier(**paper), np.where(y == "bad", -1, 1)),
+        "binary": (collaboost.CollaboostClassifier(**default), y),
+        "multiclass": (collaboost.CollaboostClassifier(**default), np.digitize(logit, [0, 2])),
+        "squared": (collaboost.CollaboostRegressor(**default), 100 * logit),
+        "poisson": (collaboost.CollaboostRegressor(loss="poisson", **default), np.abs(logit)),
+    }[kind]
+    return estimator.fit(X, target).model_
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "released" / f"v{VERSION}"
+    folder.mkdir(parents=True)  # A released version is never rewritten.
+    rows = applicants(30, seed=1)[0]
+    rows.loc[0, "purpose"], rows.loc[1, "amount"] = "unseen", np.nan
+    rows.to_csv(folder / "rows.csv", index=False)
+    expected = {}
+    for name in KINDS:
+        model_of(name).save(folder / f"{name}.json")
+        scores, predictions = model_of(name).decision_function(rows), model_of(name).predict(rows)
+        expected[name] = {"scores": scores.tolist(), "predictions": predictions.tolist()}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,176 @@
+"""SQL on three real databases, ONNX on onnxruntime, and the term tables."""
+
+import csv
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from model.databases import OPENERS, Database
+from model.kinds import KINDS, model_of
+from support import HOSTILE, applicants, hostile_table, real_table
+
+from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+
+
+class Onnx:
+    def predict(self, model, X, offset=None):
+        graph = model.to_onnx()
+        onnx.checker.check_model(graph, full_check=True)
+        session = onnxruntime.InferenceSession(graph.SerializeToString())
+        inputs = {"offset": X[[offset]].to_numpy()} if offset else {}
+        for name in {each.name for each in session.get_inputs()} - set(inputs):
+            column = X[name if name in X else name.rstrip("'")]
+            if column.dtype.kind == "M":
+                column = (column - pd.Timestamp(0)) / pd.Timedelta(microseconds=1)
+            is_text = column.dtype.kind == "O"
+            inputs[name] = column.fillna("").to_numpy(object) if is_text else column.to_numpy(float)
+        prediction, *rest = session.run(None, inputs)
+        return prediction, rest[0] if model.classes is not None else None
+
+
+class Sql(Database):
+    def predict(self, model, X, offset=None):
+        query = model.to_sql(dialect=self.dialect, offset=offset, keep=["row number"])
+        found = self.run(query, X.assign(**{"row number": range(len(X))}))
+        found = found.set_index("row number").sort_index()
+        labels = [] if model.classes is None else model.classes.tolist()
+        assert list(found) == ["prediction", *(f"probability_{label}" for label in labels)]
+        return found["prediction"].to_numpy(), found.iloc[:, 1:].to_numpy(float)
+
+
+@pytest.fixture(scope="module", params=[*OPENERS, "onnx"])
+def engine(request):
+    if request.param == "onnx":
+        yield Onnx()
+        return
+    with OPENERS[request.param]() as connection:
+        yield Sql(request.param, connection)
+
+
+def assert_matches(engine, model, X, offset=None):
+    prediction, probabilities = engine.predict(model, X, offset)
+    shift = {"offset": X[offset]} if offset else {}
+    if model.classes is None:
+        np.testing.assert_allclose(prediction, model.predict(X, **shift), rtol=1e-9, atol=1e-9)
+    else:
+        assert prediction.tolist() == model.predict(X, **shift).tolist()
+        np.testing.assert_allclose(
+            probabilities, model.predict_proba(X, **shift), rtol=1e-9, atol=1e-300
+        )
+
+
+def at_every_edge(model, X):
+    """Real rows, in which one column takes each cut, its neighbours, a gap or a new level."""
+    parts = [X]
+    for feature in model.features:
+        if feature.kind == "categorical":
+            values = pd.Series([*feature.levels, None, "never seen"])
+        elif feature.kind == "date":
+            around = np.floor(feature.cuts)[:, None] + [-1, 0, 1]
+            values = pd.Series(pd.to_datetime([*around.ravel().astype(np.int64), None], unit="us"))
+        elif feature.kind == "numeric":
+            around = [np.nextafter(feature.cuts, end) for end in (-np.inf, np.inf)]
+            values = pd.Series([*feature.cuts, *around[0], *around[1], np.nan, np.inf, -np.inf])
+        else:
+            continue
+        rows = X.sample(len(values), replace=True, random_state=0).reset_index(drop=True)
+        rows[feature.name] = values
+        parts.append(rows)
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_at_every_edge(engine, kind):
+    model = model_of(kind)
+    assert_matches(engine, model, at_every_edge(model, applicants(100, seed=3)[0]))
+
+
+@pytest.mark.parametrize("name", ["compas", "horse_colic", "vehicle", "concrete"])
+def test_real_tables(engine, name):
+    X, y = real_table(name, 360)
+    kind = CollaboostRegressor if name == "concrete" else CollaboostClassifier
+    model = kind(interactions=3, max_bins=40, random_state=0).fit(X, y).model_
+    assert_matches(engine, model, at_every_edge(model, X))
+
+
+def test_cuts_of_any_magnitude(engine):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=400) * 10.0 ** rng.integers(-300, 300, 400)
+    X = pd.DataFrame({"x": [*values, 0.0, 5e-324, 2.0**53, -np.inf, np.inf]})
+    model = GentleBoostClassifier(n_rounds=3000).fit(X, rng.integers(0, 2, len(X))).model_
+    assert len(model.features[0].cuts) > 100
+    assert_matches(engine, model, at_every_edge(model, X))
+
+
+def test_scores_far_out_in_the_tails(engine):
+    X = pd.DataFrame({"x": [0.0, 1.0]})
+    for n_rounds in 100, 1000:
+        assert_matches(engine, GentleBoostClassifier(n_rounds=n_rounds).fit(X, [0, 1]).model_, X)
+
+
+def test_more_terms_than_sqlite_can_nest(engine):
+    X = pd.DataFrame(np.eye(1100, dtype=bool)).add_prefix("c")
+    y = np.arange(1100) % 2
+    model = GentleBoostClassifier(n_rounds=1).fit(X, y).model_
+    term = model.terms[0]
+    terms = tuple(type(term)((i,), term.axes, term.values / (i + 1)) for i in range(1100))
+    features = tuple(type(f)(f.name, f.kind, np.zeros(1), range=f.range) for f in model.features)
+    wide = type(model)(**{**model.__getstate__(), "terms": terms, "features": features})
+    assert_matches(engine, wide, X[:20])
+
+
+def test_a_constant_model_and_an_offset(engine):
+    X, _, logit = applicants(300)
+    X["exposure"] = np.linspace(-1, 1, 300)
+    assert_matches(engine, GentleBoostClassifier().fit(X[["age"]] * 0, logit > 0).model_, X)
+    fitted = CollaboostRegressor(loss="poisson", interactions=0).fit(
+        X.iloc[:, :3], abs(logit), offset=X["exposure"]
+    )
+    assert_matches(engine, fitted.model_, X, "exposure")
+
+
+def test_hostile_names_stay_text(engine):
+    X, y = hostile_table()
+    X = X.assign(prediction=X.iloc[:, 0], s0=X.iloc[:, 1], x0=y)
+    model = CollaboostClassifier(interactions=2, random_state=0).fit(X, y).model_
+    assert_matches(engine, model, X)
+    if isinstance(engine, Sql):
+        query = model.to_sql(HOSTILE[2], dialect=engine.dialect, keep=[HOSTILE[1], "s0"])
+        found = engine.run(query, X, HOSTILE[2])
+        assert sorted(found[HOSTILE[1]]) == sorted(X[HOSTILE[1]])
+        with pytest.raises(Exception, match="x0"):  # Never read as a string, as SQLite could.
+            engine.run(query, X.drop(columns="x0"), HOSTILE[2])
+
+
+@pytest.mark.parametrize("kind", ["wclb", "binary", "multiclass"])
+def test_the_term_tables_alone_give_the_scores(kind):
+    model, row = model_of(kind), applicants(50, seed=4)[0].dropna()[:1]
+    values = {**row.iloc[0], "opened": row["opened"].iloc[0].timestamp() * 1e6}
+
+    def holds(cell, suffix):
+        name, text, lower, upper = (
+            cell[key + suffix] for key in ("feature", "cell", "lower", "upper")
+        )
+        if name is None or isinstance(values[name], str):
+            return name is None or values[name] in text.split(" | ")
+        return (
+            text[0] != "("
+            and (lower is None or values[name] > lower)
+            and (upper is None or values[name] <= upper)
+        )
+
+    cells = pd.DataFrame(c for c in model.to_frame().to_dicts() if holds(c, "") and holds(c, "_2"))
+    found = cells.groupby("class")["value"].sum()
+    np.testing.assert_allclose(found, model.decision_function(row).ravel())
+
+
+def test_no_cell_of_the_csv_runs_as_a_formula(tmp_path):
+    CollaboostClassifier(random_state=0).fit(*hostile_table()).model_.to_csv(tmp_path / "terms.csv")
+    with (tmp_path / "terms.csv").open(encoding="utf-8", newline="") as stream:
+        cells = {cell for row in csv.reader(stream) for cell in row}
+    assert "'=SUM(A1)" in cells
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]

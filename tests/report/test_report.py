@@ -1,0 +1,156 @@
+import base64
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import image, pyplot
+from model.kinds import KINDS, model_of
+from support import HOSTILE, applicants, hostile_table, require_tool
+
+from collaboost import CollaboostClassifier, GentleBoostClassifier, report
+
+pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    @property
+    def pictures(self):
+        sources = [attributes["src"] for tag, attributes in self.tags if tag == "img"]
+        return [base64.b64decode(source.split(",")[1]).decode() for source in sources]
+
+
+def page(tmp_path, model, *data, **options):
+    report.write_report(model, tmp_path / "report.html", *data, **options)
+    return Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_has_a_self_contained_page(kind, tmp_path):
+    model = model_of(kind)
+    found = page(tmp_path, model, applicants(30)[0], rows=[4])
+    addresses = [a[key] for _, a in found.tags for key in ("src", "href") if key in a]
+    assert all(address.startswith(("data:", "#")) for address in addresses)
+    assert all(name in found.text for name in [*model.term_names, "Row 4"])
+    assert len(found.pictures) >= len(model.terms) + 3
+
+
+def test_quality_never_comes_from_training_scores(tmp_path):
+    X, y, _ = applicants(400)
+    for kind in "wclb", "gentle":
+        found = page(
+            tmp_path,
+            model_of(kind),
+            X[::-1],
+            y[::-1] if kind == "wclb" else y[::-1] == "bad",
+            max_terms=0,
+        )
+        assert "are the training rows" in found.text and "rows given." not in found.text
+    new = page(tmp_path, model_of("wclb"), *applicants(400, seed=1)[:2], max_terms=0)
+    assert "Measured on the 400 rows given" in new.text
+    with pytest.raises(ValueError, match="no out-of-bag record"):
+        report.plot_roc(model_of("gentle"))
+
+
+def test_a_curve_shows_the_models_values():
+    model = model_of("binary")
+    (x, y), term = report.plot_term(model, "amount").lines[0].get_data(), model.terms[0]
+    assert x[1:-1].tolist() == model.features[0].cuts.tolist()
+    assert y[:-1].tolist() == term.values[:-2, 0].tolist()
+
+
+def test_the_effect_of_a_gap_shows_in_plots_and_tables():
+    x = np.where(np.arange(300) % 3, np.arange(300.0), np.nan)
+    model = CollaboostClassifier(random_state=0).fit(x[:, None], np.isnan(x)).model_
+    effect = model.to_frame().filter(cell="(missing)")["value"].item()
+    ax = report.plot_term(model, 0)
+    assert effect > 2 and ax.containers[0].lines[0].get_ydata().tolist() == [effect]
+    assert ax.texts[0].get_text() == "missing\n33.3%"
+
+
+def test_exchanges_are_marked_on_the_learning_curve():
+    assert report.plot_learning_curve(model_of("wclb")).lines[1].get_xdata().tolist() == [10, 20]
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "squared"])
+def test_the_bars_of_an_explanation_sum_to_the_score(kind):
+    model, X = model_of(kind), applicants(5)[0]
+    bars = report.plot_explanation(model, X, 3, top=4).patches
+    assert sum(bar.get_width() for bar in bars) == pytest.approx(
+        np.max(model.decision_function(X)[3])
+    )
+
+
+def test_awkward_curves_can_be_drawn():
+    for values in (
+        [0, 1, np.inf],
+        [-np.inf, np.inf],
+        [1, np.nextafter(1, 2)],
+        [-1e308, 1e308],
+        [3, np.nan],
+    ):
+        X = np.array(values)[:, None]
+        ax = report.plot_term(GentleBoostClassifier().fit(X, np.arange(len(X)) > 0).model_, 0)
+        ax.figure.canvas.draw()
+        assert np.isfinite(ax.get_xlim()).all()
+
+
+def test_500_features_400_levels_and_long_names_stay_readable(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 500))).add_prefix("a very long name " * 9)
+    level = rng.integers(0, 400, 3000)
+    y = X.sum(axis=1) / 20 + level % 2 * 3 > 1.5
+    X["town"] = [f"town with a long name, number {n}" for n in level]
+    model = GentleBoostClassifier(n_rounds=700).fit(X, y).model_
+    found = page(tmp_path, model, max_terms=4)
+    assert len(found.pictures) == 6 and "number 399" in found.text
+    assert f"{len(model.terms) - 4} smaller terms are not drawn" in found.text
+    for ax in report.plot_term(model, "town"), report.plot_importances(model):
+        ax.figure.canvas.draw()
+        boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+        assert all(box.x0 >= 0 for box in boxes) and ax.get_position().width > 0.4
+        assert all(lower.y1 <= upper.y0 + 1 for lower, upper in zip(boxes, boxes[1:]))
+
+
+def test_in_a_browser_the_page_draws_and_hostile_text_stays_text(tmp_path):
+    chromium = require_tool("Chromium", shutil.which("chromium"))
+    X, y = hostile_table()
+    model = CollaboostClassifier(interactions=1, random_state=0).fit(X, y).model_
+    model.info["target"] = HOSTILE[3]
+    written = page(tmp_path, model, X)
+    assert not any("<script" in picture for picture in written.pictures)
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --window-size=1200,1400 --dump-dom"
+    command = [chromium, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command += [f"--screenshot={tmp_path / 'shot.png'}", (tmp_path / "report.html").as_uri()]
+    dom = subprocess.run(
+        command, capture_output=True, encoding="utf-8", check=True, timeout=120
+    ).stdout
+    shown = Page(dom)
+    assert "script" not in [tag for tag, _ in shown.tags]
+    assert re.search("<title>Model of &lt;script", dom)
+    assert all(name in shown.text for name in HOSTILE)
+    pixels = image.imread(tmp_path / "shot.png")[..., :3]
+    assert (np.abs(pixels * 255 - [0x21, 0x66, 0xAC]).max(axis=2) < 2).sum() > 10_000  # the bars
