@@ -124,7 +124,7 @@ def collaboration():
 
 
 def stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, deadline=np.inf):
-    """LightGBM's test loss when a tenth of the rows stops it, or the deadline does; and its time."""
+    """LightGBM's time and test loss, when a tenth of the rows or the deadline stops it."""
     started, cut = time.perf_counter(), len(y) * 9 // 10
 
     def watch_the_clock(state):

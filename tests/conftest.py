@@ -10,7 +10,7 @@ def kernel_digest():
     return hashlib.sha256(b"".join(s for s in sources if b"@inlined" in s or b"njit" in s))
 
 
-# Numba's cache misses an edit to a callee in another file, so each state of the kernels gets its own.
+# Numba's cache misses an edit to a callee in another file, so each state of those has its own.
 CACHE = ROOT / ".pytest_cache" / "numba" / kernel_digest().hexdigest()[:12]
 os.environ.setdefault("NUMBA_CACHE_DIR", str(CACHE))
 os.environ.setdefault("MPLBACKEND", "Agg")

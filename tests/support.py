@@ -94,9 +94,9 @@ class Outcome(NamedTuple):
 def run(*arguments, stdin=b"", fails=False):
     """The command line, in this process."""
     streams = [io.TextIOWrapper(io.BytesIO(content), "utf-8") for content in (stdin, b"", b"")]
-    with patch.multiple(sys, **dict(zip(("stdin", "stdout", "stderr"), streams))):
-        with pytest.raises(SystemExit) as ended:
-            main(list(map(str, arguments)))
+    replaced = dict(zip(("stdin", "stdout", "stderr"), streams))
+    with patch.multiple(sys, **replaced), pytest.raises(SystemExit) as ended:
+        main(list(map(str, arguments)))
     for stream in streams[1:]:
         stream.flush()
     outcome = Outcome(ended.value.code, *(s.buffer.getvalue().decode() for s in streams[1:]))

@@ -31,7 +31,7 @@ def test_scoring_needs_neither_scikit_learn_nor_the_training_code(tmp_path):
     code = f"""
 import collaboost
 collaboost.load({str(tmp_path / "model.json")!r}).predict([[0.0] * 6])
-print([name for name in sys.modules if name.startswith(("sklearn", "collaboost._engine", "polars"))])
+print([n for n in sys.modules if n.startswith(("sklearn", "collaboost._engine", "polars"))])
 """
     assert python(code).stdout == "[]\n"
 
@@ -52,7 +52,8 @@ from support import additive
 from collaboost import CollaboostClassifier, WCLBClassifier
 X, y = additive(200_000)
 def scores():
-    both = WCLBClassifier(n_rounds=10, n_jobs=2, random_state=0), CollaboostClassifier(n_jobs=2, random_state=0)
+    options = {'n_jobs': 2, 'random_state': 0}
+    both = WCLBClassifier(n_rounds=10, **options), CollaboostClassifier(**options)
     return [each.fit(X[:40_000], y[:40_000]).decision_function(X).tolist() for each in both]
 before = scores()
 if (child := os.fork()) == 0:
@@ -133,7 +134,8 @@ for seed in range(25):
     X, y = tie_heavy(seed)
     new = tie_heavy(seed + 1)[0].assign(t="unseen", n0=np.inf)
     for each in (
-        WCLBClassifier(n_rounds=9, n_members=5 + seed % 12, collaboration_rate=1, max_drift=None, random_state=seed),
+        WCLBClassifier(n_rounds=9, n_members=5 + seed % 12, collaboration_rate=1,
+                       max_drift=None, random_state=seed),
         CollaboostClassifier(interactions=3, random_state=seed),
     ):
         each.fit(X, y).predict(new)

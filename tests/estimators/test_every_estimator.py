@@ -156,7 +156,16 @@ def test_awkward_columns_fit_and_an_id_is_left_out(estimator, tmp_path):
     with pytest.warns(CollaboostWarning, match="'id' looks like an id"):
         estimator.fit(X, y)
     kinds = [feature.kind for feature in estimator.model_.features]
-    assert kinds == "ignored date date boolean numeric numeric ignored numeric".split()
+    assert kinds == [
+        "ignored",
+        "date",
+        "date",
+        "boolean",
+        "numeric",
+        "numeric",
+        "ignored",
+        "numeric",
+    ]
     later = X.drop(columns="id").assign(when=X["when"] + pd.Timedelta(days=300), empty="text")
     assert np.round(estimator.predict(later)).min() == 1
     estimator.model_.save(tmp_path / "model.json")

@@ -1,4 +1,4 @@
-"""A small model of each kind. `python tests/model/kinds.py` stores those of a new format version."""
+"""A small model of each kind. Run as a script, it stores those of a new format version."""
 
 import json
 import sys

@@ -1,4 +1,5 @@
 import base64
+import itertools
 import os
 import re
 import shutil
@@ -130,7 +131,7 @@ def test_500_features_400_levels_and_long_names_stay_readable(tmp_path):
         ax.figure.canvas.draw()
         boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
         assert all(box.x0 >= 0 for box in boxes) and ax.get_position().width > 0.4
-        assert all(lower.y1 <= upper.y0 + 1 for lower, upper in zip(boxes, boxes[1:]))
+        assert all(lower.y1 <= upper.y0 + 1 for lower, upper in itertools.pairwise(boxes))
 
 
 def test_in_a_browser_the_page_draws_and_hostile_text_stays_text(tmp_path):

@@ -158,9 +158,10 @@ def test_theorem_s8_is_judged_on_the_new_subset():
 
 
 def test_operation_counts():
-    assert _costs.operations(GentleBoostClassifier(n_rounds=2), 10, 3) == 1800
+    data = _datasets.Dataset(np.zeros((10, 3)), np.zeros(10))
+    assert _costs.operations(GentleBoostClassifier(n_rounds=2), data) == 1800
     wclb = WCLBClassifier(n_rounds=2, n_members=4, collaboration_rate=0.5)
-    assert _costs.operations(wclb, 10, 3) == 9 * 25 * 2 * 4 + (16 * 5 + 9)
+    assert _costs.operations(wclb, data) == 9 * 25 * 2 * 4 + (16 * 5 + 9)
 
 
 def test_published_errors_are_whole_rows_of_the_test_sets():

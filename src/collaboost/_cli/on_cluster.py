@@ -90,7 +90,8 @@ def train(
         def on_classes(classes: Any) -> None:
             labels = [] if classes is None else classes.tolist()
             say(
-                f"Target {quoted(roles.target)}: {f'{len(labels)} classes' if labels else 'regression'}."
+                f"Target {quoted(roles.target)}: "
+                f"{f'{len(labels)} classes' if labels else 'regression'}."
             )
             resolve_names(estimator, columns, labels, reading.fold_case)
 

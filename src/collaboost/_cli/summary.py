@@ -25,7 +25,8 @@ def describe_target(rows: TrainingData) -> None:
     name, y = quoted(rows.roles.target), rows.y
     if rows.is_regression:
         say(
-            f"Target {name}: regression, from {y.min():g} to {y.max():g}, in {counted(len(y), 'row')}."
+            f"Target {name}: regression, from {y.min():g} to {y.max():g}, in "
+            f"{counted(len(y), 'row')}."
         )
     else:
         counts = Counter(y.tolist()).most_common()
@@ -34,7 +35,8 @@ def describe_target(rows: TrainingData) -> None:
         say(f"Target {name}: {len(counts):,} classes in {counted(len(y), 'row')}: {classes}.{hint}")
         if lone := [quoted(label) for label, count in counts if count == 1]:
             say(
-                f"Warning: these classes have one row each, and may be typing slips: {listed(lone)}."
+                "Warning: these classes have one row each, and may be typing slips: "
+                f"{listed(lone)}."
             )
     for role in rows.extras:
         say(f"Column {quoted(getattr(rows.roles, role))} gives each row's {role}.")
@@ -47,7 +49,9 @@ def describe_columns(
     features = list(model.features)
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
         features = [f for f in features if f.kind != "numeric"][: 10 * COLUMNS_LISTED]
-    lines = [(shortened(f.name, 40), f.kind, _contents(f, gaps.get(f.name, 0))) for f in features]
+    lines: list[tuple[str, ...]] = [
+        (shortened(f.name, 40), f.kind, _contents(f, gaps.get(f.name, 0))) for f in features
+    ]
     if rest := len(model.features) - len(features):
         kinds = Counter(f.kind for f in model.features) - Counter(f.kind for f in features)
         lines.append((f"{rest:,} others", ", ".join(kinds), ""))
@@ -56,7 +60,8 @@ def describe_columns(
     for feature in model.features:
         if X is not None and _counts_rows(feature, X):
             say(
-                f"Warning: column {quoted(feature.name)} numbers the rows. If it is an id, --ignore it."
+                f"Warning: column {quoted(feature.name)} numbers the rows. If it is an "
+                "id, --ignore it."
             )
 
 
@@ -111,7 +116,8 @@ def show(model: AdditiveModel, held_out: tuple[str, dict[str, Any]] | None, outp
     if len(top):
         lines = [(shortened(names[term]), f"{importances[term]:.3g}") for term in top]
         print(
-            f"Top {len(top)} of {counted(len(names), 'term')}, by mean absolute effect:\n{aligned(lines)}"
+            f"Top {len(top)} of {counted(len(names), 'term')}, by mean absolute "
+            f"effect:\n{aligned(lines)}"
         )
     else:
         print("No column helps to predict the target: the model is a constant.")

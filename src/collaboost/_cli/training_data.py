@@ -61,7 +61,7 @@ def plan_columns(
     categorical: Collection[str],
     task: str | None,
 ) -> tuple[Roles, dict[str, Expected], set[str]]:
-    """By the file's own names: the roles, the types that are not left to the cells, and the ignored."""
+    """By the file's own names: the roles, the forced types, and the ignored columns."""
     roles = roles.resolved(reader.names)
     ignored = {find_column(reader.names, name) for name in ignore} - {*roles.named().values()}
     forced = {find_column(reader.names, name): Expected("categorical") for name in categorical}

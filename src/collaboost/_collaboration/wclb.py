@@ -41,7 +41,7 @@ class Guard:
     def admits(self, class_out: int) -> Array:
         """Whether a negative and a positive row may take the place of one of `class_out`."""
         after = self.positives - class_out + np.array([[0], [1]])
-        return (self.lowest <= after) & (after <= self.highest)
+        return np.asarray((self.lowest <= after) & (after <= self.highest))
 
 
 def collaboration_rounds(collaboration_rate: float, n_rounds: int) -> range:

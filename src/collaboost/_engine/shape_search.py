@@ -94,11 +94,11 @@ def _fit_tables(
             sign, gain = tables.signs[columns[k]], zeros()
             line, own = histogram[output, starts[k] : starts[k + 1]], steps[output, starts[k] :]
             for number in range(rules.n_steps):
-                draw = np.int64(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
+                draw = int(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
                 if len(shape) == 1:
                     gain += step_along(line, shape[0] - 1, categorical[0], sign, rules, draw, whole)
                 else:
-                    gain += step_across(line, shape, categorical, rules, draw, whole)
+                    gain += step_across(line, shape, categorical, sign, rules, draw, whole)
                 for cell in range(len(line)):
                     change = load(whole, cell, MEMBERS) * rules.learning_rate
                     store(own, cell, change + load(own, cell, MEMBERS) if number else change)

@@ -46,7 +46,8 @@ class StumpSearch:
         cost = block.grid.codes.size + len(allowed) * self.n_lanes
         found, lowests = zip(*workers.map(search_panel, range(len(self.panels)), cost))
         self.kept = None
-        lowest, best = np.min(lowests, axis=0), found[0].at(slice(None))
+        lowest = np.min(lowests, axis=0)
+        best: Stumps = found[0].at(slice(None))
         for lane, index in enumerate(np.argmax(np.array(lowests) <= lowest + TOL, axis=0)):
             stumps = found[index]
             if (

@@ -30,10 +30,10 @@ def _deal(deck: Array, n_negative: int, positives_due: int, seed: int, slots: Ar
     """Fisher–Yates within each class, with the classes interleaved at random."""
     next_negative, next_positive = 0, n_negative
     for slot in range(len(slots)):
-        positive = np.int64(uniform(seed, 2 * slot) * (len(slots) - slot) < positives_due)
+        positive = int(uniform(seed, 2 * slot) * (len(slots) - slot) < positives_due)
         top = next_negative + positive * (next_positive - next_negative)
         end = n_negative + positive * (len(deck) - n_negative)
-        pick = top + np.int64(uniform(seed, 2 * slot + 1) * (end - top))
+        pick = top + int(uniform(seed, 2 * slot + 1) * (end - top))
         slots[slot], deck[pick] = deck[pick], deck[top]
         next_negative += 1 - positive
         next_positive += positive

@@ -13,12 +13,12 @@ SOFT_SHARE = 0.5
 
 @inlined
 def step_across(
-    table: Array, shape: Array, categorical: Array, rules: Rules, seed: int, out: Array
+    table: Array, shape: Array, categorical: Array, sign: int, rules: Rules, seed: int, out: Array
 ) -> Lanes:
     """As `step_along`, for a `table` of shape[0] × shape[1] cells."""
     split = int(uniform(seed, 100) < 0.5)
     n_split, n_other = shape[split], shape[1 - split]
-    split_stride, other_stride = (1, shape[1]) if split else (shape[1], np.int64(1))
+    split_stride, other_stride = (1, shape[1]) if split else (shape[1], 1)
 
     upper = np.empty(n_split, np.float32)  # How far each cell belongs to the upper side.
     n_values = n_split - 1
@@ -30,7 +30,7 @@ def step_across(
         upper[cell] = (
             np.float32(cell == level) if categorical[split] else ramp_at(cell, foot, slope)
         )
-    upper[n_values] = n_values == 1 and not categorical[split] or uniform(seed, 103) < 0.5
+    upper[n_values] = (n_values == 1 and not categorical[split]) or uniform(seed, 103) < 0.5
 
     lines = np.empty((2, n_other, 2 * N_MEMBERS), np.float32)
     for other in range(n_other):
@@ -50,7 +50,7 @@ def step_across(
             lines[side],
             n_other - 1,
             categorical[1 - split],
-            np.int64(0),
+            sign,
             rules,
             seed + 1 + side,
             curves[side],

@@ -44,7 +44,8 @@ class Team:
     def __init__(self, rows: Rows, subsets: Sequence[Array]) -> None:
         self.rows, self.subsets = rows, list(subsets)
         n_lanes = next(width for width in WIDTHS if width >= len(subsets))
-        held, totals = np.zeros(rows.grid.n_rows, np.uint16), np.ones(n_lanes, rows.precision)
+        held = np.zeros(rows.grid.n_rows, np.uint16)
+        totals: Array = np.ones(n_lanes, rows.precision)
         for lane, slots in enumerate(subsets):
             totals[lane] = _mark(slots, lane, rows.weights, held)
         self.loss = ExponentialLoss(

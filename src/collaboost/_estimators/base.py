@@ -24,7 +24,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: AdditiveModel) -> None:
         self.model_ = model
         self.n_features_in_ = len(model.features)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.match_by_name:
             self.feature_names_in_ = np.array([feature.name for feature in model.features], object)
         if model.classes is not None:

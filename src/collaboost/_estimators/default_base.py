@@ -217,7 +217,7 @@ class DefaultEstimator(AdditiveEstimator):
         if validation is not None:
             extras = dict(zip(("sample_weight", "offset"), validation[2:]))
             model.diagnostics["validation"] = model.evaluate(*validation[:2], **extras)
-        vars(self).pop("oob_decision_function_", None)
+        self.__dict__.pop("oob_decision_function_", None)
         self._adopt(model)
         return calibration
 

@@ -83,7 +83,7 @@ class PaperEstimator(AdditiveClassifier):
         require_two(classes)
         negative = np.flatnonzero(labels == 0)
         order = np.concatenate([negative, np.flatnonzero(labels)])
-        row_numbers = (order if data.kept is None else data.kept[order]).astype(
+        row_numbers: Array = (order if data.kept is None else data.kept[order]).astype(
             position_type(data.n_given)
         )
         n_negative, n_rows = len(negative), data.n_rows
@@ -229,7 +229,7 @@ def _warn_of_lost_classes(ensemble: Ensemble, n_negative: int) -> None:
     if not ensemble.swaps:
         return
     positives = [int(np.count_nonzero(slots >= n_negative)) for slots in ensemble.subsets]
-    lost, last_step = set(), {}
+    lost, last_step = set[int](), dict[int, int]()
     for swap in reversed(ensemble.swaps):  # Undo them, to see the subsets between steps.
         member, both = swap.member, range(1, len(ensemble.subsets[swap.member]))
         if last_step.get(member) != swap.step and positives[member] not in both:
@@ -239,6 +239,7 @@ def _warn_of_lost_classes(ensemble: Ensemble, n_negative: int) -> None:
     began_with_both = [m for m in sorted(lost) if 0 < positives[m] < len(ensemble.subsets[m])]
     if began_with_both:
         warn(
-            f"Exchanges made these members lose a class: {listed(list(map(str, began_with_both)))}. "
+            "Exchanges made these members lose a class: "
+            f"{listed(list(map(str, began_with_both)))}. "
             "They drag the ensemble toward one label. W-CLB's max_drift prevents this."
         )

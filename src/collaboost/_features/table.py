@@ -75,7 +75,7 @@ def read_array(X: Any) -> Table:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         raise TypeError("X is sparse, and dense data is required. Use X.toarray().")
     if np.ma.isMaskedArray(X):
-        X = np.where(X.mask, None, X.data)
+        X = np.where(X.mask, np.array(None), X.data)
     array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if array.ndim != 2:
         raise ValueError(

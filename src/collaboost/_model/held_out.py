@@ -21,6 +21,6 @@ def is_training_set(model: "AdditiveModel", rows: Input) -> bool:
             return False
         found = np.bincount(cells[term.features[0]], minlength=len(term.counts))
         weighted = (term.counts % 1).any()  # Then only which cells are filled can be compared.
-        if not np.array_equal(*((c > 0) if weighted else c for c in (found, term.counts))):
+        if ((found > 0) != (term.counts > 0) if weighted else found != term.counts).any():
             return False
     return True

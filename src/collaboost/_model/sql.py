@@ -148,7 +148,7 @@ class _Writer:
         return text if "e" in text else f"{text}e0"  # DuckDB would read 0.1 as a decimal.
 
     def exact(self, value: float) -> str:
-        """SQLite can read a decimal as a neighbouring double, but integers and halving are exact."""
+        """SQLite can read a decimal as a neighbouring double. Integers and halving are exact."""
         if self.dialect != "sqlite" or np.isinf(value):
             return self.number(value)
         whole, divisor = float(value).as_integer_ratio()

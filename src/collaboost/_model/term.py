@@ -27,7 +27,8 @@ class Term:
 
     def lookup(self, cells: Array) -> Array:
         """Rows × outputs, from the features × rows matrix of cell numbers."""
-        return self.values[tuple(axis[cells[f]] for f, axis in zip(self.features, self.axes))]
+        places = tuple(axis[cells[feature]] for feature, axis in zip(self.features, self.axes))
+        return np.asarray(self.values[places])
 
     @property
     def importance(self) -> float:

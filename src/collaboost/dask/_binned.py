@@ -36,7 +36,7 @@ class Binned:
         grid, *rest = self.rows
         return Binned(
             Labelled(grid.take(index), *map(some, rest)), some(self.numbers), some(self.groups)
-        )  # type: ignore[union-attr,arg-type]
+        )
 
 
 def joined(*parts: Binned) -> Binned:

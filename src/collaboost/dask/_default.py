@@ -81,7 +81,7 @@ def _check_room(cluster: Cluster, estimator: DefaultEstimator, data: Spread, row
     if isinstance(wanted, str):
         n_pairs = schedule.most_pairs(len(data.features))
     else:
-        n_pairs = wanted if isinstance(wanted, int | np.integer) else len(wanted)
+        n_pairs = int(wanted) if isinstance(wanted, int | np.integer) else len(wanted)
     per_row = (
         ROW_BYTES + 2 * data.code_bytes + SCORE_BYTES * count_outputs(data.classes) + 2 * n_pairs
     )

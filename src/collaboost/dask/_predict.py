@@ -27,7 +27,7 @@ def _over_partitions(fitted: Any, method: str, X: Any, offset: Any, strict: bool
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(parts)
     is_labels = method == "predict" and model.classes is not None
     dtype = np.asarray(model.classes).dtype if is_labels else np.float64
-    width = () if method == "predict" else (np.size(model.classes),)
+    width = () if method == "predict" else (np.asarray(model.classes).size,)
     shared = dask.delayed(model, traverse=False)
     blocks = [
         dask.array.from_delayed(

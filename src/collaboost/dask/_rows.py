@@ -57,7 +57,7 @@ def _numbers_by_class(part: Binned) -> tuple[Array, Array]:
 
 def sorted_union(*subsets: Array) -> Array:
     everything = np.sort(np.concatenate(subsets))
-    return everything[np.append(True, everything[1:] != everything[:-1])]
+    return everything.compress(np.append(True, everything[1:] != everything[:-1]))
 
 
 def _among(piece: Piece, wanted: Array) -> Piece:

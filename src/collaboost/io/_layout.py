@@ -53,7 +53,8 @@ class Layout:
         number, header = head[at]
         if at:
             note(
-                f"Row {number} is the header, and the rows above are left out. --header-row sets it."
+                f"Row {number} is the header, and the rows above are left out. "
+                "--header-row sets it."
             )
         self.rows = chain(head[at + 1 :], rows)
         names = [tidy(cell) for cell in header]
@@ -111,7 +112,8 @@ class Layout:
         width = len(self.names)
         if len(cells) < self.n_named or any(map(str.strip, cells[width:])):
             raise ValueError(
-                f"Row {number} has {counted(len(cells), 'cell')}, starting with {quoted(cells[0])}, "
+                f"Row {number} has {counted(len(cells), 'cell')}, starting with "
+                f"{quoted(cells[0])}, "
                 f"and the header has {self.n_named}. Mend the row, leave it out with "
                 f"--skip-row {number}, or give the right --separator or --header-row."
             )

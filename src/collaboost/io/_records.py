@@ -95,12 +95,14 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
                 raise ValueError(
-                    f"The workbook unpacks to more than the limit of {MAX_WORKBOOK_BYTES >> 30} GiB."
+                    "The workbook unpacks to more than the limit of "
+                    f"{MAX_WORKBOOK_BYTES >> 30} GiB."
                 )
             sheets = (n for n in archive.namelist() if n.startswith("xl/worksheets/"))
             if n_errors := sum(archive.read(name).count(b' t="e"') for name in sheets):
                 note(
-                    f"The workbook has {counted(n_errors, 'error cell')}, such as #N/A, read as gaps."
+                    f"The workbook has {counted(n_errors, 'error cell')}, such as #N/A, "
+                    "read as gaps."
                 )
         book = fastexcel.read_excel(content)
         sheet = _choose_sheet(book, options.sheet, note)

@@ -66,7 +66,9 @@ def _open(
         return _parquet([path.path], options, path.first, path.length)
     if Path(path).is_dir():
         return _parquet(parquet_files(path), options)
-    stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+    stream: Any = sys.stdin.buffer
+    if path != "-":
+        stream = stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
     stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
     if zipped := stream.peek(4).startswith(GZIP):
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))

@@ -30,7 +30,7 @@ class Expected:
 
 
 class Typist:
-    """Reads batches in turn. What one batch settles, such as the decimal mark, holds for the next."""
+    """Reads batches in turn. What one settles, such as the decimal mark, holds for the next."""
 
     def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
         self.source, self.options, self._note = source, options, note
@@ -75,7 +75,7 @@ class Typist:
             elif kind == "boolean":
                 columns[name] = self._booleans(present)
             else:
-                columns[name] = self._levels(cells, wanted and wanted.levels)
+                columns[name] = self._levels(cells, wanted.levels if wanted else None)
         columns |= self._numbers(written_numbers, plain)
         return pl.DataFrame({name: columns[name] for name in expected})
 
@@ -167,7 +167,8 @@ class Typist:
         if order is None and differs.any():
             place = differs.arg_true()[0]
             raise ValueError(
-                f"Row {self.rows[place]}, column {quoted(cells.name)}: {quoted(cells[place])} could "
+                f"Row {self.rows[place]}, column {quoted(cells.name)}: "
+                f"{quoted(cells[place])} could "
                 "have the day or the month first. Say --date-order day-first or month-first."
             )
         return dates
@@ -218,7 +219,7 @@ def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
         numbers = cells.cast(pl.Float64, strict=False)
         unread = (numbers.is_null() & cells.is_not_null()).to_numpy().reshape(len(group), n_rows)
         numbers = numbers.fill_nan(None)
-        for index, (column, has_words) in enumerate(zip(group, unread.any(axis=1))):
+        for index, (column, has_words) in enumerate(zip(group, unread.sum(axis=1).tolist())):
             if not has_words:
                 found[column.name] = numbers.slice(index * n_rows, n_rows).alias(column.name)
     return found

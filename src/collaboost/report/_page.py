@@ -32,6 +32,7 @@ from collaboost.report._style import SIZE, new_axes
 from collaboost.report._terms import MOST_LEVELS, plot_term
 
 LONGEST_TABLE = 1000
+SMALL = (3.8, 3.2)
 
 
 class NewRows(NamedTuple):
@@ -117,7 +118,7 @@ def write_page(
         given_training_rows=new and new.y is not None and new_quality is None,
         metric_names=METRIC_NAMES,
         quality_plots=[
-            (n, _picture(partial(f, model, quality))) for n, f in plots.items() if quality
+            (n, _picture(partial(f, model, quality), SMALL)) for n, f in plots.items() if quality
         ],
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
@@ -139,13 +140,13 @@ def write_page(
         stream.write(page.encode(errors="replace"))
 
 
-def _picture(draw: Callable[..., object]) -> str:
+def _picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> str:
     """An SVG as a data address. Its text stays text, so the browser's fonts cover any script."""
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "collaboost", "text.usetex": False}
     content = io.BytesIO()
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure(figsize=SIZE, layout="constrained")
+        figure = Figure(figsize=size, layout="constrained")
         draw(ax=new_axes(figure.add_subplot()))
         figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()

@@ -31,7 +31,11 @@ def colour(index: int, count: int) -> str:
 def output_labels(model: AdditiveModel) -> list[str]:
     """The classes that have a score of their own."""
     classes = [""] if model.classes is None else model.classes.tolist()
-    return [plot_text(name, 20) for name in classes[-len(model.intercept) :]]
+    target = plot_text(model.info.get("target", "class"), 14)
+    return [
+        plot_text(name, 20) if isinstance(name, str) else f"{target} = {name}"
+        for name in classes[-len(model.intercept) :]
+    ]
 
 
 def scale_name(model: AdditiveModel, output: int | None = None) -> str:

@@ -185,7 +185,7 @@ def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: 
         low, high = ax.get_xlim()
         ax.barh(places, 0.12 * shares / shares.max(), 0.7, left=0.88, color=LIGHT, transform=strip)
         ax.set_xlim(low, high + 0.17 * (high - low))
-        for place, share in zip(places, shares):
+        for place, share in enumerate(shares):
             ax.text(0.885, place, f"{share:.1%}", transform=strip, va="center", fontsize=7)
     name_axes(ax, effect, plot_text(feature.name, 40))
     if len(shown) < n_cells:

@@ -16,8 +16,9 @@ from collaboost.study._published import PUBLISHED, WCLB_ROUNDS
 SHARES, MEMBERS, REPEATS = (0.1, 0.3, 0.5, 0.7, 0.9), (5, 10, 20), 3
 
 
-def operations(classifier: Any, n_rows: int, n_columns: int) -> float:
+def operations(classifier: Any, data: Dataset) -> float:
     """The supplement's worst cases, which assume a stump search that is quadratic in rows."""
+    n_rows, n_columns = data.X.shape
     if isinstance(classifier, GentleBoostClassifier):
         return float(n_columns**2 * n_rows**2 * classifier.n_rounds)
     s, t, n = classifier.n_members, classifier.n_rounds, classifier.n_exchanges
@@ -45,12 +46,13 @@ def speed_claim(datasets: dict[str, Dataset]) -> str:
     for name, data in datasets.items():
         gentle = GentleBoostClassifier(n_rounds=WCLB_ROUNDS)
         wclb = WCLBClassifier(max_drift=None, random_state=0, **PUBLISHED[name].wclb_options)
-        counted = operations(gentle, *data.X.shape) / operations(wclb, *data.X.shape)
+        counted = operations(gentle, data) / operations(wclb, data)
         rows.append((name, f"{counted:.2f}", f"{seconds(gentle, data) / seconds(wclb, data):.2f}"))
     return f"""
 ## Is W-CLB up to five times faster than Gentle Boost?
 
-Gentle Boost's cost over W-CLB's, at Table S2's settings and T = {WCLB_ROUNDS} for both. Above 1, W-CLB is the faster. Times are the least of {REPEATS} fits on one thread.
+Gentle Boost's cost over W-CLB's, at Table S2's settings and T = {WCLB_ROUNDS} for both.
+Above 1, W-CLB is the faster. Times are the least of {REPEATS} fits on one thread.
 
 {markdown(["Table", "By the paper's operation counts", "Measured"], rows)}
 """
@@ -60,23 +62,20 @@ def cost_figure(kind: type, name: str, data: Dataset) -> Figure:
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     counted, measured = figure.subplots(1, 2)
     gentle = GentleBoostClassifier(n_rounds=20)
-    for ax, cost, unit in (
-        (
-            counted,
-            lambda classifier: operations(classifier, *data.X.shape),
-            "Operations, by the paper's formula",
-        ),
-        (measured, lambda classifier: seconds(classifier, data), "Seconds, measured"),
-    ):
+    panels = (
+        (counted, operations, "Operations, by the paper's formula"),
+        (measured, seconds, "Seconds"),
+    )
+    for ax, cost, unit in panels:
         for n_members in MEMBERS:
             options = {"n_rounds": gentle.n_rounds, "n_members": n_members, "random_state": 0}
             ax.plot(
                 SHARES,
-                [cost(kind(subsample=share, **options)) for share in SHARES],
+                [cost(kind(subsample=share, **options), data) for share in SHARES],
                 "o-",
                 label=f"S = {n_members}",
             )
-        ax.axhline(cost(gentle), color="black", ls="--", label="Gentle Boost")
+        ax.axhline(cost(gentle, data), color="black", ls="--", label="Gentle Boost")
         ax.set(xlabel="η", ylabel=unit, yscale="log")
     counted.legend(fontsize=8)
     figure.suptitle(f"{kind.__name__} on {name}, T = {gentle.n_rounds}", fontsize=10)

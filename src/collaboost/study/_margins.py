@@ -53,7 +53,7 @@ def exponential_loss(margins: ArrayLike) -> Array:
     >>> exponential_loss([0.0]).tolist()
     [1.0]
     """
-    return np.exp(-np.asarray(margins, float))
+    return np.asarray(np.exp(-np.asarray(margins, float)))
 
 
 def margin_loss(margins: ArrayLike, *, gamma: float = 1.0) -> Array:
@@ -65,4 +65,4 @@ def margin_loss(margins: ArrayLike, *, gamma: float = 1.0) -> Array:
     [1.0, 0.75, 0.0]
     """
     check_share("gamma", gamma, zero=False, most=np.inf)
-    return np.clip(1 - np.asarray(margins, float) / gamma, 0, 1)
+    return np.asarray(np.clip(1 - np.asarray(margins, float) / gamma, 0, 1))

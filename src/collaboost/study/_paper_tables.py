@@ -85,7 +85,8 @@ class Results:
             low, middle, high = np.percentile(
                 self.values(name, method, "collaborations"), [5, 50, 95]
             )
-            return f"{middle:.0f} ({low:.0f} to {high:.0f}) / {self.values(name, method, 'in_all').mean():.0f}"
+            in_all = self.values(name, method, "in_all").mean()
+            return f"{middle:.0f} ({low:.0f} to {high:.0f}) / {in_all:.0f}"
 
         rows = []
         for name in self.names:
@@ -110,17 +111,24 @@ class Results:
     def text(self) -> str:
         return f"""# The paper's tables, three ways
 
-Each table has {self.splits["split"].n_unique()} random stratified splits, with the paper's test sizes. Levels are coded as numbers, and gaps as a low number.
+Each table has {self.splits["split"].n_unique()} random stratified splits, with the paper's test
+sizes. Levels are coded as numbers, and gaps as a low number.
 
 - **Published** is from Arsov et al. (2017).
-- **Paper's protocol** takes the least error *on the test rows*, so it is optimistic. It uses Table S2's settings, over T ≤ {WCLB_ROUNDS} for W-CLB and S ≤ {SCLB_MEMBERS} for S-CLB. Gentle Boost is searched over T ≤ {protocol.MOST_ROUNDS}. Subbagging (single stumps) is searched over S ≤ {protocol.MOST_MEMBERS} and η in {protocol.SHARES} or Table S2's.
-- **Nothing chosen on test** uses Table S2's settings, with T = {WCLB_ROUNDS} for W-CLB and S = {SCLB_MEMBERS} for S-CLB.
+- **Paper's protocol** takes the least error *on the test rows*, so it is optimistic. It uses
+  Table S2's settings, over T ≤ {WCLB_ROUNDS} for W-CLB and S ≤ {SCLB_MEMBERS} for S-CLB.
+  Gentle Boost is searched over T ≤ {protocol.MOST_ROUNDS}. Subbagging (single stumps) is searched
+  over S ≤ {protocol.MOST_MEMBERS} and η in {protocol.SHARES} or Table S2's.
+- **Nothing chosen on test** uses Table S2's settings, with T = {WCLB_ROUNDS} for W-CLB and
+  S = {SCLB_MEMBERS} for S-CLB.
 
-A control has the same settings and subsets as its method, and no collaboration. W-CLB is the paper's rule, and "W guarded" adds `max_drift=0.1`.
+A control has the same settings and subsets as its method, and no collaboration. W-CLB is the
+paper's rule, and "W guarded" adds `max_drift=0.1`.
 
 ## The effect of collaboration
 
-Points of test error, with nothing chosen on the test set. Intervals are 95%, corrected for overlapping splits.
+Points of test error, with nothing chosen on the test set. Intervals are 95%,
+corrected for overlapping splits.
 
 {self.effects()}
 

@@ -132,7 +132,7 @@ def _stacked(first: Any, second: Any) -> Any:
 
 
 def _first_subsets(classifier: Any, labels: Array) -> list[Array]:
-    """The subsets that a bagged learner starts from. Drawing afresh would swamp one row's effect."""
+    """What a bagged learner starts from. Drawing afresh would swamp one row's effect."""
     if not isinstance(classifier, SubbaggedGentleBoostClassifier):
         return []
     options = {

@@ -59,4 +59,4 @@ def check_theorem_s8(
             rows += [(t, member, *by_member[member]) for member in swapped.tolist()]
     names = [*claims, *(f"{claim}_as_weighted" for claim in claims)]
     schema = {"round": pl.Int64, "member": pl.Int64, **dict.fromkeys(names, pl.Boolean)}
-    return pl.DataFrame(rows, schema, orient="row")  # type: ignore[arg-type]
+    return pl.DataFrame(rows, schema, orient="row")
