@@ -35,4 +35,4 @@ if __name__ == "__main__":
         for label, fitter in fitters.items():
             found[label] = cross_validate(fitter, table, n_jobs=-1)
         print(name, {label: round(each["loss"], 4) for label, each in found.items()}, flush=True)
-        write("accuracy", {"scores": scores})
+        write("accuracy", {"parts": tables.parts(), "scores": scores})

@@ -163,6 +163,7 @@ def default():
     for data, X, y, X_test, y_test in splits():
         for n_threads in 1, 2:
             classifier = CollaboostClassifier(interactions=0, n_jobs=n_threads, random_state=0)
+            classifier.fit(X[:21_000], y[:21_000])  # Loads the kernels.
             took = seconds(partial(classifier.fit, X, y))
             theirs = [
                 stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, took)[1]

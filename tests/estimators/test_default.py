@@ -257,6 +257,22 @@ def test_running_out_of_rounds_is_warned_of():
         assert classifier(max_rounds=5, interactions=0).fit(*additive(500)).n_rounds_ == 5
 
 
+def test_members_on_shards_gain_from_peer_review():
+    X, y = additive(6000)
+    shards = np.array_split(
+        np.argsort(y[:2000] + np.random.default_rng(0).normal(size=2000) / 2), 16
+    )
+
+    def loss(subsets, **options):
+        clf = classifier(interactions=0, **options)
+        clf.fit(X[:2000], y[:2000], subsets=subsets, validation=(X[2000:3000], y[2000:3000]))
+        return log_loss(y[3000:], clf.predict_proba(X[3000:]))
+
+    assert loss(None) < loss(shards, exchange="peer_review") < loss(shards)
+    with pytest.raises(ValueError, match="17 subsets"):
+        loss([[0]] * 17)
+
+
 def test_peer_review_gives_up_mislabelled_rows(monkeypatch):
     rng = np.random.default_rng(0)
     X, flipped = rng.normal(size=(3000, 3)), rng.random(3000) < 0.15

@@ -108,7 +108,7 @@ def _gather(
         list[str] | None,
         option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N"),
     ] = None,
-    exchange: Annotated[Exchange | None, option(AUTO, "Trade rows, for noisy labels.")] = None,
+    exchange: Annotated[Exchange | None, option(AUTO, "Trade rows between --subsets.")] = None,
     loss: Annotated[
         RegressionLoss | None, option(AUTO, "For regression. Default: squared.")
     ] = None,

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from collaboost._cli.estimator_options import AUTO, PAPER, takes_estimator
+from collaboost._cli.estimator_options import AUTO, takes_estimator
 from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
@@ -52,7 +52,7 @@ def train(
         str | None, option(AUTO, "Stop by the loss on this file's rows.", metavar="FILE")
     ] = None,
     subsets: Annotated[
-        Path | None, option(PAPER, "JSON lists of each member's rows, from 0.", metavar="FILE")
+        Path | None, option(None, "JSON lists of each member's rows, from 0.", metavar="FILE")
     ] = None,
     scheduler: Scheduler = None,
     block_rows: Annotated[

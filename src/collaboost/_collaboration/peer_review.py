@@ -1,4 +1,4 @@
-"""An exchange for the default classifier, which pays when labels are noisy (docs/findings.md).
+"""An exchange for the default classifier, which pays on skewed shards (docs/findings.md).
 
 Each member gives up the rows that do most harm to the rows it does not hold, and copies from
 its peers those that would do most good. Rows are alike where they share a coarse cell, so a row

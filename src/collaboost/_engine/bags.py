@@ -26,6 +26,16 @@ def deal_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int
     return np.asarray(~(left_out if groups is None else left_out[groups]))
 
 
+def given_bags(subsets: list[Array], n_rows: int) -> Array:
+    """As `deal_bags`, from the caller's subsets, which the members take in turn."""
+    if len(subsets) > N_MEMBERS:
+        raise ValueError(f"There are {len(subsets)} subsets, and only {N_MEMBERS} members.")
+    held = np.zeros(n_rows, np.uint16)
+    for member in range(N_MEMBERS):
+        held[subsets[member % len(subsets)]] |= 1 << member
+    return held
+
+
 def _by_rarity(labels: Array) -> Array:
     """Each row's class, renumbered from the rarest."""
     ranks = np.argsort(np.argsort(np.bincount(labels), kind="stable"))

@@ -59,12 +59,17 @@ def count_outputs(classes: Array | None) -> int:
 
 
 def make_crew(
-    rows: Labelled, held_out: Labelled | None, groups: Array | None, setting: Setting, seed: int
+    rows: Labelled,
+    held_out: Labelled | None,
+    groups: Array | None,
+    setting: Setting,
+    seed: int,
+    bags: Array | None = None,
 ) -> Crew:
     bag_seed, step_seed, aside_seed = spawn_seeds(seed, 3)
     n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
     labels = None if setting.classes is None else rows.target
-    held = deal_bags(n_rows, labels, groups, bag_seed)
+    held = deal_bags(n_rows, labels, groups, bag_seed) if bags is None else bags
     if setting.exchanges and held_out is None:  # One fold is set aside, to judge when to stop.
         held[deal_bags(n_rows, labels, groups, aside_seed) & 1 == 0] = 0
     grid = rows.grid

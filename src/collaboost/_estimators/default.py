@@ -35,9 +35,10 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
     exchange : "peer_review" or None, default=None
-        For labels of which many may be wrong: members trade away the rows that disagree with
-        similar ones. On clean labels it does harm. Give a `validation` set with it, or a quarter
-        of the rows are set aside to decide when to stop, and alone make the out-of-bag figures.
+        For members that are confined to unlike shards by `subsets`: every ten rounds, each
+        trades a few rows with its peers. With the usual bags it does harm. Give a `validation`
+        set with it, or a quarter of the rows are set aside to decide when to stop, and alone
+        make the out-of-bag figures.
     learning_rate : float or "auto", default="auto"
         "auto" is 0.1, and rises to 0.4 on large tables.
     max_rounds : int, default=10_000

@@ -1,5 +1,6 @@
 """What `CollaboostClassifier` and `CollaboostRegressor` share."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +9,10 @@ from numpy.typing import ArrayLike
 from collaboost._compute.jit import Array
 from collaboost._compute.workers import Workers
 from collaboost._engine import schedule
+from collaboost._engine.bags import given_bags
 from collaboost._engine.schedule import Outcome, Plan, Trained
 from collaboost._estimators.base import AdditiveEstimator
-from collaboost._estimators.checks import check_count, check_share, draw_seed
+from collaboost._estimators.checks import check_count, check_share, check_subsets, draw_seed
 from collaboost._estimators.constraints import monotone_signs, wanted_pairs
 from collaboost._estimators.crews import (
     Labelled,
@@ -77,6 +79,7 @@ class DefaultEstimator(AdditiveEstimator):
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         validation: tuple[Any, ...] | None = None,
+        subsets: Sequence[ArrayLike] | None = None,
     ) -> Self:
         """Train on an array or any dataframe, which may hold text, dates and gaps.
 
@@ -92,6 +95,9 @@ class DefaultEstimator(AdditiveEstimator):
         validation : tuple, optional
             ``(X, y)``, ``(X, y, sample_weight)`` or ``(X, y, sample_weight, offset)``. Training
             stops by the loss on these rows, and not by the out-of-bag loss.
+        subsets : list of lists, optional
+            Up to 16 lists of row numbers, such as one for each hospital. The 16 members take
+            them in turn, in place of random bags.
         """
         self._check_options()
         data = read_training_set(X, y, sample_weight)
@@ -100,6 +106,11 @@ class DefaultEstimator(AdditiveEstimator):
             offset = data.keep(check_offset(offset, (data.n_given, count_outputs(classes))))
         if groups is not None:
             groups = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
+        bags = None
+        if subsets is not None:
+            if groups is not None:
+                raise ValueError("Give groups or subsets, not both: each decides the bags.")
+            bags = data.keep(given_bags(check_subsets(subsets, data.n_given), data.n_given))
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         with Workers(self.n_jobs) as workers, compile_notice(self.verbose):
             features = survey(data.table, self._binning(data.n_rows), workers)
@@ -111,7 +122,7 @@ class DefaultEstimator(AdditiveEstimator):
                 features, data.table.names is not None, classes, totals, counts, rows, data.n_rows
             )
             held_out = None if validation is None else read_validation(validation, setting, workers)
-            crew = make_crew(rows, held_out, groups, setting, draw_seed(self.random_state))
+            crew = make_crew(rows, held_out, groups, setting, draw_seed(self.random_state), bags)
             plan = self._plan(setting, data.n_rows, held_out is not None)
 
             def call(method: Any, *arguments: Any) -> list[Any]:
@@ -177,7 +188,7 @@ class DefaultEstimator(AdditiveEstimator):
         validation: Any,
     ) -> Calibration:
         scaling = setting.scaling
-        # An exchange is for labels in doubt, and calibrating to them would undo it.
+        # An exchange spoils the out-of-bag votes, and what is set aside is kept for stopping.
         calibration = calibrate(
             votes.sample(0) if setting.exchanges else votes, scaling.link, setting.class_weights
         )

@@ -44,7 +44,7 @@ def fit(
     client : distributed.Client or str, optional
         A client, or a scheduler's address. By default, the current client.
     validation, subsets : optional
-        In memory, as for the estimator's own `fit`.
+        In memory, as for the estimator's own `fit`. Only the paper's learners take `subsets`.
     block_rows : int, default=1_000_000
         About how many rows one task trains on. The default estimators deal the rows into
         blocks of this size, with 16 members for each, so it shapes the model and the cluster
@@ -80,7 +80,7 @@ def check_arguments(estimator: Any, **given: Any) -> None:
     estimator._check_options()
     for name, value in given.items():
         if value is not None and (name == "subsets") == isinstance(estimator, DefaultEstimator):
-            raise ValueError(f"{name} does not apply to {type(estimator).__name__}.")
+            raise ValueError(f"{name} does not apply to {type(estimator).__name__} on a cluster.")
 
 
 def fit_partitions(

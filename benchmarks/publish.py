@@ -1,0 +1,349 @@
+"""Writes the committed results into the README and the docs, between `<!-- name -->` marks."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from record import read
+from scipy.stats import wilcoxon
+
+from collaboost.study._paper_tables import markdown
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+BEST = "ebm", "lightgbm", "catboost"
+MATCHES = [
+    ("`interactions=0`", "collaboost_main_effects", "EBM, main effects", ["ebm_main_effects"]),
+    ("defaults", "collaboost", "EBM, defaults", ["ebm"]),
+    ("defaults", "collaboost", "the best of EBM, LightGBM and CatBoost", BEST),
+    ("defaults", "collaboost", "LightGBM", ["lightgbm"]),
+    ("defaults", "collaboost", "CatBoost", ["catboost"]),
+    ("`interactions=0`", "collaboost_main_effects", "spline logistic regression", ["splines"]),
+]
+MODELS = {
+    "collaboost": "Ours",
+    "collaboost_main_effects": "Ours, main effects",
+    "ebm": "EBM",
+    "ebm_main_effects": "EBM, main effects",
+    "lightgbm": "LightGBM",
+    "catboost": "CatBoost",
+    "splines": "Splines",
+}
+
+
+def scores_in(*parts):
+    accuracy = read("accuracy")
+    return {name: accuracy["scores"][name] for part in parts for name in accuracy["parts"][part]}
+
+
+def standing(ours, peers, *parts):
+    tables = [t for t in scores_in(*parts).values() if all(peer in t for peer in peers)]
+    ratios = np.array([t[ours]["loss"] / min(t[p]["loss"] for p in peers) for t in tables])
+    return f"{(ratios < 1).sum()} of {len(ratios)} ({np.mean(ratios < 1):.0%}), {np.median(ratios):.3f}"
+
+
+def accuracy():
+    groups = ["tuning", "held out"], ["tuning"], ["held out"]
+    rows = [(a, b, *(standing(ours, peers, *g) for g in groups)) for a, ours, b, peers in MATCHES]
+    return markdown(["Ours", "Against", "All", "Tuning tables", "Held-out tables"], rows)
+
+
+def auc_and_slope():
+    tables = [t for t in scores_in("tuning", "held out").values() if t.keys() >= MODELS.keys()]
+    rows = []
+    for key, name in MODELS.items():
+        aucs, slopes = (np.array([t[key][measure] for t in tables]) for measure in ("auc", "slope"))
+        rows.append(
+            (
+                name,
+                f"{aucs.mean():.4f}",
+                f"{np.median(slopes):.2f}",
+                f"{np.median(abs(slopes - 1)):.3f}",
+            )
+        )
+    return markdown(
+        ["Model", "Mean AUC", "Median calibration slope", "Median distance from 1"], rows
+    )
+
+
+def losses():
+    rows = []
+    for part in "tuning", "held out", "other":
+        for name, found in scores_in(part).items():
+            least = min(each["loss"] for each in found.values())
+            cells = [f"{found[key]['loss']:#.4g}" if key in found else "–" for key in MODELS]
+            rows.append((name, part, *(f"**{c}**" if c == f"{least:#.4g}" else c for c in cells)))
+    return markdown(["Table", "Part", *MODELS.values()], rows)
+
+
+def timed(job):
+    jobs = [rows for name, rows in read("speed").items() if name != "machine"]
+    return [row for rows in jobs for row in rows if row.get("job") == job]
+
+
+def lead(row):
+    return row["theirs"] / row["ours"]
+
+
+def ebm_times():
+    rows = [
+        (a["data"], f"{lead(a):.0f}×", f"{lead(b):.0f}×")
+        for a, b in zip(timed("main effects"), timed("defaults"))
+    ]
+    medians = [
+        f"**{np.median(list(map(lead, timed(job)))):.0f}×**" for job in ("main effects", "defaults")
+    ]
+    return markdown(
+        ["Table", "Main effects (aim: 30×)", "Defaults (aim: 50×)"], [*rows, ("median", *medians)]
+    )
+
+
+def speed():
+    def cell(job, data):
+        return " / ".join(f"{lead(r):.2f}×" for r in timed(job) if r["data"] == data) or "–"
+
+    jobs = {
+        "16 members": "10×",
+        "3 members": "1×",
+        "17 members": "1×",
+        "subsample 0.1": "1×",
+        "one member": "2×",
+        "exact": "5×",
+        "collaboration": "0.91×",
+        "scoring a million rows": "3×",
+        "scoring one row": "3×",
+    }
+    data, rows = ["generated", "adult", "bank_marketing"], []
+    for job, aim in jobs.items():
+        peers = " or ".join(sorted({row["peer"].split(",")[0] for row in timed(job)}))
+        rows.append((job, peers, aim, *(cell(job, name) for name in data)))
+    return markdown(["Job", "Fastest peer", "Aim", *data], rows)
+
+
+def default_speed():
+    results = read("speed")
+    final = {row["data"]: min(row["losses"].values()) for row in results["lightgbm_at_leisure"]}
+    rows = [
+        (
+            r["data"],
+            r["threads"],
+            f"{r['loss']:.4f}",
+            f"{r['theirs_by_then']:.4f}",
+            f"{final[r['data']]:.4f}",
+        )
+        for r in results["default"]
+    ]
+    return markdown(
+        [
+            "Data",
+            "Threads",
+            "Our log loss",
+            "LightGBM's, when we finish",
+            "LightGBM's, when it stops",
+        ],
+        rows,
+    )
+
+
+def costs():
+    found, (one, two) = (
+        read("costs"),
+        [r["ours"] for r in timed("16 members") if r["data"] == "generated"],
+    )
+    start, kernel, avx2 = found["start_up"], found["kernel"], found["memory_and_avx2"]["avx2_time"]
+    rows = [("Two threads over one, first job", "1.7×", f"{one / two:.2f}×")]
+    rows += [
+        (f"Ten times the {name}: time, memory", "12×", f"{t:.1f}×, {m:.1f}×")
+        for name, (t, m) in found["scaling"].items()
+    ]
+    rows += [
+        (
+            "Peak extra memory of the first job, over its input",
+            "2×",
+            f"{found['memory_and_avx2']['memory']:.2f}×",
+        ),
+        (
+            "Histogram kernel, as a share of the speed of bare loads and stores",
+            "",
+            f"{kernel['share_of_ceiling']:.0%}",
+        ),
+        ("Time of the first job with AVX2 only, over that with AVX-512", "", f"{avx2:.2f}×"),
+        (
+            "Compiling on a first `train`: default method, W-CLB",
+            "15 s",
+            f"{start['compile_auto']:.1f} s, {start['compile_wclb']:.1f} s",
+        ),
+        (
+            "Whole run of `--help`, and of `predict` on 1,309 rows",
+            "",
+            f"{start['help']:.2f} s, {start['predict']:.2f} s",
+        ),
+    ]
+    return markdown(["Measure", "Aim", "Found"], rows)
+
+
+def sclb():
+    rows = [
+        (
+            name,
+            f"{r['seconds']:.2f}",
+            f"{r['unbatched'] / r['seconds']:.1f}×" if "unbatched" in r else "one probe a pair",
+        )
+        for name, r in read("costs")["sclb_at_published_settings"].items()
+    ]
+    return markdown(["Table", "Seconds", "Gain from batching probes"], rows)
+
+
+def cluster():
+    names = {
+        "default": "Ours, main effects",
+        "wclb": "W-CLB, η = 0.02",
+        "lightgbm": "LightGBM, 200 stumps",
+    }
+    jobs = read("cluster")["jobs"]
+    rows = [
+        (
+            names[j["library"]],
+            j["workers"],
+            f"{j['seconds']:.0f}",
+            f"{j['seconds'] / jobs[-1]['seconds']:.2f}",
+            f"{j['log_loss']:.4f}",
+            *(f"{j[key] / 2**20:,.0f}" for key in ("client_peak", "worker_peak", "moved")),
+        )
+        for j in jobs
+    ]
+    return markdown(
+        [
+            "Model",
+            "Workers",
+            "Seconds",
+            "Over LightGBM's",
+            "Log loss",
+            "Client peak, MiB",
+            "Worker peak, MiB",
+            "Moved, MiB",
+        ],
+        rows,
+    )
+
+
+def stability():
+    tables, rows = read("stability")["tables"].values(), []
+    for method, control in (
+        ("W-CLB", "W control"),
+        ("W guarded", "W control"),
+        ("S-CLB", "S control"),
+    ):
+        cells = []
+        for kind in "hypothesis", "pointwise", "classification":
+            on, off = (
+                np.array([t["stabilities"][m][kind] for t in tables]) for m in (method, control)
+            )
+            ratio = np.median(on[off > 0] / off[off > 0])
+            cells.append(
+                f"{ratio:.2f}, {(on < off).sum()} of {len(on)}, p = {wilcoxon(on, off).pvalue:.2f}"
+            )
+        rows.append((method, *cells))
+    return markdown(["Method", "Hypothesis", "Pointwise", "Classification"], rows)
+
+
+def theorems():
+    claims = "theorem_s8", "corollary_s1", "theorem_s8_as_weighted", "corollary_s1_as_weighted"
+    rows = [
+        (
+            name,
+            f"10^{t['bounds']['S6']:.0f}",
+            f"{10 ** t['bounds']['S9']:.2f}",
+            t["theorem_s8"]["cases"],
+            *(f"{t['theorem_s8'][c]:.0%}" for c in claims),
+        )
+        for name, t in read("stability")["tables"].items()
+    ]
+    return markdown(
+        [
+            "Table",
+            "Bound S6",
+            "Bound S9",
+            "Cases",
+            "S8 holds",
+            "Corollary S1",
+            "S8, as weighted",
+            "S1, as weighted",
+        ],
+        rows,
+    )
+
+
+def median_of(ratios):
+    return f"{np.median(list(ratios)):.3f}"
+
+
+def exchange_choice():
+    ratios = read("exchange-choice")["ratios"]
+    rows = [
+        (rule, *(median_of(by[rule].values()) for by in ratios.values()))
+        for rule in ratios["clean"]
+    ]
+    return markdown(["Rule", *ratios], rows)
+
+
+def exchange_confirmation():
+    rows = [
+        (
+            t["setting"],
+            t["rule"],
+            median_of(t["ratios"].values()),
+            f"{sum(r < 1 for r in t['ratios'].values())} of {len(t['ratios'])}",
+            f"{t['holm']:.3f}",
+            "yes" if t["confirmed"] else "no",
+        )
+        for t in read("exchange-confirmation")["tests"]
+    ]
+    return markdown(["Setting", "Rule", "Median ratio", "Lower on", "Holm's p", "Confirmed"], rows)
+
+
+def exchange_option():
+    rows = [
+        (setting, median_of(t["peer_review"]["loss"] / t["defaults"]["loss"] for t in by.values()))
+        for setting, by in read("exchange-confirmation")["option"].items()
+    ]
+    return markdown(["Labels", "Median log loss over that of the defaults"], rows)
+
+
+def machine():
+    return ", ".join(f"{name} {value}" for name, value in read("speed")["machine"].items()) + "."
+
+
+def headline():
+    rows = [
+        (
+            f"Log loss, {a} against {b}",
+            "lower on "
+            + standing(ours, peers, "tuning", "held out").replace("),", "); median ratio"),
+        )
+        for a, ours, b, peers in MATCHES[:3]
+    ]
+    first = [f"{lead(row):.1f}×" for row in timed("16 members") if row["data"] == "generated"]
+    rows += [
+        (
+            "Fit time, defaults against EBM's",
+            f"median {np.median(list(map(lead, timed('defaults')))):.0f}× faster",
+        ),
+        (
+            "16 W-CLB members on 1,000,000 × 28, against LightGBM or XGBoost",
+            f"{first[0]} faster on one thread, {first[1]} on two",
+        ),
+    ]
+    return markdown(["Measure", "Found"], rows)
+
+
+def refreshed(text):
+    def fill(match):
+        return f"<!-- {match[1]} -->\n{globals()[match[1]]()}\n<!-- end -->"
+
+    return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", fill, text, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(refreshed(page.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,0 +1,73 @@
+"""The docs' examples run, their figures are the committed results, and they name every option."""
+
+import doctest
+import importlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+from matplotlib import pyplot
+from support import ROOT
+
+from collaboost._cli.main import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = [
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
+    for path in sorted((ROOT / "src").rglob("*.py"))
+    if ">>>" in path.read_text(encoding="utf-8")
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "(?:python|bash)")], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path):
+    """Blocks marked `bash` and `python` run, in that order. Those marked `sh` only show."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for command, language in (["bash", "-euc"], "bash"), ([sys.executable, "-c"], "python"):
+        script = "\n".join(blocks(page, language))
+        done = subprocess.run(
+            [*command, script],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstring_examples(name):
+    failed, attempted = doctest.testmod(importlib.import_module(name))
+    pyplot.close("all")
+    assert failed == 0 and (attempted > 0 or name.endswith("_reproduce"))
+
+
+def test_figures_are_the_committed_results(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    publish = importlib.import_module("publish")
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert publish.refreshed(text) == text, "run benchmarks/publish.py"
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_every_flag_is_in_the_reference():
+    text = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for command in typer.main.get_command(app).commands.values():
+        flags = [flag for option in command.params for flag in option.opts if flag[:2] == "--"]
+        assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", text)] == []
