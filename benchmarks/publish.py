@@ -39,7 +39,8 @@ def scores_in(*parts):
 def standing(ours, peers, *parts):
     tables = [t for t in scores_in(*parts).values() if all(peer in t for peer in peers)]
     ratios = np.array([t[ours]["loss"] / min(t[p]["loss"] for p in peers) for t in tables])
-    return f"{(ratios < 1).sum()} of {len(ratios)} ({np.mean(ratios < 1):.0%}), {np.median(ratios):.3f}"
+    wins = ratios < 1
+    return f"{wins.sum()} of {len(wins)} ({wins.mean():.0%}), {np.median(ratios):.3f}"
 
 
 def accuracy():

@@ -55,34 +55,35 @@ PEERS = {
 }
 
 
-def train_all(member, subsets, n_rounds, n_threads, at_once):
-    def train(rows):
-        update = member(rows, n_threads // at_once)
-        for number in range(n_rounds):
+def training_time(member, subsets, n_rounds, n_threads, at_once):
+    """Only the rounds count. Cutting a member's rows out of the binned table is left out."""
+
+    def train(update):
+        for number in range(1, n_rounds + 1):
             update(number)
 
+    total = 0
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(train, subsets))
+        for first in range(0, len(subsets), at_once):
+            batch = subsets[first : first + at_once]
+            updates = [member(rows, n_threads // len(batch)) for rows in batch]
+            for update in updates:
+                update(0)  # The first round also sets things up.
+            total += seconds(lambda updates=updates: list(pool.map(train, updates)))
+    return total
 
 
 def fastest_peer(X, y, subsets, n_rounds, n_threads):
     """Short trials pick the library, its settings and its use of threads. That one runs in full."""
-    projected = {}
+    trials = []
     for name, build in PEERS.items():
         started = time.perf_counter()
         member = build(X, y, n_threads)
         binning = time.perf_counter() - started
         for at_once in {1, min(n_threads, len(subsets))}:
-            trial = partial(
-                train_all, member, subsets[:at_once], n_threads=n_threads, at_once=at_once
-            )
-            start, more = (seconds(partial(trial, n_rounds=n)) for n in (1, 1 + TRIAL_ROUNDS))
-            batches = -(-len(subsets) // at_once)
-            projected[name, at_once] = binning + batches * (
-                start + (more - start) / TRIAL_ROUNDS * n_rounds
-            )
-    name, at_once = min(projected, key=projected.get)
-    took = seconds(
-        lambda: train_all(PEERS[name](X, y, n_threads), subsets, n_rounds, n_threads, at_once)
-    )
+            trial = training_time(member, subsets[:at_once], TRIAL_ROUNDS, n_threads, at_once)
+            projected = binning + trial / TRIAL_ROUNDS * n_rounds * len(subsets) / at_once
+            trials.append((projected, name, at_once, binning, member))
+    _, name, at_once, binning, member = min(trials, key=lambda trial: trial[0])
+    took = binning + training_time(member, subsets, n_rounds, n_threads, at_once)
     return name + f", {at_once} at once" * (at_once > 1), took

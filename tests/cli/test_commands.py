@@ -248,3 +248,35 @@ def test_the_demo_compares_all_five_methods():
         name in shown for name in ("Collaboost", "Gentle Boost", "Subbagged", "W-CLB", "S-CLB")
     )
     assert shown.splitlines()[-1].startswith("Collaboration")
+
+
+def test_a_model_remembers_how_its_file_was_read(tmp_path):
+    rows = [
+        f"{n % 40 + 50} kg,{n if n % 5 else -999},{n % 28 + 1}/02/2024,0{1 + (n % 5 == 0)}"
+        for n in range(200)
+    ]
+    (tmp_path / "loans.csv").write_text("\n".join(["weight,x,day,outcome", *rows]))
+    train("--missing", "-999")
+    assert json.loads(run("evaluate", "model.json", "loans.csv", "--json").out)["accuracy"] == 1
+    found = run("predict", "model.json", "-", "--strict", stdin=b"weight,x,day\n60,-999,01/02/2024")
+    assert frame(found)["prediction"].tolist() == [2]
+    assert "day-first" in found.err and "'kg'" in found.err
+    refused = run("predict", "model.json", "-", stdin=b"weight,x,day\n60 lb,1,", fails=True)
+    assert "'kg' in training, and is in 'lb'" in refused.err
+    exported = run("export", "model.json", "--to", "sql", "--schema", "public")
+    assert "'-999'" in exported.err and '"public"."data"' in exported.out
+
+
+def test_a_value_is_not_taken_for_the_targets_name():
+    assert "no column 'bad'" in train(target="bad", fails=True).err
+
+
+@pytest.mark.parametrize("n_blank", [3, 400])
+def test_the_report_explains_rows_that_have_no_label(n_blank, tmp_path):
+    train()
+    X = table()
+    X.loc[: n_blank - 1, "outcome"] = None
+    X.to_csv("new.csv", index=False)
+    run("report", "model.json", "new.csv", "-o", "page.html", "--row", 3, "--max-terms", 0)
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Row 3" in page and ("397 rows given" in page) == (n_blank == 3)

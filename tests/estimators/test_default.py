@@ -308,3 +308,62 @@ def test_peer_review_gives_up_mislabelled_rows(monkeypatch):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         classifier(**options).fit(*applicants(100)[:2])
+
+
+@pytest.mark.parametrize("make", [classifier, regressor])
+def test_a_few_groups_with_different_base_rates(make):
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(4000, 4)), np.arange(4000) % 4
+    noisy = X[:, 0] + groups - 1.5 + rng.logistic(size=4000)
+    model = make().fit(X, noisy if make is regressor else noisy > 0, groups=groups).model_
+    assert np.corrcoef(model.decision_function(X), X[:, 0])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_class_within_one_group_keeps_its_probability(n_classes):
+    X, y = additive(2000)
+    groups = np.arange(2000) // 500
+    y = np.where((groups == 0) & (y == 1), 9, (X[:, 3] > 0) * (n_classes - 2))
+    with pytest.warns(CollaboostWarning, match="No row of class .*9 is out of any bag"):
+        clf = classifier().fit(X, y, groups=groups)
+    assert clf.predict_proba(X)[:, -1].mean() == pytest.approx(np.mean(y == 9), rel=0.15)
+
+
+def test_huber_follows_a_real_effect_however_large_and_heeds_weights():
+    X, noise = additive(2000)[0].round(1), np.random.default_rng(1).normal(size=2000)
+    fitted = regressor(loss="huber").fit(X, np.where(X[:, 0] > 1, 1e4, 0) + noise)
+    assert np.median(fitted.predict(X[X[:, 0] > 1])) == pytest.approx(1e4, rel=1e-3)
+    fitted.fit(X * 0, noise, np.where(noise > 1, 1000, 1))
+    assert fitted.predict(X[:1] * 0) > 1.2
+
+
+@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+def test_unseen_levels_in_the_validation_set_do_not_count_as_gaps():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=2000), "t": rng.choice(["a", "b", "c", None], 2000)})
+    y = 10 * X["t"].isna() + X["x"] + rng.normal(size=2000)
+    X.loc[1900:, "t"] = "new"
+    fitted = regressor().fit(X[:1600], y[:1600], validation=(X[1600:], y[1600:]))
+    assert fitted.score(X[:1600], y[:1600]) > 0.93
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_poisson_predictions_add_up_on_sparse_counts(seed):
+    X = additive(2000, seed=seed)[0]
+    y = np.random.default_rng(seed).poisson(0.05 * np.exp(0.7 * X[:, 0]))
+    assert regressor(loss="poisson").fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.04)
+
+
+def test_an_offset_that_is_the_whole_truth_leaves_little_to_learn():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    offset = 4 * X[:, 1] - 5
+    model = classifier().fit(X, rng.random(3000) < expit(offset), offset=offset).model_
+    assert np.abs(model.decision_function(X, offset=np.zeros(3000))).mean() < 0.2
+
+
+def test_bold_steps_do_not_overshoot_a_rare_class():
+    X = (np.arange(130_000)[:, None] < 1000) * 1.0
+    y = np.arange(130_000) < 100
+    chances = classifier(learning_rate=0.4).fit(X, y).predict_proba([[1.0]])
+    assert chances[0, 1] == pytest.approx(0.1, abs=0.01)

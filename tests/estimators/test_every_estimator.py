@@ -258,3 +258,12 @@ def test_the_callers_array_is_never_changed(estimator):
     before = array.copy()
     np.testing.assert_array_equal(scores(estimator.fit(coded, y), array), scores(estimator, coded))
     np.testing.assert_array_equal(array, before)
+
+
+def test_masked_cells_are_gaps_and_numbers_can_be_column_names(estimator):
+    X, y = additive(100)
+    with pytest.raises(ValueError, match="1 missing value"):
+        estimator.fit(X, np.ma.masked_array(y, np.arange(100) == 5))
+    frame = pd.DataFrame(X, columns=[5, 4, 3, 2, 1, 9])
+    expected = scores(estimator.fit(frame, y), frame)
+    np.testing.assert_array_equal(scores(estimator, frame[sorted(frame)]), expected)

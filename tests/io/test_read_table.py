@@ -255,3 +255,49 @@ def test_any_damage_gives_a_table_or_a_clear_error(read, tmp_path):
             assert type(error) is ValueError and str(error).endswith((".", "?")), repr(error)
             n_refused += 1
     assert 100 < n_refused < 490
+
+
+def test_one_columns_mark_never_rescales_another_unasked(read, tmp_path):
+    with pytest.raises(ValueError, match="column 'b'.*--decimal"):
+        read('a,b\n"1,2",1.125\n"3,4",1.250\n')
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["a", "b"], ["1,5", 1.125], ["2,5", "n/a"]]):
+            sheet.write_row(number, 0, row)
+    assert read_table(tmp_path / "book.xlsx").rows() == [(1.5, 1.125), (2.5, None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "first_row"),
+    [
+        ("Weight, kg;Height, cm\n70,5;180,2\n", {}, (70.5, 180.2)),
+        (",,x,y\na,b,1,2\nc,d,3,4\n", {}, ("a", "b", 1, 2)),
+        ("day\n03.04.2024\n", {"date_order": "month-first"}, (datetime(2024, 3, 4),)),
+        ("day\n03.04.2024\n", {}, (datetime(2024, 4, 3),)),
+        ("a,b\n-999.0,1\n2,2\n", {"missing": ["-999"]}, (None, 1)),
+        ("a\n0\n1.5%\n2.5%\n", {}, (0,)),
+    ],
+)
+def test_near_misses(read, content, options, first_row):
+    assert read(content, **options).row(0) == first_row
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\n" + "x,1\n" * 4 + "Subtotal,4\n" + "y,1\n" * 4, "Row 6 looks like a row of totals"),
+        ("a,b\nx,y\na,b\n", "Row 3 repeats the header"),
+        ("a\n10k\n20k\n500\n", "Row 4, column 'a': '500'"),
+    ],
+)
+def test_rows_that_are_no_data_are_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content", ["a\nNone\n1\n2\n", "a\n01234\n", "a\n15/03/55\n", "1,2\n3,4\n"]
+)
+def test_doubtful_readings_are_said(read, content):
+    with pytest.warns(CollaboostWarning):
+        read(content)

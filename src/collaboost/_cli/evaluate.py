@@ -29,7 +29,9 @@ def evaluate(
     from collaboost._model.model import load
 
     model = load(model_file)
-    rows = read_for_model(data, reading, model, target, weight, offset, needs_target=True)
+    rows = read_for_model(
+        data, reading, model, target, weight, offset, needs_target=True
+    ).labelled_rows()
     assert rows.y is not None
     quality = model.evaluate(
         rows.X, rows.y, sample_weight=rows.weights, offset=rows.offset, strict=strict

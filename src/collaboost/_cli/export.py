@@ -10,6 +10,7 @@ from collaboost._cli.messages import say
 from collaboost._cli.options import Model, check_output, option
 from collaboost._cli.predict import Offset
 from collaboost._files import replacing
+from collaboost._messages import listed, quoted
 
 
 class Format(StrEnum):
@@ -33,6 +34,7 @@ def export(
     ] = None,
     dialect: Annotated[Dialect, option("SQL", "The database.")] = Dialect.sqlite,
     table: Annotated[str, option("SQL", "The table or view to score.", metavar="NAME")] = "data",
+    schema: Annotated[str | None, option("SQL", "The table's schema.", metavar="NAME")] = None,
     keep: Annotated[
         list[str] | None, option("SQL", "Carry a column through. Repeatable.", metavar="COLUMN")
     ] = None,
@@ -47,9 +49,18 @@ def export(
     elif to == Format.onnx:
         raise ValueError("ONNX is binary: name a file with -o.")
     model = load(model_file)
+    cleaned = [*model.info.get("respelled", ()), *model.info.get("missing", ())]
+    if cleaned and to != Format.csv:
+        say(
+            "Warning: the export takes values exactly as they come, but training cleaned these "
+            f"columns or spellings: {listed(list(map(quoted, cleaned)))}. Clean them "
+            "likewise first."
+        )
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream:
         if to == Format.sql:
-            query = model.to_sql(table, dialect=dialect.value, keep=keep or (), offset=offset)
+            query = model.to_sql(
+                table, dialect=dialect.value, schema=schema, keep=keep or (), offset=offset
+            )
             stream.write(f"{query}\n".encode())
         elif to == Format.onnx:
             stream.write(model.to_onnx().SerializeToString())

@@ -47,12 +47,12 @@ def fit(
         if validation:
             arguments["validation"] = _read_validation(validation, reading, rows)
         estimator.set_params(verbose=sys.stderr.isatty()).fit(rows.X, rows.y, **arguments)
-    return with_roles(estimator.model_, rows.roles)
+    return with_roles(estimator.model_, rows.roles, rows.habits)
 
 
-def with_roles(model: AdditiveModel, roles: Roles) -> AdditiveModel:
+def with_roles(model: AdditiveModel, roles: Roles, habits: dict[str, Any]) -> AdditiveModel:
     offset = {"offset_column": roles.offset} if roles.offset else {}
-    return replace(model, info={**model.info, "target": roles.target, **offset})
+    return replace(model, info={**model.info, "target": roles.target, **offset, **habits})
 
 
 def resolve_names(
@@ -105,10 +105,11 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> tup
         link="identity",
         classes=None if rows.is_regression else np.unique(rows.y),
         match_by_name=True,
+        info=rows.habits,
     )
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
     roles = rows.roles
     held = read_for_model(
         path, reading, outline, roles.target, roles.weight, roles.offset, needs_target=True
-    )
+    ).labelled_rows()
     return held.X, held.y, held.weights, held.offset

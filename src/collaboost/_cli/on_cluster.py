@@ -16,6 +16,7 @@ from collaboost._cli.training_data import (
     Roles,
     as_labels,
     complete,
+    habits_of,
     has_label,
     looks_like_quantity,
     plan_columns,
@@ -99,7 +100,7 @@ def train(
         fit_partitions(cluster, estimator, reads, block_rows or BLOCK_ROWS, on_classes=on_classes)
     if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:
         say(f"Left out {counted(unused, 'row')} with no label or a weight of zero.")
-    return with_roles(estimator.model_, roles)
+    return with_roles(estimator.model_, roles, habits_of(reader))
 
 
 def _predict_part(

@@ -54,6 +54,8 @@ def predict(
 
     if output:
         check_output(output, data, model_file)
+        if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
+            raise ValueError(f"predict writes CSV, which {output.name} would not be taken for.")
     model, n_rows = load(model_file), 0
     request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs)
     remarks = Remarks(model.features)

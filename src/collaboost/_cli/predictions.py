@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from collaboost._cli.scoring_data import Matched, offset_column
+from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
 from collaboost._features.validation import Remarks
 from collaboost._messages import quoted
@@ -15,6 +15,7 @@ from collaboost._model.reasons import top_reasons
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._source import Place
+from collaboost.io._typist import writable
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ def predict_file(
 ) -> Iterator[pl.DataFrame]:
     """Yields a frame for each batch, having added its unusual values to `remarks`."""
     model = request.model
-    with open_table(path, request.reading, [f.name for f in model.features], note) as reader:
+    reading = as_in_training(request.reading, model)
+    with open_table(path, reading, [f.name for f in model.features], note) as reader:
         keep = list(dict.fromkeys(find_column(reader.names, name) for name in request.keep))
         offset = offset_column(model, request.offset)
-        matched = Matched(reader, model.features, model.match_by_name, offset, keep)
+        matched = Matched(reader, model, offset, keep)
         for batch in reader.batches:
             rows = model._scorer.read(matched.features(batch))
             remarks.add(rows)
@@ -50,4 +52,4 @@ def predict_file(
                 results = results.hstack(top_reasons(model, rows, scores, request.n_reasons))
             for name in set(keep) & set(results.columns):
                 raise ValueError(f"--keep {quoted(name)} has the name of an output column.")
-            yield pl.DataFrame([*(batch.cells[name] for name in keep), *results])
+            yield pl.DataFrame([*(writable(batch.cells[name]) for name in keep), *results])

@@ -36,7 +36,7 @@ def report(
     from collaboost._model.model import load
     from collaboost.report._page import NewRows, write_page
 
-    model, new = load(model_file), None
+    model, measured, explained = load(model_file), None, None
     if data is not None:
         rows = read_for_model(data, reading, model, target, weight, offset, needs_target=False)
         numbers = rows.rows.to_list()
@@ -45,6 +45,9 @@ def report(
                 f"Row {number} is not among the rows in use, {numbers[0]} to {numbers[-1]}."
             )
         chosen = [numbers.index(number) for number in row] if row else None
-        new = NewRows(rows.X, rows.y, rows.weights, rows.offset, chosen, numbers)
-    write_page(model, output, new, max_terms)
+        explained = NewRows(rows.X, None, None, rows.offset, chosen, numbers)
+        if rows.labelled is not None and rows.labelled.any():
+            rows = rows.labelled_rows()
+            measured = NewRows(rows.X, rows.y, rows.weights, rows.offset, None)
+    write_page(model, output, measured, explained, max_terms)
     say(f"Wrote the report to {output}")

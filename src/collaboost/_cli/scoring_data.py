@@ -1,13 +1,14 @@
 """A file's columns, matched to those that a model knows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from collaboost._cli.messages import say
-from collaboost._cli.training_data import complete, find_column, labelled_rows
+from collaboost._cli.training_data import complete, find_column, has_label, labelled_rows
 from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature
 from collaboost._features.table import level_text
@@ -26,13 +27,13 @@ class Matched:
     def __init__(
         self,
         reader: Reader,
-        features: Sequence[Feature],
-        by_name: bool,
+        model: AdditiveModel,
         offset: str | None,
         others: Collection[str] = (),
     ) -> None:
         """`others` are the file's columns that have another role."""
         self.reader, self.offset = reader, offset and find_column(reader.names, offset)
+        features, by_name = model.features, model.match_by_name
         used = [feature for feature in features if feature.kind != "ignored"]
         found = {feature.name: reader.names.find(feature.name) for feature in used}
         spare = [name for name in reader.source.names if name not in (*others, self.offset)]
@@ -46,8 +47,7 @@ class Matched:
         self.names = {in_file: name for name, in_file in found.items() if in_file}
         unmatched = [name for name in spare if name not in self.names]
         require_columns(list(found), [*self.names.values(), *unmatched])
-        self.expected = {str(found[f.name]): _expectation(f) for f in used}
-        self.ignored = [feature.name for feature in features if feature.kind == "ignored"]
+        self.expected = {str(found[f.name]): _expectation(f, model.info) for f in used}
         self.order = [feature.name for feature in features]
 
     def features(self, batch: Batch) -> pl.DataFrame:
@@ -66,14 +66,16 @@ class Matched:
 
     def target(self, batch: Batch, name: str, classes: Array | None) -> tuple[Array, pl.Series]:
         """The labels as the model spells them, and which rows have one."""
-        index_of = (
-            {} if classes is None else {level_text(c): i for i, c in enumerate(classes.tolist())}
-        )
+        # Labels that are numbers were read as numbers in training, however they were spelled.
+        is_numeric = classes is None or classes.dtype.kind in "iuf"
+        labels = [] if classes is None else classes.tolist()
+        index_of = {(float if is_numeric else level_text)(c): i for i, c in enumerate(labels)}
         expected = (
-            Expected("numeric") if classes is None else Expected("categorical", list(index_of))
+            Expected("numeric") if is_numeric else Expected("categorical", list(map(str, index_of)))
         )
         column = self.column(batch, name, expected)
-        labelled = labelled_rows(column, batch.rows)
+        column = column.cast(pl.Float64) if is_numeric else column
+        labelled = has_label(column)
         column, rows = column.filter(labelled), batch.rows.filter(labelled)
         if classes is None:
             return column.to_numpy(), labelled
@@ -81,14 +83,23 @@ class Matched:
         for place in indices.is_null().arg_true():
             raise ValueError(
                 f"Row {rows[place]}, column {quoted(name)}: {quoted(column[place])} is not one of "
-                f"the model's classes, which are {listed(list(map(quoted, index_of)))}."
+                f"the model's classes, which are {listed(list(map(quoted, labels)))}."
             )
         return classes[indices.to_numpy()], labelled
 
 
-def _expectation(feature: Feature) -> Expected:
+def _expectation(feature: Feature, info: dict[str, Any]) -> Expected:
     assert feature.kind != "ignored"
-    return Expected(feature.kind, feature.levels or None)
+    unit, order = (info.get(key, {}).get(feature.name) for key in ("units", "date_orders"))
+    return Expected(feature.kind, feature.levels or None, unit, order)
+
+
+def as_in_training(reading: ReadOptions, model: AdditiveModel) -> ReadOptions:
+    """With the spellings of a gap that `train` was told of."""
+    keys = "missing", "not_missing"
+    return replace(
+        reading, **{key: [*getattr(reading, key), *model.info.get(key, ())] for key in keys}
+    )  # type: ignore[arg-type]
 
 
 def offset_column(model: AdditiveModel, given: str | None) -> str | None:
@@ -105,6 +116,17 @@ class ScoringData:
     weights: Array | None
     offset: Array | None
     rows: pl.Series
+    labelled: pl.Series | None  # `y` has the labels of these rows alone
+
+    def labelled_rows(self) -> "ScoringData":
+        assert self.labelled is not None
+        kept = labelled_rows(self.labelled.set(~self.labelled, None), self.rows)
+        weights, offset = (
+            a if a is None else a[kept.to_numpy()] for a in (self.weights, self.offset)
+        )
+        return ScoringData(
+            self.X.filter(kept), self.y, weights, offset, self.rows.filter(kept), None
+        )
 
 
 def read_for_model(
@@ -121,17 +143,14 @@ def read_for_model(
     stored = model.info.get("target")
     if needs_target and not (target or stored):
         raise ValueError("The model does not record its target's name: give --target.")
+    reading = as_in_training(reading, model)
     with open_table(path, reading, [feature.name for feature in model.features], say) as reader:
         if target or (stored and (needs_target or reader.names.find(stored))):
             target = find_column(reader.names, str(target or stored))
         weight = weight and find_column(reader.names, weight)
         others = [name for name in (target, weight) if name]
-        matched = Matched(
-            reader, model.features, model.match_by_name, offset_column(model, offset), others
-        )
-        batch, y = reader.everything(), None
-        if target:
-            y, labelled = matched.target(batch, target, model.classes)
-            batch = Batch(batch.cells.filter(labelled), batch.rows.filter(labelled))
+        matched = Matched(reader, model, offset_column(model, offset), others)
+        batch = reader.everything()
+        y, labelled = matched.target(batch, target, model.classes) if target else (None, None)
         weights, offsets = matched.numbers(batch, weight), matched.numbers(batch, matched.offset)
-        return ScoringData(matched.features(batch), y, weights, offsets, batch.rows)
+        return ScoringData(matched.features(batch), y, weights, offsets, batch.rows, labelled)

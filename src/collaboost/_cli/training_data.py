@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,6 +46,7 @@ class TrainingData:
     extras: dict[str, Array]  # by role
     is_regression: bool
     labelled: Array  # which of the file's rows these are
+    habits: dict[str, Any]  # how the file was read, for the model's info
 
 
 def find_column(names: Spellings, name: str) -> str:
@@ -63,7 +65,9 @@ def plan_columns(
 ) -> tuple[Roles, dict[str, Expected], set[str]]:
     """By the file's own names: the roles, the forced types, and the ignored columns."""
     roles = roles.resolved(reader.names)
-    ignored = {find_column(reader.names, name) for name in ignore} - {*roles.named().values()}
+    ignored = {find_column(reader.names, name) for name in ignore}
+    for name in ignored & {*roles.named().values()}:
+        raise ValueError(f"Column {quoted(name)} has a role, and cannot be ignored too.")
     forced = {find_column(reader.names, name): Expected("categorical") for name in categorical}
     numeric = roles.weight, roles.offset, roles.target if task == "regression" else None
     forced |= {name: Expected("numeric") for name in numeric if name}
@@ -94,9 +98,32 @@ def read_training_data(
     is_regression = task == "regression" if task else looks_like_quantity(table[roles.target])
     extras = {role: complete(table[name], rows) for role, name in roles.named().items()}
     y = extras.pop("target")
+    if roles.weight and (weights := extras["weight"]).min() < 0:
+        raise ValueError(
+            f"Row {rows[int(weights.argmin())]}, column {quoted(roles.weight)} is a "
+            "negative weight."
+        )
     return TrainingData(
-        X, y if is_regression else as_labels(y), roles, extras, is_regression, labelled.to_numpy()
+        X,
+        y if is_regression else as_labels(y),
+        roles,
+        extras,
+        is_regression,
+        labelled.to_numpy(),
+        habits_of(reader),
     )
+
+
+def habits_of(reader: Reader) -> dict[str, Any]:
+    typist = reader.typist
+    habits = {
+        "missing": list(typist.options.missing),
+        "not_missing": list(typist.options.not_missing),
+        "respelled": sorted(typist.respelled),
+        "units": typist.units,
+        "date_orders": {name: str(order) for name, order in typist.date_orders.items()},
+    }
+    return {key: value for key, value in habits.items() if value}
 
 
 def has_label(target: pl.Series) -> pl.Series:
@@ -120,6 +147,8 @@ def complete(column: pl.Series, rows: pl.Series) -> Array:
     if column.null_count():
         row = rows[column.is_null().arg_true()[0]]
         raise ValueError(f"Row {row}, column {quoted(column.name)} is empty, and needs a value.")
+    for place in column.is_infinite().arg_true() if column.dtype.is_float() else ():
+        raise ValueError(f"Row {rows[place]}, column {quoted(column.name)} is infinite.")
     if column.dtype.is_temporal():
         raise ValueError(f"Column {quoted(column.name)} holds dates. Use --categorical for labels.")
     return column.to_numpy()

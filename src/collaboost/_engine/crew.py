@@ -53,11 +53,11 @@ class Crew:
     ) -> None:
         self.grid, self.objective, self.seed = sample.grid, objective, seed
         self.loss = NewtonLoss(objective, sample.target, sample.weights, sample.held, sample.start)
+        self.shifts = self.loss.centre_members(self.grid)
         self.n_training, self.out_of_bag = sample.n_training, ~sample.held
         self.exchange, self.n_exchanged = exchange, dict[int, int]()  # by round
-        if (
-            exchange is not None
-        ):  # It picks rows by their labels, which biases the votes on the rest.
+        # An exchange picks rows by their labels, which biases the votes on the rest.
+        if exchange is not None:
             self.out_of_bag[sample.held != 0] = 0
         self.judges = self.out_of_bag.copy()  # The members that vote on a row, for stopping.
         if sample.n_training < len(sample.held):
@@ -125,6 +125,9 @@ class Crew:
     def tables(self, workers: Workers) -> Array:
         return self.search.sums
 
+    def shift(self, workers: Workers) -> Array:
+        return np.asarray(self.shifts.mean(axis=1))
+
     def exchanges(self, workers: Workers) -> dict[int, int]:
         return self.n_exchanged
 
@@ -143,8 +146,12 @@ class Crew:
         codes = self.grid.codes.take(np.concatenate(rows), axis=1)
         return candidates.promise(codes, aligned_copy(np.concatenate(stats, axis=1)), workers)
 
-    def votes(self) -> Array:
-        """Each training row's mean score among the members that lack it, or NaN."""
+    def votes(self) -> tuple[Array, Array]:
+        """For each training row, the mean score (or NaN) and shift of the members that lack it."""
         pooled = np.concatenate([self.loss.pooled(s, self.out_of_bag) for s in self.loss.stripes])
         pooled[self.out_of_bag == 0] = np.nan
-        return pooled[: self.n_training].astype(np.float64)
+        voters = self.out_of_bag[: self.n_training]
+        in_byte = np.arange(256)[:, None, None] >> np.arange(8) & 1
+        low, high = ((in_byte * half).sum(axis=2) for half in np.split(self.shifts, 2, axis=1))
+        shifts = (low[voters & 255] + high[voters >> 8]) / np.bitwise_count(voters).clip(1)[:, None]
+        return pooled[: self.n_training].astype(np.float64), shifts

@@ -11,6 +11,7 @@ from collaboost._engine.histograms import Stripe, add_stripes
 from collaboost._engine.objectives import MEMBERS, N_MEMBERS, Objective
 
 STRIPE_ROWS = 8192
+CENTRING_STEPS, CENTRED = 20, 0.02
 
 
 class Update(NamedTuple):
@@ -53,6 +54,28 @@ class NewtonLoss:
             scores, self.target[rows], self.weights[rows], self.held[rows], stats
         )
         return stats
+
+    def centre_members(self, grid: Grid) -> Array:
+        """Start each member from its own rows' intercept, and return outputs × lanes shifts.
+
+        The common start has seen a member's held-out rows. Where groups differ, no member could
+        match it out of bag, and training would stop before it began.
+        """
+        shifts = np.zeros((self.objective.n_outputs, N_MEMBERS))
+        for _ in range(CENTRING_STEPS):
+            sums = np.sum(
+                [self.statistics(grid, s, None).sum(axis=1) for s in self.stripes],
+                axis=0,
+                dtype=float,
+            )
+            # The prior holds back a member that has only one class.
+            step = np.clip((sums[:, :N_MEMBERS] - shifts) / (sums[:, N_MEMBERS:] + 1), -1, 1)
+            if np.abs(step).max() < CENTRED:
+                break
+            shifts += step
+            for scores in self.scores.values():
+                scores += step[:, None].astype(np.float32)
+        return shifts
 
     def residuals(self) -> Array:
         """Outputs × rows × lanes: each member's negative gradient, on rows that it lacks too."""

@@ -78,9 +78,7 @@ def _huber(
 def _poisson(scores: Array, target: Array, weights: Array, held: Array, stats: Array) -> None:
     for row in range(len(target)):
         mean = exp(load(scores, row, MEMBERS))
-        # The same as the mean on average, and it keeps a step toward a large count below 2.
-        curvature = 0.5 * (mean + target[row])
-        _emit(stats, row, held[row], weights[row], target[row] - mean, curvature)
+        _emit(stats, row, held[row], weights[row], target[row] - mean, mean)
 
 
 @dataclass
@@ -108,16 +106,18 @@ class Huber(Objective):
     """Its bend follows the residuals as they shrink, so progress is judged by absolute error."""
 
     bend: float = 1.0
-    reach: ClassVar[float] = 1000.0
-    name = "Absolute error"
+    far: ClassVar[float] = 10.0
+    name = "Damped absolute error"
 
     def statistics(self, *arrays: Array) -> None:
         _huber(*arrays, self.bend)  # type: ignore[call-arg,arg-type]
 
     def losses(self, scores: Array, target: Array) -> Array:
-        # A wild target would swamp the others' changes, so it counts as just out of reach.
-        score = scores[:, 0]
-        return np.asarray(np.abs(score - np.clip(target, -self.reach, self.reach)))
+        # Far errors count by their logarithm, or wild targets would swamp the others' changes.
+        errors = np.abs(scores[:, 0] - target)
+        return np.asarray(
+            np.minimum(errors, self.far) + self.far * np.log(np.maximum(errors / self.far, 1))
+        )
 
     def adapt(self, mean_loss: float, residuals: Array) -> float:
         # Huber's 1.345 sigma, with sigma from the median absolute residual.

@@ -73,6 +73,7 @@ class Trained(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    shift: Array  # the mean of the members' own intercepts
     curves: Trained
     pairs: Pairs | None = None
     surfaces: Trained | None = None
@@ -84,9 +85,10 @@ def train(call: Call, plan: Plan, report: Report) -> Outcome:
     tables = Tables(n_cells, plan.categorical[:, None], plan.signs, varies * EVERYONE)
     n_drawn = min((int(varies.sum()) + 1) // 2, MOST_DRAWN)
     curves = _train_stage(call, Stage(tables, None, n_drawn, plan.rules(CURVE_L2)), plan, 0, report)
+    shift = np.mean(call(Crew.shift), axis=0)
     chosen, allowed = _choose_pairs(call, plan, curves, np.flatnonzero(varies & (plan.signs == 0)))
     if len(chosen) == 0:
-        return Outcome(curves)
+        return Outcome(shift, curves)
 
     pairs = Pairs.of(chosen, plan.counts, plan.categorical, _pair_cells(plan.n_rows))
     tables = Tables(pairs.shapes, plan.categorical[chosen], np.zeros(len(chosen), int), allowed)
@@ -102,12 +104,12 @@ def train(call: Call, plan: Plan, report: Report) -> Outcome:
         call, stage, plan, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
     )
     if asked_for:
-        return Outcome(curves, pairs, surfaces)
+        return Outcome(shift, curves, pairs, surfaces)
     surfaces = _drop_faint(call, surfaces, pairs)
     if surfaces.loss < curves.loss * (1 - PAIR_GAIN):
-        return Outcome(curves, pairs, surfaces)
+        return Outcome(shift, curves, pairs, surfaces)
     call(Crew.rewind, False, np.ones(len(chosen), bool))
-    return Outcome(curves)
+    return Outcome(shift, curves)
 
 
 def most_pairs(n_columns: int) -> int:

@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._compute.jit import Array, aligned_empty, aligned_zeros, kernel
-from collaboost._compute.lanes import add_to, count_true, load, mask_of, store, where
+from collaboost._compute.lanes import (
+    add_to,
+    count_true,
+    load,
+    mask_of,
+    maximum,
+    minimum,
+    store,
+    where,
+)
 from collaboost._compute.workers import Workers
 from collaboost._engine.block import Block
 from collaboost._engine.curves import Rules, step_along, sums_at, zeros
@@ -87,6 +96,7 @@ def _fit_tables(
 ) -> Array:
     """Take `rules.n_steps` steps on each table's histogram, and return their gains."""
     gains = np.empty((len(histogram), len(columns), N_MEMBERS), np.float32)
+    farthest = rules.largest_leaf / 2  # The histogram's quadratic holds only near the scores.
     whole = np.empty((histogram.shape[1], N_MEMBERS), np.float32)
     for output in range(len(histogram)):
         for k in range(len(columns)):
@@ -100,10 +110,12 @@ def _fit_tables(
                 else:
                     gain += step_across(line, shape, categorical, sign, rules, draw, whole)
                 for cell in range(len(line)):
-                    change = load(whole, cell, MEMBERS) * rules.learning_rate
-                    store(own, cell, change + load(own, cell, MEMBERS) if number else change)
+                    before = load(own, cell, MEMBERS) if number else zeros()
+                    after = before + load(whole, cell, MEMBERS) * rules.learning_rate
+                    after = minimum(maximum(after, -farthest), farthest)
+                    store(own, cell, after)
                     g, h = sums_at(line, cell)
-                    store(line, 2 * cell, g - h * change)
+                    store(line, 2 * cell, g - h * (after - before))
             store(gains, output * len(columns) + k, gain)
     return gains
 

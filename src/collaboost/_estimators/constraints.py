@@ -15,12 +15,12 @@ MOST_PAIRS = 5000
 
 def column_index(option: str, column: Any, features: Sequence[Feature]) -> int:
     names = [feature.name for feature in features]
+    if str(column) in names:  # A frame's labels may be numbers.
+        return names.index(str(column))
     if isinstance(column, Integral) and 0 <= int(column) < len(names):
         return int(column)
-    if column not in names:
-        hint = suggestion(str(column), names)
-        raise ValueError(f"{option} names {quoted(column)}, which is no column of X.{hint}")
-    return names.index(column)
+    hint = suggestion(str(column), names)
+    raise ValueError(f"{option} names {quoted(column)}, which is no column of X.{hint}")
 
 
 def monotone_signs(monotone: Any, features: Sequence[Feature], n_outputs: int) -> Array:

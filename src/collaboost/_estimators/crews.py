@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._collaboration.peer_review import PeerReview
 from collaboost._compute.jit import Array
 from collaboost._compute.workers import Workers
-from collaboost._engine.bags import deal_bags
+from collaboost._engine.bags import EVERYONE, deal_bags
 from collaboost._engine.crew import Crew, Sample
 from collaboost._engine.draws import spawn_seeds
 from collaboost._engine.grid import Grid
@@ -23,7 +23,7 @@ from collaboost._features.target import (
     check_weights,
     scaled_to_mean_one,
 )
-from collaboost._features.validation import match_columns
+from collaboost._features.validation import encode, match_columns
 
 
 class Labelled(NamedTuple):
@@ -70,6 +70,12 @@ def make_crew(
     n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
     labels = None if setting.classes is None else rows.target
     held = deal_bags(n_rows, labels, groups, bag_seed) if bags is None else bags
+    if (
+        labels is not None
+        and bags is None
+        and np.count_nonzero(np.bincount(labels[held != EVERYONE])) < 2
+    ):
+        held[:] = EVERYONE  # Votes on one class alone would only teach the members to predict it.
     if setting.exchanges and held_out is None:  # One fold is set aside, to judge when to stop.
         held[deal_bags(n_rows, labels, groups, aside_seed) & 1 == 0] = 0
     grid = rows.grid
@@ -85,10 +91,9 @@ def make_crew(
 
 
 def read_votes(crew: Crew, rows: Labelled, scaling: Scaling) -> Votes:
-    learnt = (crew.votes() - scaling.to_engine(rows.target, rows.offset)[1]) * scaling.scale
-    start = np.broadcast_to(
-        scaling.intercept + (0 if rows.offset is None else rows.offset), learnt.shape
-    )
+    scores, shifts = crew.votes()
+    learnt = (scores - shifts - scaling.to_engine(rows.target, rows.offset)[1]) * scaling.scale
+    start = scaling.intercept + shifts * scaling.scale + (0 if rows.offset is None else rows.offset)
     return Votes(start, learnt, rows.target, rows.weights)
 
 
@@ -102,10 +107,18 @@ def read_validation(validation: Any, setting: Setting, workers: Workers) -> Labe
         raise ValueError("The validation set has no rows.")
     if (offset is not None) != setting.uses_offset:
         raise ValueError("Give an offset for both the training and the validation set, or neither.")
-    weights = check_weights(weights, n_rows)
+    weights = np.ones(n_rows) if weights is None else check_weights(weights, n_rows)
+    # The engine has no cell for a value that training never saw, so such rows do not judge.
+    values, familiar = encode(table, setting.features), np.ones(n_rows, bool)
+    for column, feature in zip(values.T, setting.features):
+        if feature.kind == "categorical":
+            familiar &= ~(column > feature.missing_cell)
+        if feature.kind != "ignored" and not feature.has_missing:
+            familiar &= ~np.isnan(column)
+    weights = weights * familiar if (weights * familiar).any() else weights
     return Labelled(
         make_grid(table, setting.features, setting.n_rows, workers),
         as_outputs(check_target(y, n_rows), setting.classes),
-        np.ones(n_rows) if weights is None else scaled_to_mean_one(weights),
+        scaled_to_mean_one(weights),
         None if offset is None else check_offset(offset, (n_rows, count_outputs(setting.classes))),
     )

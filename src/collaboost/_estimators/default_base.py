@@ -33,6 +33,7 @@ from collaboost._features.target import (
     check_offset,
     number_groups,
 )
+from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import compile_notice, progress
 from collaboost._warnings import warn
@@ -133,6 +134,14 @@ class DefaultEstimator(AdditiveEstimator):
             pair_counts = crew.counts(weights, workers) if outcome.pairs else np.empty(0)
             votes = read_votes(crew, rows, setting.scaling)
             calibration = self._finish(setting, outcome, pair_counts, votes.sample(), validation)
+        if classes is not None:
+            voteless = np.bincount(target, ~np.isnan(votes.learnt[:, 0])) == 0
+            if voteless.any() and validation is None:
+                labels = listed(list(map(quoted, classes[voteless].tolist())))
+                warn(
+                    f"No row of class {labels} is out of any bag, so the model is not calibrated, "
+                    "and any out-of-bag figures leave those rows out."
+                )
         by_given_row = np.full((data.n_given, votes.learnt.shape[1]), np.nan)
         by_given_row[data.keep(np.arange(data.n_given))] = calibration.scores(votes)
         self.oob_decision_function_ = drop_lone_output(by_given_row)
@@ -217,7 +226,10 @@ class DefaultEstimator(AdditiveEstimator):
         model = AdditiveModel(
             features=features,
             terms=terms,
-            intercept=scaling.intercept + calibration.shift + averages,
+            intercept=scaling.intercept
+            + scaling.scale * outcome.shift
+            + calibration.shift
+            + averages,
             link=scaling.link,
             classes=setting.classes,
             match_by_name=setting.by_name,

@@ -39,7 +39,7 @@ def for_classes(n_classes: int, labels: Array, weights: Array, offset: Array | N
     totals = np.bincount(labels, weights, n_classes)
     logs = np.log(np.where(totals > 0, totals, 0.5))  # A cluster's block may lack a rare class.
     base = logs[1:] - logs[0] if n_classes == 2 else logs - logs.mean()
-    if offset is not None:
+    if offset is not None:  # A first guess, which the members refine.
         base -= np.average(offset, axis=0, weights=weights)
     return Scaling(LogLoss(len(base)), "logit" if n_classes == 2 else "softmax", base)
 

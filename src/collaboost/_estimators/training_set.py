@@ -40,7 +40,8 @@ def read_rows(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
     n_rows, n_columns = shape = table.values.shape
     if n_columns == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    target, weights = check_target(y, n_rows), check_weights(sample_weight, n_rows)
+    target = check_target(y, n_rows)
+    weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
     if weights is None or weights.all():
         return TrainingSet(table, target, weights, None, n_rows)
     kept = np.flatnonzero(weights)

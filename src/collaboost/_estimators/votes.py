@@ -41,7 +41,13 @@ def calibrate(votes: Votes, link: Link, class_weights: Array | None) -> Calibrat
     """Stopping early leaves scores too timid. Newton's method finds the slope that mends that."""
     n_outputs, z = votes.learnt.shape[1], votes.learnt
     found = Calibration(1.0, np.zeros(n_outputs))
-    if link not in ("logit", "softmax") or len(z) == 0:
+    if link == "log" and votes.target.any():  # Only the total is matched.
+        means = np.exp(found.scores(votes)[:, 0])
+        return Calibration(
+            1.0, np.log([(votes.weights * votes.target).sum() / (votes.weights * means).sum()])
+        )
+    # A class with no votes would be calibrated out of existence.
+    if link in ("identity", "log") or len(np.unique(votes.target)) < max(2, n_outputs):
         return found
     weights = votes.weights * (1 if class_weights is None else class_weights[votes.target])
     weights = (weights / weights.mean())[:, None]

@@ -53,7 +53,7 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
 def column_names(frame: nw.DataFrame[Any]) -> tuple[str, ...] | None:
     """None for the 0, 1, 2… that pandas gives to a frame without names."""
     columns: list[Any] = frame.columns
-    return tuple(map(str, columns)) if any(isinstance(name, str) for name in columns) else None
+    return tuple(map(str, columns)) if columns != list(range(len(columns))) else None
 
 
 def read_table(X: Any) -> Table:
@@ -71,12 +71,16 @@ def read_frame(frame: nw.DataFrame[Any]) -> Table:
     return _assemble(columns, len(frame), column_names(frame))
 
 
+def unmasked(values: Any) -> Any:
+    """A masked array with None for its masked cells, and anything else as it is."""
+    is_masked = isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any()
+    return np.where(values.mask, np.array(None), np.asarray(values)) if is_masked else values
+
+
 def read_array(X: Any) -> Table:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         raise TypeError("X is sparse, and dense data is required. Use X.toarray().")
-    if np.ma.isMaskedArray(X):
-        X = np.where(X.mask, np.array(None), X.data)
-    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    array = np.asarray(unmasked(X), dtype=object if isinstance(X, list | tuple) else None)
     if array.ndim != 2:
         raise ValueError(
             f"X must be rows × columns, but its shape is {array.shape}. Reshape your data with "
@@ -110,7 +114,12 @@ def read_series(series: nw.Series[Any], dtype: Any) -> Column:
         return Column("date", stamps.to_numpy())
     as_text = dtype in (nw.Categorical, nw.Enum)
     if series.implementation.is_pandas_like():
-        codes, distinct = series.to_native().factorize()
+        try:
+            codes, distinct = series.to_native().factorize()
+        except TypeError:
+            raise TypeError(
+                f"Column {quoted(series.name)} holds collections, not single cells."
+            ) from None
         return _read_distinct(codes, distinct.tolist(), as_text)
     if dtype not in (nw.String, nw.Categorical, nw.Enum):
         return _read_objects(series.to_list())

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._compute.jit import Array
-from collaboost._features.table import is_missing
+from collaboost._features.table import is_missing, unmasked
 from collaboost._messages import counted, listed, quoted
 
 MAX_CLASSES = 1000
 
 
 def as_vector(name: str, values: Any, n_rows: int) -> Array:
-    vector = np.asarray(values)
+    vector = np.asarray(unmasked(values))
     if vector.dtype.kind == "U" and isinstance(values, list | tuple):
         vector = np.array(values, object)  # NumPy would spell a NaN among text as "nan".
     if vector.ndim == 2 and vector.shape[1] == 1 and name == "y":
@@ -57,9 +57,7 @@ def check_target(y: Any, n_rows: int) -> Array:
     return target
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    if sample_weight is None:
-        return None
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
     weights = as_vector("sample_weight", sample_weight, n_rows).astype(np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("sample_weight must be finite and not negative.")
@@ -115,6 +113,8 @@ def check_classes(classes: Array) -> None:
 def as_outputs(target: Array, classes: Array | None) -> Array:
     """Each label's index among a model's classes or, for regression, the numbers."""
     if classes is None:
+        if target.dtype.kind in "mM":
+            raise ValueError("The target y holds dates or durations. Turn it into a number.")
         try:
             numbers = target.astype(np.float64)
         except (ValueError, TypeError):

@@ -43,10 +43,10 @@ def match_columns(X: Any, features: Sequence[Feature], by_name: bool, owner: str
     frame = as_frame(X)
     names = None if frame is None else column_names(frame)
     if frame is not None and names is not None and by_name:
-        label_of = dict(zip(names, frame.columns))
+        place_of = {name: place for place, name in enumerate(names)}
         used = [i for i, feature in enumerate(features) if feature.kind != "ignored"]
         require_columns([features[i].name for i in used], names)
-        table = read_frame(frame[:, [label_of[features[i].name] for i in used]])
+        table = read_frame(frame[:, [place_of[features[i].name] for i in used]])
         return table if len(used) == len(features) else _spread(table, used, len(frame), features)
     table = read_array(X) if frame is None else read_frame(frame)
     if table.values.shape[1] != len(features):

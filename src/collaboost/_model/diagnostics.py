@@ -5,12 +5,21 @@ from typing import Any
 import numpy as np
 
 INFO_TYPES = {"estimator": str, "rows": int, "target": str, "offset_column": str}
+INFO_TYPES |= {
+    "missing": list,
+    "not_missing": list,
+    "respelled": list,
+    "units": dict,
+    "date_orders": dict,
+}
 
 
 def check_notes(info: dict[str, Any], diagnostics: dict[str, Any], n_classes: int | None) -> None:
     """Entries that this release does not know are left alone."""
     for key, kind in INFO_TYPES.items():
-        if key in info and type(info[key]) is not kind:
+        value = info.get(key, kind())
+        items = value.values() if type(value) is dict else value if type(value) is list else ()
+        if type(value) is not kind or any(type(item) is not str for item in items):
             raise ValueError(f"the {key} in its info has the wrong type")
     try:
         for curve in diagnostics.get("curves", []):

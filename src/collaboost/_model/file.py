@@ -182,7 +182,8 @@ def _read_classes(entry: dict[str, Any]) -> Array:
     for label in labels:
         _typed(label, LABEL_TYPES[entry["type"]], "a label")
     _require(2 <= len(labels) == len(set(labels)), "labels are absent or repeat")
-    return np.array(labels, object if entry["type"] == "string" else None)
+    is_huge = entry["type"] == "integer" and max(map(abs, labels)) >= 2**63
+    return np.array(labels, object if entry["type"] == "string" or is_huge else None)
 
 
 def _read_feature(entry: dict[str, Any]) -> Feature:

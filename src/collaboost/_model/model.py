@@ -212,7 +212,7 @@ class AdditiveModel:
         if len(scores) == 0:
             raise ValueError("X has no rows.")
         target = as_outputs(check_target(y, len(scores)), self.classes)
-        weights = check_weights(sample_weight, len(scores))
+        weights = None if sample_weight is None else check_weights(sample_weight, len(scores))
         return measure(
             scores, target, None if weights is None else scaled_to_mean_one(weights), self.link
         )
@@ -235,6 +235,7 @@ class AdditiveModel:
         table: str = "data",
         *,
         dialect: Literal["sqlite", "postgresql", "duckdb"] = "sqlite",
+        schema: str | None = None,
         keep: Sequence[str] = (),
         offset: str | None = None,
     ) -> str:
@@ -244,7 +245,9 @@ class AdditiveModel:
         """
         from collaboost._model import sql
 
-        return sql.to_sql(self, table, dialect, keep, offset or self.info.get("offset_column"))
+        return sql.to_sql(
+            self, (schema, table), dialect, keep, offset or self.info.get("offset_column")
+        )
 
     def to_onnx(self) -> "onnx.ModelProto":
         """An ONNX graph with one input for each feature in use. It needs the ``onnx`` extra."""

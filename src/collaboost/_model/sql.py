@@ -22,7 +22,11 @@ LOWEST_EXPONENT = -700
 
 
 def to_sql(
-    model: "AdditiveModel", table: str, dialect: str, keep: Sequence[str], offset: str | None
+    model: "AdditiveModel",
+    table: tuple[str | None, str],
+    dialect: str,
+    keep: Sequence[str],
+    offset: str | None,
 ) -> str:
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
@@ -42,7 +46,7 @@ class _Writer:
         self.model, self.dialect = model, dialect
         self.used = sorted({feature for term in model.terms for feature in term.features})
 
-    def select(self, table: str, keep: Sequence[str], offset: str | None) -> str:
+    def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
         """Inner queries use names of ours alone, so no name of the user's can clash."""
         model = self.model
         kept = [f"k{index}" for index in range(len(keep))]
@@ -50,7 +54,8 @@ class _Writer:
         inputs += [f"{self.value(model.features[f])} AS x{f}" for f in self.used]
         if offset is not None:
             inputs.append(f"CAST({self.column(offset)} AS DOUBLE PRECISION) AS shift")
-        query = self.layer(inputs or ["1 AS one"], f"{self.name(table)} AS source")
+        source = ".".join(self.name(part) for part in table if part is not None)
+        query = self.layer(inputs or ["1 AS one"], f"{source} AS source")
         scores = [f"s{output}" for output in range(len(model.intercept))]
         sums = [self.score(output, offset is not None) for output in range(len(scores))]
         query = self.over(query, kept + [f"{total} AS {name}" for total, name in zip(sums, scores)])

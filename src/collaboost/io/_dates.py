@@ -13,6 +13,7 @@ TIME = (
     r"(?:Z|UTC|(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
 LOOKS_LIKE_A_DATE = r"^(\d{1,4}[-/. ]\w{1,9}\.?[-/. ]\d{1,4}|\pL{3,9}\.? \d\d?,? \d{4})"
+SHORT_YEAR = r"^\d\d?[-/. ]\w{1,9}\.?[-/. ]\d\d(\D|$)"
 EPOCH = date(1970, 1, 1)
 
 
@@ -59,8 +60,7 @@ def _day_number(text: str, day_first: bool) -> int | None:
     if found := re.fullmatch(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)", text):
         year, month, day = found[1], found[3], found[4]
     elif found := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", text):
-        # Only the day comes first between dots.
-        day, month = found.group(1, 3) if day_first or found[2] == "." else found.group(3, 1)
+        day, month = found.group(1, 3) if day_first else found.group(3, 1)
         year = found[4]
         if found[2] == "." and len(year) == 2 and len(day + month) < 4:
             return None  # More likely a version or a section: 1.2.10.

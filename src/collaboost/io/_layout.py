@@ -1,5 +1,6 @@
 """Finding the table among a file's rows: its header, and the rows under it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
@@ -13,6 +14,7 @@ from collaboost.io._options import MAX_CELL_LENGTH, MAX_COLUMNS, Note, ReadOptio
 from collaboost.io._spelling import Spellings, tidy
 
 ROWS_TO_JUDGE = 50
+NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
 CELLS_PER_BATCH = 1 << 20
 
 Numbered = tuple[int, list[str]]
@@ -56,6 +58,9 @@ class Layout:
                 f"Row {number} is the header, and the rows above are left out. "
                 "--header-row sets it."
             )
+        if all(map(NUMBER.fullmatch, header)):
+            note(f"Row {number} is taken as the header, though it holds only numbers.")
+        self.header = header
         self.rows = chain(head[at + 1 :], rows)
         names = [tidy(cell) for cell in header]
         self.n_named = max(index for index, name in enumerate(names) if name) + 1
@@ -91,6 +96,10 @@ class Layout:
             numbers: list[int] = []
             flat: list[str] = []
             for number, cells in islice(self.rows, max(1, CELLS_PER_BATCH // width)):
+                if cells == self.header and width > 1 and not NUMBER.fullmatch(cells[-1]):
+                    raise ValueError(
+                        f"Row {number} repeats the header. Leave it out with --skip-row {number}."
+                    )
                 numbers.append(number)
                 flat += cells if len(cells) == width else self._fitted(number, cells)
             if not numbers:
@@ -124,11 +133,22 @@ def _find_header(rows: list[list[str]], expected: Collection[str]) -> int:
     """Titles and notes above a table fill fewer cells than its header."""
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     wanted = Spellings(expected, fold_case=True)
-    matches = [
-        len({wanted.find(cell) for cell in cells} - {None}) if expected else 0 for cells in rows
-    ]
-    if any(matches):
-        return max(range(len(rows)), key=lambda index: (matches[index], filled[index]))
-    # A header may lack a name, as over the row numbers that pandas writes.
+
+    def matches(index: int) -> int:
+        """A word that comes again in its column, or stands among numbers, is a value."""
+        cells, below = rows[index], rows[index + 1 :]
+        if index and filled[index] <= max(filled[:index]) and any(map(NUMBER.fullmatch, cells)):
+            return 0
+        named = [at for at, cell in enumerate(cells) if wanted.find(cell)]
+        return sum(all(row[at : at + 1] != [cells[at]] for row in below) for at in named)
+
+    # A header may lack names, as over the row labels that pandas writes.
     enough = max(min(max(filled), 2), max(filled) - 1)
-    return next(index for index, count in enumerate(filled) if count >= enough)
+    first_full = next(
+        index
+        for index, (cells, count) in enumerate(zip(rows, filled))
+        if count >= enough or (count >= 2 and len(cells) == max(filled) and all(cells[-count:]))
+    )
+    found = {index: matches(index) for index in range(len(rows) if expected else 0)}
+    best = max(found, key=lambda index: (found[index], filled[index]), default=first_full)
+    return best if found.get(best) else first_full

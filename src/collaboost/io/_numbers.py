@@ -26,10 +26,11 @@ def read_numbers(cells: pl.Series) -> Readings:
     suffixes = text.str.extract(UNIT)
     if len(symbols) == 1:
         unit, text = symbols[0], text.str.replace(f" ?{CURRENCY} ?", "")
-    # On every cell, or it could be a multiple, as in "10k" among plain numbers.
-    elif suffixes.null_count() == text.null_count() and suffixes.drop_nulls().n_unique() == 1:
+    elif suffixes.count() > text.count() / 2 and suffixes.drop_nulls().n_unique() == 1:
         unit = suffixes.drop_nulls()[0]
-        text = text.str.strip_suffix(unit).str.strip_chars()
+        # Only 0 may go without it: among "10k" and "20k", 500 is on another scale.
+        bare = (suffixes.is_null() & (text != "0")).fill_null(False)
+        text = text.str.strip_suffix(unit).str.strip_chars().set(bare, "no unit")
     text = text.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^(.+)-$", "-$1")
     return Readings(_parse(text, "point"), _parse(text, "comma"), unit)
 

@@ -1,6 +1,5 @@
 """What a user can say about a file, and the limits on its size."""
 
-import codecs
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -34,7 +33,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         try:
-            codecs.lookup(self.encoding)
+            "a".encode(self.encoding)
         except LookupError:
             raise ValueError(f"--encoding {self.encoding!r} is not a known encoding.") from None
         if self.separator not in (None, "tab", "\\t") and len(self.separator or "") != 1:

@@ -56,11 +56,11 @@ def _lines(text: io.TextIOWrapper, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
-    """How many lines split into the same number of cells, and that number."""
+def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
+    """How many lines split alike. A comma loses ties, since it is often within cells too."""
     outside_quotes = re.sub(r'"[^"]*"', "", "".join(lines)).split("\n")
     widths = Counter(line.count(separator) for line in outside_quotes if separator in line)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    return max(widths.values(), default=0), (separator == ",") != bool(widths)
 
 
 def _split(lines: Iterator[str], separator: str) -> Iterator[list[str]]:

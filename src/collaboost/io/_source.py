@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
+from collaboost._warnings import warn
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, Layout, check_width
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._records import text_records, workbook_records
@@ -92,6 +93,8 @@ def parquet_files(path: str | os.PathLike[str]) -> list[Path]:
     files = sorted(file for file in Path(path).rglob("*") if file.suffix.lower() == ".parquet")
     if not files:
         raise ValueError(f"{path} is a folder with no .parquet files.")
+    if any("=" in part for file in files for part in file.relative_to(path).parent.parts):
+        warn(f"In {path}, folder names such as region=north are not read as columns.")
     return [file for file in files if file.is_file()]
 
 

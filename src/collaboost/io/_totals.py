@@ -10,7 +10,8 @@ import polars as pl
 from collaboost._messages import quoted
 from collaboost.io._layout import Batch
 
-LABEL = re.compile(r"((grand |sub-?)?totals?|sum|average|mean)\s*:?", re.IGNORECASE)
+ANYWHERE = r"(?i)^(grand |sub-?)?totals? ?:?$"
+LABEL = re.compile(r"((grand |sub-?)?totals?( ?\(.*\))?|sum|average|mean)\s*:?", re.IGNORECASE)
 LAST_ROWS = 3
 
 
@@ -22,10 +23,16 @@ def _refuse(row: int, evidence: str) -> NoReturn:
 
 
 def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The same batches, unless one of the last rows starts with a word such as "Total"."""
+    """The same batches, unless a row starts with a word such as "Total"."""
     batch, earlier = next(batches, None), None
     while batch is not None:
-        following = next(batches, None)
+        following, column = next(batches, None), batch.cells.to_series()
+        found = column.str.contains(ANYWHERE).arg_true()
+        if 0 < len(found) < len(column) / 4:
+            _refuse(
+                batch.rows[found[0]],
+                f"column {quoted(column.name)} says {quoted(column[found[0]])}",
+            )
         if following is None:
             for row, cells in zip(batch.rows.tail(LAST_ROWS), batch.cells.tail(LAST_ROWS).rows()):
                 name, first = next(

@@ -7,7 +7,7 @@ from typing import Literal, NoReturn
 import polars as pl
 
 from collaboost._messages import listed, quoted
-from collaboost.io._dates import LOOKS_LIKE_A_DATE, read_dates
+from collaboost.io._dates import LOOKS_LIKE_A_DATE, SHORT_YEAR, read_dates
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
 from collaboost.io._numbers import Readings, read_numbers
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
@@ -17,7 +17,7 @@ from collaboost.io._spelling import Spellings
 GAPS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "\\n"]
 # These could be real levels, so they are gaps only outside text columns.
 GAPS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
-CELLS_TO_JUDGE = 2000
+CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
@@ -27,6 +27,9 @@ class Expected:
 
     kind: Literal["numeric", "boolean", "date", "categorical"]
     levels: Collection[str] | None = None
+    # As in training:
+    unit: str | None = None
+    date_order: DateOrder | None = None
 
 
 class Typist:
@@ -37,6 +40,8 @@ class Typist:
         self.said: set[str] = set()
         self.marks: dict[str, Decimal] = {}
         self.date_orders: dict[str, DateOrder] = {}
+        self.units: dict[str, str] = {}
+        self.respelled: set[str] = set()  # the text columns in which levels were changed
         self.rows = pl.Series(dtype=pl.Int64)
 
     def note(self, message: str) -> None:
@@ -56,34 +61,67 @@ class Typist:
                 if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
                     columns[name] = cells
                     continue
-                cells, kinds[name] = tidied(cells.cast(pl.String)), kinds[name] or "categorical"
+                cells, kinds[name] = (
+                    tidied(writable(cells).cast(pl.String)),
+                    kinds[name] or "categorical",
+                )
             if self.options.missing:
                 cells = cells.set(cells.is_in(list(self.options.missing)).fill_null(False), None)
             text[name] = cells
         columns |= _plain_numbers([c for n, c in text.items() if kinds[n] in (None, "numeric")])
         plain = {name: text.pop(name) for name in columns if name in text}
+        self._point_out_codes([cells for name, cells in plain.items() if kinds[name] is None])
         written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
         for name, cells in text.items():
             kind, wanted = kinds[name], expected[name]
             if kind != "categorical":
                 present = self._without_gaps(cells, GAPS + GAPS_OR_LEVELS)
                 kind = kind or _guess_kind(present)
+            if kind != "categorical" and (words := self._words_read_as_gaps(cells, present)):
+                self.note(f"Column {quoted(name)}: read {listed(words)} as a gap.")
             if kind == "numeric":
                 written_numbers[name] = present, read_numbers(present)
             elif kind == "date":
-                columns[name] = self._dates(present)
+                columns[name] = self._dates(present, wanted.date_order if wanted else None)
             elif kind == "boolean":
                 columns[name] = self._booleans(present)
             else:
                 columns[name] = self._levels(cells, wanted.levels if wanted else None)
         columns |= self._numbers(written_numbers, plain)
+        codes = pl.Series(list(self.options.missing), dtype=pl.String).cast(
+            pl.Float64, strict=False
+        )
+        for name, wanted in expected.items():
+            if codes.count() and columns[name].dtype.is_numeric():  # -999 is also -999.0.
+                is_code = columns[name].cast(pl.Float64).is_in(codes.drop_nulls().to_list())
+                columns[name] = columns[name].set(is_code.fill_null(False), None)
+            if wanted and wanted.unit and columns[name].count():
+                self._compare_units(name, wanted.unit)
         return pl.DataFrame({name: columns[name] for name in expected})
 
-    def _without_gaps(
-        self, cells: pl.Series, words: list[str], kept: Collection[str] = ()
-    ) -> pl.Series:
+    def _compare_units(self, name: str, trained: str) -> None:
+        had = f"Column {quoted(name)} was in {quoted(trained)} in training"
+        if name not in self.units:
+            self.note(f"{had}. Its plain numbers are taken to be so too.")
+        elif self.units[name] != trained:
+            raise ValueError(f"{had}, and is in {quoted(self.units[name])} here.")
+
+    def _point_out_codes(self, columns: list[pl.Series]) -> None:
+        """Leading zeros and very long numbers are lost in a float. The first rows tell."""
+        heads = [cells.head(ROWS_FOR_CODES) for cells in columns]
+        for place in pl.concat(heads).str.contains(r"^0\d+$|^\d{16,}$").arg_true() if heads else ():
+            name = quoted(heads[place // len(heads[0])].name)
+            self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
+
+    def _words_read_as_gaps(self, cells: pl.Series, present: pl.Series) -> list[str]:
+        if present.null_count() == cells.null_count():
+            return []
+        words = cells.filter(present.is_null()).drop_nulls().unique().sort()
+        return [quoted(word) for word in words if word.lower() in GAPS_OR_LEVELS]
+
+    def _without_gaps(self, cells: pl.Series, words: list[str]) -> pl.Series:
         gaps = cells.str.to_lowercase().is_in(words)
-        gaps &= ~cells.is_in([*self.options.not_missing, *kept])
+        gaps &= ~cells.is_in(list(self.options.not_missing))
         return cells.set(gaps.fill_null(False), None)
 
     def _refuse(self, cells: pl.Series, faulty: pl.Series, what: str) -> NoReturn:
@@ -120,12 +158,19 @@ class Typist:
         for name, (cells, readings) in written.items():
             mark = self.options.decimal or self.marks.get(name)
             differs = (readings.point != readings.comma).fill_null(False)
-            if mark is None and differs.any():
+            if not self.source.separator and not cells.str.contains(",", literal=True).any():
+                mark = "point"  # A workbook's number cells come so, whatever its text cells have.
+            elif mark is None and differs.any():
                 mark = self._mark_from_file(cells, differs, in_file, plain)
+                if mark == "comma" or cells.str.contains(",", literal=True).any():
+                    self.note(
+                        f"Column {quoted(name)} is read with a decimal {mark}, as others are."
+                    )
             values = readings.comma if mark == "comma" else readings.point
             what = "a number" + (" with a decimal comma" if mark == "comma" else "")
             columns[name] = self._require_all_read(cells, values, what)
             if readings.unit:
+                self.units[name] = readings.unit
                 self.note(
                     f"Column {quoted(name)} is read as numbers, without {quoted(readings.unit)}."
                 )
@@ -148,7 +193,8 @@ class Typist:
             has_points = (c.str.contains(".", literal=True).any() for c in plain.values())
             if not cells.str.contains(",", literal=True).any() or any(has_points):
                 return "point"
-        if len(in_file) == 1:
+        # Between commas, a cell such as "1,2" may be a list, and is no evidence for other columns.
+        if in_file == {"point"} or (in_file == {"comma"} and self.source.separator != ","):
             return next(iter(in_file))
         place = differs.arg_true()[0]
         raise ValueError(
@@ -156,19 +202,26 @@ class Typist:
             "mark could be for decimals or for thousands. Say --decimal point or --decimal comma."
         )
 
-    def _dates(self, cells: pl.Series) -> pl.Series:
+    def _dates(self, cells: pl.Series, in_training: DateOrder | None) -> pl.Series:
         day_first, month_first = read_dates(cells)
         if lead := month_first.null_count() - day_first.null_count():
             self.date_orders.setdefault(cells.name, "day-first" if lead > 0 else "month-first")
-        order = self.options.date_order or self.date_orders.get(cells.name)
+        if self.options.date_order:
+            self.date_orders[cells.name] = self.options.date_order
+        order, name = self.date_orders.get(cells.name), quoted(cells.name)
+        differs = (day_first != month_first).fill_null(False)
+        if order is None and differs.any():
+            is_dotted = cells.filter(differs).str.contains(r"^\d+\.").all()
+            if order := in_training or ("day-first" if is_dotted else None):
+                self.note(f"Column {name} is read {order}. --date-order changes that.")
+        if cells.str.contains(SHORT_YEAR).any():
+            self.note(f"Column {name} has two-digit years, taken as 1969 to 2068.")
         dates = month_first if order == "month-first" else day_first
         self._require_all_read(cells, dates, f"a {order} date" if order else "a date")
-        differs = (day_first != month_first).fill_null(False)
         if order is None and differs.any():
             place = differs.arg_true()[0]
             raise ValueError(
-                f"Row {self.rows[place]}, column {quoted(cells.name)}: "
-                f"{quoted(cells[place])} could "
+                f"Row {self.rows[place]}, column {name}: {quoted(cells[place])} could "
                 "have the day or the month first. Say --date-order day-first or month-first."
             )
         return dates
@@ -202,11 +255,21 @@ class Typist:
             elif match not in (None, level):
                 changes[level] = match
         if changes:
+            self.respelled.add(cells.name)
             pairs = [
                 f"{quoted(a)} as {'a gap' if b is None else quoted(b)}" for a, b in changes.items()
             ]
             self.note(f"Column {quoted(cells.name)}: read {listed(pairs)}.")
         return cells.replace(changes) if changes else cells
+
+
+def writable(cells: pl.Series) -> pl.Series:
+    """The same Parquet column, if its cells can be written as text."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
+        raise ValueError(
+            f"Column {quoted(cells.name)} holds {cells.dtype} values, which are no text."
+        )
+    return cells
 
 
 def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:

@@ -76,7 +76,7 @@ def write_report(
     ...     write_report(model, pathlib.Path(folder, "report.html"))
     """
     new = None if X is None else NewRows(X, y, sample_weight, offset, rows)
-    write_page(model, path, new, max_terms)
+    write_page(model, path, new, new, max_terms)
 
 
 def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
@@ -98,7 +98,11 @@ def _measure(model: AdditiveModel, new: NewRows | None) -> dict[str, Any] | None
 
 
 def write_page(
-    model: AdditiveModel, path: str | os.PathLike[str], new: NewRows | None, max_terms: int
+    model: AdditiveModel,
+    path: str | os.PathLike[str],
+    new: NewRows | None,
+    explained: NewRows | None,
+    max_terms: int,
 ) -> None:
     if max_terms < 0:
         raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
@@ -132,7 +136,7 @@ def write_page(
             for term in ranked[:max_terms]
         ],
         listed=[(names[term], importances[term]) for term in ranked[max_terms:]],
-        explained=new and _explain_rows(model, new),
+        explained=explained and _explain_rows(model, explained),
         describe=describe_values,
         longest=LONGEST_TABLE,
     )

@@ -14,11 +14,13 @@ from collaboost._features.target import as_outputs, check_target
 
 def outputs(classifier: Any, X: Any) -> Array:
     """The real-valued f(x), which is positive for ``classes_[1]``."""
-    if len(classifier.classes_) != 2:
-        raise ValueError("Margins need a classifier of two classes.")
+    if len(getattr(classifier, "classes_", ())) != 2:
+        raise ValueError("Margins need a fitted scikit-learn classifier of two classes.")
     if not hasattr(classifier, "decision_function"):
         return np.asarray(2 * classifier.predict_proba(X)[:, 1] - 1)
-    last = classifier[-1] if isinstance(classifier, Pipeline) else classifier
+    last = classifier
+    while isinstance(last, Pipeline) or hasattr(last, "best_estimator_"):
+        last = last[-1] if isinstance(last, Pipeline) else last.best_estimator_
     return np.asarray(
         classifier.decision_function(X) / (2 if isinstance(last, AdditiveClassifier) else 1)
     )

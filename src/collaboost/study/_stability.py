@@ -15,6 +15,7 @@ from sklearn.utils import _safe_indexing
 from collaboost._compute.jit import Array
 from collaboost._estimators.checks import check_choice, check_count, draw_seed
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
+from collaboost._features.target import check_target
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._margins import margin_loss, outputs, signs
 from collaboost.study._statistics import Estimate, estimate
@@ -85,7 +86,7 @@ def stability(
     """
     check_choice("change", change, ("remove", "replace"))
     check_count("n_trials", n_trials, 1)
-    labels, test_labels = np.asarray(y), np.asarray(y_test)
+    labels, test_labels = check_target(y, len(X)), check_target(y_test, len(X_test))
     n_rows, seed = len(labels), draw_seed(random_state)
     unset = [
         k for k, v in classifier.get_params().items() if k.endswith("random_state") and v is None
@@ -125,7 +126,7 @@ def stability(
 def _stacked(first: Any, second: Any) -> Any:
     frames = [nw.from_native(part, pass_through=True) for part in (first, second)]
     return (
-        nw.concat(frames).to_native()
+        nw.concat([frames[0], frames[1][frames[0].columns]]).to_native()
         if isinstance(frames[0], nw.DataFrame)
         else np.concatenate([first, second])
     )
