@@ -21,8 +21,8 @@ from sklearn.metrics import log_loss
 import collaboost.dask
 from collaboost import CollaboostClassifier, WCLBClassifier
 
-N_FILES, FILE_ROWS, BLOCK_ROWS = 80, 100_000, 500_000
-MEMORY_LIMIT = 1200 << 20
+N_FILES, FILE_ROWS, BLOCK_ROWS = 30, 100_000, 250_000
+MEMORY_LIMIT = 850 << 20
 
 
 def as_frame(X):
@@ -41,7 +41,7 @@ def train(library, X, y, client):
     else:
         from lightgbm import DaskLGBMClassifier
 
-        options = {"num_leaves": 2, "learning_rate": 1, "n_estimators": 200, "force_col_wise": True}
+        options = {"num_leaves": 2, "learning_rate": 1, "n_estimators": 300, "force_col_wise": True}
         return DaskLGBMClassifier(client=client, verbose=-1, **options).fit(X, y).to_local()
     return collaboost.dask.fit(estimator, X, y, client, block_rows=BLOCK_ROWS)
 

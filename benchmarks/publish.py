@@ -130,7 +130,7 @@ def default_speed():
             r["threads"],
             f"{r['loss']:.4f}",
             f"{r['theirs_by_then']:.4f}",
-            f"{final[r['data']]:.4f}",
+            f"{final[r['data']]:.4f}" if r["data"] in final else "not run",
         )
         for r in results["default"]
     ]
@@ -199,7 +199,7 @@ def cluster():
     names = {
         "default": "Ours, main effects",
         "wclb": "W-CLB, η = 0.02",
-        "lightgbm": "LightGBM, 200 stumps",
+        "lightgbm": "LightGBM, 300 stumps",
     }
     jobs = read("cluster")["jobs"]
     rows = [

@@ -1,4 +1,7 @@
-"""Speed against peers, in one run on equal threads. `speed.py [JOB…]`, on an idle machine."""
+"""Speed against peers, in one run on equal threads.
+
+`speed.py [real] [JOB…]`, on an idle machine. `real` leaves out the generated table.
+"""
 
 import sys
 import time
@@ -13,7 +16,7 @@ import tables
 from accuracy import ours as default_model
 from generated import generate
 from interpret.glassbox import ExplainableBoostingClassifier
-from record import write
+from record import read, write
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import log_loss
 from stump_peers import STUMPS, fastest_peer, seconds
@@ -32,7 +35,8 @@ def as_numbers(name, n_rows=None):
 
 
 def datasets(n_rows=MILLION, most_real=None):
-    yield "generated", *generate(n_rows)
+    if "real" not in sys.argv:
+        yield "generated", *generate(n_rows)
     for name in "adult", "bank_marketing":
         yield name, *as_numbers(name, most_real)
 
@@ -141,7 +145,8 @@ def stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, deadline=np.inf)
 
 
 def splits():
-    yield "generated", *generate(MILLION), *generate(100_000, seed=1)
+    if "real" not in sys.argv:
+        yield "generated", *generate(MILLION), *generate(100_000, seed=1)
     for name in "adult", "bank_marketing":
         X, y = as_numbers(name)
         order = np.random.default_rng(0).permutation(len(y))
@@ -228,4 +233,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for job in *JOBS, lightgbm_at_leisure:
         if job.__name__ in sys.argv or len(sys.argv) == 1:
-            write("speed", {job.__name__: list(job())})
+            rows = list(job())
+            redone = {row["data"] for row in rows}
+            kept = [row for row in read("speed").get(job.__name__, []) if row["data"] not in redone]
+            write("speed", {job.__name__: kept + rows})

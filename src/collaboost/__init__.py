@@ -43,6 +43,8 @@ _HOMES = {
 if not _TYPE_CHECKING:  # A type checker would take any misspelt name for a lazy one.
 
     def __getattr__(name: str) -> object:
+        if name in ("dask", "io", "report", "study"):
+            return _import_module(f"collaboost.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'collaboost' has no attribute {name!r}")
         return getattr(_import_module(f"collaboost.{_HOMES[name]}"), name)

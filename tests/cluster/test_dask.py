@@ -148,6 +148,17 @@ def test_empty_partitions_and_values_in_one_partition_only(client):
     assert labels.tolist() == remote.predict(kept[list(X)]).tolist()
 
 
+def test_columns_of_a_parquet_frame_stay_aligned(client, tmp_path):
+    X, y = additive(2400, 30)
+    X = pd.DataFrame(X).add_prefix("x")
+    dd.from_pandas(X.assign(y=y), npartitions=12).to_parquet(
+        tmp_path, compute_kwargs={"scheduler": "sync"}
+    )
+    frame = dd.read_parquet(tmp_path)
+    remote = fit(clone(PAPER[0]), frame.drop(columns="y"), frame["y"], client)
+    assert_same_scores(remote, clone(PAPER[0]).fit(X, y), X)
+
+
 def test_two_fits_at_once(client):
     X, y, _ = applicants(500)
     estimators = [PAPER[1], CollaboostClassifier(random_state=1)]

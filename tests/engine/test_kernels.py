@@ -16,7 +16,7 @@ from collaboost._engine.objectives import MEMBERS, Huber, LogLoss, Objective, Po
 from collaboost._engine.team import Rows, Team
 
 
-@pytest.mark.parametrize(("n_lanes", "n_columns"), [(1, 1), (4, 2), (16, 3), (32, 5)])
+@pytest.mark.parametrize(("n_lanes", "n_columns"), [(1, 1), (4, 2), (16, 3), (32, 6), (256, 5)])
 def test_histograms(n_lanes, n_columns):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 7, (6, 9010)).astype(np.uint16)

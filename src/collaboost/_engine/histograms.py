@@ -7,8 +7,9 @@ import numpy as np
 from collaboost._compute.jit import Array, kernel
 from collaboost._compute.lanes import Width, add_to, load, splat, store
 
-# Rows whose statistics stay in the second-level cache while each pair of columns visits them.
+# Rows whose statistics stay in the second-level cache while the columns visit them.
 ROWS_IN_CACHE = 4096
+FIRST_LEVEL_CACHE = 40 << 10  # bytes
 MOST_STRIPES = 16
 # A float32 sum loses accuracy with its length, so no stripe is longer.
 LONGEST_STRIPE = 1 << 16
@@ -52,17 +53,34 @@ def accumulate(
             store(sums, cell, splat(out.dtype.type(0), width))
         for start in range(0, n_rows, ROWS_IN_CACHE):
             rows = stats[plane, start : start + ROWS_IN_CACHE]
-            for k in range(0, len(columns) - 1, 2):  # Two at a time fill the first-level cache.
-                a, b = codes[columns[k], first + start :], codes[columns[k + 1], first + start :]
-                sums_a, sums_b = sums[starts[k] :], sums[starts[k + 1] :]
-                for row in range(len(rows)):
-                    vector = load(rows, row, width)
-                    add_to(sums_a, a[row], vector)
-                    add_to(sums_b, b[row], vector)
-            if len(columns) % 2:
-                a, sums_a = codes[columns[-1], first + start :], sums[starts[-2] :]
-                for row in range(len(rows)):
-                    add_to(sums_a, a[row], load(rows, row, width))
+            k = 0
+            while k < len(columns):
+                # Rows that share a cell wait for each other, so columns take turns: as many as
+                # fit the first-level cache.
+                count = min(4, len(columns) - k)
+                if count < 4 or (starts[k + 4] - starts[k]) * out.strides[1] > FIRST_LEVEL_CACHE:
+                    count = min(2, count)
+                at = first + start
+                a, sums_a = codes[columns[k], at:], sums[starts[k] :]
+                d, sums_d = codes[columns[k + count - 1], at:], sums[starts[k + count - 1] :]
+                if count == 4:
+                    b, sums_b = codes[columns[k + 1], at:], sums[starts[k + 1] :]
+                    c, sums_c = codes[columns[k + 2], at:], sums[starts[k + 2] :]
+                    for row in range(len(rows)):
+                        vector = load(rows, row, width)
+                        add_to(sums_a, a[row], vector)
+                        add_to(sums_b, b[row], vector)
+                        add_to(sums_c, c[row], vector)
+                        add_to(sums_d, d[row], vector)
+                elif count == 2:
+                    for row in range(len(rows)):
+                        vector = load(rows, row, width)
+                        add_to(sums_a, a[row], vector)
+                        add_to(sums_d, d[row], vector)
+                else:
+                    for row in range(len(rows)):
+                        add_to(sums_a, a[row], load(rows, row, width))
+                k += count
 
 
 @kernel

@@ -27,7 +27,8 @@ def pieces(name: str, collection: Any) -> list[Any]:
             f"{name} must be a Dask frame, series or array, not {type(collection).__name__}. "
             "For data in memory, call the estimator itself."
         )
-    return list(collection.to_delayed())
+    # The optimiser would merge the files of a narrow column, and y would no longer match X.
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def partitions(X: Any, **vectors: Any) -> list[Any]:
