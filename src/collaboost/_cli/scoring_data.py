@@ -96,10 +96,11 @@ def _expectation(feature: Feature, info: dict[str, Any]) -> Expected:
 
 def as_in_training(reading: ReadOptions, model: AdditiveModel) -> ReadOptions:
     """With the spellings of a gap that `train` was told of."""
-    keys = "missing", "not_missing"
     return replace(
-        reading, **{key: [*getattr(reading, key), *model.info.get(key, ())] for key in keys}
-    )  # type: ignore[arg-type]
+        reading,
+        missing=[*reading.missing, *model.info.get("missing", ())],
+        not_missing=[*reading.not_missing, *model.info.get("not_missing", ())],
+    )
 
 
 def offset_column(model: AdditiveModel, given: str | None) -> str | None:

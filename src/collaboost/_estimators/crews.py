@@ -25,6 +25,8 @@ from collaboost._features.target import (
 )
 from collaboost._features.validation import encode, match_columns
 
+LEAST_VOTED = 0.95
+
 
 class Labelled(NamedTuple):
     """Binned rows. `target` holds class indices or numbers, and `weights` is the caller's."""
@@ -70,12 +72,11 @@ def make_crew(
     n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
     labels = None if setting.classes is None else rows.target
     held = deal_bags(n_rows, labels, groups, bag_seed) if bags is None else bags
-    if (
-        labels is not None
-        and bags is None
-        and np.count_nonzero(np.bincount(labels[held != EVERYONE])) < 2
-    ):
-        held[:] = EVERYONE  # Votes on one class alone would only teach the members to predict it.
+    if labels is not None and bags is None:
+        voted = np.bincount(labels[held != EVERYONE])
+        # Votes that lack much of the truth would stop training at the wrong place.
+        if np.count_nonzero(voted) < 2 or voted.sum() < LEAST_VOTED * n_rows:
+            held[:] = EVERYONE
     if setting.exchanges and held_out is None:  # One fold is set aside, to judge when to stop.
         held[deal_bags(n_rows, labels, groups, aside_seed) & 1 == 0] = 0
     grid = rows.grid

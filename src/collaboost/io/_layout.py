@@ -135,12 +135,14 @@ def _find_header(rows: list[list[str]], expected: Collection[str]) -> int:
     wanted = Spellings(expected, fold_case=True)
 
     def matches(index: int) -> int:
-        """A word that comes again in its column, or stands among numbers, is a value."""
-        cells, below = rows[index], rows[index + 1 :]
-        if index and filled[index] <= max(filled[:index]) and any(map(NUMBER.fullmatch, cells)):
-            return 0
+        cells, others = rows[index], rows[:index] + rows[index + 1 :]
         named = [at for at, cell in enumerate(cells) if wanted.find(cell)]
-        return sum(all(row[at : at + 1] != [cells[at]] for row in below) for at in named)
+        if index <= first_full:
+            return len(named)
+        # Further down, a word that stands among numbers, or comes again in its column, is a value.
+        if filled[index] <= filled[first_full] and any(map(NUMBER.fullmatch, cells)):
+            return 0
+        return sum(all(row[at : at + 1] != [cells[at]] for row in others) for at in named)
 
     # A header may lack names, as over the row labels that pandas writes.
     enough = max(min(max(filled), 2), max(filled) - 1)
