@@ -1,5 +1,6 @@
 """Behaviour that needs a process of its own."""
 
+import ast
 import os
 import shutil
 import signal
@@ -115,6 +116,17 @@ except KeyboardInterrupt:
     print(len(reports) < 2000, hasattr(estimator, "model_"))
 """
     assert python(code).stdout == "True False\n"
+
+
+def test_no_kernel_returns_arrays_in_a_tuple():
+    """There, Ctrl-C would surface as a SystemError, on the rare run that it hit the return."""
+    returns = {
+        node.name: ast.unparse(node.returns)
+        for path in (ROOT / "src").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if "kernel" in map(ast.unparse, getattr(node, "decorator_list", []))
+    }
+    assert {kind for kind in returns.values() if "Array" in kind} == {"Array"}
 
 
 def test_no_kernel_reads_out_of_bounds():

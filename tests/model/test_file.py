@@ -94,7 +94,11 @@ def test_any_damage_gives_an_error_or_a_model_that_works(tmp_path):
     X, n_loaded = applicants(20)[0], 0
     for n_loaded, model in enumerate(damaged_models(X, 1500), 1):
         assert len(model.predict(X)) == len(model.explain(X)) == 20
-        assert model.to_sql(offset="age" if model.uses_offset else None).startswith("SELECT")
+        if model.uses_offset and model.link == "softmax":
+            with pytest.raises(ValueError, match="cannot serve three or more classes"):
+                model.to_sql(offset="age")
+        else:
+            assert model.to_sql(offset="age" if model.uses_offset else None).startswith("SELECT")
         if n_loaded % 40 == 0:
             write_report(model, tmp_path / "report.html", max_terms=0)
     assert 0 < n_loaded < 1000

@@ -17,7 +17,10 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and keep the machine code where a folder allows."""
+    """Compile a function that Python calls, and keep the machine code where a folder allows.
+
+    It must not return arrays in a tuple: Ctrl-C while Numba builds one becomes a SystemError.
+    """
     try:
         return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # Numba found no folder that it can write to.

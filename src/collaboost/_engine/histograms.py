@@ -38,7 +38,9 @@ class Panel(NamedTuple):
 
 
 def panel_of(columns: Array, n_cells: Array) -> Panel:
-    return Panel(columns, np.append(0, np.cumsum(n_cells[columns])))
+    starts = np.zeros(len(columns) + 1, np.int64)
+    np.add.accumulate(n_cells[columns], out=starts[1:])
+    return Panel(columns, starts)
 
 
 @kernel

@@ -20,7 +20,7 @@ from collaboost._compute.workers import Workers
 from collaboost._engine.block import Block
 from collaboost._engine.curves import Rules, step_along, sums_at, zeros
 from collaboost._engine.draws import uniform
-from collaboost._engine.histograms import Panel
+from collaboost._engine.histograms import panel_of
 from collaboost._engine.newton_loss import Update
 from collaboost._engine.objectives import MEMBERS, N_MEMBERS
 from collaboost._engine.surfaces import step_across
@@ -57,31 +57,27 @@ class ShapeSearch:
     def propose(self, block: Block[Update], workers: Workers) -> Update:
         grid, tables, rules = block.grid, self.tables, self.rules
         seed = self.seed + (block.round << 24)
-        panel = Panel(*_draw_columns(tables.allowed, grid.n_cells, self.n_drawn, seed))
+        panel = panel_of(_draw_columns(tables.allowed, self.n_drawn, seed), grid.n_cells)
         histogram = block.histogram(panel, workers)
         boldness = min(1 + block.round // ROUNDS_TO_DOUBLE, BOLDEST)
         rules = Rules(*rules[:3], min(1.0, rules.learning_rate * boldness), rules.n_steps)
         steps = aligned_empty((*histogram.shape[:2], N_MEMBERS), np.float32)
         gains = _fit_tables(histogram, *panel, tables, rules, seed, steps)
-        return Update(
-            *_keep_best(gains, *panel, tables.allowed, steps, grid.starts, self.sums), steps
-        )
+        used = _keep_best(gains, *panel, tables.allowed, steps, grid.starts, self.sums)
+        return Update(panel.columns[used], panel.starts[:-1][used], steps)
 
 
 @kernel
-def _draw_columns(allowed: Array, n_cells: Array, count: int, seed: int) -> tuple[Array, Array]:
+def _draw_columns(allowed: Array, count: int, seed: int) -> Array:
     deck, size = np.empty(len(allowed), np.int64), 0
     for column in range(len(allowed)):
         deck[size] = column
         size += allowed[column] != 0
     count = min(count, size)
-    starts = np.empty(count + 1, np.int64)
-    starts[0] = 0
     for k in range(count):
         pick = k + int(uniform(seed, k) * (size - k))
         deck[k], deck[pick] = deck[pick], deck[k]
-        starts[k + 1] = starts[k] + n_cells[deck[k]]
-    return deck[:count], starts
+    return deck[:count]
 
 
 @kernel
@@ -129,9 +125,9 @@ def _keep_best(
     steps: Array,
     all_starts: Array,
     sums: Array,
-) -> tuple[Array, Array]:
-    """Clear all but each lane's best table, add those to `sums`, and list the ones in use."""
-    used = np.zeros(len(columns), np.int64)
+) -> Array:
+    """Clear all but each lane's best table, add those to `sums`, and mark the ones in use."""
+    used = np.zeros(len(columns), np.bool_)
     for output in range(len(gains)):
         best, winner = zeros(), zeros() - 1.0
         for k in range(len(columns)):
@@ -140,7 +136,7 @@ def _keep_best(
             best, winner = where(wins, gain, best), where(wins, k, winner)
         for k in range(len(columns)):
             chosen = (winner > k - 0.5) & (winner < k + 0.5)
-            used[k] += count_true(chosen)
+            used[k] |= count_true(chosen) > 0
             own, total = (
                 steps[output, starts[k] : starts[k + 1]],
                 sums[output, all_starts[columns[k]] :],
@@ -149,8 +145,4 @@ def _keep_best(
                 change = where(chosen, load(own, cell, MEMBERS), 0.0)
                 store(own, cell, change)
                 add_to(total, cell, change)
-    kept, kept_starts, count = np.empty(len(columns), np.int64), np.empty(len(columns), np.int64), 0
-    for k in range(len(columns)):
-        kept[count], kept_starts[count] = columns[k], starts[k]
-        count += used[k] > 0
-    return kept[:count], kept_starts[:count]
+    return used
