@@ -42,6 +42,7 @@ def train(library, X, y, client):
         from lightgbm import DaskLGBMClassifier
 
         options = {"num_leaves": 2, "learning_rate": 1, "n_estimators": 300, "force_col_wise": True}
+        X, y = client.persist([X, y], optimize_graph=False)
         return DaskLGBMClassifier(client=client, verbose=-1, **options).fit(X, y).to_local()
     return collaboost.dask.fit(estimator, X, y, client, block_rows=BLOCK_ROWS)
 

@@ -52,6 +52,13 @@ class Plan:
     max_rounds: int
     largest_leaf: float
     all_vote: bool  # whether the judged rows are held by no member
+    predicts_quantity: bool
+
+    @property
+    def pair_cells(self) -> int:
+        """A row of a quantity tells more than a row of a class, and so fills a finer table."""
+        cells = 16 if self.n_rows < 1000 else 24 if self.n_rows < 5000 else 32
+        return 2 * cells if self.predicts_quantity else cells
 
     def rules(self, l2: float) -> Rules:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
@@ -90,7 +97,7 @@ def train(call: Call, plan: Plan, report: Report) -> Outcome:
     if len(chosen) == 0:
         return Outcome(shift, curves)
 
-    pairs = Pairs.of(chosen, plan.counts, plan.categorical, _pair_cells(plan.n_rows))
+    pairs = Pairs.of(chosen, plan.counts, plan.categorical, plan.pair_cells)
     tables = Tables(pairs.shapes, plan.categorical[chosen], np.zeros(len(chosen), int), allowed)
     stage, asked_for = (
         Stage(tables, pairs, PAIRS_DRAWN, plan.rules(PAIR_L2)),
@@ -114,10 +121,6 @@ def train(call: Call, plan: Plan, report: Report) -> Outcome:
 
 def most_pairs(n_columns: int) -> int:
     return min(PAIRS_PER_COLUMN * n_columns, MOST_PAIRS, comb(n_columns, 2))
-
-
-def _pair_cells(n_rows: int) -> int:
-    return 16 if n_rows < 1000 else 24 if n_rows < 5000 else 32
 
 
 def _mean_loss(results: list[tuple[float, float]]) -> float:

@@ -186,6 +186,7 @@ class DefaultEstimator(AdditiveEstimator):
             max_rounds=self.max_rounds,
             largest_leaf=setting.scaling.objective.largest_leaf,
             all_vote=has_validation or setting.exchanges,
+            predicts_quantity=setting.classes is None,
         )
 
     def _finish(
