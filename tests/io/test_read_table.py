@@ -56,7 +56,7 @@ def dates(*spellings):
 
 SAME = {
     "clean": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bom": "\ufeff" + CLEAN,
     "crlf": changed("\n", "\r\n"),
     "cr": changed("\n", "\r"),
@@ -87,6 +87,7 @@ SAME = {
     "month first": dates("1/31/24", "2/1/24", "12/9/23"),
     "dots": dates("31.01.2024", "01.02.2024", "09.12.2023"),
     "month names": dates("31 Jan 2024", "1-Feb-24", '"December 9, 2023"'),
+    "SAS, and a whole month": dates("31JAN2024", "February 2024", "09dec2023"),
     "times": dates(
         "2024-01-31T01:30:00+01:30",
         "2/1/2024 12:00 AM".replace("2/1/2024", "2024/02/01"),

@@ -12,7 +12,9 @@ TIME = (
     r"(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)? ?"
     r"(?:Z|UTC|(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
-LOOKS_LIKE_A_DATE = r"^(\d{1,4}[-/. ]\w{1,9}\.?[-/. ]\d{1,4}|\pL{3,9}\.? \d\d?,? \d{4})"
+LOOKS_LIKE_A_DATE = (
+    r"^(\d{1,4}[-/. ]\w{1,9}\.?[-/. ]\d{1,4}|\pL{3,9}\.? (\d\d?,? )?\d{4}|\d\d\pL{3}\d{4})"
+)
 SHORT_YEAR = r"^\d\d?[-/. ]\w{1,9}\.?[-/. ]\d\d(\D|$)"
 EPOCH = date(1970, 1, 1)
 
@@ -66,8 +68,10 @@ def _day_number(text: str, day_first: bool) -> int | None:
             return None  # More likely a version or a section: 1.2.10.
     elif found := re.fullmatch(r"(\d\d?)[- /]([A-Za-z]{3,9})\.?[- /](\d{4}|\d\d)", text):
         day, month, year = found.groups()
-    elif found := re.fullmatch(r"([A-Za-z]{3,9})\.? (\d\d?),? (\d{4})", text):
-        month, day, year = found.groups()
+    elif found := re.fullmatch(r"(\d\d)([A-Za-z]{3})(\d{4})", text):  # as SAS and Stata write it
+        day, month, year = found.groups()
+    elif found := re.fullmatch(r"([A-Za-z]{3,9})\.? (?:(\d\d?),? )?(\d{4})", text):
+        month, day, year = found.groups(default="1")
     else:
         return None
     named = [n for n, name in enumerate(MONTHS.split(), 1) if name.startswith(month.lower())]
