@@ -101,7 +101,7 @@ def ebm_times():
 
 def speed():
     def cell(job, data):
-        return " / ".join(f"{lead(r):.2f}×" for r in timed(job) if r["data"] == data) or "–"
+        return " / ".join(f"{lead(r):#.3g}×" for r in timed(job) if r["data"] == data) or "–"
 
     jobs = {
         "16 members": "10×",
@@ -122,17 +122,17 @@ def speed():
 
 
 def default_speed():
-    results = read("speed")
-    final = {row["data"]: min(row["losses"].values()) for row in results["lightgbm_at_leisure"]}
+    stalled = read("stalled")["lightgbm_at_leisure"]
+    final = {row["data"]: min(row["losses"].values()) for row in stalled}
     rows = [
         (
             r["data"],
             r["threads"],
             f"{r['loss']:.4f}",
             f"{r['theirs_by_then']:.4f}",
-            f"{final[r['data']]:.4f}" if r["data"] in final else "not run",
+            f"{final[r['data']]:.4f}",
         )
-        for r in results["default"]
+        for r in read("speed")["default"]
     ]
     return markdown(
         [

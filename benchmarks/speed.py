@@ -233,7 +233,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for job in *JOBS, lightgbm_at_leisure:
         if job.__name__ in sys.argv or len(sys.argv) == 1:
-            rows = list(job())
+            rows, name = list(job()), "speed" if job in JOBS else "stalled"
             redone = {row["data"] for row in rows}
-            kept = [row for row in read("speed").get(job.__name__, []) if row["data"] not in redone]
-            write("speed", {job.__name__: kept + rows})
+            kept = [row for row in read(name).get(job.__name__, []) if row["data"] not in redone]
+            write(name, {job.__name__: kept + rows})
