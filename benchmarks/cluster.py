@@ -4,16 +4,18 @@ Each job runs in a process of its own, so that the client's peak memory is its o
 """
 
 import json
-import resource
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import dask.dataframe as dd
 import pandas as pd
 from distributed import Client, LocalCluster
+from distributed.diagnostics import MemorySampler
 from generated import generate
 from record import write
 from sklearn.metrics import log_loss
@@ -21,8 +23,8 @@ from sklearn.metrics import log_loss
 import collaboost.dask
 from collaboost import CollaboostClassifier, WCLBClassifier
 
-N_FILES, FILE_ROWS, BLOCK_ROWS = 30, 100_000, 250_000
-MEMORY_LIMIT = 850 << 20
+N_FILES, FILE_ROWS, BLOCK_ROWS = 80, 100_000, 250_000
+MEMORY_LIMIT = 1000 << 20
 
 
 def as_frame(X):
@@ -30,7 +32,8 @@ def as_frame(X):
 
 
 def peak_memory():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+    """Not `getrusage`, whose peak a process inherits from its parent."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
 def train(library, X, y, client):
@@ -52,6 +55,7 @@ def run_job(folder, library, n_workers, limit):
     with (
         LocalCluster(n_workers=n_workers, memory_limit=limit, **options) as cluster,
         Client(cluster) as client,
+        (sampler := MemorySampler()).sample("held", measure="managed_total"),
     ):
         frame, started = dd.read_parquet(folder), time.perf_counter()
         fitted = train(library, frame.drop(columns="y"), frame["y"], client)
@@ -67,6 +71,7 @@ def run_job(folder, library, n_workers, limit):
         "log_loss": log_loss(y, fitted.predict_proba(as_frame(X))),
         "client_peak": client_peak,
         "worker_peak": worker_peak,
+        "held": median(size for _, size in sampler.samples["held"]),
         "moved": sum(moved.values()),
     }
 

@@ -122,28 +122,17 @@ def speed():
 
 
 def default_speed():
-    stalled = read("stalled")["lightgbm_at_leisure"]
-    final = {row["data"]: min(row["losses"].values()) for row in stalled}
+    columns = {
+        "LightGBM, when it stops": "goal",
+        "Ours, when we reach that": "loss",
+        "LightGBM, by then": "theirs_by_then",
+        "Ours, when we stop": "last_loss",
+    }
     rows = [
-        (
-            r["data"],
-            r["threads"],
-            f"{r['loss']:.4f}",
-            f"{r['theirs_by_then']:.4f}",
-            f"{final[r['data']]:.4f}",
-        )
+        (r["data"], r["threads"], *(f"{r[key]:.4f}" for key in columns.values()))
         for r in read("speed")["default"]
     ]
-    return markdown(
-        [
-            "Data",
-            "Threads",
-            "Our log loss",
-            "LightGBM's, when we finish",
-            "LightGBM's, when it stops",
-        ],
-        rows,
-    )
+    return markdown(["Data", "Threads", *columns], rows)
 
 
 def costs():
@@ -209,7 +198,7 @@ def cluster():
             f"{j['seconds']:.0f}",
             f"{j['seconds'] / jobs[-1]['seconds']:.2f}",
             f"{j['log_loss']:.4f}",
-            *(f"{j[key] / 2**20:,.0f}" for key in ("client_peak", "worker_peak", "moved")),
+            *(f"{j[key] / 2**20:,.0f}" for key in ("client_peak", "worker_peak", "held", "moved")),
         )
         for j in jobs
     ]
@@ -222,6 +211,7 @@ def cluster():
             "Log loss",
             "Client peak, MiB",
             "Worker peak, MiB",
+            "Held, MiB",
             "Moved, MiB",
         ],
         rows,

@@ -164,22 +164,29 @@ def lightgbm_at_leisure():
 
 
 def default():
-    """LightGBM gets as long as we took, at each learning rate."""
+    """We run until we reach LightGBM's last loss, and it gets as long at each learning rate."""
+    stalled = {row["data"]: row["losses"] for row in read("stalled")["lightgbm_at_leisure"]}
     for data, X, y, X_test, y_test in splits():
+        classifier = CollaboostClassifier(interactions=0, random_state=0).fit(X, y)
+        goal = min(stalled[data].values())
+        last = log_loss(y_test, classifier.predict_proba(X_test))
+        for n_rounds in range(20, 1000, 20):
+            classifier.set_params(max_rounds=n_rounds).fit(X, y)
+            if (loss := log_loss(y_test, classifier.predict_proba(X_test))) <= goal:
+                break
         for n_threads in 1, 2:
-            classifier = CollaboostClassifier(interactions=0, n_jobs=n_threads, random_state=0)
-            classifier.fit(X[:21_000], y[:21_000])  # Loads the kernels.
-            took = seconds(partial(classifier.fit, X, y))
+            took = seconds(partial(classifier.set_params(n_jobs=n_threads).fit, X, y), 2)
             theirs = [
                 stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, took)[1]
                 for rate in RATES
             ]
-            loss = log_loss(y_test, classifier.predict_proba(X_test))
             yield {
                 "data": data,
                 "threads": n_threads,
                 "seconds": took,
+                "goal": goal,
                 "loss": loss,
+                "last_loss": last,
                 "theirs_by_then": min(theirs),
             }
 
@@ -231,7 +238,7 @@ JOBS = ensemble, other_shapes, lone_member, exact, collaboration, default, scori
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for job in *JOBS, lightgbm_at_leisure:
+    for job in lightgbm_at_leisure, *JOBS:
         if job.__name__ in sys.argv or len(sys.argv) == 1:
             rows, name = list(job()), "speed" if job in JOBS else "stalled"
             redone = {row["data"] for row in rows}
