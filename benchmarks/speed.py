@@ -170,7 +170,7 @@ def default():
         classifier = CollaboostClassifier(interactions=0, random_state=0).fit(X, y)
         goal = min(stalled[data].values())
         last = log_loss(y_test, classifier.predict_proba(X_test))
-        for n_rounds in range(20, 1000, 20):
+        for n_rounds in np.unique(np.geomspace(2, 500, 40).astype(int)) * 10:
             classifier.set_params(max_rounds=n_rounds).fit(X, y)
             if (loss := log_loss(y_test, classifier.predict_proba(X_test))) <= goal:
                 break

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -31,9 +32,12 @@ ESTIMATORS = [
 
 
 def known_failures(estimator):
-    reason = "A repeated row can be both in and out of a bag, and a weighted one cannot."
-    is_bagged = not isinstance(estimator, GentleBoostClassifier)
-    return {"check_sample_weight_equivalence_on_dense_data": reason} if is_bagged else {}
+    check = "check_sample_weight_equivalence_on_dense_data"
+    if not isinstance(estimator, GentleBoostClassifier):
+        return {check: "A repeated row can be both in and out of a bag, and a weighted one cannot."}
+    if sklearn.__version__.startswith("1.6."):
+        return {check: "This version gives a two-class estimator different labels in its two fits."}
+    return {}
 
 
 @pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")

@@ -66,9 +66,10 @@ def _day_number(text: str, day_first: bool) -> int | None:
         year = found[4]
         if found[2] == "." and len(year) == 2 and len(day + month) < 4:
             return None  # More likely a version or a section: 1.2.10.
-    elif found := re.fullmatch(r"(\d\d?)[- /]([A-Za-z]{3,9})\.?[- /](\d{4}|\d\d)", text):
-        day, month, year = found.groups()
-    elif found := re.fullmatch(r"(\d\d)([A-Za-z]{3})(\d{4})", text):  # as SAS and Stata write it
+    elif found := (
+        re.fullmatch(r"(\d\d?)[- /]([A-Za-z]{3,9})\.?[- /](\d{4}|\d\d)", text)
+        or re.fullmatch(r"(\d\d)([A-Za-z]{3})(\d{4})", text)  # as SAS and Stata write it
+    ):
         day, month, year = found.groups()
     elif found := re.fullmatch(r"([A-Za-z]{3,9})\.? (?:(\d\d?),? )?(\d{4})", text):
         month, day, year = found.groups(default="1")
