@@ -2,8 +2,8 @@
 
 The measure is log loss on clean test labels, over that of the same ensemble without exchange.
 A rule that takes k times as long meets the mean of k such ensembles. Both stop by a validation
-set, because exchanged rows spoil out-of-bag votes. For each setting, the best rule on the tuning
-tables goes on to the held-out ones if it gained at all.
+set, because exchanged rows spoil out-of-bag votes. A rule is confirmed for a setting if it gained
+on the tuning tables, and on the held-out ones passes a test corrected for every rule and setting.
 """
 
 import sys
@@ -101,12 +101,12 @@ def loss_ratios(name, setting, rules):
     return {rule: ours / control for rule, (ours, control) in losses.items()}
 
 
-def run(part, rules_by_setting):
+def run(part):
     names = [name for name in tables.parts()[part] if name != "lung_cancer"]
     ratios = {}
-    for setting, rules in rules_by_setting.items():
-        found = {name: loss_ratios(name, setting, rules) for name in names}
-        ratios[setting] = {r: {n: f[r] for n, f in found.items() if f} for r in rules}
+    for setting in SETTINGS:
+        found = {name: loss_ratios(name, setting, ALL_RULES) for name in names}
+        ratios[setting] = {r: {n: f[r] for n, f in found.items() if f} for r in ALL_RULES}
         print(setting, {r: median(v) for r, v in ratios[setting].items()}, flush=True)
     return ratios
 
@@ -116,14 +116,10 @@ def median(by_table):
 
 
 def confirm():
-    chosen = {}
-    for setting, by_rule in read("exchange-choice")["ratios"].items():
-        best = min(by_rule, key=lambda rule: median(by_rule[rule]))
-        if median(by_rule[best]) < 1:
-            chosen[setting] = [best]
+    tuning = read("exchange-choice")["ratios"]
     tests = [
         {"setting": setting, "rule": rule, "ratios": ratios}
-        for setting, by_rule in run("held out", chosen).items()
+        for setting, by_rule in run("held out").items()
         for rule, ratios in by_rule.items()
     ]
     for test in tests:
@@ -131,7 +127,8 @@ def confirm():
     adjusted = 0.0
     for rank, test in enumerate(sorted(tests, key=lambda test: test["p"])):
         test["holm"] = adjusted = max(adjusted, min(1.0, (len(tests) - rank) * test["p"]))
-        test["confirmed"] = bool(adjusted < 0.05 and median(test["ratios"]) < 1)
+        test["chosen"] = median(tuning[test["setting"]][test["rule"]]) < 1
+        test["confirmed"] = bool(test["chosen"] and adjusted < 0.05 and median(test["ratios"]) < 1)
     write("exchange-confirmation", {"tests": tests})
 
 
@@ -157,7 +154,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         loss_ratios("heart", "clean", ALL_RULES)  # Loads the kernels before any time is taken.
         if sys.argv[1] == "choose":
-            write("exchange-choice", {"ratios": run("tuning", dict.fromkeys(SETTINGS, ALL_RULES))})
+            write("exchange-choice", {"ratios": run("tuning")})
         else:
             confirm()
             option_against_defaults()

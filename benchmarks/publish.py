@@ -289,6 +289,7 @@ def exchange_confirmation():
             "yes" if t["confirmed"] else "no",
         )
         for t in read("exchange-confirmation")["tests"]
+        if t["chosen"]
     ]
     return markdown(["Setting", "Rule", "Median ratio", "Lower on", "Holm's p", "Confirmed"], rows)
 
@@ -306,26 +307,16 @@ def machine():
 
 
 def headline():
-    rows = [
-        (
-            f"Log loss, {a} against {b}",
-            "lower on "
-            + standing(ours, peers, "tuning", "held out").replace("),", "); median ratio"),
-        )
-        for a, ours, b, peers in MATCHES[:3]
-    ]
-    first = [f"{lead(row):.1f}×" for row in timed("16 members") if row["data"] == "generated"]
-    rows += [
-        (
-            "Fit time, defaults against EBM's",
-            f"median {np.median(list(map(lead, timed('defaults')))):.0f}× faster",
-        ),
-        (
-            "16 W-CLB members on 1,000,000 × 28, against LightGBM or XGBoost",
-            f"{first[0]} faster on one thread, {first[1]} on two",
-        ),
-    ]
-    return markdown(["Measure", "Found"], rows)
+    groups = ["tuning", "held out"], ["held out"]
+    rows = [(a, b, *(standing(ours, on, *g) for g in groups)) for a, ours, b, on in MATCHES[:3]]
+    one, two = (lead(row) for row in timed("16 members") if row["data"] == "generated")
+    default = np.median(list(map(lead, timed("defaults"))))
+    return (
+        markdown(["Ours", "Against", "All tables", "Those not tuned on"], rows)
+        + f"\n\nThe default model fits a median of {default:.0f}× faster than EBM's."
+        f"\nOn 1,000,000 × 28, 16 W-CLB members fit {one:.1f}× faster than in LightGBM or XGBoost"
+        f"\non one thread, and {two:.1f}× on two."
+    )
 
 
 def refreshed(text):
