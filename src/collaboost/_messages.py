@@ -11,7 +11,9 @@ def counted(number: int, noun: str) -> str:
 
 
 def shortened(text: str, length: int = LONGEST_QUOTE) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """The middle goes, since long names often differ only in how they end."""
+    head = length // 2
+    return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
 
 
 def quoted(value: object) -> str:

@@ -130,6 +130,7 @@ def test_500_features_400_levels_and_long_names_stay_readable(tmp_path):
     for ax in report.plot_term(model, "town"), report.plot_importances(model):
         ax.figure.canvas.draw()
         boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+        assert len({label.get_text() for label in ax.get_yticklabels()}) == len(boxes)
         assert all(box.x0 >= 0 for box in boxes) and ax.get_position().width > 0.4
         assert all(lower.y1 <= upper.y0 + 1 for lower, upper in itertools.pairwise(boxes))
 
