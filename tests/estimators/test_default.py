@@ -53,6 +53,26 @@ def test_auto_finds_a_pure_interaction_and_leaves_an_additive_table_alone():
     assert pair_names(classifier().fit(*additive(20_000))) == []
 
 
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(2000, 40), (500, 500)])
+def test_pairs_that_fit_by_chance_neither_harm_nor_flatter_a_wide_model(n_rows, n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows + 4000, n_columns))
+    y = rng.random(len(X)) < expit(X[:, 0] - X[:, 1] + np.abs(X[:, 2]) - 1)
+    fits = [classifier(interactions=n).fit(X[:n_rows], y[:n_rows]) for n in ("auto", 0)]
+    auto, plain = (log_loss(y[n_rows:], fit.predict_proba(X[n_rows:])) for fit in fits)
+    assert auto < 1.005 * plain
+    assert fits[0].oob_metrics_["log_loss"] > 0.995 * fits[1].oob_metrics_["log_loss"]
+
+
+@pytest.mark.parametrize("interactions", ["auto", 1])
+def test_a_true_pair_is_found_among_more_columns_than_are_screened(interactions):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 300))
+    y = rng.random(1500) < expit(X[:, 140] - X[:, 270] + 2 * X[:, 140] * X[:, 270])
+    model = classifier(interactions=interactions).fit(X, y).model_
+    assert "x140 & x270" in np.array(model.term_names)[np.argsort(-model.importances)[:3]]
+
+
 def test_main_effects_are_moved_out_of_pairs():
     X, y, _ = applicants(3000)
     model = classifier(interactions=[("age", "owner"), ("income", "purpose")]).fit(X, y).model_

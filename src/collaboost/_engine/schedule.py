@@ -6,7 +6,6 @@ The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
 from math import comb
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +16,7 @@ from collaboost._engine.bags import EVERYONE
 from collaboost._engine.crew import Crew, Stage
 from collaboost._engine.curves import Rules
 from collaboost._engine.ensemble import Report
+from collaboost._engine.favourites import common_favourites, own_favourites
 from collaboost._engine.objectives import N_MEMBERS
 from collaboost._engine.pairs import SCREENING_CELLS, Pairs
 from collaboost._engine.shape_search import MOST_STEPS, Tables
@@ -176,22 +176,20 @@ def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple
     count = most_pairs(len(free)) if wanted is None else wanted
     if count == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
         return np.empty((0, 2), int), np.empty(0, int)
-    if len(free) > MOST_SCREENED:
-        strengths = _strengths(
-            curves.tables, np.concatenate(plan.counts), list(map(len, plan.counts))
-        )
-        free = np.sort(free[np.argsort(-strengths[free], kind="stable")[:MOST_SCREENED]])
-    candidates = np.array(list(combinations(free.tolist(), 2)))
-    promise = sum(
-        call(Crew.promise, Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS))
-    )
-    count = min(count, len(candidates))
-    top = np.argsort(-np.mean(promise, axis=1), kind="stable")[:count]
-    if wanted is not None:
-        return candidates[top], np.full(count, EVERYONE)
-    # A member uses a pair only if its own rows rank it high too, which keeps its votes fairer.
-    allowed = (promise >= np.sort(promise, axis=0)[-count])[top] @ (1 << np.arange(N_MEMBERS))
-    return candidates[top], allowed
+
+    choose = own_favourites if wanted is None else common_favourites
+    by_member = curves.tables.reshape(*curves.tables.shape[:2], -1, N_MEMBERS).mean(axis=2)
+    counts, n_cells = np.concatenate(plan.counts), list(map(len, plan.counts))
+    strengths = [_strengths(by_member[..., [m]], counts, n_cells)[free] for m in range(N_MEMBERS)]
+    columns, may_use = choose(np.transpose(strengths), MOST_SCREENED)
+    order = np.argsort(columns)
+    columns, may_use = free[columns[order]], may_use[order]
+    ends = np.transpose(np.triu_indices(len(columns), 1))
+    candidates = columns[ends]
+    screened = Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS)
+    promise = np.where(may_use[ends].all(axis=1), sum(call(Crew.promise, screened)), -np.inf)
+    top, favoured = choose(promise, count)
+    return candidates[top], favoured @ (1 << np.arange(N_MEMBERS))
 
 
 def _strengths(tables: Array, counts: Array, n_cells: Any) -> Array:

@@ -1,0 +1,33 @@
+"""Choosing a few of many candidates from their merits, which are candidates × members.
+
+Both rules return the chosen candidates, best first, and for each the members that may use it.
+"""
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+
+
+def _best_first(merits: Array) -> Array:
+    return np.argsort(-merits.mean(axis=1), kind="stable")
+
+
+def common_favourites(merits: Array, most: int) -> tuple[Array, Array]:
+    """The best on average, for everyone."""
+    top = _best_first(merits)[:most]
+    return top, np.ones(merits[top].shape, bool)
+
+
+def own_favourites(merits: Array, most: int) -> tuple[Array, Array]:
+    """Each member's own best, as many each as keeps them to `most` in all. −∞ rules one out.
+
+    A common choice has seen each member's out-of-bag rows. Among thousands of candidates, some
+    fit those rows by chance, and the out-of-bag loss would then speak for them.
+    """
+    ranks = np.argsort(np.argsort(-merits, axis=0, kind="stable"), axis=0)
+    ranks[np.isneginf(merits)] = len(merits)
+    best_rank = ranks.min(axis=1)
+    n_each = np.sort(best_rank)[most] if most < len(merits) else len(merits)
+    order = _best_first(merits)
+    top = order[best_rank[order] < n_each]
+    return top, ranks[top] < n_each
