@@ -68,7 +68,7 @@ def describe_columns(
 def _contents(feature: Feature, n_gaps: int) -> str:
     if feature.kind == "ignored":
         return "empty, or an id"
-    levels = f": {listed([shortened(level, 14) for level in feature.levels], 3)}" * bool(
+    levels = f": {listed([shortened(level, 20) for level in feature.levels], 3)}" * bool(
         feature.levels
     )
     gaps = f"; {counted(n_gaps, 'gap')}" if n_gaps else "; has gaps" * feature.has_missing
