@@ -58,7 +58,7 @@ def _lines(title: str) -> Iterator[Callable[[int, int], None]]:
     def report(done: int, total: int) -> None:
         nonlocal last_line, state
         state = done, total
-        if time.monotonic() - last_line > SECONDS_PER_LINE:
+        if done != total and time.monotonic() - last_line > SECONDS_PER_LINE:
             last_line = time.monotonic()
             show()
 

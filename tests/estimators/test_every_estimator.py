@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import additive, applicants
 
 import collaboost
-from collaboost import CollaboostWarning, GentleBoostClassifier, load
+from collaboost import CollaboostWarning, GentleBoostClassifier, _progress, load
 
 SMALL = {"n_rounds": 30, "n_members": 3, "random_state": 0}
 ESTIMATORS = [
@@ -244,6 +244,14 @@ def test_progress_shows_only_under_verbose(estimator, capsys):
     out, err = capsys.readouterr()
     assert out == ""
     assert type(estimator).__name__ in err
+
+
+def test_the_last_line_of_progress_is_written_once(capsys, monkeypatch):
+    monkeypatch.setattr(_progress, "SECONDS_PER_LINE", -1)
+    with _progress.progress("Fits", True) as report:
+        report(1, 2)
+        report(2, 2)
+    assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == ["1/2", "2/2"]
 
 
 def test_a_table_of_12_533_columns_and_32_rows(estimator):
