@@ -231,9 +231,8 @@ def stability():
                 np.array([t["stabilities"][m][kind] for t in tables]) for m in (method, control)
             )
             ratio = np.median(on[off > 0] / off[off > 0])
-            cells.append(
-                f"{ratio:.2f}, {(on < off).sum()} of {len(on)}, p = {wilcoxon(on, off).pvalue:.2f}"
-            )
+            p = wilcoxon((on - off)[on != off]).pvalue  # With ties, an older SciPy approximates.
+            cells.append(f"{ratio:.2f}, {(on < off).sum()} of {len(on)}, p = {p:.2f}")
         rows.append((method, *cells))
     return markdown(["Method", "Hypothesis", "Pointwise", "Classification"], rows)
 
