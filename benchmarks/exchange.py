@@ -21,7 +21,7 @@ from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from collaboost import CollaboostClassifier
-from collaboost._collaboration.peer_review import BITS
+from collaboost._engine.bags import MEMBER_BITS
 from collaboost._estimators import crews
 
 NOISE = {"10% noise": 0.1, "20% noise": 0.2}
@@ -39,26 +39,26 @@ def as_exchange(rule):
     def exchange(crew):
         nonlocal ever_held
         n, loss = crew.n_training, crew.loss
-        held = (loss.held[:n, None] & BITS) > 0
+        held = (loss.held[:n, None] & MEMBER_BITS) > 0
         ever_held = held.copy() if ever_held is None else ever_held | held
         scores = np.concatenate([each[0] for each in loss.scores.values()])[:n]
         rng = np.random.default_rng(crew.block.round)
         rule(View(loss.target[:n], scores, held, ever_held, loss.weights[:n], rng))
-        loss.held[:n] = held @ BITS
+        loss.held[:n] = held @ MEMBER_BITS
         return 0
 
     return lambda groups: exchange if rule else lambda crew: 0
 
 
 def tiny_bags(n_rows, labels, groups, seed):
-    return (np.random.default_rng(seed).random((n_rows, 16)) < TINY_SHARE) @ BITS
+    return (np.random.default_rng(seed).random((n_rows, 16)) < TINY_SHARE) @ MEMBER_BITS
 
 
 def skewed_bags(n_rows, labels, groups, seed):
     """Disjoint shards, among which each class is spread by a Dirichlet(1) draw."""
     rng = np.random.default_rng(seed)
     shares = rng.dirichlet(np.ones(16), size=2).cumsum(axis=1)
-    return BITS[(rng.random((n_rows, 1)) > shares[labels, :-1]).sum(axis=1)]
+    return MEMBER_BITS[(rng.random((n_rows, 1)) > shares[labels, :-1]).sum(axis=1)]
 
 
 def scores_and_time(rule, setting, fit, stop, X_test, seed):

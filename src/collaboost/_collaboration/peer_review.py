@@ -11,13 +11,13 @@ import numpy as np
 
 from collaboost._compute.jit import Array
 from collaboost._compute.lanes import width_of
+from collaboost._engine.bags import MEMBER_BITS
 from collaboost._engine.crew import Crew
 from collaboost._engine.histograms import accumulate
 from collaboost._engine.objectives import N_MEMBERS
 
 SHARE_PER_EXCHANGE = 0.02
 COLUMNS, CELLS = 8, 8
-BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
 
 
 def swap(held: Array, wanted: Array, unwanted: Array) -> int:
@@ -62,7 +62,7 @@ class PeerReview:
 
     def __call__(self, crew: Crew) -> int:
         loss, n_rows = crew.loss, crew.n_training
-        held = (loss.held[:n_rows, None] & BITS) > 0
+        held = (loss.held[:n_rows, None] & MEMBER_BITS) > 0
         rng = np.random.default_rng([crew.seed, crew.block.round])
         codes = crew.grid.codes[rng.permutation(len(crew.grid.codes))[:COLUMNS], :n_rows]
         # The rows that judge when to stop must have no say here.
@@ -72,5 +72,5 @@ class PeerReview:
             effect = np.column_stack([np.bincount(self.groups, each) for each in effect.T])
             held = held[np.unique(self.groups, return_index=True)[1]]
         n_swapped = swap(held, effect, -effect)
-        loss.held[:n_rows] = (held if self.groups is None else held[self.groups]) @ BITS
+        loss.held[:n_rows] = (held if self.groups is None else held[self.groups]) @ MEMBER_BITS
         return n_swapped

@@ -7,6 +7,7 @@ from collaboost._engine.objectives import N_MEMBERS
 
 N_FOLDS = 4
 EVERYONE = (1 << N_MEMBERS) - 1
+MEMBER_BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
 
 
 def deal_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int) -> Array:

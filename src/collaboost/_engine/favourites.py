@@ -3,9 +3,14 @@
 Both rules return the chosen candidates, best first, and for each the members that may use it.
 """
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from collaboost._compute.jit import Array
+
+Choose: TypeAlias = Callable[[Array, int], tuple[Array, Array]]
 
 
 def _best_first(merits: Array) -> Array:

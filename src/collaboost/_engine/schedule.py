@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._engine.bags import EVERYONE
+from collaboost._engine.bags import EVERYONE, MEMBER_BITS
 from collaboost._engine.crew import Crew, Stage
 from collaboost._engine.curves import Rules
 from collaboost._engine.ensemble import Report
-from collaboost._engine.favourites import common_favourites, own_favourites
+from collaboost._engine.favourites import Choose, common_favourites, own_favourites
 from collaboost._engine.objectives import N_MEMBERS
 from collaboost._engine.pairs import SCREENING_CELLS, Pairs
 from collaboost._engine.shape_search import MOST_STEPS, Tables
@@ -178,18 +178,27 @@ def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple
         return np.empty((0, 2), int), np.empty(0, int)
 
     choose = own_favourites if wanted is None else common_favourites
-    by_member = curves.tables.reshape(*curves.tables.shape[:2], -1, N_MEMBERS).mean(axis=2)
-    counts, n_cells = np.concatenate(plan.counts), list(map(len, plan.counts))
-    strengths = [_strengths(by_member[..., [m]], counts, n_cells)[free] for m in range(N_MEMBERS)]
-    columns, may_use = choose(np.transpose(strengths), MOST_SCREENED)
-    order = np.argsort(columns)
-    columns, may_use = free[columns[order]], may_use[order]
+    columns, may_use = _columns_to_screen(plan, curves, free, choose)
     ends = np.transpose(np.triu_indices(len(columns), 1))
     candidates = columns[ends]
     screened = Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS)
     promise = np.where(may_use[ends].all(axis=1), sum(call(Crew.promise, screened)), -np.inf)
     top, favoured = choose(promise, count)
-    return candidates[top], favoured @ (1 << np.arange(N_MEMBERS))
+    return candidates[top], favoured @ MEMBER_BITS.astype(int)
+
+
+def _columns_to_screen(
+    plan: Plan, curves: Trained, free: Array, choose: Choose
+) -> tuple[Array, Array]:
+    """The columns with the strongest curves, in order, and the members that may pair each."""
+    if len(free) <= MOST_SCREENED:
+        return free, np.ones((len(free), N_MEMBERS), bool)
+    by_member = curves.tables.reshape(*curves.tables.shape[:2], -1, N_MEMBERS).mean(axis=2)
+    counts, n_cells = np.concatenate(plan.counts), list(map(len, plan.counts))
+    strengths = [_strengths(by_member[..., [m]], counts, n_cells)[free] for m in range(N_MEMBERS)]
+    top, may_use = choose(np.transpose(strengths), MOST_SCREENED)
+    order = np.argsort(top)
+    return free[top[order]], may_use[order]
 
 
 def _strengths(tables: Array, counts: Array, n_cells: Any) -> Array:
