@@ -49,21 +49,22 @@ def _bar(title: str, console: Any) -> Iterator[Callable[[int, int], None]]:
 @contextmanager
 def _lines(title: str) -> Iterator[Callable[[int, int], None]]:
     started = last_line = time.monotonic()
-    state = 0, 0
+    state, unwritten = (0, 0), True
 
     def show() -> None:
         seconds = time.monotonic() - started
         print(f"{title}: {_figure(*state)} in {seconds:.1f} s", file=sys.stderr, flush=True)
 
     def report(done: int, total: int) -> None:
-        nonlocal last_line, state
-        state = done, total
-        if done != total and time.monotonic() - last_line > SECONDS_PER_LINE:
-            last_line = time.monotonic()
+        nonlocal last_line, state, unwritten
+        state, unwritten = (done, total), True
+        if time.monotonic() - last_line > SECONDS_PER_LINE:
+            last_line, unwritten = time.monotonic(), False
             show()
 
     yield report
-    show()
+    if unwritten:
+        show()
 
 
 @contextmanager

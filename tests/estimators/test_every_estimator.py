@@ -246,12 +246,13 @@ def test_progress_shows_only_under_verbose(estimator, capsys):
     assert type(estimator).__name__ in err
 
 
-def test_the_last_line_of_progress_is_written_once(capsys, monkeypatch):
+@pytest.mark.parametrize(("total", "figures"), [(2, ["1/2", "2/2"]), (0, ["1", "2"])])
+def test_the_last_line_of_progress_is_written_once(total, figures, capsys, monkeypatch):
     monkeypatch.setattr(_progress, "SECONDS_PER_LINE", -1)
     with _progress.progress("Fits", True) as report:
-        report(1, 2)
-        report(2, 2)
-    assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == ["1/2", "2/2"]
+        report(1, total)
+        report(2, total)
+    assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == figures
 
 
 def test_a_table_of_12_533_columns_and_32_rows(estimator):
