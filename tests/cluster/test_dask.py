@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -166,6 +167,17 @@ def test_two_fits_at_once(client):
         fitted = list(pool.map(lambda each: fit(clone(each), *spread(X, y), client), estimators))
     for remote, estimator in zip(fitted, estimators, strict=True):
         assert_same_scores(remote, clone(estimator).fit(X, y), X)
+
+
+def test_a_fit_leaves_other_threads_their_choice_of_scheduler(client):
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        fitting = pool.submit(fit, clone(PAPER[1]), *spread(*applicants(200)[:2]), client)
+        while not fitting.done():
+            seen.add(dask.config.get("scheduler", None))
+            time.sleep(0.001)
+    fitting.result()
+    assert seen == {None}
 
 
 @pytest.mark.parametrize("estimator", [*PAPER[1:3], CollaboostClassifier(random_state=0)])

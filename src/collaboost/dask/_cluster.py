@@ -45,11 +45,13 @@ class Cluster:
         return self.submit(itemgetter(index), future)
 
     def wait(self, futures: Sequence[Future]) -> None:
+        """Not `distributed.wait`: making our client current would change it for every thread."""
         last_seen = time.monotonic()
         while True:
             try:
-                with self.client.as_current():
-                    distributed.wait(futures, timeout=2)
+                for future in futures:
+                    if not future.done():
+                        future.exception(timeout=2)
                 return
             except TimeoutError:
                 if self.client.nthreads():
