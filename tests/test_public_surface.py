@@ -12,7 +12,10 @@ from collaboost._cli.main import app
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PUBLIC = "collaboost", "collaboost.io", "collaboost.report", "collaboost.study", "collaboost.dask"
-LAYERS = "_compute io _features _model _engine _collaboration _estimators dask report study _cli"
+LAYERS = (
+    "_compute io _features _losses _model _engine _collaboration _training _estimators "
+    "dask report study _cli"
+)
 
 
 def bare_signature(function):
@@ -52,7 +55,7 @@ def test_the_public_surface_is_as_recorded():
 def test_a_folder_imports_only_from_those_before_it():
     order = LAYERS.split()
     for rank, layer in enumerate(order):
-        for path in (ROOT / "src" / "collaboost" / layer).glob("*.py"):
+        for path in (ROOT / "src" / "collaboost" / layer).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("collaboost"):
                     source = [*node.module.split("."), node.names[0].name][1]

@@ -8,12 +8,12 @@ import pytest
 from scipy.special import expit, softmax
 
 from collaboost._compute import lanes
-from collaboost._compute.workers import ALONE, Workers
-from collaboost._engine.curves import Rules, step_along
-from collaboost._engine.grid import Grid
+from collaboost._compute.threads import ALONE, Workers
+from collaboost._engine.binned_matrix import Grid
+from collaboost._engine.gentle.booster import Rows, Team
 from collaboost._engine.histograms import accumulate
-from collaboost._engine.objectives import MEMBERS, Huber, LogLoss, Objective, Poisson
-from collaboost._engine.team import Rows, Team
+from collaboost._engine.newton.curve_steps import Rules, step_along
+from collaboost._losses.objectives import MEMBERS, Huber, LogLoss, Objective, Poisson
 
 
 @pytest.mark.parametrize(("n_lanes", "n_columns"), [(1, 1), (4, 2), (16, 3), (32, 6), (256, 5)])

@@ -12,7 +12,7 @@ from collaboost import (
     SubbaggedGentleBoostClassifier,
     WCLBClassifier,
 )
-from collaboost._engine import stump_search
+from collaboost._engine.gentle import stump_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 

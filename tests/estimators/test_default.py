@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from support import additive, applicants, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning
-from collaboost._engine.bags import deal_bags
+from collaboost._engine.newton.bags import deal_bags
 from collaboost._estimators import default_base
 
 

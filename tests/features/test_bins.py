@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from collaboost import CollaboostWarning, GentleBoostClassifier
-from collaboost._compute.workers import ALONE
-from collaboost._features import survey
+from collaboost._compute.threads import ALONE
+from collaboost._features import inference as survey
 from collaboost._features.bins import cells_of, make_binner
 from collaboost._features.feature import Feature
 from collaboost._features.table import read_table

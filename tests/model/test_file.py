@@ -11,7 +11,7 @@ from model.kinds import KINDS, model_of
 from support import applicants
 
 from collaboost import load
-from collaboost._model import file
+from collaboost._model.export import json_file as file
 from collaboost.report import write_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")

@@ -41,8 +41,8 @@ def export(
     offset: Offset = None,
 ) -> None:
     """Write a model as SQL, as ONNX, or as a CSV of its tables."""
+    from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.spreadsheet import write_csv
 
     if output:
         check_output(output, model_file)

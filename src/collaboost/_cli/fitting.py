@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from collaboost._checks import check_subsets
 from collaboost._cli.messages import say
 from collaboost._cli.scoring_data import read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import ALONE
-from collaboost._estimators.checks import check_subsets
-from collaboost._features.survey import Binning, survey
+from collaboost._compute.threads import ALONE
+from collaboost._features.inference import Binning, survey
 from collaboost._features.table import level_text, read_table
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel

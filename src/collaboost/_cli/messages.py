@@ -11,6 +11,6 @@ def say(text: str) -> None:
 
 
 def metric_rows(quality: dict[str, Any]) -> list[tuple[str, str]]:
-    from collaboost._model.quality import METRIC_NAMES
+    from collaboost._losses.metrics import METRIC_NAMES
 
     return [(METRIC_NAMES[name], f"{value:#.4g}") for name, value in quality["metrics"].items()]

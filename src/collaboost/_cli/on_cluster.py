@@ -27,10 +27,10 @@ from collaboost._model.model import AdditiveModel
 from collaboost.dask._cluster import connected
 from collaboost.dask._fit import BLOCK_ROWS, check_arguments, fit_partitions
 from collaboost.dask._partitions import Partition
+from collaboost.io._column_parser import Expected
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._source import ParquetPart, parquet_parts
-from collaboost.io._typist import Expected
 
 PARTS_IN_FLIGHT = 16
 

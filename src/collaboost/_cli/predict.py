@@ -48,8 +48,8 @@ def predict(
     """Write a CSV of predictions, a batch of rows at a time."""
     from collaboost._cli.predictions import Request, predict_file
     from collaboost._features.validation import Remarks
+    from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.spreadsheet import write_csv
     from collaboost._progress import compile_notice
 
     if output:

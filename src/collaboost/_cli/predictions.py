@@ -8,14 +8,14 @@ import polars as pl
 from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
 from collaboost._features.validation import Remarks
+from collaboost._losses.links import output_names, probabilities
 from collaboost._messages import quoted
-from collaboost._model.links import output_names, probabilities
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
+from collaboost.io._column_parser import writable
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._source import Place
-from collaboost.io._typist import writable
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from collaboost._features.table import level_text
 from collaboost._features.validation import require_columns
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel
+from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import Reader, open_table
-from collaboost.io._typist import Expected
 
 
 class Matched:

@@ -10,10 +10,10 @@ import polars as pl
 from collaboost._cli.messages import say
 from collaboost._compute.jit import Array
 from collaboost._messages import counted, listed, quoted
+from collaboost.io._column_parser import Expected
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import Reader, open_table
 from collaboost.io._spelling import Spellings
-from collaboost.io._typist import Expected
 
 # A target of whole numbers with more values than this is a quantity, unless --task says not.
 MOST_NUMBERED_CLASSES = 10

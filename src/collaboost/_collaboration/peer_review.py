@@ -11,10 +11,10 @@ import numpy as np
 
 from collaboost._compute.jit import Array
 from collaboost._compute.lanes import width_of
-from collaboost._engine.bags import MEMBER_BITS
-from collaboost._engine.crew import Crew
 from collaboost._engine.histograms import accumulate
-from collaboost._engine.objectives import N_MEMBERS
+from collaboost._engine.newton.bags import MEMBER_BITS
+from collaboost._engine.newton.booster import Crew
+from collaboost._losses.objectives import N_MEMBERS
 
 SHARE_PER_EXCHANGE = 0.02
 COLUMNS, CELLS = 8, 8

@@ -13,10 +13,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import Workers
-from collaboost._engine.ensemble import Ensemble, Report, Swap, train_apart
-from collaboost._engine.stumps import TOL, Stumps, score
-from collaboost._engine.team import TEAM_SIZE, Rows, Team
+from collaboost._compute.threads import Workers
+from collaboost._engine.gentle.booster import TEAM_SIZE, Rows, Team
+from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap, train_apart
+from collaboost._engine.gentle.stumps import TOL, Stumps, score
 
 MOST_EXCHANGES, MOST_PROBES = 8, 2_000_000
 PROBES_PER_TEAM = TEAM_SIZE // 2

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array, kernel
-from collaboost._compute.workers import Workers
-from collaboost._engine.ensemble import Ensemble, Report, Swap
-from collaboost._engine.stumps import ABSENT, LEFT, RIGHT, TOL, side_of
-from collaboost._engine.subsets import round_half_up
-from collaboost._engine.team import TEAM_SIZE, Rows, Team, form_teams
+from collaboost._compute.threads import Workers
+from collaboost._engine.gentle.booster import TEAM_SIZE, Rows, Team, form_teams
+from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap
+from collaboost._engine.gentle.stumps import ABSENT, LEFT, RIGHT, TOL, side_of
+from collaboost._engine.gentle.subsets import round_half_up
 
 LABELS = np.array([[-1.0], [1.0]])
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from collaboost._compute.jit import Array
-from collaboost._model.links import probabilities
+from collaboost._losses.links import probabilities
 from collaboost._model.model import AdditiveModel, drop_lone_output
 
 

@@ -6,14 +6,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from collaboost._checks import check_choice, check_share
 from collaboost._compute.jit import Array
-from collaboost._estimators import scaling
 from collaboost._estimators.base import AdditiveClassifier
-from collaboost._estimators.checks import check_choice, check_share
-from collaboost._estimators.crews import Labelled
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._features.target import as_outputs, find_classes
+from collaboost._losses import scaling
 from collaboost._messages import quoted
+from collaboost._training.newton.boosters import Labelled
 
 Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
 

@@ -6,15 +6,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from collaboost._checks import check_count, check_share, check_subsets, draw_seed
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import Workers
-from collaboost._engine import schedule
-from collaboost._engine.bags import given_bags
-from collaboost._engine.schedule import Outcome, Plan, Trained
+from collaboost._compute.threads import Workers
+from collaboost._engine.newton.bags import given_bags
 from collaboost._estimators.base import AdditiveEstimator
-from collaboost._estimators.checks import check_count, check_share, check_subsets, draw_seed
-from collaboost._estimators.constraints import monotone_signs, wanted_pairs
-from collaboost._estimators.crews import (
+from collaboost._features.feature import Feature
+from collaboost._features.inference import Binning, survey
+from collaboost._features.target import (
+    as_vector,
+    check_offset,
+    number_groups,
+)
+from collaboost._losses.scaling import Scaling
+from collaboost._messages import listed, quoted
+from collaboost._model.model import AdditiveModel, drop_lone_output
+from collaboost._progress import compile_notice, progress
+from collaboost._training.newton import stages as schedule
+from collaboost._training.newton.boosters import (
     Labelled,
     Setting,
     count_outputs,
@@ -22,20 +31,11 @@ from collaboost._estimators.crews import (
     read_validation,
     read_votes,
 )
-from collaboost._estimators.scaling import Scaling
-from collaboost._estimators.table_folding import fold_tables
-from collaboost._estimators.training_set import make_grid, read_training_set
-from collaboost._estimators.votes import Calibration, Votes, calibrate, measure_votes
-from collaboost._features.feature import Feature
-from collaboost._features.survey import Binning, survey
-from collaboost._features.target import (
-    as_vector,
-    check_offset,
-    number_groups,
-)
-from collaboost._messages import listed, quoted
-from collaboost._model.model import AdditiveModel, drop_lone_output
-from collaboost._progress import compile_notice, progress
+from collaboost._training.newton.constraints import monotone_signs, wanted_pairs
+from collaboost._training.newton.folding import fold_tables
+from collaboost._training.newton.out_of_bag import Calibration, Votes, calibrate, measure_votes
+from collaboost._training.newton.stages import Outcome, Plan, Trained
+from collaboost._training.training_set import make_grid, read_training_set
 from collaboost._warnings import warn
 
 

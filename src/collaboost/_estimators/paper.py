@@ -7,14 +7,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from collaboost._checks import check_choice, check_count, check_share, draw_seed
 from collaboost._collaboration import sclb, wclb
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import Workers
-from collaboost._engine.draws import spawn_seeds
-from collaboost._engine.ensemble import Ensemble, Report
-from collaboost._engine.subsets import draw_subset
-from collaboost._engine.team import Rows
-from collaboost._estimators.checks import check_choice, check_count, check_share, draw_seed
+from collaboost._compute.threads import Workers
+from collaboost._engine.gentle.booster import Rows
+from collaboost._engine.gentle.ensemble import Ensemble, Report
+from collaboost._engine.gentle.subsets import draw_subset
+from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._estimators.paper_base import Facts, PaperEstimator, curve
 
 

@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from collaboost._checks import check_count, check_subsets
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import Workers
-from collaboost._engine.ensemble import Ensemble, Report, Swap, train_apart
-from collaboost._engine.grid import SMALL_TABLE
-from collaboost._engine.subsets import position_type
-from collaboost._engine.team import Rows
+from collaboost._compute.threads import Workers
+from collaboost._engine.binned_matrix import SMALL_TABLE
+from collaboost._engine.gentle.booster import Rows
+from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap, train_apart
+from collaboost._engine.gentle.subsets import position_type
 from collaboost._estimators.base import AdditiveClassifier
-from collaboost._estimators.checks import check_count, check_subsets
-from collaboost._estimators.stump_record import Stump, StumpRecord
-from collaboost._estimators.training_set import make_grid, read_training_set
 from collaboost._features.feature import Feature
-from collaboost._features.survey import Binning, survey
+from collaboost._features.inference import Binning, survey
 from collaboost._features.target import find_classes
+from collaboost._losses.metrics import measure
 from collaboost._messages import listed
 from collaboost._model.model import AdditiveModel
-from collaboost._model.quality import measure
 from collaboost._progress import compile_notice, progress
+from collaboost._training.gentle.stump_record import Stump, StumpRecord
+from collaboost._training.training_set import make_grid, read_training_set
 from collaboost._warnings import warn
 
 DEFAULT_BINS = 255

@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._compute.jit import Array, aligned_copy, kernel
 from collaboost._compute.lanes import count_true, load, width_of
-from collaboost._compute.workers import Workers
+from collaboost._compute.threads import Workers
 from collaboost._features.feature import Feature
 
 # Cuts are searched in a tree whose node is compared with a value in one vector operation.

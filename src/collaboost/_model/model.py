@@ -20,11 +20,11 @@ from collaboost._features.target import (
 )
 from collaboost._features.validation import Input
 from collaboost._files import replacing
-from collaboost._model import file
-from collaboost._model.links import Link, expected_value, likeliest, probabilities
-from collaboost._model.quality import measure
+from collaboost._losses.links import Link, expected_value, likeliest, probabilities
+from collaboost._losses.metrics import measure
+from collaboost._model.export import json_file as file
 from collaboost._model.scoring import Scorer, settle_ties
-from collaboost._model.term import Term
+from collaboost._model.terms import Term
 from collaboost._warnings import warn
 
 if TYPE_CHECKING:
@@ -219,13 +219,13 @@ class AdditiveModel:
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""
-        from collaboost._model import frames
+        from collaboost._model.export import frames
 
         return frames.term_tables(self)
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write `to_frame`, with an apostrophe before text that would run as a formula."""
-        from collaboost._model.spreadsheet import write_csv
+        from collaboost._model.export.spreadsheet import write_csv
 
         with replacing(path) as stream:
             write_csv(self.to_frame(), stream)
@@ -243,7 +243,7 @@ class AdditiveModel:
 
         `keep` names columns to carry through, and `offset` the column that holds the offset.
         """
-        from collaboost._model import sql
+        from collaboost._model.export import sql
 
         return sql.to_sql(
             self, (schema, table), dialect, keep, offset or self.info.get("offset_column")
@@ -251,7 +251,7 @@ class AdditiveModel:
 
     def to_onnx(self) -> "onnx.ModelProto":
         """An ONNX graph with one input for each feature in use. It needs the ``onnx`` extra."""
-        from collaboost._model import onnx_graph
+        from collaboost._model.export import onnx_graph
 
         return onnx_graph.to_onnx(self)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from collaboost._compute.jit import Array
 from collaboost._features.validation import Input
-from collaboost._model.links import likeliest
+from collaboost._losses.links import likeliest
 
 if TYPE_CHECKING:
     from collaboost._model.model import AdditiveModel

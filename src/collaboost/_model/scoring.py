@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from collaboost._compute.jit import Array, kernel
-from collaboost._compute.workers import Workers
+from collaboost._compute.threads import Workers
 from collaboost._features.bins import cells_of, make_binner, row_chunks
 from collaboost._features.feature import Feature
 from collaboost._features.validation import Input, Remarks, encode, match_columns
-from collaboost._model.links import TIE
-from collaboost._model.term import Term
+from collaboost._losses.links import TIE
+from collaboost._model.terms import Term
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 VALUES_PER_CALL = 1 << 20

@@ -7,15 +7,15 @@ import dask
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import ALONE
-from collaboost._engine.grid import Grid, code_type
-from collaboost._engine.subsets import position_type
-from collaboost._estimators.crews import Labelled, count_outputs
-from collaboost._estimators.training_set import make_grid
+from collaboost._compute.threads import ALONE
+from collaboost._engine.binned_matrix import Grid, code_type
+from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.feature import Feature
 from collaboost._features.target import as_outputs, check_offset, refuse_gaps
-from collaboost.dask._agreement import Agreement, read_partition
+from collaboost._training.newton.boosters import Labelled, count_outputs
+from collaboost._training.training_set import make_grid
 from collaboost.dask._cluster import Cluster, Future
+from collaboost.dask._features import Agreement, read_partition
 from collaboost.dask._partitions import Partition, checked_vector
 
 

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from collaboost._checks import draw_seed
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import ALONE
-from collaboost._engine import schedule
-from collaboost._engine.crew import Crew
-from collaboost._engine.ensemble import Report
-from collaboost._estimators.checks import draw_seed
-from collaboost._estimators.crews import (
+from collaboost._compute.threads import ALONE
+from collaboost._engine.gentle.ensemble import Report
+from collaboost._engine.newton.booster import Crew
+from collaboost._estimators.default_base import DefaultEstimator
+from collaboost._features.target import number_groups
+from collaboost._training.newton import stages as schedule
+from collaboost._training.newton.boosters import (
     Labelled,
     Setting,
     count_outputs,
@@ -18,9 +20,7 @@ from collaboost._estimators.crews import (
     read_validation,
     read_votes,
 )
-from collaboost._estimators.default_base import DefaultEstimator
-from collaboost._estimators.votes import MOST_ROWS, Votes
-from collaboost._features.target import number_groups
+from collaboost._training.newton.out_of_bag import MOST_ROWS, Votes
 from collaboost.dask._binned import Binned, Spread, joined
 from collaboost.dask._cluster import Cluster, Future, Sized, fork
 

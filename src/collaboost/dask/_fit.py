@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
+from collaboost._checks import check_count
 from collaboost._compute.jit import Array
-from collaboost._estimators.checks import check_count
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
 from collaboost._progress import progress
-from collaboost.dask._agreement import agree
 from collaboost.dask._binned import bin_partitions
 from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._default import fit_default
+from collaboost.dask._features import agree
 from collaboost.dask._paper import fit_paper
 from collaboost.dask._partitions import partitions
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from collaboost._checks import draw_seed
 from collaboost._collaboration import sclb
-from collaboost._engine.draws import spawn_seeds
-from collaboost._engine.ensemble import Report
-from collaboost._engine.subsets import draw_subset
-from collaboost._estimators.checks import draw_seed
+from collaboost._engine.gentle.ensemble import Report
+from collaboost._engine.gentle.subsets import draw_subset
+from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._estimators.paper import (
     SCLBClassifier,
     SubbaggedGentleBoostClassifier,

@@ -7,9 +7,9 @@ import numpy as np
 from collaboost._collaboration import sclb
 from collaboost._collaboration.sclb import Member, Outcome, Pair, Probe
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import ALONE
-from collaboost._engine.ensemble import Ensemble, Report
-from collaboost._engine.stumps import Stumps
+from collaboost._compute.threads import ALONE
+from collaboost._engine.gentle.ensemble import Ensemble, Report
+from collaboost._engine.gentle.stumps import Stumps
 from collaboost.dask._rows import Piece, Store, merged
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._engine.team import Rows
+from collaboost._engine.gentle.booster import Rows
 from collaboost.dask._binned import Binned, Spread
 from collaboost.dask._cluster import Cluster, Future
 

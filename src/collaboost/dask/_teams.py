@@ -9,10 +9,10 @@ import numpy as np
 
 from collaboost._collaboration import wclb
 from collaboost._compute.jit import Array
-from collaboost._compute.workers import ALONE
-from collaboost._engine.ensemble import Ensemble, Report, Swap
-from collaboost._engine.stumps import LEFT, RIGHT, TOL, Stumps, score
-from collaboost._engine.team import Team
+from collaboost._compute.threads import ALONE
+from collaboost._engine.gentle.booster import Team
+from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap
+from collaboost._engine.gentle.stumps import LEFT, RIGHT, TOL, Stumps, score
 from collaboost.dask._cluster import Cluster, Future, fork
 from collaboost.dask._rows import Piece, Store, merged
 

@@ -8,12 +8,12 @@ import polars as pl
 
 from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
+from collaboost.io._column_parser import Expected, Typist
 from collaboost.io._layout import Batch
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._source import Place, Source, open_source
 from collaboost.io._spelling import Spellings
 from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_totals
-from collaboost.io._typist import Expected, Typist
 
 
 class Reader:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from collaboost._compute.jit import Array
 from collaboost._features.validation import Input
+from collaboost._losses.links import likeliest, probabilities
 from collaboost._messages import plot_text
-from collaboost._model.links import likeliest, probabilities
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
 from collaboost.report._style import BLUE, GREY, RED, name_axes, new_axes, scale_name

@@ -17,10 +17,10 @@ from numpy.typing import ArrayLike
 from collaboost._compute.jit import Array
 from collaboost._features.feature import describe_values
 from collaboost._files import replacing
-from collaboost._model.frames import describe_axis
+from collaboost._losses.metrics import METRIC_NAMES
+from collaboost._model.export.frames import describe_axis
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
-from collaboost._model.quality import METRIC_NAMES
 from collaboost.report._contributions import draw_explanation, plot_importances
 from collaboost.report._quality import (
     plot_calibration,

@@ -12,9 +12,9 @@ from matplotlib.ticker import FuncFormatter
 from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text, quoted, suggestion
-from collaboost._model.frames import describe_axis
+from collaboost._model.export.frames import describe_axis
 from collaboost._model.model import AdditiveModel
-from collaboost._model.term import Term
+from collaboost._model.terms import Term
 from collaboost.report._style import (
     BLUE,
     GREY,

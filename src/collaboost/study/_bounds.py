@@ -6,7 +6,7 @@ from math import inf, log, sqrt
 import numpy as np
 from scipy.special import logsumexp
 
-from collaboost._estimators.checks import check_count, check_share
+from collaboost._checks import check_count, check_share
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from sklearn.model_selection import ParameterGrid, RandomizedSearchCV, RepeatedS
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import _safe_indexing
 
+from collaboost._checks import check_count, draw_seed
 from collaboost._compute.jit import Array
-from collaboost._estimators.checks import check_count, draw_seed
 from collaboost._estimators.default import CollaboostClassifier
 from collaboost._estimators.paper import (
     GentleBoostClassifier,

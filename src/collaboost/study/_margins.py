@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
+from collaboost._checks import check_share
 from collaboost._compute.jit import Array
 from collaboost._estimators.base import AdditiveClassifier
-from collaboost._estimators.checks import check_share
 from collaboost._features.target import as_outputs, check_target
 
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from collaboost._collaboration.wclb import count_passes
 from collaboost._compute.jit import Array
-from collaboost._engine.stumps import TOL
+from collaboost._engine.gentle.stumps import TOL
 from collaboost._estimators.paper import (
     GentleBoostClassifier,
     SCLBClassifier,

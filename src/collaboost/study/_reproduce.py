@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 from sklearn.utils.parallel import Parallel, delayed
 
-from collaboost._compute.workers import count_threads
-from collaboost._estimators.checks import check_choice, check_count
+from collaboost._checks import check_choice, check_count
+from collaboost._compute.threads import count_threads
 from collaboost._estimators.paper import SCLBClassifier, WCLBClassifier
 from collaboost._progress import progress
 from collaboost._warnings import warn

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
+from collaboost._checks import check_choice, check_count, draw_seed
 from collaboost._compute.jit import Array
-from collaboost._estimators.checks import check_choice, check_count, draw_seed
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
 from collaboost._features.target import check_target
 from collaboost._warnings import CollaboostWarning

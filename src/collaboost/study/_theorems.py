@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from collaboost._checks import check_count, draw_seed
 from collaboost._compute.jit import Array
-from collaboost._engine.stumps import TOL
-from collaboost._estimators.checks import check_count, draw_seed
+from collaboost._engine.gentle.stumps import TOL
 from collaboost._estimators.paper import WCLBClassifier
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._margins import signs

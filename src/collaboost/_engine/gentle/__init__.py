@@ -1,0 +1,1 @@
+"""The paper's learner: Gentle Boost over regression stumps."""

@@ -1,0 +1,110 @@
+"""Gentle Boost's weights (Algorithm 1), as a rows × members matrix.
+
+Rows are grouped by class, so a stripe has one label and a cell needs one sum. A weight is 0
+where a member lacks the row, and never falls below a floor where it holds it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from collaboost._compute.jit import Array, aligned_copy, aligned_empty, kernel
+from collaboost._compute.lanes import Width, load, mask_of, maximum, store, where, width_of
+from collaboost._engine.binned_matrix import Grid
+from collaboost._engine.gentle.stumps import LEFT, RIGHT, Stumps, side_of
+from collaboost._engine.histograms import ROWS_IN_CACHE, Stripe, add_stripes, split_rows
+
+# Well above the subnormal numbers, which are slow.
+FLOORS = {np.dtype(np.float32): 1e-30, np.dtype(np.float64): 1e-290}
+
+
+def first_weights(held: Array, row_weights: Array, totals: Array) -> Array:
+    """Bit i of `held[row]` says whether lane i holds the row. `totals` sets the precision."""
+    weights = aligned_empty((len(held), len(totals)), totals.dtype)
+    _share_out(held, row_weights, totals, FLOORS[totals.dtype], weights, width_of(len(totals)))
+    return weights
+
+
+class ExponentialLoss:
+    def __init__(self, grid: Grid, n_negative: int, weights: Array) -> None:
+        self.n_negative, self.weights, self.floor = n_negative, weights, FLOORS[weights.dtype]
+        most_cells = int(grid.n_cells.max())
+        negative = split_rows(0, n_negative, grid.n_rows, most_cells)
+        self.stripes = negative + split_rows(n_negative, grid.n_rows, grid.n_rows, most_cells)
+        self.n_negative_stripes = len(negative)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, weights=aligned_copy(state["weights"]))
+
+    def statistics(self, grid: Grid, stripe: Stripe, step: Stumps | None) -> Array:
+        weights = self.weights[None, stripe.start : stripe.stop]
+        if step is not None:
+            label = -1.0 if stripe.start < self.n_negative else 1.0
+            width = width_of(weights.shape[2])
+            _reweight(grid.codes, stripe.start, label, *step, self.floor, weights[0], width)
+        return weights
+
+    def new_histograms(self, n_cells: int) -> Array:
+        shape = len(self.stripes), 1, n_cells, self.weights.shape[1]
+        return aligned_empty(shape, self.weights.dtype)
+
+    def combine(self, by_stripe: Array) -> Array:
+        if len(by_stripe) == 2 and by_stripe.dtype == np.float64:
+            return by_stripe[:, 0]
+        by_class = aligned_empty((2, *by_stripe.shape[2:]), np.float64)
+        add_stripes(by_stripe[: self.n_negative_stripes], by_class[0])
+        add_stripes(by_stripe[self.n_negative_stripes :], by_class[1])
+        return by_class
+
+
+@kernel
+def _share_out(
+    held: Array, row_weights: Array, totals: Array, floor: float, weights: Array, width: Width
+) -> None:
+    scale = 1.0 / load(totals, 0, width)
+    for row in range(len(held)):
+        share = maximum(scale * row_weights[row], floor)
+        store(weights, row, where(mask_of(held[row], width), share, 0.0))
+
+
+@kernel
+def _reweight(
+    codes: Array,
+    first: int,
+    label: float,
+    records: Array,
+    sides: Array,
+    floor: float,
+    weights: Array,
+    width: Width,
+) -> None:
+    """Multiply by exp(−y f(x)) and normalise. A lane has one factor a side: no exp per row."""
+    factors = np.empty((3, len(records)), weights.dtype)
+    for lane in range(len(records)):
+        stump = records[lane]
+        for side in range(3):
+            factors[side, lane] = np.exp(-label * stump["outputs"][side]) / stump["normaliser"]
+        if stump["categorical"] or stump["meets_absent"]:  # No single comparison gives the side.
+            cells, own_sides = codes[max(stump["column"], 0), first:], sides[lane]
+            for row in range(len(weights)):
+                weights[row, lane] *= factors[side_of(stump, own_sides, cells[row]), lane]
+            factors[LEFT, lane] = factors[RIGHT, lane] = 1.0
+    left, right = load(factors, LEFT, width), load(factors, RIGHT, width)
+    goes_right = np.empty(ROWS_IN_CACHE, np.uint16)
+    for start in range(0, len(weights), ROWS_IN_CACHE):
+        rows = weights[start : start + ROWS_IN_CACHE]
+        for row in range(len(rows)):
+            goes_right[row] = 0
+        for lane in range(len(records)):
+            stump, bit = records[lane], np.uint16(1 << lane)
+            cells = codes[max(stump["column"], 0), first + start :]
+            low = codes.dtype.type(stump["threshold"])
+            high = codes.dtype.type(stump["missing_cell"] - (stump["missing_side"] == LEFT))
+            for row in range(len(rows)):
+                goes_right[row] |= (
+                    bit if (cells[row] > low) & (cells[row] <= high) else np.uint16(0)
+                )
+        for row in range(len(rows)):
+            old = load(rows, row, width)
+            new = maximum(old * where(mask_of(goes_right[row], width), right, left), floor)
+            store(rows, row, where(old > 0.0, new, 0.0))

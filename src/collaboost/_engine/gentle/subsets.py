@@ -1,0 +1,40 @@
+"""The paper's stratified subsets, over rows that are grouped by class."""
+
+from math import floor
+
+import numpy as np
+
+from collaboost._compute.jit import Array, kernel
+from collaboost._engine.random_numbers import uniform
+
+
+def round_half_up(value: float) -> int:
+    # 0.35 × 90 is 31.5, though its double falls just short.
+    return floor(value + 0.5 + 1e-9)
+
+
+def position_type(n_rows: int) -> type:
+    return np.int32 if n_rows < 2**31 else np.int64
+
+
+def draw_subset(n_negative: int, n_rows: int, subsample: float, seed: int) -> Array:
+    """One member's rows in slot order: a share of each class, without replacement."""
+    quotas = [max(1, round_half_up(subsample * n)) for n in (n_negative, n_rows - n_negative)]
+    slots: Array = np.empty(sum(quotas), position_type(n_rows))
+    _deal(np.arange(n_rows, dtype=slots.dtype), n_negative, quotas[1], seed, slots)
+    return slots
+
+
+@kernel
+def _deal(deck: Array, n_negative: int, positives_due: int, seed: int, slots: Array) -> None:
+    """Fisher–Yates within each class, with the classes interleaved at random."""
+    next_negative, next_positive = 0, n_negative
+    for slot in range(len(slots)):
+        positive = int(uniform(seed, 2 * slot) * (len(slots) - slot) < positives_due)
+        top = next_negative + positive * (next_positive - next_negative)
+        end = n_negative + positive * (len(deck) - n_negative)
+        pick = top + int(uniform(seed, 2 * slot + 1) * (end - top))
+        slots[slot], deck[pick] = deck[pick], deck[top]
+        next_negative += 1 - positive
+        next_positive += positive
+        positives_due -= positive

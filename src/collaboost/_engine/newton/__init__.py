@@ -1,0 +1,1 @@
+"""The default learner: Newton steps on curves and on pairs' tables."""

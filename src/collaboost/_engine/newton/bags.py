@@ -1,0 +1,43 @@
+"""Which of the default learner's 16 members hold each row: four rounds of four folds."""
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._losses.objectives import N_MEMBERS
+
+N_FOLDS = 4
+EVERYONE = (1 << N_MEMBERS) - 1
+MEMBER_BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
+
+
+def deal_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int) -> Array:
+    """A bit for each member that holds the row. `labels` and `groups` count from 0."""
+    strata = np.zeros(n_rows, np.int16) if labels is None else _by_rarity(labels)
+    if groups is not None:  # A group counts with its rarest class.
+        row_strata, strata = strata, np.full(groups.max() + 1, strata.max())
+        np.minimum.at(strata, groups, row_strata)
+    rng, folds = np.random.default_rng(seed), np.arange(len(strata)) % N_FOLDS
+    order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
+    left_out = np.zeros(len(strata), np.uint16)
+    for first in range(0, N_MEMBERS, N_FOLDS):
+        for stratum in np.split(order, np.cumsum(sizes)[:-1]):
+            rng.shuffle(stratum)
+        left_out[order] |= (1 << (first + folds)).astype(np.uint16)
+    left_out[sizes[strata] == 1] = 0  # No member can do without a class.
+    return np.asarray(~(left_out if groups is None else left_out[groups]))
+
+
+def given_bags(subsets: list[Array], n_rows: int) -> Array:
+    """As `deal_bags`, from the caller's subsets, which the members take in turn."""
+    if len(subsets) > N_MEMBERS:
+        raise ValueError(f"There are {len(subsets)} subsets, and only {N_MEMBERS} members.")
+    held = np.zeros(n_rows, np.uint16)
+    for member in range(N_MEMBERS):
+        held[subsets[member % len(subsets)]] |= 1 << member
+    return held
+
+
+def _by_rarity(labels: Array) -> Array:
+    """Each row's class, renumbered from the rarest."""
+    ranks = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    return np.asarray(ranks.astype(np.int16)[labels])

@@ -1,0 +1,165 @@
+"""One Newton step along one axis: the best of a few simple shapes, for each lane.
+
+A `line` is cells × (gradient, curvature) × lanes, and its last cell is for missing values.
+A shape's gain is twice the fall in the loss that a whole step promises.
+
+Most shapes are drawn at random, and not searched for. Averaged over rounds and members, they
+give smoother curves than the best threshold does.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array, inlined, subroutine
+from collaboost._compute.lanes import Lanes, load, maximum, minimum, splat, store, where
+from collaboost._engine.random_numbers import uniform
+from collaboost._losses.objectives import MEMBERS
+
+N_RAMPS = 3  # The first spans the whole axis.
+NARROWEST_RAMP = 0.1
+# A threshold that was searched for competes with this share of its gain.
+SEARCHED_SHARE = 0.3
+# A single cell must beat the other shapes by this many times the noise: nearly three sigma.
+SPIKE_PENALTY = 8.0
+LEVEL_L2 = 10.0
+
+
+class Rules(NamedTuple):
+    l2: float
+    noise: float  # the gain that one free value finds by chance
+    largest_leaf: float
+    learning_rate: float
+    n_steps: int  # taken on one histogram, between passes over the rows
+
+
+@inlined
+def zeros() -> Lanes:
+    return splat(np.float32(0), MEMBERS)
+
+
+@inlined
+def sums_at(line: Array, cell: int) -> tuple[Lanes, Lanes]:
+    return load(line, 2 * cell, MEMBERS), load(line, 2 * cell + 1, MEMBERS)
+
+
+@inlined
+def draw_ramp(n_values: int, seed: int, number: int) -> tuple[np.float32, np.float32]:
+    """The cell where a ramp starts to rise from 0 to 1, and its slope."""
+    centre = uniform(seed, 2 * number)
+    half = (NARROWEST_RAMP + (1 - NARROWEST_RAMP) * uniform(seed, 2 * number + 1)) / 2
+    low, high = max(0.0, centre - half), min(1.0, centre + half)
+    return np.float32(low * (n_values - 1)), np.float32(1 / ((high - low) * (n_values - 1)))
+
+
+@inlined
+def ramp_at(cell: int, foot: np.float32, slope: np.float32) -> np.float32:
+    return min(max((np.float32(cell) - foot) * slope, np.float32(0)), np.float32(1))
+
+
+@inlined
+def _limited(value: Lanes, rules: Rules) -> Lanes:
+    return minimum(maximum(value, -rules.largest_leaf), rules.largest_leaf)
+
+
+@subroutine
+def step_along(
+    line: Array, n_values: int, categorical: bool, sign: int, rules: Rules, seed: int, out: Array
+) -> Lanes:
+    """Write a whole step into `out` (cells × lanes), and return its gain."""
+    g_all = h_all = zeros()
+    for cell in range(n_values):
+        g, h = sums_at(line, cell)
+        g_all, h_all = g_all + g, h_all + h
+    if categorical and n_values > 2:
+        return _step_for_levels(line, n_values, g_all, h_all, rules, seed, out)
+    l2 = rules.l2
+
+    # Thresholds, and single cells that stand out.
+    best = low = high = foot = top_cell = spike = g_left = h_left = zeros()
+    slope = best + 1.0
+    drawn = int(uniform(seed, 0) * (n_values - 1)), int(uniform(seed, 1) * (n_values - 1))
+    for cell in range(n_values):
+        g, h = sums_at(line, cell)
+        g_left, h_left = g_left + g, h_left + h
+        left, right = g_left / (h_left + l2), (g_all - g_left) / (maximum(h_all - h_left, 0.0) + l2)
+        share = 1.0 if cell == drawn[0] or cell == drawn[1] else SEARCHED_SHARE
+        gain = (left * g_left + right * (g_all - g_left)) * share
+        wins = (gain > best) & ((right - left) * sign >= 0.0)
+        best, foot = where(wins, gain, best), where(wins, cell, foot)
+        low, high = where(wins, left, low), where(wins, right, high)
+        alone = g * g / (h + l2)
+        top_cell, spike = where(alone > spike, cell, top_cell), maximum(alone, spike)
+
+    # Ramps, fitted by least squares. A ramp is an average of stumps.
+    for number in range(N_RAMPS if n_values > 2 else 0):
+        start, rise = draw_ramp(n_values, seed, 1 + number)
+        if number == 0:
+            start, rise = np.float32(0), np.float32(1 / (n_values - 1))
+        g_high = h_high = h_square = zeros()
+        for cell in range(int(start), n_values):
+            g, h = sums_at(line, cell)
+            part = ramp_at(cell, start, rise)
+            g_high, h_high, h_square = (
+                g_high + g * part,
+                h_high + h * part,
+                h_square + h * part * part,
+            )
+        g_low, cross = g_all - g_high, h_high - h_square
+        for_low, for_high = maximum(h_all - h_high - cross, 0.0) + l2, h_square + l2
+        determinant = for_low * for_high - cross * cross
+        left = (for_high * g_low - cross * g_high) / determinant
+        right = (for_low * g_high - cross * g_low) / determinant
+        gain = left * g_low + right * g_high
+        # Rounding alone is left of the determinant when one cell holds nearly all the rows.
+        wins = (gain > best) & ((right - left) * sign >= 0.0) & (determinant > 1e-4 * cross * cross)
+        best, foot, slope = (
+            where(wins, gain, best),
+            where(wins, start, foot),
+            where(wins, rise, slope),
+        )
+        low, high = where(wins, left, low), where(wins, right, high)
+
+    # Missing or not.
+    g, h = sums_at(line, n_values)
+    gap, present = g / (h + l2), g_all / (h_all + l2)
+    gain = gap * g + present * g_all
+    wins = (gain > best) & (h > 0.0)
+    best, gap = where(wins, gain, best), where(wins, gap, 0.0)
+    low, high = (
+        _limited(where(wins, present, low), rules),
+        _limited(where(wins, present, high), rules),
+    )
+
+    gain = spike - (SPIKE_PENALTY * rules.noise if sign == 0 else np.inf)
+    wins = gain > best
+    for cell in range(n_values):
+        value = low + (high - low) * minimum(maximum((cell - foot) * slope, 0.0), 1.0)
+        g, h = sums_at(line, cell)
+        is_top = (top_cell > cell - 0.5) & (top_cell < cell + 0.5)
+        store(out, cell, where(wins, where(is_top, _limited(g / (h + l2), rules), 0.0), value))
+    store(out, n_values, where(wins, 0.0, _limited(gap, rules)))
+    return maximum(best, gain)
+
+
+@inlined
+def _step_for_levels(
+    line: Array, n_values: int, g_all: Lanes, h_all: Lanes, rules: Rules, seed: int, out: Array
+) -> Lanes:
+    """Every level moves by its own shrunken mean, or one level moves against the rest."""
+    together = zeros()
+    for cell in range(n_values + 1):
+        g, h = sums_at(line, cell)
+        # Less what chance would give, or a column of many levels would always win.
+        together += (g * g - h * rules.noise) / (h + LEVEL_L2)
+    level = int(uniform(seed, 0) * n_values)
+    g_gap, h_gap = sums_at(line, n_values)
+    g, h = sums_at(line, level)
+    g_rest, h_rest = g_all + g_gap - g, maximum(h_all + h_gap - h, 0.0)
+    own, rest = g / (h + rules.l2), g_rest / (h_rest + rules.l2)
+    alone = own * g + rest * g_rest
+    for cell in range(n_values + 1):
+        g, h = sums_at(line, cell)
+        value = where(alone > together, own if cell == level else rest, g / (h + LEVEL_L2))
+        store(out, cell, _limited(value, rules))
+    return maximum(alone, together)

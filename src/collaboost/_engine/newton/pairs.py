@@ -1,0 +1,107 @@
+"""Pairs of columns: their coarse tables, and how much each one promises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from collaboost._compute.jit import Array, aligned_empty, kernel
+from collaboost._compute.lanes import add_to, load, maximum, splat, store, width_of
+from collaboost._compute.threads import Workers
+from collaboost._engine.binned_matrix import Grid
+from collaboost._engine.newton.curve_steps import sums_at, zeros
+from collaboost._losses.objectives import N_MEMBERS
+
+SCREENING_CELLS = 8
+BOTH_SUMS = width_of(2 * N_MEMBERS)
+
+
+def coarse_axis(counts: Array, categorical: bool, size: int) -> Array:
+    """Each cell's place among at most `size`, and one more for missing values."""
+    n_values = len(counts) - 1
+    if n_values <= size:
+        places = np.arange(n_values)
+    elif categorical:  # The rarest levels share the last place.
+        places = np.minimum(np.argsort(np.argsort(-counts[:-1], kind="stable")), size - 1)
+    else:
+        places = np.arange(n_values) * size // n_values
+    return np.append(places, places.max() + 1).astype(np.uint16)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    columns: Array  # pairs × 2
+    axes: dict[int, Array]  # by column
+
+    @classmethod
+    def of(cls, columns: Array, counts: Sequence[Array], categorical: Array, size: int) -> "Pairs":
+        used = np.unique(columns).tolist()
+        return cls(columns, {c: coarse_axis(counts[c], categorical[c], size) for c in used})
+
+    @property
+    def shapes(self) -> Array:
+        return np.array(
+            [[int(self.axes[c][-1]) + 1 for c in pair] for pair in self.columns.tolist()]
+        )
+
+    def grid(self, grid: Grid) -> Grid:
+        """A grid with one column for each pair."""
+        coarse = {column: axis.take(grid.codes[column]) for column, axis in self.axes.items()}
+        shapes = self.shapes
+        codes = np.empty((len(shapes), grid.n_rows), np.uint16)
+        for own, (down, across), shape in zip(codes, self.columns.tolist(), shapes.tolist()):
+            np.add(coarse[down] * shape[1], coarse[across], out=own)
+        return Grid(codes, shapes.prod(axis=1), np.zeros(len(shapes), bool))
+
+    def promise(self, codes: Array, stats: Array, workers: Workers) -> Array:
+        """Pairs × members: the gain of the best 2 × 2 interaction on the member's own rows."""
+        coarse = np.array([axis.take(codes[column]) for column, axis in self.axes.items()])
+        sizes = np.array([int(axis[-1]) + 1 for axis in self.axes.values()])
+        pairs = np.searchsorted(list(self.axes), self.columns)
+
+        def screen(some: Array) -> Array:
+            table = aligned_empty((sizes.max() ** 2, 2 * N_MEMBERS), np.float32)
+            return _screen(coarse, sizes, some, stats, table)
+
+        chunks = np.array_split(pairs, 1 + len(pairs) // 64)
+        return np.concatenate(workers.map(screen, chunks, len(pairs) * codes.shape[1]))
+
+
+@kernel
+def _screen(codes: Array, sizes: Array, pairs: Array, stats: Array, table: Array) -> Array:
+    gains = np.zeros((len(pairs), N_MEMBERS), np.float32)
+    for pair in range(len(pairs)):
+        down, across = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
+        height, width = sizes[pairs[pair, 0]], sizes[pairs[pair, 1]]
+        for output in range(len(stats)):
+            own = stats[output]
+            for cell in range(height * width):
+                store(table, cell, splat(np.float32(0), BOTH_SUMS))
+            for row in range(len(own)):
+                add_to(table, down[row] * width + across[row], load(own, row, BOTH_SUMS))
+            # Each cell becomes the sum of those above it and to its left.
+            for cell in range(height * width):
+                if cell % width:
+                    add_to(table, cell, load(table, cell - 1, BOTH_SUMS))
+            for cell in range(width, height * width):
+                add_to(table, cell, load(table, cell - width, BOTH_SUMS))
+            best = zeros()
+            g_all, h_all = sums_at(table, height * width - 1)
+            for i in range(height - 1):
+                g_top, h_top = sums_at(table, i * width + width - 1)
+                for j in range(width - 1):
+                    g_left, h_left = sums_at(table, (height - 1) * width + j)
+                    g, h = sums_at(table, i * width + j)
+                    # The variance of each quadrant's Newton value, and the contrast among them.
+                    a, b = 1.0 / (h + 1.0), 1.0 / (maximum(h_top - h, 0.0) + 1.0)
+                    c = 1.0 / (maximum(h_left - h, 0.0) + 1.0)
+                    d = 1.0 / (maximum(h_all - h_top - h_left + h, 0.0) + 1.0)
+                    contrast = (
+                        g * a
+                        - (g_top - g) * b
+                        - (g_left - g) * c
+                        + (g_all - g_top - g_left + g) * d
+                    )
+                    best = maximum(best, contrast * contrast / (a + b + c + d))
+            add_to(gains, pair, best)
+    return gains

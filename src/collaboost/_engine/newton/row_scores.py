@@ -1,0 +1,128 @@
+"""Each member's score on each row, for a loss that is minimised by Newton steps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array, aligned_copy, aligned_empty, kernel
+from collaboost._compute.lanes import count_true, load, mask_of, store, total, where
+from collaboost._engine.binned_matrix import Grid
+from collaboost._engine.histograms import Stripe, add_stripes
+from collaboost._losses.objectives import MEMBERS, N_MEMBERS, Objective
+
+STRIPE_ROWS = 8192
+CENTRING_STEPS, CENTRED = 20, 0.02
+
+
+class Update(NamedTuple):
+    """Outputs × cells × lanes additions to the tables of some columns."""
+
+    columns: Array
+    starts: Array
+    tables: Array
+
+
+class NewtonLoss:
+    def __init__(
+        self, objective: Objective, target: Array, weights: Array, held: Array, start: Array
+    ) -> None:
+        """`start` has rows × outputs first scores. Bit i of `held[row]` is for member i."""
+        self.objective, self.held = objective, held
+        self.target, self.weights = target.astype(np.float32), weights.astype(np.float32)
+        n_stripes = max(1, round(len(target) / STRIPE_ROWS))
+        edges = [len(target) * index // n_stripes for index in range(n_stripes + 1)]
+        self.stripes = list(map(Stripe, edges, edges[1:]))
+        self.scores = {}
+        for stripe in self.stripes:
+            shape = objective.n_outputs, stripe.stop - stripe.start, N_MEMBERS
+            self.scores[stripe] = aligned_empty(shape, np.float32)
+            self.scores[stripe][...] = start[stripe.start : stripe.stop].T[:, :, None]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        scores = {stripe: aligned_copy(values) for stripe, values in state["scores"].items()}
+        vars(self).update(state, scores=scores)
+
+    def apply(self, grid: Grid, stripe: Stripe, step: Update | None) -> None:
+        if step is not None:
+            _add_tables(grid.codes, stripe.start, *step, self.scores[stripe])
+
+    def statistics(self, grid: Grid, stripe: Stripe, step: Update | None) -> Array:
+        self.apply(grid, stripe, step)
+        scores, rows = self.scores[stripe], slice(*stripe)
+        stats = aligned_empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
+        self.objective.statistics(
+            scores, self.target[rows], self.weights[rows], self.held[rows], stats
+        )
+        return stats
+
+    def centre_members(self, grid: Grid) -> Array:
+        """Start each member from its own rows' intercept, and return outputs × lanes shifts.
+
+        The common start has seen a member's held-out rows. Where groups differ, no member could
+        match it out of bag, and training would stop before it began.
+        """
+        shifts = np.zeros((self.objective.n_outputs, N_MEMBERS))
+        for _ in range(CENTRING_STEPS):
+            sums = np.sum(
+                [self.statistics(grid, s, None).sum(axis=1) for s in self.stripes],
+                axis=0,
+                dtype=float,
+            )
+            # The prior holds back a member that has only one class.
+            step = np.clip((sums[:, :N_MEMBERS] - shifts) / (sums[:, N_MEMBERS:] + 1), -1, 1)
+            if np.abs(step).max() < CENTRED:
+                break
+            shifts += step
+            for scores in self.scores.values():
+                scores += step[:, None].astype(np.float32)
+        return shifts
+
+    def residuals(self) -> Array:
+        """Outputs × rows × lanes: each member's negative gradient, on rows that it lacks too."""
+        scores = np.concatenate(list(self.scores.values()), axis=1)
+        stats = np.empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
+        self.objective.statistics(
+            scores, self.target, self.weights, ~np.zeros_like(self.held), stats
+        )
+        return stats[..., :N_MEMBERS]
+
+    def new_histograms(self, n_cells: int) -> Array:
+        shape = len(self.stripes), self.objective.n_outputs, n_cells, 2 * N_MEMBERS
+        return aligned_empty(shape, np.float32)
+
+    def combine(self, by_stripe: Array) -> Array:
+        if len(by_stripe) > 1:
+            add_stripes(by_stripe, by_stripe[0])
+        return by_stripe[0]  # type: ignore[no-any-return]
+
+    def pooled(self, stripe: Stripe, voters: Array) -> Array:
+        """Rows × outputs: the mean score of the members whose bits are set in `voters`, or 0."""
+        return _pool(self.scores[stripe], voters[slice(*stripe)])
+
+
+@kernel
+def _add_tables(
+    codes: Array, first: int, columns: Array, starts: Array, tables: Array, scores: Array
+) -> None:
+    for output in range(len(scores)):
+        own = scores[output]
+        for k in range(0, len(columns), 2):
+            other = min(k + 1, len(columns) - 1)
+            a, b = codes[columns[k], first:], codes[columns[other], first:]
+            table_a, table_b = tables[output, starts[k] :], tables[output, starts[other] :]
+            share = np.float32(other > k)
+            for row in range(len(own)):
+                step = load(table_a, a[row], MEMBERS) + load(table_b, b[row], MEMBERS) * share
+                store(own, row, load(own, row, MEMBERS) + step)
+
+
+@kernel
+def _pool(scores: Array, voters: Array) -> Array:
+    pooled = np.empty((len(voters), len(scores)), np.float32)
+    for output in range(len(scores)):
+        own = scores[output]
+        for row in range(len(voters)):
+            votes = mask_of(voters[row], MEMBERS)
+            summed = total(where(votes, load(own, row, MEMBERS), 0.0))
+            pooled[row, output] = summed / np.float32(max(1, count_true(votes)))
+    return pooled

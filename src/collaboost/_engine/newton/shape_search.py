@@ -1,0 +1,148 @@
+"""The default learner's proposer: each member steps on the best of a random few tables."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array, aligned_empty, aligned_zeros, kernel
+from collaboost._compute.lanes import (
+    add_to,
+    count_true,
+    load,
+    mask_of,
+    maximum,
+    minimum,
+    store,
+    where,
+)
+from collaboost._compute.threads import Workers
+from collaboost._engine.boosting import Block
+from collaboost._engine.histograms import panel_of
+from collaboost._engine.newton.curve_steps import Rules, step_along, sums_at, zeros
+from collaboost._engine.newton.pair_steps import step_across
+from collaboost._engine.newton.row_scores import Update
+from collaboost._engine.random_numbers import uniform
+from collaboost._losses.objectives import MEMBERS, N_MEMBERS
+
+# Data that is nearly separable would take tiny steps for ever, so rounds get bolder.
+ROUNDS_TO_DOUBLE, BOLDEST = 600, 5
+MOST_STEPS = 16
+
+
+class Tables(NamedTuple):
+    """What the grid's columns stand for. All are curves, or all are pairs."""
+
+    shapes: Array  # columns × axes: the number of cells
+    categorical: Array  # columns × axes
+    signs: Array  # 1 where a curve may only rise, -1 where it may only fall
+    allowed: Array  # bit i says whether member i may use the table
+
+
+@dataclass
+class ShapeSearch:
+    tables: Tables
+    n_drawn: int
+    rules: Rules
+    seed: int
+    sums: Array  # outputs × cells × lanes: all steps so far
+
+    @classmethod
+    def of(
+        cls, tables: Tables, n_drawn: int, rules: Rules, seed: int, n_outputs: int
+    ) -> "ShapeSearch":
+        shape = n_outputs, int(tables.shapes.prod(axis=1).sum()), N_MEMBERS
+        return cls(tables, n_drawn, rules, seed, aligned_zeros(shape, np.float32))
+
+    def propose(self, block: Block[Update], workers: Workers) -> Update:
+        grid, tables, rules = block.grid, self.tables, self.rules
+        seed = self.seed + (block.round << 24)
+        panel = panel_of(_draw_columns(tables.allowed, self.n_drawn, seed), grid.n_cells)
+        histogram = block.histogram(panel, workers)
+        boldness = min(1 + block.round // ROUNDS_TO_DOUBLE, BOLDEST)
+        rules = Rules(*rules[:3], min(1.0, rules.learning_rate * boldness), rules.n_steps)
+        steps = aligned_empty((*histogram.shape[:2], N_MEMBERS), np.float32)
+        gains = _fit_tables(histogram, *panel, tables, rules, seed, steps)
+        used = _keep_best(gains, *panel, tables.allowed, steps, grid.starts, self.sums)
+        return Update(panel.columns[used], panel.starts[:-1][used], steps)
+
+
+@kernel
+def _draw_columns(allowed: Array, count: int, seed: int) -> Array:
+    deck, size = np.empty(len(allowed), np.int64), 0
+    for column in range(len(allowed)):
+        deck[size] = column
+        size += allowed[column] != 0
+    count = min(count, size)
+    for k in range(count):
+        pick = k + int(uniform(seed, k) * (size - k))
+        deck[k], deck[pick] = deck[pick], deck[k]
+    return deck[:count]
+
+
+@kernel
+def _fit_tables(
+    histogram: Array,
+    columns: Array,
+    starts: Array,
+    tables: Tables,
+    rules: Rules,
+    seed: int,
+    steps: Array,
+) -> Array:
+    """Take `rules.n_steps` steps on each table's histogram, and return their gains."""
+    gains = np.empty((len(histogram), len(columns), N_MEMBERS), np.float32)
+    farthest = rules.largest_leaf / 2  # The histogram's quadratic holds only near the scores.
+    whole = np.empty((histogram.shape[1], N_MEMBERS), np.float32)
+    for output in range(len(histogram)):
+        for k in range(len(columns)):
+            shape, categorical = tables.shapes[columns[k]], tables.categorical[columns[k]]
+            sign, gain = tables.signs[columns[k]], zeros()
+            line, own = histogram[output, starts[k] : starts[k + 1]], steps[output, starts[k] :]
+            for number in range(rules.n_steps):
+                draw = int(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
+                if len(shape) == 1:
+                    gain += step_along(line, shape[0] - 1, categorical[0], sign, rules, draw, whole)
+                else:
+                    gain += step_across(line, shape, categorical, sign, rules, draw, whole)
+                for cell in range(len(line)):
+                    before = load(own, cell, MEMBERS) if number else zeros()
+                    after = before + load(whole, cell, MEMBERS) * rules.learning_rate
+                    after = minimum(maximum(after, -farthest), farthest)
+                    store(own, cell, after)
+                    g, h = sums_at(line, cell)
+                    store(line, 2 * cell, g - h * (after - before))
+            store(gains, output * len(columns) + k, gain)
+    return gains
+
+
+@kernel
+def _keep_best(
+    gains: Array,
+    columns: Array,
+    starts: Array,
+    allowed: Array,
+    steps: Array,
+    all_starts: Array,
+    sums: Array,
+) -> Array:
+    """Clear all but each lane's best table, add those to `sums`, and mark the ones in use."""
+    used = np.zeros(len(columns), np.bool_)
+    for output in range(len(gains)):
+        best, winner = zeros(), zeros() - 1.0
+        for k in range(len(columns)):
+            gain = load(gains, output * len(columns) + k, MEMBERS)
+            wins = (gain > best) & mask_of(allowed[columns[k]], MEMBERS)
+            best, winner = where(wins, gain, best), where(wins, k, winner)
+        for k in range(len(columns)):
+            chosen = (winner > k - 0.5) & (winner < k + 0.5)
+            used[k] |= count_true(chosen) > 0
+            own, total = (
+                steps[output, starts[k] : starts[k + 1]],
+                sums[output, all_starts[columns[k]] :],
+            )
+            for cell in range(len(own) if count_true(chosen) or len(gains) > 1 else 0):
+                change = where(chosen, load(own, cell, MEMBERS), 0.0)
+                store(own, cell, change)
+                add_to(total, cell, change)
+    return used

@@ -1,0 +1,162 @@
+"""Deciding from training data what each column is, and where its bins end."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._compute.jit import Array, kernel
+from collaboost._compute.threads import Workers
+from collaboost._features.bins import row_chunks
+from collaboost._features.feature import Feature, Kind
+from collaboost._features.table import Table
+from collaboost._messages import quoted
+from collaboost._warnings import warn
+
+MAX_LEVELS = 100_000
+ROWS_FOR_QUANTILES = 100_000
+# Text is an identifier when it has this many levels, and this share of its cells are one of a kind.
+ID_LEVELS, ID_SHARE = 10, 0.75
+
+
+class Binning(NamedTuple):
+    max_bins: int | None  # None gives each distinct value a bin.
+    midpoints: bool  # Cut between two values, not at the lower one as the paper does.
+
+
+def survey(table: Table, binning: Binning, workers: Workers) -> tuple[Feature, ...]:
+    n_rows, n_columns = table.values.shape
+    names = table.names or default_names(n_columns)
+    extremes = find_extremes(table.values, workers)
+    sampled = quantile_rows(n_rows, binning)
+    sample = table.values if sampled is None else table.values[sampled]
+
+    def describe(column: int) -> Feature:
+        if column in table.levels:
+            counts = count_levels(table, column)
+            return describe_text(names[column], counts, bool(extremes[2, column]))
+        kind = table.kinds[column]
+        return describe_numbers(
+            names[column], kind, sample[:, column], extremes[:, column], binning
+        )
+
+    # Short columns are all interpreter time, which threads cannot share.
+    features = workers.map(describe, range(n_columns), 25 * len(sample))
+    for column in table.levels:
+        remark_on_text(features[column], table.levels[column])
+    return tuple(features)
+
+
+def default_names(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(n_columns))
+
+
+def quantile_rows(n_rows: int, binning: Binning) -> Array | None:
+    """The rows that decide the bins, or None for all: one from each stretch of the table."""
+    if binning.max_bins is None or n_rows <= ROWS_FOR_QUANTILES:
+        return None
+    edges = np.arange(ROWS_FOR_QUANTILES + 1) * n_rows // ROWS_FOR_QUANTILES
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+@kernel
+def _extremes(values: Array) -> Array:
+    found = np.empty((3, values.shape[1]))
+    low, high, gaps = found[0], found[1], found[2]
+    for column in range(values.shape[1]):
+        low[column], high[column], gaps[column] = np.inf, -np.inf, 0.0
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            low[column] = value if value < low[column] else low[column]
+            high[column] = value if value > high[column] else high[column]
+            gaps[column] += value != value
+    return found
+
+
+def merge_extremes(parts: list[Array]) -> Array:
+    low, high, gaps = np.stack(parts, axis=1)
+    return np.stack([low.min(axis=0), high.max(axis=0), gaps.sum(axis=0)])
+
+
+def find_extremes(values: Array, workers: Workers) -> Array:
+    """(lowest value, highest value, number of gaps) × columns."""
+    chunks = row_chunks(*values.shape)
+    return merge_extremes(workers.map(lambda rows: _extremes(values[rows]), chunks, values.size))
+
+
+def describe_numbers(
+    name: str, kind: Kind, sample: Array, extremes: Array, binning: Binning
+) -> Feature:
+    low, high, n_gaps = extremes.tolist()
+    if low > high:
+        return Feature(name, "ignored", has_missing=True)
+    # The extremes join the sample so that a rare flag keeps its bin.
+    ordered = np.sort(np.concatenate([sample, np.array([low, high], sample.dtype)]))
+    ordered = ordered[: np.searchsorted(ordered, high, side="right")]
+    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    if binning.max_bins is not None and len(firsts) >= binning.max_bins:
+        firsts = firsts[
+            _bin_ends(np.diff(firsts, prepend=0, append=len(ordered)), binning.max_bins)
+        ]
+    cuts = ordered[firsts - 1].astype(np.float64) + 0.0  # Adding 0 turns -0.0 into 0.0.
+    if binning.midpoints:
+        above = ordered[firsts].astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            middle = cuts / 2 + above / 2
+        cuts = np.where((cuts <= middle) & (middle < above), middle, cuts)
+    return Feature(name, kind, cuts, range=(low, high), has_missing=n_gaps > 0)
+
+
+def _bin_ends(counts: Array, max_bins: int) -> Array:
+    """Which distinct values end a bin. A common value fills one bin, and wastes no others."""
+    full = counts.sum() / max_bins
+    while (smaller := np.minimum(counts, full).sum() / max_bins) < 0.99 * full:
+        full = smaller
+    filled = np.cumsum(np.minimum(counts, full))
+    ends = np.searchsorted(filled, filled[-1] * np.arange(1, max_bins) / max_bins)
+    return np.unique(np.minimum(ends, len(counts) - 2))
+
+
+def count_levels(table: Table, column: int) -> dict[str, int]:
+    codes = table.values[:, column]
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).tolist()
+    return {level: count for level, count in zip(table.levels[column], counts) if count}
+
+
+def is_identifier(counts: dict[str, int]) -> bool:
+    n_single = sum(count == 1 for count in counts.values())
+    return len(counts) >= ID_LEVELS and n_single > ID_SHARE * sum(counts.values())
+
+
+def describe_text(name: str, counts: dict[str, int], has_missing: bool) -> Feature:
+    if not counts or is_identifier(counts):
+        return Feature(name, "ignored", has_missing=has_missing)
+    if len(counts) > MAX_LEVELS:
+        raise ValueError(
+            f"Column {quoted(name)} has {len(counts):,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Leave it out, or merge its rare levels."
+        )
+    return Feature(name, "categorical", levels=tuple(sorted(counts)), has_missing=has_missing)
+
+
+def remark_on_text(feature: Feature, levels: list[str] | None) -> None:
+    """`levels` is None where there were too many to keep."""
+    some = [] if levels is None else levels[:1000] + levels[1000:][-1000:]
+    words = [level for level in some if not _is_number(level)]
+    stray = len(some) > 20 and 0 < len(words) <= 3
+    cause = f" It holds numbers, but for {quoted(words[0])}: make that a gap." if stray else ""
+    if feature.kind == "ignored" and (levels is None or len(levels) >= ID_LEVELS):
+        warn(
+            f"Column {quoted(feature.name)} looks like an id: most of its values occur once. "
+            f"It is left out of the model.{cause}"
+        )
+    elif stray:
+        warn(f"Column {quoted(feature.name)} is read as {len(feature.levels):,} categories.{cause}")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""A model as JSON, SQL, ONNX and frames."""

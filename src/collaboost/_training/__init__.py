@@ -1,0 +1,1 @@
+"""One fit for each learner, on one machine or many."""

@@ -1,0 +1,74 @@
+"""From the default learner's tables to a model's terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._features.feature import Feature
+from collaboost._model.terms import Term
+from collaboost._training.folding import main_term, make_term
+from collaboost._training.newton.stages import Outcome
+
+
+def _split(tables: Array, sizes: Sequence[int], scale: float) -> list[Array]:
+    """Cells × outputs × members, for each table."""
+    return np.split(tables.transpose(1, 0, 2).astype(np.float64) * scale, np.cumsum(sizes)[:-1])
+
+
+def main_effects(table: Array, counts: Array) -> tuple[Array, Array]:
+    """The sum of a row effect and a column effect that is nearest to a pair's table.
+
+    What is left averages 0 over the training rows at each value of either feature.
+    """
+    down, across = counts.sum(axis=1), counts.sum(axis=0)
+    normal = np.block([[np.diag(down), counts], [counts.T, np.diag(across)]])
+    # A constant can sit in either effect, and a cell can be empty: a slight ridge settles both.
+    normal += np.diag(1e-11 * normal.diagonal() + (normal.diagonal() == 0))
+    weighted = table * counts[:, :, None, None]
+    sums = np.concatenate([weighted.sum(axis=1), weighted.sum(axis=0)])
+    effects = np.linalg.solve(normal, sums.reshape(len(sums), -1)).reshape(sums.shape)
+    return effects[: len(down)], effects[len(down) :]
+
+
+def fold_tables(
+    features: Sequence[Feature],
+    outcome: Outcome,
+    counts: list[Array],
+    pair_counts: Array,
+    scale: float,
+) -> tuple[tuple[Feature, ...], tuple[Term, ...], Array]:
+    """The features, the terms, and what they add to the intercept."""
+    curves, pair_terms = _split(outcome.curves.tables, list(map(len, counts)), scale), []
+    if outcome.pairs is not None and outcome.surfaces is not None:
+        pairs, shapes = outcome.pairs, outcome.pairs.shapes
+        sizes = shapes.prod(axis=1)
+        surfaces = _split(outcome.surfaces.tables, sizes, scale)
+        parts = zip(
+            pairs.columns.tolist(), shapes, surfaces, np.split(pair_counts, np.cumsum(sizes)[:-1])
+        )
+        for columns, shape, flat, flat_counts in parts:
+            if not flat.any():
+                continue
+            table, cell_counts = flat.reshape(*shape, *flat.shape[1:]), flat_counts.reshape(shape)
+            down, across = main_effects(table, cell_counts)
+            table = table - down[:, None] - across[None, :]
+            for axis, (column, effect) in enumerate(zip(columns, (down, across))):
+                curves[column] = curves[column] + effect[pairs.axes[column]]
+                if counts[column][-1] == 0:  # Training had no gaps, so a gap gets the average.
+                    np.moveaxis(table, axis, 0)[-1] = 0
+            axes = tuple(
+                np.append(pairs.axes[c], n).astype(np.int64) for c, n in zip(columns, shape)
+            )
+            pair_terms.append(make_term(tuple(columns), axes, table, cell_counts))
+    in_pairs = {column for term in pair_terms for column in term.features}
+    kept, terms, intercept = list(features), [], np.zeros(len(outcome.curves.tables))
+    for column, (curve, cell_counts) in enumerate(zip(curves, counts)):
+        if curve.any():
+            term, average = main_term(column, curve, cell_counts)
+            terms.append(term)
+            intercept += average
+        elif column not in in_pairs:
+            kept[column] = replace(features[column], cuts=np.empty(0))
+    return tuple(kept), (*terms, *pair_terms), intercept

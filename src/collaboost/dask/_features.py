@@ -1,0 +1,171 @@
+"""Agreeing on levels, classes and bins, which come out as they would on one machine."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from collaboost._compute.jit import Array
+from collaboost._compute.threads import ALONE
+from collaboost._features import inference as survey
+from collaboost._features.feature import Feature, Kind
+from collaboost._features.target import check_classes, number_values
+from collaboost._messages import quoted
+from collaboost._training.training_set import TrainingSet, read_rows
+from collaboost.dask._cluster import Cluster
+from collaboost.dask._partitions import Partition
+
+COLUMN_GROUPS = 4
+
+
+def read_partition(partition: Partition) -> TrainingSet:
+    return read_rows(partition.X, partition.y, partition.sample_weight)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What some partitions hold, without any of their rows."""
+
+    sizes: list[tuple[int, int]]  # each one's rows as given, and those of positive weight
+    names: tuple[str, ...] | None = None
+    kinds: tuple[Kind | None, ...] = ()  # None while a column has shown no value
+    extremes: Any = None
+    levels: Any = None  # by column: counts, or None for an id with too many to keep
+    labels: Any = None
+    heaviest: float = 0.0
+    total_weight: float = 0.0
+
+
+def summarise(partition: Partition, has_classes: bool) -> Summary:
+    data = read_partition(partition)
+    sizes, table = [(data.n_given, data.n_rows)], data.table
+    if data.n_rows == 0:
+        return Summary(sizes)
+    extremes = survey.find_extremes(table.values, ALONE)
+    kinds = tuple(
+        kind if gaps < data.n_rows else None for kind, gaps in zip(table.kinds, extremes[2])
+    )
+    names = table.names or survey.default_names(len(kinds))
+    levels = {c: _bounded(names[c], Counter(survey.count_levels(table, c))) for c in table.levels}
+    labels = _distinct(data.target) if has_classes else None
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    return Summary(
+        sizes, table.names, kinds, extremes, levels, labels, weights.max(), weights.sum()
+    )
+
+
+def _distinct(target: Array) -> Array:
+    labels = number_values(target, "Unknown label type: y")[0]
+    if len(labels) > 1:
+        check_classes(labels)
+    return labels
+
+
+def _bounded(name: str, counts: Counter[str]) -> Counter[str] | None:
+    if len(counts) <= survey.MAX_LEVELS:
+        return counts
+    survey.describe_text(name, counts, has_missing=False)  # Refuses all but an id.
+    return None
+
+
+def merge(*summaries: Summary) -> Summary:
+    sizes = [size for summary in summaries for size in summary.sizes]
+    filled = [summary for summary in summaries if summary.kinds]
+    if not filled:
+        return Summary(sizes)
+    if len({(summary.names, len(summary.kinds)) for summary in filled}) > 1:
+        raise ValueError("The partitions do not all have the same columns.")
+    names, kinds = filled[0].names or survey.default_names(len(filled[0].kinds)), []
+    for name, seen in zip(names, zip(*(summary.kinds for summary in filled))):
+        found = sorted(set(seen) - {None})
+        if len(found) > 1:
+            raise ValueError(
+                f"Column {quoted(name)} is {' in some partitions and '.join(found)} in others."
+            )
+        kinds.append(found[0] if found else None)
+    levels = {}
+    for column in {column for summary in filled for column in summary.levels}:
+        parts = [summary.levels.get(column, Counter()) for summary in filled]
+        levels[column] = None if None in parts else _bounded(names[column], sum(parts, Counter()))
+    labels = [summary.labels for summary in filled if summary.labels is not None]
+    return replace(
+        filled[0],
+        sizes=sizes,
+        kinds=tuple(kinds),
+        extremes=survey.merge_extremes([summary.extremes for summary in filled]),
+        levels=levels,
+        labels=_distinct(np.concatenate(labels)) if labels else None,
+        heaviest=max(summary.heaviest for summary in filled),
+        total_weight=sum(summary.total_weight for summary in filled),
+    )
+
+
+def _sample_columns(partition: Partition, rows: Array | None, groups: list[Array]) -> list[Array]:
+    """Each column's sampled values, sorted apart, so that no row leaves its partition."""
+    values = read_partition(partition).table.values
+    sample = np.sort(values if rows is None else values[rows], axis=0).astype(np.float64)
+    return [sample[:, columns] for columns in groups]
+
+
+def _describe(
+    columns: list[tuple[str, Kind, Array]], binning: survey.Binning, *samples: Array
+) -> list[Feature]:
+    return [
+        survey.describe_numbers(name, kind, values, extremes, binning)
+        for (name, kind, extremes), values in zip(columns, np.concatenate(samples).T)
+    ]
+
+
+class Agreement(NamedTuple):
+    features: tuple[Feature, ...]
+    summary: Summary
+    n_rows: int
+
+
+def agree(cluster: Cluster, parts: list[Any], binning_for: Any, has_classes: bool) -> Agreement:
+    """Two passes over the partitions, neither of which keeps them in memory."""
+    client = cluster.client
+    summary = cluster.fold(
+        merge, client.compute([dask.delayed(summarise)(p, has_classes) for p in parts])
+    )
+    sizes = np.array([kept for _, kept in summary.sizes])
+    n_rows = int(sizes.sum())
+    if n_rows == 0:
+        raise ValueError("X has no rows, or none with a weight above zero.")
+    if has_classes:
+        check_classes(summary.labels)
+    binning, names = binning_for(n_rows), summary.names or survey.default_names(len(summary.kinds))
+    sampled, firsts = survey.quantile_rows(n_rows, binning), np.cumsum(sizes) - sizes
+    rows: list[Any] = [None] * len(parts)
+    if sampled is not None:
+        rows = [
+            own - first
+            for own, first in zip(np.split(sampled, np.searchsorted(sampled, firsts[1:])), firsts)
+        ]
+    groups = np.array_split(
+        np.setdiff1d(np.arange(len(names)), list(summary.levels)).astype(int), COLUMN_GROUPS
+    )
+    samples = client.compute(
+        [
+            dask.delayed(_sample_columns)(p, own, groups)
+            for p, own, n in zip(parts, rows, sizes)
+            if n
+        ]
+    )
+    described = []
+    for index, group in enumerate(groups):
+        columns = [(names[c], summary.kinds[c] or "numeric", summary.extremes[:, c]) for c in group]
+        described.append(
+            cluster.submit(_describe, columns, binning, *(cluster.item(s, index) for s in samples))
+        )
+    features = dict(
+        zip(np.concatenate(groups).tolist(), (f for fs in cluster.gather(described) for f in fs))
+    )
+    for column, counts in summary.levels.items():
+        features[column] = survey.describe_text(
+            names[column], counts or {}, bool(summary.extremes[2, column])
+        )
+        survey.remark_on_text(features[column], None if counts is None else sorted(counts))
+    return Agreement(tuple(features[column] for column in range(len(names))), summary, n_rows)
