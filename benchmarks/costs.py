@@ -111,7 +111,7 @@ def sclb_at_published_settings():
         )
         found[name] = {"seconds": seconds(fit, 1 if name == "lung_cancer" else 2)}
         if PUBLISHED[name].sclb_options["n_exchanges"] > 1:
-            with patch.object(sclb, "PROBES_PER_TEAM", 1):
+            with patch.object(sclb, "PROBES_PER_BOOSTER", 1):
                 found[name]["unbatched"] = seconds(fit)
     return found
 

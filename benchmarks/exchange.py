@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from collaboost import CollaboostClassifier
 from collaboost._engine.newton.bags import MEMBER_BITS
-from collaboost._training.newton import boosters as crews
+from collaboost._training.newton import boosters
 
 NOISE = {"10% noise": 0.1, "20% noise": 0.2}
 SETTINGS = ["clean", *NOISE, "tiny subsets", "skewed shards"]
@@ -36,18 +36,18 @@ def as_exchange(rule):
     """A rule from exchange_rules.py, or none, in the place of the packaged one."""
     ever_held = None
 
-    def exchange(crew):
+    def exchange(booster):
         nonlocal ever_held
-        n, loss = crew.n_training, crew.loss
-        held = (loss.held[:n, None] & MEMBER_BITS) > 0
+        n, loss = booster.n_training, booster.loss
+        held = (loss.in_bag[:n, None] & MEMBER_BITS) > 0
         ever_held = held.copy() if ever_held is None else ever_held | held
         scores = np.concatenate([each[0] for each in loss.scores.values()])[:n]
-        rng = np.random.default_rng(crew.block.round)
+        rng = np.random.default_rng(booster.state.round)
         rule(View(loss.target[:n], scores, held, ever_held, loss.weights[:n], rng))
-        loss.held[:n] = held @ MEMBER_BITS
+        loss.in_bag[:n] = held @ MEMBER_BITS
         return 0
 
-    return lambda groups: exchange if rule else lambda crew: 0
+    return lambda groups: exchange if rule else lambda booster: 0
 
 
 def tiny_bags(n_rows, labels, groups, seed):
@@ -62,12 +62,14 @@ def skewed_bags(n_rows, labels, groups, seed):
 
 
 def scores_and_time(rule, setting, fit, stop, X_test, seed):
-    bags = {"tiny subsets": tiny_bags, "skewed shards": skewed_bags}.get(setting, crews.deal_bags)
-    exchange = crews.PeerReview if rule == "peer_review" else as_exchange(RULES.get(rule))
+    bags = {"tiny subsets": tiny_bags, "skewed shards": skewed_bags}.get(
+        setting, boosters.draw_bags
+    )
+    exchange = boosters.PeerReview if rule == "peer_review" else as_exchange(RULES.get(rule))
     classifier = CollaboostClassifier(
         interactions=0, exchange="peer_review", max_rounds=1000, n_jobs=1, random_state=seed
     )
-    with patch.multiple(crews, PeerReview=exchange, deal_bags=bags):
+    with patch.multiple(boosters, PeerReview=exchange, draw_bags=bags):
         started = time.process_time()
         classifier.fit(*fit, validation=stop)
         return classifier.decision_function(X_test), time.process_time() - started

@@ -47,16 +47,16 @@ def with_leaves(stump, X, y, w):
 
 
 def numeric_candidates(feature, column, only):
-    values, has_gaps = sorted(set(column) - {None}), None in column
+    values, has_missing = sorted(set(column) - {None}), None in column
     for threshold in values[:-1]:
         if only is None or threshold in only:
-            for gaps in (0, 1) if has_gaps else (None,):
+            for gaps in (0, 1) if has_missing else (None,):
                 yield Stump(
                     feature,
                     lambda x, t=threshold, g=gaps: g if x is None else int(x > t),
                     threshold,
                 )
-    if has_gaps and values and (only is None or None in only):
+    if has_missing and values and (only is None or None in only):
         yield Stump(feature, lambda x: int(x is None), np.inf)
 
 

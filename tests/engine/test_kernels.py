@@ -8,11 +8,11 @@ import pytest
 from scipy.special import expit, softmax
 
 from collaboost._compute import lanes
-from collaboost._compute.threads import ALONE, Workers
-from collaboost._engine.binned_matrix import Grid
-from collaboost._engine.gentle.booster import Rows, Team
+from collaboost._compute.threads import ONE_THREAD, ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
+from collaboost._engine.gentle.booster import GentleBooster, Rows
 from collaboost._engine.histograms import accumulate
-from collaboost._engine.newton.curve_steps import Rules, step_along
+from collaboost._engine.newton.curve_steps import StepParams, step_along
 from collaboost._losses.objectives import MEMBERS, Huber, LogLoss, Objective, Poisson
 
 
@@ -41,7 +41,7 @@ def test_vector_exp():
 
 
 @pytest.mark.parametrize(
-    ("objective", "pull"),
+    ("objective", "negative_gradient"),
     [
         (Objective(), lambda s, y: y - s),
         (Huber(bend=0.5), lambda s, y: np.clip(y - s, -0.5, 0.5)),
@@ -50,23 +50,25 @@ def test_vector_exp():
         (LogLoss(3), lambda s, y: (y == np.arange(3)[:, None, None]) - softmax(s, axis=0)),
     ],
 )
-def test_gradients(objective, pull):
+def test_gradients(objective, negative_gradient):
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(objective.n_outputs, 50, 16)).astype(np.float32)
     target, weights = rng.integers(0, 2, 50).astype(np.float32), rng.random(50, np.float32)
-    held, stats = (
+    in_bag, stats = (
         rng.integers(0, 1 << 16, 50).astype(np.uint16),
         np.empty((len(scores), 50, 32), np.float32),
     )
-    objective.statistics(scores, target, weights, held, stats)
-    share = weights[:, None] * (held[:, None] >> np.arange(16) & 1)
-    np.testing.assert_allclose(stats[..., :16], share * pull(scores, target[:, None]), atol=1e-4)
+    objective.statistics(scores, target, weights, in_bag, stats)
+    share = weights[:, None] * (in_bag[:, None] >> np.arange(16) & 1)
+    np.testing.assert_allclose(
+        stats[..., :16], share * negative_gradient(scores, target[:, None]), atol=1e-4
+    )
     assert ((stats[..., 16:] > 0) == (share > 0)).all()
 
 
 @numba.njit
-def take(line, categorical, rules, seed, out):
-    step_along(line, len(line) - 1, categorical, 0, rules, seed, out)
+def take(line, categorical, params, seed, out):
+    step_along(line, len(line) - 1, categorical, 0, params, seed, out)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -78,7 +80,7 @@ def test_a_step_never_raises_the_quadratic_loss(seed, categorical):
     take(
         np.hstack([g, h]).astype(np.float32),
         categorical,
-        Rules(1.0, 1.0, np.inf, 1.0, 1),
+        StepParams(1.0, 1.0, np.inf, 1.0, 1),
         seed,
         step,
     )
@@ -87,18 +89,20 @@ def test_a_step_never_raises_the_quadratic_loss(seed, categorical):
 
 def test_a_team_goes_on_the_same_after_pickling():
     rng = np.random.default_rng(0)
-    grid = Grid(rng.integers(0, 9, (3, 200)).astype(np.uint16), np.full(3, 9), np.arange(3) == 1)
+    matrix = BinnedMatrix(
+        rng.integers(0, 9, (3, 200)).astype(np.uint16), np.full(3, 9), np.arange(3) == 1
+    )
     subsets = [rng.permutation(200)[:90].astype(np.int32) for _ in range(5)]
-    team = Team(Rows(grid, 80, np.ones(200), np.float64), subsets)
-    team.train(7, ALONE)
-    copy = pickle.loads(pickle.dumps(team))
-    for each in team, copy:
-        each.train(8, ALONE)
-    assert team.history[-1].records.tobytes() == copy.history[-1].records.tobytes()
+    booster = GentleBooster(Rows(matrix, 80, np.ones(200), np.float64), subsets)
+    booster.train(7, ONE_THREAD)
+    copy = pickle.loads(pickle.dumps(booster))
+    for each in booster, copy:
+        each.train(8, ONE_THREAD)
+    assert booster.history[-1].records.tobytes() == copy.history[-1].records.tobytes()
 
 
 def test_workers_keep_order_and_pass_errors_on():
-    with Workers(3) as workers:
+    with ThreadPool(3) as workers:
         assert workers.map(lambda n: n * n, range(50), np.inf) == [n * n for n in range(50)]
         with pytest.raises(ZeroDivisionError):
             workers.map(lambda n: 1 / (n - 30), range(50), np.inf)

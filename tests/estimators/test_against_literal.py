@@ -87,7 +87,7 @@ def test_sclb(case, loss_on):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_more_members_than_lanes_and_many_panels(seed, monkeypatch):
-    monkeypatch.setattr(stump_search, "PANEL_SIZE", 4)
+    monkeypatch.setattr(stump_search, "CHUNK_SIZE", 4)
     X, y = tie_heavy(seed)
     rng = np.random.default_rng(seed)
     subsets = [rng.permutation(len(y))[:6] for _ in range(17 + seed)]

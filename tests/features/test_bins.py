@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from collaboost import CollaboostWarning, GentleBoostClassifier
-from collaboost._compute.threads import ALONE
-from collaboost._features import inference as survey
+from collaboost._compute.threads import ONE_THREAD
+from collaboost._features import inference
 from collaboost._features.bins import cells_of, make_binner
 from collaboost._features.feature import Feature
 from collaboost._features.table import read_table
@@ -26,7 +26,9 @@ def test_cells_are_those_of_a_plain_search_at_every_tree_size():
 
 
 def describe(values, max_bins):
-    return survey.survey(read_table(values[:, None]), survey.Binning(max_bins, False), ALONE)[0]
+    return inference.infer_features(
+        read_table(values[:, None]), inference.Binning(max_bins, False), ONE_THREAD
+    )[0]
 
 
 def test_a_common_value_wastes_no_bins():
@@ -38,7 +40,7 @@ def test_a_rare_flag_keeps_its_bin_in_a_large_table():
 
 
 def test_too_many_levels_are_refused(monkeypatch):
-    monkeypatch.setattr(survey, "MAX_LEVELS", 5)
+    monkeypatch.setattr(inference, "MAX_LEVELS", 5)
     with pytest.raises(ValueError, match="'town' has 6 levels, and the limit is 5"):
         GentleBoostClassifier().fit(pd.DataFrame({"town": list("abcdef") * 2}), [0, 1] * 6)
 

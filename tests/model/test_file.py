@@ -11,7 +11,7 @@ from model.kinds import KINDS, model_of
 from support import applicants
 
 from collaboost import load
-from collaboost._model.export import json_file as file
+from collaboost._model.export import json_file
 from collaboost.report import write_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
@@ -53,7 +53,7 @@ def test_files_of_released_versions_open_whole(folder, kind):
 
 
 def test_the_present_version_has_stored_files():
-    assert f"v{file.VERSION}" in [folder.name for folder in RELEASED]
+    assert f"v{json_file.VERSION}" in [folder.name for folder in RELEASED]
 
 
 def test_diagnostics_are_optional(path):
@@ -105,7 +105,7 @@ def test_any_damage_gives_an_error_or_a_model_that_works(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused_unread(path):
-    os.truncate(path, file.MAX_BYTES + 2)
+    os.truncate(path, json_file.MAX_BYTES + 2)
     with pytest.raises(ValueError, match="limit of 512 MiB"):
         load(path)
 

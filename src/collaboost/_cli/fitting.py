@@ -15,8 +15,8 @@ from collaboost._cli.messages import say
 from collaboost._cli.scoring_data import read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import ALONE
-from collaboost._features.inference import Binning, survey
+from collaboost._compute.threads import ONE_THREAD
+from collaboost._features.inference import Binning, infer_features
 from collaboost._features.table import level_text, read_table
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel
@@ -47,12 +47,12 @@ def fit(
         if validation:
             arguments["validation"] = _read_validation(validation, reading, rows)
         estimator.set_params(verbose=sys.stderr.isatty()).fit(rows.X, rows.y, **arguments)
-    return with_roles(estimator.model_, rows.roles, rows.habits)
+    return with_roles(estimator.model_, rows.roles, rows.reading_notes)
 
 
-def with_roles(model: AdditiveModel, roles: Roles, habits: dict[str, Any]) -> AdditiveModel:
+def with_roles(model: AdditiveModel, roles: Roles, reading_notes: dict[str, Any]) -> AdditiveModel:
     offset = {"offset_column": roles.offset} if roles.offset else {}
-    return replace(model, info={**model.info, "target": roles.target, **offset, **habits})
+    return replace(model, info={**model.info, "target": roles.target, **offset, **reading_notes})
 
 
 def resolve_names(
@@ -99,13 +99,13 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> tup
     """It is read as a model of the training columns would read it."""
     say(f"Reading {path} for validation.")
     outline = AdditiveModel(
-        features=survey(read_table(rows.X), Binning(2, midpoints=False), ALONE),
+        features=infer_features(read_table(rows.X), Binning(2, midpoints=False), ONE_THREAD),
         terms=(),
         intercept=np.zeros(1),
         link="identity",
         classes=None if rows.is_regression else np.unique(rows.y),
         match_by_name=True,
-        info=rows.habits,
+        info=rows.reading_notes,
     )
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
     roles = rows.roles

@@ -16,12 +16,12 @@ from collaboost._cli.training_data import (
     Roles,
     as_labels,
     complete,
-    habits_of,
     has_label,
     looks_like_quantity,
     plan_columns,
+    reading_notes_of,
 )
-from collaboost._features.validation import Remarks
+from collaboost._features.validation import UnusualValues
 from collaboost._messages import counted, quoted
 from collaboost._model.model import AdditiveModel
 from collaboost.dask._cluster import connected
@@ -100,18 +100,18 @@ def train(
         fit_partitions(cluster, estimator, reads, block_rows or BLOCK_ROWS, on_classes=on_classes)
     if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:
         say(f"Left out {counted(unused, 'row')} with no label or a weight of zero.")
-    return with_roles(estimator.model_, roles, habits_of(reader))
+    return with_roles(estimator.model_, roles, reading_notes_of(reader))
 
 
 def _predict_part(
     part: ParquetPart, request: Request
-) -> tuple[list[pl.DataFrame], Remarks, list[str]]:
-    remarks, notes = Remarks(request.model.features), list[str]()
-    return list(predict_file(part, request, remarks, notes.append)), remarks, notes
+) -> tuple[list[pl.DataFrame], UnusualValues, list[str]]:
+    unusual, notes = UnusualValues(request.model.features), list[str]()
+    return list(predict_file(part, request, unusual, notes.append)), unusual, notes
 
 
 def predict(
-    scheduler: str, data: str | Path, request: Request, remarks: Remarks
+    scheduler: str, data: str | Path, request: Request, unusual: UnusualValues
 ) -> Iterator[pl.DataFrame]:
     """As `predict_file`, with a few parts under way at a time, and results in the rows' order."""
     waiting, said = deque(parquet_parts(data)), set[str]()
@@ -121,7 +121,7 @@ def predict(
             while waiting and len(running) < PARTS_IN_FLIGHT:
                 running.append(cluster.submit(_predict_part, waiting.popleft(), shared))
             ((frames, found, notes),) = cluster.gather([running.popleft()])
-            remarks.merge(found)
+            unusual.merge(found)
             for note in (note for note in notes if note not in said):
                 said.add(note)
                 say(note)

@@ -31,7 +31,7 @@ StoredTarget = Annotated[
 Seed = Annotated[int, option(None, "Seeds all random draws.", min=0, max=2**32 - 1, metavar="N")]
 Jobs = Annotated[int | None, option(None, "Threads. Default: all cores.", metavar="N")]
 Strict = Annotated[
-    bool, option(None, "Refuse unseen levels, new gaps and far-out values.", "--strict")
+    bool, option(None, "Refuse unseen levels, new missing values and far-out values.", "--strict")
 ]
 CLUSTER = "On a cluster"
 Scheduler = Annotated[
@@ -83,7 +83,8 @@ def _read_options(
         bool, option(FILE, "Keep a last row that looks like totals.", "--keep-totals")
     ] = False,
     missing: Annotated[
-        list[str] | None, option(FILE, "Another spelling of a gap. Repeatable.", metavar="TEXT")
+        list[str] | None,
+        option(FILE, "Another spelling of a missing value. Repeatable.", metavar="TEXT"),
     ] = None,
     not_missing: Annotated[
         list[str] | None, option(FILE, "A real level, such as NA. Repeatable.", metavar="TEXT")

@@ -47,7 +47,7 @@ def predict(
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time."""
     from collaboost._cli.predictions import Request, predict_file
-    from collaboost._features.validation import Remarks
+    from collaboost._features.validation import UnusualValues
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
     from collaboost._progress import compile_notice
@@ -58,25 +58,25 @@ def predict(
             raise ValueError(f"predict writes CSV, which {output.name} would not be taken for.")
     model, n_rows = load(model_file), 0
     request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs)
-    remarks = Remarks(model.features)
+    unusual = UnusualValues(model.features)
     if scheduler:
         from collaboost._cli import on_cluster
 
-        batches = on_cluster.predict(scheduler, data, request, remarks)
+        batches = on_cluster.predict(scheduler, data, request, unusual)
     else:
-        batches = predict_file(data, request, remarks, say)
+        batches = predict_file(data, request, unusual, say)
     with (
         replacing(output) if output else nullcontext(sys.stdout.buffer) as stream,
         compile_notice(True),
     ):
         for results in batches:
             if strict:
-                remarks.report(strict=True)
+                unusual.report(strict=True)
             write_csv(results, stream, header=n_rows == 0)
             n_rows += len(results)
         if n_rows == 0:
             raise ValueError("The table has a header, but no rows.")
         stream.flush()
-    remarks.report(strict=False)
+    unusual.report(strict=False)
     if output:
         say(f"Wrote {counted(n_rows, 'prediction')} to {output}")

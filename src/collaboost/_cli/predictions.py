@@ -7,7 +7,7 @@ import polars as pl
 
 from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
-from collaboost._features.validation import Remarks
+from collaboost._features.validation import UnusualValues
 from collaboost._losses.links import output_names, probabilities
 from collaboost._messages import quoted
 from collaboost._model.model import AdditiveModel
@@ -30,9 +30,9 @@ class Request:
 
 
 def predict_file(
-    path: Place, request: Request, remarks: Remarks, note: Note
+    path: Place, request: Request, unusual: UnusualValues, note: Note
 ) -> Iterator[pl.DataFrame]:
-    """Yields a frame for each batch, having added its unusual values to `remarks`."""
+    """Yields a frame for each batch, having added its unusual values to `unusual`."""
     model = request.model
     reading = as_in_training(request.reading, model)
     with open_table(path, reading, [f.name for f in model.features], note) as reader:
@@ -41,7 +41,7 @@ def predict_file(
         matched = Matched(reader, model, offset, keep)
         for batch in reader.batches:
             rows = model._scorer.read(matched.features(batch))
-            remarks.add(rows)
+            unusual.add(rows)
             scores = model._scores(
                 rows, matched.numbers(batch, matched.offset), None, request.n_jobs
             )

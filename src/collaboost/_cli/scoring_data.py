@@ -51,13 +51,13 @@ class Matched:
         self.order = [feature.name for feature in features]
 
     def features(self, batch: Batch) -> pl.DataFrame:
-        table = self.reader.typist.convert(batch, self.expected)
+        table = self.reader.parser.convert(batch, self.expected)
         columns = {self.names[column.name]: column for column in table}
         blank = pl.Series(np.full(len(batch.rows), np.nan))
         return pl.DataFrame({name: columns.get(name, blank) for name in self.order})
 
     def column(self, batch: Batch, name: str, expected: Expected) -> pl.Series:
-        return self.reader.typist.convert(batch, {name: expected})[name]
+        return self.reader.parser.convert(batch, {name: expected})[name]
 
     def numbers(self, batch: Batch, name: str | None) -> Array | None:
         if name is None:
@@ -95,7 +95,7 @@ def _expectation(feature: Feature, info: dict[str, Any]) -> Expected:
 
 
 def as_in_training(reading: ReadOptions, model: AdditiveModel) -> ReadOptions:
-    """With the spellings of a gap that `train` was told of."""
+    """With the spellings of a missing value that `train` was told of."""
     return replace(
         reading,
         missing=[*reading.missing, *model.info.get("missing", ())],

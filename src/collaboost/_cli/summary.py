@@ -45,12 +45,12 @@ def describe_target(rows: TrainingData) -> None:
 def describe_columns(
     model: AdditiveModel, X: pl.DataFrame | None, ignored: Collection[str]
 ) -> None:
-    gaps = {} if X is None else X.null_count().row(0, named=True)
+    missing = {} if X is None else X.null_count().row(0, named=True)
     features = list(model.features)
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
         features = [f for f in features if f.kind != "numeric"][: 10 * COLUMNS_LISTED]
     lines: list[tuple[str, ...]] = [
-        (shortened(f.name, 40), f.kind, _contents(f, gaps.get(f.name, 0))) for f in features
+        (shortened(f.name, 40), f.kind, _contents(f, missing.get(f.name, 0))) for f in features
     ]
     if rest := len(model.features) - len(features):
         kinds = Counter(f.kind for f in model.features) - Counter(f.kind for f in features)
@@ -65,14 +65,14 @@ def describe_columns(
             )
 
 
-def _contents(feature: Feature, n_gaps: int) -> str:
+def _contents(feature: Feature, n_missing: int) -> str:
     if feature.kind == "ignored":
         return "empty, or an id"
     levels = f": {listed([shortened(level, 20) for level in feature.levels], 3)}" * bool(
         feature.levels
     )
-    gaps = f"; {counted(n_gaps, 'gap')}" if n_gaps else "; has gaps" * feature.has_missing
-    return describe_values(feature) + levels + gaps
+    missing = f"; {n_missing:,} missing" if n_missing else "; some missing" * feature.has_missing
+    return describe_values(feature) + levels + missing
 
 
 def _counts_rows(feature: Feature, X: pl.DataFrame) -> bool:

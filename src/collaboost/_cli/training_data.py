@@ -46,7 +46,7 @@ class TrainingData:
     extras: dict[str, Array]  # by role
     is_regression: bool
     labelled: Array  # which of the file's rows these are
-    habits: dict[str, Any]  # how the file was read, for the model's info
+    reading_notes: dict[str, Any]  # how the file was read, for the model's info
 
 
 def find_column(names: Spellings, name: str) -> str:
@@ -110,20 +110,20 @@ def read_training_data(
         extras,
         is_regression,
         labelled.to_numpy(),
-        habits_of(reader),
+        reading_notes_of(reader),
     )
 
 
-def habits_of(reader: Reader) -> dict[str, Any]:
-    typist = reader.typist
-    habits = {
-        "missing": list(typist.options.missing),
-        "not_missing": list(typist.options.not_missing),
-        "respelled": sorted(typist.respelled),
-        "units": typist.units,
-        "date_orders": {name: str(order) for name, order in typist.date_orders.items()},
+def reading_notes_of(reader: Reader) -> dict[str, Any]:
+    parser = reader.parser
+    reading_notes = {
+        "missing": list(parser.options.missing),
+        "not_missing": list(parser.options.not_missing),
+        "respelled": sorted(parser.respelled),
+        "units": parser.units,
+        "date_orders": {name: str(order) for name, order in parser.date_orders.items()},
     }
-    return {key: value for key, value in habits.items() if value}
+    return {key: value for key, value in reading_notes.items() if value}
 
 
 def has_label(target: pl.Series) -> pl.Series:

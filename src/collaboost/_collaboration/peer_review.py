@@ -13,20 +13,20 @@ from collaboost._compute.jit import Array
 from collaboost._compute.lanes import width_of
 from collaboost._engine.histograms import accumulate
 from collaboost._engine.newton.bags import MEMBER_BITS
-from collaboost._engine.newton.booster import Crew
+from collaboost._engine.newton.booster import NewtonBooster
 from collaboost._losses.objectives import N_MEMBERS
 
 SHARE_PER_EXCHANGE = 0.02
 COLUMNS, CELLS = 8, 8
 
 
-def swap(held: Array, wanted: Array, unwanted: Array) -> int:
+def swap(in_bag: Array, wanted: Array, unwanted: Array) -> int:
     """Trade each member's most unwanted rows for the most wanted that a peer holds.
 
-    All three are rows × members, and `held` is changed. Returns the number of rows taken in.
+    All three are rows × members, and `in_bag` is changed. Returns the number of rows taken in.
     """
-    on_offer, n_swapped = held.any(axis=1), 0
-    for member, own in enumerate(held.T):
+    on_offer, n_swapped = in_bag.any(axis=1), 0
+    for member, own in enumerate(in_bag.T):
         inside, outside = np.flatnonzero(own), np.flatnonzero(on_offer & ~own)
         count = min(max(1, int(SHARE_PER_EXCHANGE * len(inside))), len(inside), len(outside) - 1)
         if count > 0:
@@ -60,17 +60,19 @@ def _usefulness(codes: Array, residuals: Array, lacks: Array) -> Array:
 class PeerReview:
     groups: Array | None  # They move whole.
 
-    def __call__(self, crew: Crew) -> int:
-        loss, n_rows = crew.loss, crew.n_training
-        held = (loss.held[:n_rows, None] & MEMBER_BITS) > 0
-        rng = np.random.default_rng([crew.seed, crew.block.round])
-        codes = crew.grid.codes[rng.permutation(len(crew.grid.codes))[:COLUMNS], :n_rows]
+    def __call__(self, booster: NewtonBooster) -> int:
+        loss, n_rows = booster.loss, booster.n_training
+        in_bag = (loss.in_bag[:n_rows, None] & MEMBER_BITS) > 0
+        rng = np.random.default_rng([booster.seed, booster.state.round])
+        codes = booster.matrix.codes[rng.permutation(len(booster.matrix.codes))[:COLUMNS], :n_rows]
         # The rows that judge when to stop must have no say here.
-        lacks = ~held & (crew.judges[:n_rows, None] == 0)
+        lacks = ~in_bag & (booster.eval_mask[:n_rows, None] == 0)
         effect = _usefulness(codes, loss.residuals()[:, :n_rows], lacks)
         if self.groups is not None:
             effect = np.column_stack([np.bincount(self.groups, each) for each in effect.T])
-            held = held[np.unique(self.groups, return_index=True)[1]]
-        n_swapped = swap(held, effect, -effect)
-        loss.held[:n_rows] = (held if self.groups is None else held[self.groups]) @ MEMBER_BITS
+            in_bag = in_bag[np.unique(self.groups, return_index=True)[1]]
+        n_swapped = swap(in_bag, effect, -effect)
+        loss.in_bag[:n_rows] = (
+            in_bag if self.groups is None else in_bag[self.groups]
+        ) @ MEMBER_BITS
         return n_swapped

@@ -1,7 +1,7 @@
 """S-CLB: trained members try swapping rows, pair by pair, and retrain (Algorithm 5).
 
 Each pair shares a member with the pair before it, so pairs run in turn. It is a pair's probes
-that run together, as the lanes of a team.
+that run together, as the lanes of a booster.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,13 +13,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import Workers
-from collaboost._engine.gentle.booster import TEAM_SIZE, Rows, Team
-from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap, train_apart
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.gentle.booster import MEMBERS_PER_BOOSTER, GentleBooster, Rows
+from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback, Swap, train_apart
 from collaboost._engine.gentle.stumps import TOL, Stumps, score
 
 MOST_EXCHANGES, MOST_PROBES = 8, 2_000_000
-PROBES_PER_TEAM = TEAM_SIZE // 2
+PROBES_PER_BOOSTER = MEMBERS_PER_BOOSTER // 2
 
 # The slots of the later member and of the earlier one, whose rows change places pairwise.
 Probe: TypeAlias = tuple[list[int], list[int]]
@@ -54,12 +54,12 @@ def check_size(n_members: int, n_exchanges: int) -> None:
 
 
 def margins(rows: Rows, stumps: Stumps, positions: Array) -> Array:
-    return np.asarray(rows.labels(positions) * score(stumps, rows.grid.codes)[positions])
+    return np.asarray(rows.labels(positions) * score(stumps, rows.matrix.codes)[positions])
 
 
 def clipped_loss(rows: Rows, stumps: Stumps, slots: Array | None) -> float:
     """The weighted mean of clip(1 − y F / T, 0, 1) over some slots, or over all rows."""
-    positions = np.arange(rows.grid.n_rows) if slots is None else slots
+    positions = np.arange(rows.matrix.n_rows) if slots is None else slots
     losses = np.clip(1 - margins(rows, stumps, positions) / len(stumps.records), 0, 1)
     weights = rows.weights[positions]
     return float((losses * weights).sum() / weights.sum())
@@ -86,23 +86,23 @@ def swapped(pair: Pair, probe: Probe) -> tuple[Array, Array]:
 
 
 def batches(probes: list[Probe]) -> list[list[Probe]]:
-    return [probes[i : i + PROBES_PER_TEAM] for i in range(0, len(probes), PROBES_PER_TEAM)]
+    return [probes[i : i + PROBES_PER_BOOSTER] for i in range(0, len(probes), PROBES_PER_BOOSTER)]
 
 
 def run_probes(
-    rows: Rows, pair: Pair, probes: list[Probe], on_all: bool, workers: Workers
+    rows: Rows, pair: Pair, probes: list[Probe], on_all: bool, threads: ThreadPool
 ) -> list[Outcome]:
     """Retrain both members for each of a batch of probes."""
-    in_pair = np.zeros(rows.grid.n_rows, bool)
+    in_pair = np.zeros(rows.matrix.n_rows, bool)
     in_pair[pair[0].slots] = in_pair[pair[1].slots] = True
     own, place = (
         rows.take(np.flatnonzero(in_pair)),
         np.cumsum(in_pair, dtype=pair[0].slots.dtype) - 1,
     )
     subsets = [place[slots] for probe in probes for slots in swapped(pair, probe)]
-    team = Team(own, subsets)
-    team.train(len(pair[0].stumps.records), workers)
-    stumps = team.stumps_by_member()
+    booster = GentleBooster(own, subsets)
+    booster.train(len(pair[0].stumps.records), threads)
+    stumps = booster.stumps_by_member()
     losses = [
         clipped_loss(rows, trained, None) if on_all else clipped_loss(own, trained, slots)
         for trained, slots in zip(stumps, subsets)
@@ -129,7 +129,7 @@ def pairs_in_order(n_members: int) -> Iterator[tuple[int, int]]:
 def improve(
     members: list[Member],
     try_probes: Callable[[int, int, Pair], tuple[list[Probe], list[Outcome]]],
-    report: Report,
+    report: ProgressCallback,
 ) -> Ensemble:
     """Visit every pair. `try_probes` does the heavy work, here or on a cluster."""
     swaps, snapshots = [], [[members[0].stumps]]
@@ -159,10 +159,10 @@ def train(
     n_rounds: int,
     n_exchanges: int,
     on_all: bool,
-    workers: Workers,
-    report: Report,
+    threads: ThreadPool,
+    report: ProgressCallback,
 ) -> Ensemble:
-    start = train_apart(rows, subsets, n_rounds, workers, lambda *_: None)
+    start = train_apart(rows, subsets, n_rounds, threads, lambda *_: None)
     members = [
         Member(slots, stumps, clipped_loss(rows, stumps, None if on_all else slots))
         for slots, stumps in zip(subsets, start.stumps)
@@ -170,7 +170,7 @@ def train(
 
     def try_probes(j: int, k: int, pair: Pair) -> tuple[list[Probe], list[Outcome]]:
         probes = list_probes(rows, pair, n_exchanges)
-        found = [run_probes(rows, pair, batch, on_all, workers) for batch in batches(probes)]
+        found = [run_probes(rows, pair, batch, on_all, threads) for batch in batches(probes)]
         return probes, [outcome for outcomes in found for outcome in outcomes]
 
     return improve(members, try_probes, report)

@@ -7,9 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array, kernel
-from collaboost._compute.threads import Workers
-from collaboost._engine.gentle.booster import TEAM_SIZE, Rows, Team, form_teams
-from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.gentle.booster import (
+    MEMBERS_PER_BOOSTER,
+    GentleBooster,
+    Rows,
+    make_boosters,
+)
+from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback, Swap
 from collaboost._engine.gentle.stumps import ABSENT, LEFT, RIGHT, TOL, side_of
 from collaboost._engine.gentle.subsets import round_half_up
 
@@ -20,7 +25,7 @@ Donors: TypeAlias = Callable[[int], Iterable[tuple[int, Array]]]
 
 
 @dataclass
-class Guard:
+class DriftGuard:
     """Keeps a member's count of positive rows near where it began."""
 
     start: int
@@ -29,7 +34,7 @@ class Guard:
     positives: int
 
     @classmethod
-    def of(cls, slots: Array, n_negative: int, max_drift: float | None) -> "Guard":
+    def of(cls, slots: Array, n_negative: int, max_drift: float | None) -> "DriftGuard":
         start = int(np.count_nonzero(slots >= n_negative))
         if max_drift is None:
             return cls(start, -np.inf, np.inf, start)
@@ -63,68 +68,76 @@ def train(
     collaboration_rate: float,
     n_exchanges: int,
     max_drift: float | None,
-    workers: Workers,
-    report: Report,
+    threads: ThreadPool,
+    report: ProgressCallback,
 ) -> Ensemble:
-    teams, swaps = form_teams(rows, subsets), []
-    guards = dict(enumerate(Guard.of(slots, rows.n_negative, max_drift) for slots in subsets))
+    boosters, swaps = make_boosters(rows, subsets), []
+    guards = dict(enumerate(DriftGuard.of(slots, rows.n_negative, max_drift) for slots in subsets))
 
     def donors(member: int) -> Iterable[tuple[int, Array]]:
         return ((other, slots) for other, slots in enumerate(subsets) if other != member)
 
     meetings = collaboration_rounds(collaboration_rate, n_rounds)
     for done in range(1, n_rounds + 1):
-        for team in teams:
-            team.train(1, workers)
+        for booster in boosters:
+            booster.train(1, threads)
         if done in meetings:
             new = []
-            for index, team in enumerate(teams):
-                new += collaborate(team, index * TEAM_SIZE, donors, guards, n_exchanges, workers)
+            for index, booster in enumerate(boosters):
+                new += collaborate(
+                    booster, index * MEMBERS_PER_BOOSTER, donors, guards, n_exchanges, threads
+                )
             for swap in new:  # Only now, so that every member saw the same snapshot.
                 subsets[swap.member][swap.slot] = swap.row_in
             swaps += new
         report(done, n_rounds)
-    return Ensemble(list(subsets), [s for team in teams for s in team.stumps_by_member()], swaps)
+    return Ensemble(
+        list(subsets), [s for booster in boosters for s in booster.stumps_by_member()], swaps
+    )
 
 
 def collaborate(
-    team: Team,
+    booster: GentleBooster,
     first_member: int,
     donors: Donors,
-    guards: Mapping[int, Guard],
+    guards: Mapping[int, DriftGuard],
     n_exchanges: int,
-    workers: Workers,
+    threads: ThreadPool,
 ) -> list[Swap]:
-    """One team's exchanges and further training. The caller writes the swaps into the slots."""
+    """One booster's exchanges and further training. The caller writes the swaps into the slots."""
     swaps = []
-    for lane in range(len(team.subsets)):
+    for lane in range(len(booster.subsets)):
         member = first_member + lane
         for _ in range(n_exchanges):
-            swap = _exchange(team, lane, member, donors, guards[member])
+            swap = _exchange(booster, lane, member, donors, guards[member])
             if swap is None:
                 break
             swaps.append(swap)
     if swaps:
-        _train_further(team, [(swap.member - first_member, swap.row_in) for swap in swaps], workers)
+        _train_further(
+            booster, [(swap.member - first_member, swap.row_in) for swap in swaps], threads
+        )
     return swaps
 
 
-def _exchange(team: Team, lane: int, member: int, donors: Donors, guard: Guard) -> Swap | None:
-    stumps, weights, n_negative = team.history[-1], team.loss.weights, team.rows.n_negative
+def _exchange(
+    booster: GentleBooster, lane: int, member: int, donors: Donors, guard: DriftGuard
+) -> Swap | None:
+    stumps, weights, n_negative = booster.history[-1], booster.loss.weights, booster.rows.n_negative
     stump = stumps.records[lane]
     # A row's margin depends only on its class and its side, so there are six.
     margins = LABELS * stump["outputs"][: ABSENT + 1]
 
-    def first(slots: Array, wanted: Array, held: bool) -> tuple[int, int, int]:
-        codes = team.rows.grid.codes
-        return first_match(slots, wanted, *stumps, codes, n_negative, weights, lane, held)
+    def first(slots: Array, wanted: Array, in_bag: bool) -> tuple[int, int, int]:
+        codes = booster.rows.matrix.codes
+        return first_match(slots, wanted, *stumps, codes, n_negative, weights, lane, in_bag)
 
     # Prune. A refilled slot still lists its old row, which the member no longer holds.
     slot = -1
     for bound in sorted(np.abs(stump["outputs"][[LEFT, RIGHT]])):
         if slot < 0 and bound > TOL:
             least = (margins > TOL) & (margins <= bound + TOL)
-            slot, class_out, side_out = first(team.subsets[lane], least, held=True)
+            slot, class_out, side_out = first(booster.subsets[lane], least, in_bag=True)
     if slot < 0:
         return None
 
@@ -132,19 +145,19 @@ def _exchange(team: Team, lane: int, member: int, donors: Donors, guard: Guard) 
     margin_out = margins[class_out, side_out]
     better = (margins > margin_out + TOL) & guard.admits(class_out)
     for donor, slots in donors(member) if better.any() else ():
-        found, class_in, side_in = first(slots, better, held=False)
+        found, class_in, side_in = first(slots, better, in_bag=False)
         if found < 0:
             continue
-        row_out, row_in = int(team.subsets[lane][slot]), int(slots[found])
+        row_out, row_in = int(booster.subsets[lane][slot]), int(slots[found])
         weight = float(weights[row_out, lane])
         weights[row_out, lane], weights[row_in, lane] = 0, weight
-        team.search.move_weight(
-            team.rows.grid, lane, weight, (class_out, row_out), (class_in, row_in)
+        booster.search.move_weight(
+            booster.rows.matrix, lane, weight, (class_out, row_out), (class_in, row_in)
         )
         _account(stump, weight, margin_out, margins[class_in, side_in])
         stump["meets_absent"] |= side_in == ABSENT
         guard.positives += class_in - class_out
-        return Swap(team.block.round, member, donor, slot, row_out, row_in)
+        return Swap(booster.state.round, member, donor, slot, row_out, row_in)
     return None
 
 
@@ -154,12 +167,14 @@ def _account(stump: Any, weight: float, margin_out: float, margin_in: float) -> 
     stump["normaliser"] += weight * (np.exp(-margin_in) - np.exp(-margin_out))
 
 
-def _train_further(team: Team, newcomers: list[tuple[int, int]], workers: Workers) -> None:
-    grid, standing = team.rows.grid, team.history[-1]
-    allowed = np.zeros(grid.starts[-1], np.uint16)
+def _train_further(
+    booster: GentleBooster, newcomers: list[tuple[int, int]], threads: ThreadPool
+) -> None:
+    matrix, standing = booster.rows.matrix, booster.history[-1]
+    allowed = np.zeros(matrix.starts[-1], np.uint16)
     for lane, row in newcomers:
-        allowed[grid.starts[:-1] + grid.codes[:, row]] |= 1 << lane
-    rival = team.search.search(team.block, allowed, workers)
+        allowed[matrix.starts[:-1] + matrix.codes[:, row]] |= 1 << lane
+    rival = booster.search.search(booster.state, allowed, threads)
     wins = (rival.records["column"] >= 0) & (
         rival.records["error"] < standing.records["error"] - TOL
     )
@@ -176,7 +191,7 @@ def first_match(
     n_negative: int,
     weights: Array,
     lane: int,
-    held: bool,
+    in_bag: bool,
 ) -> tuple[int, int, int]:
     """The first slot with `wanted[class, side]` whose row the lane holds, or does not hold."""
     stump, own_sides = records[lane], sides[lane]
@@ -184,6 +199,6 @@ def first_match(
     for slot in range(len(slots)):
         row = slots[slot]
         label, side = int(row >= n_negative), int(side_of(stump, own_sides, cells[row]))
-        if wanted[label, side] and (weights[row, lane] > 0) == held:
+        if wanted[label, side] and (weights[row, lane] > 0) == in_bag:
             return slot, label, side
     return -1, 0, 0

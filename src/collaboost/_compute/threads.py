@@ -15,7 +15,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Waking a thread takes about as long as this many vector additions.
-WORTH_A_THREAD = 250_000
+MIN_COST_FOR_THREADS = 250_000
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -28,7 +28,7 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, (cores or 1) + 1 + (n_jobs or -1))
 
 
-class Workers:
+class ThreadPool:
     """Maps a function over tasks. The calling thread works too."""
 
     def __init__(self, n_jobs: int | None) -> None:
@@ -45,7 +45,7 @@ class Workers:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], cost: float
     ) -> list[Result]:
         """Results in the order of `tasks`. `cost` is a rough count of operations in all."""
-        if self.n_threads == 1 or len(tasks) == 1 or cost < WORTH_A_THREAD:
+        if self.n_threads == 1 or len(tasks) == 1 or cost < MIN_COST_FOR_THREADS:
             return [function(task) for task in tasks]
         results: list[Any] = [None] * len(tasks)
         waiting = deque(enumerate(tasks))
@@ -68,4 +68,4 @@ class Workers:
         return results
 
 
-ALONE = Workers(1)
+ONE_THREAD = ThreadPool(1)

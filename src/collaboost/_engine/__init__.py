@@ -1,1 +1,1 @@
-"""Boosting for a block of members at once. It knows arrays only."""
+"""Boosting for a booster of members at once. It knows arrays only."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from collaboost._compute.jit import Array, kernel
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 
 # Up to here, training is exact by default, and Gentle Boost sums in float64.
 SMALL_TABLE = 20_000
@@ -20,7 +20,7 @@ def code_type(n_rows: int, most_cells: int) -> type:
 
 
 @dataclass(frozen=True)
-class Grid:
+class BinnedMatrix:
     """`codes` is columns × rows. A column's last cell is for missing values."""
 
     codes: Array
@@ -36,16 +36,16 @@ class Grid:
         """Where each column's cells begin when all are laid end to end, and where they end."""
         return np.append(0, np.cumsum(self.n_cells))
 
-    def take(self, rows: Array) -> "Grid":
+    def take(self, rows: Array) -> "BinnedMatrix":
         return replace(self, codes=self.codes.take(rows, axis=1))
 
-    def reorder(self, rows: Array, workers: Workers) -> None:
+    def reorder(self, rows: Array, threads: ThreadPool) -> None:
         """In place, a column at a time, so that there is never a second copy."""
 
         def reorder_column(cells: Array) -> None:
             cells[:] = cells.take(rows)
 
-        workers.map(reorder_column, list(self.codes), self.n_rows * 8)
+        threads.map(reorder_column, list(self.codes), self.n_rows * 8)
 
     def counts(self, weights: Array | None) -> Array:
         """The weight of the rows in each cell, laid out by `starts`."""

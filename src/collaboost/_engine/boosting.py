@@ -5,72 +5,79 @@ from typing import Generic, Protocol, TypeVar
 
 from collaboost._compute.jit import Array
 from collaboost._compute.lanes import width_of
-from collaboost._compute.threads import Workers
-from collaboost._engine.binned_matrix import Grid
-from collaboost._engine.histograms import Panel, Stripe, accumulate
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
+from collaboost._engine.histograms import FeatureChunk, RowChunk, accumulate
 
 Step = TypeVar("Step")
 Taken = TypeVar("Taken", contravariant=True)
 
 
-class Loss(Protocol[Taken]):
+class RowState(Protocol[Taken]):
     """Holds what each member knows about each row."""
 
-    stripes: list[Stripe]
+    chunks: list[RowChunk]
 
-    def statistics(self, grid: Grid, stripe: Stripe, step: Taken | None) -> Array:
-        """Apply `step` to a stripe's rows, and return their planes × rows × lanes statistics."""
+    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Taken | None) -> Array:
+        """Apply `step` to a chunk's rows, and return their planes × rows × lanes statistics."""
 
     def new_histograms(self, n_cells: int) -> Array:
-        """Room for stripes × planes × cells × lanes sums."""
+        """Room for chunks × planes × cells × lanes sums."""
 
-    def combine(self, by_stripe: Array) -> Array:
-        """One histogram from those of the stripes."""
+    def combine(self, by_chunk: Array) -> Array:
+        """One histogram from those of the chunks."""
 
 
-class Proposer(Protocol[Step]):
+class StepSearch(Protocol[Step]):
     """Chooses each member's next step from histograms."""
 
-    def propose(self, block: "Block[Step]", workers: Workers) -> Step: ...
+    def propose(self, state: "BoostingState[Step]", threads: ThreadPool) -> Step: ...
 
 
 @dataclass
-class Block(Generic[Step]):
+class BoostingState(Generic[Step]):
     """The whole state of up to 16 members in training. It can be pickled between rounds.
 
     A round's step stays `pending` until the next pass over the rows. That saves a pass, and
     lets an exchange change the step before it takes effect.
     """
 
-    grid: Grid
-    loss: Loss[Step]
-    proposer: Proposer[Step]
+    matrix: BinnedMatrix
+    row_state: RowState[Step]
+    search: StepSearch[Step]
     pending: Step | None = None
     round: int = field(default=0, init=False)
 
-    def histogram(self, panel: Panel, workers: Workers) -> Array:
-        """Sums in the panel's cells, after the pending step."""
+    def histogram(self, feature_chunk: FeatureChunk, threads: ThreadPool) -> Array:
+        """Sums in the feature chunk's cells, after the pending step."""
         step, self.pending = self.pending, None
-        return self.histogram_after(step, panel, workers)
+        return self.histogram_after(step, feature_chunk, threads)
 
-    def histogram_after(self, step: Step | None, panel: Panel, workers: Workers) -> Array:
-        stripes, by_stripe = self.loss.stripes, self.loss.new_histograms(panel.starts[-1])
-        width = width_of(by_stripe.shape[-1])
+    def histogram_after(
+        self, step: Step | None, feature_chunk: FeatureChunk, threads: ThreadPool
+    ) -> Array:
+        chunks, by_chunk = (
+            self.row_state.chunks,
+            self.row_state.new_histograms(feature_chunk.starts[-1]),
+        )
+        width = width_of(by_chunk.shape[-1])
 
         def sweep(index: int) -> None:
-            stats = self.loss.statistics(self.grid, stripes[index], step)
-            first = stripes[index].start
-            accumulate(self.grid.codes, *panel, first, stats, by_stripe[index], width)
+            stats = self.row_state.statistics(self.matrix, chunks[index], step)
+            first = chunks[index].start
+            accumulate(self.matrix.codes, *feature_chunk, first, stats, by_chunk[index], width)
 
-        workers.map(sweep, range(len(stripes)), self.grid.n_rows * (len(panel.columns) + 8))
-        return self.loss.combine(by_stripe)
+        threads.map(
+            sweep, range(len(chunks)), self.matrix.n_rows * (len(feature_chunk.columns) + 8)
+        )
+        return self.row_state.combine(by_chunk)
 
 
-def advance(block: Block[Step], n_rounds: int, workers: Workers) -> list[Step]:
+def advance(state: BoostingState[Step], n_rounds: int, threads: ThreadPool) -> list[Step]:
     """Train for some rounds, and return their steps. The last is still pending."""
     steps = []
     for _ in range(n_rounds):
-        block.pending = block.proposer.propose(block, workers)
-        block.round += 1
-        steps.append(block.pending)
+        state.pending = state.search.propose(state, threads)
+        state.round += 1
+        steps.append(state.pending)
     return steps

@@ -1,4 +1,4 @@
-"""Sums of per-row statistics in each cell, for all members of a block at once."""
+"""Sums of per-row statistics in each cell, for all members of a booster at once."""
 
 from typing import NamedTuple
 
@@ -10,37 +10,37 @@ from collaboost._compute.lanes import Width, add_to, load, splat, store
 # Rows whose statistics stay in the second-level cache while the columns visit them.
 ROWS_IN_CACHE = 4096
 FIRST_LEVEL_CACHE = 40 << 10  # bytes
-MOST_STRIPES = 16
-# A float32 sum loses accuracy with its length, so no stripe is longer.
-LONGEST_STRIPE = 1 << 16
+MOST_ROW_CHUNKS = 16
+# A float32 sum loses accuracy with its length, so no chunk is longer.
+LONGEST_ROW_CHUNK = 1 << 16
 
 
-class Stripe(NamedTuple):
+class RowChunk(NamedTuple):
     """Rows that one thread sums. They depend on the data alone, and so does the order of sums."""
 
     start: int
     stop: int
 
 
-def split_rows(start: int, stop: int, n_rows: int, most_cells: int) -> list[Stripe]:
-    """Stripes of a range of rows, each long enough to repay its own histogram."""
-    length = max(min(n_rows // MOST_STRIPES, LONGEST_STRIPE), ROWS_IN_CACHE, 16 * most_cells)
+def split_rows(start: int, stop: int, n_rows: int, most_cells: int) -> list[RowChunk]:
+    """Chunks of a range of rows, each long enough to repay its own histogram."""
+    length = max(min(n_rows // MOST_ROW_CHUNKS, LONGEST_ROW_CHUNK), ROWS_IN_CACHE, 16 * most_cells)
     count = max(1, round((stop - start) / length))
     edges = [start + (stop - start) * index // count for index in range(count + 1)]
-    return list(map(Stripe, edges, edges[1:]))
+    return list(map(RowChunk, edges, edges[1:]))
 
 
-class Panel(NamedTuple):
+class FeatureChunk(NamedTuple):
     """Columns that are summed together, and where each one's cells begin in the histogram."""
 
     columns: Array
     starts: Array
 
 
-def panel_of(columns: Array, n_cells: Array) -> Panel:
+def make_feature_chunk(columns: Array, n_cells: Array) -> FeatureChunk:
     starts = np.zeros(len(columns) + 1, np.int64)
     np.add.accumulate(n_cells[columns], out=starts[1:])
-    return Panel(columns, starts)
+    return FeatureChunk(columns, starts)
 
 
 @kernel
@@ -86,15 +86,15 @@ def accumulate(
 
 
 @kernel
-def add_stripes(parts: Array, out: Array) -> None:
+def add_chunks(parts: Array, out: Array) -> None:
     """Sum over the first axis, in float64 and in order."""
     flat, sums, piece = parts.reshape(len(parts), out.size), out.reshape(out.size), np.empty(2048)
     for start in range(0, len(sums), len(piece)):
         own = sums[start : start + len(piece)]
         for i in range(len(own)):
             piece[i] = 0.0
-        for stripe in range(len(flat)):
-            part = flat[stripe, start:]
+        for chunk in range(len(flat)):
+            part = flat[chunk, start:]
             for i in range(len(own)):
                 piece[i] += part[i]
         for i in range(len(own)):

@@ -13,7 +13,7 @@ from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._features.target import as_outputs, find_classes
 from collaboost._losses import scaling
 from collaboost._messages import quoted
-from collaboost._training.newton.boosters import Labelled
+from collaboost._training.newton.boosters import BinnedRows
 
 Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
 
@@ -22,7 +22,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     """A readable, calibrated classifier that stops by itself, for two or more classes.
 
     Sixteen boosted members each hold three quarters of the rows. They train until the loss of
-    their out-of-bag votes stops falling, and fold into one table for each feature and pair.
+    their out-of-bag scores stops falling, and fold into one table for each feature and pair.
 
     Parameters
     ----------
@@ -31,7 +31,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         fits that many of the most promising pairs. Pairs name columns, or give their indices.
     monotone : dict, optional
         Maps a column to 1 if its curve may only rise, or to -1. Such a column joins no pair,
-        and the effect of its gaps is free.
+        and the effect of its missing values is free.
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
     exchange : "peer_review" or None, default=None
@@ -56,8 +56,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     model_ : AdditiveModel
     classes_ : ndarray
     oob_score_ : float
-        Out-of-bag accuracy. Stopping, choosing pairs and calibrating on the same votes make it
-        a little high; having 4 votes a row, where the model has 16, makes it a little low.
+        Out-of-bag accuracy. Stopping, choosing pairs and calibrating on the same scores make it
+        a little high; averaging 4 members, where the model has 16, makes it a little low.
     oob_metrics_ : dict
         Out-of-bag accuracy, log_loss and auc.
     oob_decision_function_ : ndarray
@@ -125,7 +125,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
                 raise ValueError(f"class_weight names {quoted(label)}, which is no class of y.")
         return np.array([self.class_weight.get(label, 1.0) for label in labels], float)
 
-    def _scaling(self, rows: Labelled, classes: Array | None, weights: Array) -> scaling.Scaling:
+    def _scaling(self, rows: BinnedRows, classes: Array | None, weights: Array) -> scaling.Scaling:
         assert classes is not None
         return scaling.for_classes(len(classes), rows.target, weights, rows.offset)
 
@@ -185,5 +185,5 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     def _read_target(self, target: Array) -> tuple[Array | None, Array]:
         return None, as_outputs(target, None)
 
-    def _scaling(self, rows: Labelled, classes: Array | None, weights: Array) -> scaling.Scaling:
+    def _scaling(self, rows: BinnedRows, classes: Array | None, weights: Array) -> scaling.Scaling:
         return scaling.for_quantity(self.loss, rows.target, weights, rows.offset)

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from collaboost._checks import check_count, check_share, check_subsets, draw_seed
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import given_bags
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature
-from collaboost._features.inference import Binning, survey
+from collaboost._features.inference import Binning, infer_features
 from collaboost._features.target import (
     as_vector,
     check_offset,
@@ -22,20 +22,25 @@ from collaboost._losses.scaling import Scaling
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import compile_notice, progress
-from collaboost._training.newton import stages as schedule
+from collaboost._training.newton import stages
 from collaboost._training.newton.boosters import (
-    Labelled,
-    Setting,
+    BinnedRows,
+    DatasetInfo,
     count_outputs,
-    make_crew,
+    make_booster,
+    out_of_bag_scores,
     read_validation,
-    read_votes,
 )
 from collaboost._training.newton.constraints import monotone_signs, wanted_pairs
 from collaboost._training.newton.folding import fold_tables
-from collaboost._training.newton.out_of_bag import Calibration, Votes, calibrate, measure_votes
-from collaboost._training.newton.stages import Outcome, Plan, Trained
-from collaboost._training.training_set import make_grid, read_training_set
+from collaboost._training.newton.out_of_bag import (
+    Calibration,
+    OutOfBagScores,
+    calibrate,
+    out_of_bag_quality,
+)
+from collaboost._training.newton.stages import BoostingParams, Outcome, StageResult
+from collaboost._training.training_set import bin_table, read_training_set
 from collaboost._warnings import warn
 
 
@@ -68,7 +73,7 @@ class DefaultEstimator(AdditiveEstimator):
     def _exchanges(self) -> bool:
         return False
 
-    def _scaling(self, rows: Labelled, classes: Array | None, weights: Array) -> Scaling:
+    def _scaling(self, rows: BinnedRows, classes: Array | None, weights: Array) -> Scaling:
         raise NotImplementedError
 
     def fit(
@@ -82,7 +87,7 @@ class DefaultEstimator(AdditiveEstimator):
         validation: tuple[Any, ...] | None = None,
         subsets: Sequence[ArrayLike] | None = None,
     ) -> Self:
-        """Train on an array or any dataframe, which may hold text, dates and gaps.
+        """Train on an array or any dataframe, which may hold text, dates and missing values.
 
         Parameters
         ----------
@@ -113,37 +118,37 @@ class DefaultEstimator(AdditiveEstimator):
                 raise ValueError("Give groups or subsets, not both: each decides the bags.")
             bags = data.keep(given_bags(check_subsets(subsets, data.n_given), data.n_given))
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        with Workers(self.n_jobs) as workers, compile_notice(self.verbose):
-            features = survey(data.table, self._binning(data.n_rows), workers)
-            grid = make_grid(data.table, features, data.n_rows, workers)
-            rows = Labelled(grid, target, weights, offset)
-            counts = np.split(grid.counts(weights), grid.starts[1:-1])
+        with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
+            features = infer_features(data.table, self._binning(data.n_rows), threads)
+            matrix = bin_table(data.table, features, data.n_rows, threads)
+            rows = BinnedRows(matrix, target, weights, offset)
+            counts = np.split(matrix.counts(weights), matrix.starts[1:-1])
             totals = np.empty(0) if classes is None else np.bincount(target, weights)
-            setting = self._settle(
+            info = self._settle(
                 features, data.table.names is not None, classes, totals, counts, rows, data.n_rows
             )
-            held_out = None if validation is None else read_validation(validation, setting, workers)
-            crew = make_crew(rows, held_out, groups, setting, draw_seed(self.random_state), bags)
-            plan = self._plan(setting, data.n_rows, held_out is not None)
+            held_out = None if validation is None else read_validation(validation, info, threads)
+            booster = make_booster(rows, held_out, groups, info, draw_seed(self.random_state), bags)
+            params = self._params(info, data.n_rows, held_out is not None)
 
             def call(method: Any, *arguments: Any) -> list[Any]:
-                return [method(crew, *arguments, workers)]
+                return [method(booster, *arguments, threads)]
 
             with progress(f"{type(self).__name__}, rounds", self.verbose) as report:
-                outcome = schedule.train(call, plan, report)
-            pair_counts = crew.counts(weights, workers) if outcome.pairs else np.empty(0)
-            votes = read_votes(crew, rows, setting.scaling)
-            calibration = self._finish(setting, outcome, pair_counts, votes.sample(), validation)
+                outcome = stages.train(call, params, report)
+            pair_counts = booster.counts(weights, threads) if outcome.pairs else np.empty(0)
+            out_of_bag = out_of_bag_scores(booster, rows, info.scaling)
+            calibration = self._finish(info, outcome, pair_counts, out_of_bag.sample(), validation)
         if classes is not None:
-            voteless = np.bincount(target, ~np.isnan(votes.learnt[:, 0])) == 0
-            if voteless.any() and validation is None:
-                labels = listed(list(map(quoted, classes[voteless].tolist())))
+            never_out_of_bag = np.bincount(target, ~np.isnan(out_of_bag.learnt[:, 0])) == 0
+            if never_out_of_bag.any() and validation is None:
+                labels = listed(list(map(quoted, classes[never_out_of_bag].tolist())))
                 warn(
                     f"No row of class {labels} is out of any bag, so the model is not calibrated, "
                     "and any out-of-bag figures leave those rows out."
                 )
-        by_given_row = np.full((data.n_given, votes.learnt.shape[1]), np.nan)
-        by_given_row[data.keep(np.arange(data.n_given))] = calibration.scores(votes)
+        by_given_row = np.full((data.n_given, out_of_bag.learnt.shape[1]), np.nan)
+        by_given_row[data.keep(np.arange(data.n_given))] = calibration.scores(out_of_bag)
         self.oob_decision_function_ = drop_lone_output(by_given_row)
         return self
 
@@ -154,13 +159,13 @@ class DefaultEstimator(AdditiveEstimator):
         classes: Array | None,
         class_totals: Array,
         counts: list[Array],
-        some_rows: Labelled,
+        some_rows: BinnedRows,
         n_rows: int,
-    ) -> Setting:
+    ) -> DatasetInfo:
         class_weights = self._class_weights(classes, class_totals)
         scaling = self._scaling(some_rows, classes, some_rows.training_weights(class_weights))
         uses_offset = some_rows.offset is not None
-        return Setting(
+        return DatasetInfo(
             features,
             by_name,
             classes,
@@ -172,57 +177,60 @@ class DefaultEstimator(AdditiveEstimator):
             self._exchanges(),
         )
 
-    def _plan(self, setting: Setting, crew_rows: int, has_validation: bool) -> Plan:
-        signs = monotone_signs(self.monotone, setting.features, len(setting.scaling.base))
-        return Plan(
-            counts=setting.counts,
-            categorical=np.array([feature.kind == "categorical" for feature in setting.features]),
+    def _params(self, info: DatasetInfo, crew_rows: int, has_validation: bool) -> BoostingParams:
+        signs = monotone_signs(self.monotone, info.features, len(info.scaling.base))
+        return BoostingParams(
+            counts=info.counts,
+            categorical=np.array([feature.kind == "categorical" for feature in info.features]),
             signs=signs,
-            interactions=wanted_pairs(self.interactions, setting.features, signs),
+            interactions=wanted_pairs(self.interactions, info.features, signs),
             n_rows=crew_rows,
             learning_rate=None
             if isinstance(self.learning_rate, str)
             else float(self.learning_rate),
             max_rounds=self.max_rounds,
-            largest_leaf=setting.scaling.objective.largest_leaf,
-            all_vote=has_validation or setting.exchanges,
-            predicts_quantity=setting.classes is None,
+            max_leaf_value=info.scaling.objective.max_leaf_value,
+            has_holdout=has_validation or info.exchanges,
+            predicts_quantity=info.classes is None,
         )
 
     def _finish(
         self,
-        setting: Setting,
+        info: DatasetInfo,
         outcome: Outcome,
         pair_counts: Array,
-        votes: Votes,
+        out_of_bag: OutOfBagScores,
         validation: Any,
     ) -> Calibration:
-        scaling = setting.scaling
-        # An exchange spoils the out-of-bag votes, and what is set aside is kept for stopping.
+        scaling = info.scaling
+        # An exchange spoils the out-of-bag scores, and what is set aside is kept for stopping.
         calibration = calibrate(
-            votes.sample(0) if setting.exchanges else votes, scaling.link, setting.class_weights
+            out_of_bag.sample(0) if info.exchanges else out_of_bag, scaling.link, info.class_weights
         )
-        quality = measure_votes(votes, calibration, scaling.link)
+        quality = out_of_bag_quality(out_of_bag, calibration, scaling.link)
         features, terms, averages = fold_tables(
-            setting.features,
+            info.features,
             outcome,
-            setting.counts,
+            info.counts,
             pair_counts,
             scaling.scale * calibration.slope,
         )
-        stages = [("curves", outcome.curves, 0), ("pairs", outcome.surfaces, outcome.curves.kept)]
+        results = [
+            ("curves", outcome.curves, 0),
+            ("pairs", outcome.pair_tables, outcome.curves.kept),
+        ]
         loss = f"{scaling.objective.name}, {'out of bag' if validation is None else 'validation'}"
         curves = [
             _curve(name, stage, first, loss, scaling.loss_unit)
-            for name, stage, first in stages
+            for name, stage, first in results
             if stage and np.isfinite(stage.loss)
         ]
-        if not all(stage.finished for _, stage, _ in stages if stage):
+        if not all(stage.finished for _, stage, _ in results if stage):
             warn(f"The loss was still falling at max_rounds={self.max_rounds}.")
-        self.n_rounds_ = sum(stage.kept for _, stage, _ in stages if stage)
+        self.n_rounds_ = sum(stage.kept for _, stage, _ in results if stage)
         self.oob_metrics_ = quality["metrics"] if quality else {}
         self.oob_score_ = self.oob_metrics_.get(
-            "r2" if setting.classes is None else "accuracy", np.nan
+            "r2" if info.classes is None else "accuracy", np.nan
         )
         model = AdditiveModel(
             features=features,
@@ -232,10 +240,10 @@ class DefaultEstimator(AdditiveEstimator):
             + calibration.shift
             + averages,
             link=scaling.link,
-            classes=setting.classes,
-            match_by_name=setting.by_name,
-            uses_offset=setting.uses_offset,
-            info={**self._info(setting.n_rows), "thresholds": "binned"},
+            classes=info.classes,
+            match_by_name=info.by_name,
+            uses_offset=info.uses_offset,
+            info={**self._info(info.n_rows), "thresholds": "binned"},
             diagnostics={"curves": curves, **({"out_of_bag": quality} if quality else {})},
         )
         if validation is not None:
@@ -246,7 +254,7 @@ class DefaultEstimator(AdditiveEstimator):
         return calibration
 
 
-def _curve(name: str, stage: Trained, first: int, loss: str, unit: float) -> dict[str, Any]:
+def _curve(name: str, stage: StageResult, first: int, loss: str, unit: float) -> dict[str, Any]:
     return {
         "name": name,
         "loss": loss,

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from collaboost._checks import check_choice, check_count, check_share, draw_seed
 from collaboost._collaboration import sclb, wclb
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import Rows
-from collaboost._engine.gentle.ensemble import Ensemble, Report
+from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback
 from collaboost._engine.gentle.subsets import draw_subset
 from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._estimators.paper_base import Facts, PaperEstimator, curve
@@ -70,7 +70,7 @@ class GentleBoostClassifier(PaperEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on an array or any dataframe, which may hold text, dates and gaps."""
+        """Train on an array or any dataframe, which may hold text, dates and missing values."""
         self._fit(X, y, sample_weight, None)
         return self
 
@@ -125,7 +125,7 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
         *,
         subsets: Sequence[ArrayLike] | None = None,
     ) -> Self:
-        """Train on an array or any dataframe, which may hold text, dates and gaps.
+        """Train on an array or any dataframe, which may hold text, dates and missing values.
 
         `subsets` gives each member's row numbers in slot order, in place of ``n_members``
         and ``subsample``.
@@ -138,10 +138,10 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
         check_count("n_members", self.n_members, 1)
         check_share("subsample", self.subsample, zero=False)
 
-    def _draw_subsets(self, n_negative: int, n_rows: int, workers: Workers) -> list[Array]:
+    def _draw_subsets(self, n_negative: int, n_rows: int, threads: ThreadPool) -> list[Array]:
         seeds = spawn_seeds(draw_seed(self.random_state), self.n_members)
         draw = partial(draw_subset, n_negative, n_rows, self.subsample)
-        return workers.map(draw, seeds, n_rows * self.n_members)
+        return threads.map(draw, seeds, n_rows * self.n_members)
 
 
 class WCLBClassifier(SubbaggedGentleBoostClassifier):
@@ -208,10 +208,10 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
             check_share("max_drift, unless None,", self.max_drift, zero=True, most=np.inf)
 
     def _train(
-        self, rows: Rows, subsets: Sequence[Array], workers: Workers, report: Report
+        self, rows: Rows, subsets: Sequence[Array], threads: ThreadPool, report: ProgressCallback
     ) -> Ensemble:
         rule = self.collaboration_rate, self.n_exchanges, self.max_drift
-        return wclb.train(rows, subsets, self.n_rounds, *rule, workers, report)
+        return wclb.train(rows, subsets, self.n_rounds, *rule, threads, report)
 
     def _finish(self, ensemble: Ensemble, facts: Facts) -> None:
         super()._finish(ensemble, facts)
@@ -280,11 +280,11 @@ class SCLBClassifier(SubbaggedGentleBoostClassifier):
         sclb.check_size(self.n_members, self.n_exchanges)
 
     def _train(
-        self, rows: Rows, subsets: Sequence[Array], workers: Workers, report: Report
+        self, rows: Rows, subsets: Sequence[Array], threads: ThreadPool, report: ProgressCallback
     ) -> Ensemble:
         sclb.check_size(len(subsets), self.n_exchanges)
         on_all = self.loss_on == "all"
-        return sclb.train(rows, subsets, self.n_rounds, self.n_exchanges, on_all, workers, report)
+        return sclb.train(rows, subsets, self.n_rounds, self.n_exchanges, on_all, threads, report)
 
     def _curves(self, ensemble: Ensemble) -> list[dict[str, Any]]:
         losses = np.array(ensemble.pair_losses)

@@ -8,21 +8,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from collaboost._checks import check_count, check_subsets
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import SMALL_TABLE
 from collaboost._engine.gentle.booster import Rows
-from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap, train_apart
+from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback, Swap, train_apart
 from collaboost._engine.gentle.subsets import position_type
 from collaboost._estimators.base import AdditiveClassifier
 from collaboost._features.feature import Feature
-from collaboost._features.inference import Binning, survey
+from collaboost._features.inference import Binning, infer_features
 from collaboost._features.target import find_classes
 from collaboost._losses.metrics import measure
 from collaboost._messages import listed
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice, progress
 from collaboost._training.gentle.stump_record import Stump, StumpRecord
-from collaboost._training.training_set import make_grid, read_training_set
+from collaboost._training.training_set import bin_table, read_training_set
 from collaboost._warnings import warn
 
 DEFAULT_BINS = 255
@@ -68,13 +68,13 @@ class PaperEstimator(AdditiveClassifier):
         exact = self._binning(n_rows).max_bins is None
         return np.float64 if exact or n_rows <= SMALL_TABLE else np.float32
 
-    def _draw_subsets(self, n_negative: int, n_rows: int, workers: Workers) -> list[Array]:
+    def _draw_subsets(self, n_negative: int, n_rows: int, threads: ThreadPool) -> list[Array]:
         return [np.arange(n_rows, dtype=position_type(n_rows))]
 
     def _train(
-        self, rows: Rows, subsets: Sequence[Array], workers: Workers, report: Report
+        self, rows: Rows, subsets: Sequence[Array], threads: ThreadPool, report: ProgressCallback
     ) -> Ensemble:
-        return train_apart(rows, subsets, self.n_rounds, workers, report)
+        return train_apart(rows, subsets, self.n_rounds, threads, report)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, subsets: Any) -> None:
         self._check_options()
@@ -88,21 +88,21 @@ class PaperEstimator(AdditiveClassifier):
         )
         n_negative, n_rows = len(negative), data.n_rows
         del labels, negative
-        with Workers(self.n_jobs) as workers, compile_notice(self.verbose):
+        with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
             if subsets is None:
-                slots = self._draw_subsets(n_negative, n_rows, workers)
+                slots = self._draw_subsets(n_negative, n_rows, threads)
             else:
                 slots = as_positions(subsets, row_numbers, data.n_given)
-            features = survey(data.table, self._binning(n_rows), workers)
-            grid = make_grid(data.table, features, n_rows, workers)
-            grid.reorder(order, workers)
+            features = infer_features(data.table, self._binning(n_rows), threads)
+            matrix = bin_table(data.table, features, n_rows, threads)
+            matrix.reorder(order, threads)
             weights = np.ones(n_rows) if data.weights is None else data.weights[order]
-            rows = Rows(grid, n_negative, weights, self._precision(n_rows))
+            rows = Rows(matrix, n_negative, weights, self._precision(n_rows))
             by_name = data.table.names is not None
             del data, order
             with progress(type(self).__name__, self.verbose) as report:
-                ensemble = self._train(rows, slots, workers, report)
-            counts = np.split(grid.counts(weights), grid.starts[1:-1])
+                ensemble = self._train(rows, slots, threads, report)
+            counts = np.split(matrix.counts(weights), matrix.starts[1:-1])
             facts = Facts(
                 features, by_name, classes, n_negative, n_rows, counts, row_numbers.take, rows.take
             )
@@ -212,16 +212,16 @@ def _out_of_bag_quality(
     shift = ((facts.n_rows - 1) // OUT_OF_BAG_ROWS).bit_length()
     positions = np.arange(0, facts.n_rows, 1 << shift)
     outside = np.ones((len(positions), len(ensemble.subsets)), bool)
-    ever_held = list(enumerate(ensemble.subsets))
-    ever_held += [(swap.member, np.array([swap.row_out])) for swap in ensemble.swaps]
-    for member, held in ever_held:
-        outside[held[held & ((1 << shift) - 1) == 0] >> shift, member] = False
-    voted = outside.any(axis=1)
-    if not voted.any():
+    ever_in_bag = list(enumerate(ensemble.subsets))
+    ever_in_bag += [(swap.member, np.array([swap.row_out])) for swap in ensemble.swaps]
+    for member, in_bag in ever_in_bag:
+        outside[in_bag[in_bag & ((1 << shift) - 1) == 0] >> shift, member] = False
+    scored = outside.any(axis=1)
+    if not scored.any():
         return None
-    rows, outside = facts.fetch(positions[voted]), outside[voted]
-    scores = (member_scores(rows.grid.codes) * outside).sum(axis=1) / outside.sum(axis=1)
-    labels = (positions[voted] >= facts.n_negative).astype(np.intp)
+    rows, outside = facts.fetch(positions[scored]), outside[scored]
+    scores = (member_scores(rows.matrix.codes) * outside).sum(axis=1) / outside.sum(axis=1)
+    labels = (positions[scored] >= facts.n_negative).astype(np.intp)
     return measure(scores[:, None], labels, rows.weights, "logit")
 
 

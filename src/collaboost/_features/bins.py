@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._compute.jit import Array, aligned_copy, kernel
 from collaboost._compute.lanes import count_true, load, width_of
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
 
 # Cuts are searched in a tree whose node is compared with a value in one vector operation.
@@ -23,8 +23,8 @@ class Binner(NamedTuple):
     """Every feature's cuts as a search tree, in the arrays that the kernel reads."""
 
     nodes: Array  # nodes × FAN_OUT, padded with infinity
-    layout: Array  # features × (missing cell, gaps expected, depth, first node of each level…)
-    usual: Array  # features × (lowest, highest) value that deserves no remark
+    layout: Array  # features × (missing cell, expects missing, depth, first node of each level…)
+    usual: Array  # features × (lowest, highest) value that deserves no warning
 
 
 def make_binner(features: Sequence[Feature]) -> Binner:
@@ -33,9 +33,9 @@ def make_binner(features: Sequence[Feature]) -> Binner:
         (len(f.cuts), f.missing_cell, f.has_missing or f.kind == "ignored", f.kind != "categorical")
         for f in features
     ]
-    sizes, missing, expects_gaps, is_searched = np.array(facts).T
+    sizes, missing, expects_missing, is_searched = np.array(facts).T
     depths = is_searched * np.maximum(1, (np.frexp(sizes)[1] + 3) // 4)
-    layout, pivots, n_nodes = [missing, expects_gaps, depths], [np.empty(0)], 0
+    layout, pivots, n_nodes = [missing, expects_missing, depths], [np.empty(0)], 0
     for level in range(depths.max()):
         # A level holds every stride-th cut of each feature, and then at least one infinity.
         strides = FAN_OUT ** np.maximum(depths - 1 - level, 0)
@@ -62,12 +62,12 @@ def usual_range(feature: Feature) -> tuple[float, float]:
 
 @kernel
 def find_cells(values: Array, nodes: Array, layout: Array, usual: Array, cells: Array) -> int:
-    """Fill `cells` (features × rows), and count the values that deserve a remark."""
+    """Fill `cells` (features × rows), and count the values that deserve a warning."""
     n_unusual = 0
     for start in range(0, len(values), ROWS_IN_CACHE):
         stop = min(start + ROWS_IN_CACHE, len(values))
         for feature in range(len(layout)):
-            missing, expects_gaps, depth = (
+            missing, expects_missing, depth = (
                 layout[feature, 0],
                 layout[feature, 1],
                 layout[feature, 2],
@@ -79,9 +79,11 @@ def find_cells(values: Array, nodes: Array, layout: Array, usual: Array, cells: 
                 for level in range(depth):
                     pivots = load(nodes, layout[feature, 3 + level] + cell, NODE)
                     cell = cell * FAN_OUT + count_true(pivots < value)
-                is_gap = value != value
-                cells[feature, row] = missing if is_gap else cell
-                n_unusual += (value < low) | (value > high) | (is_gap & (expects_gaps == 0))
+                is_missing_value = value != value
+                cells[feature, row] = missing if is_missing_value else cell
+                n_unusual += (
+                    (value < low) | (value > high) | (is_missing_value & (expects_missing == 0))
+                )
     return n_unusual
 
 
@@ -95,7 +97,7 @@ def cells_of(values: Array, binner: Binner) -> tuple[Array, int]:
     return cells, find_cells(values, *binner, cells)
 
 
-def bin_rows(values: Array, features: Sequence[Feature], dtype: type, workers: Workers) -> Array:
+def bin_rows(values: Array, features: Sequence[Feature], dtype: type, threads: ThreadPool) -> Array:
     """The features × rows matrix of cell numbers that the engine trains on.
 
     It has no cell for unseen levels, so those of a validation set count as missing.
@@ -108,5 +110,5 @@ def bin_rows(values: Array, features: Sequence[Feature], dtype: type, workers: W
         cells, n_unusual = cells_of(values[rows], binner)
         codes[:, rows] = np.minimum(cells, missing) if n_unusual else cells
 
-    workers.map(fill, row_chunks(*values.shape), values.size)
+    threads.map(fill, row_chunks(*values.shape), values.size)
     return codes

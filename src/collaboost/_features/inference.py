@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._compute.jit import Array, kernel
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
 from collaboost._features.feature import Feature, Kind
 from collaboost._features.table import Table
@@ -23,10 +23,10 @@ class Binning(NamedTuple):
     midpoints: bool  # Cut between two values, not at the lower one as the paper does.
 
 
-def survey(table: Table, binning: Binning, workers: Workers) -> tuple[Feature, ...]:
+def infer_features(table: Table, binning: Binning, threads: ThreadPool) -> tuple[Feature, ...]:
     n_rows, n_columns = table.values.shape
     names = table.names or default_names(n_columns)
-    extremes = find_extremes(table.values, workers)
+    extremes = find_extremes(table.values, threads)
     sampled = quantile_rows(n_rows, binning)
     sample = table.values if sampled is None else table.values[sampled]
 
@@ -40,9 +40,9 @@ def survey(table: Table, binning: Binning, workers: Workers) -> tuple[Feature, .
         )
 
     # Short columns are all interpreter time, which threads cannot share.
-    features = workers.map(describe, range(n_columns), 25 * len(sample))
+    features = threads.map(describe, range(n_columns), 25 * len(sample))
     for column in table.levels:
-        remark_on_text(features[column], table.levels[column])
+        warn_of_odd_text(features[column], table.levels[column])
     return tuple(features)
 
 
@@ -61,33 +61,33 @@ def quantile_rows(n_rows: int, binning: Binning) -> Array | None:
 @kernel
 def _extremes(values: Array) -> Array:
     found = np.empty((3, values.shape[1]))
-    low, high, gaps = found[0], found[1], found[2]
+    low, high, n_missing = found[0], found[1], found[2]
     for column in range(values.shape[1]):
-        low[column], high[column], gaps[column] = np.inf, -np.inf, 0.0
+        low[column], high[column], n_missing[column] = np.inf, -np.inf, 0.0
     for row in range(len(values)):
         for column in range(values.shape[1]):
             value = values[row, column]
             low[column] = value if value < low[column] else low[column]
             high[column] = value if value > high[column] else high[column]
-            gaps[column] += value != value
+            n_missing[column] += value != value
     return found
 
 
 def merge_extremes(parts: list[Array]) -> Array:
-    low, high, gaps = np.stack(parts, axis=1)
-    return np.stack([low.min(axis=0), high.max(axis=0), gaps.sum(axis=0)])
+    low, high, n_missing = np.stack(parts, axis=1)
+    return np.stack([low.min(axis=0), high.max(axis=0), n_missing.sum(axis=0)])
 
 
-def find_extremes(values: Array, workers: Workers) -> Array:
-    """(lowest value, highest value, number of gaps) × columns."""
+def find_extremes(values: Array, threads: ThreadPool) -> Array:
+    """(lowest value, highest value, number of missing values) × columns."""
     chunks = row_chunks(*values.shape)
-    return merge_extremes(workers.map(lambda rows: _extremes(values[rows]), chunks, values.size))
+    return merge_extremes(threads.map(lambda rows: _extremes(values[rows]), chunks, values.size))
 
 
 def describe_numbers(
     name: str, kind: Kind, sample: Array, extremes: Array, binning: Binning
 ) -> Feature:
-    low, high, n_gaps = extremes.tolist()
+    low, high, n_missing = extremes.tolist()
     if low > high:
         return Feature(name, "ignored", has_missing=True)
     # The extremes join the sample so that a rare flag keeps its bin.
@@ -104,7 +104,7 @@ def describe_numbers(
         with np.errstate(invalid="ignore"):
             middle = cuts / 2 + above / 2
         cuts = np.where((cuts <= middle) & (middle < above), middle, cuts)
-    return Feature(name, kind, cuts, range=(low, high), has_missing=n_gaps > 0)
+    return Feature(name, kind, cuts, range=(low, high), has_missing=n_missing > 0)
 
 
 def _bin_ends(counts: Array, max_bins: int) -> Array:
@@ -139,12 +139,16 @@ def describe_text(name: str, counts: dict[str, int], has_missing: bool) -> Featu
     return Feature(name, "categorical", levels=tuple(sorted(counts)), has_missing=has_missing)
 
 
-def remark_on_text(feature: Feature, levels: list[str] | None) -> None:
+def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
     """`levels` is None where there were too many to keep."""
     some = [] if levels is None else levels[:1000] + levels[1000:][-1000:]
     words = [level for level in some if not _is_number(level)]
     stray = len(some) > 20 and 0 < len(words) <= 3
-    cause = f" It holds numbers, but for {quoted(words[0])}: make that a gap." if stray else ""
+    cause = (
+        f" It holds numbers, but for {quoted(words[0])}: make that a missing value."
+        if stray
+        else ""
+    )
     if feature.kind == "ignored" and (levels is None or len(levels) >= ID_LEVELS):
         warn(
             f"Column {quoted(feature.name)} looks like an id: most of its values occur once. "

@@ -18,7 +18,7 @@ from collaboost._messages import quoted
 
 @dataclass(frozen=True)
 class Table:
-    """Rows × columns of floats, with NaN for gaps.
+    """Rows × columns of floats, with NaN for missing values.
 
     A date is its microseconds since 1970 in UTC. Text is its index in the column's `levels`.
     """
@@ -161,7 +161,7 @@ def is_missing(value: Any) -> bool:
 
 
 def _read_distinct(codes: Array, distinct: list[Any], as_text: bool) -> Column:
-    """A column from its distinct values and each row's index among them, or -1 for a gap."""
+    """A column from its distinct values and each row's index among them, or -1 if missing."""
     present = [index for index, value in enumerate(distinct) if not is_missing(value)]
     values = [distinct[index] for index in present]
     lookup = np.full(len(distinct) + 1, np.nan)
@@ -191,7 +191,7 @@ def _kind_of(values: list[Any]) -> Kind:
 
 
 def level_text(value: Any) -> str:
-    """Integers that a gap has turned into floats keep their spelling."""
+    """Integers that a missing value has turned into floats keep their spelling."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 

@@ -31,17 +31,17 @@ def as_vector(name: str, values: Any, n_rows: int) -> Array:
     return vector
 
 
-def refuse_gaps(name: str, vector: Array) -> None:
+def refuse_missing(name: str, vector: Array) -> None:
     if vector.dtype.kind == "O":
         if not any(map(is_missing, set(vector.tolist()))):
             return
-        gaps = np.array(list(map(is_missing, vector.tolist())))
+        missing = np.array(list(map(is_missing, vector.tolist())))
     else:
-        gaps = vector != vector
-    if gaps.any():
+        missing = vector != vector
+    if missing.any():
         raise ValueError(
-            f"{name} has {counted(int(gaps.sum()), 'missing value')} (NaN), the first in row "
-            f"{gaps.argmax()}. Drop those rows or fill them in."
+            f"{name} has {counted(int(missing.sum()), 'missing value')} (NaN), the first in row "
+            f"{missing.argmax()}. Drop those rows or fill them in."
         )
 
 
@@ -49,7 +49,7 @@ def check_target(y: Any, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     target = as_vector("y", y, n_rows)
-    refuse_gaps("The target y", target)
+    refuse_missing("The target y", target)
     if target.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
     if target.dtype.kind == "f" and np.isinf(target).any():
@@ -92,7 +92,7 @@ def number_values(vector: Array, name: str) -> tuple[Array, Array]:
 
 
 def number_groups(groups: Array) -> Array:
-    refuse_gaps("groups", groups)
+    refuse_missing("groups", groups)
     distinct, indices = number_values(groups, "groups")
     if len(distinct) < 2:
         raise ValueError("groups has one value, which leaves no rows out of any bag.")

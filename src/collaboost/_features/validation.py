@@ -21,7 +21,7 @@ from collaboost._features.table import (
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._warnings import warn
 
-MOST_REMARKS = 10
+MOST_FINDINGS = 10
 
 
 class Input(NamedTuple):
@@ -132,21 +132,24 @@ def _parse(text: str, feature: Feature) -> float:
 
 
 @dataclass
-class Remarks:
+class UnusualValues:
     """Counts of values unlike any in training, which can be added up over batches."""
 
     features: Sequence[Feature]
-    gaps: Counter[int] = field(default_factory=Counter)
+    n_missing: Counter[int] = field(default_factory=Counter)
     far_out: Counter[int] = field(default_factory=Counter)
     unseen: dict[int, Counter[str]] = field(default_factory=dict)
 
     def add(self, rows: Input) -> Self:
         low, high = np.array(list(map(usual_range, self.features))).T
         outside = (rows.values < low) | (rows.values > high)
-        n_outside, n_gaps = outside.sum(axis=0).tolist(), np.isnan(rows.values).sum(axis=0).tolist()
+        n_outside, n_missing = (
+            outside.sum(axis=0).tolist(),
+            np.isnan(rows.values).sum(axis=0).tolist(),
+        )
         for index, feature in enumerate(self.features):
-            if n_gaps[index] and not feature.has_missing and feature.kind != "ignored":
-                self.gaps[index] += n_gaps[index]
+            if n_missing[index] and not feature.has_missing and feature.kind != "ignored":
+                self.n_missing[index] += n_missing[index]
             if n_outside[index] and feature.kind == "categorical":
                 levels = rows.texts(feature, index, outside[:, index])
                 self.unseen.setdefault(index, Counter()).update(levels)
@@ -154,8 +157,8 @@ class Remarks:
                 self.far_out[index] += n_outside[index]
         return self
 
-    def merge(self, other: "Remarks") -> None:
-        self.gaps += other.gaps
+    def merge(self, other: "UnusualValues") -> None:
+        self.n_missing += other.n_missing
         self.far_out += other.far_out
         for index, levels in other.unseen.items():
             self.unseen.setdefault(index, Counter()).update(levels)
@@ -166,7 +169,7 @@ class Remarks:
         for index, counts in self.unseen.items():
             levels = [f"{quoted(level)} ({counted(n, 'row')})" for level, n in counts.most_common()]
             found.append((index, f"levels not seen in training: {listed(levels)}", "average"))
-        for index, count in self.gaps.items():
+        for index, count in self.n_missing.items():
             found.append(
                 (index, f"{counted(count, 'missing value')}; training had none", "average")
             )
@@ -183,10 +186,10 @@ class Remarks:
         findings = self._findings()
         lines = [
             what if strict else f"{what} Such rows get the term's {score}."
-            for what, score in findings[:MOST_REMARKS]
+            for what, score in findings[:MOST_FINDINGS]
         ]
-        if len(findings) > MOST_REMARKS:
-            lines.append(f"There are {len(findings) - MOST_REMARKS:,} more such findings.")
+        if len(findings) > MOST_FINDINGS:
+            lines.append(f"There are {len(findings) - MOST_FINDINGS:,} more such findings.")
         if strict and lines:
             raise ValueError(" ".join(["Strict mode refuses this data.", *lines]))
         for line in lines:

@@ -1,7 +1,7 @@
 """The default learner's losses. Each gives its Newton statistics, and its value.
 
 A kernel reads outputs × rows × lanes scores. For each output and row it writes two vectors:
-the negative gradient, then the curvature. Both are 0 in the lanes that lack the row.
+the negative gradient, then the hessian. Both are 0 in the lanes that lack the row.
 """
 
 from dataclasses import dataclass
@@ -29,23 +29,30 @@ MEMBERS = width_of(N_MEMBERS)
 
 @inlined
 def _emit(
-    stats: Array, index: int, held: int, weight: float, pull: Lanes, curvature: Lanes
+    stats: Array, index: int, in_bag: int, weight: float, negative_gradient: Lanes, hessian: Lanes
 ) -> None:
-    share = where(mask_of(held, MEMBERS), splat(weight, MEMBERS), 0.0)
-    store(stats, 2 * index, share * pull)
-    store(stats, 2 * index + 1, share * curvature)
+    share = where(mask_of(in_bag, MEMBERS), splat(weight, MEMBERS), 0.0)
+    store(stats, 2 * index, share * negative_gradient)
+    store(stats, 2 * index + 1, share * hessian)
 
 
 @kernel
-def _logistic(scores: Array, target: Array, weights: Array, held: Array, stats: Array) -> None:
+def _logistic(scores: Array, target: Array, weights: Array, in_bag: Array, stats: Array) -> None:
     for row in range(len(target)):
         sign = np.float32(2) * target[row] - np.float32(1)
-        wrong = 1.0 / (1.0 + exp(load(scores, row, MEMBERS) * sign))
-        _emit(stats, row, held[row], weights[row], wrong * sign, wrong * (1.0 - wrong))
+        error_probability = 1.0 / (1.0 + exp(load(scores, row, MEMBERS) * sign))
+        _emit(
+            stats,
+            row,
+            in_bag[row],
+            weights[row],
+            error_probability * sign,
+            error_probability * (1.0 - error_probability),
+        )
 
 
 @kernel
-def _softmax(scores: Array, target: Array, weights: Array, held: Array, stats: Array) -> None:
+def _softmax(scores: Array, target: Array, weights: Array, in_bag: Array, stats: Array) -> None:
     n_outputs, n_rows = len(scores), len(target)
     for row in range(n_rows):
         top = load(scores, row, MEMBERS)
@@ -59,26 +66,33 @@ def _softmax(scores: Array, target: Array, weights: Array, held: Array, stats: A
         for output in range(n_outputs):
             index = output * n_rows + row
             chance = load(stats, 2 * index, MEMBERS) / total
-            pull = np.float32(target[row] == output) - chance
+            negative_gradient = np.float32(target[row] == output) - chance
             # Twice the diagonal bounds the whole Hessian, so all outputs can step at once.
-            _emit(stats, index, held[row], weights[row], pull, 2.0 * chance * (1.0 - chance))
+            _emit(
+                stats,
+                index,
+                in_bag[row],
+                weights[row],
+                negative_gradient,
+                2.0 * chance * (1.0 - chance),
+            )
 
 
 @kernel
 def _huber(
-    scores: Array, target: Array, weights: Array, held: Array, stats: Array, bend: float
+    scores: Array, target: Array, weights: Array, in_bag: Array, stats: Array, bend: float
 ) -> None:
     for row in range(len(target)):
         residual = target[row] - load(scores, row, MEMBERS)
-        trust = minimum(bend / maximum(residual, 0.0 - residual), 1.0)
-        _emit(stats, row, held[row], weights[row], trust * residual, trust)
+        robust_weight = minimum(bend / maximum(residual, 0.0 - residual), 1.0)
+        _emit(stats, row, in_bag[row], weights[row], robust_weight * residual, robust_weight)
 
 
 @kernel
-def _poisson(scores: Array, target: Array, weights: Array, held: Array, stats: Array) -> None:
+def _poisson(scores: Array, target: Array, weights: Array, in_bag: Array, stats: Array) -> None:
     for row in range(len(target)):
         mean = exp(load(scores, row, MEMBERS))
-        _emit(stats, row, held[row], weights[row], target[row] - mean, mean)
+        _emit(stats, row, in_bag[row], weights[row], target[row] - mean, mean)
 
 
 @dataclass
@@ -88,7 +102,7 @@ class Objective:
     n_outputs: int = 1
     name: ClassVar[str] = "Squared error"
     # On a log scale, a Newton step from a rare class's base rate can overshoot without bound.
-    largest_leaf: ClassVar[float] = np.inf
+    max_leaf_value: ClassVar[float] = np.inf
 
     def statistics(self, *arrays: Array) -> None:
         _huber(*arrays, np.inf)  # type: ignore[call-arg,arg-type]
@@ -129,7 +143,7 @@ class Huber(Objective):
 @dataclass
 class Poisson(Objective):
     name = "Poisson deviance"
-    largest_leaf = 4.0
+    max_leaf_value = 4.0
 
     def statistics(self, *arrays: Array) -> None:
         _poisson(*arrays)
@@ -142,7 +156,7 @@ class Poisson(Objective):
 @dataclass
 class LogLoss(Objective):
     name = "Log loss"
-    largest_leaf = 4.0
+    max_leaf_value = 4.0
 
     def statistics(self, *arrays: Array) -> None:
         (_logistic if self.n_outputs == 1 else _softmax)(*arrays)

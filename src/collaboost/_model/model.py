@@ -22,7 +22,7 @@ from collaboost._features.validation import Input
 from collaboost._files import replacing
 from collaboost._losses.links import Link, expected_value, likeliest, probabilities
 from collaboost._losses.metrics import measure
-from collaboost._model.export import json_file as file
+from collaboost._model.export import json_file
 from collaboost._model.scoring import Scorer, settle_ties
 from collaboost._model.terms import Term
 from collaboost._warnings import warn
@@ -40,8 +40,8 @@ class AdditiveModel:
     scikit-learn nor the training code.
 
     Its methods take a dataframe, whose columns are matched by name, or an array. Unseen
-    levels, gaps where training had none and far-out values raise a `CollaboostWarning`, or
-    a `ValueError` under ``strict=True``.
+    levels, missing values where training had none and far-out values raise a `CollaboostWarning`,
+    or a `ValueError` under ``strict=True``.
 
     Attributes
     ----------
@@ -257,7 +257,7 @@ class AdditiveModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. If writing fails, a file already at `path` stays whole."""
-        file.write(self, path)
+        json_file.write(self, path)
 
 
 def load(path: str | os.PathLike[str]) -> AdditiveModel:
@@ -275,7 +275,7 @@ def load(path: str | os.PathLike[str]) -> AdditiveModel:
     ...     load(pathlib.Path(folder, "model.json"))
     <AdditiveModel: 1 terms over 1 features, logit link>
     """
-    return AdditiveModel(**file.read(path))
+    return AdditiveModel(**json_file.read(path))
 
 
 def drop_lone_output(scores: Array) -> Array:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from collaboost._compute.jit import Array, kernel
-from collaboost._compute.threads import Workers
+from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import cells_of, make_binner, row_chunks
 from collaboost._features.feature import Feature
-from collaboost._features.validation import Input, Remarks, encode, match_columns
+from collaboost._features.validation import Input, UnusualValues, encode, match_columns
 from collaboost._losses.links import TIE
 from collaboost._model.terms import Term
 
@@ -76,7 +76,7 @@ class Scorer:
         """Features × rows. With `strict=None`, unusual values are the caller's concern."""
         cells, n_unusual = cells_of(rows.values, self.binner)
         if n_unusual and strict is not None:
-            Remarks(self.features).add(rows).report(strict)
+            UnusualValues(self.features).add(rows).report(strict)
         return cells
 
     def _score_chunk(self, values: Array) -> tuple[Array, int]:
@@ -89,11 +89,11 @@ class Scorer:
             scores, n_unusual = self._score_chunk(values)
         else:
             chunks = [values[part] for part in row_chunks(*values.shape)]
-            with Workers(n_jobs) as workers:
-                parts, counts = zip(*workers.map(self._score_chunk, chunks, values.size))
+            with ThreadPool(n_jobs) as threads:
+                parts, counts = zip(*threads.map(self._score_chunk, chunks, values.size))
             scores, n_unusual = np.concatenate(parts), sum(counts)
         if n_unusual and strict is not None:
-            Remarks(self.features).add(rows).report(strict)
+            UnusualValues(self.features).add(rows).report(strict)
         return scores
 
 

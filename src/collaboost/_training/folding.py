@@ -34,7 +34,7 @@ def main_term(feature: int, tables: Array, counts: Array) -> tuple[Term, Array]:
     """A term centred on the training rows, and what the intercept takes over."""
     average = (tables * counts[:, None, None]).sum(axis=0) / counts.sum()
     centred = tables - average
-    if counts[-1] == 0:  # Training had no gaps, so a gap gets the average.
+    if counts[-1] == 0:  # Training had no missing values, so a missing value gets the average.
         centred[-1] = 0
     term = make_term((feature,), (np.arange(len(counts) + 1),), centred, counts)
     return term, average.mean(axis=-1)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import Workers
-from collaboost._engine.binned_matrix import Grid, code_type
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix, code_type
 from collaboost._features.bins import bin_rows
 from collaboost._features.feature import Feature
 from collaboost._features.table import Table, read_table
@@ -55,10 +55,14 @@ def read_training_set(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
     return data if data.weights is None else replace(data, weights=scaled_to_mean_one(data.weights))
 
 
-def make_grid(table: Table, features: Sequence[Feature], n_rows: int, workers: Workers) -> Grid:
+def bin_table(
+    table: Table, features: Sequence[Feature], n_rows: int, threads: ThreadPool
+) -> BinnedMatrix:
     """Bin numbers for all or part of a training set of `n_rows`."""
     n_cells = np.array([feature.missing_cell + 1 for feature in features])
     dtype = code_type(n_rows, int(n_cells.max()))
-    codes = bin_rows(encode(table, features), features, dtype, workers)
+    codes = bin_rows(encode(table, features), features, dtype, threads)
     codes[[feature.kind == "ignored" for feature in features]] = 0
-    return Grid(codes, n_cells, np.array([feature.kind == "categorical" for feature in features]))
+    return BinnedMatrix(
+        codes, n_cells, np.array([feature.kind == "categorical" for feature in features])
+    )

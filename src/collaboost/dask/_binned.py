@@ -7,35 +7,35 @@ import dask
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import ALONE
-from collaboost._engine.binned_matrix import Grid, code_type
+from collaboost._compute.threads import ONE_THREAD
+from collaboost._engine.binned_matrix import BinnedMatrix, code_type
 from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.feature import Feature
-from collaboost._features.target import as_outputs, check_offset, refuse_gaps
-from collaboost._training.newton.boosters import Labelled, count_outputs
-from collaboost._training.training_set import make_grid
+from collaboost._features.target import as_outputs, check_offset, refuse_missing
+from collaboost._training.newton.boosters import BinnedRows, count_outputs
+from collaboost._training.training_set import bin_table
 from collaboost.dask._cluster import Cluster, Future
-from collaboost.dask._features import Agreement, read_partition
+from collaboost.dask._features import InferredFeatures, read_partition
 from collaboost.dask._partitions import Partition, checked_vector
 
 
 @dataclass(frozen=True)
 class Binned:
-    rows: Labelled
+    rows: BinnedRows
     numbers: Array  # each row's number in the whole of X
     groups: Array | None  # hashes, which are the same on every worker
 
     def __sizeof__(self) -> int:
-        arrays = self.rows.grid.codes, *self.rows[1:], self.numbers, self.groups
+        arrays = self.rows.matrix.codes, *self.rows[1:], self.numbers, self.groups
         return sum(array.nbytes for array in arrays if array is not None)
 
     def take(self, index: Array) -> "Binned":
         def some(array: Array | None) -> Any:
             return None if array is None else array[index]
 
-        grid, *rest = self.rows
+        matrix, *rest = self.rows
         return Binned(
-            Labelled(grid.take(index), *map(some, rest)), some(self.numbers), some(self.groups)
+            BinnedRows(matrix.take(index), *map(some, rest)), some(self.numbers), some(self.groups)
         )
 
 
@@ -43,10 +43,12 @@ def joined(*parts: Binned) -> Binned:
     def join(arrays: Any) -> Any:
         return None if arrays[0] is None else np.concatenate(arrays)
 
-    grids, *rest = zip(*(part.rows for part in parts))
-    grid = Grid(np.hstack([each.codes for each in grids]), grids[0].n_cells, grids[0].categorical)
+    matrices, *rest = zip(*(part.rows for part in parts))
+    matrix = BinnedMatrix(
+        np.hstack([each.codes for each in matrices]), matrices[0].n_cells, matrices[0].categorical
+    )
     numbers, groups = join([part.numbers for part in parts]), join([part.groups for part in parts])
-    return Binned(Labelled(grid, *map(join, rest)), numbers, groups)
+    return Binned(BinnedRows(matrix, *map(join, rest)), numbers, groups)
 
 
 class _Recipe(NamedTuple):
@@ -60,7 +62,7 @@ class _Recipe(NamedTuple):
 
 def _bin(partition: Partition, first: int, recipe: _Recipe) -> Binned:
     data = read_partition(partition)
-    grid = make_grid(data.table, recipe.features, recipe.n_rows, ALONE)
+    matrix = bin_table(data.table, recipe.features, recipe.n_rows, ONE_THREAD)
     target = as_outputs(data.target, recipe.classes)
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     offset, groups = partition.offset, partition.groups
@@ -70,40 +72,40 @@ def _bin(partition: Partition, first: int, recipe: _Recipe) -> Binned:
         from pandas.util import hash_array
 
         groups = data.keep(checked_vector("groups", groups, data.n_given))
-        refuse_gaps("groups", groups)
+        refuse_missing("groups", groups)
         groups = hash_array(groups.astype(object) if groups.dtype.kind in "US" else groups)
     numbers = data.keep(np.arange(first, first + data.n_given, dtype=position_type(recipe.n_given)))
     scaled = weights / recipe.heaviest / (recipe.mean_weight / recipe.heaviest)
     return Binned(
-        Labelled(
-            grid, target if recipe.classes is None else target.astype(np.int16), scaled, offset
+        BinnedRows(
+            matrix, target if recipe.classes is None else target.astype(np.int16), scaled, offset
         ),
         numbers,
         groups,
     )
 
 
-class Tally(NamedTuple):
+class CellCounts(NamedTuple):
     counts: Array
     class_totals: Array
     n_negative: list[int]  # by partition
 
 
-def _tally(part: Binned, n_classes: int) -> Tally:
-    grid, target, weights, _ = part.rows
+def _tally(part: Binned, n_classes: int) -> CellCounts:
+    matrix, target, weights, _ = part.rows
     totals = np.bincount(target, weights, n_classes) if n_classes else np.empty(0)
-    return Tally(grid.counts(weights), totals, [int(np.count_nonzero(target == 0))])
+    return CellCounts(matrix.counts(weights), totals, [int(np.count_nonzero(target == 0))])
 
 
-def _add_tallies(*tallies: Tally) -> Tally:
+def _add_tallies(*tallies: CellCounts) -> CellCounts:
     counts, totals, n_negative = zip(*tallies)
-    return Tally(
+    return CellCounts(
         np.sum(counts, axis=0), np.sum(totals, axis=0), [n for some in n_negative for n in some]
     )
 
 
 @dataclass(frozen=True)
-class Spread:
+class PartitionedDataset:
     """A training set that is binned, and spread over the cluster."""
 
     parts: list[Future]
@@ -112,7 +114,7 @@ class Spread:
     features: tuple[Feature, ...]
     by_name: bool
     classes: Array | None
-    tally: Tally
+    tally: CellCounts
 
     @property
     def n_rows(self) -> int:
@@ -131,7 +133,9 @@ class Spread:
         return len(self.features) * np.dtype(kind).itemsize
 
 
-def bin_partitions(cluster: Cluster, parts: list[Any], agreement: Agreement) -> Spread:
+def bin_partitions(
+    cluster: Cluster, parts: list[Any], agreement: InferredFeatures
+) -> PartitionedDataset:
     features, summary, n_rows = agreement
     given, sizes = np.array(summary.sizes).T
     n_given, classes = int(given.sum()), summary.labels
@@ -149,7 +153,7 @@ def bin_partitions(cluster: Cluster, parts: list[Any], agreement: Agreement) -> 
     )
     n_classes = 0 if classes is None else len(classes)
     tally = cluster.fold(_add_tallies, [cluster.submit(_tally, part, n_classes) for part in binned])
-    return Spread(
+    return PartitionedDataset(
         binned,
         sizes[sizes > 0].tolist(),
         n_given,

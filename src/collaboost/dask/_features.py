@@ -8,8 +8,8 @@ import dask
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import ALONE
-from collaboost._features import inference as survey
+from collaboost._compute.threads import ONE_THREAD
+from collaboost._features import inference
 from collaboost._features.feature import Feature, Kind
 from collaboost._features.target import check_classes, number_values
 from collaboost._messages import quoted
@@ -43,12 +43,12 @@ def summarise(partition: Partition, has_classes: bool) -> Summary:
     sizes, table = [(data.n_given, data.n_rows)], data.table
     if data.n_rows == 0:
         return Summary(sizes)
-    extremes = survey.find_extremes(table.values, ALONE)
-    kinds = tuple(
-        kind if gaps < data.n_rows else None for kind, gaps in zip(table.kinds, extremes[2])
-    )
-    names = table.names or survey.default_names(len(kinds))
-    levels = {c: _bounded(names[c], Counter(survey.count_levels(table, c))) for c in table.levels}
+    extremes = inference.find_extremes(table.values, ONE_THREAD)
+    kinds = tuple(kind if n < data.n_rows else None for kind, n in zip(table.kinds, extremes[2]))
+    names = table.names or inference.default_names(len(kinds))
+    levels = {
+        c: _bounded(names[c], Counter(inference.count_levels(table, c))) for c in table.levels
+    }
     labels = _distinct(data.target) if has_classes else None
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     return Summary(
@@ -64,9 +64,9 @@ def _distinct(target: Array) -> Array:
 
 
 def _bounded(name: str, counts: Counter[str]) -> Counter[str] | None:
-    if len(counts) <= survey.MAX_LEVELS:
+    if len(counts) <= inference.MAX_LEVELS:
         return counts
-    survey.describe_text(name, counts, has_missing=False)  # Refuses all but an id.
+    inference.describe_text(name, counts, has_missing=False)  # Refuses all but an id.
     return None
 
 
@@ -77,7 +77,7 @@ def merge(*summaries: Summary) -> Summary:
         return Summary(sizes)
     if len({(summary.names, len(summary.kinds)) for summary in filled}) > 1:
         raise ValueError("The partitions do not all have the same columns.")
-    names, kinds = filled[0].names or survey.default_names(len(filled[0].kinds)), []
+    names, kinds = filled[0].names or inference.default_names(len(filled[0].kinds)), []
     for name, seen in zip(names, zip(*(summary.kinds for summary in filled))):
         found = sorted(set(seen) - {None})
         if len(found) > 1:
@@ -94,7 +94,7 @@ def merge(*summaries: Summary) -> Summary:
         filled[0],
         sizes=sizes,
         kinds=tuple(kinds),
-        extremes=survey.merge_extremes([summary.extremes for summary in filled]),
+        extremes=inference.merge_extremes([summary.extremes for summary in filled]),
         levels=levels,
         labels=_distinct(np.concatenate(labels)) if labels else None,
         heaviest=max(summary.heaviest for summary in filled),
@@ -110,21 +110,23 @@ def _sample_columns(partition: Partition, rows: Array | None, groups: list[Array
 
 
 def _describe(
-    columns: list[tuple[str, Kind, Array]], binning: survey.Binning, *samples: Array
+    columns: list[tuple[str, Kind, Array]], binning: inference.Binning, *samples: Array
 ) -> list[Feature]:
     return [
-        survey.describe_numbers(name, kind, values, extremes, binning)
+        inference.describe_numbers(name, kind, values, extremes, binning)
         for (name, kind, extremes), values in zip(columns, np.concatenate(samples).T)
     ]
 
 
-class Agreement(NamedTuple):
+class InferredFeatures(NamedTuple):
     features: tuple[Feature, ...]
     summary: Summary
     n_rows: int
 
 
-def agree(cluster: Cluster, parts: list[Any], binning_for: Any, has_classes: bool) -> Agreement:
+def infer_on_cluster(
+    cluster: Cluster, parts: list[Any], binning_for: Any, has_classes: bool
+) -> InferredFeatures:
     """Two passes over the partitions, neither of which keeps them in memory."""
     client = cluster.client
     summary = cluster.fold(
@@ -136,8 +138,11 @@ def agree(cluster: Cluster, parts: list[Any], binning_for: Any, has_classes: boo
         raise ValueError("X has no rows, or none with a weight above zero.")
     if has_classes:
         check_classes(summary.labels)
-    binning, names = binning_for(n_rows), summary.names or survey.default_names(len(summary.kinds))
-    sampled, firsts = survey.quantile_rows(n_rows, binning), np.cumsum(sizes) - sizes
+    binning, names = (
+        binning_for(n_rows),
+        summary.names or inference.default_names(len(summary.kinds)),
+    )
+    sampled, firsts = inference.quantile_rows(n_rows, binning), np.cumsum(sizes) - sizes
     rows: list[Any] = [None] * len(parts)
     if sampled is not None:
         rows = [
@@ -164,8 +169,10 @@ def agree(cluster: Cluster, parts: list[Any], binning_for: Any, has_classes: boo
         zip(np.concatenate(groups).tolist(), (f for fs in cluster.gather(described) for f in fs))
     )
     for column, counts in summary.levels.items():
-        features[column] = survey.describe_text(
+        features[column] = inference.describe_text(
             names[column], counts or {}, bool(summary.extremes[2, column])
         )
-        survey.remark_on_text(features[column], None if counts is None else sorted(counts))
-    return Agreement(tuple(features[column] for column in range(len(names))), summary, n_rows)
+        inference.warn_of_odd_text(features[column], None if counts is None else sorted(counts))
+    return InferredFeatures(
+        tuple(features[column] for column in range(len(names))), summary, n_rows
+    )

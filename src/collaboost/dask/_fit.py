@@ -14,7 +14,7 @@ from collaboost._progress import progress
 from collaboost.dask._binned import bin_partitions
 from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._default import fit_default
-from collaboost.dask._features import agree
+from collaboost.dask._features import infer_on_cluster
 from collaboost.dask._paper import fit_paper
 from collaboost.dask._partitions import partitions
 
@@ -93,7 +93,7 @@ def fit_partitions(
     on_classes: Callable[[Array | None], None] = lambda classes: None,
 ) -> None:
     check_count("block_rows", block_rows, 100)
-    agreement = agree(cluster, parts, estimator._binning, is_classifier(estimator))
+    agreement = infer_on_cluster(cluster, parts, estimator._binning, is_classifier(estimator))
     on_classes(agreement.summary.labels)
     data = bin_partitions(cluster, parts, agreement)
     with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:

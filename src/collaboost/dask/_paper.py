@@ -6,7 +6,7 @@ import numpy as np
 
 from collaboost._checks import draw_seed
 from collaboost._collaboration import sclb
-from collaboost._engine.gentle.ensemble import Report
+from collaboost._engine.gentle.ensemble import ProgressCallback
 from collaboost._engine.gentle.subsets import draw_subset
 from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._estimators.paper import (
@@ -15,14 +15,14 @@ from collaboost._estimators.paper import (
     WCLBClassifier,
 )
 from collaboost._estimators.paper_base import Facts, as_positions, require_two
-from collaboost.dask._binned import Spread
+from collaboost.dask._binned import PartitionedDataset
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._probes import improve_pairs
-from collaboost.dask._rows import Store
-from collaboost.dask._teams import train_teams
+from collaboost.dask._rows import RowStore
+from collaboost.dask._teams import train_groups
 
-# Small teams give a cluster something to share out, and leave each short of the whole table.
-TEAM_SIZE = 4
+# Small boosters give a cluster something to share out, and leave each short of the whole table.
+MEMBERS_PER_BOOSTER = 4
 ROW_BYTES, LANE_BYTES = 40, 16
 NEVER = 0.0, 0, None
 
@@ -30,15 +30,15 @@ NEVER = 0.0, 0, None
 def fit_paper(
     cluster: Cluster,
     estimator: SubbaggedGentleBoostClassifier,
-    data: Spread,
+    data: PartitionedDataset,
     block_rows: int,
     subsets: Any,
-    report: Report,
+    report: ProgressCallback,
 ) -> None:
     assert data.classes is not None
     require_two(data.classes)
     n_rows = data.n_rows
-    store = Store(cluster, data, estimator._precision(n_rows))
+    store = RowStore(cluster, data, estimator._precision(n_rows))
     if subsets is None:
         seeds, share = (
             spawn_seeds(draw_seed(estimator.random_state), estimator.n_members),
@@ -54,24 +54,26 @@ def fit_paper(
             max(map(len, given)) / n_rows,
         )
 
-    def rows_of_team(size: int) -> int:
+    def rows_of_group(size: int) -> int:
         return int(n_rows * (1 - (1 - share) ** size))
 
-    team_size = TEAM_SIZE if rows_of_team(TEAM_SIZE) <= block_rows else 1
+    group_size = MEMBERS_PER_BOOSTER if rows_of_group(MEMBERS_PER_BOOSTER) <= block_rows else 1
     # S-CLB's probes put two members' rows in up to 16 lanes.
     members, lanes = (
-        (max(team_size, 2), 16) if isinstance(estimator, SCLBClassifier) else (team_size, team_size)
+        (max(group_size, 2), 16)
+        if isinstance(estimator, SCLBClassifier)
+        else (group_size, group_size)
     )
-    needed = rows_of_team(members) * (ROW_BYTES + 3 * data.code_bytes + LANE_BYTES * lanes)
-    remedy = "Lower block_rows or subsample." if team_size > 1 else "Lower subsample."
-    cluster.require_room(needed, f"A block of {rows_of_team(members):,} rows", remedy)
+    needed = rows_of_group(members) * (ROW_BYTES + 3 * data.code_bytes + LANE_BYTES * lanes)
+    remedy = "Lower block_rows or subsample." if group_size > 1 else "Lower subsample."
+    cluster.require_room(needed, f"A block of {rows_of_group(members):,} rows", remedy)
 
     rule: tuple[float, int, float | None] = NEVER
     if isinstance(estimator, WCLBClassifier):
         rule = estimator.collaboration_rate, estimator.n_exchanges, estimator.max_drift
     if isinstance(estimator, SCLBClassifier):
         sclb.check_size(len(slots), estimator.n_exchanges)
-    ensemble = train_teams(store, slots, team_size, estimator.n_rounds, rule, report)
+    ensemble = train_groups(store, slots, group_size, estimator.n_rounds, rule, report)
     if isinstance(estimator, SCLBClassifier):
         ensemble = improve_pairs(
             store, ensemble, estimator.n_exchanges, estimator.loss_on == "all", report

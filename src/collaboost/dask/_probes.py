@@ -7,28 +7,30 @@ import numpy as np
 from collaboost._collaboration import sclb
 from collaboost._collaboration.sclb import Member, Outcome, Pair, Probe
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import ALONE
-from collaboost._engine.gentle.ensemble import Ensemble, Report
+from collaboost._compute.threads import ONE_THREAD
+from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback
 from collaboost._engine.gentle.stumps import Stumps
-from collaboost.dask._rows import Piece, Store, merged
+from collaboost.dask._rows import IndexedRows, RowStore, merged
 
 
-def _within(piece: Piece, pair: Pair) -> Pair:
+def _within(piece: IndexedRows, pair: Pair) -> Pair:
     first, second = (replace(member, slots=piece.find(member.slots)) for member in pair)
     return first, second
 
 
-def _own_loss(piece: Piece, stumps: Stumps, slots: Array) -> float:
+def _own_loss(piece: IndexedRows, stumps: Stumps, slots: Array) -> float:
     return sclb.clipped_loss(piece.rows, stumps, piece.find(slots))
 
 
-def _loss_sums(piece: Piece, members: list[Stumps]) -> Array:
+def _loss_sums(piece: IndexedRows, members: list[Stumps]) -> Array:
     """Each member's weighted loss on one partition, and last the partition's weight."""
     losses = [sclb.clipped_loss(piece.rows, stumps, None) for stumps in members]
     return np.asarray(np.append(losses, 1) * piece.rows.weights.sum())
 
 
-def _list_probes(piece: Piece, pair: Pair, n_exchanges: int) -> tuple[list[Probe], Piece]:
+def _list_probes(
+    piece: IndexedRows, pair: Pair, n_exchanges: int
+) -> tuple[list[Probe], IndexedRows]:
     """The probes, and the few rows that they may move."""
     own = _within(piece, pair)
     probes = sclb.list_probes(piece.rows, own, n_exchanges)
@@ -38,16 +40,16 @@ def _list_probes(piece: Piece, pair: Pair, n_exchanges: int) -> tuple[list[Probe
     return probes, piece.take(np.unique(np.concatenate(offered)))
 
 
-def _run_probes(piece: Piece, pair: Pair, probes: list[Probe]) -> list[Outcome]:
-    return sclb.run_probes(piece.rows, _within(piece, pair), probes, False, ALONE)
+def _run_probes(piece: IndexedRows, pair: Pair, probes: list[Probe]) -> list[Outcome]:
+    return sclb.run_probes(piece.rows, _within(piece, pair), probes, False, ONE_THREAD)
 
 
 def improve_pairs(
-    store: Store, start: Ensemble, n_exchanges: int, on_all: bool, report: Report
+    store: RowStore, start: Ensemble, n_exchanges: int, on_all: bool, report: ProgressCallback
 ) -> Ensemble:
     cluster = store.cluster
     homes = [store.rows_of(slots) for slots in start.subsets]
-    travellers: list[Piece] = []  # Every row that may have left its first member.
+    travellers: list[IndexedRows] = []  # Every row that may have left its first member.
 
     def losses_on_all(members: list[Stumps]) -> list[float]:
         sums = np.sum(

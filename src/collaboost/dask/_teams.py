@@ -1,4 +1,4 @@
-"""Subbagging and W-CLB on a cluster: teams train apart, and meet by offering a few rows."""
+"""Subbagging and W-CLB on a cluster: boosters train apart, and meet by offering a few rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,43 +9,43 @@ import numpy as np
 
 from collaboost._collaboration import wclb
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import ALONE
-from collaboost._engine.gentle.booster import Team
-from collaboost._engine.gentle.ensemble import Ensemble, Report, Swap
+from collaboost._compute.threads import ONE_THREAD
+from collaboost._engine.gentle.booster import GentleBooster
+from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback, Swap
 from collaboost._engine.gentle.stumps import LEFT, RIGHT, TOL, Stumps, score
 from collaboost.dask._cluster import Cluster, Future, fork
-from collaboost.dask._rows import Piece, Store, merged
+from collaboost.dask._rows import IndexedRows, RowStore, merged
 
 FIRST_DEPTH, ROUNDS_PER_TASK = 32, 100
 
 
 @dataclass
-class Site:
-    """A team, with only its own rows."""
+class MemberGroup:
+    """A booster, with only its own rows."""
 
-    team: Team
+    booster: GentleBooster
     positions: Array
     first_member: int
-    guards: dict[int, wclb.Guard]
+    guards: dict[int, wclb.DriftGuard]
 
     def __sizeof__(self) -> int:
-        slots = sum(subset.nbytes for subset in self.team.subsets)
-        return int(self.piece.__sizeof__() + self.team.loss.weights.nbytes + slots)
+        slots = sum(subset.nbytes for subset in self.booster.subsets)
+        return int(self.piece.__sizeof__() + self.booster.loss.weights.nbytes + slots)
 
     @property
-    def piece(self) -> Piece:
-        return Piece(self.positions, self.team.rows)
+    def piece(self) -> IndexedRows:
+        return IndexedRows(self.positions, self.booster.rows)
 
-    def forked(self) -> "Site":
-        team = self.team
+    def forked(self) -> "MemberGroup":
+        booster = self.booster
         # The weights are copied once, as they are aligned.
         shared = (
             self.positions,
-            team.rows,
-            team.rows.grid,
-            team.loss.weights,
-            *team.subsets,
-            *team.history[:-1],
+            booster.rows,
+            booster.rows.matrix,
+            booster.loss.weights,
+            *booster.subsets,
+            *booster.history[:-1],
         )
         return fork(self, shared)
 
@@ -61,26 +61,32 @@ class OfferTooShortError(Exception):
     pass
 
 
-def _start(piece: Piece, first_member: int, max_drift: float | None, *subsets: Array) -> Site:
-    team = Team(piece.rows, list(map(piece.find, subsets)))
-    guards = (wclb.Guard.of(slots, piece.rows.n_negative, max_drift) for slots in team.subsets)
-    return Site(team, piece.positions, first_member, dict(enumerate(guards, first_member)))
+def _start(
+    piece: IndexedRows, first_member: int, max_drift: float | None, *subsets: Array
+) -> MemberGroup:
+    booster = GentleBooster(piece.rows, list(map(piece.find, subsets)))
+    guards = (
+        wclb.DriftGuard.of(slots, piece.rows.n_negative, max_drift) for slots in booster.subsets
+    )
+    return MemberGroup(
+        booster, piece.positions, first_member, dict(enumerate(guards, first_member))
+    )
 
 
-def _advance(site: Site, n_rounds: int) -> Site:
-    site = site.forked()
-    site.team.train(n_rounds, ALONE)
-    return site
+def _advance(group: MemberGroup, n_rounds: int) -> MemberGroup:
+    group = group.forked()
+    group.booster.train(n_rounds, ONE_THREAD)
+    return group
 
 
-def _standing_stumps(site: Site) -> list[Stumps]:
-    return [site.team.history[-1].at([lane]) for lane in range(len(site.team.subsets))]
+def _standing_stumps(group: MemberGroup) -> list[Stumps]:
+    return [group.booster.history[-1].at([lane]) for lane in range(len(group.booster.subsets))]
 
 
-def _offer(site: Site, slots: Array, stump: Stumps, depth: int) -> tuple[Array, bool]:
+def _offer(group: MemberGroup, slots: Array, stump: Stumps, depth: int) -> tuple[Array, bool]:
     leaves = np.abs(stump.records["outputs"][0, [LEFT, RIGHT]])
-    weakest, rows = leaves[leaves > TOL].min(initial=np.inf), site.team.rows
-    column = rows.grid.codes[max(0, stump.records["column"][0])]
+    weakest, rows = leaves[leaves > TOL].min(initial=np.inf), group.booster.rows
+    column = rows.matrix.codes[max(0, stump.records["column"][0])]
     alone = stump.at(slice(None))
     alone.records["column"] = 0
     seen, found = 0, slots[:0]
@@ -92,27 +98,27 @@ def _offer(site: Site, slots: Array, stump: Stumps, depth: int) -> tuple[Array, 
 
 
 def _make_offers(
-    site: Site, stumps: list[Stumps], depth: int
-) -> tuple[dict[tuple[int, int], Offer], Piece]:
+    group: MemberGroup, stumps: list[Stumps], depth: int
+) -> tuple[dict[tuple[int, int], Offer], IndexedRows]:
     """By (receiver, donor), and the rows that they name."""
     offers, places = {}, []
-    for donor, slots in enumerate(site.team.subsets, site.first_member):
+    for donor, slots in enumerate(group.booster.subsets, group.first_member):
         for receiver, stump in enumerate(stumps):
-            own, is_all = _offer(site, slots, stump, depth)
-            offers[receiver, donor] = Offer(site.positions[own], is_all)
+            own, is_all = _offer(group, slots, stump, depth)
+            offers[receiver, donor] = Offer(group.positions[own], is_all)
             places.append(own)
-    return offers, site.piece.take(np.unique(np.concatenate(places)))
+    return offers, group.piece.take(np.unique(np.concatenate(places)))
 
 
 def _meet(
-    site: Site, n_exchanges: int, *made: tuple[dict[tuple[int, int], Offer], Piece]
-) -> tuple[Site, list[Swap] | None]:
+    group: MemberGroup, n_exchanges: int, *made: tuple[dict[tuple[int, int], Offer], IndexedRows]
+) -> tuple[MemberGroup, list[Swap] | None]:
     """No swaps, but None, if a member ran through an offer that was cut short."""
     offers = {key: offer for some, _ in made for key, offer in some.items()}
-    held = site.piece.take(np.flatnonzero(site.team.loss.weights.any(axis=1)))
-    piece, site = merged(held, *(rows for _, rows in made)), site.forked()
-    site.team.move_to(piece.rows, piece.find(site.positions))
-    site.positions = piece.positions
+    in_bag = group.piece.take(np.flatnonzero(group.booster.loss.weights.any(axis=1)))
+    piece, group = merged(in_bag, *(rows for _, rows in made)), group.forked()
+    group.booster.move_to(piece.rows, piece.find(group.positions))
+    group.positions = piece.positions
 
     def donors(member: int) -> Iterator[tuple[int, Array]]:
         for donor in sorted(donor for receiver, donor in offers if receiver == member != donor):
@@ -122,30 +128,32 @@ def _meet(
 
     try:
         swaps = wclb.collaborate(
-            site.team, site.first_member, donors, site.guards, n_exchanges, ALONE
+            group.booster, group.first_member, donors, group.guards, n_exchanges, ONE_THREAD
         )
     except OfferTooShortError:
-        return site, None
+        return group, None
     for swap in swaps:
-        site.team.subsets[swap.member - site.first_member][swap.slot] = swap.row_in
+        group.booster.subsets[swap.member - group.first_member][swap.slot] = swap.row_in
     whole = piece.positions.item
-    return site, [
+    return group, [
         swap._replace(row_out=whole(swap.row_out), row_in=whole(swap.row_in)) for swap in swaps
     ]
 
 
-def _results(site: Site) -> tuple[list[Array], list[Stumps]]:
-    return [site.positions[slots] for slots in site.team.subsets], site.team.stumps_by_member()
+def _results(group: MemberGroup) -> tuple[list[Array], list[Stumps]]:
+    return [
+        group.positions[slots] for slots in group.booster.subsets
+    ], group.booster.stumps_by_member()
 
 
 def _meeting(
-    cluster: Cluster, sites: list[Future], n_exchanges: int
+    cluster: Cluster, groups: list[Future], n_exchanges: int
 ) -> tuple[list[Future], list[Swap]]:
-    standing = cluster.gather([cluster.submit(_standing_stumps, site) for site in sites])
+    standing = cluster.gather([cluster.submit(_standing_stumps, group) for group in groups])
     stumps, depth = [stump for some in standing for stump in some], FIRST_DEPTH * n_exchanges
     while True:
-        offers = [cluster.submit(_make_offers, site, stumps, depth) for site in sites]
-        met = [cluster.submit(_meet, site, n_exchanges, *offers) for site in sites]
+        offers = [cluster.submit(_make_offers, group, stumps, depth) for group in groups]
+        met = [cluster.submit(_meet, group, n_exchanges, *offers) for group in groups]
         swaps = cluster.gather([cluster.item(each, 1) for each in met])
         if None not in swaps:
             return [cluster.item(each, 0) for each in met], [
@@ -154,35 +162,35 @@ def _meeting(
         depth *= 8
 
 
-def train_teams(
-    store: Store,
+def train_groups(
+    store: RowStore,
     subsets: Sequence[Future],
-    team_size: int,
+    group_size: int,
     n_rounds: int,
     rule: tuple[float, int, float | None],
-    report: Report,
+    report: ProgressCallback,
 ) -> Ensemble:
     """`rule` is W-CLB's rate, number of exchanges and guard."""
     cluster, (rate, n_exchanges, max_drift), swaps = store.cluster, rule, []
-    teams = {
-        first: subsets[first : first + team_size] for first in range(0, len(subsets), team_size)
+    boosters = {
+        first: subsets[first : first + group_size] for first in range(0, len(subsets), group_size)
     }
-    sites = [
+    groups = [
         cluster.submit(_start, store.rows_of(*own), first, max_drift, *own)
-        for first, own in teams.items()
+        for first, own in boosters.items()
     ]
     meetings = wclb.collaboration_rounds(rate if n_exchanges else 0, n_rounds)
     for begun, done in pairwise(
         sorted({*range(0, n_rounds, ROUNDS_PER_TASK), *meetings, n_rounds})
     ):
-        sites = [cluster.submit(_advance, site, done - begun) for site in sites]
+        groups = [cluster.submit(_advance, group, done - begun) for group in groups]
         if done in meetings:
-            sites, new = _meeting(cluster, sites, n_exchanges)
+            groups, new = _meeting(cluster, groups, n_exchanges)
             swaps += new
         else:
-            cluster.wait(sites)
+            cluster.wait(groups)
         report(done, n_rounds)
-    slots, stumps = zip(*cluster.gather([cluster.submit(_results, site) for site in sites]))
+    slots, stumps = zip(*cluster.gather([cluster.submit(_results, group) for group in groups]))
     return Ensemble(
         [s for some in slots for s in some], [s for some in stumps for s in some], swaps
     )

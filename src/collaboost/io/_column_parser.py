@@ -14,9 +14,9 @@ from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
 
-GAPS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "\\n"]
-# These could be real levels, so they are gaps only outside text columns.
-GAPS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
+MISSING_WORDS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "\\n"]
+# These could be real levels, so they are missing values only outside text columns.
+MISSING_WORDS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
 CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
@@ -32,7 +32,7 @@ class Expected:
     date_order: DateOrder | None = None
 
 
-class Typist:
+class ColumnParser:
     """Reads batches in turn. What one settles, such as the decimal mark, holds for the next."""
 
     def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
@@ -75,10 +75,10 @@ class Typist:
         for name, cells in text.items():
             kind, wanted = kinds[name], expected[name]
             if kind != "categorical":
-                present = self._without_gaps(cells, GAPS + GAPS_OR_LEVELS)
+                present = self._without_missing(cells, MISSING_WORDS + MISSING_WORDS_OR_LEVELS)
                 kind = kind or _guess_kind(present)
-            if kind != "categorical" and (words := self._words_read_as_gaps(cells, present)):
-                self.note(f"Column {quoted(name)}: read {listed(words)} as a gap.")
+            if kind != "categorical" and (words := self._words_read_as_missing(cells, present)):
+                self.note(f"Column {quoted(name)}: read {listed(words)} as missing.")
             if kind == "numeric":
                 written_numbers[name] = present, read_numbers(present)
             elif kind == "date":
@@ -113,16 +113,16 @@ class Typist:
             name = quoted(heads[place // len(heads[0])].name)
             self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
 
-    def _words_read_as_gaps(self, cells: pl.Series, present: pl.Series) -> list[str]:
+    def _words_read_as_missing(self, cells: pl.Series, present: pl.Series) -> list[str]:
         if present.null_count() == cells.null_count():
             return []
         words = cells.filter(present.is_null()).drop_nulls().unique().sort()
-        return [quoted(word) for word in words if word.lower() in GAPS_OR_LEVELS]
+        return [quoted(word) for word in words if word.lower() in MISSING_WORDS_OR_LEVELS]
 
-    def _without_gaps(self, cells: pl.Series, words: list[str]) -> pl.Series:
-        gaps = cells.str.to_lowercase().is_in(words)
-        gaps &= ~cells.is_in(list(self.options.not_missing))
-        return cells.set(gaps.fill_null(False), None)
+    def _without_missing(self, cells: pl.Series, words: list[str]) -> pl.Series:
+        missing = cells.str.to_lowercase().is_in(words)
+        missing &= ~cells.is_in(list(self.options.not_missing))
+        return cells.set(missing.fill_null(False), None)
 
     def _refuse(self, cells: pl.Series, faulty: pl.Series, what: str) -> NoReturn:
         places = faulty.arg_true()
@@ -131,7 +131,8 @@ class Typist:
         kind = "is a row of units" if places.to_list() == [0] else "is no data"
         raise ValueError(
             f"Row {row}, column {name}: {quoted(text)} is not {what}{others}. Mend it; or use "
-            f"--missing {quoted(text)} if it marks a gap, --skip-row {row} if the row {kind}, or "
+            f"--missing {quoted(text)} if it marks a missing value, --skip-row {row} if the row "
+            f"{kind}, or "
             f"in training --categorical {name} or --ignore {name}."
         )
 
@@ -150,7 +151,7 @@ class Typist:
             # Here 1.234 may be a whole number, and 1.5 shows that it is not.
             for name, cells in plain.items():
                 if self.source.separator and cells.str.contains(".", literal=True).any():
-                    cells = self._without_gaps(cells, GAPS)
+                    cells = self._without_missing(cells, MISSING_WORDS)
                     written[name] = cells, read_numbers(cells)
             self._find_marks(written)
         in_file = set(self.marks.values())
@@ -234,7 +235,7 @@ class Typist:
         return self._require_all_read(cells, values, "true or false")
 
     def _levels(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
-        words = GAPS if known is None else GAPS + GAPS_OR_LEVELS
+        words = MISSING_WORDS if known is None else MISSING_WORDS + MISSING_WORDS_OR_LEVELS
         found = (
             cells.drop_nulls()
             .rename("level")
@@ -249,15 +250,16 @@ class Typist:
                 match: str | None = spellings.by_key[spellings.key(level)][0]
             else:
                 match = spellings.find(level) or spellings.find(level.removesuffix(".0"))
-            is_gap = level.lower() in words and level not in self.options.not_missing
-            if is_gap and (known is None or match is None):
+            is_missing_value = level.lower() in words and level not in self.options.not_missing
+            if is_missing_value and (known is None or match is None):
                 changes[level] = None
             elif match not in (None, level):
                 changes[level] = match
         if changes:
             self.respelled.add(cells.name)
             pairs = [
-                f"{quoted(a)} as {'a gap' if b is None else quoted(b)}" for a, b in changes.items()
+                f"{quoted(a)} as {'missing' if b is None else quoted(b)}"
+                for a, b in changes.items()
             ]
             self.note(f"Column {quoted(cells.name)}: read {listed(pairs)}.")
         return cells.replace(changes) if changes else cells

@@ -8,7 +8,7 @@ import polars as pl
 
 from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
-from collaboost.io._column_parser import Expected, Typist
+from collaboost.io._column_parser import ColumnParser, Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._source import Place, Source, open_source
@@ -22,7 +22,7 @@ class Reader:
     def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
         self.source, self.note = source, note
         self.names = Spellings(source.names, options.fold_case)
-        self.typist = Typist(source, options, note)
+        self.parser = ColumnParser(source, options, note)
         self.seeks_totals = not (options.keep_totals or source.typed)
         self.batches = (
             refusing_labelled_totals(source.batches) if self.seeks_totals else source.batches
@@ -46,7 +46,7 @@ class Reader:
             self.note(f"Named the columns without a header: {listed(list(map(quoted, nameless)))}.")
         left_out = blank | set(ignored)
         expected = {name: forced.get(name) for name in self.source.names if name not in left_out}
-        table = self.typist.convert(batch, expected)
+        table = self.parser.convert(batch, expected)
         if self.seeks_totals:
             refuse_unlabelled_totals(table, batch.rows)
         return table
@@ -90,7 +90,7 @@ def read_table(
     categorical, ignore : collection of str
         Columns to keep as text, and columns to leave out.
     missing, not_missing : collection of str
-        More spellings of a gap; and usual ones, such as "NA", that are real levels here.
+        More spellings of a missing value; and usual ones, such as "NA", that are real levels here.
     encoding : str, default="utf-8"
     separator : str, optional
         By default the one of comma, semicolon, tab and bar that splits rows most evenly.

@@ -102,7 +102,7 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
             if n_errors := sum(archive.read(name).count(b' t="e"') for name in sheets):
                 note(
                     f"The workbook has {counted(n_errors, 'error cell')}, such as #N/A, "
-                    "read as gaps."
+                    "read as missing."
                 )
         book = fastexcel.read_excel(content)
         sheet = _choose_sheet(book, options.sheet, note)

@@ -35,7 +35,7 @@ def _entry(model: AdditiveModel, quality: dict[str, Any] | None, name: str) -> A
 def plot_roc(
     model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the ROC curve from ``model.evaluate(...)`` or, by default, from out-of-bag votes.
+    """Draw the ROC curve from ``model.evaluate(...)`` or, by default, from out-of-bag scores.
 
     Examples
     --------

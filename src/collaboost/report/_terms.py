@@ -128,7 +128,7 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
             ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip
         )
     beside = 0.075 * (along[-1] - along[0])
-    gap_x, right = scale.inverted().transform(along[-1] + np.array([beside, 2 * beside]))
+    missing_x, right = scale.inverted().transform(along[-1] + np.array([beside, 2 * beside]))
     handles = []
     for index, output in enumerate(outputs):
         shade = colour(index, len(outputs))
@@ -139,7 +139,7 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
         )
         if feature.has_missing:
             ax.errorbar(
-                gap_x, term.values[-2, output], spread[-2, output], fmt="D", color=shade, ms=5
+                missing_x, term.values[-2, output], spread[-2, output], fmt="D", color=shade, ms=5
             )
     ax.axhline(0, color=GREY, lw=0.6)
     low, high = ax.get_ylim()
@@ -156,7 +156,7 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
         share = "" if term.counts is None else f"\n{counts[-2] / counts.sum():.1%}"
         strip = ax.get_xaxis_transform()
         ax.text(
-            gap_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY
+            missing_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY
         )
     name_axes(ax, plot_text(feature.name, 50) + " (axis compressed)" * compressed, effect)
     return handles
@@ -166,7 +166,7 @@ def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: 
     names = [text for text, _, _ in describe_axis(feature, term.axes[0])]
     counts, n_cells = _counts(term), len(names) - 2 + feature.has_missing
     influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
-    influence[feature.missing_cell :] = np.inf  # The effect of a gap is always shown.
+    influence[feature.missing_cell :] = np.inf  # The effect of a missing value is always shown.
     shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
     shown = shown[np.argsort(term.values[shown, outputs[0]], kind="stable")]
     places, handles = np.arange(len(shown)), []

@@ -58,7 +58,9 @@ def _download(name: str) -> tuple[Any, Array] | None:
 
 
 def checked(name: str, X: Any, y: Array) -> Dataset:
-    """The paper has no rule for text or gaps: levels become 0, 1…, and a gap a low number."""
+    """The paper has no rule for text or gaps: levels become 0, 1…, and a missing value a low
+    number.
+    """
     values, labels, wanted = (
         np.array(read_columns(X).values, float),
         find_classes(y)[1],

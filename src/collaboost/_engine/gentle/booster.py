@@ -1,4 +1,4 @@
-"""A block of Gentle Boost members, with the rows and subsets that they train on."""
+"""A booster of Gentle Boost members, with the rows and subsets that they train on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from collaboost._compute.jit import Array, aligned_zeros, kernel
-from collaboost._compute.threads import Workers
-from collaboost._engine.binned_matrix import Grid
-from collaboost._engine.boosting import Block, advance
-from collaboost._engine.gentle.row_weights import ExponentialLoss, first_weights
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
+from collaboost._engine.boosting import BoostingState, advance
+from collaboost._engine.gentle.row_weights import RowWeights, first_weights
 from collaboost._engine.gentle.stump_search import StumpSearch
 from collaboost._engine.gentle.stumps import Stumps, join
 
-TEAM_SIZE = 16
+MEMBERS_PER_BOOSTER = 16
 # Each width is compiled apart, so there are few.
-WIDTHS = (1, 4, TEAM_SIZE)
+WIDTHS = (1, 4, MEMBERS_PER_BOOSTER)
 
 
 @dataclass(frozen=True)
 class Rows:
     """Training rows, the negative class first. A slot holds a position among them."""
 
-    grid: Grid
+    matrix: BinnedMatrix
     n_negative: int
     weights: Array
     precision: type
@@ -34,38 +34,38 @@ class Rows:
         """Some of the rows. `positions` must rise."""
         return replace(
             self,
-            grid=self.grid.take(positions),
+            matrix=self.matrix.take(positions),
             n_negative=int(np.searchsorted(positions, self.n_negative)),
             weights=self.weights[positions],
         )
 
 
-class Team:
+class GentleBooster:
     def __init__(self, rows: Rows, subsets: Sequence[Array]) -> None:
         self.rows, self.subsets = rows, list(subsets)
         n_lanes = next(width for width in WIDTHS if width >= len(subsets))
-        held = np.zeros(rows.grid.n_rows, np.uint16)
+        in_bag = np.zeros(rows.matrix.n_rows, np.uint16)
         totals: Array = np.ones(n_lanes, rows.precision)
         for lane, slots in enumerate(subsets):
-            totals[lane] = _mark(slots, lane, rows.weights, held)
-        self.loss = ExponentialLoss(
-            rows.grid, rows.n_negative, first_weights(held, rows.weights, totals)
+            totals[lane] = _mark(slots, lane, rows.weights, in_bag)
+        self.loss = RowWeights(
+            rows.matrix, rows.n_negative, first_weights(in_bag, rows.weights, totals)
         )
-        self.search = StumpSearch(rows.grid, n_lanes)
-        self.block = Block(rows.grid, self.loss, self.search)
+        self.search = StumpSearch(rows.matrix, n_lanes)
+        self.state = BoostingState(rows.matrix, self.loss, self.search)
         self.history: list[Stumps] = []
 
-    def train(self, n_rounds: int, workers: Workers) -> None:
-        self.history += advance(self.block, n_rounds, workers)
+    def train(self, n_rounds: int, threads: ThreadPool) -> None:
+        self.history += advance(self.state, n_rounds, threads)
 
     def move_to(self, rows: Rows, places: Array) -> None:
         """Go on among other rows. `places` has each old row's new position, if it is held."""
-        old, held = self.loss.weights, np.flatnonzero(self.loss.weights.any(axis=1))
-        weights = aligned_zeros((rows.grid.n_rows, old.shape[1]), old.dtype)
-        weights[places[held]] = old[held]
+        old, in_bag = self.loss.weights, np.flatnonzero(self.loss.weights.any(axis=1))
+        weights = aligned_zeros((rows.matrix.n_rows, old.shape[1]), old.dtype)
+        weights[places[in_bag]] = old[in_bag]
         self.rows, self.subsets = rows, [places[slots] for slots in self.subsets]
-        self.loss = ExponentialLoss(rows.grid, rows.n_negative, weights)
-        self.block.grid, self.block.loss = rows.grid, self.loss
+        self.loss = RowWeights(rows.matrix, rows.n_negative, weights)
+        self.state.matrix, self.state.row_state = rows.matrix, self.loss
 
     def stumps_by_member(self) -> list[Stumps]:
         everyone, n_lanes = join(self.history), self.search.n_lanes
@@ -73,15 +73,18 @@ class Team:
 
 
 @kernel
-def _mark(slots: Array, lane: int, row_weights: Array, held: Array) -> float:
+def _mark(slots: Array, lane: int, row_weights: Array, in_bag: Array) -> float:
     """Set the lane's bit on its rows, and return their weight, summed in the order of rows."""
     for position in slots:
-        held[position] |= 1 << lane
+        in_bag[position] |= 1 << lane
     total = 0.0
-    for row in range(len(held)):
-        total += row_weights[row] * (held[row] >> lane & 1)
+    for row in range(len(in_bag)):
+        total += row_weights[row] * (in_bag[row] >> lane & 1)
     return total
 
 
-def form_teams(rows: Rows, subsets: Sequence[Array]) -> list[Team]:
-    return [Team(rows, subsets[i : i + TEAM_SIZE]) for i in range(0, len(subsets), TEAM_SIZE)]
+def make_boosters(rows: Rows, subsets: Sequence[Array]) -> list[GentleBooster]:
+    return [
+        GentleBooster(rows, subsets[i : i + MEMBERS_PER_BOOSTER])
+        for i in range(0, len(subsets), MEMBERS_PER_BOOSTER)
+    ]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from collaboost._compute.jit import Array
-from collaboost._compute.threads import Workers
-from collaboost._engine.gentle.booster import TEAM_SIZE, Rows, Team
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.gentle.booster import MEMBERS_PER_BOOSTER, GentleBooster, Rows
 from collaboost._engine.gentle.stumps import Stumps
 
 # Called with the work done and the work in all.
-Report: TypeAlias = Callable[[int, int], None]
+ProgressCallback: TypeAlias = Callable[[int, int], None]
 
 
 class Swap(NamedTuple):
@@ -35,14 +35,18 @@ class Ensemble:
 
 
 def train_apart(
-    rows: Rows, subsets: Sequence[Array], n_rounds: int, workers: Workers, report: Report
+    rows: Rows,
+    subsets: Sequence[Array],
+    n_rounds: int,
+    threads: ThreadPool,
+    report: ProgressCallback,
 ) -> Ensemble:
-    """No collaboration, so only one team's weights are in memory at a time."""
-    firsts, stumps = range(0, len(subsets), TEAM_SIZE), []
+    """No collaboration, so only one booster's weights are in memory at a time."""
+    firsts, stumps = range(0, len(subsets), MEMBERS_PER_BOOSTER), []
     for index, first in enumerate(firsts):
-        team = Team(rows, subsets[first : first + TEAM_SIZE])
+        booster = GentleBooster(rows, subsets[first : first + MEMBERS_PER_BOOSTER])
         for done in range(1, n_rounds + 1):
-            team.train(1, workers)
+            booster.train(1, threads)
             report(index * n_rounds + done, len(firsts) * n_rounds)
-        stumps += team.stumps_by_member()
+        stumps += booster.stumps_by_member()
     return Ensemble(list(subsets), stumps)

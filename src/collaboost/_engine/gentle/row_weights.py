@@ -1,6 +1,6 @@
 """Gentle Boost's weights (Algorithm 1), as a rows × members matrix.
 
-Rows are grouped by class, so a stripe has one label and a cell needs one sum. A weight is 0
+Rows are grouped by class, so a chunk has one label and a cell needs one sum. A weight is 0
 where a member lacks the row, and never falls below a floor where it holds it.
 """
 
@@ -10,61 +10,61 @@ import numpy as np
 
 from collaboost._compute.jit import Array, aligned_copy, aligned_empty, kernel
 from collaboost._compute.lanes import Width, load, mask_of, maximum, store, where, width_of
-from collaboost._engine.binned_matrix import Grid
+from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.stumps import LEFT, RIGHT, Stumps, side_of
-from collaboost._engine.histograms import ROWS_IN_CACHE, Stripe, add_stripes, split_rows
+from collaboost._engine.histograms import ROWS_IN_CACHE, RowChunk, add_chunks, split_rows
 
 # Well above the subnormal numbers, which are slow.
 FLOORS = {np.dtype(np.float32): 1e-30, np.dtype(np.float64): 1e-290}
 
 
-def first_weights(held: Array, row_weights: Array, totals: Array) -> Array:
-    """Bit i of `held[row]` says whether lane i holds the row. `totals` sets the precision."""
-    weights = aligned_empty((len(held), len(totals)), totals.dtype)
-    _share_out(held, row_weights, totals, FLOORS[totals.dtype], weights, width_of(len(totals)))
+def first_weights(in_bag: Array, row_weights: Array, totals: Array) -> Array:
+    """Bit i of `in_bag[row]` says whether lane i holds the row. `totals` sets the precision."""
+    weights = aligned_empty((len(in_bag), len(totals)), totals.dtype)
+    _share_out(in_bag, row_weights, totals, FLOORS[totals.dtype], weights, width_of(len(totals)))
     return weights
 
 
-class ExponentialLoss:
-    def __init__(self, grid: Grid, n_negative: int, weights: Array) -> None:
+class RowWeights:
+    def __init__(self, matrix: BinnedMatrix, n_negative: int, weights: Array) -> None:
         self.n_negative, self.weights, self.floor = n_negative, weights, FLOORS[weights.dtype]
-        most_cells = int(grid.n_cells.max())
-        negative = split_rows(0, n_negative, grid.n_rows, most_cells)
-        self.stripes = negative + split_rows(n_negative, grid.n_rows, grid.n_rows, most_cells)
-        self.n_negative_stripes = len(negative)
+        most_cells = int(matrix.n_cells.max())
+        negative = split_rows(0, n_negative, matrix.n_rows, most_cells)
+        self.chunks = negative + split_rows(n_negative, matrix.n_rows, matrix.n_rows, most_cells)
+        self.n_negative_chunks = len(negative)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, weights=aligned_copy(state["weights"]))
 
-    def statistics(self, grid: Grid, stripe: Stripe, step: Stumps | None) -> Array:
-        weights = self.weights[None, stripe.start : stripe.stop]
+    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Stumps | None) -> Array:
+        weights = self.weights[None, chunk.start : chunk.stop]
         if step is not None:
-            label = -1.0 if stripe.start < self.n_negative else 1.0
+            label = -1.0 if chunk.start < self.n_negative else 1.0
             width = width_of(weights.shape[2])
-            _reweight(grid.codes, stripe.start, label, *step, self.floor, weights[0], width)
+            _reweight(matrix.codes, chunk.start, label, *step, self.floor, weights[0], width)
         return weights
 
     def new_histograms(self, n_cells: int) -> Array:
-        shape = len(self.stripes), 1, n_cells, self.weights.shape[1]
+        shape = len(self.chunks), 1, n_cells, self.weights.shape[1]
         return aligned_empty(shape, self.weights.dtype)
 
-    def combine(self, by_stripe: Array) -> Array:
-        if len(by_stripe) == 2 and by_stripe.dtype == np.float64:
-            return by_stripe[:, 0]
-        by_class = aligned_empty((2, *by_stripe.shape[2:]), np.float64)
-        add_stripes(by_stripe[: self.n_negative_stripes], by_class[0])
-        add_stripes(by_stripe[self.n_negative_stripes :], by_class[1])
+    def combine(self, by_chunk: Array) -> Array:
+        if len(by_chunk) == 2 and by_chunk.dtype == np.float64:
+            return by_chunk[:, 0]
+        by_class = aligned_empty((2, *by_chunk.shape[2:]), np.float64)
+        add_chunks(by_chunk[: self.n_negative_chunks], by_class[0])
+        add_chunks(by_chunk[self.n_negative_chunks :], by_class[1])
         return by_class
 
 
 @kernel
 def _share_out(
-    held: Array, row_weights: Array, totals: Array, floor: float, weights: Array, width: Width
+    in_bag: Array, row_weights: Array, totals: Array, floor: float, weights: Array, width: Width
 ) -> None:
     scale = 1.0 / load(totals, 0, width)
-    for row in range(len(held)):
+    for row in range(len(in_bag)):
         share = maximum(scale * row_weights[row], floor)
-        store(weights, row, where(mask_of(held[row], width), share, 0.0))
+        store(weights, row, where(mask_of(in_bag[row], width), share, 0.0))
 
 
 @kernel

@@ -72,9 +72,9 @@ def numeric_errors(
             store(errors, 2 * cell + 1, right_p)
             right_n += load(negatives, cell, width)
             right_p += load(positives, cell, width)
-        gap_n, gap_p = load(negatives, missing, width), load(positives, missing, width)
-        has_gaps = gap_n + gap_p > 0.0
-        any_gaps = count_true(has_gaps) > 0
+        missing_n, missing_p = load(negatives, missing, width), load(positives, missing, width)
+        has_missing = missing_n + missing_p > 0.0
+        any_missing = count_true(has_missing) > 0
         left_n = left_p = zero
         best = never
         for cell in range(first, missing):
@@ -83,16 +83,16 @@ def numeric_errors(
             right_n, right_p = load(errors, 2 * cell, width), load(errors, 2 * cell + 1, width)
             valid = (left_n + left_p > 0.0) & (right_n + right_p > 0.0)
             valid = valid & mask_of(allowed[cell], width)
-            error = _error(left_n + gap_n, left_p + gap_p, right_n, right_p)
-            gaps_left, gaps_right = where(valid, error, never), never
-            if any_gaps:
-                error = _error(left_n, left_p, right_n + gap_n, right_p + gap_p)
-                gaps_right = where(valid, error, never)
-            store(errors, 2 * cell, gaps_left)
-            store(errors, 2 * cell + 1, gaps_right)
-            best = minimum(best, minimum(gaps_left, gaps_right))
-        valid = has_gaps & (left_n + left_p > 0.0) & mask_of(allowed[missing], width)
-        apart = where(valid, _error(left_n, left_p, gap_n, gap_p), never)
+            error = _error(left_n + missing_n, left_p + missing_p, right_n, right_p)
+            missing_left, missing_right = where(valid, error, never), never
+            if any_missing:
+                error = _error(left_n, left_p, right_n + missing_n, right_p + missing_p)
+                missing_right = where(valid, error, never)
+            store(errors, 2 * cell, missing_left)
+            store(errors, 2 * cell + 1, missing_right)
+            best = minimum(best, minimum(missing_left, missing_right))
+        valid = has_missing & (left_n + left_p > 0.0) & mask_of(allowed[missing], width)
+        apart = where(valid, _error(left_n, left_p, missing_n, missing_p), never)
         store(errors, 2 * missing, apart)
         store(errors, 2 * missing + 1, never)
         store(least, column, minimum(best, apart))

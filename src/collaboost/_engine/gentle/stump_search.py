@@ -6,45 +6,47 @@ import numpy as np
 
 from collaboost._compute.jit import Array, aligned_empty, kernel
 from collaboost._compute.lanes import width_of
-from collaboost._compute.threads import ALONE, Workers
-from collaboost._engine.binned_matrix import Grid
-from collaboost._engine.boosting import Block
+from collaboost._compute.threads import ONE_THREAD, ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
+from collaboost._engine.boosting import BoostingState
 from collaboost._engine.gentle.stump_errors import categorical_errors, choose, numeric_errors
 from collaboost._engine.gentle.stumps import STUMP, TOL, Stumps
-from collaboost._engine.histograms import panel_of
+from collaboost._engine.histograms import make_feature_chunk
 
-# Cells × lanes in one histogram. Wider tables are searched a panel at a time.
-PANEL_SIZE = 1 << 17
+# Cells × lanes in one histogram. Wider tables are searched a feature chunk at a time.
+CHUNK_SIZE = 1 << 17
 EVERY_LANE = 0xFFFF
 
 
 class StumpSearch:
-    def __init__(self, grid: Grid, n_lanes: int) -> None:
+    def __init__(self, matrix: BinnedMatrix, n_lanes: int) -> None:
         self.n_lanes = n_lanes
-        self.n_sides = int(grid.n_cells[grid.categorical].max(initial=0))
-        breaks = np.flatnonzero(np.diff(grid.starts[:-1] * n_lanes // PANEL_SIZE)) + 1
-        edges = [0, *breaks.tolist(), len(grid.n_cells)]
-        self.panels = [panel_of(np.arange(a, b), grid.n_cells) for a, b in pairwise(edges)]
-        self.anywhere = np.full(grid.starts[-1], EVERY_LANE, np.uint16)
-        # This round's histogram, if one panel holds it all, for a second search.
+        self.n_sides = int(matrix.n_cells[matrix.categorical].max(initial=0))
+        breaks = np.flatnonzero(np.diff(matrix.starts[:-1] * n_lanes // CHUNK_SIZE)) + 1
+        edges = [0, *breaks.tolist(), len(matrix.n_cells)]
+        self.feature_chunks = [
+            make_feature_chunk(np.arange(a, b), matrix.n_cells) for a, b in pairwise(edges)
+        ]
+        self.anywhere = np.full(matrix.starts[-1], EVERY_LANE, np.uint16)
+        # This round's histogram, if one feature chunk holds it all, for a second search.
         self.kept: Array | None = None
 
-    def propose(self, block: Block[Stumps], workers: Workers) -> Stumps:
-        self.kept = block.histogram(self.panels[0], workers)
-        return self.search(block, self.anywhere, workers)
+    def propose(self, state: BoostingState[Stumps], threads: ThreadPool) -> Stumps:
+        self.kept = state.histogram(self.feature_chunks[0], threads)
+        return self.search(state, self.anywhere, threads)
 
-    def search(self, block: Block[Stumps], allowed: Array, workers: Workers) -> Stumps:
+    def search(self, state: BoostingState[Stumps], allowed: Array, threads: ThreadPool) -> Stumps:
         """The best stumps on the present weights, among the cuts that `allowed` marks."""
         unbounded = np.full(self.n_lanes, np.inf)
-        if len(self.panels) == 1:
-            return self._search_panel(block, 0, allowed, unbounded, workers)
+        if len(self.feature_chunks) == 1:
+            return self._search_chunk(state, 0, allowed, unbounded, threads)
 
-        def search_panel(index: int) -> tuple[Stumps, Array]:
+        def search_chunk(index: int) -> tuple[Stumps, Array]:
             lowest = unbounded.copy()
-            return self._search_panel(block, index, allowed, lowest, ALONE), lowest
+            return self._search_chunk(state, index, allowed, lowest, ONE_THREAD), lowest
 
-        cost = block.grid.codes.size + len(allowed) * self.n_lanes
-        found, lowests = zip(*workers.map(search_panel, range(len(self.panels)), cost))
+        cost = state.matrix.codes.size + len(allowed) * self.n_lanes
+        found, lowests = zip(*threads.map(search_chunk, range(len(self.feature_chunks)), cost))
         self.kept = None
         lowest = np.min(lowests, axis=0)
         best: Stumps = found[0].at(slice(None))
@@ -53,38 +55,52 @@ class StumpSearch:
             if (
                 lowests[index][lane] > lowest[lane]
             ):  # Its ties were judged against too high an error.
-                stumps = self._search_panel(block, index, allowed, lowest, workers)
+                stumps = self._search_chunk(state, index, allowed, lowest, threads)
             best.records[lane], best.sides[lane] = stumps.records[lane], stumps.sides[lane]
         return best
 
-    def _search_panel(
-        self, block: Block[Stumps], index: int, allowed: Array, lowest: Array, workers: Workers
+    def _search_chunk(
+        self,
+        state: BoostingState[Stumps],
+        index: int,
+        allowed: Array,
+        lowest: Array,
+        threads: ThreadPool,
     ) -> Stumps:
-        panel, grid, n_lanes = self.panels[index], block.grid, self.n_lanes
+        feature_chunk, matrix, n_lanes = self.feature_chunks[index], state.matrix, self.n_lanes
         histogram = self.kept if index == 0 else None
         if histogram is None:
-            histogram = block.histogram_after(None, panel, workers)
-        first, n_columns, n_cells = panel.columns[0], len(panel.columns), histogram.shape[1]
+            histogram = state.histogram_after(None, feature_chunk, threads)
+        first, n_columns, n_cells = (
+            feature_chunk.columns[0],
+            len(feature_chunk.columns),
+            histogram.shape[1],
+        )
         categorical, allowed = (
-            grid.categorical[first : first + n_columns],
-            allowed[grid.starts[first] :],
+            matrix.categorical[first : first + n_columns],
+            allowed[matrix.starts[first] :],
         )
         errors, least = aligned_empty((n_cells, 2, n_lanes), float), np.empty((n_columns, n_lanes))
         ranks = np.empty((n_cells if self.n_sides else 0, n_lanes), np.int32)
-        shared = histogram, panel.starts, categorical, allowed, errors, least
+        shared = histogram, feature_chunk.starts, categorical, allowed, errors, least
         numeric_errors(*shared, width_of(n_lanes))
         if self.n_sides:
             categorical_errors(*shared, ranks)
         stumps = Stumps(np.zeros(n_lanes, STUMP), np.zeros((n_lanes, self.n_sides), np.int8))
-        choose(histogram, *panel, categorical, errors, least, ranks, lowest, *stumps)
+        choose(histogram, *feature_chunk, categorical, errors, least, ranks, lowest, *stumps)
         return stumps
 
     def move_weight(
-        self, grid: Grid, lane: int, weight: float, source: tuple[int, int], target: tuple[int, int]
+        self,
+        matrix: BinnedMatrix,
+        lane: int,
+        weight: float,
+        source: tuple[int, int],
+        target: tuple[int, int],
     ) -> None:
         """Follow a weight from one (class, row) to another, or forget the histogram."""
         if self.kept is not None and not _move(
-            self.kept, grid.starts, grid.codes, lane, weight, source, target
+            self.kept, matrix.starts, matrix.codes, lane, weight, source, target
         ):
             self.kept = None
 

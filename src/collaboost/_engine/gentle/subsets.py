@@ -26,15 +26,15 @@ def draw_subset(n_negative: int, n_rows: int, subsample: float, seed: int) -> Ar
 
 
 @kernel
-def _deal(deck: Array, n_negative: int, positives_due: int, seed: int, slots: Array) -> None:
+def _deal(pool: Array, n_negative: int, positives_due: int, seed: int, slots: Array) -> None:
     """Fisher–Yates within each class, with the classes interleaved at random."""
     next_negative, next_positive = 0, n_negative
     for slot in range(len(slots)):
         positive = int(uniform(seed, 2 * slot) * (len(slots) - slot) < positives_due)
         top = next_negative + positive * (next_positive - next_negative)
-        end = n_negative + positive * (len(deck) - n_negative)
+        end = n_negative + positive * (len(pool) - n_negative)
         pick = top + int(uniform(seed, 2 * slot + 1) * (end - top))
-        slots[slot], deck[pick] = deck[pick], deck[top]
+        slots[slot], pool[pick] = pool[pick], pool[top]
         next_negative += 1 - positive
         next_positive += positive
         positives_due -= positive

@@ -6,11 +6,11 @@ from collaboost._compute.jit import Array
 from collaboost._losses.objectives import N_MEMBERS
 
 N_FOLDS = 4
-EVERYONE = (1 << N_MEMBERS) - 1
+ALL_MEMBERS = (1 << N_MEMBERS) - 1
 MEMBER_BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
 
 
-def deal_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int) -> Array:
+def draw_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int) -> Array:
     """A bit for each member that holds the row. `labels` and `groups` count from 0."""
     strata = np.zeros(n_rows, np.int16) if labels is None else _by_rarity(labels)
     if groups is not None:  # A group counts with its rarest class.
@@ -28,13 +28,13 @@ def deal_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int
 
 
 def given_bags(subsets: list[Array], n_rows: int) -> Array:
-    """As `deal_bags`, from the caller's subsets, which the members take in turn."""
+    """As `draw_bags`, from the caller's subsets, which the members take in turn."""
     if len(subsets) > N_MEMBERS:
         raise ValueError(f"There are {len(subsets)} subsets, and only {N_MEMBERS} members.")
-    held = np.zeros(n_rows, np.uint16)
+    in_bag = np.zeros(n_rows, np.uint16)
     for member in range(N_MEMBERS):
-        held[subsets[member % len(subsets)]] |= 1 << member
-    return held
+        in_bag[subsets[member % len(subsets)]] |= 1 << member
+    return in_bag
 
 
 def _by_rarity(labels: Array) -> Array:

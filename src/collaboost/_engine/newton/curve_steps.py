@@ -1,7 +1,7 @@
 """One Newton step along one axis: the best of a few simple shapes, for each lane.
 
-A `line` is cells × (gradient, curvature) × lanes, and its last cell is for missing values.
-A shape's gain is twice the fall in the loss that a whole step promises.
+A `line` is cells × (gradient, hessian) × lanes, and its last cell is for missing values.
+A shape's gain is twice the fall in the loss that a whole step would give.
 
 Most shapes are drawn at random, and not searched for. Averaged over rounds and members, they
 give smoother curves than the best threshold does.
@@ -25,10 +25,10 @@ SPIKE_PENALTY = 8.0
 LEVEL_L2 = 10.0
 
 
-class Rules(NamedTuple):
+class StepParams(NamedTuple):
     l2: float
     noise: float  # the gain that one free value finds by chance
-    largest_leaf: float
+    max_leaf_value: float
     learning_rate: float
     n_steps: int  # taken on one histogram, between passes over the rows
 
@@ -58,13 +58,19 @@ def ramp_at(cell: int, foot: np.float32, slope: np.float32) -> np.float32:
 
 
 @inlined
-def _limited(value: Lanes, rules: Rules) -> Lanes:
-    return minimum(maximum(value, -rules.largest_leaf), rules.largest_leaf)
+def _limited(value: Lanes, params: StepParams) -> Lanes:
+    return minimum(maximum(value, -params.max_leaf_value), params.max_leaf_value)
 
 
 @subroutine
 def step_along(
-    line: Array, n_values: int, categorical: bool, sign: int, rules: Rules, seed: int, out: Array
+    line: Array,
+    n_values: int,
+    categorical: bool,
+    sign: int,
+    params: StepParams,
+    seed: int,
+    out: Array,
 ) -> Lanes:
     """Write a whole step into `out` (cells × lanes), and return its gain."""
     g_all = h_all = zeros()
@@ -72,8 +78,8 @@ def step_along(
         g, h = sums_at(line, cell)
         g_all, h_all = g_all + g, h_all + h
     if categorical and n_values > 2:
-        return _step_for_levels(line, n_values, g_all, h_all, rules, seed, out)
-    l2 = rules.l2
+        return _step_for_levels(line, n_values, g_all, h_all, params, seed, out)
+    l2 = params.l2
 
     # Thresholds, and single cells that stand out.
     best = low = high = foot = top_cell = spike = g_left = h_left = zeros()
@@ -122,44 +128,50 @@ def step_along(
 
     # Missing or not.
     g, h = sums_at(line, n_values)
-    gap, present = g / (h + l2), g_all / (h_all + l2)
-    gain = gap * g + present * g_all
+    missing, present = g / (h + l2), g_all / (h_all + l2)
+    gain = missing * g + present * g_all
     wins = (gain > best) & (h > 0.0)
-    best, gap = where(wins, gain, best), where(wins, gap, 0.0)
+    best, missing = where(wins, gain, best), where(wins, missing, 0.0)
     low, high = (
-        _limited(where(wins, present, low), rules),
-        _limited(where(wins, present, high), rules),
+        _limited(where(wins, present, low), params),
+        _limited(where(wins, present, high), params),
     )
 
-    gain = spike - (SPIKE_PENALTY * rules.noise if sign == 0 else np.inf)
+    gain = spike - (SPIKE_PENALTY * params.noise if sign == 0 else np.inf)
     wins = gain > best
     for cell in range(n_values):
         value = low + (high - low) * minimum(maximum((cell - foot) * slope, 0.0), 1.0)
         g, h = sums_at(line, cell)
         is_top = (top_cell > cell - 0.5) & (top_cell < cell + 0.5)
-        store(out, cell, where(wins, where(is_top, _limited(g / (h + l2), rules), 0.0), value))
-    store(out, n_values, where(wins, 0.0, _limited(gap, rules)))
+        store(out, cell, where(wins, where(is_top, _limited(g / (h + l2), params), 0.0), value))
+    store(out, n_values, where(wins, 0.0, _limited(missing, params)))
     return maximum(best, gain)
 
 
 @inlined
 def _step_for_levels(
-    line: Array, n_values: int, g_all: Lanes, h_all: Lanes, rules: Rules, seed: int, out: Array
+    line: Array,
+    n_values: int,
+    g_all: Lanes,
+    h_all: Lanes,
+    params: StepParams,
+    seed: int,
+    out: Array,
 ) -> Lanes:
     """Every level moves by its own shrunken mean, or one level moves against the rest."""
     together = zeros()
     for cell in range(n_values + 1):
         g, h = sums_at(line, cell)
         # Less what chance would give, or a column of many levels would always win.
-        together += (g * g - h * rules.noise) / (h + LEVEL_L2)
+        together += (g * g - h * params.noise) / (h + LEVEL_L2)
     level = int(uniform(seed, 0) * n_values)
-    g_gap, h_gap = sums_at(line, n_values)
+    g_missing, h_missing = sums_at(line, n_values)
     g, h = sums_at(line, level)
-    g_rest, h_rest = g_all + g_gap - g, maximum(h_all + h_gap - h, 0.0)
-    own, rest = g / (h + rules.l2), g_rest / (h_rest + rules.l2)
+    g_rest, h_rest = g_all + g_missing - g, maximum(h_all + h_missing - h, 0.0)
+    own, rest = g / (h + params.l2), g_rest / (h_rest + params.l2)
     alone = own * g + rest * g_rest
     for cell in range(n_values + 1):
         g, h = sums_at(line, cell)
         value = where(alone > together, own if cell == level else rest, g / (h + LEVEL_L2))
-        store(out, cell, _limited(value, rules))
+        store(out, cell, _limited(value, params))
     return maximum(alone, together)

@@ -5,7 +5,7 @@ import numpy as np
 from collaboost._compute.jit import Array, inlined
 from collaboost._compute.lanes import Lanes, load, maximum, store
 from collaboost._engine.newton.curve_steps import (
-    Rules,
+    StepParams,
     draw_ramp,
     ramp_at,
     step_along,
@@ -20,7 +20,13 @@ SOFT_SHARE = 0.5
 
 @inlined
 def step_across(
-    table: Array, shape: Array, categorical: Array, sign: int, rules: Rules, seed: int, out: Array
+    table: Array,
+    shape: Array,
+    categorical: Array,
+    sign: int,
+    params: StepParams,
+    seed: int,
+    out: Array,
 ) -> Lanes:
     """As `step_along`, for a `table` of shape[0] × shape[1] cells."""
     split = int(uniform(seed, 100) < 0.5)
@@ -58,7 +64,7 @@ def step_across(
             n_other - 1,
             categorical[1 - split],
             sign,
-            rules,
+            params,
             seed + 1 + side,
             curves[side],
         )

@@ -1,4 +1,4 @@
-"""Pairs of columns: their coarse tables, and how much each one promises."""
+"""Pairs of columns: their coarse tables, and how much each one would gain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 
 from collaboost._compute.jit import Array, aligned_empty, kernel
 from collaboost._compute.lanes import add_to, load, maximum, splat, store, width_of
-from collaboost._compute.threads import Workers
-from collaboost._engine.binned_matrix import Grid
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.newton.curve_steps import sums_at, zeros
 from collaboost._losses.objectives import N_MEMBERS
 
@@ -44,16 +44,16 @@ class Pairs:
             [[int(self.axes[c][-1]) + 1 for c in pair] for pair in self.columns.tolist()]
         )
 
-    def grid(self, grid: Grid) -> Grid:
+    def matrix(self, matrix: BinnedMatrix) -> BinnedMatrix:
         """A grid with one column for each pair."""
-        coarse = {column: axis.take(grid.codes[column]) for column, axis in self.axes.items()}
+        coarse = {column: axis.take(matrix.codes[column]) for column, axis in self.axes.items()}
         shapes = self.shapes
-        codes = np.empty((len(shapes), grid.n_rows), np.uint16)
+        codes = np.empty((len(shapes), matrix.n_rows), np.uint16)
         for own, (down, across), shape in zip(codes, self.columns.tolist(), shapes.tolist()):
             np.add(coarse[down] * shape[1], coarse[across], out=own)
-        return Grid(codes, shapes.prod(axis=1), np.zeros(len(shapes), bool))
+        return BinnedMatrix(codes, shapes.prod(axis=1), np.zeros(len(shapes), bool))
 
-    def promise(self, codes: Array, stats: Array, workers: Workers) -> Array:
+    def interaction_gain(self, codes: Array, stats: Array, threads: ThreadPool) -> Array:
         """Pairs × members: the gain of the best 2 × 2 interaction on the member's own rows."""
         coarse = np.array([axis.take(codes[column]) for column, axis in self.axes.items()])
         sizes = np.array([int(axis[-1]) + 1 for axis in self.axes.values()])
@@ -64,7 +64,7 @@ class Pairs:
             return _screen(coarse, sizes, some, stats, table)
 
         chunks = np.array_split(pairs, 1 + len(pairs) // 64)
-        return np.concatenate(workers.map(screen, chunks, len(pairs) * codes.shape[1]))
+        return np.concatenate(threads.map(screen, chunks, len(pairs) * codes.shape[1]))
 
 
 @kernel

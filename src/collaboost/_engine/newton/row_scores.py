@@ -6,11 +6,11 @@ import numpy as np
 
 from collaboost._compute.jit import Array, aligned_copy, aligned_empty, kernel
 from collaboost._compute.lanes import count_true, load, mask_of, store, total, where
-from collaboost._engine.binned_matrix import Grid
-from collaboost._engine.histograms import Stripe, add_stripes
+from collaboost._engine.binned_matrix import BinnedMatrix
+from collaboost._engine.histograms import RowChunk, add_chunks
 from collaboost._losses.objectives import MEMBERS, N_MEMBERS, Objective
 
-STRIPE_ROWS = 8192
+CHUNK_ROWS = 8192
 CENTRING_STEPS, CENTRED = 20, 0.02
 
 
@@ -22,40 +22,40 @@ class Update(NamedTuple):
     tables: Array
 
 
-class NewtonLoss:
+class RowScores:
     def __init__(
-        self, objective: Objective, target: Array, weights: Array, held: Array, start: Array
+        self, objective: Objective, target: Array, weights: Array, in_bag: Array, start: Array
     ) -> None:
-        """`start` has rows × outputs first scores. Bit i of `held[row]` is for member i."""
-        self.objective, self.held = objective, held
+        """`start` has rows × outputs first scores. Bit i of `in_bag[row]` is for member i."""
+        self.objective, self.in_bag = objective, in_bag
         self.target, self.weights = target.astype(np.float32), weights.astype(np.float32)
-        n_stripes = max(1, round(len(target) / STRIPE_ROWS))
-        edges = [len(target) * index // n_stripes for index in range(n_stripes + 1)]
-        self.stripes = list(map(Stripe, edges, edges[1:]))
+        n_chunks = max(1, round(len(target) / CHUNK_ROWS))
+        edges = [len(target) * index // n_chunks for index in range(n_chunks + 1)]
+        self.chunks = list(map(RowChunk, edges, edges[1:]))
         self.scores = {}
-        for stripe in self.stripes:
-            shape = objective.n_outputs, stripe.stop - stripe.start, N_MEMBERS
-            self.scores[stripe] = aligned_empty(shape, np.float32)
-            self.scores[stripe][...] = start[stripe.start : stripe.stop].T[:, :, None]
+        for chunk in self.chunks:
+            shape = objective.n_outputs, chunk.stop - chunk.start, N_MEMBERS
+            self.scores[chunk] = aligned_empty(shape, np.float32)
+            self.scores[chunk][...] = start[chunk.start : chunk.stop].T[:, :, None]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        scores = {stripe: aligned_copy(values) for stripe, values in state["scores"].items()}
+        scores = {chunk: aligned_copy(values) for chunk, values in state["scores"].items()}
         vars(self).update(state, scores=scores)
 
-    def apply(self, grid: Grid, stripe: Stripe, step: Update | None) -> None:
+    def apply(self, matrix: BinnedMatrix, chunk: RowChunk, step: Update | None) -> None:
         if step is not None:
-            _add_tables(grid.codes, stripe.start, *step, self.scores[stripe])
+            _add_tables(matrix.codes, chunk.start, *step, self.scores[chunk])
 
-    def statistics(self, grid: Grid, stripe: Stripe, step: Update | None) -> Array:
-        self.apply(grid, stripe, step)
-        scores, rows = self.scores[stripe], slice(*stripe)
+    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Update | None) -> Array:
+        self.apply(matrix, chunk, step)
+        scores, rows = self.scores[chunk], slice(*chunk)
         stats = aligned_empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
         self.objective.statistics(
-            scores, self.target[rows], self.weights[rows], self.held[rows], stats
+            scores, self.target[rows], self.weights[rows], self.in_bag[rows], stats
         )
         return stats
 
-    def centre_members(self, grid: Grid) -> Array:
+    def centre_members(self, matrix: BinnedMatrix) -> Array:
         """Start each member from its own rows' intercept, and return outputs × lanes shifts.
 
         The common start has seen a member's held-out rows. Where groups differ, no member could
@@ -64,7 +64,7 @@ class NewtonLoss:
         shifts = np.zeros((self.objective.n_outputs, N_MEMBERS))
         for _ in range(CENTRING_STEPS):
             sums = np.sum(
-                [self.statistics(grid, s, None).sum(axis=1) for s in self.stripes],
+                [self.statistics(matrix, s, None).sum(axis=1) for s in self.chunks],
                 axis=0,
                 dtype=float,
             )
@@ -82,22 +82,22 @@ class NewtonLoss:
         scores = np.concatenate(list(self.scores.values()), axis=1)
         stats = np.empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
         self.objective.statistics(
-            scores, self.target, self.weights, ~np.zeros_like(self.held), stats
+            scores, self.target, self.weights, ~np.zeros_like(self.in_bag), stats
         )
         return stats[..., :N_MEMBERS]
 
     def new_histograms(self, n_cells: int) -> Array:
-        shape = len(self.stripes), self.objective.n_outputs, n_cells, 2 * N_MEMBERS
+        shape = len(self.chunks), self.objective.n_outputs, n_cells, 2 * N_MEMBERS
         return aligned_empty(shape, np.float32)
 
-    def combine(self, by_stripe: Array) -> Array:
-        if len(by_stripe) > 1:
-            add_stripes(by_stripe, by_stripe[0])
-        return by_stripe[0]  # type: ignore[no-any-return]
+    def combine(self, by_chunk: Array) -> Array:
+        if len(by_chunk) > 1:
+            add_chunks(by_chunk, by_chunk[0])
+        return by_chunk[0]  # type: ignore[no-any-return]
 
-    def pooled(self, stripe: Stripe, voters: Array) -> Array:
-        """Rows × outputs: the mean score of the members whose bits are set in `voters`, or 0."""
-        return _pool(self.scores[stripe], voters[slice(*stripe)])
+    def pooled(self, chunk: RowChunk, members: Array) -> Array:
+        """Rows × outputs: the mean score of the members whose bits are set in `members`, or 0."""
+        return _pool(self.scores[chunk], members[slice(*chunk)])
 
 
 @kernel
@@ -117,12 +117,12 @@ def _add_tables(
 
 
 @kernel
-def _pool(scores: Array, voters: Array) -> Array:
-    pooled = np.empty((len(voters), len(scores)), np.float32)
+def _pool(scores: Array, members: Array) -> Array:
+    pooled = np.empty((len(members), len(scores)), np.float32)
     for output in range(len(scores)):
         own = scores[output]
-        for row in range(len(voters)):
-            votes = mask_of(voters[row], MEMBERS)
-            summed = total(where(votes, load(own, row, MEMBERS), 0.0))
-            pooled[row, output] = summed / np.float32(max(1, count_true(votes)))
+        for row in range(len(members)):
+            out_of_bag = mask_of(members[row], MEMBERS)
+            summed = total(where(out_of_bag, load(own, row, MEMBERS), 0.0))
+            pooled[row, output] = summed / np.float32(max(1, count_true(out_of_bag)))
     return pooled

@@ -16,22 +16,22 @@ from collaboost._compute.lanes import (
     store,
     where,
 )
-from collaboost._compute.threads import Workers
-from collaboost._engine.boosting import Block
-from collaboost._engine.histograms import panel_of
-from collaboost._engine.newton.curve_steps import Rules, step_along, sums_at, zeros
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.boosting import BoostingState
+from collaboost._engine.histograms import make_feature_chunk
+from collaboost._engine.newton.curve_steps import StepParams, step_along, sums_at, zeros
 from collaboost._engine.newton.pair_steps import step_across
 from collaboost._engine.newton.row_scores import Update
 from collaboost._engine.random_numbers import uniform
 from collaboost._losses.objectives import MEMBERS, N_MEMBERS
 
 # Data that is nearly separable would take tiny steps for ever, so rounds get bolder.
-ROUNDS_TO_DOUBLE, BOLDEST = 600, 5
+ROUNDS_TO_DOUBLE, MAX_RATE_MULTIPLE = 600, 5
 MOST_STEPS = 16
 
 
-class Tables(NamedTuple):
-    """What the grid's columns stand for. All are curves, or all are pairs."""
+class TableLayout(NamedTuple):
+    """What the matrix's columns stand for. All are curves, or all are pairs."""
 
     shapes: Array  # columns × axes: the number of cells
     categorical: Array  # columns × axes
@@ -41,43 +41,47 @@ class Tables(NamedTuple):
 
 @dataclass
 class ShapeSearch:
-    tables: Tables
+    tables: TableLayout
     n_drawn: int
-    rules: Rules
+    params: StepParams
     seed: int
     sums: Array  # outputs × cells × lanes: all steps so far
 
     @classmethod
     def of(
-        cls, tables: Tables, n_drawn: int, rules: Rules, seed: int, n_outputs: int
+        cls, tables: TableLayout, n_drawn: int, params: StepParams, seed: int, n_outputs: int
     ) -> "ShapeSearch":
         shape = n_outputs, int(tables.shapes.prod(axis=1).sum()), N_MEMBERS
-        return cls(tables, n_drawn, rules, seed, aligned_zeros(shape, np.float32))
+        return cls(tables, n_drawn, params, seed, aligned_zeros(shape, np.float32))
 
-    def propose(self, block: Block[Update], workers: Workers) -> Update:
-        grid, tables, rules = block.grid, self.tables, self.rules
-        seed = self.seed + (block.round << 24)
-        panel = panel_of(_draw_columns(tables.allowed, self.n_drawn, seed), grid.n_cells)
-        histogram = block.histogram(panel, workers)
-        boldness = min(1 + block.round // ROUNDS_TO_DOUBLE, BOLDEST)
-        rules = Rules(*rules[:3], min(1.0, rules.learning_rate * boldness), rules.n_steps)
+    def propose(self, state: BoostingState[Update], threads: ThreadPool) -> Update:
+        matrix, tables, params = state.matrix, self.tables, self.params
+        seed = self.seed + (state.round << 24)
+        feature_chunk = make_feature_chunk(
+            _draw_columns(tables.allowed, self.n_drawn, seed), matrix.n_cells
+        )
+        histogram = state.histogram(feature_chunk, threads)
+        rate_multiple = min(1 + state.round // ROUNDS_TO_DOUBLE, MAX_RATE_MULTIPLE)
+        params = StepParams(
+            *params[:3], min(1.0, params.learning_rate * rate_multiple), params.n_steps
+        )
         steps = aligned_empty((*histogram.shape[:2], N_MEMBERS), np.float32)
-        gains = _fit_tables(histogram, *panel, tables, rules, seed, steps)
-        used = _keep_best(gains, *panel, tables.allowed, steps, grid.starts, self.sums)
-        return Update(panel.columns[used], panel.starts[:-1][used], steps)
+        gains = _fit_tables(histogram, *feature_chunk, tables, params, seed, steps)
+        used = _keep_best(gains, *feature_chunk, tables.allowed, steps, matrix.starts, self.sums)
+        return Update(feature_chunk.columns[used], feature_chunk.starts[:-1][used], steps)
 
 
 @kernel
 def _draw_columns(allowed: Array, count: int, seed: int) -> Array:
-    deck, size = np.empty(len(allowed), np.int64), 0
+    pool, size = np.empty(len(allowed), np.int64), 0
     for column in range(len(allowed)):
-        deck[size] = column
+        pool[size] = column
         size += allowed[column] != 0
     count = min(count, size)
     for k in range(count):
         pick = k + int(uniform(seed, k) * (size - k))
-        deck[k], deck[pick] = deck[pick], deck[k]
-    return deck[:count]
+        pool[k], pool[pick] = pool[pick], pool[k]
+    return pool[:count]
 
 
 @kernel
@@ -85,29 +89,31 @@ def _fit_tables(
     histogram: Array,
     columns: Array,
     starts: Array,
-    tables: Tables,
-    rules: Rules,
+    tables: TableLayout,
+    params: StepParams,
     seed: int,
     steps: Array,
 ) -> Array:
-    """Take `rules.n_steps` steps on each table's histogram, and return their gains."""
+    """Take `params.n_steps` steps on each table's histogram, and return their gains."""
     gains = np.empty((len(histogram), len(columns), N_MEMBERS), np.float32)
-    farthest = rules.largest_leaf / 2  # The histogram's quadratic holds only near the scores.
+    farthest = params.max_leaf_value / 2  # The histogram's quadratic holds only near the scores.
     whole = np.empty((histogram.shape[1], N_MEMBERS), np.float32)
     for output in range(len(histogram)):
         for k in range(len(columns)):
             shape, categorical = tables.shapes[columns[k]], tables.categorical[columns[k]]
             sign, gain = tables.signs[columns[k]], zeros()
             line, own = histogram[output, starts[k] : starts[k + 1]], steps[output, starts[k] :]
-            for number in range(rules.n_steps):
+            for number in range(params.n_steps):
                 draw = int(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
                 if len(shape) == 1:
-                    gain += step_along(line, shape[0] - 1, categorical[0], sign, rules, draw, whole)
+                    gain += step_along(
+                        line, shape[0] - 1, categorical[0], sign, params, draw, whole
+                    )
                 else:
-                    gain += step_across(line, shape, categorical, sign, rules, draw, whole)
+                    gain += step_across(line, shape, categorical, sign, params, draw, whole)
                 for cell in range(len(line)):
                     before = load(own, cell, MEMBERS) if number else zeros()
-                    after = before + load(whole, cell, MEMBERS) * rules.learning_rate
+                    after = before + load(whole, cell, MEMBERS) * params.learning_rate
                     after = minimum(maximum(after, -farthest), farthest)
                     store(own, cell, after)
                     g, h = sums_at(line, cell)

@@ -134,7 +134,9 @@ class _Writer:
             sqlite = self.dialect == "sqlite"
             return f"REPLACE({column}, 'T', ' ')" if sqlite else f"CAST({column} AS TIMESTAMP)"
         number = f"CAST({column} AS DOUBLE PRECISION)"
-        if self.dialect == "sqlite":  # It has no NaN, but its CSV import leaves a gap as ''.
+        if (
+            self.dialect == "sqlite"
+        ):  # It has no NaN, but its CSV import leaves a missing value as ''.
             return f"CAST(NULLIF({column}, '') AS REAL)"
         return f"NULLIF({number}, CAST('NaN' AS DOUBLE PRECISION))"
 

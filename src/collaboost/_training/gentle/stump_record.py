@@ -29,9 +29,9 @@ VALUES_PER_CHUNK = 1 << 22
 class Stump(NamedTuple):
     """One stump on F's scale. ``x > threshold`` goes right, as do the ``right_levels``.
 
-    ``missing`` is the side for gaps. A gap or a level that the member's subset lacked is
-    "absent", and gets ``mean``. A constant stump has no ``feature``, and a categorical one no
-    ``threshold``. ``error`` is the weighted squared error on the subset after any exchange.
+    ``missing`` is the side for missing values. A missing value or a level that the member's subset
+    lacked is "absent", and gets ``mean``. A constant stump has no ``feature``, and a categorical
+    one no ``threshold``. ``error`` is the weighted squared error on the subset after any exchange.
     """
 
     feature: int | None
@@ -112,7 +112,7 @@ class StumpRecord:
         scorer = Scorer(self.features, (), np.zeros(1), self.by_name)
         cells = scorer.cells(scorer.read(X, owner), strict=False)
         missing = np.array([[-1 if f.has_missing else f.missing_cell] for f in self.features])
-        cells[cells == missing] += 1  # A first gap is unseen.
+        cells[cells == missing] += 1  # A first missing value is unseen.
         cells[[feature.kind == "ignored" for feature in self.features]] = 0
         return cells
 

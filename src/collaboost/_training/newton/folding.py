@@ -41,12 +41,15 @@ def fold_tables(
 ) -> tuple[tuple[Feature, ...], tuple[Term, ...], Array]:
     """The features, the terms, and what they add to the intercept."""
     curves, pair_terms = _split(outcome.curves.tables, list(map(len, counts)), scale), []
-    if outcome.pairs is not None and outcome.surfaces is not None:
+    if outcome.pairs is not None and outcome.pair_tables is not None:
         pairs, shapes = outcome.pairs, outcome.pairs.shapes
         sizes = shapes.prod(axis=1)
-        surfaces = _split(outcome.surfaces.tables, sizes, scale)
+        pair_tables = _split(outcome.pair_tables.tables, sizes, scale)
         parts = zip(
-            pairs.columns.tolist(), shapes, surfaces, np.split(pair_counts, np.cumsum(sizes)[:-1])
+            pairs.columns.tolist(),
+            shapes,
+            pair_tables,
+            np.split(pair_counts, np.cumsum(sizes)[:-1]),
         )
         for columns, shape, flat, flat_counts in parts:
             if not flat.any():
@@ -56,7 +59,9 @@ def fold_tables(
             table = table - down[:, None] - across[None, :]
             for axis, (column, effect) in enumerate(zip(columns, (down, across))):
                 curves[column] = curves[column] + effect[pairs.axes[column]]
-                if counts[column][-1] == 0:  # Training had no gaps, so a gap gets the average.
+                if (
+                    counts[column][-1] == 0
+                ):  # Training had no missing values, so a missing value gets the average.
                     np.moveaxis(table, axis, 0)[-1] = 0
             axes = tuple(
                 np.append(pairs.axes[c], n).astype(np.int64) for c, n in zip(columns, shape)

@@ -10,29 +10,29 @@ import numpy as np
 
 from collaboost._compute.jit import Array
 
-Choose: TypeAlias = Callable[[Array, int], tuple[Array, Array]]
+SelectTopK: TypeAlias = Callable[[Array, int], tuple[Array, Array]]
 
 
-def _best_first(merits: Array) -> Array:
-    return np.argsort(-merits.mean(axis=1), kind="stable")
+def _best_first(gains: Array) -> Array:
+    return np.argsort(-gains.mean(axis=1), kind="stable")
 
 
-def common_favourites(merits: Array, most: int) -> tuple[Array, Array]:
+def select_top_k(gains: Array, most: int) -> tuple[Array, Array]:
     """The best on average, for everyone."""
-    top = _best_first(merits)[:most]
-    return top, np.ones(merits[top].shape, bool)
+    top = _best_first(gains)[:most]
+    return top, np.ones(gains[top].shape, bool)
 
 
-def own_favourites(merits: Array, most: int) -> tuple[Array, Array]:
+def select_top_k_per_member(gains: Array, most: int) -> tuple[Array, Array]:
     """Each member's own best, as many each as keeps them to `most` in all. −∞ rules one out.
 
     A common choice has seen each member's out-of-bag rows. Among thousands of candidates, some
     fit those rows by chance, and the out-of-bag loss would then speak for them.
     """
-    ranks = np.argsort(np.argsort(-merits, axis=0, kind="stable"), axis=0)
-    ranks[np.isneginf(merits)] = len(merits)
+    ranks = np.argsort(np.argsort(-gains, axis=0, kind="stable"), axis=0)
+    ranks[np.isneginf(gains)] = len(gains)
     best_rank = ranks.min(axis=1)
-    n_each = np.sort(best_rank)[most] if most < len(merits) else len(merits)
-    order = _best_first(merits)
+    n_each = np.sort(best_rank)[most] if most < len(gains) else len(gains)
+    order = _best_first(gains)
     top = order[best_rank[order] < n_each]
     return top, ranks[top] < n_each

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from collaboost._compute.jit import Array
-from collaboost._engine.gentle.ensemble import Report
-from collaboost._engine.newton.bags import EVERYONE, MEMBER_BITS
-from collaboost._engine.newton.booster import Crew, Stage
-from collaboost._engine.newton.curve_steps import Rules
+from collaboost._engine.gentle.ensemble import ProgressCallback
+from collaboost._engine.newton.bags import ALL_MEMBERS, MEMBER_BITS
+from collaboost._engine.newton.booster import NewtonBooster, Stage
+from collaboost._engine.newton.curve_steps import StepParams
 from collaboost._engine.newton.pairs import SCREENING_CELLS, Pairs
-from collaboost._engine.newton.shape_search import MOST_STEPS, Tables
+from collaboost._engine.newton.shape_search import MOST_STEPS, TableLayout
 from collaboost._losses.objectives import N_MEMBERS
-from collaboost._training.newton.selection import Choose, common_favourites, own_favourites
+from collaboost._training.newton.selection import SelectTopK, select_top_k, select_top_k_per_member
 
-# Calls a method of `Crew` on every crew, here or on a cluster, and returns the results.
+# Calls a method of `NewtonBooster` on every booster, here or on a cluster, and returns the results.
 Call: TypeAlias = Callable[..., list[Any]]
 
 ROUNDS_PER_CHECK = 10
@@ -31,27 +31,27 @@ PATIENCE, PATIENCE_SHARE = 100, 0.25
 TOLERANCE, LONG_RUN = 1e-4, 400
 # Out of bag, a row has 4 votes. All 16 have less variance, and gain from training longer.
 OVERSHOOT = 1.15
-ROUNDS_UNJUDGED = 100
+ROUNDS_WITHOUT_EVALUATION = 100
 ROWS_PER_STEP = 500
 
 MOST_DRAWN, PAIRS_DRAWN = 256, 5
 PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 100
 CURVE_L2, PAIR_L2 = 1.0, 2.0
 # Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
-PAIR_GAIN, FAINT = 0.002, 0.003
+PAIR_GAIN, WEAK_SHARE = 0.002, 0.003
 
 
 @dataclass(frozen=True)
-class Plan:
+class BoostingParams:
     counts: list[Array]  # training weight in each cell, by column
     categorical: Array
     signs: Array
     interactions: int | Array | None  # a number, pairs × 2, or None to decide
-    n_rows: int  # in one crew
+    n_rows: int  # in one booster
     learning_rate: float | None
     max_rounds: int
-    largest_leaf: float
-    all_vote: bool  # whether the judged rows are held by no member
+    max_leaf_value: float
+    has_holdout: bool  # whether the judged rows are held by no member
     predicts_quantity: bool
 
     @property
@@ -60,17 +60,17 @@ class Plan:
         cells = 16 if self.n_rows < 1000 else 24 if self.n_rows < 5000 else 32
         return 2 * cells if self.predicts_quantity else cells
 
-    def rules(self, l2: float) -> Rules:
+    def params(self, l2: float) -> StepParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
         n_steps = int(np.clip(np.sqrt(self.n_rows / ROWS_PER_STEP), 1, MOST_STEPS))
         rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(self.n_rows / 50_000), 0.1, 0.4))
-        return Rules(l2, 1.0, self.largest_leaf, rate, n_steps)
+        return StepParams(l2, 1.0, self.max_leaf_value, rate, n_steps)
 
 
-class Trained(NamedTuple):
+class StageResult(NamedTuple):
     """One stage's outcome."""
 
-    tables: Array  # outputs × cells × the members of all crews
+    tables: Array  # outputs × cells × the members of all boosters
     rounds: list[int]
     losses: list[float]
     kept: int
@@ -81,41 +81,47 @@ class Trained(NamedTuple):
 
 class Outcome(NamedTuple):
     shift: Array  # the mean of the members' own intercepts
-    curves: Trained
+    curves: StageResult
     pairs: Pairs | None = None
-    surfaces: Trained | None = None
+    pair_tables: StageResult | None = None
 
 
-def train(call: Call, plan: Plan, report: Report) -> Outcome:
-    n_cells = np.array([[len(counts)] for counts in plan.counts])
-    varies = np.array([np.count_nonzero(counts) > 1 for counts in plan.counts])
-    tables = Tables(n_cells, plan.categorical[:, None], plan.signs, varies * EVERYONE)
+def train(call: Call, params: BoostingParams, report: ProgressCallback) -> Outcome:
+    n_cells = np.array([[len(counts)] for counts in params.counts])
+    varies = np.array([np.count_nonzero(counts) > 1 for counts in params.counts])
+    tables = TableLayout(n_cells, params.categorical[:, None], params.signs, varies * ALL_MEMBERS)
     n_drawn = min((int(varies.sum()) + 1) // 2, MOST_DRAWN)
-    curves = _train_stage(call, Stage(tables, None, n_drawn, plan.rules(CURVE_L2)), plan, 0, report)
-    shift = np.mean(call(Crew.shift), axis=0)
-    chosen, allowed = _choose_pairs(call, plan, curves, np.flatnonzero(varies & (plan.signs == 0)))
+    curves = _train_stage(
+        call, Stage(tables, None, n_drawn, params.params(CURVE_L2)), params, 0, report
+    )
+    shift = np.mean(call(NewtonBooster.shift), axis=0)
+    chosen, allowed = _choose_pairs(
+        call, params, curves, np.flatnonzero(varies & (params.signs == 0))
+    )
     if len(chosen) == 0:
         return Outcome(shift, curves)
 
-    pairs = Pairs.of(chosen, plan.counts, plan.categorical, plan.pair_cells)
-    tables = Tables(pairs.shapes, plan.categorical[chosen], np.zeros(len(chosen), int), allowed)
+    pairs = Pairs.of(chosen, params.counts, params.categorical, params.pair_cells)
+    tables = TableLayout(
+        pairs.shapes, params.categorical[chosen], np.zeros(len(chosen), int), allowed
+    )
     stage, asked_for = (
-        Stage(tables, pairs, PAIRS_DRAWN, plan.rules(PAIR_L2)),
-        plan.interactions is not None,
+        Stage(tables, pairs, PAIRS_DRAWN, params.params(PAIR_L2)),
+        params.interactions is not None,
     )
 
     def report_pairs(done: int, total: int) -> None:
         report(curves.rounds[-1] + done, total)
 
-    surfaces = _train_stage(
-        call, stage, plan, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
+    pair_tables = _train_stage(
+        call, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
     )
     if asked_for:
-        return Outcome(shift, curves, pairs, surfaces)
-    surfaces = _drop_faint(call, surfaces, pairs)
-    if surfaces.loss < curves.loss * (1 - PAIR_GAIN):
-        return Outcome(shift, curves, pairs, surfaces)
-    call(Crew.rewind, False, np.ones(len(chosen), bool))
+        return Outcome(shift, curves, pairs, pair_tables)
+    pair_tables = _drop_weak_pairs(call, pair_tables, pairs)
+    if pair_tables.loss < curves.loss * (1 - PAIR_GAIN):
+        return Outcome(shift, curves, pairs, pair_tables)
+    call(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
     return Outcome(shift, curves)
 
 
@@ -130,26 +136,26 @@ def _mean_loss(results: list[tuple[float, float]]) -> float:
 
 
 def _all_tables(call: Call) -> Array:
-    return np.concatenate(call(Crew.tables), axis=2)
+    return np.concatenate(call(NewtonBooster.tables), axis=2)
 
 
 def _train_stage(
     call: Call,
     stage: Stage,
-    plan: Plan,
+    params: BoostingParams,
     least_rounds: int,
-    report: Report,
+    report: ProgressCallback,
     null_loss: float | None = None,
-) -> Trained:
-    rounds, losses = [0], [_mean_loss(call(Crew.begin, stage))]
-    overshoot = 1.0 if plan.all_vote else OVERSHOOT
-    patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.rules.n_steps))
+) -> StageResult:
+    rounds, losses = [0], [_mean_loss(call(NewtonBooster.begin, stage))]
+    overshoot = 1.0 if params.has_holdout else OVERSHOOT
+    patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.params.n_steps))
     best = last_gain = kept = 0  # indices into `rounds`
-    least_rounds = ROUNDS_UNJUDGED if np.isnan(losses[0]) else least_rounds
+    least_rounds = ROUNDS_WITHOUT_EVALUATION if np.isnan(losses[0]) else least_rounds
     keep = stalled = not stage.tables.allowed.any()
-    while rounds[-1] < plan.max_rounds and not stalled:
-        n_rounds = min(ROUNDS_PER_CHECK, plan.max_rounds - rounds[-1])
-        losses.append(_mean_loss(call(Crew.train, n_rounds, keep)))
+    while rounds[-1] < params.max_rounds and not stalled:
+        n_rounds = min(ROUNDS_PER_CHECK, params.max_rounds - rounds[-1])
+        losses.append(_mean_loss(call(NewtonBooster.train, n_rounds, keep)))
         rounds.append(rounds[-1] + n_rounds)
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
@@ -161,40 +167,44 @@ def _train_stage(
         waited = rounds[now] - rounds[last_gain]
         stalled = waited >= max(patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         report(rounds[now], 0)
-    loss = _mean_loss(call(Crew.rewind, keep, np.zeros(len(stage.tables.allowed), bool)))
-    exchanges = sum(map(Counter, call(Crew.exchanges)), Counter[int]())
-    return Trained(
+    loss = _mean_loss(call(NewtonBooster.rewind, keep, np.zeros(len(stage.tables.allowed), bool)))
+    exchanges = sum(map(Counter, call(NewtonBooster.exchanges)), Counter[int]())
+    return StageResult(
         _all_tables(call), rounds, losses, rounds[kept], loss, stalled or not keep, exchanges
     )
 
 
-def _choose_pairs(call: Call, plan: Plan, curves: Trained, free: Array) -> tuple[Array, Array]:
+def _choose_pairs(
+    call: Call, params: BoostingParams, curves: StageResult, free: Array
+) -> tuple[Array, Array]:
     """The pairs to train, and the members that may use each."""
-    wanted = plan.interactions
+    wanted = params.interactions
     if isinstance(wanted, np.ndarray):
-        return wanted, np.full(len(wanted), EVERYONE)
+        return wanted, np.full(len(wanted), ALL_MEMBERS)
     count = most_pairs(len(free)) if wanted is None else wanted
     if count == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
         return np.empty((0, 2), int), np.empty(0, int)
 
-    choose = own_favourites if wanted is None else common_favourites
-    columns, may_use = _columns_to_screen(plan, curves, free, choose)
+    choose = select_top_k_per_member if wanted is None else select_top_k
+    columns, may_use = _columns_to_screen(params, curves, free, choose)
     ends = np.transpose(np.triu_indices(len(columns), 1))
     candidates = columns[ends]
-    screened = Pairs.of(candidates, plan.counts, plan.categorical, SCREENING_CELLS)
-    promise = np.where(may_use[ends].all(axis=1), sum(call(Crew.promise, screened)), -np.inf)
-    top, favoured = choose(promise, count)
-    return candidates[top], favoured @ MEMBER_BITS.astype(int)
+    screened = Pairs.of(candidates, params.counts, params.categorical, SCREENING_CELLS)
+    interaction_gain = np.where(
+        may_use[ends].all(axis=1), sum(call(NewtonBooster.interaction_gain, screened)), -np.inf
+    )
+    top, may_use_top = choose(interaction_gain, count)
+    return candidates[top], may_use_top @ MEMBER_BITS.astype(int)
 
 
 def _columns_to_screen(
-    plan: Plan, curves: Trained, free: Array, choose: Choose
+    params: BoostingParams, curves: StageResult, free: Array, choose: SelectTopK
 ) -> tuple[Array, Array]:
     """The columns with the strongest curves, in order, and the members that may pair each."""
     if len(free) <= MOST_SCREENED:
         return free, np.ones((len(free), N_MEMBERS), bool)
     by_member = curves.tables.reshape(*curves.tables.shape[:2], -1, N_MEMBERS).mean(axis=2)
-    counts, n_cells = np.concatenate(plan.counts), list(map(len, plan.counts))
+    counts, n_cells = np.concatenate(params.counts), list(map(len, params.counts))
     strengths = [_strengths(by_member[..., [m]], counts, n_cells)[free] for m in range(N_MEMBERS)]
     top, may_use = choose(np.transpose(strengths), MOST_SCREENED)
     order = np.argsort(top)
@@ -208,11 +218,13 @@ def _strengths(tables: Array, counts: Array, n_cells: Any) -> Array:
     return np.asarray((second - first**2 / weight).sum(axis=0))
 
 
-def _drop_faint(call: Call, surfaces: Trained, pairs: Pairs) -> Trained:
+def _drop_weak_pairs(call: Call, pair_tables: StageResult, pairs: Pairs) -> StageResult:
     strengths = _strengths(
-        surfaces.tables, np.sum(call(Crew.counts, None), axis=0), pairs.shapes.prod(axis=1)
+        pair_tables.tables,
+        np.sum(call(NewtonBooster.counts, None), axis=0),
+        pairs.shapes.prod(axis=1),
     )
     order, dropped = np.argsort(strengths, kind="stable"), np.zeros(len(strengths), bool)
-    dropped[order] = np.cumsum(strengths[order]) <= FAINT * strengths.sum()
-    loss = _mean_loss(call(Crew.rewind, False, dropped))
-    return surfaces._replace(tables=_all_tables(call), loss=loss)
+    dropped[order] = np.cumsum(strengths[order]) <= WEAK_SHARE * strengths.sum()
+    loss = _mean_loss(call(NewtonBooster.rewind, False, dropped))
+    return pair_tables._replace(tables=_all_tables(call), loss=loss)
