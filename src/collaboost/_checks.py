@@ -1,16 +1,15 @@
-"""Checks of an estimator's options."""
+"""Checks of options."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from numpy.typing import ArrayLike
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Integers
 
 
-def check_count(name: str, value: Any, least: int, most: float = np.inf) -> None:
+def check_count(name: str, value: object, least: int, most: float = np.inf) -> None:
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)
@@ -20,25 +19,19 @@ def check_count(name: str, value: Any, least: int, most: float = np.inf) -> None
         raise ValueError(f"{name} must be a whole number {span}; got {value!r}.")
 
 
-def check_share(name: str, value: Any, *, zero: bool, most: float = 1) -> None:
+def check_share(name: str, value: object, *, zero: bool, most: float = 1) -> None:
     valid = isinstance(value, Real) and 0 <= float(value) <= most and (zero or value != 0)
     if not valid:
         span = ("at least 0" if zero else "above 0") + (f" and at most {most}" * (most < np.inf))
         raise ValueError(f"{name} must be a number {span}; got {value!r}.")
 
 
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
-def draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def check_subsets(subsets: Any, n_rows: int) -> list[Array]:
+def check_subsets(subsets: Iterable[ArrayLike], n_rows: int) -> list[Integers]:
     checked = [np.asarray(subset) for subset in subsets]
     if not checked:
         raise ValueError("subsets is empty. Give one list of row numbers for each member.")

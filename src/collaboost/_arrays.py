@@ -1,0 +1,28 @@
+"""The types of arrays, by what they hold."""
+
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating]
+Integers: TypeAlias = NDArray[np.integer]
+Booleans: TypeAlias = NDArray[np.bool_]
+Records: TypeAlias = NDArray[np.void]
+# Bit i stands for member i, so a booster has at most 16 members.
+Bitmasks: TypeAlias = NDArray[np.uint16]
+# A target as a loss reads it: class indices, or quantities.
+Target: TypeAlias = NDArray[np.integer | np.floating]
+# Labels or cells in the caller's own dtype, which may be any.
+Values: TypeAlias = np.ndarray
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    """An array that nobody can write into. The caller's own stays as it was."""
+    if isinstance(array, np.ndarray) and array.flags.owndata and not array.flags.writeable:
+        return array
+    frozen = np.array(array)
+    frozen.flags.writeable = False
+    return frozen

@@ -1,0 +1,203 @@
+"""`Loss`: all that training, scoring and the exports need to know about a family of outcome."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypedDict, TypeVar
+
+import numpy as np
+
+from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
+from collaboost._losses.links import Link, LinkName
+from collaboost._losses.metrics import Quality
+
+Result = TypeVar("Result", covariant=True)
+Label: TypeAlias = str | int | float | bool
+# A loss's name and its parameters, as a model stores them.
+LossEntry: TypeAlias = dict[str, str | float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scaling:
+    """The engine works in float32, on targets of about unit size.
+
+    A model's score is `shift + scale × the engine's`, and the engine's starts at `start`.
+    """
+
+    start: Floats
+    shift: float = 0.0
+    scale: float = 1.0
+    target_unit: float = 1.0  # under a log link, the engine's target is in this unit
+    loss_unit: float = 1.0
+
+    @property
+    def intercept(self) -> Floats:
+        return self.shift + self.scale * self.start
+
+    def first_scores(self, n_rows: int, offset: Floats | None) -> Floats:
+        start = np.broadcast_to(self.start, (n_rows, len(self.start)))
+        return start if offset is None else start + offset
+
+
+class HeldOutScores(NamedTuple):
+    """Rows × outputs scores, on the model's scale, by members that did not train on the rows."""
+
+    start: Floats  # the intercept and any offset
+    learnt: Floats  # the sum of the terms, or NaN where every member holds the row
+    target: Target
+    weights: Floats
+
+    def take(self, rows: Integers) -> "HeldOutScores":
+        return HeldOutScores(
+            self.start[rows], self.learnt[rows], self.target[rows], self.weights[rows]
+        )
+
+
+class Calibration(NamedTuple):
+    """A factor for all terms, and an addition to the intercept."""
+
+    slope: float
+    shift: Floats
+
+    def scores(self, held_out: HeldOutScores) -> Floats:
+        return held_out.start + self.slope * held_out.learnt + self.shift
+
+
+class OutputWriter(Protocol[Result]):
+    """An export, which turns the scores that it has summed into predictions."""
+
+    def quantity(self, link: Link) -> Result: ...
+
+    def two_classes(self, classes: Values) -> Result: ...
+
+    def many_classes(self, classes: Values) -> Result: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Loss(ABC):
+    """Scores are rows × outputs, except where a method says otherwise."""
+
+    title: ClassVar[str]  # what a learning curve calls it
+    score_metric: ClassVar[str]  # the metric that is scikit-learn's `score`
+    # How many times finer than for two classes a pair's table can be, from as many rows.
+    pair_resolution: ClassVar[int] = 1
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @property
+    def labels(self) -> list[Label]:
+        """The classes, of which a quantity has none."""
+        return []
+
+    @property
+    @abstractmethod
+    def link_name(self) -> LinkName: ...
+
+    @abstractmethod
+    def model_fields(self) -> "LossFields":
+        """What a model stores, and `find_loss` reads."""
+
+    # Targets
+
+    @abstractmethod
+    def encode(self, y: Values) -> Target:
+        """The caller's target as numbers."""
+
+    def check_target(self, target: Target) -> None:  # noqa: B027
+        """Refuse a target that cannot be trained on."""
+
+    def strata(self, target: Target) -> Integers:
+        """Numbers from 0. Each bag gets its share of the rows with each number."""
+        return np.zeros(len(target), np.int16)
+
+    # Training, on the engine's scale
+
+    @property
+    def max_leaf_value(self) -> float:
+        """On a log scale, a Newton step from a rare outcome can overshoot without bound."""
+        return 4.0
+
+    @abstractmethod
+    def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
+        """The engine's scale, and the best constant score on it."""
+
+    def to_engine(
+        self, scaling: Scaling, target: Target, offset: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The target, and the scores to start from."""
+        scaled = np.asarray(target / scaling.target_unit, np.float64)
+        return scaled, scaling.first_scores(len(target), offset)
+
+    @abstractmethod
+    def derivatives(
+        self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+    ) -> None:
+        """Run the loss's kernel, which `derivatives.py` describes."""
+
+    @abstractmethod
+    def deviance(self, scores: Floats, target: Floats) -> Floats:
+        """Each row's loss, by which training stops."""
+
+    def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
+        """The loss for the next rounds, and the dispersion, given some held-out residuals."""
+        return self, mean_deviance
+
+    def calibrate(self, held_out: HeldOutScores) -> Calibration:
+        return Calibration(1.0, np.zeros(self.n_outputs))
+
+    # Predictions
+
+    def settle(self, scores: Floats) -> Floats:
+        """The scores without any rounding error that would change a prediction."""
+        return scores
+
+    @abstractmethod
+    def predict(self, scores: Floats) -> Values: ...
+
+    def predict_above(self, scores: Floats, threshold: float) -> Values:
+        raise ValueError("A threshold needs a model of two classes.")
+
+    def probabilities(self, scores: Floats) -> Floats:
+        raise ValueError("A regression model has no probabilities. Use predict.")
+
+    @property
+    def column_names(self) -> list[str]:
+        """The columns of a table of predictions."""
+        return ["prediction", *(f"probability_{label}" for label in self.labels)]
+
+    def deciding_output(self, scores: Floats) -> Integers:
+        """For each row, the output whose terms explain its prediction."""
+        return np.zeros(len(scores), np.intp)
+
+    @abstractmethod
+    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality: ...
+
+    @abstractmethod
+    def write_outputs(self, writer: OutputWriter[Result]) -> Result: ...
+
+    # Words
+
+    @property
+    def output_labels(self) -> list[Label]:
+        """The classes that have a score of their own."""
+        return self.labels[-self.n_outputs :]
+
+    @abstractmethod
+    def scale_name(self, subject: str | None) -> str:
+        """What a score is, for an axis. `subject` names the target or the output's class."""
+
+    @property
+    @abstractmethod
+    def reading_hint(self) -> str:
+        """A sentence on how to read a score."""
+
+    @abstractmethod
+    def describe_prediction(self, scores: Floats) -> str:
+        """The first row's prediction in words."""
+
+
+class LossFields(TypedDict):
+    link: LinkName
+    classes: Values | None
+    loss: LossEntry | None

@@ -1,0 +1,87 @@
+"""Two classes, and one output: the log-odds of the second."""
+
+import numpy as np
+
+from collaboost._arrays import Bitmasks, Floats, Integers, Values
+from collaboost._compute.jit import kernel
+from collaboost._compute.lanes import exp, load
+from collaboost._losses.base import OutputWriter, Result
+from collaboost._losses.classification import TIE, LogLoss
+from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.links import LinkName
+from collaboost._messages import quoted
+
+
+@kernel
+def _derivatives(
+    scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+) -> None:
+    for row in range(len(target)):
+        sign = np.float32(2) * target[row] - np.float32(1)
+        error = 1.0 / (1.0 + exp(load(scores, row, MEMBERS) * sign))
+        store_derivatives(out, row, in_bag[row], weights[row], error * sign, error * (1.0 - error))
+
+
+@kernel
+def _probabilities(scores: Floats) -> Floats:
+    both = np.empty((len(scores), 2))
+    for row in range(len(scores)):
+        score = scores[row, 0]
+        odds = np.exp(-abs(score))  # Of the less likely class, so both tails keep their digits.
+        likely = 1 / (1 + odds)
+        both[row, 0] = odds * likely if score > 0 else likely
+        both[row, 1] = likely if score > 0 else odds * likely
+    return both
+
+
+@kernel
+def _settle_ties(scores: Floats) -> Floats:
+    for row in range(len(scores)):
+        if abs(scores[row, 0]) <= TIE:
+            scores[row, 0] = 0.0
+    return scores
+
+
+class BinomialLoss(LogLoss):
+    @property
+    def link_name(self) -> LinkName:
+        return "logit"
+
+    def _base_scores(self, log_totals: Floats) -> Floats:
+        return np.diff(log_totals)
+
+    def derivatives(
+        self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+    ) -> None:
+        _derivatives(scores, target, weights, in_bag, out)
+
+    def deviance(self, scores: Floats, target: Floats) -> Floats:
+        against = scores[:, 0] * (1 - 2 * target)
+        return np.asarray(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
+
+    def settle(self, scores: Floats) -> Floats:
+        return _settle_ties(scores)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return _probabilities(np.ascontiguousarray(scores))
+
+    def likeliest(self, scores: Floats) -> Integers:
+        return (scores[:, 0] > TIE).astype(np.intp)
+
+    def predict_above(self, scores: Floats, threshold: float) -> Values:
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"The threshold must be from 0 to 1; got {threshold}.")
+        return self.classes[(self.probabilities(scores)[:, 1] > threshold).astype(np.intp)]
+
+    def _rankings(self, scores: Floats, chances: Floats) -> Floats:
+        return scores
+
+    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
+        return writer.two_classes(self.classes)
+
+    def scale_name(self, subject: str | None) -> str:
+        return f"log-odds of {subject}"
+
+    @property
+    def reading_hint(self) -> str:
+        return f"Scores are log-odds, so +0.7 doubles the odds of {quoted(self.labels[1])}."

@@ -1,0 +1,126 @@
+"""The log loss, for two classes and for more."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from collaboost._arrays import Floats, Integers, Target, Values
+from collaboost._features.target import indices_among
+from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, LossFields, Scaling
+from collaboost._losses.metrics import Quality, calibration_curve, roc_curve
+from collaboost._messages import listed, quoted, shortened
+
+# Stumps that cancel leave rounding error behind, which must not decide a class.
+TIE = 1e-12
+# The slope has a normal prior about 1 with this precision, so few rows leave it alone.
+SLOPE_PRECISION, SLOPES = 50.0, (0.5, 2.0)
+CALIBRATION_STEPS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class LogLoss(Loss):
+    """A target holds each row's index in `classes`."""
+
+    classes: Values
+    title = "Log loss"
+    score_metric = "accuracy"
+
+    @property
+    def labels(self) -> list[Label]:
+        return list(self.classes.tolist())
+
+    def model_fields(self) -> LossFields:
+        return {"link": self.link_name, "classes": self.classes, "loss": None}
+
+    def encode(self, y: Values) -> Target:
+        try:
+            return indices_among(y, self.classes)
+        except KeyError as error:
+            known = listed(list(map(quoted, self.labels)))
+            raise ValueError(
+                f"The label {error} is not among the model's classes: {known}."
+            ) from None
+
+    def strata(self, target: Target) -> Integers:
+        return target.astype(np.int16, copy=False)
+
+    @abstractmethod
+    def _base_scores(self, log_totals: Floats) -> Floats: ...
+
+    def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
+        totals = np.bincount(self.strata(target), weights, len(self.classes))
+        # A cluster's block may lack a rare class.
+        start = self._base_scores(np.log(np.where(totals > 0, totals, 0.5)))
+        if offset is not None:  # A first guess, which the members refine.
+            start -= np.average(offset, axis=0, weights=weights)
+        return Scaling(start=start)
+
+    def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
+        return self, 1.0
+
+    def calibrate(self, held_out: HeldOutScores) -> Calibration:
+        """Stopping early leaves scores too timid. Newton's method finds the slope to mend that."""
+        found, n_outputs, learnt = super().calibrate(held_out), self.n_outputs, held_out.learnt
+        # A class with no scored row would be calibrated out of existence.
+        if len(np.unique(held_out.target)) < len(self.classes):
+            return found
+        weights = (held_out.weights / held_out.weights.mean())[:, None]
+        truth = held_out.target[:, None] == np.arange(len(self.classes))[-n_outputs:]
+        prior = np.append(SLOPE_PRECISION, np.ones(n_outputs))
+        for _ in range(CALIBRATION_STEPS):
+            chances = self.probabilities(found.scores(held_out))[:, -n_outputs:]
+            errors, weighted = weights * (truth - chances), weights * chances
+            by_slope = weighted * (learnt - (chances * learnt).sum(axis=1, keepdims=True))
+            hessian = np.diag(prior + np.append((by_slope * learnt).sum(), weighted.sum(axis=0)))
+            hessian[0, 1:] = hessian[1:, 0] = by_slope.sum(axis=0)
+            hessian[1:, 1:] -= np.einsum("ij,ik->jk", weighted, chances)
+            negative_gradient = np.append((errors * learnt).sum(), errors.sum(axis=0))
+            negative_gradient -= prior * np.append(found.slope - 1, found.shift)
+            step = np.linalg.solve(hessian, negative_gradient)
+            step /= max(1.0, np.abs(step).max())
+            slope = float(np.clip(found.slope + step[0], *SLOPES))
+            found = Calibration(slope, found.shift + step[1:])
+        return found
+
+    @abstractmethod
+    def likeliest(self, scores: Floats) -> Integers:
+        """The index of each row's class."""
+
+    @abstractmethod
+    def _rankings(self, scores: Floats, chances: Floats) -> Floats:
+        """For each output, what its ROC curve orders the rows by."""
+
+    def predict(self, scores: Floats) -> Values:
+        return self.classes[self.likeliest(scores)]
+
+    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
+        chances, n_classes = self.probabilities(scores), len(self.classes)
+        truth = target.astype(np.intp)
+        confusion = np.bincount(truth * n_classes + self.likeliest(scores), weights, n_classes**2)
+        confusion = confusion.reshape(n_classes, n_classes)
+        of_truth = np.maximum(chances[np.arange(len(truth)), truth], np.finfo(float).tiny)
+        metrics = {
+            "accuracy": float(confusion.trace() / confusion.sum()),
+            "log_loss": float(-np.average(np.log(of_truth), weights=weights)),
+        }
+        # Two classes make one curve, for the second. More make one each, against the rest.
+        positives = range(n_classes)[-self.n_outputs :]
+        rankings = self._rankings(scores, chances).T
+        rocs = [roc_curve(ranking, truth == k, weights) for ranking, k in zip(rankings, positives)]
+        if areas := [roc["auc"] for roc in rocs if roc]:
+            metrics["auc"] = float(np.mean(areas))
+        return {
+            "rows": len(truth),
+            "metrics": metrics,
+            "confusion": confusion.astype(float).tolist(),
+            "roc": rocs,
+            "calibration": [
+                calibration_curve(chances[:, k], truth == k, weights) for k in positives
+            ],
+        }
+
+    def describe_prediction(self, scores: Floats) -> str:
+        label, chance = self.predict(scores)[0], self.probabilities(scores)[0].max()
+        return f"{shortened(str(label), 18)}, with probability {chance:.3f}"

@@ -1,0 +1,80 @@
+"""Three or more classes, with an output for each."""
+
+import numpy as np
+
+from collaboost._arrays import Bitmasks, Floats, Integers
+from collaboost._compute.jit import kernel
+from collaboost._compute.lanes import exp, load, maximum, splat, store
+from collaboost._losses.base import OutputWriter, Result
+from collaboost._losses.classification import LogLoss
+from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.links import LinkName
+
+
+@kernel
+def _derivatives(
+    scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+) -> None:
+    n_outputs, n_rows = len(scores), len(target)
+    for row in range(n_rows):
+        top = load(scores, row, MEMBERS)
+        for output in range(1, n_outputs):
+            top = maximum(top, load(scores, output * n_rows + row, MEMBERS))
+        total = splat(np.float32(0), MEMBERS)
+        for index in range(row, n_outputs * n_rows, n_rows):
+            odds = exp(load(scores, index, MEMBERS) - top)
+            store(out, 2 * index, odds)
+            total += odds
+        for output in range(n_outputs):
+            index = output * n_rows + row
+            chance = load(out, 2 * index, MEMBERS) / total
+            negative_gradient = np.float32(target[row] == output) - chance
+            # Twice the diagonal bounds the whole Hessian, so all outputs can step at once.
+            hessian = 2.0 * chance * (1.0 - chance)
+            store_derivatives(out, index, in_bag[row], weights[row], negative_gradient, hessian)
+
+
+class MultinomialLoss(LogLoss):
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes)
+
+    @property
+    def link_name(self) -> LinkName:
+        return "softmax"
+
+    def _base_scores(self, log_totals: Floats) -> Floats:
+        return log_totals - float(log_totals.mean())
+
+    def derivatives(
+        self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+    ) -> None:
+        _derivatives(scores, target, weights, in_bag, out)
+
+    def deviance(self, scores: Floats, target: Floats) -> Floats:
+        shifted = scores - scores.max(axis=1, keepdims=True)
+        truth = shifted[np.arange(len(target)), target.astype(np.intp)]
+        return np.asarray(np.log(np.exp(shifted).sum(axis=1)) - truth)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def likeliest(self, scores: Floats) -> Integers:
+        return np.asarray(self.probabilities(scores).argmax(axis=1))
+
+    def deciding_output(self, scores: Floats) -> Integers:
+        return self.likeliest(scores)
+
+    def _rankings(self, scores: Floats, chances: Floats) -> Floats:
+        return chances
+
+    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
+        return writer.many_classes(self.classes)
+
+    def scale_name(self, subject: str | None) -> str:
+        return "class score" if subject is None else f"score of {subject}"
+
+    @property
+    def reading_hint(self) -> str:
+        return "Each class has a score, and the highest wins."

@@ -1,0 +1,105 @@
+"""What the losses of a quantity share. `regression/` has a file for each."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+import numpy as np
+
+from collaboost._arrays import Floats, Target, Values
+from collaboost._losses.base import Loss, LossFields, OutputWriter, Result, Scaling
+from collaboost._losses.links import IDENTITY, Link, LinkName
+from collaboost._losses.metrics import Quality, calibration_curve
+
+LARGEST_TARGET = 1e15  # on the engine's scale, so that its square fits a float32
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionLoss(Loss):
+    """A subclass's fields are the estimator's options of the same names."""
+
+    link: Link
+    name: ClassVar[str]  # the value of the `loss` option, and the name of the class's file
+    links: ClassVar[tuple[Link, ...]] = (IDENTITY,)  # the usual one first
+    takes_negatives: ClassVar[bool] = True
+    score_metric = "r2"
+    pair_resolution = 2
+
+    @property
+    def link_name(self) -> LinkName:
+        return self.link.name
+
+    def model_fields(self) -> LossFields:
+        parameters = {f.name: getattr(self, f.name) for f in fields(self) if f.kw_only}
+        return {"link": self.link.name, "classes": None, "loss": {"name": self.name, **parameters}}
+
+    def encode(self, y: Values) -> Target:
+        if y.dtype.kind in "mM":
+            raise ValueError("The target y holds dates or durations. Turn it into a number.")
+        try:
+            numbers = y.astype(np.float64)
+        except (ValueError, TypeError):
+            raise ValueError("The target y of a regression must be numbers.") from None
+        if not np.isfinite(numbers).all():
+            raise ValueError("The target y contains NaN or infinity.")
+        return numbers
+
+    def predict(self, scores: Floats) -> Floats:
+        return self.link.inverse(scores[:, 0], np.exp)
+
+    def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
+        """Those beside the usual three."""
+        return {}
+
+    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
+        def mean(values: Target) -> float:
+            return float(np.average(values, weights=weights))
+
+        predicted = self.predict(scores)
+        squared, variance = mean((predicted - target) ** 2), mean((target - mean(target)) ** 2)
+        metrics = {"rmse": squared**0.5, "mae": mean(np.abs(predicted - target))}
+        if variance > 0:
+            metrics["r2"] = 1 - squared / variance
+        return {
+            "rows": len(target),
+            "metrics": metrics | self.own_metrics(predicted, target, weights),
+            "calibration": [calibration_curve(predicted, target, weights)],
+        }
+
+    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
+        return writer.quantity(self.link)
+
+    def scale_name(self, subject: str | None) -> str:
+        return self.link.scale_name(subject or "the target")
+
+    @property
+    def reading_hint(self) -> str:
+        return self.link.reading_hint
+
+    def describe_prediction(self, scores: Floats) -> str:
+        return f"{self.predict(scores)[0]:.5g}"
+
+
+class ResidualLoss(RegressionLoss):
+    """A loss of the target less the score, so an offset and the scale go into the target."""
+
+    @property
+    def max_leaf_value(self) -> float:
+        return np.inf
+
+    @abstractmethod
+    def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling: ...
+
+    def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
+        return self.scaling_of(_less_offset(target, offset), weights)
+
+    def to_engine(
+        self, scaling: Scaling, target: Target, offset: Floats | None
+    ) -> tuple[Floats, Floats]:
+        scaled = (_less_offset(target, offset) - scaling.shift) / scaling.scale
+        bounded = np.clip(scaled, -LARGEST_TARGET, LARGEST_TARGET)
+        return bounded, scaling.first_scores(len(target), None)
+
+
+def _less_offset(target: Target, offset: Floats | None) -> Floats:
+    return np.asarray(target - (0.0 if offset is None else offset[:, 0]), np.float64)
