@@ -3,6 +3,8 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from collaboost._pickles import register_old_names as _register_old_names
+
 if _TYPE_CHECKING:
     from collaboost._estimators.default import CollaboostClassifier, CollaboostRegressor
     from collaboost._estimators.paper import (
@@ -14,7 +16,9 @@ if _TYPE_CHECKING:
     from collaboost._model.model import AdditiveModel, load
     from collaboost._warnings import CollaboostWarning
 
-__version__ = "0.1.0"
+_register_old_names()
+
+__version__ = "0.2.0"
 __all__ = [
     "AdditiveModel",
     "CollaboostClassifier",

@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import applicants
 
 import collaboost
-from collaboost._model.export.json_file import VERSION
+from collaboost._model.export.document import VERSION
 
 KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
 

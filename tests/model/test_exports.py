@@ -1,6 +1,7 @@
 """SQL on three real databases, ONNX on onnxruntime, and the term tables."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -119,7 +120,7 @@ def test_more_terms_than_sqlite_can_nest(engine):
     term = model.terms[0]
     terms = tuple(type(term)((i,), term.axes, term.values / (i + 1)) for i in range(1100))
     features = tuple(type(f)(f.name, f.kind, np.zeros(1), range=f.range) for f in model.features)
-    wide = type(model)(**{**model.__getstate__(), "terms": terms, "features": features})
+    wide = replace(model, terms=terms, features=features)
     assert_matches(engine, wide, X[:20])
 
 

@@ -12,6 +12,7 @@ from support import applicants
 
 from collaboost import load
 from collaboost._model.export import json_file
+from collaboost._model.export.document import VERSION
 from collaboost.report import write_report
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
@@ -53,7 +54,7 @@ def test_files_of_released_versions_open_whole(folder, kind):
 
 
 def test_the_present_version_has_stored_files():
-    assert f"v{json_file.VERSION}" in [folder.name for folder in RELEASED]
+    assert f"v{VERSION}" in [folder.name for folder in RELEASED]
 
 
 def test_diagnostics_are_optional(path):
@@ -73,7 +74,7 @@ def test_diagnostics_are_optional(path):
         (lambda text: "", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "[1]", "not a collaboost model"),
-        (lambda text: text.replace('"version":1', '"version":99'), "newer.*Upgrade"),
+        (lambda text: text.replace(f'"version":{VERSION}', '"version":99'), "newer.*Upgrade"),
         (lambda text: text.replace('"intercept":[', '"intercept":[NaN,'), "NaN is not valid"),
         (
             lambda text: text.replace('"cuts":[', '"cuts":[1e99,', 1),

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_copy, kernel
+from collaboost._arrays import Floats, Integers
+from collaboost._compute.jit import aligned_copy, kernel
 from collaboost._compute.lanes import count_true, load, width_of
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
@@ -22,9 +23,9 @@ FAR_OUT = 3.0
 class Binner(NamedTuple):
     """Every feature's cuts as a search tree, in the arrays that the kernel reads."""
 
-    nodes: Array  # nodes × FAN_OUT, padded with infinity
-    layout: Array  # features × (missing cell, expects missing, depth, first node of each level…)
-    usual: Array  # features × (lowest, highest) value that deserves no warning
+    nodes: Floats  # nodes × FAN_OUT, padded with infinity
+    layout: Integers  # features × (missing cell, expects missing, depth, first node of each level…)
+    usual: Floats  # features × (lowest, highest) value that deserves no warning
 
 
 def make_binner(features: Sequence[Feature]) -> Binner:
@@ -61,7 +62,9 @@ def usual_range(feature: Feature) -> tuple[float, float]:
 
 
 @kernel
-def find_cells(values: Array, nodes: Array, layout: Array, usual: Array, cells: Array) -> int:
+def find_cells(
+    values: Floats, nodes: Floats, layout: Integers, usual: Floats, cells: Integers
+) -> int:
     """Fill `cells` (features × rows), and count the values that deserve a warning."""
     n_unusual = 0
     for start in range(0, len(values), ROWS_IN_CACHE):
@@ -78,7 +81,7 @@ def find_cells(values: Array, nodes: Array, layout: Array, usual: Array, cells: 
                 cell = np.int64(value) if depth == 0 and value == value else np.int64(0)
                 for level in range(depth):
                     pivots = load(nodes, layout[feature, 3 + level] + cell, NODE)
-                    cell = cell * FAN_OUT + count_true(pivots < value)
+                    cell = cell * FAN_OUT + int(count_true(pivots < value))
                 is_missing_value = value != value
                 cells[feature, row] = missing if is_missing_value else cell
                 n_unusual += (
@@ -92,19 +95,21 @@ def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
-def cells_of(values: Array, binner: Binner) -> tuple[Array, int]:
+def cells_of(values: Floats, binner: Binner) -> tuple[Integers, int]:
     cells = np.empty(values.shape[::-1], np.uint32)
     return cells, find_cells(values, *binner, cells)
 
 
-def bin_rows(values: Array, features: Sequence[Feature], dtype: type, threads: ThreadPool) -> Array:
+def bin_rows(
+    values: Floats, features: Sequence[Feature], dtype: type, threads: ThreadPool
+) -> Integers:
     """The features × rows matrix of cell numbers that the engine trains on.
 
     It has no cell for unseen levels, so those of a validation set count as missing.
     """
     binner = make_binner(features)
     missing = binner.layout[:, :1].astype(np.uint32)
-    codes: Array = np.empty(values.shape[::-1], dtype)
+    codes: Integers = np.empty(values.shape[::-1], dtype)
 
     def fill(rows: slice) -> None:
         cells, n_unusual = cells_of(values[rows], binner)

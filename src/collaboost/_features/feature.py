@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, read_only
 from collaboost._messages import counted
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
@@ -27,10 +28,17 @@ class Feature:
 
     name: str
     kind: Kind
-    cuts: Array = field(default_factory=lambda: np.empty(0))
+    cuts: Floats = field(default_factory=lambda: np.empty(0))
     levels: tuple[str, ...] = ()
     range: tuple[float, float] | None = None
     has_missing: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cuts", read_only(self.cuts))
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     @property
     def missing_cell(self) -> int:
@@ -41,7 +49,7 @@ class Feature:
         return self.missing_cell + 2
 
 
-def as_dates(microseconds: Array) -> Array:
+def as_dates(microseconds: Floats) -> NDArray[np.datetime64]:
     """The last whole microsecond at or before each value."""
     return np.floor(microseconds).astype(np.int64).view(DATE_TYPE)
 

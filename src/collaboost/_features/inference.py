@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, kernel
+from collaboost._arrays import Floats, Integers
+from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
 from collaboost._features.feature import Feature, Kind
@@ -50,7 +51,7 @@ def default_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(n_columns))
 
 
-def quantile_rows(n_rows: int, binning: Binning) -> Array | None:
+def quantile_rows(n_rows: int, binning: Binning) -> Integers | None:
     """The rows that decide the bins, or None for all: one from each stretch of the table."""
     if binning.max_bins is None or n_rows <= ROWS_FOR_QUANTILES:
         return None
@@ -59,7 +60,7 @@ def quantile_rows(n_rows: int, binning: Binning) -> Array | None:
 
 
 @kernel
-def _extremes(values: Array) -> Array:
+def _extremes(values: Floats) -> Floats:
     found = np.empty((3, values.shape[1]))
     low, high, n_missing = found[0], found[1], found[2]
     for column in range(values.shape[1]):
@@ -73,19 +74,19 @@ def _extremes(values: Array) -> Array:
     return found
 
 
-def merge_extremes(parts: list[Array]) -> Array:
+def merge_extremes(parts: list[Floats]) -> Floats:
     low, high, n_missing = np.stack(parts, axis=1)
     return np.stack([low.min(axis=0), high.max(axis=0), n_missing.sum(axis=0)])
 
 
-def find_extremes(values: Array, threads: ThreadPool) -> Array:
+def find_extremes(values: Floats, threads: ThreadPool) -> Floats:
     """(lowest value, highest value, number of missing values) × columns."""
     chunks = row_chunks(*values.shape)
     return merge_extremes(threads.map(lambda rows: _extremes(values[rows]), chunks, values.size))
 
 
 def describe_numbers(
-    name: str, kind: Kind, sample: Array, extremes: Array, binning: Binning
+    name: str, kind: Kind, sample: Floats, extremes: Floats, binning: Binning
 ) -> Feature:
     low, high, n_missing = extremes.tolist()
     if low > high:
@@ -107,7 +108,7 @@ def describe_numbers(
     return Feature(name, kind, cuts, range=(low, high), has_missing=n_missing > 0)
 
 
-def _bin_ends(counts: Array, max_bins: int) -> Array:
+def _bin_ends(counts: Floats, max_bins: int) -> Integers:
     """Which distinct values end a bin. A common value fills one bin, and wastes no others."""
     full = counts.sum() / max_bins
     while (smaller := np.minimum(counts, full).sum() / max_bins) < 0.99 * full:

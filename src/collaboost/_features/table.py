@@ -6,14 +6,19 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2.dtypes import DType
+from narwhals.stable.v2.typing import IntoDataFrame, IntoSeries
+from numpy.typing import ArrayLike
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Values
 from collaboost._features.feature import DATE_TYPE, DATE_UNIT, Kind
 from collaboost._messages import quoted
+
+TableLike: TypeAlias = ArrayLike | IntoDataFrame
 
 
 @dataclass(frozen=True)
@@ -23,22 +28,22 @@ class Table:
     A date is its microseconds since 1970 in UTC. Text is its index in the column's `levels`.
     """
 
-    values: Array
+    values: Floats
     kinds: Sequence[Kind]
     levels: dict[int, list[str]]
     names: tuple[str, ...] | None = None
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Integers) -> "Table":
         return replace(self, values=self.values[rows])
 
 
 class Column(NamedTuple):
     kind: Kind
-    values: Array
+    values: Floats
     levels: list[str] | None = None
 
 
-def as_frame(X: Any) -> nw.DataFrame[Any] | None:
+def as_frame(X: TableLike) -> nw.DataFrame[IntoDataFrame] | None:
     """The dataframe that `X` is, if it is one."""
     if isinstance(X, np.ndarray):
         return None
@@ -50,18 +55,18 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def column_names(frame: nw.DataFrame[Any]) -> tuple[str, ...] | None:
+def column_names(frame: nw.DataFrame[IntoDataFrame]) -> tuple[str, ...] | None:
     """None for the 0, 1, 2… that pandas gives to a frame without names."""
-    columns: list[Any] = frame.columns
+    columns: Sequence[object] = frame.columns
     return tuple(map(str, columns)) if columns != list(range(len(columns))) else None
 
 
-def read_table(X: Any) -> Table:
+def read_table(X: TableLike) -> Table:
     frame = as_frame(X)
     return read_array(X) if frame is None else read_frame(frame)
 
 
-def read_frame(frame: nw.DataFrame[Any]) -> Table:
+def read_frame(frame: nw.DataFrame[IntoDataFrame]) -> Table:
     schema = frame.schema
     if schema and all(dtype.is_float() or dtype.is_integer() for dtype in schema.values()):
         values = frame.to_numpy()
@@ -71,13 +76,14 @@ def read_frame(frame: nw.DataFrame[Any]) -> Table:
     return _assemble(columns, len(frame), column_names(frame))
 
 
-def unmasked(values: Any) -> Any:
+def unmasked(values: object) -> object:
     """A masked array with None for its masked cells, and anything else as it is."""
-    is_masked = isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any()
-    return np.where(values.mask, np.array(None), np.asarray(values)) if is_masked else values
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any():
+        return np.where(values.mask, np.array(None), np.asarray(values))
+    return values
 
 
-def read_array(X: Any) -> Table:
+def read_array(X: object) -> Table:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         raise TypeError("X is sparse, and dense data is required. Use X.toarray().")
     array = np.asarray(unmasked(X), dtype=object if isinstance(X, list | tuple) else None)
@@ -102,7 +108,7 @@ def _assemble(columns: list[Column], n_rows: int, names: tuple[str, ...] | None)
     return Table(values, [column.kind for column in columns], levels, names)
 
 
-def read_series(series: nw.Series[Any], dtype: Any) -> Column:
+def read_series(series: nw.Series[IntoSeries], dtype: DType) -> Column:
     if dtype.is_nested():
         raise TypeError(f"Column {quoted(series.name)} holds {dtype} values, not single cells.")
     if dtype.is_float() or dtype.is_integer():
@@ -115,7 +121,7 @@ def read_series(series: nw.Series[Any], dtype: Any) -> Column:
     as_text = dtype in (nw.Categorical, nw.Enum)
     if series.implementation.is_pandas_like():
         try:
-            codes, distinct = series.to_native().factorize()
+            codes, distinct = series.to_pandas().factorize()
         except TypeError:
             raise TypeError(
                 f"Column {quoted(series.name)} holds collections, not single cells."
@@ -131,7 +137,7 @@ def read_series(series: nw.Series[Any], dtype: Any) -> Column:
     return _read_distinct(coded.fill_null(-1).to_numpy(), levels, as_text=True)
 
 
-def _read_vector(vector: Array) -> Column:
+def _read_vector(vector: Values) -> Column:
     if vector.dtype.kind == "M":
         return Column("date", _microseconds(vector))
     if vector.dtype.kind == "m":
@@ -144,7 +150,7 @@ def _read_vector(vector: Array) -> Column:
     return _read_objects(vector.tolist())
 
 
-def _read_objects(cells: list[Any]) -> Column:
+def _read_objects(cells: list[object]) -> Column:
     try:
         code_of = {value: code for code, value in enumerate(dict.fromkeys(cells))}
     except TypeError as error:
@@ -155,12 +161,12 @@ def _read_objects(cells: list[Any]) -> Column:
     return _read_distinct(codes, list(code_of), as_text=False)
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     # pandas's NA cannot be compared, and pandas need not be installed.
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _read_distinct(codes: Array, distinct: list[Any], as_text: bool) -> Column:
+def _read_distinct(codes: Integers, distinct: list[object], as_text: bool) -> Column:
     """A column from its distinct values and each row's index among them, or -1 if missing."""
     present = [index for index, value in enumerate(distinct) if not is_missing(value)]
     values = [distinct[index] for index in present]
@@ -179,7 +185,7 @@ def _read_distinct(codes: Array, distinct: list[Any], as_text: bool) -> Column:
     return Column(kind, lookup[codes], levels)
 
 
-def _kind_of(values: list[Any]) -> Kind:
+def _kind_of(values: list[object]) -> Kind:
     types = set(map(type, values))
     if any(issubclass(kind, complex) for kind in types):
         raise ValueError("Complex data not supported.")
@@ -190,16 +196,16 @@ def _kind_of(values: list[Any]) -> Kind:
     return "date" if all(issubclass(t, date | np.datetime64) for t in types) else "categorical"
 
 
-def level_text(value: Any) -> str:
+def level_text(value: object) -> str:
     """Integers that a missing value has turned into floats keep their spelling."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def _in_utc(moment: Any) -> Any:
+def _in_utc(moment: object) -> object:
     if isinstance(moment, datetime) and moment.tzinfo is not None:
         return moment.astimezone(UTC).replace(tzinfo=None)
     return moment
 
 
-def _microseconds(dates: Array) -> Array:
+def _microseconds(dates: Values) -> Floats:
     return np.where(np.isnat(dates), np.nan, dates.astype(DATE_TYPE).view(np.int64))

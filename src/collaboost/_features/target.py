@@ -1,19 +1,18 @@
 """What comes with each row beside its features: the target, a weight, an offset."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Values
 from collaboost._features.table import is_missing, unmasked
-from collaboost._messages import counted, listed, quoted
+from collaboost._messages import counted, quoted
 
 MAX_CLASSES = 1000
 
 
-def as_vector(name: str, values: Any, n_rows: int) -> Array:
+def as_vector(name: str, values: ArrayLike, n_rows: int) -> Values:
     vector = np.asarray(unmasked(values))
     if vector.dtype.kind == "U" and isinstance(values, list | tuple):
         vector = np.array(values, object)  # NumPy would spell a NaN among text as "nan".
@@ -31,7 +30,7 @@ def as_vector(name: str, values: Any, n_rows: int) -> Array:
     return vector
 
 
-def refuse_missing(name: str, vector: Array) -> None:
+def refuse_missing(name: str, vector: Values) -> None:
     if vector.dtype.kind == "O":
         if not any(map(is_missing, set(vector.tolist()))):
             return
@@ -45,7 +44,7 @@ def refuse_missing(name: str, vector: Array) -> None:
         )
 
 
-def check_target(y: Any, n_rows: int) -> Array:
+def check_target(y: ArrayLike | None, n_rows: int) -> Values:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     target = as_vector("y", y, n_rows)
@@ -57,49 +56,63 @@ def check_target(y: Any, n_rows: int) -> Array:
     return target
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array:
+def check_weights(sample_weight: ArrayLike, n_rows: int) -> Floats:
     weights = as_vector("sample_weight", sample_weight, n_rows).astype(np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("sample_weight must be finite and not negative.")
     return weights
 
 
-def scaled_to_mean_one(weights: Array) -> Array:
+def scaled_to_mean_one(weights: Floats) -> Floats:
     if not weights.any():
         raise ValueError("Every sample_weight is zero, which leaves no rows.")
     relative = weights / weights.max()  # Equal weights become exactly 1, and no sum overflows.
     return np.asarray(relative / relative.mean())
 
 
-def find_classes(target: Array) -> tuple[Array, Array]:
-    """The sorted labels, and each row's index among them."""
-    classes, indices = number_values(target, "Unknown label type: y")
+def relative_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    return scaled_to_mean_one(check_weights(sample_weight, n_rows))
+
+
+def find_classes(target: Values) -> Values:
+    classes = distinct_values(target, "Unknown label type: y")
     check_classes(classes)
-    return classes, indices
+    return classes
 
 
-def number_values(vector: Array, name: str) -> tuple[Array, Array]:
+def distinct_values(vector: Values, name: str) -> Values:
+    """In order."""
     if vector.dtype.kind != "O":
-        distinct = np.unique(vector)
-        return distinct, np.searchsorted(distinct, vector)
+        return np.unique(vector)
     try:
         values = sorted(set(vector.tolist()))
     except TypeError:
         raise ValueError(f"{name} mixes text with other values.") from None
-    index_of = {value: index for index, value in enumerate(values)}
-    indices = np.fromiter(map(index_of.__getitem__, vector.tolist()), np.intp, len(vector))
-    return np.array(values, object if values and isinstance(values[0], str) else None), indices
+    return np.array(values, object if values and isinstance(values[0], str) else None)
 
 
-def number_groups(groups: Array) -> Array:
+def indices_among(vector: Values, distinct: Values) -> Integers:
+    """A value that `distinct` lacks is a `KeyError`."""
+    if vector.dtype == distinct.dtype and vector.dtype.kind != "O":  # No object for each row.
+        order = np.argsort(distinct)
+        found = order.take(np.searchsorted(distinct[order], vector), mode="clip")
+        if np.array_equal(distinct[found], vector):
+            return found
+    index_of = {value: index for index, value in enumerate(distinct.tolist())}
+    return np.fromiter(map(index_of.__getitem__, vector.tolist()), np.intp, len(vector))
+
+
+def number_groups(groups: Values) -> Integers:
     refuse_missing("groups", groups)
-    distinct, indices = number_values(groups, "groups")
+    distinct = distinct_values(groups, "groups")
     if len(distinct) < 2:
         raise ValueError("groups has one value, which leaves no rows out of any bag.")
-    return indices
+    return indices_among(groups, distinct)
 
 
-def check_classes(classes: Array) -> None:
+def check_classes(classes: Values) -> None:
     if len(classes) == 1:
         raise ValueError(
             f"The target y has one class, {quoted(classes.tolist()[0])}. A classifier needs two."
@@ -110,27 +123,7 @@ def check_classes(classes: Array) -> None:
         raise ValueError(f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}.")
 
 
-def as_outputs(target: Array, classes: Array | None) -> Array:
-    """Each label's index among a model's classes or, for regression, the numbers."""
-    if classes is None:
-        if target.dtype.kind in "mM":
-            raise ValueError("The target y holds dates or durations. Turn it into a number.")
-        try:
-            numbers = target.astype(np.float64)
-        except (ValueError, TypeError):
-            raise ValueError("The target y of a regression must be numbers.") from None
-        if not np.isfinite(numbers).all():
-            raise ValueError("The target y contains NaN or infinity.")
-        return numbers
-    index_of = {label: index for index, label in enumerate(classes.tolist())}
-    try:
-        return np.fromiter(map(index_of.__getitem__, target.tolist()), np.intp, len(target))
-    except KeyError as error:
-        known = listed(list(map(quoted, index_of)))
-        raise ValueError(f"The label {error} is not among the model's classes: {known}.") from None
-
-
-def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
+def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """The offset as rows × outputs."""
     values = np.asarray(offset, np.float64)
     values = values[:, None] if values.ndim == 1 else values

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.bins import usual_range
 from collaboost._features.feature import DATE_TYPE, MISSING, Feature, describe_values, value_text
 from collaboost._features.table import (
     Table,
+    TableLike,
     as_frame,
     column_names,
     level_text,
@@ -27,10 +28,10 @@ MOST_FINDINGS = 10
 class Input(NamedTuple):
     """Rows ready to score. Plain numbers need no `table`, which keeps the text of levels."""
 
-    values: Array
+    values: Floats
     table: Table | None
 
-    def texts(self, feature: Feature, index: int, rows: Array) -> list[str]:
+    def texts(self, feature: Feature, index: int, rows: Booleans) -> list[str]:
         """One feature's values in some rows, in words."""
         if feature.kind == "categorical" and self.table is not None:
             codes, levels = _as_levels(self.table, index, rows)
@@ -38,7 +39,7 @@ class Input(NamedTuple):
         return [value_text(feature, value) for value in self.values[rows, index].tolist()]
 
 
-def match_columns(X: Any, features: Sequence[Feature], by_name: bool, owner: str) -> Table:
+def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owner: str) -> Table:
     """`X` with one column for each feature: by name if both have names, else by position."""
     frame = as_frame(X)
     names = None if frame is None else column_names(frame)
@@ -76,7 +77,7 @@ def _spread(table: Table, used: list[int], n_rows: int, features: Sequence[Featu
     return Table(values, kinds, {used[index]: levels for index, levels in table.levels.items()})
 
 
-def encode(table: Table, features: Sequence[Feature]) -> Array:
+def encode(table: Table, features: Sequence[Feature]) -> Floats:
     """The table's values with each level as its cell number in the feature."""
     values = table.values
     for index, (feature, kind) in enumerate(zip(features, table.kinds)):
@@ -93,7 +94,9 @@ def encode(table: Table, features: Sequence[Feature]) -> Array:
     return values
 
 
-def _as_levels(table: Table, index: int, rows: Any = slice(None)) -> tuple[Array, list[str]]:
+def _as_levels(
+    table: Table, index: int, rows: Booleans | slice = slice(None)
+) -> tuple[Integers, list[str]]:
     """Any column as text: each row's index among the distinct values, or -1, and those values."""
     column = table.values[rows, index]
     present = ~np.isnan(column)

@@ -1,21 +1,55 @@
-"""The shape of a model file's `info` and `diagnostics`, which the report relies on."""
+"""The shape of a model's `info` and `diagnostics`, which the report relies on."""
 
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
-INFO_TYPES = {"estimator": str, "rows": int, "target": str, "offset_column": str}
-INFO_TYPES |= {
-    "missing": list,
-    "not_missing": list,
-    "respelled": list,
-    "units": dict,
-    "date_orders": dict,
+from collaboost._losses.metrics import Quality
+
+
+class ModelInfo(TypedDict, total=False):
+    estimator: str
+    options: dict[str, str | int | float | None]
+    rows: int
+    thresholds: str
+    block_rows: int
+    # From the command line: the columns' roles, and how the file was read.
+    target: str
+    offset_column: str
+    missing: list[str]
+    not_missing: list[str]
+    respelled: list[str]
+    units: dict[str, str]
+    date_orders: dict[str, Literal["day-first", "month-first"]]
+
+
+class LearningCurve(TypedDict):
+    name: str
+    loss: str
+    axis: str
+    steps: list[int]
+    losses: list[float]
+    kept: NotRequired[int]
+    exchange_steps: list[int]
+    exchange_counts: list[int]
+
+
+class Diagnostics(TypedDict, total=False):
+    curves: list[LearningCurve]
+    out_of_bag: Quality
+    validation: Quality
+
+
+INFO_TYPES: dict[str, type] = {
+    **dict.fromkeys(["estimator", "target", "offset_column"], str),
+    **dict.fromkeys(["missing", "not_missing", "respelled"], list),
+    **dict.fromkeys(["units", "date_orders"], dict),
+    "rows": int,
 }
 
 
-def check_notes(info: dict[str, Any], diagnostics: dict[str, Any], n_classes: int | None) -> None:
-    """Entries that this release does not know are left alone."""
+def check_notes(info: ModelInfo, diagnostics: Diagnostics, n_classes: int) -> None:
+    """Whether what a file held has these shapes. Unknown entries are left alone."""
     for key, kind in INFO_TYPES.items():
         value = info.get(key, kind())
         items = value.values() if type(value) is dict else value if type(value) is list else ()
@@ -24,13 +58,15 @@ def check_notes(info: dict[str, Any], diagnostics: dict[str, Any], n_classes: in
     try:
         for curve in diagnostics.get("curves", []):
             _check_curve(curve)
-        for key in diagnostics.keys() & {"out_of_bag", "validation"}:
-            _check_quality(diagnostics[key], n_classes)
+        if "out_of_bag" in diagnostics:
+            _check_quality(diagnostics["out_of_bag"], n_classes)
+        if "validation" in diagnostics:
+            _check_quality(diagnostics["validation"], n_classes)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(f"its diagnostics are malformed ({error})") from None
 
 
-def _lists(*lists: Any, n_axes: int = 1, least: int = 1) -> tuple[int, ...]:
+def _lists(*lists: object, n_axes: int = 1, least: int = 1) -> tuple[int, ...]:
     """The shape that these arrays of numbers share."""
     array = np.array(lists)
     if array.dtype.kind not in "fi" or array.ndim != n_axes + 1 or array.shape[-1] < least:
@@ -38,22 +74,22 @@ def _lists(*lists: Any, n_axes: int = 1, least: int = 1) -> tuple[int, ...]:
     return array.shape[1:]
 
 
-def _check_curve(curve: dict[str, Any]) -> None:
-    if not all(type(curve[key]) is str for key in ("name", "loss", "axis")):
+def _check_curve(curve: LearningCurve) -> None:
+    if {type(curve["name"]), type(curve["loss"]), type(curve["axis"])} != {str}:
         raise ValueError("a curve lacks its words")
     _lists(curve["steps"], curve["losses"])
     _lists(curve["exchange_steps"], curve["exchange_counts"], least=0)
     _lists([curve.get("kept", 0)])
 
 
-def _check_quality(quality: dict[str, Any], n_classes: int | None) -> None:
+def _check_quality(quality: Quality, n_classes: int) -> None:
     _lists([quality["rows"], *quality["metrics"].values()])
     for curve in list.copy(quality["calibration"]):
         _lists(curve["predicted"], curve["observed"], curve["weight"])
-    if n_classes is None:
+    if not n_classes:
         return
     if _lists(quality["confusion"], n_axes=2) != (n_classes, n_classes):
         raise ValueError("the confusion matrix has the wrong size")
-    for curve in filter(None, list.copy(quality["roc"])):
-        _lists([curve["auc"]])
-        _lists(curve["false_positive_rate"], curve["true_positive_rate"])
+    for roc in filter(None, list.copy(quality["roc"])):
+        _lists([roc["auc"]])
+        _lists(roc["false_positive_rate"], roc["true_positive_rate"])

@@ -2,30 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Self, SupportsIndex
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._compute.jit import Array
-from collaboost._features.feature import Feature
+from collaboost import _pickles
+from collaboost._arrays import Floats, Values
+from collaboost._features.table import TableLike
 from collaboost._features.target import (
-    as_outputs,
-    check_offset,
     check_target,
-    check_weights,
-    scaled_to_mean_one,
+    relative_weights,
 )
-from collaboost._features.validation import Input
 from collaboost._files import replacing
-from collaboost._losses.links import Link, expected_value, likeliest, probabilities
-from collaboost._losses.metrics import measure
-from collaboost._model.export import json_file
-from collaboost._model.scoring import Scorer, settle_ties
-from collaboost._model.terms import Term
-from collaboost._warnings import warn
+from collaboost._losses.metrics import Quality
+from collaboost._model.core import ModelCore
+from collaboost._model.export.document import from_document, to_document
+from collaboost._model.export.json_file import read_model, write_model
+from collaboost._model.export.json_values import Json
 
 if TYPE_CHECKING:
     import onnx
@@ -33,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class AdditiveModel:
+class AdditiveModel(ModelCore):
     """An intercept plus one lookup table for each term.
 
     Get one from a fitted estimator's ``model_`` or from :func:`load`. It needs neither
@@ -49,13 +43,15 @@ class AdditiveModel:
         Each input column's ``name``, ``kind``, ``cuts``, ``levels``, ``range`` and
         ``has_missing``.
     terms : tuple
-        The tables. A feature that has no effect has no term.
+        The tables, which cannot be written into. A feature that has no effect has no term.
     intercept : ndarray of shape (n_outputs,)
         The score of the average training row. There is one output, except for three or more
         classes, which have one each.
     link : {"logit", "softmax", "identity", "log"}
     classes : ndarray or None
         The labels, or None for regression.
+    loss : dict or None
+        A regression's loss: its ``name`` and any parameters.
     info : dict
         How the model was trained.
     diagnostics : dict
@@ -72,80 +68,42 @@ class AdditiveModel:
     [[-2.0], [2.0]]
     """
 
-    features: tuple[Feature, ...]
-    terms: tuple[Term, ...]
-    intercept: Array
-    link: Link
-    classes: Array | None
-    match_by_name: bool
-    uses_offset: bool = False
-    info: dict[str, Any] = field(default_factory=dict)
-    diagnostics: dict[str, Any] = field(default_factory=dict)
-
     def __repr__(self) -> str:
         return (
             f"<AdditiveModel: {len(self.terms)} terms over {len(self.features)} features, "
             f"{self.link} link>"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_scorer"}
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        if type(self) is not AdditiveModel:  # A user's subclass may hold more than a file does.
+            return super().__reduce_ex__(protocol)
+        # The labels go apart, since they may be of a type that JSON lacks.
+        return _pickles.restore_model, (to_document(self), self.classes)
 
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self.features, self.terms, self.intercept, self.match_by_name)
-
-    @property
-    def term_names(self) -> list[str]:
-        """A feature's name, or two joined by " & ", for each term."""
-        return [" & ".join(self.features[f].name for f in term.features) for term in self.terms]
-
-    @property
-    def importances(self) -> Array:
-        """Each term's mean absolute contribution to the scores of the training rows."""
-        return np.array([term.importance for term in self.terms])
-
-    def _scores(
-        self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
-    ) -> Array:
-        scores = self._scorer.scores(rows, strict, n_jobs)
-        if offset is not None:
-            scores += check_offset(offset, scores.shape)
-        elif self.uses_offset:
-            warn("The model was trained with an offset, and none is given: it is taken as 0.")
-        return settle_ties(scores) if self.link == "logit" else scores
-
-    def _predictions(self, scores: Array, threshold: float | None = None) -> Array:
-        if threshold is not None:
-            if self.link != "logit" or self.classes is None:
-                raise ValueError("A threshold needs a model of two classes.")
-            if not 0 <= threshold <= 1:
-                raise ValueError(f"The threshold must be from 0 to 1; got {threshold}.")
-            return np.asarray(self.classes[(probabilities(scores)[:, 1] > threshold) * 1])
-        if self.classes is None:
-            return expected_value(scores, self.link)
-        return np.asarray(self.classes[likeliest(scores)])
+    @classmethod
+    def _restore(cls, document: Json, classes: Values | None) -> Self:
+        return from_document(document, classes, cls)
 
     def decision_function(
         self,
-        X: Any,
+        X: TableLike,
         *,
         offset: ArrayLike | None = None,
         strict: bool = False,
         n_jobs: int | None = None,
-    ) -> Array:
+    ) -> Floats:
         """Scores before the link: one for each row, or rows × classes for three or more."""
         return drop_lone_output(self._scores(self._scorer.read(X), offset, strict, n_jobs))
 
     def predict(
         self,
-        X: Any,
+        X: TableLike,
         *,
         offset: ArrayLike | None = None,
         strict: bool = False,
         n_jobs: int | None = None,
         threshold: float | None = None,
-    ) -> Array:
+    ) -> Values:
         """Each row's likeliest class, or its expected value.
 
         With a `threshold`, the second of two classes is predicted where its probability is
@@ -156,33 +114,24 @@ class AdditiveModel:
 
     def predict_proba(
         self,
-        X: Any,
+        X: TableLike,
         *,
         offset: ArrayLike | None = None,
         strict: bool = False,
         n_jobs: int | None = None,
-    ) -> Array:
+    ) -> Floats:
         """Rows × classes, in the order of ``classes``."""
-        if self.classes is None:
-            raise ValueError("A regression model has no probabilities. Use predict.")
-        return probabilities(self._scores(self._scorer.read(X), offset, strict, n_jobs))
+        return self._loss.probabilities(self._scores(self._scorer.read(X), offset, strict, n_jobs))
 
-    def explain(self, X: Any, *, strict: bool = False) -> Array:
+    def explain(self, X: TableLike, *, strict: bool = False) -> Floats:
         """Contributions, as rows × terms, or rows × terms × classes for three or more.
 
         Summed over terms, with ``intercept`` and any offset, they are `decision_function`.
         """
         return drop_lone_output(self._contributions(self._scorer.read(X), strict))
 
-    def _contributions(self, rows: Input, strict: bool | None) -> Array:
-        cells = self._scorer.cells(rows, strict)
-        contributions = np.empty((len(self.terms), cells.shape[1], len(self.intercept)))
-        for place, term in zip(contributions, self.terms):
-            place[...] = term.lookup(cells)
-        return contributions.transpose(1, 0, 2)
-
     def reasons(
-        self, X: Any, *, count: int = 3, offset: ArrayLike | None = None, strict: bool = False
+        self, X: TableLike, *, count: int = 3, offset: ArrayLike | None = None, strict: bool = False
     ) -> "pl.DataFrame":
         """Each row's largest contributions, as a polars frame.
 
@@ -196,13 +145,13 @@ class AdditiveModel:
 
     def evaluate(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         *,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         strict: bool = False,
-    ) -> dict[str, Any]:
+    ) -> Quality:
         """Quality on labelled rows, laid out like ``diagnostics["out_of_bag"]``.
 
         ``"metrics"`` has accuracy, log_loss and auc, or rmse, mae and r2. The other entries
@@ -211,11 +160,8 @@ class AdditiveModel:
         scores = self._scores(self._scorer.read(X), offset, strict, None)
         if len(scores) == 0:
             raise ValueError("X has no rows.")
-        target = as_outputs(check_target(y, len(scores)), self.classes)
-        weights = None if sample_weight is None else check_weights(sample_weight, len(scores))
-        return measure(
-            scores, target, None if weights is None else scaled_to_mean_one(weights), self.link
-        )
+        target = self._loss.encode(check_target(y, len(scores)))
+        return self._loss.measure(scores, target, relative_weights(sample_weight, len(scores)))
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""
@@ -257,7 +203,7 @@ class AdditiveModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. If writing fails, a file already at `path` stays whole."""
-        json_file.write(self, path)
+        write_model(self, path)
 
 
 def load(path: str | os.PathLike[str]) -> AdditiveModel:
@@ -275,8 +221,8 @@ def load(path: str | os.PathLike[str]) -> AdditiveModel:
     ...     load(pathlib.Path(folder, "model.json"))
     <AdditiveModel: 1 terms over 1 features, logit link>
     """
-    return AdditiveModel(**json_file.read(path))
+    return read_model(path, AdditiveModel)
 
 
-def drop_lone_output(scores: Array) -> Array:
+def drop_lone_output(scores: Floats) -> Floats:
     return scores[..., 0] if scores.shape[-1] == 1 else scores

@@ -1,23 +1,18 @@
 """The terms that move each row's score most."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
 from collaboost._features.validation import Input
-from collaboost._losses.links import likeliest
-
-if TYPE_CHECKING:
-    from collaboost._model.model import AdditiveModel
+from collaboost._model.core import ModelCore
 
 
-def top_reasons(model: "AdditiveModel", rows: Input, scores: Array, count: int) -> pl.DataFrame:
+def top_reasons(model: ModelCore, rows: Input, scores: Floats, count: int) -> pl.DataFrame:
     if count < 1:
         raise ValueError(f"The number of reasons must be 1 or more; got {count}.")
     every_row = np.arange(len(scores))
-    output = likeliest(scores) if model.link == "softmax" else 0
+    output = model._loss.deciding_output(scores)
     effects = model._contributions(rows, None)[every_row, :, output]
     ranked = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
     names, columns = pl.Series(model.term_names, dtype=pl.String), {}
@@ -25,7 +20,7 @@ def top_reasons(model: "AdditiveModel", rows: Input, scores: Array, count: int) 
         values = np.empty(len(terms), object)
         for term in np.unique(terms):
             own = terms == term
-            texts = [rows.texts(model.features[f], f, own) for f in model.terms[term].features]
+            texts = [rows.texts(model.features[f], f, own) for f in model._terms[term].features]
             values[own] = list(map(" & ".join, zip(*texts)))
         columns[f"reason_{rank}"] = names.gather(terms)
         columns[f"reason_{rank}_value"] = pl.Series(values.tolist(), dtype=pl.String)

@@ -1,37 +1,57 @@
-"""One lookup table of an additive model."""
+"""`Term`: one lookup table of an additive model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, read_only
+from collaboost._features.feature import Feature
+from collaboost._model.axes import Axis
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A table over one or two features.
+    """A table over one or two axes, which cannot be changed.
 
-    `values` has an axis for each feature, then one for the model's outputs. Along a feature's
-    axis, the last two positions are for missing and for unseen values. `axes` gives, for each
-    feature, the position of each of its cells: a pair is coarser than its features.
-
-    `counts` (training weight in each cell) and `disagreement` (the standard deviation of the
-    members' values) are diagnostics, and may be absent.
+    `values` has a dimension for each axis, then one for the model's outputs. `counts` (training
+    weight in each cell) and `disagreement` (the standard deviation of the members' values) are
+    diagnostics, and may be absent.
     """
 
-    features: tuple[int, ...]
-    axes: tuple[Array, ...]
-    values: Array
-    counts: Array | None = None
-    disagreement: Array | None = None
+    axes: tuple[Axis, ...]
+    values: Floats
+    counts: Floats | None = None
+    disagreement: Floats | None = None
 
-    def lookup(self, cells: Array) -> Array:
-        """Rows × outputs, from the features × rows matrix of cell numbers."""
-        places = tuple(axis[cells[feature]] for feature, axis in zip(self.features, self.axes))
-        return np.asarray(self.values[places])
+    def __post_init__(self) -> None:
+        freeze_tables(self)
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(axis.feature for axis in self.axes)
 
     @property
     def importance(self) -> float:
-        """Mean absolute contribution over the training rows, or over cells if those are unknown."""
-        size = np.abs(self.values).mean(axis=-1)
-        return float(np.average(size, weights=self.counts))
+        return mean_absolute(self.values, self.counts)
+
+    def name(self, features: Sequence[Feature]) -> str:
+        return " & ".join(features[index].name for index in self.features)
+
+
+def freeze_tables(term: object) -> None:
+    for name, table in vars(term).items():
+        if isinstance(table, np.ndarray):
+            object.__setattr__(term, name, read_only(table))
+
+
+def mean_absolute(values: Floats, counts: Floats | None) -> float:
+    """Over the training rows, or over cells if those are unknown."""
+    return float(np.average(np.abs(values).mean(axis=-1), weights=counts))
+
+
+def padded(table: Floats, sizes: Sequence[int]) -> Floats:
+    """The table with zeros after its cells, up to `sizes` along its first dimensions."""
+    larger = np.zeros([*sizes, *table.shape[len(sizes) :]])
+    larger[tuple(map(slice, table.shape))] = table
+    return larger

@@ -1,14 +1,12 @@
 """Bar charts of what terms contribute: on average, and to one row."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
+from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
-from collaboost._losses.links import likeliest, probabilities
 from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
@@ -42,7 +40,7 @@ def plot_importances(model: AdditiveModel, *, top: int = 20, ax: Axes | None = N
 
 def plot_explanation(
     model: AdditiveModel,
-    X: Any,
+    X: TableLike,
     row: int = 0,
     *,
     top: int = 10,
@@ -65,13 +63,13 @@ def plot_explanation(
 
 
 def draw_explanation(
-    ax: Axes, model: AdditiveModel, rows: Input, scores: Array, row: int, top: int = 10
+    ax: Axes, model: AdditiveModel, rows: Input, scores: Floats, row: int, top: int = 10
 ) -> Axes:
     if not 0 <= row < len(scores):
         raise ValueError(f"There is no row {row}: the rows are 0 to {len(scores) - 1}.")
     one = Input(rows.values[[row]], rows.table and rows.table.take(np.array([row])))
     score = scores[[row]]
-    output = likeliest(score)[0] if model.link == "softmax" else 0
+    output = int(model._loss.deciding_output(score)[0])
     found = top_reasons(model, one, score, top).row(0) if model.terms else ()
     names = [f"{plot_text(n, 24)} = {plot_text(v, 18)}" for n, v in zip(found[::3], found[1::3])]
     effects, base = list(found[2::3]), model.intercept[output]
@@ -87,13 +85,5 @@ def draw_explanation(
     ax.margins(x=0.22)
     ax.axvline(0, color=GREY, lw=0.6)
     name_axes(ax, f"{scale_name(model, output)}: {score[0, output]:+.3g} in all")
-    prediction = model._predictions(score)[0]
-    if model.classes is None:
-        return _titled(ax, f"Predicted: {prediction:.5g}")
-    chance = probabilities(score).max()
-    return _titled(ax, f"Predicted: {plot_text(prediction, 18)}, with probability {chance:.3f}")
-
-
-def _titled(ax: Axes, title: str) -> Axes:
-    ax.set_title(title, fontsize=9)
+    ax.set_title(f"Predicted: {plot_text(model._loss.describe_prediction(score), 60)}", fontsize=9)
     return ax

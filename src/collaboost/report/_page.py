@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import matplotlib
@@ -14,11 +14,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
 from collaboost._features.feature import describe_values
+from collaboost._features.table import TableLike
 from collaboost._files import replacing
-from collaboost._losses.metrics import METRIC_NAMES
-from collaboost._model.export.frames import describe_axis
+from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
 from collaboost.report._contributions import draw_explanation, plot_importances
@@ -33,10 +33,15 @@ from collaboost.report._terms import MOST_LEVELS, plot_term
 
 LONGEST_TABLE = 1000
 SMALL = (3.8, 3.2)
+QUALITY_PLOTS = (
+    ("roc", "ROC curve", plot_roc),
+    ("calibration", "Calibration", plot_calibration),
+    ("confusion", "Confusion", plot_confusion),
+)
 
 
 class NewRows(NamedTuple):
-    X: Any
+    X: TableLike
     y: ArrayLike | None
     weights: ArrayLike | None
     offset: ArrayLike | None
@@ -47,7 +52,7 @@ class NewRows(NamedTuple):
 def write_report(
     model: AdditiveModel,
     path: str | os.PathLike[str],
-    X: Any = None,
+    X: TableLike | None = None,
     y: ArrayLike | None = None,
     *,
     sample_weight: ArrayLike | None = None,
@@ -91,7 +96,7 @@ def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
     return [(f"Row {new.numbers[row] if new.numbers else row}", pictures[row]) for row in rows]
 
 
-def _measure(model: AdditiveModel, new: NewRows | None) -> dict[str, Any] | None:
+def _measure(model: AdditiveModel, new: NewRows | None) -> Quality | None:
     if new is None or new.y is None or is_training_set(model, model._scorer.read(new.X)):
         return None
     return model.evaluate(new.X, new.y, sample_weight=new.weights, offset=new.offset)
@@ -108,8 +113,7 @@ def write_page(
         raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
     new_quality = _measure(model, new)
     quality = new_quality or model.diagnostics.get("out_of_bag")
-    plots = {"ROC curve": plot_roc, "Calibration": plot_calibration, "Confusion": plot_confusion}
-    plots = plots if model.classes is not None else {"Calibration": plot_calibration}
+    plots = [(title, draw) for key, title, draw in QUALITY_PLOTS if key in (quality or ())]
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
     environment = jinja2.Environment(
@@ -117,13 +121,12 @@ def write_page(
     )
     page = environment.get_template("page.html").render(
         model=model,
+        reading_hint=model._loss.reading_hint,
         quality=quality,
         is_new=new_quality is not None,
         given_training_rows=new and new.y is not None and new_quality is None,
         metric_names=METRIC_NAMES,
-        quality_plots=[
-            (n, _picture(partial(f, model, quality), SMALL)) for n, f in plots.items() if quality
-        ],
+        quality_plots=[(n, _picture(partial(f, model, quality), SMALL)) for n, f in plots],
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
         drawn=[
@@ -146,9 +149,13 @@ def write_page(
 
 def _picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> str:
     """An SVG as a data address. Its text stays text, so the browser's fonts cover any script."""
-    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "collaboost", "text.usetex": False}
     content = io.BytesIO()
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    with (
+        matplotlib.rc_context(
+            {"svg.fonttype": "none", "svg.hashsalt": "collaboost", "text.usetex": False}
+        ),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure(figsize=size, layout="constrained")
         draw(ax=new_axes(figure.add_subplot()))
@@ -156,11 +163,11 @@ def _picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> s
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
 
 
-def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Array, float | None]]:
+def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Floats, float | None]]:
     """The full table of a term that has more levels than its plot shows, commonest first."""
-    term, feature = model.terms[index], model.features[model.terms[index].features[0]]
+    term, feature = model._terms[index], model.features[model._terms[index].features[0]]
     if len(term.features) > 1 or len(feature.levels) + feature.has_missing <= MOST_LEVELS:
         return []
-    names = [text for text, _, _ in describe_axis(feature, term.axes[0])]
+    names = [cell.text for cell in term.axes[0].cells(feature)]
     counts = [None] * len(names) if term.counts is None else term.counts.tolist()
     return sorted(zip(names, term.values, counts), key=lambda row: -(row[2] or 0))

@@ -4,11 +4,10 @@
 is drawn. Scores of training rows never are.
 """
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
+from collaboost._losses.metrics import Quality
 from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
 from collaboost.report._style import (
@@ -23,17 +22,17 @@ from collaboost.report._style import (
 )
 
 
-def _entry(model: AdditiveModel, quality: dict[str, Any] | None, name: str) -> Any:
+def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Quality:
     quality = quality or model.diagnostics.get("out_of_bag")
     if quality is None:
         raise ValueError("The model has no out-of-bag record: pass model.evaluate(X_new, y_new).")
     if name not in quality:
         raise ValueError(f"A regression model has no {name} plot.")
-    return quality[name]
+    return quality
 
 
 def plot_roc(
-    model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
+    model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the ROC curve from ``model.evaluate(...)`` or, by default, from out-of-bag scores.
 
@@ -44,7 +43,7 @@ def plot_roc(
     >>> plot_roc(model, model.evaluate([[0], [9]], [0, 1])).get_xlabel()
     'False positive rate'
     """
-    curves, ax = _entry(model, quality, "roc")[:MOST_CLASSES], new_axes(ax)
+    curves, ax = _quality(model, quality, "roc")["roc"][:MOST_CLASSES], new_axes(ax)
     handles, names = [], []
     for index, (curve, name) in enumerate(zip(curves, output_labels(model))):
         if curve:
@@ -58,7 +57,7 @@ def plot_roc(
 
 
 def plot_calibration(
-    model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
+    model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw observed against predicted means, in ten groups. The arguments are `plot_roc`'s.
 
@@ -69,14 +68,14 @@ def plot_calibration(
     >>> plot_calibration(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
     'Observed share'
     """
-    curves, ax = _entry(model, quality, "calibration")[:MOST_CLASSES], new_axes(ax)
+    curves, ax = _quality(model, quality, "calibration")["calibration"][:MOST_CLASSES], new_axes(ax)
     handles = []
     for index, curve in enumerate(curves):
         shade = colour(index, len(curves))
         handles += ax.plot(curve["predicted"], curve["observed"], "o-", ms=4, color=shade)
     ends = [function([*ax.get_xlim(), *ax.get_ylim()]) for function in (min, max)]
     ax.plot(ends, ends, color=GREY, lw=0.6, ls="--")
-    if model.classes is None:
+    if not output_labels(model):
         name_axes(ax, "Mean prediction", "Observed mean")
     else:
         legend(ax, handles, output_labels(model)[: len(curves)], "upper left")
@@ -85,7 +84,7 @@ def plot_calibration(
 
 
 def plot_confusion(
-    model: AdditiveModel, quality: dict[str, Any] | None = None, *, ax: Axes | None = None
+    model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the confusion matrix, shaded within each true class. The arguments are `plot_roc`'s.
 
@@ -96,7 +95,7 @@ def plot_confusion(
     >>> plot_confusion(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
     'True class'
     """
-    counts, ax = np.array(_entry(model, quality, "confusion")), new_axes(ax)
+    counts, ax = np.array(_quality(model, quality, "confusion")["confusion"]), new_axes(ax)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     if len(counts) <= 12:
@@ -104,7 +103,7 @@ def plot_confusion(
             ink = "white" if shares[row, column] > 0.6 else "black"
             ax.text(column, row, f"{count:,.0f}", ha="center", va="center", color=ink, fontsize=8)
     ticks = range(0, len(counts), 1 + len(counts) // 25)
-    names = [plot_text(np.asarray(model.classes)[tick], 16) for tick in ticks]
+    names = [plot_text(model._loss.labels[tick], 16) for tick in ticks]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(counts) > 3 else {}
     ax.set_xticks(ticks, names, **slant)  # type: ignore[arg-type]
     ax.set_yticks(ticks, names)

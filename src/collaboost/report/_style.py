@@ -1,9 +1,10 @@
 """Colours, labels and axes that all plots share."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import Container
 
 from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
@@ -30,21 +31,19 @@ def colour(index: int, count: int) -> str:
 
 def output_labels(model: AdditiveModel) -> list[str]:
     """The classes that have a score of their own."""
-    classes = [""] if model.classes is None else model.classes.tolist()
     target = plot_text(model.info.get("target", "class"), 14)
     return [
         plot_text(name, 20) if isinstance(name, str) else f"{target} = {name}"
-        for name in classes[-len(model.intercept) :]
+        for name in model._loss.output_labels
     ]
 
 
 def scale_name(model: AdditiveModel, output: int | None = None) -> str:
-    if model.link == "logit":
-        return f"log-odds of {output_labels(model)[0]}"
-    if model.link == "softmax":
-        return "class score" if output is None else f"score of {output_labels(model)[output]}"
-    target = plot_text(model.info.get("target", "the target"))
-    return f"log of {target}" if model.link == "log" else target
+    labels = output_labels(model)
+    if len(labels) > 1:
+        return model._loss.scale_name(None if output is None else labels[output])
+    target = model.info.get("target")
+    return model._loss.scale_name(labels[0] if labels else target and plot_text(target))
 
 
 def name_axes(ax: Axes, x: str = "", y: str = "") -> None:
@@ -52,7 +51,9 @@ def name_axes(ax: Axes, x: str = "", y: str = "") -> None:
     ax.set_ylabel(y, fontsize=9)
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], place: str = "best") -> None:
+def legend(
+    ax: Axes, handles: Sequence[Artist | Container], names: Sequence[str], place: str = "best"
+) -> None:
     # A name that starts with an underscore would be left out.
     shown = [f" {name}" for name in names]
     ax.legend(handles, shown, fontsize=7, frameon=False, loc=place, ncols=1 + len(names) // 7)  # type: ignore[call-overload]

@@ -1,18 +1,18 @@
 """A picture of one term: a curve, a row of levels, or a heat map."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import dates
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
+from matplotlib.container import Container
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text, quoted, suggestion
-from collaboost._model.export.frames import describe_axis
+from collaboost._model.axes import IntervalAxis
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
@@ -57,7 +57,7 @@ def plot_term(
                 f"There is no term {quoted(term)}.{suggestion(term, model.term_names)}"
             )
         term = model.term_names.index(term)
-    table, ax = model.terms[term], new_axes(ax)
+    table, ax = model._terms[term], new_axes(ax)
     features = [model.features[index] for index in table.features]
     sizes = (np.abs(table.values) * _counts(table)[..., None]).reshape(-1, len(model.intercept))
     strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
@@ -77,18 +77,18 @@ def plot_term(
     return ax
 
 
-def _counts(term: Term) -> Array:
+def _counts(term: Term) -> Floats:
     return np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
 
 
-def _spread(term: Term) -> Array:
+def _spread(term: Term) -> Floats:
     return np.zeros_like(term.values) if term.disagreement is None else term.disagreement
 
 
-def _edges(feature: Feature) -> Array:
+def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
     """Finite ends of the cells, with some width for the first and the last."""
     low, high = feature.range or (0.0, 0.0)
-    edges = np.array([low, *feature.cuts, high])
+    edges = np.array([low, *axis.cuts, high])
     drawable = edges[np.abs(edges) < 1e300]
     edges = np.clip(edges, drawable[0], drawable[-1]) if len(drawable) else np.zeros(len(edges))
     margin = 0.02 * (edges[-1] - edges[0]) or max(0.5, 1e-6 * abs(edges[0]))
@@ -97,7 +97,7 @@ def _edges(feature: Feature) -> Array:
     return edges / DAY if feature.kind == "date" else edges
 
 
-def _spread_out(ax: Axes, edges: Array, counts: Array) -> bool:
+def _spread_out(ax: Axes, edges: Floats, counts: Floats) -> bool:
     """Compress a long tail, where a linear axis would squeeze most rows into a corner."""
     share = np.append(0, np.cumsum(counts)) / max(counts.sum(), 1e-300)
     low, high = np.interp([0.02, 0.9], share, edges)
@@ -113,13 +113,18 @@ def _spread_out(ax: Axes, edges: Array, counts: Array) -> bool:
     return True
 
 
-def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str) -> list[Any]:
-    edges, counts, spread = _edges(feature), _counts(term), _spread(term)
-    compressed = feature.kind != "date" and _spread_out(ax, edges, counts[:-2])
+def _curve(
+    ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str
+) -> list[Artist | Container]:
+    axis = term.axes[0]
+    assert isinstance(axis, IntervalAxis)
+    intervals, missing = slice(axis.n_values), axis.missing
+    edges, counts, spread = _edges(feature, axis), _counts(term), _spread(term)
+    compressed = feature.kind != "date" and _spread_out(ax, edges, counts[intervals])
     scale = ax.xaxis.get_transform()
     along = scale.transform(edges)
     bins = along if len(edges) <= 12 else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
-    mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(counts[:-2]))))
+    mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(counts[intervals]))))
     density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))
     if term.counts is not None and density.any():
         heights, ends = DENSITY_HEIGHT * density / density.max(), scale.inverted().transform(bins)
@@ -129,17 +134,22 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
         )
     beside = 0.075 * (along[-1] - along[0])
     missing_x, right = scale.inverted().transform(along[-1] + np.array([beside, 2 * beside]))
-    handles = []
+    handles: list[Artist | Container] = []
     for index, output in enumerate(outputs):
         shade = colour(index, len(outputs))
-        values, band = (np.append(a[:-2, output], a[-3, output]) for a in (term.values, spread))
+        values, band = (np.pad(a[intervals, output], (0, 1), "edge") for a in (term.values, spread))
         handles += ax.step(edges, values, where="post", color=shade, lw=1.5)
         ax.fill_between(
             edges, values - band, values + band, step="post", color=shade, alpha=0.18, lw=0
         )
         if feature.has_missing:
             ax.errorbar(
-                missing_x, term.values[-2, output], spread[-2, output], fmt="D", color=shade, ms=5
+                missing_x,
+                term.values[missing, output],
+                spread[missing, output],
+                fmt="D",
+                color=shade,
+                ms=5,
             )
     ax.axhline(0, color=GREY, lw=0.6)
     low, high = ax.get_ylim()
@@ -153,7 +163,7 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
         ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
         ax.set_xlim(edges[0], right)
         ax.axvline(edges[-1], color=GREY, lw=0.6, ls=":")
-        share = "" if term.counts is None else f"\n{counts[-2] / counts.sum():.1%}"
+        share = "" if term.counts is None else f"\n{counts[missing] / counts.sum():.1%}"
         strip = ax.get_xaxis_transform()
         ax.text(
             missing_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY
@@ -162,14 +172,16 @@ def _curve(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: s
     return handles
 
 
-def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str) -> list[Any]:
-    names = [text for text, _, _ in describe_axis(feature, term.axes[0])]
-    counts, n_cells = _counts(term), len(names) - 2 + feature.has_missing
+def _levels(
+    ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str
+) -> list[Artist | Container]:
+    axis, counts = term.axes[0], _counts(term)
+    names, n_cells = [cell.text for cell in axis.cells(feature)], axis.n_in_training(feature)
     influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
-    influence[feature.missing_cell :] = np.inf  # The effect of a missing value is always shown.
+    influence[axis.missing :] = np.inf  # The effect of a missing value is always shown.
     shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
     shown = shown[np.argsort(term.values[shown, outputs[0]], kind="stable")]
-    places, handles = np.arange(len(shown)), []
+    places, handles = np.arange(len(shown)), list[Artist | Container]()
     for index, output in enumerate(outputs):
         shift = 0.6 * ((index + 0.5) / len(outputs) - 0.5)
         values, band = term.values[shown, output], _spread(term)[shown, output]
@@ -194,7 +206,7 @@ def _levels(ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: 
 
 
 def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale: str) -> None:
-    sizes = [n - 2 + f.has_missing for n, f in zip(term.values.shape, features)]
+    sizes = [axis.n_in_training(feature) for axis, feature in zip(term.axes, features)]
     shown = slice(sizes[0]), slice(sizes[1])
     values, filled = term.values[shown][..., output].T, _counts(term)[shown].T > 0
     norm = CenteredNorm(halfrange=np.abs(values[filled]).max(initial=0) or 1)
@@ -203,8 +215,8 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale:
     ax.plot(columns + 0.5, rows + 0.5, ".", color=GREY, ms=1.5)
     if not filled.all():
         ax.set_title("Dots mark cells with no training rows", fontsize=8)
-    for axis, feature, positions, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
-        cells = describe_axis(feature, positions)[:size]
+    for axis, feature, own, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
+        cells = own.cells(feature)[:size]
         if feature.kind in ("categorical", "boolean"):
             ticks = {place + 0.5: plot_text(text, 14) for place, (text, _, _) in enumerate(cells)}
         else:

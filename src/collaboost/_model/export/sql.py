@@ -1,18 +1,17 @@
 """A model as one SELECT statement."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Values
 from collaboost._features.feature import Feature, as_dates
-from collaboost._losses.links import TIE, output_names
+from collaboost._losses.base import Label
+from collaboost._losses.classification import TIE
+from collaboost._losses.links import Link
 from collaboost._messages import quoted
-from collaboost._model.terms import Term
-
-if TYPE_CHECKING:
-    from collaboost._model.model import AdditiveModel
+from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
+from collaboost._model.core import ModelCore
 
 DIALECTS = ("sqlite", "postgresql", "duckdb")
 # Lists are split into nested groups of this size: SQLite allows an expression 1,000 levels.
@@ -22,7 +21,7 @@ LOWEST_EXPONENT = -700
 
 
 def to_sql(
-    model: "AdditiveModel",
+    model: ModelCore,
     table: tuple[str | None, str],
     dialect: str,
     keep: Sequence[str],
@@ -36,59 +35,62 @@ def to_sql(
         raise ValueError("The model was trained with an offset: name the column that holds it.")
     if offset is not None and len(model.intercept) > 1:
         raise ValueError("One offset column cannot serve three or more classes.")
-    if clash := set(keep) & set(output_names(model.classes)):
+    if clash := set(keep) & set(model._loss.column_names):
         raise ValueError(f"A kept column cannot be named {quoted(clash.pop())}, as an output is.")
-    return _Writer(model, dialect).select(table, keep, offset)
+    return _Writer(model, dialect, len(keep)).select(table, keep, offset)
 
 
 class _Writer:
-    def __init__(self, model: "AdditiveModel", dialect: str) -> None:
+    def __init__(self, model: ModelCore, dialect: str, n_kept: int) -> None:
         self.model, self.dialect = model, dialect
-        self.used = sorted({feature for term in model.terms for feature in term.features})
+        self.used = sorted({feature for term in model._terms for feature in term.features})
+        self.scores = [f"s{output}" for output in range(len(model.intercept))]
+        self.kept = [f"k{index}" for index in range(n_kept)]
 
     def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
         """Inner queries use names of ours alone, so no name of the user's can clash."""
         model = self.model
-        kept = [f"k{index}" for index in range(len(keep))]
-        inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, kept)]
+        inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
         inputs += [f"{self.value(model.features[f])} AS x{f}" for f in self.used]
         if offset is not None:
             inputs.append(f"CAST({self.column(offset)} AS DOUBLE PRECISION) AS shift")
         source = ".".join(self.name(part) for part in table if part is not None)
-        query = self.layer(inputs or ["1 AS one"], f"{source} AS source")
-        scores = [f"s{output}" for output in range(len(model.intercept))]
-        sums = [self.score(output, offset is not None) for output in range(len(scores))]
-        query = self.over(query, kept + [f"{total} AS {name}" for total, name in zip(sums, scores)])
-        if model.link == "softmax":
-            top = self.greatest(scores)
-            query = self.over(query, [*kept, *scores, f"{top} AS top_score"])
-            odds = [f"{self.exp(f'{score} - top_score')} AS {score}" for score in scores]
-            query = self.over(query, kept + odds)
-        outputs = zip(kept + self.outputs(scores), [*keep, *output_names(model.classes)])
-        return self.over(query, [f"{value} AS {self.name(name)}" for value, name in outputs])
+        self.query = self.layer(inputs or ["1 AS one"], f"{source} AS source")
+        sums = [self.score(output, offset is not None) for output in range(len(self.scores))]
+        self.wrap([f"{total} AS {name}" for total, name in zip(sums, self.scores)])
+        outputs = self.kept + model._loss.write_outputs(self)
+        names = [*keep, *model._loss.column_names]
+        return self.over([f"{value} AS {self.name(name)}" for value, name in zip(outputs, names)])
 
     def layer(self, columns: list[str], source: str) -> str:
         return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
-    def over(self, query: str, columns: list[str]) -> str:
+    def over(self, columns: list[str]) -> str:
         # Without a fence, the planner copies an inner expression to each place that names it.
         fence = {"sqlite": " LIMIT -1 OFFSET 0", "postgresql": " OFFSET 0", "duckdb": ""}
-        return self.layer(columns, f"({query}{fence[self.dialect]}) AS inner_query")
+        return self.layer(columns, f"({self.query}{fence[self.dialect]}) AS inner_query")
 
-    def outputs(self, scores: list[str]) -> list[str]:
-        model = self.model
-        if model.classes is None:
-            return ["EXP(s0)" if model.link == "log" else "s0"]
-        labels = list(map(self.label, model.classes.tolist()))
-        if model.link == "softmax":
-            choices = " ".join(f"WHEN {s} = 1 THEN {label}" for s, label in zip(scores, labels))
-            return [f"CASE {choices} END", *(f"{s} / {_sum(scores)}" for s in scores)]
+    def wrap(self, columns: list[str]) -> None:
+        self.query = self.over(self.kept + columns)
+
+    def quantity(self, link: Link) -> list[str]:
+        return [link.inverse("s0", "EXP({})".format)]
+
+    def two_classes(self, classes: Values) -> list[str]:
+        first, second = map(self.label, classes.tolist())
         odds = self.exp("-ABS(s0)")
         return [
-            f"CASE WHEN s0 > {self.number(TIE)} THEN {labels[1]} ELSE {labels[0]} END",
+            f"CASE WHEN s0 > {self.number(TIE)} THEN {second} ELSE {first} END",
             f"CASE WHEN s0 > 0 THEN {odds} ELSE 1 END / (1 + {odds})",
             f"CASE WHEN s0 > 0 THEN 1 ELSE {odds} END / (1 + {odds})",
         ]
+
+    def many_classes(self, classes: Values) -> list[str]:
+        scores, labels = self.scores, map(self.label, classes.tolist())
+        self.wrap([*scores, f"{self.greatest(scores)} AS top_score"])
+        self.wrap([f"{self.exp(f'{score} - top_score')} AS {score}" for score in scores])
+        choices = " ".join(f"WHEN {s} = 1 THEN {label}" for s, label in zip(scores, labels))
+        return [f"CASE {choices} END", *(f"{s} / {_sum(scores)}" for s in scores)]
 
     def greatest(self, values: list[str]) -> str:
         if len(values) > GROUP:
@@ -101,27 +103,26 @@ class _Writer:
 
     def score(self, output: int, with_offset: bool) -> str:
         parts = [self.number(self.model.intercept[output])]
-        parts += [self.table(term, 0, term.values[..., output]) for term in self.model.terms]
+        parts += [self.table(term.axes, term.values[..., output]) for term in self.model._terms]
         return _sum(parts + ["shift"] * with_offset)
 
-    def table(self, term: Term, axis: int, values: Array) -> str:
-        if values.ndim == 0:
-            return self.number(values)
-        index = term.features[axis]
-        feature, x = self.model.features[index], f"x{index}"
-        by_position = [self.table(term, axis + 1, part) for part in values]
-        results = [by_position[position] for position in term.axes[axis]]
-        *present, missing, unseen = results
-        if feature.kind == "categorical":
+    def table(self, axes: Sequence[Axis], values: Floats) -> str:
+        if not axes:
+            return self.number(float(values))
+        axis, results = axes[0], [self.table(axes[1:], part) for part in values]
+        feature, x = self.model.features[axis.feature], f"x{axis.feature}"
+        missing = f"WHEN {x} IS NULL THEN {results[axis.missing]}"
+        if isinstance(axis, LevelAxis):
             levels: dict[str, list[str]] = {}
-            for level, result in zip(feature.levels, present):
-                levels.setdefault(result, []).append(self.text(level))
+            for group, result in zip(axis.grouped_levels(feature), results):
+                levels.setdefault(result, []).extend(map(self.text, group))
             cases = [f"WHEN {x} IN ({', '.join(v)}) THEN {result}" for result, v in levels.items()]
-            return f"CASE WHEN {x} IS NULL THEN {missing} {' '.join(cases)} ELSE {unseen} END"
-        changes = [i for i in range(len(feature.cuts)) if present[i] != present[i + 1]]
-        tests = [f"{x} <= {self.cut(feature, feature.cuts[i])}" for i in changes]
-        search = _search(tests, [present[i] for i in changes] + present[-1:])
-        return f"CASE WHEN {x} IS NULL THEN {missing} ELSE {search} END"
+            return f"CASE {missing} {' '.join(cases)} ELSE {results[axis.unseen]} END"
+        assert isinstance(axis, IntervalAxis)
+        changes = [i for i in range(len(axis.cuts)) if results[i] != results[i + 1]]
+        tests = [f"{x} <= {self.cut(feature, axis.cuts[i])}" for i in changes]
+        search = _search(tests, [results[i] for i in [*changes, len(axis.cuts)]])
+        return f"CASE {missing} ELSE {search} END"
 
     def value(self, feature: Feature) -> str:
         """A column as the type that its cuts or levels are compared with."""
@@ -146,7 +147,7 @@ class _Writer:
         moment = str(as_dates(np.array([cut]))[0]).replace("T", " ")
         return f"'{moment}'" if self.dialect == "sqlite" else f"TIMESTAMP '{moment}'"
 
-    def number(self, value: Any) -> str:
+    def number(self, value: float) -> str:
         text = repr(float(value))
         if self.dialect == "postgresql":
             return f"'{text}'::float8"
@@ -164,7 +165,7 @@ class _Writer:
         steps = [f" {sign} {2 ** min(62, left)}" for left in range(power, 0, -62)]
         return f"CAST({whole >> twos} AS REAL){''.join(steps)}"
 
-    def label(self, label: Any) -> str:
+    def label(self, label: Label) -> str:
         if isinstance(label, str):
             return self.text(label)
         return self.number(label) if isinstance(label, float) else str(label).upper()

@@ -1,0 +1,85 @@
+"""What a model holds, and how it scores. Its exports and pictures need nothing more."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats, Values
+from collaboost._features.feature import Feature
+from collaboost._features.target import check_offset
+from collaboost._features.validation import Input
+from collaboost._losses.base import Loss, LossEntry
+from collaboost._losses.links import LinkName
+from collaboost._losses.registry import find_loss
+from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.scoring import Scorer
+from collaboost._model.term_views import TermView, term_of
+from collaboost._model.terms import Term
+from collaboost._warnings import warn
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class ModelCore:
+    """`AdditiveModel` documents the fields."""
+
+    features: tuple[Feature, ...]
+    terms: tuple[TermView, ...]
+    intercept: Floats
+    link: LinkName
+    classes: Values | None
+    match_by_name: bool
+    uses_offset: bool = False
+    info: ModelInfo = field(default_factory=ModelInfo)
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    loss: LossEntry | None = None
+
+    @cached_property
+    def _loss(self) -> Loss:
+        return find_loss(self.link, self.classes, self.loss)
+
+    @cached_property
+    def _terms(self) -> tuple[Term, ...]:
+        terms = tuple(term_of(view, self.features) for view in self.terms)
+        if any(term.values.shape[len(term.axes) :] != self.intercept.shape for term in terms):
+            raise ValueError("A term does not have one value for each of the model's outputs")
+        return terms
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.features, self._terms, self.intercept, self.match_by_name)
+
+    @property
+    def term_names(self) -> list[str]:
+        """A feature's name, or two joined by " & ", for each term."""
+        return [term.name(self.features) for term in self._terms]
+
+    @property
+    def importances(self) -> Floats:
+        """Each term's mean absolute contribution to the scores of the training rows."""
+        return np.array([term.importance for term in self._terms])
+
+    def _scores(
+        self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
+    ) -> Floats:
+        scores = self._scorer.scores(rows, strict, n_jobs)
+        if offset is not None:
+            scores += check_offset(offset, scores.shape)
+        elif self.uses_offset:
+            warn("The model was trained with an offset, and none is given: it is taken as 0.")
+        return self._loss.settle(scores)
+
+    def _predictions(self, scores: Floats, threshold: float | None = None) -> Values:
+        if threshold is None:
+            return self._loss.predict(scores)
+        return self._loss.predict_above(scores, threshold)
+
+    def _contributions(self, rows: Input, strict: bool | None) -> Floats:
+        """Rows × terms × outputs."""
+        contributions = np.empty((len(self._terms), len(rows.values), len(self.intercept)))
+        for own, term, cells in zip(
+            contributions, self._terms, self._scorer.term_cells(rows, strict)
+        ):
+            own[...] = term.values[cells]
+        return contributions.transpose(1, 0, 2)

@@ -1,0 +1,168 @@
+"""A model as the plain lists and dicts of its file, which docs/model-file.md describes.
+
+Kernels trust a model's arrays, so reading checks every size and index.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar, cast, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats, Values
+from collaboost._features.feature import DATE_UNIT, Feature, Kind
+from collaboost._losses.base import LossEntry
+from collaboost._losses.links import LinkName
+from collaboost._losses.registry import find_loss
+from collaboost._messages import quoted
+from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
+from collaboost._model.core import ModelCore
+from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.export.json_values import (
+    Json,
+    as_object,
+    indices,
+    list_of,
+    numbers,
+    require,
+    rising,
+    spell,
+    typed,
+)
+from collaboost._model.export.term_entries import read_extras, read_version_1_term, term_phrase
+from collaboost._model.term_views import cuts_in_use, views_of
+from collaboost._model.terms import Term
+
+FORMAT, VERSION = "collaboost-model", 2
+Model = TypeVar("Model", bound=ModelCore)
+
+
+def to_document(model: ModelCore) -> Json:
+    """All but the classes."""
+    in_use = cuts_in_use(model._terms)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "link": model.link,
+        "loss": model.loss,
+        "intercept": model.intercept.tolist(),
+        "match_by_name": model.match_by_name,
+        "uses_offset": model.uses_offset,
+        "info": model.info,
+        "features": [write_feature(f, in_use.get(i, ())) for i, f in enumerate(model.features)],
+        "terms": [_write_term(term, model.features) for term in model._terms],
+        "diagnostics": {**model.diagnostics, "terms": list(map(_write_extras, model._terms))},
+    }
+
+
+def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
+    entry: Json = {"name": feature.name, "type": feature.kind, "has_missing": feature.has_missing}
+    if feature.kind == "categorical":
+        entry["levels"] = list(feature.levels)
+    elif feature.kind != "ignored":
+        entry["range"] = spell(feature.range or (-np.inf, np.inf))
+        if not np.array_equal(feature.cuts, cuts_of_terms):
+            entry["cuts"] = spell(feature.cuts)
+    if feature.kind == "date":
+        entry["unit"] = DATE_UNIT
+    return entry
+
+
+def _write_term(term: Term, features: Sequence[Feature]) -> Json:
+    axes = [_write_axis(axis, features[axis.feature]) for axis in term.axes]
+    return {"axes": axes, "values": term.values.tolist()}
+
+
+def _write_axis(axis: Axis, feature: Feature) -> Json:
+    if isinstance(axis, LevelAxis):
+        return {"feature": axis.feature, "groups": axis.grouped_levels(feature)}
+    assert isinstance(axis, IntervalAxis)
+    return {"feature": axis.feature, "cuts": spell(axis.cuts)}
+
+
+def _write_extras(term: Term) -> Json:
+    tables = {"counts": term.counts, "disagreement": term.disagreement}
+    return {name: table.tolist() for name, table in tables.items() if table is not None}
+
+
+def from_document(document: Json, classes: Values | None, kind: type[Model]) -> Model:
+    version = document.get("version")
+    require(type(version) is int and 1 <= version <= VERSION, "it has no valid version")
+    link, entry = typed(document["link"], str, "the link"), document.get("loss")
+    require(link in get_args(LinkName), f"the link {quoted(link)} is unknown")
+    loss_entry = None if entry is None else cast(LossEntry, as_object(entry, "the loss"))
+    loss = find_loss(link, classes, loss_entry)
+    require(loss.link_name == link, "link and classes differ")
+    intercept = numbers(document["intercept"], "the intercepts", 1)
+    require(len(intercept) == loss.n_outputs, "there is not one intercept for each output")
+    features = list(map(read_feature, list_of(document["features"], dict, "the features")))
+    require(0 < len(features) == len({f.name for f in features}), "features are absent or repeat")
+
+    diagnostics = dict(as_object(document.get("diagnostics", {}), "diagnostics"))
+    entries = list_of(document["terms"], dict, "the terms")
+    extras = list_of(diagnostics.pop("terms", [{}] * len(entries)), dict, "the terms' diagnostics")
+    require(len(extras) == len(entries), "the diagnostics do not match the terms")
+    read_term = read_version_1_term if version == 1 else _read_term
+    terms = [read_term(*pair, features, loss.n_outputs) for pair in zip(entries, extras)]
+    for index, cuts in cuts_in_use(terms).items():
+        features[index] = replace(features[index], cuts=np.union1d(features[index].cuts, cuts))
+    return kind(
+        features=tuple(features),
+        terms=views_of(terms, features),
+        intercept=intercept,
+        link=loss.link_name,
+        classes=classes,
+        loss=loss_entry,
+        match_by_name=typed(document["match_by_name"], bool, "match_by_name"),
+        uses_offset=typed(document["uses_offset"], bool, "uses_offset"),
+        info=cast(ModelInfo, as_object(document["info"], "info")),
+        diagnostics=cast(Diagnostics, diagnostics),
+    )
+
+
+def read_feature(entry: Json) -> Feature:
+    name, kind = typed(entry["name"], str, "a feature's name"), cast(Kind, entry["type"])
+    of = f"of feature {quoted(name)}"
+    require(kind in get_args(Kind), f"the type {of} is unknown")
+    require(kind != "date" or entry["unit"] == DATE_UNIT, f"the unit {of} is unknown")
+    has_missing = typed(entry["has_missing"], bool, f"has_missing {of}")
+    if kind == "ignored":
+        return Feature(name, kind, has_missing=has_missing)
+    if kind == "categorical":
+        levels = tuple(list_of(entry["levels"], str, f"the levels {of}"))
+        require(0 < len(levels) == len(set(levels)), f"the levels {of} are absent or repeat")
+        return Feature(name, kind, levels=levels, has_missing=has_missing)
+    ends = _read_cuts(entry["range"], kind, f"the range {of}").tolist()
+    require(len(ends) == 2, f"the range {of} lacks two ends")
+    cuts = _read_cuts(entry.get("cuts", []), kind, f"the cuts {of}")
+    return Feature(name, kind, cuts, range=(ends[0], ends[1]), has_missing=has_missing)
+
+
+def _read_cuts(spelled: object, kind: Kind, what: str) -> Floats:
+    cuts = rising(spelled, what)
+    require(kind != "date" or (np.abs(cuts) < 2**62).all(), f"{what} are no dates")
+    return cuts
+
+
+def _read_axis(entry: Json, features: Sequence[Feature]) -> Axis:
+    (index,) = indices([entry["feature"]], len(features), "a term's features")
+    feature = features[index]
+    of = f"of feature {quoted(feature.name)}"
+    require(feature.kind != "ignored", f"there is a term {of}, which is ignored")
+    if feature.kind != "categorical":
+        return IntervalAxis(index, _read_cuts(entry["cuts"], feature.kind, f"the cuts {of}"))
+    groups = [list_of(g, str, f"the levels {of}") for g in list_of(entry["groups"], list, "groups")]
+    group_of = {level: number for number, group in enumerate(groups) for level in group}
+    is_partition = sum(map(len, groups)) == len(group_of) and group_of.keys() == {*feature.levels}
+    require(is_partition and all(groups), f"the groups {of} do not hold each level once")
+    return LevelAxis(index, np.array([group_of[level] for level in feature.levels]))
+
+
+def _read_term(entry: Json, extras: Json, features: Sequence[Feature], n_outputs: int) -> Term:
+    axes = tuple(_read_axis(axis, features) for axis in list_of(entry["axes"], dict, "the axes"))
+    of = term_phrase([axis.feature for axis in axes], features)
+    values = numbers(entry["values"], f"the values {of}", len(axes) + 1)
+    shape = (*(axis.n_cells for axis in axes), n_outputs)
+    require(values.shape == shape, f"the table {of} has the wrong size")
+    return Term(axes, values, *read_extras(extras, shape, of))

@@ -1,0 +1,51 @@
+"""What stored pickles name. Nothing here may be moved, renamed or taken away.
+
+A model pickles as its file's content, and an estimator as its public name and plain attributes,
+so a pickle names this file alone. Pickles of release 0.1 name the places where classes then were.
+"""
+
+import pkgutil
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
+
+# By former module, then former name: where the class is now. Those that stayed are not listed.
+OLD_NAMES = {
+    "collaboost._engine.stumps": {"Stumps": "collaboost._engine.gentle.stumps:Stumps"},
+    "collaboost._estimators.stump_record": {
+        "Stump": "collaboost._training.gentle.stump_record:Stump",
+        "StumpRecord": "collaboost._training.gentle.stump_record:StumpRecord",
+    },
+    "collaboost._model.term": {"Term": "collaboost._model.term_views:TermView"},
+}
+
+
+class _FormerModules:
+    """Imports a former module as one that holds its classes. It is a finder and a loader."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        return ModuleSpec(name, cast("Loader", self)) if name in OLD_NAMES else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        for name, place in OLD_NAMES[module.__name__].items():
+            setattr(module, name, pkgutil.resolve_name(place))
+
+
+def register_old_names() -> None:
+    sys.meta_path.append(_FormerModules())
+
+
+def restore_model(document: object, classes: object) -> object:
+    return import_module("collaboost").AdditiveModel._restore(document, classes)
+
+
+def new_estimator(name: str) -> object:
+    return object.__new__(getattr(import_module("collaboost"), name))
