@@ -38,7 +38,7 @@ def as_exchange(rule):
 
     def exchange(booster):
         nonlocal ever_held
-        n, loss = booster.n_training, booster.loss
+        n, loss = booster.n_training, booster.row_scores
         held = (loss.in_bag[:n, None] & MEMBER_BITS) > 0
         ever_held = held.copy() if ever_held is None else ever_held | held
         scores = np.concatenate([each[0] for each in loss.scores.values()])[:n]
@@ -50,15 +50,15 @@ def as_exchange(rule):
     return lambda groups: exchange if rule else lambda booster: 0
 
 
-def tiny_bags(n_rows, labels, groups, seed):
-    return (np.random.default_rng(seed).random((n_rows, 16)) < TINY_SHARE) @ MEMBER_BITS
+def tiny_bags(labels, groups, seed):
+    return (np.random.default_rng(seed).random((len(labels), 16)) < TINY_SHARE) @ MEMBER_BITS
 
 
-def skewed_bags(n_rows, labels, groups, seed):
+def skewed_bags(labels, groups, seed):
     """Disjoint shards, among which each class is spread by a Dirichlet(1) draw."""
     rng = np.random.default_rng(seed)
     shares = rng.dirichlet(np.ones(16), size=2).cumsum(axis=1)
-    return MEMBER_BITS[(rng.random((n_rows, 1)) > shares[labels, :-1]).sum(axis=1)]
+    return MEMBER_BITS[(rng.random((len(labels), 1)) > shares[labels, :-1]).sum(axis=1)]
 
 
 def scores_and_time(rule, setting, fit, stop, X_test, seed):

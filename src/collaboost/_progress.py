@@ -4,14 +4,19 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 SECONDS_PER_LINE = 5.0
 
+# Called with the work done and the work in all, which is 0 if unknown.
+ProgressCallback: TypeAlias = Callable[[int, int], None]
+
 
 @contextmanager
-def progress(title: str, shown: object) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function to call with the work done and the work in all, 0 if unknown."""
+def progress(title: str, shown: object) -> Iterator[ProgressCallback]:
     if not shown:
         yield lambda done, total: None
         return
@@ -29,7 +34,7 @@ def _figure(done: int, total: int) -> str:
 
 
 @contextmanager
-def _bar(title: str, console: Any) -> Iterator[Callable[[int, int], None]]:
+def _bar(title: str, console: "Console") -> Iterator[ProgressCallback]:
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     figure = TextColumn("{task.fields[figure]}")
@@ -47,7 +52,7 @@ def _bar(title: str, console: Any) -> Iterator[Callable[[int, int], None]]:
 
 
 @contextmanager
-def _lines(title: str) -> Iterator[Callable[[int, int], None]]:
+def _lines(title: str) -> Iterator[ProgressCallback]:
     started = last_line = time.monotonic()
     state, unwritten = (0, 0), True
 
@@ -75,12 +80,12 @@ def compile_notice(shown: object) -> Iterator[None]:
     class Notice(event.Listener):  # type: ignore[misc]
         due = bool(shown)
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, _: object) -> None:
             if self.due:
                 self.due = False
                 print("Compiling for this processor; later runs reuse the result.", file=sys.stderr)
 
-        def on_end(self, _: Any) -> None:
+        def on_end(self, _: object) -> None:
             pass
 
     with event.install_listener("numba:compile", Notice()):

@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.lanes import width_of
 from collaboost._engine.histograms import accumulate
 from collaboost._engine.newton.bags import MEMBER_BITS
 from collaboost._engine.newton.booster import NewtonBooster
-from collaboost._losses.objectives import N_MEMBERS
+from collaboost._losses.derivatives import N_MEMBERS
 
 SHARE_PER_EXCHANGE = 0.02
 COLUMNS, CELLS = 8, 8
 
 
-def swap(in_bag: Array, wanted: Array, unwanted: Array) -> int:
+def swap(in_bag: Booleans, wanted: Floats, unwanted: Floats) -> int:
     """Trade each member's most unwanted rows for the most wanted that a peer holds.
 
     All three are rows × members, and `in_bag` is changed. Returns the number of rows taken in.
@@ -36,7 +36,7 @@ def swap(in_bag: Array, wanted: Array, unwanted: Array) -> int:
     return n_swapped
 
 
-def _usefulness(codes: Array, residuals: Array, lacks: Array) -> Array:
+def _usefulness(codes: Integers, residuals: Floats, lacks: Booleans) -> Floats:
     """Rows × members. `residuals` is outputs × rows × members."""
     outside, effect = np.ascontiguousarray(residuals * lacks), np.zeros(lacks.shape, np.float32)
     sums = np.empty((len(residuals), CELLS + 1, N_MEMBERS), np.float32)
@@ -58,21 +58,21 @@ def _usefulness(codes: Array, residuals: Array, lacks: Array) -> Array:
 
 @dataclass(frozen=True)
 class PeerReview:
-    groups: Array | None  # They move whole.
+    groups: Integers | None  # They move whole.
 
     def __call__(self, booster: NewtonBooster) -> int:
-        loss, n_rows = booster.loss, booster.n_training
-        in_bag = (loss.in_bag[:n_rows, None] & MEMBER_BITS) > 0
+        row_scores, n_rows = booster.row_scores, booster.n_training
+        in_bag = (row_scores.in_bag[:n_rows, None] & MEMBER_BITS) > 0
         rng = np.random.default_rng([booster.seed, booster.state.round])
         codes = booster.matrix.codes[rng.permutation(len(booster.matrix.codes))[:COLUMNS], :n_rows]
-        # The rows that judge when to stop must have no say here.
+        # The rows that decide when to stop must have no say here.
         lacks = ~in_bag & (booster.eval_mask[:n_rows, None] == 0)
-        effect = _usefulness(codes, loss.residuals()[:, :n_rows], lacks)
+        effect = _usefulness(codes, row_scores.residuals()[:, :n_rows], lacks)
         if self.groups is not None:
             effect = np.column_stack([np.bincount(self.groups, each) for each in effect.T])
             in_bag = in_bag[np.unique(self.groups, return_index=True)[1]]
         n_swapped = swap(in_bag, effect, -effect)
-        loss.in_bag[:n_rows] = (
+        row_scores.in_bag[:n_rows] = (
             in_bag if self.groups is None else in_bag[self.groups]
         ) @ MEMBER_BITS
         return n_swapped

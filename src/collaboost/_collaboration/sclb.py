@@ -5,18 +5,21 @@ that run together, as the lanes of a booster.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, product
 from math import comb, hypot
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import MEMBERS_PER_BOOSTER, GentleBooster, Rows
-from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback, Swap, train_apart
+from collaboost._engine.gentle.ensemble import Ensemble, Swap, train_apart
+from collaboost._engine.gentle.row_store import IndexedRows, RowStore, Subset
 from collaboost._engine.gentle.stumps import TOL, Stumps, score
+from collaboost._progress import ProgressCallback
 
 MOST_EXCHANGES, MOST_PROBES = 8, 2_000_000
 PROBES_PER_BOOSTER = MEMBERS_PER_BOOSTER // 2
@@ -27,7 +30,7 @@ Probe: TypeAlias = tuple[list[int], list[int]]
 
 @dataclass(frozen=True)
 class Member:
-    slots: Array
+    slots: Integers
     stumps: Stumps
     loss: float
 
@@ -53,11 +56,11 @@ def check_size(n_members: int, n_exchanges: int) -> None:
         )
 
 
-def margins(rows: Rows, stumps: Stumps, positions: Array) -> Array:
+def margins(rows: Rows, stumps: Stumps, positions: Integers) -> Floats:
     return np.asarray(rows.labels(positions) * score(stumps, rows.matrix.codes)[positions])
 
 
-def clipped_loss(rows: Rows, stumps: Stumps, slots: Array | None) -> float:
+def clipped_loss(rows: Rows, stumps: Stumps, slots: Integers | None) -> float:
     """The weighted mean of clip(1 − y F / T, 0, 1) over some slots, or over all rows."""
     positions = np.arange(rows.matrix.n_rows) if slots is None else slots
     losses = np.clip(1 - margins(rows, stumps, positions) / len(stumps.records), 0, 1)
@@ -65,7 +68,15 @@ def clipped_loss(rows: Rows, stumps: Stumps, slots: Array | None) -> float:
     return float((losses * weights).sum() / weights.sum())
 
 
-def list_probes(rows: Rows, pair: Pair, n_exchanges: int) -> list[Probe]:
+def _among(rows: IndexedRows, pair: Pair) -> Pair:
+    later, earlier = (replace(member, slots=rows.places_of(member.slots)) for member in pair)
+    return later, earlier
+
+
+def list_probes(
+    some: IndexedRows, threads: ThreadPool, pair: Pair, n_exchanges: int
+) -> list[Probe]:
+    rows, pair = some.rows, _among(some, pair)
     offers = []
     for member, other in pair, pair[::-1]:
         free = np.flatnonzero(~np.isin(member.slots, other.slots, kind="table"))
@@ -79,7 +90,7 @@ def list_probes(rows: Rows, pair: Pair, n_exchanges: int) -> list[Probe]:
     ]
 
 
-def swapped(pair: Pair, probe: Probe) -> tuple[Array, Array]:
+def swapped(pair: Pair, probe: Probe) -> tuple[Integers, Integers]:
     later, earlier = pair[0].slots.copy(), pair[1].slots.copy()
     later[probe[0]], earlier[probe[1]] = earlier[probe[1]], later[probe[0]]
     return later, earlier
@@ -90,9 +101,10 @@ def batches(probes: list[Probe]) -> list[list[Probe]]:
 
 
 def run_probes(
-    rows: Rows, pair: Pair, probes: list[Probe], on_all: bool, threads: ThreadPool
+    some: IndexedRows, threads: ThreadPool, batch: tuple[Pair, list[Probe]]
 ) -> list[Outcome]:
-    """Retrain both members for each of a batch of probes."""
+    """Retrain both members for each of a batch of probes. Losses are on their own subsets."""
+    rows, pair, probes = some.rows, _among(some, batch[0]), batch[1]
     in_pair = np.zeros(rows.matrix.n_rows, bool)
     in_pair[pair[0].slots] = in_pair[pair[1].slots] = True
     own, place = (
@@ -103,10 +115,7 @@ def run_probes(
     booster = GentleBooster(own, subsets)
     booster.train(len(pair[0].stumps.records), threads)
     stumps = booster.stumps_by_member()
-    losses = [
-        clipped_loss(rows, trained, None) if on_all else clipped_loss(own, trained, slots)
-        for trained, slots in zip(stumps, subsets)
-    ]
+    losses = [clipped_loss(own, trained, slots) for trained, slots in zip(stumps, subsets)]
     return [
         Outcome((stumps[lane], stumps[lane + 1]), (losses[lane], losses[lane + 1]))
         for lane in range(0, len(subsets), 2)
@@ -126,17 +135,31 @@ def pairs_in_order(n_members: int) -> Iterator[tuple[int, int]]:
     return ((j, k) for j in range(1, n_members) for k in range(j - 1, -1, -1))
 
 
-def improve(
+def _own_loss(some: IndexedRows, threads: ThreadPool, stumps: Stumps, slots: Integers) -> float:
+    return clipped_loss(some.rows, stumps, some.places_of(slots))
+
+
+def _loss_sums(partition: IndexedRows, threads: ThreadPool, members: list[Stumps]) -> Floats:
+    """Each member's weighted loss on the partition, and last the partition's weight."""
+    losses = [clipped_loss(partition.rows, stumps, None) for stumps in members]
+    return np.asarray(np.append(losses, 1) * partition.rows.weights.sum())
+
+
+def _losses_on_all(store: RowStore, members: list[Stumps]) -> list[float]:
+    sums = np.sum(store.partitions.query(_loss_sums, members), axis=0)
+    return list(sums[:-1] / sums[-1])
+
+
+def _improve(
     members: list[Member],
-    try_probes: Callable[[int, int, Pair], tuple[list[Probe], list[Outcome]]],
+    try_probes: Callable[[Pair], tuple[list[Probe], list[Outcome]]],
     report: ProgressCallback,
 ) -> Ensemble:
-    """Visit every pair. `try_probes` does the heavy work, here or on a cluster."""
     swaps, snapshots = [], [[members[0].stumps]]
     pair_losses = [float(np.mean([member.loss for member in members]))]
     for step, (j, k) in enumerate(pairs_in_order(len(members)), 1):
         pair = members[j], members[k]
-        probes, outcomes = try_probes(j, k, pair)
+        probes, outcomes = try_probes(pair)
         if (best := best_probe(pair, outcomes)) is not None:
             for slot_j, slot_k in zip(*probes[best]):
                 row_j, row_k = int(pair[0].slots[slot_j]), int(pair[1].slots[slot_k])
@@ -153,24 +176,32 @@ def improve(
     return Ensemble(subsets, stumps, swaps, snapshots, pair_losses)
 
 
-def train(
-    rows: Rows,
-    subsets: Sequence[Array],
-    n_rounds: int,
-    n_exchanges: int,
-    on_all: bool,
-    threads: ThreadPool,
-    report: ProgressCallback,
-) -> Ensemble:
-    start = train_apart(rows, subsets, n_rounds, threads, lambda *_: None)
-    members = [
-        Member(slots, stumps, clipped_loss(rows, stumps, None if on_all else slots))
-        for slots, stumps in zip(subsets, start.stumps)
-    ]
+@dataclass(frozen=True, kw_only=True)
+class SCLB:
+    n_exchanges: int
+    loss_on_all: bool
+    retrains_pairs: ClassVar[bool] = True
 
-    def try_probes(j: int, k: int, pair: Pair) -> tuple[list[Probe], list[Outcome]]:
-        probes = list_probes(rows, pair, n_exchanges)
-        found = [run_probes(rows, pair, batch, on_all, threads) for batch in batches(probes)]
-        return probes, [outcome for outcomes in found for outcome in outcomes]
+    def train(
+        self, store: RowStore, subsets: Sequence[Subset], n_rounds: int, report: ProgressCallback
+    ) -> Ensemble:
+        check_size(len(subsets), self.n_exchanges)
+        start = train_apart(store, subsets, n_rounds, lambda *_: None)
+        if self.loss_on_all:
+            losses = _losses_on_all(store, start.stumps)
+        else:
+            members = zip(start.stumps, start.subsets)
+            losses = [store.rows_of(slots).query(_own_loss, s, slots)[0] for s, slots in members]
+        trained = list(map(Member, start.subsets, start.stumps, losses))
+        return _improve(trained, partial(self._try_probes, store), report)
 
-    return improve(members, try_probes, report)
+    def _try_probes(self, store: RowStore, pair: Pair) -> tuple[list[Probe], list[Outcome]]:
+        rows = store.rows_of(pair[0].slots, pair[1].slots)
+        (probes,) = rows.query(list_probes, pair, self.n_exchanges)
+        found = rows.query_each(run_probes, [(pair, batch) for batch in batches(probes)])
+        outcomes = [outcome for batch in found for outcome in batch]
+        if self.loss_on_all and outcomes:
+            losses = _losses_on_all(store, [s for outcome in outcomes for s in outcome.stumps])
+            both = zip(losses[::2], losses[1::2])
+            outcomes = [outcome._replace(losses=new) for outcome, new in zip(outcomes, both)]
+        return probes, outcomes

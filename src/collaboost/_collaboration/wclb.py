@@ -1,27 +1,23 @@
 """W-CLB: members copy rows from each other during boosting (Algorithms 3 and 4)."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from collaboost._compute.jit import Array, kernel
+from collaboost._arrays import Booleans, Floats, Integers, Records
+from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
-from collaboost._engine.gentle.booster import (
-    MEMBERS_PER_BOOSTER,
-    GentleBooster,
-    Rows,
-    make_boosters,
-)
-from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback, Swap
+from collaboost._engine.gentle.booster import GentleBooster
+from collaboost._engine.gentle.ensemble import Swap
 from collaboost._engine.gentle.stumps import ABSENT, LEFT, RIGHT, TOL, side_of
 from collaboost._engine.gentle.subsets import round_half_up
 
 LABELS = np.array([[-1.0], [1.0]])
 
 # For a member, each of the others in order, with the rows in its slots.
-Donors: TypeAlias = Callable[[int], Iterable[tuple[int, Array]]]
+Donors: TypeAlias = Callable[[int], Iterable[tuple[int, Integers]]]
 
 
 @dataclass
@@ -34,7 +30,7 @@ class DriftGuard:
     positives: int
 
     @classmethod
-    def of(cls, slots: Array, n_negative: int, max_drift: float | None) -> "DriftGuard":
+    def of(cls, slots: Integers, n_negative: int, max_drift: float | None) -> "DriftGuard":
         start = int(np.count_nonzero(slots >= n_negative))
         if max_drift is None:
             return cls(start, -np.inf, np.inf, start)
@@ -43,7 +39,7 @@ class DriftGuard:
         lowest, highest = max(start - drift, 1), min(start + drift, len(slots) - 1)
         return cls(start, min(lowest, start), max(highest, start), start)
 
-    def admits(self, class_out: int) -> Array:
+    def admits(self, class_out: int) -> Booleans:
         """Whether a negative and a positive row may take the place of one of `class_out`."""
         after = self.positives - class_out + np.array([[0], [1]])
         return np.asarray((self.lowest <= after) & (after <= self.highest))
@@ -54,46 +50,11 @@ def collaboration_rounds(collaboration_rate: float, n_rounds: int) -> range:
     return range(period, n_rounds + 1, period) if period else range(0)
 
 
-def count_passes(exchanges: Array, n_members: int) -> int:
+def count_passes(exchanges: Records, n_members: int) -> int:
     """Table 4's count, from a log: the passes of a round in which every member swapped."""
     steps, index = np.unique(exchanges["step"], return_inverse=True)
     swaps = np.bincount(index * n_members + exchanges["member"], minlength=len(steps) * n_members)
     return int(swaps.reshape(-1, n_members).min(axis=1).sum())
-
-
-def train(
-    rows: Rows,
-    subsets: Sequence[Array],
-    n_rounds: int,
-    collaboration_rate: float,
-    n_exchanges: int,
-    max_drift: float | None,
-    threads: ThreadPool,
-    report: ProgressCallback,
-) -> Ensemble:
-    boosters, swaps = make_boosters(rows, subsets), []
-    guards = dict(enumerate(DriftGuard.of(slots, rows.n_negative, max_drift) for slots in subsets))
-
-    def donors(member: int) -> Iterable[tuple[int, Array]]:
-        return ((other, slots) for other, slots in enumerate(subsets) if other != member)
-
-    meetings = collaboration_rounds(collaboration_rate, n_rounds)
-    for done in range(1, n_rounds + 1):
-        for booster in boosters:
-            booster.train(1, threads)
-        if done in meetings:
-            new = []
-            for index, booster in enumerate(boosters):
-                new += collaborate(
-                    booster, index * MEMBERS_PER_BOOSTER, donors, guards, n_exchanges, threads
-                )
-            for swap in new:  # Only now, so that every member saw the same snapshot.
-                subsets[swap.member][swap.slot] = swap.row_in
-            swaps += new
-        report(done, n_rounds)
-    return Ensemble(
-        list(subsets), [s for booster in boosters for s in booster.stumps_by_member()], swaps
-    )
 
 
 def collaborate(
@@ -123,12 +84,16 @@ def collaborate(
 def _exchange(
     booster: GentleBooster, lane: int, member: int, donors: Donors, guard: DriftGuard
 ) -> Swap | None:
-    stumps, weights, n_negative = booster.history[-1], booster.loss.weights, booster.rows.n_negative
+    stumps, weights, n_negative = (
+        booster.history[-1],
+        booster.row_weights.weights,
+        booster.rows.n_negative,
+    )
     stump = stumps.records[lane]
     # A row's margin depends only on its class and its side, so there are six.
     margins = LABELS * stump["outputs"][: ABSENT + 1]
 
-    def first(slots: Array, wanted: Array, in_bag: bool) -> tuple[int, int, int]:
+    def first(slots: Integers, wanted: Booleans, in_bag: bool) -> tuple[int, int, int]:
         codes = booster.rows.matrix.codes
         return first_match(slots, wanted, *stumps, codes, n_negative, weights, lane, in_bag)
 
@@ -161,7 +126,7 @@ def _exchange(
     return None
 
 
-def _account(stump: Any, weight: float, margin_out: float, margin_in: float) -> None:
+def _account(stump: np.void, weight: float, margin_out: float, margin_in: float) -> None:
     """Restate the old stump's figures for the new subset. With y = ±1, (y − f)² = (1 − yf)²."""
     stump["error"] += weight * ((1 - margin_in) ** 2 - (1 - margin_out) ** 2)
     stump["normaliser"] += weight * (np.exp(-margin_in) - np.exp(-margin_out))
@@ -183,13 +148,13 @@ def _train_further(
 
 @kernel
 def first_match(
-    slots: Array,
-    wanted: Array,
-    records: Array,
-    sides: Array,
-    codes: Array,
+    slots: Integers,
+    wanted: Booleans,
+    records: Records,
+    sides: Integers,
+    codes: Integers,
     n_negative: int,
-    weights: Array,
+    weights: Floats,
     lane: int,
     in_bag: bool,
 ) -> tuple[int, int, int]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array: TypeAlias = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
+from collaboost._arrays import Floats, Integers
+
+Function = TypeVar("Function", bound=Callable[..., object])
 
 CACHE_LINE = 64
 # No fastmath: it assumes there is no NaN, and lets the order of sums vary.
@@ -40,23 +41,23 @@ def subroutine(function: Function) -> Function:
 
 
 @kernel
-def _bytes_to_next_line(buffer: Array) -> int:
+def _bytes_to_next_line(buffer: Integers) -> int:
     return int(CACHE_LINE - np.int64(buffer.ctypes.data) % CACHE_LINE)
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
     """An array that starts on a cache line: a vector across two lines costs twice as much."""
     buffer = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, buffer, _bytes_to_next_line(buffer))
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
     array = aligned_empty(shape, dtype)
     array.fill(0)
     return array
 
 
-def aligned_copy(source: Array) -> Array:
+def aligned_copy(source: Floats) -> Floats:
     array = aligned_empty(source.shape, source.dtype)
     array[...] = source
     return array

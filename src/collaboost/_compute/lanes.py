@@ -8,19 +8,44 @@ A kernel learns the number of lanes at compile time from the length of a `Width`
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from collaboost._compute.jit import inlined
 
-Lanes: TypeAlias = Any
+
+class Lanes(Protocol):
+    """What a kernel may do with a vector. A comparison gives a vector of truths."""
+
+    def __add__(self, other: "Operand") -> "Lanes": ...
+    def __radd__(self, other: "Operand") -> "Lanes": ...
+    def __sub__(self, other: "Operand") -> "Lanes": ...
+    def __rsub__(self, other: "Operand") -> "Lanes": ...
+    def __mul__(self, other: "Operand") -> "Lanes": ...
+    def __rmul__(self, other: "Operand") -> "Lanes": ...
+    def __truediv__(self, other: "Operand") -> "Lanes": ...
+    def __rtruediv__(self, other: "Operand") -> "Lanes": ...
+    def __lt__(self, other: "Operand") -> "Lanes": ...
+    def __gt__(self, other: "Operand") -> "Lanes": ...
+    def __ge__(self, other: "Operand") -> "Lanes": ...
+    def __and__(self, other: "Operand") -> "Lanes": ...
+    def __or__(self, other: "Operand") -> "Lanes": ...
+
+
+Operand: TypeAlias = "Lanes | float | np.floating"
 Width: TypeAlias = tuple[int, ...]
-Emit: TypeAlias = Callable[..., Any]
+Emit: TypeAlias = Callable[..., ir.Value]
+# What an intrinsic's typer returns: its signature and its code, or None if the types do not fit.
+Lowering: TypeAlias = tuple[Signature, Emit] | None
 
 I32 = ir.IntType(32)
 
@@ -30,23 +55,33 @@ def width_of(n_lanes: int) -> Width:
 
 
 class LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, count: int) -> None:
+    def __init__(self, dtype: types.Type, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(LanesType)
 class LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: LanesType) -> None:
+    def __init__(self, manager: DataModelManager, lanes: LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def _primitive(typer: Callable[..., Any]) -> Any:
-    return intrinsic(typer)
+def _primitive(typer: Callable[..., Lowering]) -> Callable[..., Lanes]:
+    return cast(Callable[..., Lanes], intrinsic(typer))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: LanesType) -> Any:
+def _reduction(typer: Callable[..., Lowering]) -> Callable[[Lanes], float]:
+    return cast(Callable[[Lanes], float], intrinsic(typer))
+
+
+def _broadcast(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    value: ir.Value,
+    given: types.Type,
+    lanes: LanesType,
+) -> ir.Value:
     if isinstance(given, LanesType):
         return value
     blank = context.get_value_type(lanes)(ir.Undefined)
@@ -54,28 +89,38 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: LanesT
     return builder.shuffle_vector(first, blank, ir.VectorType(I32, lanes.count)(None))
 
 
-def _some_lanes(builder: Any, vector: Any, first: int, count: int) -> Any:
+def _some_lanes(builder: ir.IRBuilder, vector: ir.Value, first: int, count: int) -> ir.Value:
     picks = ir.VectorType(I32, count)(list(range(first, first + count)))
     return builder.shuffle_vector(vector, vector, picks)
 
 
-def _vector_among(*operands: Any) -> Any:
+def _vector_among(*operands: types.Type) -> types.Type:
     """The one vector type among the operands, or None."""
     found = {operand for operand in operands if isinstance(operand, LanesType)}
     return found.pop() if len(found) == 1 else None
 
 
-def _operands(context: Any, builder: Any, given: Any, values: Any) -> list[Any]:
+def _operands(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    given: Sequence[types.Type],
+    values: Sequence[ir.Value],
+) -> list[ir.Value]:
     lanes = _vector_among(*given)
     return [_broadcast(context, builder, value, kind, lanes) for value, kind in zip(values, given)]
 
 
-def _define(function: Any, emit: Emit, *, compares: bool = False) -> None:
-    def typer(left: Any, right: Any) -> Any:
+def _define(function: object, emit: Emit, *, compares: bool = False) -> None:
+    def typer(left: types.Type, right: types.Type) -> types.Type:
         lanes = _vector_among(left, right)
         return LanesType(types.boolean, lanes.count) if lanes is not None and compares else lanes
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         return emit(builder, *_operands(context, builder, signature.args, values))
 
     type_callable(function)(lambda context: typer)
@@ -105,7 +150,13 @@ for _function, _symbol in {operator.lt: "<", operator.gt: ">", operator.ge: ">="
     _define(_function, _comparison(_symbol), compares=True)
 
 
-def _pointer(context: Any, builder: Any, given: Any, values: Any, lanes: LanesType) -> Any:
+def _pointer(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    given: Sequence[types.Type],
+    values: Sequence[ir.Value],
+    lanes: LanesType,
+) -> ir.Value:
     array = context.make_array(given[0])(context, builder, values[0])
     index = context.cast(builder, values[1], given[1], types.intp)
     first = builder.mul(index, index.type(lanes.count))
@@ -117,19 +168,29 @@ def _pointer(context: Any, builder: Any, given: Any, values: Any, lanes: LanesTy
 
 
 @_primitive
-def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+def load(_: Context, array: types.Type, index: types.Type, width: types.Type) -> Lowering:
     """The `index`-th vector of a C-ordered array, whatever its shape."""
     lanes = LanesType(array.dtype, len(width))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         return builder.load(_pointer(context, builder, signature.args, values, lanes), align=4)
 
     return (lanes(array, index, width), emit) if array.layout == "C" else None
 
 
 @_primitive
-def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def store(_: Context, array: types.Type, index: types.Type, lanes: types.Type) -> Lowering:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> None:
         builder.store(values[2], _pointer(context, builder, signature.args, values, lanes), align=4)
 
     fits = array.layout == "C" and array.dtype == lanes.dtype
@@ -137,11 +198,16 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def add_to(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+def add_to(_: Context, array: types.Type, index: types.Type, lanes: types.Type) -> Lowering:
     """Add to a vector in memory, 256 bits at a time: on Zen 5 that beats 512 by a quarter."""
     size = min(lanes.count, 256 // lanes.dtype.bitwidth)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> None:
         whole = _pointer(context, builder, signature.args, values, lanes)
         for first in range(0, lanes.count, size):
             part = _some_lanes(builder, values[2], first, size)
@@ -154,7 +220,7 @@ def add_to(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def splat(_: Any, value: Any, width: Any) -> Any:
+def splat(_: Context, value: types.Type, width: types.Type) -> Lowering:
     """A vector with `value`, in its own precision, in every lane."""
     lanes = LanesType(value, len(width))
     return lanes(value, width), lambda context, builder, _, values: _broadcast(
@@ -163,15 +229,20 @@ def splat(_: Any, value: Any, width: Any) -> Any:
 
 
 @_primitive
-def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def where(_: Context, mask: types.Type, yes: types.Type, no: types.Type) -> Lowering:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         return builder.select(values[0], *_operands(context, builder, (yes, no), values[1:]))
 
     return _vector_among(yes, no)(mask, yes, no), emit
 
 
-def _pairwise(emit: Emit) -> Any:
-    def typer(_: Any, left: Any, right: Any) -> Any:
+def _pairwise(emit: Emit) -> Callable[..., Lanes]:
+    def typer(_: Context, left: types.Type, right: types.Type) -> Lowering:
         return _vector_among(left, right)(left, right), lambda context, builder, _, values: emit(
             builder, *_operands(context, builder, (left, right), values)
         )
@@ -184,31 +255,46 @@ maximum = _pairwise(_extreme(">"))
 
 
 @_primitive
-def mask_of(_: Any, bits: Any, width: Any) -> Any:
+def mask_of(_: Context, bits: types.Type, width: types.Type) -> Lowering:
     """The mask whose lane i is bit i of an integer."""
     count = len(width)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         word = builder.trunc(context.cast(builder, values[0], bits, types.int64), ir.IntType(count))
         return builder.bitcast(word, ir.VectorType(ir.IntType(1), count))
 
     return LanesType(types.boolean, count)(bits, width), emit
 
 
-@_primitive
-def count_true(_: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+@_reduction
+def count_true(_: Context, mask: types.Type) -> Lowering:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         word = builder.bitcast(values[0], ir.IntType(mask.count))
         return builder.ctpop(builder.zext(word, ir.IntType(64)))
 
     return types.int64(mask), emit
 
 
-@_primitive
-def total(_: Any, lanes: Any) -> Any:
+@_reduction
+def total(_: Context, lanes: types.Type) -> Lowering:
     """The sum of the lanes, whose number is a power of two, in a fixed order."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         vector, count = values[0], lanes.count
         while count := count // 2:
             low, high = (_some_lanes(builder, vector, first, count) for first in (0, count))
@@ -219,10 +305,15 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def _power_of_two(_: Any, shifted: Any) -> Any:
+def _power_of_two(_: Context, shifted: types.Type) -> Lowering:
     """2**n, from a float32 whose lowest bits hold n + 127."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        values: Sequence[ir.Value],
+    ) -> ir.Value:
         words = ir.VectorType(I32, shifted.count)
         exponent = builder.shl(builder.bitcast(values[0], words), words([23] * shifted.count))
         return builder.bitcast(exponent, values[0].type)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -47,7 +47,7 @@ class ThreadPool:
         """Results in the order of `tasks`. `cost` is a rough count of operations in all."""
         if self.n_threads == 1 or len(tasks) == 1 or cost < MIN_COST_FOR_THREADS:
             return [function(task) for task in tasks]
-        results: list[Any] = [None] * len(tasks)
+        results: dict[int, Result] = {}
         waiting = deque(enumerate(tasks))
 
         def drain() -> None:
@@ -65,7 +65,7 @@ class ThreadPool:
             waiting.clear()  # After Ctrl-C, the other threads stop at their next task.
         for helper in helpers:
             helper.result()
-        return results
+        return [results[index] for index in range(len(tasks))]
 
 
 ONE_THREAD = ThreadPool(1)

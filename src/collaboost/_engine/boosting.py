@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
 from collaboost._compute.lanes import width_of
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
@@ -18,13 +18,13 @@ class RowState(Protocol[Taken]):
 
     chunks: list[RowChunk]
 
-    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Taken | None) -> Array:
+    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Taken | None) -> Floats:
         """Apply `step` to a chunk's rows, and return their planes × rows × lanes statistics."""
 
-    def new_histograms(self, n_cells: int) -> Array:
+    def new_histograms(self, n_cells: int) -> Floats:
         """Room for chunks × planes × cells × lanes sums."""
 
-    def combine(self, by_chunk: Array) -> Array:
+    def combine(self, by_chunk: Floats) -> Floats:
         """One histogram from those of the chunks."""
 
 
@@ -48,14 +48,14 @@ class BoostingState(Generic[Step]):
     pending: Step | None = None
     round: int = field(default=0, init=False)
 
-    def histogram(self, feature_chunk: FeatureChunk, threads: ThreadPool) -> Array:
+    def histogram(self, feature_chunk: FeatureChunk, threads: ThreadPool) -> Floats:
         """Sums in the feature chunk's cells, after the pending step."""
         step, self.pending = self.pending, None
         return self.histogram_after(step, feature_chunk, threads)
 
     def histogram_after(
         self, step: Step | None, feature_chunk: FeatureChunk, threads: ThreadPool
-    ) -> Array:
+    ) -> Floats:
         chunks, by_chunk = (
             self.row_state.chunks,
             self.row_state.new_histograms(feature_chunk.starts[-1]),

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, kernel
+from collaboost._arrays import Floats, Integers
+from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import Width, add_to, load, splat, store
 
 # Rows whose statistics stay in the second-level cache while the columns visit them.
@@ -33,11 +34,11 @@ def split_rows(start: int, stop: int, n_rows: int, most_cells: int) -> list[RowC
 class FeatureChunk(NamedTuple):
     """Columns that are summed together, and where each one's cells begin in the histogram."""
 
-    columns: Array
-    starts: Array
+    columns: Integers
+    starts: Integers
 
 
-def make_feature_chunk(columns: Array, n_cells: Array) -> FeatureChunk:
+def make_feature_chunk(columns: Integers, n_cells: Integers) -> FeatureChunk:
     starts = np.zeros(len(columns) + 1, np.int64)
     np.add.accumulate(n_cells[columns], out=starts[1:])
     return FeatureChunk(columns, starts)
@@ -45,7 +46,13 @@ def make_feature_chunk(columns: Array, n_cells: Array) -> FeatureChunk:
 
 @kernel
 def accumulate(
-    codes: Array, columns: Array, starts: Array, first: int, stats: Array, out: Array, width: Width
+    codes: Integers,
+    columns: Integers,
+    starts: Integers,
+    first: int,
+    stats: Floats,
+    out: Floats,
+    width: Width,
 ) -> None:
     """Sum `stats` (planes × rows × lanes, from row `first` on) into planes × cells × lanes."""
     n_rows = stats.shape[1]
@@ -86,7 +93,7 @@ def accumulate(
 
 
 @kernel
-def add_chunks(parts: Array, out: Array) -> None:
+def add_chunks(parts: Floats, out: Floats) -> None:
     """Sum over the first axis, in float64 and in order."""
     flat, sums, piece = parts.reshape(len(parts), out.size), out.reshape(out.size), np.empty(2048)
     for start in range(0, len(sums), len(piece)):

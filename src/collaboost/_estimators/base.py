@@ -1,84 +1,149 @@
 """What every estimator shares: once fitted, it answers through its `AdditiveModel`."""
 
-from typing import Any
+import inspect
+from collections.abc import Sequence
+from typing import NamedTuple, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from collaboost._compute.jit import Array
-from collaboost._losses.links import probabilities
+import collaboost
+from collaboost import _pickles
+from collaboost._arrays import Floats, Values
+from collaboost._compute.threads import ThreadPool
+from collaboost._features.table import TableLike
 from collaboost._model.model import AdditiveModel, drop_lone_output
+from collaboost._progress import ProgressCallback, compile_notice, progress
+from collaboost._training.dataset import Dataset, DataSpec
+from collaboost._training.local_dataset import read_dataset
+from collaboost._training.newton.validation_set import Validation
+
+
+class FitArguments(NamedTuple):
+    """What `fit` takes that is not one value for each row."""
+
+    validation: Validation | None = None
+    subsets: Sequence[ArrayLike] | None = None
 
 
 class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
     model_: AdditiveModel
     n_jobs: int | None
+    verbose: bool | int
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        name = type(self).__name__
+        if getattr(collaboost, name, None) is not type(self):  # a user's subclass
+            return object.__reduce_ex__(self, protocol)
+        return _pickles.new_estimator, (name,), self.__getstate__()
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """An older pickle lacks the newer options, which get their defaults."""
+        ours = next(
+            kind for kind in type(self).__mro__ if kind.__module__.startswith("collaboost.")
+        )
+        options = inspect.signature(ours).parameters.values()
+        super().__setstate__(
+            {**{p.name: p.default for p in options if p.default is not p.empty}, **state}
+        )
+
+    def _check_options(self) -> None:
+        raise NotImplementedError
+
+    def _data_spec(self) -> DataSpec:
+        raise NotImplementedError
+
+    def _train(self, dataset: Dataset, given: FitArguments, report: ProgressCallback) -> None:
+        """Call the learner's fit, and set the attributes."""
+        raise NotImplementedError
+
+    def _fit_in_memory(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        given: FitArguments,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
+        self._check_options()
+        with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
+            dataset = read_dataset(self._data_spec(), threads, X, y, sample_weight, groups, offset)
+            with progress(type(self).__name__, self.verbose) as report:
+                self._train(dataset, given, report)
+        return self
+
     def _adopt(self, model: AdditiveModel) -> None:
+        model.info.update({"estimator": type(self).__name__, "options": self._stored_options()})
         self.model_ = model
         self.n_features_in_ = len(model.features)
         self.__dict__.pop("feature_names_in_", None)
         if model.match_by_name:
             self.feature_names_in_ = np.array([feature.name for feature in model.features], object)
-        if model.classes is not None:
-            self.classes_ = model.classes
 
-    def _info(self, n_rows: int) -> dict[str, Any]:
-        """How the model was trained. Threads and progress are left out: they change nothing."""
+    def _stored_options(self) -> dict[str, str | int | float | None]:
+        """Threads and progress are left out: they change nothing."""
         options = {
             name: value.item() if isinstance(value, np.generic) else value
             for name, value in self.get_params().items()
             if name not in ("n_jobs", "verbose")
         }
         simple = str | int | float | None
-        spelled = {
+        return {
             name: value if isinstance(value, simple) and value != np.inf else _describe(value)
             for name, value in options.items()
         }
-        return {"estimator": type(self).__name__, "options": spelled, "rows": n_rows}
 
-    def _scores(self, X: Any, offset: ArrayLike | None, strict: bool) -> Array:
+    def _scores(self, X: TableLike, offset: ArrayLike | None, strict: bool) -> Floats:
         if "model_" not in vars(self):  # scikit-learn's check costs more than scoring a row.
             check_is_fitted(self, "model_")
         rows = self.model_._scorer.read(X, type(self).__name__)
         return self.model_._scores(rows, offset, strict, self.n_jobs)
 
-    def predict(self, X: Any, *, offset: ArrayLike | None = None, strict: bool = False) -> Array:
+    def predict(
+        self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False
+    ) -> Values:
         """Each row's likeliest class, or its expected value. See `AdditiveModel`."""
         scores = self._scores(X, offset, strict)
         return self.model_._predictions(scores)
 
     @property
-    def feature_importances_(self) -> Array:
+    def feature_importances_(self) -> Floats:
         """Each feature's share of the terms' importances. A pair's is split in two."""
         check_is_fitted(self, "model_")
         shares = np.zeros(self.n_features_in_)
-        for term in self.model_.terms:
+        for term in self.model_._terms:
             shares[list(term.features)] += term.importance / len(term.features)
         return shares / (shares.sum() or 1)
 
 
-def _describe(option: Any) -> str:
+def _describe(option: object) -> str:
     is_generator = isinstance(option, np.random.RandomState | np.random.Generator)
     return type(option).__name__ if is_generator else repr(option)
 
 
 class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):  # type: ignore[misc]
+    def _adopt(self, model: AdditiveModel) -> None:
+        super()._adopt(model)
+        self.classes_ = model.classes
+
     def decision_function(
-        self, X: Any, *, offset: ArrayLike | None = None, strict: bool = False
-    ) -> Array:
+        self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False
+    ) -> Floats:
         """The log-odds of ``classes_[1]``, or rows × classes scores for three or more."""
         return drop_lone_output(self._scores(X, offset, strict))
 
     def predict_proba(
-        self, X: Any, *, offset: ArrayLike | None = None, strict: bool = False
-    ) -> Array:
+        self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False
+    ) -> Floats:
         """Rows × classes, in the order of ``classes_``."""
-        return probabilities(self._scores(X, offset, strict))
+        scores = self._scores(X, offset, strict)
+        return self.model_._loss.probabilities(scores)

@@ -1,21 +1,21 @@
-"""The estimators that need no tuning. docs/default-model.md describes how they train."""
+"""The estimators that need no tuning. docs/choosing.md describes how they train."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from dataclasses import replace
+from typing import Literal
 
-import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
-from collaboost._checks import check_choice, check_share
-from collaboost._compute.jit import Array
-from collaboost._estimators.base import AdditiveClassifier
+from collaboost._checks import check_choice
+from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
-from collaboost._features.target import as_outputs, find_classes
-from collaboost._losses import scaling
-from collaboost._messages import quoted
-from collaboost._training.newton.boosters import BinnedRows
-
-Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
+from collaboost._estimators.seeds import RandomState
+from collaboost._losses.quantity import RegressionLoss
+from collaboost._losses.registry import log_loss, regression_class, regression_loss
+from collaboost._losses.regression import LOSS_NAMES
+from collaboost._training.dataset import DataSpec
+from collaboost._training.newton.constraints import ClassWeight, Interactions, Monotone
+from collaboost._training.newton.fit import NewtonOptions
 
 
 class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
@@ -79,15 +79,15 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self,
         *,
         interactions: Interactions = "auto",
-        monotone: Mapping[Any, int] | None = None,
-        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        monotone: Monotone | None = None,
+        class_weight: ClassWeight | None = None,
         exchange: Literal["peer_review"] | None = None,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
         n_jobs: int | None = None,
         verbose: bool | int = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.interactions = interactions
         self.monotone = monotone
@@ -100,34 +100,17 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _read_target(self, target: Array) -> tuple[Array | None, Array]:
-        return find_classes(target)
-
     def _check_options(self) -> None:
         super()._check_options()
         if self.exchange is not None:
             check_choice("exchange, unless None,", self.exchange, ["peer_review"])
 
-    def _exchanges(self) -> bool:
-        return self.exchange is not None
+    def _data_spec(self) -> DataSpec:
+        return DataSpec(self._binning, has_classes=True, make_loss=log_loss)
 
-    def _class_weights(self, classes: Array | None, totals: Array) -> Array | None:
-        if self.class_weight is None or classes is None:
-            return None
-        if not isinstance(self.class_weight, Mapping):
-            check_choice("class_weight, unless a dict or None,", self.class_weight, ["balanced"])
-            return 1 / totals
-        labels = classes.tolist()
-        for label, weight in self.class_weight.items():
-            check_share(f"class_weight[{quoted(label)}]", weight, zero=False, most=1e12)
-            # A fold may lack a class, so a spare label is a slip only if another goes without.
-            if label not in labels and not all(known in self.class_weight for known in labels):
-                raise ValueError(f"class_weight names {quoted(label)}, which is no class of y.")
-        return np.array([self.class_weight.get(label, 1.0) for label in labels], float)
-
-    def _scaling(self, rows: BinnedRows, classes: Array | None, weights: Array) -> scaling.Scaling:
-        assert classes is not None
-        return scaling.for_classes(len(classes), rows.target, weights, rows.offset)
+    def _options(self, given: FitArguments) -> NewtonOptions:
+        options, peer_review = super()._options(given), self.exchange is not None
+        return replace(options, class_weight=self.class_weight, peer_review=peer_review)
 
 
 class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[misc]
@@ -153,15 +136,15 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     def __init__(
         self,
         *,
-        loss: Literal["squared", "huber", "poisson"] = "squared",
+        loss: str = "squared",
         interactions: Interactions = "auto",
-        monotone: Mapping[Any, int] | None = None,
+        monotone: Monotone | None = None,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
         n_jobs: int | None = None,
         verbose: bool | int = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.loss = loss
         self.interactions = interactions
@@ -173,17 +156,18 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.verbose = verbose
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        if isinstance(self.loss, str) and self.loss in LOSS_NAMES:
+            tags.target_tags.positive_only = not regression_class(self.loss).takes_negatives
         return tags
 
     def _check_options(self) -> None:
         super()._check_options()
-        check_choice("loss", self.loss, ("squared", "huber", "poisson"))
+        self._make_loss()
 
-    def _read_target(self, target: Array) -> tuple[Array | None, Array]:
-        return None, as_outputs(target, None)
+    def _make_loss(self) -> RegressionLoss:
+        return regression_loss(self.loss, None, self.get_params())
 
-    def _scaling(self, rows: BinnedRows, classes: Array | None, weights: Array) -> scaling.Scaling:
-        return scaling.for_quantity(self.loss, rows.target, weights, rows.offset)
+    def _data_spec(self) -> DataSpec:
+        return DataSpec(self._binning, has_classes=False, make_loss=lambda _: self._make_loss())

@@ -1,21 +1,20 @@
 """The four learners of Arsov et al. (2017). docs/method.md defines them."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._checks import check_choice, check_count, check_share, draw_seed
+from collaboost._checks import check_choice, check_count, check_share
 from collaboost._collaboration import sclb, wclb
-from collaboost._compute.jit import Array
-from collaboost._compute.threads import ThreadPool
-from collaboost._engine.gentle.booster import Rows
-from collaboost._engine.gentle.ensemble import Ensemble, ProgressCallback
-from collaboost._engine.gentle.subsets import draw_subset
-from collaboost._engine.random_numbers import spawn_seeds
-from collaboost._estimators.paper_base import Facts, PaperEstimator, curve
+from collaboost._collaboration.wclb_groups import WCLB
+from collaboost._estimators.base import FitArguments
+from collaboost._estimators.paper_base import PaperEstimator
+from collaboost._estimators.seeds import RandomState, draw_seed
+from collaboost._features.table import TableLike
+from collaboost._training.gentle.fit import Bagging, Collaboration, GentleFit, GentleOptions
 
 
 class GentleBoostClassifier(PaperEstimator):
@@ -69,10 +68,9 @@ class GentleBoostClassifier(PaperEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on an array or any dataframe, which may hold text, dates and missing values."""
-        self._fit(X, y, sample_weight, None)
-        return self
+        return self._fit_in_memory(X, y, sample_weight, FitArguments())
 
 
 class SubbaggedGentleBoostClassifier(PaperEstimator):
@@ -107,7 +105,7 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
         max_bins: int | Literal["auto"] | None = "auto",
         n_jobs: int | None = None,
         verbose: bool | int = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_rounds = n_rounds
         self.n_members = n_members
@@ -119,7 +117,7 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
@@ -130,18 +128,22 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
         `subsets` gives each member's row numbers in slot order, in place of ``n_members``
         and ``subsample``.
         """
-        self._fit(X, y, sample_weight, subsets)
-        return self
+        return self._fit_in_memory(X, y, sample_weight, FitArguments(subsets=subsets))
 
     def _check_options(self) -> None:
         super()._check_options()
         check_count("n_members", self.n_members, 1)
         check_share("subsample", self.subsample, zero=False)
 
-    def _draw_subsets(self, n_negative: int, n_rows: int, threads: ThreadPool) -> list[Array]:
-        seeds = spawn_seeds(draw_seed(self.random_state), self.n_members)
-        draw = partial(draw_subset, n_negative, n_rows, self.subsample)
-        return threads.map(draw, seeds, n_rows * self.n_members)
+    def _collaboration(self) -> Collaboration | None:
+        return None
+
+    def _options(self, given: FitArguments) -> GentleOptions:
+        options = replace(super()._options(given), collaboration=self._collaboration())
+        if given.subsets is not None:
+            return replace(options, subsets=given.subsets)
+        seed = draw_seed(self.random_state)
+        return replace(options, bagging=Bagging(self.n_members, self.subsample, seed))
 
 
 class WCLBClassifier(SubbaggedGentleBoostClassifier):
@@ -185,7 +187,7 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
         max_bins: int | Literal["auto"] | None = "auto",
         n_jobs: int | None = None,
         verbose: bool | int = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         super().__init__(
             n_rounds=n_rounds,
@@ -207,15 +209,16 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
         if self.max_drift is not None:
             check_share("max_drift, unless None,", self.max_drift, zero=True, most=np.inf)
 
-    def _train(
-        self, rows: Rows, subsets: Sequence[Array], threads: ThreadPool, report: ProgressCallback
-    ) -> Ensemble:
-        rule = self.collaboration_rate, self.n_exchanges, self.max_drift
-        return wclb.train(rows, subsets, self.n_rounds, *rule, threads, report)
+    def _collaboration(self) -> Collaboration:
+        return WCLB(
+            collaboration_rate=self.collaboration_rate,
+            n_exchanges=self.n_exchanges,
+            max_drift=self.max_drift,
+        )
 
-    def _finish(self, ensemble: Ensemble, facts: Facts) -> None:
-        super()._finish(ensemble, facts)
-        self.n_collaborations_ = wclb.count_passes(self.exchanges_, len(self.subsets_))
+    def _keep(self, fit: GentleFit) -> None:
+        super()._keep(fit)
+        self.n_collaborations_ = wclb.count_passes(fit.exchanges, len(fit.subsets))
 
 
 class SCLBClassifier(SubbaggedGentleBoostClassifier):
@@ -259,7 +262,7 @@ class SCLBClassifier(SubbaggedGentleBoostClassifier):
         max_bins: int | Literal["auto"] | None = "auto",
         n_jobs: int | None = None,
         verbose: bool | int = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         super().__init__(
             n_rounds=n_rounds,
@@ -279,18 +282,10 @@ class SCLBClassifier(SubbaggedGentleBoostClassifier):
         check_choice("loss_on", self.loss_on, ("subset", "all"))
         sclb.check_size(self.n_members, self.n_exchanges)
 
-    def _train(
-        self, rows: Rows, subsets: Sequence[Array], threads: ThreadPool, report: ProgressCallback
-    ) -> Ensemble:
-        sclb.check_size(len(subsets), self.n_exchanges)
-        on_all = self.loss_on == "all"
-        return sclb.train(rows, subsets, self.n_rounds, self.n_exchanges, on_all, threads, report)
+    def _collaboration(self) -> Collaboration:
+        return sclb.SCLB(n_exchanges=self.n_exchanges, loss_on_all=self.loss_on == "all")
 
-    def _curves(self, ensemble: Ensemble) -> list[dict[str, Any]]:
-        losses = np.array(ensemble.pair_losses)
-        return [curve("Clipped loss", "pair", losses, 0, ensemble.swaps)]
-
-    def _finish(self, ensemble: Ensemble, facts: Facts) -> None:
-        super()._finish(ensemble, facts)
-        self.n_collaborations_ = len(ensemble.swaps) // 2
-        self.pair_losses_ = np.array(ensemble.pair_losses)
+    def _keep(self, fit: GentleFit) -> None:
+        super()._keep(fit)
+        self.n_collaborations_ = len(fit.exchanges) // 2
+        self.pair_losses_ = fit.pair_losses

@@ -1,18 +1,18 @@
 """From what `fit` is given to features and bin numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Scalar, Values
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix, code_type
 from collaboost._features.bins import bin_rows
 from collaboost._features.feature import Feature
-from collaboost._features.table import Table, read_table
-from collaboost._features.target import check_target, check_weights, scaled_to_mean_one
+from collaboost._features.table import Table, TableLike, read_table
+from collaboost._features.target import check_target, check_weights
 from collaboost._features.validation import encode
 
 
@@ -21,20 +21,20 @@ class TrainingSet:
     """The rows of positive weight. `kept` has their numbers among the `n_given`, if any went."""
 
     table: Table
-    target: Array
-    weights: Array | None
-    kept: Array | None
+    target: Values
+    weights: Floats | None
+    kept: Integers | None
     n_given: int
 
     @property
     def n_rows(self) -> int:
         return len(self.target)
 
-    def keep(self, values: Array) -> Array:
+    def keep(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         return values if self.kept is None else values[self.kept]
 
 
-def read_rows(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+def read_rows(X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None) -> TrainingSet:
     """All or part of a training set. It may be empty, and its weights are as given."""
     table = read_table(X)
     n_rows, n_columns = shape = table.values.shape
@@ -46,13 +46,6 @@ def read_rows(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         return TrainingSet(table, target, weights, None, n_rows)
     kept = np.flatnonzero(weights)
     return TrainingSet(table.take(kept), target[kept], weights[kept], kept, n_rows)
-
-
-def read_training_set(X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-    data = read_rows(X, y, sample_weight)
-    if data.n_given == 0:
-        raise ValueError("X has no rows.")
-    return data if data.weights is None else replace(data, weights=scaled_to_mean_one(data.weights))
 
 
 def bin_table(

@@ -1,16 +1,14 @@
 """Submitting plain tasks, and waiting for them without hanging."""
 
-import copy
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import TypeVar
 
 import distributed
+from distributed import Client, Future, Scheduler
 
-Future: TypeAlias = Any
 Value = TypeVar("Value")
 
 CONNECT_SECONDS, SECONDS_WITHOUT_WORKERS = 5, 60
@@ -18,27 +16,11 @@ CONNECT_SECONDS, SECONDS_WITHOUT_WORKERS = 5, 60
 USABLE_MEMORY = 0.7
 
 
-@dataclass(frozen=True)
-class Sized(Generic[Value]):
-    """Tells Dask how large a value is, so that it moves tasks to it and not it to tasks."""
-
-    value: Value
-    n_bytes: int
-
-    def __sizeof__(self) -> int:
-        return self.n_bytes
-
-
-def fork(state: Value, shared: Iterable[Any]) -> Value:
-    """A copy to work on, since a task may be run again on the same input."""
-    return copy.deepcopy(state, {id(item): item for item in shared})
-
-
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self.client = client
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+    def submit(self, function: Callable[..., object], *arguments: object) -> Future:
         return self.client.submit(function, *arguments, pure=False)
 
     def item(self, future: Future, index: int) -> Future:
@@ -61,15 +43,16 @@ class Cluster:
                         f"The cluster has had no workers for {SECONDS_WITHOUT_WORKERS} seconds."
                     ) from None
 
-    def gather(self, futures: Sequence[Future]) -> list[Any]:
+    def gather(self, futures: Sequence[Future]) -> list[Value]:
         self.wait(futures)
         return list(self.client.gather(list(futures)))
 
-    def fold(self, merge: Callable[..., Any], futures: Sequence[Future]) -> Any:
+    def fold(self, merge: Callable[..., Value], futures: Sequence[Future]) -> Value:
         """Merge in a fixed tree on the workers, so that the client receives one result."""
         while len(futures) > 1:
             futures = [self.submit(merge, *futures[i : i + 8]) for i in range(0, len(futures), 8)]
-        return self.gather(futures)[0]
+        merged: list[Value] = self.gather(futures)
+        return merged[0]
 
     def require_room(self, n_bytes: float, what: str, remedy: str) -> None:
         limits = self.client.run_on_scheduler(_memory_limits)
@@ -80,12 +63,12 @@ class Cluster:
             )
 
 
-def _memory_limits(dask_scheduler: Any) -> list[int]:
+def _memory_limits(dask_scheduler: Scheduler) -> list[int]:
     return [worker.memory_limit for worker in dask_scheduler.workers.values()]
 
 
 @contextmanager
-def connected(client: Any) -> Iterator[Cluster]:
+def connected(client: Client | str | None) -> Iterator[Cluster]:
     """`client` is a Client, a scheduler's address, or None for the current client."""
     if client is None:
         try:

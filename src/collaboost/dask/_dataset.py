@@ -1,149 +1,138 @@
-"""Partitions as bin numbers: the only form in which rows move between workers."""
+"""A training set that is binned, and spread over a cluster."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import dask
 import numpy as np
+from dask.delayed import Delayed
+from distributed import Future
+from pandas.util import hash_array
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
+from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ONE_THREAD
-from collaboost._engine.binned_matrix import BinnedMatrix, code_type
+from collaboost._engine.binned_matrix import code_type
+from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.feature import Feature
-from collaboost._features.target import as_outputs, check_offset, refuse_missing
-from collaboost._training.newton.boosters import BinnedRows, count_outputs
-from collaboost._training.training_set import bin_table
-from collaboost.dask._cluster import Cluster, Future
+from collaboost._features.target import refuse_missing
+from collaboost._losses.base import Loss
+from collaboost._training.dataset import (
+    BinnedRows,
+    DatasetInfo,
+    RowBlock,
+    bin_training_rows,
+    class_totals,
+    join_rows,
+)
+from collaboost.dask._cluster import Cluster
+from collaboost.dask._executor import ClusterExecutor
 from collaboost.dask._features import InferredFeatures, read_partition
 from collaboost.dask._partitions import Partition, checked_vector
+from collaboost.dask._row_store import ClusterRowStore, group_size
 
 
-@dataclass(frozen=True)
-class Binned:
-    rows: BinnedRows
-    numbers: Array  # each row's number in the whole of X
-    groups: Array | None  # hashes, which are the same on every worker
-
-    def __sizeof__(self) -> int:
-        arrays = self.rows.matrix.codes, *self.rows[1:], self.numbers, self.groups
-        return sum(array.nbytes for array in arrays if array is not None)
-
-    def take(self, index: Array) -> "Binned":
-        def some(array: Array | None) -> Any:
-            return None if array is None else array[index]
-
-        matrix, *rest = self.rows
-        return Binned(
-            BinnedRows(matrix.take(index), *map(some, rest)), some(self.numbers), some(self.groups)
-        )
-
-
-def joined(*parts: Binned) -> Binned:
-    def join(arrays: Any) -> Any:
-        return None if arrays[0] is None else np.concatenate(arrays)
-
-    matrices, *rest = zip(*(part.rows for part in parts))
-    matrix = BinnedMatrix(
-        np.hstack([each.codes for each in matrices]), matrices[0].n_cells, matrices[0].categorical
-    )
-    numbers, groups = join([part.numbers for part in parts]), join([part.groups for part in parts])
-    return Binned(BinnedRows(matrix, *map(join, rest)), numbers, groups)
-
-
-class _Recipe(NamedTuple):
+class _Binning(NamedTuple):
     features: tuple[Feature, ...]
-    classes: Array | None
+    loss: Loss
     n_rows: int
     n_given: int
     heaviest: float
     mean_weight: float
 
 
-def _bin(partition: Partition, first: int, recipe: _Recipe) -> Binned:
+def _bin(partition: Partition, first: int, plan: _Binning) -> BinnedRows:
     data = read_partition(partition)
-    matrix = bin_table(data.table, recipe.features, recipe.n_rows, ONE_THREAD)
-    target = as_outputs(data.target, recipe.classes)
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    offset, groups = partition.offset, partition.groups
-    if offset is not None:
-        offset = data.keep(check_offset(offset, (data.n_given, count_outputs(recipe.classes))))
-    if groups is not None:
-        from pandas.util import hash_array
-
-        groups = data.keep(checked_vector("groups", groups, data.n_given))
+    rows = bin_training_rows(
+        data, plan.features, plan.loss, plan.n_rows, ONE_THREAD, partition.offset
+    )
+    hashes = None  # They are the same on every worker.
+    if partition.groups is not None:
+        groups = data.keep(checked_vector("groups", partition.groups, data.n_given))
         refuse_missing("groups", groups)
-        groups = hash_array(groups.astype(object) if groups.dtype.kind in "US" else groups)
-    numbers = data.keep(np.arange(first, first + data.n_given, dtype=position_type(recipe.n_given)))
-    scaled = weights / recipe.heaviest / (recipe.mean_weight / recipe.heaviest)
-    return Binned(
-        BinnedRows(
-            matrix, target if recipe.classes is None else target.astype(np.int16), scaled, offset
-        ),
-        numbers,
-        groups,
+        hashes = hash_array(groups.astype(object) if groups.dtype.kind in "US" else groups)
+    return replace(
+        rows,
+        weights=rows.weights / plan.heaviest / (plan.mean_weight / plan.heaviest),
+        groups=hashes,
+        numbers=rows.numbers.astype(position_type(plan.n_given)) + first,
     )
 
 
-class CellCounts(NamedTuple):
-    counts: Array
-    class_totals: Array
-    n_negative: list[int]  # by partition
+class _Totals(NamedTuple):
+    by_cell: Floats
+    by_class: Floats
+    uses_offset: bool
 
 
-def _tally(part: Binned, n_classes: int) -> CellCounts:
-    matrix, target, weights, _ = part.rows
-    totals = np.bincount(target, weights, n_classes) if n_classes else np.empty(0)
-    return CellCounts(matrix.counts(weights), totals, [int(np.count_nonzero(target == 0))])
+def _totals(rows: BinnedRows, loss: Loss) -> _Totals:
+    counts = rows.matrix.counts(rows.weights)
+    return _Totals(counts, class_totals(rows, loss), rows.offset is not None)
 
 
-def _add_tallies(*tallies: CellCounts) -> CellCounts:
-    counts, totals, n_negative = zip(*tallies)
-    return CellCounts(
-        np.sum(counts, axis=0), np.sum(totals, axis=0), [n for some in n_negative for n in some]
-    )
+def _add_totals(*totals: _Totals) -> _Totals:
+    by_cell, by_class, uses_offset = zip(*totals)
+    return _Totals(np.sum(by_cell, axis=0), np.sum(by_class, axis=0), any(uses_offset))
 
 
-@dataclass(frozen=True)
+def _split(part: BinnedRows, n_blocks: int, seed: int) -> list[BinnedRows]:
+    """Rows go to blocks by a hash, so a block is a fair sample however the table is sorted."""
+    keys = (part.numbers if part.groups is None else part.groups).astype(np.uint64)
+    blocks = (hash_array(keys + np.uint64(seed)) % np.uint64(n_blocks)).astype(np.intp)
+    ends = np.cumsum(np.bincount(blocks, minlength=n_blocks))[:-1]
+    return list(map(part.take, np.split(np.argsort(blocks, kind="stable"), ends)))
+
+
+def _block(number: int, *parts: BinnedRows) -> RowBlock:
+    return RowBlock(join_rows(*parts), number)
+
+
+@dataclass
 class PartitionedDataset:
-    """A training set that is binned, and spread over the cluster."""
-
+    cluster: Cluster
     parts: list[Future]
-    sizes: list[int]
-    n_given: int
-    features: tuple[Feature, ...]
-    by_name: bool
-    classes: Array | None
-    tally: CellCounts
+    info: DatasetInfo
+    block_rows: int
+    threads = ONE_THREAD
+    is_in_memory = False
+
+    def _hand_over(self) -> list[Future]:
+        """Dask frees the partitions once their rows are in another form."""
+        parts, self.parts = self.parts, []
+        return parts
 
     @property
-    def n_rows(self) -> int:
-        return sum(self.sizes)
-
-    @property
-    def counts(self) -> list[Array]:
-        return np.split(
-            self.tally.counts, np.cumsum([f.missing_cell + 1 for f in self.features])[:-1]
-        )
-
-    @property
-    def code_bytes(self) -> int:
+    def _code_bytes(self) -> int:
         """In one row."""
-        kind = code_type(self.n_rows, max(feature.missing_cell + 1 for feature in self.features))
-        return len(self.features) * np.dtype(kind).itemsize
+        kind = code_type(self.info.n_rows, max(map(len, self.info.counts)))
+        return len(self.info.features) * np.dtype(kind).itemsize
+
+    def blocks(self, seed: int, bytes_per_row: int) -> Executor[RowBlock]:
+        cluster, n_blocks = self.cluster, -(-self.info.n_rows // self.block_rows)
+        n_rows = self.info.n_rows // n_blocks
+        n_bytes = n_rows * (bytes_per_row + 2 * self._code_bytes)
+        cluster.require_room(n_bytes, f"A block of {n_rows:,} rows", "Lower block_rows.")
+        split = [cluster.submit(_split, part, n_blocks, seed) for part in self._hand_over()]
+        blocks = [
+            cluster.submit(_block, number, *(cluster.item(part, number) for part in split))
+            for number in range(n_blocks)
+        ]
+        return ClusterExecutor(cluster, blocks)
+
+    def row_store(self, precision: type, needs: GroupNeeds) -> RowStore:
+        size = group_size(self.cluster, needs, self.info.n_rows, self.block_rows, self._code_bytes)
+        return ClusterRowStore(self.cluster, self._hand_over(), precision, size)
 
 
 def bin_partitions(
-    cluster: Cluster, parts: list[Any], agreement: InferredFeatures
+    cluster: Cluster, parts: list[Delayed], inferred: InferredFeatures, loss: Loss, block_rows: int
 ) -> PartitionedDataset:
-    features, summary, n_rows = agreement
+    features, summary, n_rows = inferred
     given, sizes = np.array(summary.sizes).T
-    n_given, classes = int(given.sum()), summary.labels
-    recipe = _Recipe(
-        features, classes, n_rows, n_given, summary.heaviest, summary.total_weight / n_rows
-    )
-    shared = dask.delayed(recipe, traverse=False)
-    firsts = (np.cumsum(given) - given).tolist()
+    n_given, mean_weight = int(given.sum()), summary.total_weight / n_rows
+    plan = _Binning(features, loss, n_rows, n_given, summary.heaviest, mean_weight)
+    shared, firsts = dask.delayed(plan, traverse=False), (np.cumsum(given) - given).tolist()
     binned = cluster.client.compute(
         [
             dask.delayed(_bin)(part, first, shared)
@@ -151,14 +140,15 @@ def bin_partitions(
             if n
         ]
     )
-    n_classes = 0 if classes is None else len(classes)
-    tally = cluster.fold(_add_tallies, [cluster.submit(_tally, part, n_classes) for part in binned])
-    return PartitionedDataset(
-        binned,
-        sizes[sizes > 0].tolist(),
-        n_given,
-        features,
-        summary.names is not None,
-        classes,
-        tally,
+    totals = cluster.fold(_add_totals, [cluster.submit(_totals, part, loss) for part in binned])
+    info = DatasetInfo(
+        features=features,
+        by_name=summary.names is not None,
+        loss=loss,
+        counts=np.split(totals.by_cell, np.cumsum([f.missing_cell + 1 for f in features])[:-1]),
+        class_totals=totals.by_class,
+        n_rows=n_rows,
+        n_given=n_given,
+        uses_offset=totals.uses_offset,
     )
+    return PartitionedDataset(cluster, binned, info, block_rows)

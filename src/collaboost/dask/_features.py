@@ -1,18 +1,21 @@
 """Agreeing on levels, classes and bins, which come out as they would on one machine."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import dask
 import numpy as np
+from dask.delayed import Delayed
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
 from collaboost._features.feature import Feature, Kind
-from collaboost._features.target import check_classes, number_values
+from collaboost._features.target import check_classes, distinct_values
 from collaboost._messages import quoted
+from collaboost._training.dataset import DataSpec
 from collaboost._training.training_set import TrainingSet, read_rows
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._partitions import Partition
@@ -31,9 +34,10 @@ class Summary:
     sizes: list[tuple[int, int]]  # each one's rows as given, and those of positive weight
     names: tuple[str, ...] | None = None
     kinds: tuple[Kind | None, ...] = ()  # None while a column has shown no value
-    extremes: Any = None
-    levels: Any = None  # by column: counts, or None for an id with too many to keep
-    labels: Any = None
+    extremes: Floats = field(default_factory=lambda: np.empty((3, 0)))
+    # By column: each level's count, or None for an id with too many to keep.
+    levels: dict[int, Counter[str] | None] = field(default_factory=dict)
+    labels: Values = field(default_factory=lambda: np.empty(0))
     heaviest: float = 0.0
     total_weight: float = 0.0
 
@@ -49,15 +53,15 @@ def summarise(partition: Partition, has_classes: bool) -> Summary:
     levels = {
         c: _bounded(names[c], Counter(inference.count_levels(table, c))) for c in table.levels
     }
-    labels = _distinct(data.target) if has_classes else None
+    labels = _distinct(data.target) if has_classes else np.empty(0)
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     return Summary(
         sizes, table.names, kinds, extremes, levels, labels, weights.max(), weights.sum()
     )
 
 
-def _distinct(target: Array) -> Array:
-    labels = number_values(target, "Unknown label type: y")[0]
+def _distinct(target: Floats) -> Floats:
+    labels = distinct_values(target, "Unknown label type: y")
     if len(labels) > 1:
         check_classes(labels)
     return labels
@@ -88,21 +92,24 @@ def merge(*summaries: Summary) -> Summary:
     levels = {}
     for column in {column for summary in filled for column in summary.levels}:
         parts = [summary.levels.get(column, Counter()) for summary in filled]
-        levels[column] = None if None in parts else _bounded(names[column], sum(parts, Counter()))
-    labels = [summary.labels for summary in filled if summary.labels is not None]
+        total = sum(filter(None, parts), Counter[str]())
+        levels[column] = None if None in parts else _bounded(names[column], total)
+    labels = [summary.labels for summary in filled]
     return replace(
         filled[0],
         sizes=sizes,
         kinds=tuple(kinds),
         extremes=inference.merge_extremes([summary.extremes for summary in filled]),
         levels=levels,
-        labels=_distinct(np.concatenate(labels)) if labels else None,
+        labels=_distinct(np.concatenate(labels)),
         heaviest=max(summary.heaviest for summary in filled),
         total_weight=sum(summary.total_weight for summary in filled),
     )
 
 
-def _sample_columns(partition: Partition, rows: Array | None, groups: list[Array]) -> list[Array]:
+def _sample_columns(
+    partition: Partition, rows: Integers | None, groups: list[Integers]
+) -> list[Floats]:
     """Each column's sampled values, sorted apart, so that no row leaves its partition."""
     values = read_partition(partition).table.values
     sample = np.sort(values if rows is None else values[rows], axis=0).astype(np.float64)
@@ -110,7 +117,7 @@ def _sample_columns(partition: Partition, rows: Array | None, groups: list[Array
 
 
 def _describe(
-    columns: list[tuple[str, Kind, Array]], binning: inference.Binning, *samples: Array
+    columns: list[tuple[str, Kind, Floats]], binning: inference.Binning, *samples: Floats
 ) -> list[Feature]:
     return [
         inference.describe_numbers(name, kind, values, extremes, binning)
@@ -124,11 +131,9 @@ class InferredFeatures(NamedTuple):
     n_rows: int
 
 
-def infer_on_cluster(
-    cluster: Cluster, parts: list[Any], binning_for: Any, has_classes: bool
-) -> InferredFeatures:
+def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> InferredFeatures:
     """Two passes over the partitions, neither of which keeps them in memory."""
-    client = cluster.client
+    client, has_classes = cluster.client, spec.has_classes
     summary = cluster.fold(
         merge, client.compute([dask.delayed(summarise)(p, has_classes) for p in parts])
     )
@@ -139,11 +144,11 @@ def infer_on_cluster(
     if has_classes:
         check_classes(summary.labels)
     binning, names = (
-        binning_for(n_rows),
+        spec.binning(n_rows),
         summary.names or inference.default_names(len(summary.kinds)),
     )
     sampled, firsts = inference.quantile_rows(n_rows, binning), np.cumsum(sizes) - sizes
-    rows: list[Any] = [None] * len(parts)
+    rows: Sequence[Integers | None] = [None] * len(parts)
     if sampled is not None:
         rows = [
             own - first
@@ -165,9 +170,8 @@ def infer_on_cluster(
         described.append(
             cluster.submit(_describe, columns, binning, *(cluster.item(s, index) for s in samples))
         )
-    features = dict(
-        zip(np.concatenate(groups).tolist(), (f for fs in cluster.gather(described) for f in fs))
-    )
+    found: list[list[Feature]] = cluster.gather(described)
+    features = dict(zip(np.concatenate(groups).tolist(), (f for some in found for f in some)))
     for column, counts in summary.levels.items():
         features[column] = inference.describe_text(
             names[column], counts or {}, bool(summary.extremes[2, column])

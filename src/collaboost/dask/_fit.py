@@ -1,37 +1,39 @@
 """`collaboost.dask.fit`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from dask.delayed import Delayed
+from dask.typing import DaskCollection
+from distributed import Client
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
 from collaboost._checks import check_count
-from collaboost._compute.jit import Array
+from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
+from collaboost._losses.base import Label
 from collaboost._progress import progress
-from collaboost.dask._binned import bin_partitions
+from collaboost._training.newton.validation_set import Validation
 from collaboost.dask._cluster import Cluster, connected
-from collaboost.dask._default import fit_default
+from collaboost.dask._dataset import bin_partitions
 from collaboost.dask._features import infer_on_cluster
-from collaboost.dask._paper import fit_paper
 from collaboost.dask._partitions import partitions
 
-Estimator = TypeVar("Estimator")
+Estimator = TypeVar("Estimator", bound=AdditiveEstimator)
 BLOCK_ROWS = 1_000_000
 
 
 def fit(
     estimator: Estimator,
-    X: Any,
-    y: Any,
-    client: Any = None,
+    X: DaskCollection,
+    y: DaskCollection,
+    client: Client | str | None = None,
     *,
-    sample_weight: Any = None,
-    groups: Any = None,
-    offset: Any = None,
-    validation: tuple[Any, ...] | None = None,
+    sample_weight: DaskCollection | None = None,
+    groups: DaskCollection | None = None,
+    offset: DaskCollection | None = None,
+    validation: Validation | None = None,
     subsets: Sequence[ArrayLike] | None = None,
     block_rows: int = BLOCK_ROWS,
 ) -> Estimator:
@@ -67,11 +69,11 @@ def fit(
     check_arguments(estimator, groups=groups, offset=offset, validation=validation, subsets=subsets)
     parts = partitions(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
     with connected(client) as cluster:
-        fit_partitions(cluster, estimator, parts, block_rows, validation, subsets)
+        fit_partitions(cluster, estimator, parts, block_rows, FitArguments(validation, subsets))
     return estimator
 
 
-def check_arguments(estimator: Any, **given: Any) -> None:
+def check_arguments(estimator: object, **given: object) -> None:
     if not isinstance(estimator, DefaultEstimator | SubbaggedGentleBoostClassifier):
         raise TypeError(
             f"{type(estimator).__name__} cannot train on a cluster: only collaboost's bagged "
@@ -85,19 +87,19 @@ def check_arguments(estimator: Any, **given: Any) -> None:
 
 def fit_partitions(
     cluster: Cluster,
-    estimator: Any,
-    parts: list[Any],
+    estimator: AdditiveEstimator,
+    parts: list[Delayed],
     block_rows: int,
-    validation: Any = None,
-    subsets: Any = None,
-    on_classes: Callable[[Array | None], None] = lambda classes: None,
+    given: FitArguments,
+    on_labels: Callable[[list[Label]], None] = lambda labels: None,
 ) -> None:
     check_count("block_rows", block_rows, 100)
-    agreement = infer_on_cluster(cluster, parts, estimator._binning, is_classifier(estimator))
-    on_classes(agreement.summary.labels)
-    data = bin_partitions(cluster, parts, agreement)
+    spec = estimator._data_spec()
+    inferred = infer_on_cluster(cluster, parts, spec)
+    loss = spec.make_loss(inferred.summary.labels)
+    on_labels(loss.labels)
+    dataset = bin_partitions(cluster, parts, inferred, loss, block_rows)
     with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
-        if isinstance(estimator, DefaultEstimator):
-            fit_default(cluster, estimator, data, block_rows, validation, report)
-        else:
-            fit_paper(cluster, estimator, data, block_rows, subsets, report)
+        estimator._train(dataset, given, report)
+    if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.
+        estimator.model_.info["block_rows"] = block_rows

@@ -1,22 +1,27 @@
 """Dask frames and arrays as a list of partitions, each with all that belongs to its rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask
 import dask.array
+from dask.delayed import Delayed
+from dask.typing import DaskCollection
+from numpy.typing import ArrayLike
 
+from collaboost._arrays import Values
+from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector
 
 
 class Partition(NamedTuple):
-    X: Any
-    y: Any
-    sample_weight: Any = None
-    groups: Any = None
-    offset: Any = None
+    X: TableLike
+    y: ArrayLike | None
+    sample_weight: ArrayLike | None = None
+    groups: ArrayLike | None = None
+    offset: ArrayLike | None = None
 
 
-def pieces(name: str, collection: Any) -> list[Any]:
+def pieces(name: str, collection: DaskCollection) -> list[Delayed]:
     """Delayed runs of whole rows, in order."""
     if isinstance(collection, dask.array.Array):
         if collection.ndim == 2 and collection.numblocks[1] > 1:
@@ -31,12 +36,14 @@ def pieces(name: str, collection: Any) -> list[Any]:
     return list(collection.to_delayed(optimize_graph=False))
 
 
-def partitions(X: Any, **vectors: Any) -> list[Any]:
+def partitions(X: DaskCollection, **vectors: DaskCollection | None) -> list[Delayed]:
     """Delayed `Partition`s. `vectors` are its other fields, in order."""
     columns = [pieces("X", X)]
     for name, vector in vectors.items():
         if (
-            all(isinstance(a, dask.array.Array) for a in (X, vector))
+            isinstance(X, dask.array.Array)
+            and vector is not None
+            and isinstance(vector, dask.array.Array)
             and X.shape[0] == vector.shape[0]
         ):
             vector = vector.rechunk({0: X.chunks[0]})
@@ -49,5 +56,5 @@ def partitions(X: Any, **vectors: Any) -> list[Any]:
     return [dask.delayed(Partition)(*fields) for fields in zip(*columns)]
 
 
-def checked_vector(name: str, values: Any, n_rows: int) -> Any:
+def checked_vector(name: str, values: ArrayLike, n_rows: int) -> Values:
     return as_vector(f"In each partition, {name}", values, n_rows)

@@ -1,33 +1,40 @@
 """Prediction over partitions."""
 
-from typing import Any
+from typing import TypeAlias
 
 import dask
 import dask.array
 import numpy as np
+from dask.typing import DaskCollection
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Values
+from collaboost._estimators.base import AdditiveEstimator
 from collaboost._model.model import AdditiveModel
 from collaboost.dask._partitions import Partition, partitions
 
+Fitted: TypeAlias = AdditiveModel | AdditiveEstimator
 
-def _score(model: AdditiveModel, method: str, partition: Partition, strict: bool) -> Array:
+
+def _score(model: AdditiveModel, method: str, partition: Partition, strict: bool) -> Values:
     return np.asarray(
         getattr(model, method)(partition.X, offset=partition.offset, strict=strict, n_jobs=1)
     )
 
 
-def _over_partitions(fitted: Any, method: str, X: Any, offset: Any, strict: bool) -> Any:
+def _over_partitions(
+    fitted: Fitted, method: str, X: DaskCollection, offset: DaskCollection | None, strict: bool
+) -> dask.array.Array:
     model = fitted if isinstance(fitted, AdditiveModel) else getattr(fitted, "model_", None)
     if model is None:
         raise ValueError("Prediction needs an AdditiveModel, or an estimator that is fitted.")
-    if method == "predict_proba" and model.classes is None:
-        raise ValueError("A regression model has no probabilities. Use predict.")
+    # Predictions for no rows have the right type and width, or say why there are none.
+    empty = np.empty((0, len(model.intercept)))
+    example = (
+        model._loss.predict(empty) if method == "predict" else model._loss.probabilities(empty)
+    )
+    dtype, width = example.dtype, example.shape[1:]
     parts = partitions(X, y=None, sample_weight=None, groups=None, offset=offset)
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(parts)
-    is_labels = method == "predict" and model.classes is not None
-    dtype = np.asarray(model.classes).dtype if is_labels else np.float64
-    width = () if method == "predict" else (np.asarray(model.classes).size,)
     shared = dask.delayed(model, traverse=False)
     blocks = [
         dask.array.from_delayed(
@@ -38,7 +45,9 @@ def _over_partitions(fitted: Any, method: str, X: Any, offset: Any, strict: bool
     return dask.array.concatenate(blocks)
 
 
-def predict(model: Any, X: Any, *, offset: Any = None, strict: bool = False) -> Any:
+def predict(
+    model: Fitted, X: DaskCollection, *, offset: DaskCollection | None = None, strict: bool = False
+) -> dask.array.Array:
     """A lazy Dask array of predictions, from an `AdditiveModel` or a fitted estimator.
 
     Warnings of unusual values go to the workers' logs. ``strict=True`` raises them here.
@@ -54,7 +63,9 @@ def predict(model: Any, X: Any, *, offset: Any = None, strict: bool = False) -> 
     return _over_partitions(model, "predict", X, offset, strict)
 
 
-def predict_proba(model: Any, X: Any, *, offset: Any = None, strict: bool = False) -> Any:
+def predict_proba(
+    model: Fitted, X: DaskCollection, *, offset: DaskCollection | None = None, strict: bool = False
+) -> dask.array.Array:
     """As `predict`, for rows × classes probabilities.
 
     Examples

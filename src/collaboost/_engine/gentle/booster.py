@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_zeros, kernel
+from collaboost._arrays import Bitmasks, Floats, Integers
+from collaboost._compute.jit import aligned_zeros, kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.boosting import BoostingState, advance
@@ -24,13 +25,13 @@ class Rows:
 
     matrix: BinnedMatrix
     n_negative: int
-    weights: Array
+    weights: Floats
     precision: type
 
-    def labels(self, positions: Array) -> Array:
+    def labels(self, positions: Integers) -> Floats:
         return np.where(positions < self.n_negative, -1.0, 1.0)
 
-    def take(self, positions: Array) -> "Rows":
+    def take(self, positions: Integers) -> "Rows":
         """Some of the rows. `positions` must rise."""
         return replace(
             self,
@@ -41,31 +42,31 @@ class Rows:
 
 
 class GentleBooster:
-    def __init__(self, rows: Rows, subsets: Sequence[Array]) -> None:
+    def __init__(self, rows: Rows, subsets: Sequence[Integers]) -> None:
         self.rows, self.subsets = rows, list(subsets)
         n_lanes = next(width for width in WIDTHS if width >= len(subsets))
         in_bag = np.zeros(rows.matrix.n_rows, np.uint16)
-        totals: Array = np.ones(n_lanes, rows.precision)
+        totals: Floats = np.ones(n_lanes, rows.precision)
         for lane, slots in enumerate(subsets):
             totals[lane] = _mark(slots, lane, rows.weights, in_bag)
-        self.loss = RowWeights(
+        self.row_weights = RowWeights(
             rows.matrix, rows.n_negative, first_weights(in_bag, rows.weights, totals)
         )
         self.search = StumpSearch(rows.matrix, n_lanes)
-        self.state = BoostingState(rows.matrix, self.loss, self.search)
+        self.state = BoostingState(rows.matrix, self.row_weights, self.search)
         self.history: list[Stumps] = []
 
     def train(self, n_rounds: int, threads: ThreadPool) -> None:
         self.history += advance(self.state, n_rounds, threads)
 
-    def move_to(self, rows: Rows, places: Array) -> None:
+    def move_to(self, rows: Rows, places: Integers) -> None:
         """Go on among other rows. `places` has each old row's new position, if it is held."""
-        old, in_bag = self.loss.weights, np.flatnonzero(self.loss.weights.any(axis=1))
+        old, used = self.row_weights.weights, np.flatnonzero(self.row_weights.weights.any(axis=1))
         weights = aligned_zeros((rows.matrix.n_rows, old.shape[1]), old.dtype)
-        weights[places[in_bag]] = old[in_bag]
+        weights[places[used]] = old[used]
         self.rows, self.subsets = rows, [places[slots] for slots in self.subsets]
-        self.loss = RowWeights(rows.matrix, rows.n_negative, weights)
-        self.state.matrix, self.state.row_state = rows.matrix, self.loss
+        self.row_weights = RowWeights(rows.matrix, rows.n_negative, weights)
+        self.state.matrix, self.state.row_state = rows.matrix, self.row_weights
 
     def stumps_by_member(self) -> list[Stumps]:
         everyone, n_lanes = join(self.history), self.search.n_lanes
@@ -73,7 +74,7 @@ class GentleBooster:
 
 
 @kernel
-def _mark(slots: Array, lane: int, row_weights: Array, in_bag: Array) -> float:
+def _mark(slots: Integers, lane: int, row_weights: Floats, in_bag: Bitmasks) -> float:
     """Set the lane's bit on its rows, and return their weight, summed in the order of rows."""
     for position in slots:
         in_bag[position] |= 1 << lane
@@ -81,10 +82,3 @@ def _mark(slots: Array, lane: int, row_weights: Array, in_bag: Array) -> float:
     for row in range(len(in_bag)):
         total += row_weights[row] * (in_bag[row] >> lane & 1)
     return total
-
-
-def make_boosters(rows: Rows, subsets: Sequence[Array]) -> list[GentleBooster]:
-    return [
-        GentleBooster(rows, subsets[i : i + MEMBERS_PER_BOOSTER])
-        for i in range(0, len(subsets), MEMBERS_PER_BOOSTER)
-    ]

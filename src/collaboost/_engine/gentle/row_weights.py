@@ -4,11 +4,10 @@ Rows are grouped by class, so a chunk has one label and a cell needs one sum. A 
 where a member lacks the row, and never falls below a floor where it holds it.
 """
 
-from typing import Any
-
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_copy, aligned_empty, kernel
+from collaboost._arrays import Bitmasks, Floats, Integers, Records
+from collaboost._compute.jit import aligned_copy, aligned_empty, kernel
 from collaboost._compute.lanes import Width, load, mask_of, maximum, store, where, width_of
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.stumps import LEFT, RIGHT, Stumps, side_of
@@ -18,7 +17,7 @@ from collaboost._engine.histograms import ROWS_IN_CACHE, RowChunk, add_chunks, s
 FLOORS = {np.dtype(np.float32): 1e-30, np.dtype(np.float64): 1e-290}
 
 
-def first_weights(in_bag: Array, row_weights: Array, totals: Array) -> Array:
+def first_weights(in_bag: Bitmasks, row_weights: Floats, totals: Floats) -> Floats:
     """Bit i of `in_bag[row]` says whether lane i holds the row. `totals` sets the precision."""
     weights = aligned_empty((len(in_bag), len(totals)), totals.dtype)
     _share_out(in_bag, row_weights, totals, FLOORS[totals.dtype], weights, width_of(len(totals)))
@@ -26,17 +25,17 @@ def first_weights(in_bag: Array, row_weights: Array, totals: Array) -> Array:
 
 
 class RowWeights:
-    def __init__(self, matrix: BinnedMatrix, n_negative: int, weights: Array) -> None:
+    def __init__(self, matrix: BinnedMatrix, n_negative: int, weights: Floats) -> None:
         self.n_negative, self.weights, self.floor = n_negative, weights, FLOORS[weights.dtype]
         most_cells = int(matrix.n_cells.max())
         negative = split_rows(0, n_negative, matrix.n_rows, most_cells)
         self.chunks = negative + split_rows(n_negative, matrix.n_rows, matrix.n_rows, most_cells)
         self.n_negative_chunks = len(negative)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, Floats]) -> None:
         vars(self).update(state, weights=aligned_copy(state["weights"]))
 
-    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Stumps | None) -> Array:
+    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Stumps | None) -> Floats:
         weights = self.weights[None, chunk.start : chunk.stop]
         if step is not None:
             label = -1.0 if chunk.start < self.n_negative else 1.0
@@ -44,11 +43,11 @@ class RowWeights:
             _reweight(matrix.codes, chunk.start, label, *step, self.floor, weights[0], width)
         return weights
 
-    def new_histograms(self, n_cells: int) -> Array:
+    def new_histograms(self, n_cells: int) -> Floats:
         shape = len(self.chunks), 1, n_cells, self.weights.shape[1]
         return aligned_empty(shape, self.weights.dtype)
 
-    def combine(self, by_chunk: Array) -> Array:
+    def combine(self, by_chunk: Floats) -> Floats:
         if len(by_chunk) == 2 and by_chunk.dtype == np.float64:
             return by_chunk[:, 0]
         by_class = aligned_empty((2, *by_chunk.shape[2:]), np.float64)
@@ -59,7 +58,12 @@ class RowWeights:
 
 @kernel
 def _share_out(
-    in_bag: Array, row_weights: Array, totals: Array, floor: float, weights: Array, width: Width
+    in_bag: Bitmasks,
+    row_weights: Floats,
+    totals: Floats,
+    floor: float,
+    weights: Floats,
+    width: Width,
 ) -> None:
     scale = 1.0 / load(totals, 0, width)
     for row in range(len(in_bag)):
@@ -69,13 +73,13 @@ def _share_out(
 
 @kernel
 def _reweight(
-    codes: Array,
+    codes: Integers,
     first: int,
     label: float,
-    records: Array,
-    sides: Array,
+    records: Records,
+    sides: Integers,
     floor: float,
-    weights: Array,
+    weights: Floats,
     width: Width,
 ) -> None:
     """Multiply by exp(−y f(x)) and normalise. A lane has one factor a side: no exp per row."""

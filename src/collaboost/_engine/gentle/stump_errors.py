@@ -10,11 +10,10 @@ holds the threshold there with missing values left, then right; its missing cell
 Bit i of `allowed[cell]` says whether lane i may cut after that cell.
 """
 
-from typing import Any
-
 import numpy as np
 
-from collaboost._compute.jit import Array, inlined, kernel
+from collaboost._arrays import Booleans, Floats, Integers, Records
+from collaboost._compute.jit import inlined, kernel
 from collaboost._compute.lanes import (
     Lanes,
     Width,
@@ -51,12 +50,12 @@ def _leaf_value(negative: float, positive: float) -> float:
 
 @kernel
 def numeric_errors(
-    histogram: Array,
-    starts: Array,
-    categorical: Array,
-    allowed: Array,
-    errors: Array,
-    least: Array,
+    histogram: Floats,
+    starts: Integers,
+    categorical: Booleans,
+    allowed: Integers,
+    errors: Floats,
+    least: Floats,
     width: Width,
 ) -> None:
     negatives, positives = histogram[0], histogram[1]
@@ -100,13 +99,13 @@ def numeric_errors(
 
 @kernel
 def categorical_errors(
-    histogram: Array,
-    starts: Array,
-    categorical: Array,
-    allowed: Array,
-    errors: Array,
-    least: Array,
-    ranks: Array,
+    histogram: Floats,
+    starts: Integers,
+    categorical: Booleans,
+    allowed: Integers,
+    errors: Floats,
+    least: Floats,
+    ranks: Integers,
 ) -> None:
     """Also fills `ranks` (cells × lanes) with each level's place in the order, or -1."""
     keys = np.empty(histogram.shape[1], np.int64)
@@ -146,7 +145,7 @@ def categorical_errors(
 
 
 @inlined
-def _heap_sort(keys: Array, size: int) -> None:
+def _heap_sort(keys: Integers, size: int) -> None:
     """Numba's own sort allocates on each call, which is most of the cost for a few levels."""
     root = size // 2
     while size > 1:
@@ -167,16 +166,16 @@ def _heap_sort(keys: Array, size: int) -> None:
 
 @kernel
 def choose(
-    histogram: Array,
-    columns: Array,
-    starts: Array,
-    categorical: Array,
-    errors: Array,
-    least: Array,
-    ranks: Array,
-    lowest: Array,
-    records: Array,
-    sides: Array,
+    histogram: Floats,
+    columns: Integers,
+    starts: Integers,
+    categorical: Booleans,
+    errors: Floats,
+    least: Floats,
+    ranks: Integers,
+    lowest: Floats,
+    records: Records,
+    sides: Integers,
 ) -> None:
     """For each lane, the first candidate within TOL of `lowest`, which `least` may lower."""
     for lane in range(len(records)):
@@ -208,7 +207,7 @@ def choose(
 
 
 @inlined
-def _fit_leaves(stump: Any, sides: Array, histogram: Array, first: int, lane: int) -> None:
+def _fit_leaves(stump: np.void, sides: Integers, histogram: Floats, first: int, lane: int) -> None:
     left_n = left_p = right_n = right_p = 0.0
     for cell in range(stump["missing_cell"] + 1):
         negative, positive = histogram[0, first + cell, lane], histogram[1, first + cell, lane]

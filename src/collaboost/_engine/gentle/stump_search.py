@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_empty, kernel
+from collaboost._arrays import Floats, Integers
+from collaboost._compute.jit import aligned_empty, kernel
 from collaboost._compute.lanes import width_of
 from collaboost._compute.threads import ONE_THREAD, ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
@@ -29,19 +30,21 @@ class StumpSearch:
         ]
         self.anywhere = np.full(matrix.starts[-1], EVERY_LANE, np.uint16)
         # This round's histogram, if one feature chunk holds it all, for a second search.
-        self.kept: Array | None = None
+        self.kept: Floats | None = None
 
     def propose(self, state: BoostingState[Stumps], threads: ThreadPool) -> Stumps:
         self.kept = state.histogram(self.feature_chunks[0], threads)
         return self.search(state, self.anywhere, threads)
 
-    def search(self, state: BoostingState[Stumps], allowed: Array, threads: ThreadPool) -> Stumps:
+    def search(
+        self, state: BoostingState[Stumps], allowed: Integers, threads: ThreadPool
+    ) -> Stumps:
         """The best stumps on the present weights, among the cuts that `allowed` marks."""
         unbounded = np.full(self.n_lanes, np.inf)
         if len(self.feature_chunks) == 1:
             return self._search_chunk(state, 0, allowed, unbounded, threads)
 
-        def search_chunk(index: int) -> tuple[Stumps, Array]:
+        def search_chunk(index: int) -> tuple[Stumps, Floats]:
             lowest = unbounded.copy()
             return self._search_chunk(state, index, allowed, lowest, ONE_THREAD), lowest
 
@@ -63,8 +66,8 @@ class StumpSearch:
         self,
         state: BoostingState[Stumps],
         index: int,
-        allowed: Array,
-        lowest: Array,
+        allowed: Integers,
+        lowest: Floats,
         threads: ThreadPool,
     ) -> Stumps:
         feature_chunk, matrix, n_lanes = self.feature_chunks[index], state.matrix, self.n_lanes
@@ -107,9 +110,9 @@ class StumpSearch:
 
 @kernel
 def _move(
-    histogram: Array,
-    starts: Array,
-    codes: Array,
+    histogram: Floats,
+    starts: Integers,
+    codes: Integers,
     lane: int,
     weight: float,
     source: tuple[int, int],

@@ -1,11 +1,12 @@
 """Regression stumps over bin numbers: what they hold, and what they output."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, inlined, kernel
+from collaboost._arrays import Booleans, Floats, Integers, Records
+from collaboost._compute.jit import inlined, kernel
 
 # "Equal", "less" and "greater" all allow this much.
 TOL = 1e-9
@@ -31,10 +32,10 @@ STUMP = np.dtype(
 class Stumps(NamedTuple):
     """Stumps, and for those on a categorical column, each cell's side."""
 
-    records: Array
-    sides: Array
+    records: Records
+    sides: Integers
 
-    def at(self, index: Any) -> "Stumps":
+    def at(self, index: slice | list[int] | Booleans) -> "Stumps":
         return Stumps(self.records[index].copy(), self.sides[index].copy())
 
 
@@ -45,18 +46,20 @@ def join(parts: Sequence[Stumps]) -> Stumps:
 
 
 @inlined
-def side_of(stump: Any, sides: Array, cell: int) -> Any:
+def side_of(stump: np.void, sides: Integers, cell: int) -> int:
     if cell > stump["missing_cell"]:
         return UNSEEN
     if stump["categorical"]:
-        return sides[cell]
+        return int(sides[cell])
     if cell == stump["missing_cell"]:
-        return stump["missing_side"]
+        return int(stump["missing_side"])
     return RIGHT if cell > stump["threshold"] else LEFT
 
 
 @kernel
-def _add_outputs(records: Array, sides: Array, codes: Array, groups: Array, sums: Array) -> None:
+def _add_outputs(
+    records: Records, sides: Integers, codes: Integers, groups: Integers, sums: Floats
+) -> None:
     for index in range(len(records)):
         stump, own, own_sides = records[index], sums[groups[index]], sides[index]
         cells, outputs = codes[max(stump["column"], 0)], stump["outputs"]
@@ -64,13 +67,13 @@ def _add_outputs(records: Array, sides: Array, codes: Array, groups: Array, sums
             own[row] += outputs[side_of(stump, own_sides, cells[row])]
 
 
-def summed_outputs(stumps: Stumps, codes: Array, groups: Array, n_groups: int) -> Array:
+def summed_outputs(stumps: Stumps, codes: Integers, groups: Integers, n_groups: int) -> Floats:
     """Groups × rows: the sum of the outputs of each group's stumps."""
     sums = np.zeros((n_groups, codes.shape[1]))
     _add_outputs(*stumps, codes, groups, sums)
     return sums
 
 
-def score(stumps: Stumps, codes: Array) -> Array:
+def score(stumps: Stumps, codes: Integers) -> Floats:
     """F, the sum of the stumps, on each row."""
     return np.asarray(summed_outputs(stumps, codes, np.zeros(len(stumps.records), int), 1)[0])

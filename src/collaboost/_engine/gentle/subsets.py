@@ -4,7 +4,8 @@ from math import floor
 
 import numpy as np
 
-from collaboost._compute.jit import Array, kernel
+from collaboost._arrays import Integers
+from collaboost._compute.jit import kernel
 from collaboost._engine.random_numbers import uniform
 
 
@@ -17,16 +18,16 @@ def position_type(n_rows: int) -> type:
     return np.int32 if n_rows < 2**31 else np.int64
 
 
-def draw_subset(n_negative: int, n_rows: int, subsample: float, seed: int) -> Array:
+def draw_subset(n_negative: int, n_rows: int, subsample: float, seed: int) -> Integers:
     """One member's rows in slot order: a share of each class, without replacement."""
     quotas = [max(1, round_half_up(subsample * n)) for n in (n_negative, n_rows - n_negative)]
-    slots: Array = np.empty(sum(quotas), position_type(n_rows))
+    slots: Integers = np.empty(sum(quotas), position_type(n_rows))
     _deal(np.arange(n_rows, dtype=slots.dtype), n_negative, quotas[1], seed, slots)
     return slots
 
 
 @kernel
-def _deal(pool: Array, n_negative: int, positives_due: int, seed: int, slots: Array) -> None:
+def _deal(pool: Integers, n_negative: int, positives_due: int, seed: int, slots: Integers) -> None:
     """Fisher–Yates within each class, with the classes interleaved at random."""
     next_negative, next_positive = 0, n_negative
     for slot in range(len(slots)):

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from collaboost._compute.jit import Array
-from collaboost._losses.objectives import N_MEMBERS
+from collaboost._arrays import Bitmasks, Integers
+from collaboost._losses.derivatives import N_MEMBERS
 
 N_FOLDS = 4
 ALL_MEMBERS = (1 << N_MEMBERS) - 1
 MEMBER_BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
 
 
-def draw_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int) -> Array:
-    """A bit for each member that holds the row. `labels` and `groups` count from 0."""
-    strata = np.zeros(n_rows, np.int16) if labels is None else _by_rarity(labels)
+def draw_bags(strata: Integers, groups: Integers | None, seed: int) -> Bitmasks:
+    """A bit for each member that holds the row. `strata` and `groups` count from 0."""
+    strata = _by_rarity(strata)
     if groups is not None:  # A group counts with its rarest class.
         row_strata, strata = strata, np.full(groups.max() + 1, strata.max())
         np.minimum.at(strata, groups, row_strata)
@@ -27,7 +27,7 @@ def draw_bags(n_rows: int, labels: Array | None, groups: Array | None, seed: int
     return np.asarray(~(left_out if groups is None else left_out[groups]))
 
 
-def given_bags(subsets: list[Array], n_rows: int) -> Array:
+def given_bags(subsets: list[Integers], n_rows: int) -> Bitmasks:
     """As `draw_bags`, from the caller's subsets, which the members take in turn."""
     if len(subsets) > N_MEMBERS:
         raise ValueError(f"There are {len(subsets)} subsets, and only {N_MEMBERS} members.")
@@ -37,7 +37,7 @@ def given_bags(subsets: list[Array], n_rows: int) -> Array:
     return in_bag
 
 
-def _by_rarity(labels: Array) -> Array:
+def _by_rarity(labels: Integers) -> Integers:
     """Each row's class, renumbered from the rarest."""
     ranks = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
     return np.asarray(ranks.astype(np.int16)[labels])

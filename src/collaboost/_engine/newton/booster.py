@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_copy
+from collaboost._arrays import Bitmasks, Booleans, Floats, Values
+from collaboost._compute.executor import deep_copy
+from collaboost._compute.jit import aligned_copy
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.boosting import BoostingState, advance
@@ -15,7 +17,7 @@ from collaboost._engine.newton.curve_steps import StepParams
 from collaboost._engine.newton.pairs import Pairs
 from collaboost._engine.newton.row_scores import RowScores, Update
 from collaboost._engine.newton.shape_search import ShapeSearch, TableLayout
-from collaboost._losses.objectives import Objective
+from collaboost._losses.base import Loss
 
 SCREENING_ROWS = 30_000
 
@@ -25,10 +27,10 @@ class BaggedRows:
     """Training rows, then any validation rows, which no member holds."""
 
     matrix: BinnedMatrix
-    target: Array
-    weights: Array
-    start: Array  # rows × outputs
-    in_bag: Array
+    target: Floats
+    weights: Floats
+    start: Floats  # rows × outputs
+    in_bag: Bitmasks
     n_training: int
 
 
@@ -41,67 +43,90 @@ class Stage(NamedTuple):
     params: StepParams
 
 
+class Evaluation(NamedTuple):
+    """Sums over the rows that decide when to stop."""
+
+    deviance: float
+    weight: float
+
+
 class NewtonBooster:
-    """The schedule's methods all take `threads` last, so that they are called in one way."""
+    """Its methods that take `threads` are the steps that an executor runs."""
 
     def __init__(
         self,
-        sample: BaggedRows,
-        objective: Objective,
+        rows: BaggedRows,
+        loss: Loss,
         seed: int,
         exchange: "Callable[[NewtonBooster], int] | None",
     ) -> None:
-        self.matrix, self.objective, self.seed = sample.matrix, objective, seed
-        self.loss = RowScores(objective, sample.target, sample.weights, sample.in_bag, sample.start)
-        self.shifts = self.loss.centre_members(self.matrix)
-        self.n_training, self.out_of_bag = sample.n_training, ~sample.in_bag
+        self.matrix, self.seed, self.n_training = rows.matrix, seed, rows.n_training
+        self.row_scores = RowScores(loss, rows.target, rows.weights, rows.in_bag, rows.start)
+        self.shifts = self.row_scores.centre_members(self.matrix)
         self.exchange, self.n_exchanged = exchange, dict[int, int]()  # by round
-        # An exchange picks rows by their labels, which biases the votes on the rest.
-        if exchange is not None:
-            self.out_of_bag[sample.in_bag != 0] = 0
-        self.eval_mask = self.out_of_bag.copy()  # The members that vote on a row, for stopping.
-        if sample.n_training < len(sample.in_bag):
-            self.eval_mask[: sample.n_training] = 0
-        self.eval_weights = self.loss.weights * (self.eval_mask != 0)
+        self.out_of_bag = ~rows.in_bag
+        if exchange is not None:  # It picks rows by their labels, which biases those left out.
+            self.out_of_bag[rows.in_bag != 0] = 0
+        self.eval_mask = self.out_of_bag.copy()  # the members that score a row, for stopping
+        if rows.n_training < len(rows.in_bag):
+            self.eval_mask[: rows.n_training] = 0
+        self.eval_weights = self.row_scores.weights * (self.eval_mask != 0)
         self.eval_total = float(self.eval_weights.sum(dtype=np.float64))
-        self.weight_noise = float(np.mean(sample.weights[: sample.n_training] ** 2))
+        self.weight_noise = float(np.mean(rows.weights[: rows.n_training] ** 2))
 
-    def begin(self, stage: Stage, threads: ThreadPool) -> tuple[float, float]:
+    def _large_arrays(self) -> list[Values]:
+        """Those that a copy shares. The scores change, but are copied as they are aligned."""
+        stage_codes = [self.state.matrix.codes] if hasattr(self, "state") else []
+        return [self.matrix.codes, *stage_codes, *self.row_scores.scores.values()]
+
+    def __copy__(self) -> Self:
+        return deep_copy(self, self._large_arrays())
+
+    def __sizeof__(self) -> int:
+        distinct = {id(array): array.nbytes for array in self._large_arrays()}
+        return sum(distinct.values()) + 16 * self.matrix.n_rows
+
+    def begin(self, threads: ThreadPool, stage: Stage) -> Evaluation:
         self.seed += 1 << 60
         self.n_exchanged = {}
-        n_outputs = self.objective.n_outputs
+        n_outputs = self.row_scores.loss.n_outputs
         self.search = ShapeSearch.of(
             stage.tables, stage.n_drawn, stage.params, self.seed % 2**62, n_outputs
         )
         matrix = self.matrix if stage.pairs is None else stage.pairs.matrix(self.matrix)
-        self.state = BoostingState(matrix, self.loss, self.search)
+        self.state = BoostingState(matrix, self.row_scores, self.search)
         self.kept = np.zeros_like(self.search.sums)
         self.changed = np.zeros(len(matrix.n_cells), bool)  # since the tables were last kept
-        return self.train(0, False, threads)
+        return self._evaluate(threads)
 
-    def train(self, n_rounds: int, keep_first: bool, threads: ThreadPool) -> tuple[float, float]:
-        """Returns the judged rows' loss and weight. `keep_first` keeps the tables as they are."""
+    def train(self, threads: ThreadPool, n_rounds: int, keep_first: bool) -> Evaluation:
+        """`keep_first` keeps the tables as they are, for `rewind`."""
         if keep_first:
             self._keep()
-        if self.exchange is not None and n_rounds and self.state.round:
+        if self.exchange is not None and self.state.round:
             self.n_exchanged[self.state.round] = self.exchange(self)
         for taken in advance(self.state, n_rounds, threads):
             self.changed[taken.columns] = True
-        step, self.state.pending = self.state.pending, None
+        return self._evaluate(threads)
 
-        def evaluate(chunk: RowChunk) -> tuple[float, Array]:
-            self.loss.apply(self.state.matrix, chunk, step)
-            scores, rows = self.loss.pooled(chunk, self.eval_mask), slice(*chunk)
-            target, weights = self.loss.target[rows], self.eval_weights[rows]
-            total = (self.objective.losses(scores, target) * weights).sum(dtype=np.float64)
+    def _evaluate(self, threads: ThreadPool) -> Evaluation:
+        """Apply the pending step, and let the loss and the noise follow the held-out residuals."""
+        step, self.state.pending = self.state.pending, None
+        row_scores, every = self.row_scores, len(self.row_scores.chunks)
+
+        def evaluate(chunk: RowChunk) -> tuple[float, Floats]:
+            row_scores.apply(self.state.matrix, chunk, step)
+            scores, rows = row_scores.pooled(chunk, self.eval_mask), slice(*chunk)
+            target, weights = row_scores.target[rows], self.eval_weights[rows]
+            total = (row_scores.loss.deviance(scores, target) * weights).sum(dtype=np.float64)
             return float(total), (target - scores[:, 0])[::every][weights[::every] > 0]
 
-        every = len(self.loss.chunks)
-        totals, residuals = zip(*threads.map(evaluate, self.loss.chunks, 8 * self.matrix.n_rows))
-        total, weight, some = sum(totals), self.eval_total, np.concatenate(residuals)
-        noise = self.objective.adapt(total / weight, some) if len(some) else 1.0
+        totals, residuals = zip(*threads.map(evaluate, row_scores.chunks, 8 * self.matrix.n_rows))
+        total, some, noise = sum(totals), np.concatenate(residuals), 1.0
+        if len(some):
+            row_scores.loss, noise = row_scores.loss.adapted(total / self.eval_total, some)
         self.search.params = self.search.params._replace(noise=noise * self.weight_noise)
-        return total, weight
+        return Evaluation(total, self.eval_total)
 
     def _keep(self) -> None:
         starts = self.state.matrix.starts
@@ -110,7 +135,7 @@ class NewtonBooster:
             self.kept[:, cells] = self.search.sums[:, cells]
         self.changed[:] = False
 
-    def rewind(self, keep_last: bool, dropped: Array, threads: ThreadPool) -> tuple[float, float]:
+    def rewind(self, threads: ThreadPool, keep_last: bool, dropped: Booleans) -> Evaluation:
         """Go back to the kept tables, less the `dropped` ones."""
         matrix = self.state.matrix
         if keep_last:
@@ -120,37 +145,39 @@ class NewtonBooster:
         moved = np.flatnonzero(np.logical_or.reduceat(change.any(axis=(0, 2)), matrix.starts[:-1]))
         self.state.pending = Update(moved, matrix.starts[moved], change)
         self.search.sums = aligned_copy(self.kept)
-        return self.train(0, False, threads)
+        return self._evaluate(threads)
 
-    def tables(self, threads: ThreadPool) -> Array:
+    def tables(self, threads: ThreadPool) -> Floats:
         return self.search.sums
 
-    def shift(self, threads: ThreadPool) -> Array:
+    def shift(self, threads: ThreadPool) -> Floats:
         return np.asarray(self.shifts.mean(axis=1))
 
     def exchanges(self, threads: ThreadPool) -> dict[int, int]:
         return self.n_exchanged
 
-    def counts(self, weights: Array | None, threads: ThreadPool) -> Array:
+    def counts(self, threads: ThreadPool, weights: Floats | None = None) -> Floats:
         """The training weight in each cell of this stage's tables."""
         in_training = np.zeros(self.matrix.n_rows)
         in_training[: self.n_training] = 1 if weights is None else weights
         return self.state.matrix.counts(in_training)
 
-    def interaction_gain(self, candidates: Pairs, threads: ThreadPool) -> Array:
+    def interaction_gain(self, threads: ThreadPool, candidates: Pairs) -> Floats:
         every = 1 + self.matrix.n_rows // SCREENING_ROWS
         stats, rows = [], []
-        for chunk in self.loss.chunks:
-            stats.append(self.loss.statistics(self.matrix, chunk, None)[:, ::every].copy())
+        for chunk in self.row_scores.chunks:
+            stats.append(self.row_scores.statistics(self.matrix, chunk, None)[:, ::every].copy())
             rows.append(np.arange(*chunk, every))
         codes = self.matrix.codes.take(np.concatenate(rows), axis=1)
         return candidates.interaction_gain(
             codes, aligned_copy(np.concatenate(stats, axis=1)), threads
         )
 
-    def out_of_bag_scores(self) -> tuple[Array, Array]:
+    def out_of_bag_scores(self) -> tuple[Floats, Floats]:
         """For each training row, the mean score (or NaN) and shift of the members that lack it."""
-        pooled = np.concatenate([self.loss.pooled(s, self.out_of_bag) for s in self.loss.chunks])
+        pooled = np.concatenate(
+            [self.row_scores.pooled(s, self.out_of_bag) for s in self.row_scores.chunks]
+        )
         pooled[self.out_of_bag == 0] = np.nan
         members = self.out_of_bag[: self.n_training]
         in_byte = np.arange(256)[:, None, None] >> np.arange(8) & 1

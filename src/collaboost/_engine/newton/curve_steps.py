@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, inlined, subroutine
+from collaboost._arrays import Floats
+from collaboost._compute.jit import inlined, subroutine
 from collaboost._compute.lanes import Lanes, load, maximum, minimum, splat, store, where
 from collaboost._engine.random_numbers import uniform
-from collaboost._losses.objectives import MEMBERS
+from collaboost._losses.derivatives import MEMBERS
 
 N_RAMPS = 3  # The first spans the whole axis.
 NARROWEST_RAMP = 0.1
@@ -39,7 +40,7 @@ def zeros() -> Lanes:
 
 
 @inlined
-def sums_at(line: Array, cell: int) -> tuple[Lanes, Lanes]:
+def sums_at(line: Floats, cell: int) -> tuple[Lanes, Lanes]:
     return load(line, 2 * cell, MEMBERS), load(line, 2 * cell + 1, MEMBERS)
 
 
@@ -64,13 +65,13 @@ def _limited(value: Lanes, params: StepParams) -> Lanes:
 
 @subroutine
 def step_along(
-    line: Array,
+    line: Floats,
     n_values: int,
     categorical: bool,
     sign: int,
     params: StepParams,
     seed: int,
-    out: Array,
+    out: Floats,
 ) -> Lanes:
     """Write a whole step into `out` (cells × lanes), and return its gain."""
     g_all = h_all = zeros()
@@ -150,13 +151,13 @@ def step_along(
 
 @inlined
 def _step_for_levels(
-    line: Array,
+    line: Floats,
     n_values: int,
     g_all: Lanes,
     h_all: Lanes,
     params: StepParams,
     seed: int,
-    out: Array,
+    out: Floats,
 ) -> Lanes:
     """Every level moves by its own shrunken mean, or one level moves against the rest."""
     together = zeros()

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from collaboost._compute.jit import Array, inlined
+from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._compute.jit import inlined
 from collaboost._compute.lanes import Lanes, load, maximum, store
 from collaboost._engine.newton.curve_steps import (
     StepParams,
@@ -13,20 +14,20 @@ from collaboost._engine.newton.curve_steps import (
     zeros,
 )
 from collaboost._engine.random_numbers import uniform
-from collaboost._losses.objectives import MEMBERS, N_MEMBERS
+from collaboost._losses.derivatives import MEMBERS, N_MEMBERS
 
 SOFT_SHARE = 0.5
 
 
 @inlined
 def step_across(
-    table: Array,
-    shape: Array,
-    categorical: Array,
+    table: Floats,
+    shape: Integers,
+    categorical: Booleans,
     sign: int,
     params: StepParams,
     seed: int,
-    out: Array,
+    out: Floats,
 ) -> Lanes:
     """As `step_along`, for a `table` of shape[0] × shape[1] cells."""
     split = int(uniform(seed, 100) < 0.5)

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_empty, kernel
+from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._compute.jit import aligned_empty, kernel
 from collaboost._compute.lanes import add_to, load, maximum, splat, store, width_of
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.newton.curve_steps import sums_at, zeros
-from collaboost._losses.objectives import N_MEMBERS
+from collaboost._losses.derivatives import N_MEMBERS
 
 SCREENING_CELLS = 8
 BOTH_SUMS = width_of(2 * N_MEMBERS)
 
 
-def coarse_axis(counts: Array, categorical: bool, size: int) -> Array:
+def coarse_axis(counts: Floats, categorical: bool, size: int) -> Integers:
     """Each cell's place among at most `size`, and one more for missing values."""
     n_values = len(counts) - 1
     if n_values <= size:
@@ -30,16 +31,18 @@ def coarse_axis(counts: Array, categorical: bool, size: int) -> Array:
 
 @dataclass(frozen=True)
 class Pairs:
-    columns: Array  # pairs × 2
-    axes: dict[int, Array]  # by column
+    columns: Integers  # pairs × 2
+    axes: dict[int, Integers]  # by column
 
     @classmethod
-    def of(cls, columns: Array, counts: Sequence[Array], categorical: Array, size: int) -> "Pairs":
+    def of(
+        cls, columns: Integers, counts: Sequence[Floats], categorical: Booleans, size: int
+    ) -> "Pairs":
         used = np.unique(columns).tolist()
         return cls(columns, {c: coarse_axis(counts[c], categorical[c], size) for c in used})
 
     @property
-    def shapes(self) -> Array:
+    def shapes(self) -> Integers:
         return np.array(
             [[int(self.axes[c][-1]) + 1 for c in pair] for pair in self.columns.tolist()]
         )
@@ -53,13 +56,13 @@ class Pairs:
             np.add(coarse[down] * shape[1], coarse[across], out=own)
         return BinnedMatrix(codes, shapes.prod(axis=1), np.zeros(len(shapes), bool))
 
-    def interaction_gain(self, codes: Array, stats: Array, threads: ThreadPool) -> Array:
+    def interaction_gain(self, codes: Integers, stats: Floats, threads: ThreadPool) -> Floats:
         """Pairs × members: the gain of the best 2 × 2 interaction on the member's own rows."""
         coarse = np.array([axis.take(codes[column]) for column, axis in self.axes.items()])
         sizes = np.array([int(axis[-1]) + 1 for axis in self.axes.values()])
         pairs = np.searchsorted(list(self.axes), self.columns)
 
-        def screen(some: Array) -> Array:
+        def screen(some: Integers) -> Floats:
             table = aligned_empty((sizes.max() ** 2, 2 * N_MEMBERS), np.float32)
             return _screen(coarse, sizes, some, stats, table)
 
@@ -68,7 +71,9 @@ class Pairs:
 
 
 @kernel
-def _screen(codes: Array, sizes: Array, pairs: Array, stats: Array, table: Array) -> Array:
+def _screen(
+    codes: Integers, sizes: Integers, pairs: Integers, stats: Floats, table: Floats
+) -> Floats:
     gains = np.zeros((len(pairs), N_MEMBERS), np.float32)
     for pair in range(len(pairs)):
         down, across = codes[pairs[pair, 0]], codes[pairs[pair, 1]]

@@ -1,14 +1,16 @@
 """Each member's score on each row, for a loss that is minimised by Newton steps."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_copy, aligned_empty, kernel
+from collaboost._arrays import Bitmasks, Floats, Integers
+from collaboost._compute.jit import aligned_copy, aligned_empty, kernel
 from collaboost._compute.lanes import count_true, load, mask_of, store, total, where
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.histograms import RowChunk, add_chunks
-from collaboost._losses.objectives import MEMBERS, N_MEMBERS, Objective
+from collaboost._losses.base import Loss
+from collaboost._losses.derivatives import MEMBERS, N_MEMBERS
 
 CHUNK_ROWS = 8192
 CENTRING_STEPS, CENTRED = 20, 0.02
@@ -17,28 +19,28 @@ CENTRING_STEPS, CENTRED = 20, 0.02
 class Update(NamedTuple):
     """Outputs × cells × lanes additions to the tables of some columns."""
 
-    columns: Array
-    starts: Array
-    tables: Array
+    columns: Integers
+    starts: Integers
+    tables: Floats
 
 
 class RowScores:
     def __init__(
-        self, objective: Objective, target: Array, weights: Array, in_bag: Array, start: Array
+        self, loss: Loss, target: Floats, weights: Floats, in_bag: Bitmasks, start: Floats
     ) -> None:
         """`start` has rows × outputs first scores. Bit i of `in_bag[row]` is for member i."""
-        self.objective, self.in_bag = objective, in_bag
+        self.loss, self.in_bag = loss, in_bag
         self.target, self.weights = target.astype(np.float32), weights.astype(np.float32)
         n_chunks = max(1, round(len(target) / CHUNK_ROWS))
         edges = [len(target) * index // n_chunks for index in range(n_chunks + 1)]
         self.chunks = list(map(RowChunk, edges, edges[1:]))
         self.scores = {}
         for chunk in self.chunks:
-            shape = objective.n_outputs, chunk.stop - chunk.start, N_MEMBERS
+            shape = loss.n_outputs, chunk.stop - chunk.start, N_MEMBERS
             self.scores[chunk] = aligned_empty(shape, np.float32)
             self.scores[chunk][...] = start[chunk.start : chunk.stop].T[:, :, None]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, dict[RowChunk, Floats]]) -> None:
         scores = {chunk: aligned_copy(values) for chunk, values in state["scores"].items()}
         vars(self).update(state, scores=scores)
 
@@ -46,22 +48,22 @@ class RowScores:
         if step is not None:
             _add_tables(matrix.codes, chunk.start, *step, self.scores[chunk])
 
-    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Update | None) -> Array:
+    def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Update | None) -> Floats:
         self.apply(matrix, chunk, step)
         scores, rows = self.scores[chunk], slice(*chunk)
         stats = aligned_empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
-        self.objective.statistics(
+        self.loss.derivatives(
             scores, self.target[rows], self.weights[rows], self.in_bag[rows], stats
         )
         return stats
 
-    def centre_members(self, matrix: BinnedMatrix) -> Array:
+    def centre_members(self, matrix: BinnedMatrix) -> Floats:
         """Start each member from its own rows' intercept, and return outputs × lanes shifts.
 
         The common start has seen a member's held-out rows. Where groups differ, no member could
         match it out of bag, and training would stop before it began.
         """
-        shifts = np.zeros((self.objective.n_outputs, N_MEMBERS))
+        shifts = np.zeros((self.loss.n_outputs, N_MEMBERS))
         for _ in range(CENTRING_STEPS):
             sums = np.sum(
                 [self.statistics(matrix, s, None).sum(axis=1) for s in self.chunks],
@@ -77,32 +79,30 @@ class RowScores:
                 scores += step[:, None].astype(np.float32)
         return shifts
 
-    def residuals(self) -> Array:
+    def residuals(self) -> Floats:
         """Outputs × rows × lanes: each member's negative gradient, on rows that it lacks too."""
         scores = np.concatenate(list(self.scores.values()), axis=1)
         stats = np.empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
-        self.objective.statistics(
-            scores, self.target, self.weights, ~np.zeros_like(self.in_bag), stats
-        )
+        self.loss.derivatives(scores, self.target, self.weights, ~np.zeros_like(self.in_bag), stats)
         return stats[..., :N_MEMBERS]
 
-    def new_histograms(self, n_cells: int) -> Array:
-        shape = len(self.chunks), self.objective.n_outputs, n_cells, 2 * N_MEMBERS
+    def new_histograms(self, n_cells: int) -> Floats:
+        shape = len(self.chunks), self.loss.n_outputs, n_cells, 2 * N_MEMBERS
         return aligned_empty(shape, np.float32)
 
-    def combine(self, by_chunk: Array) -> Array:
+    def combine(self, by_chunk: Floats) -> Floats:
         if len(by_chunk) > 1:
             add_chunks(by_chunk, by_chunk[0])
         return by_chunk[0]  # type: ignore[no-any-return]
 
-    def pooled(self, chunk: RowChunk, members: Array) -> Array:
+    def pooled(self, chunk: RowChunk, members: Integers) -> Floats:
         """Rows × outputs: the mean score of the members whose bits are set in `members`, or 0."""
         return _pool(self.scores[chunk], members[slice(*chunk)])
 
 
 @kernel
 def _add_tables(
-    codes: Array, first: int, columns: Array, starts: Array, tables: Array, scores: Array
+    codes: Integers, first: int, columns: Integers, starts: Integers, tables: Floats, scores: Floats
 ) -> None:
     for output in range(len(scores)):
         own = scores[output]
@@ -117,7 +117,7 @@ def _add_tables(
 
 
 @kernel
-def _pool(scores: Array, members: Array) -> Array:
+def _pool(scores: Floats, members: Integers) -> Floats:
     pooled = np.empty((len(members), len(scores)), np.float32)
     for output in range(len(scores)):
         own = scores[output]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._compute.jit import Array, aligned_empty, aligned_zeros, kernel
+from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._compute.jit import aligned_empty, aligned_zeros, kernel
 from collaboost._compute.lanes import (
     add_to,
     count_true,
@@ -23,7 +24,7 @@ from collaboost._engine.newton.curve_steps import StepParams, step_along, sums_a
 from collaboost._engine.newton.pair_steps import step_across
 from collaboost._engine.newton.row_scores import Update
 from collaboost._engine.random_numbers import uniform
-from collaboost._losses.objectives import MEMBERS, N_MEMBERS
+from collaboost._losses.derivatives import MEMBERS, N_MEMBERS
 
 # Data that is nearly separable would take tiny steps for ever, so rounds get bolder.
 ROUNDS_TO_DOUBLE, MAX_RATE_MULTIPLE = 600, 5
@@ -33,10 +34,10 @@ MOST_STEPS = 16
 class TableLayout(NamedTuple):
     """What the matrix's columns stand for. All are curves, or all are pairs."""
 
-    shapes: Array  # columns × axes: the number of cells
-    categorical: Array  # columns × axes
-    signs: Array  # 1 where a curve may only rise, -1 where it may only fall
-    allowed: Array  # bit i says whether member i may use the table
+    shapes: Integers  # columns × axes: the number of cells
+    categorical: Booleans  # columns × axes
+    signs: Integers  # 1 where a curve may only rise, -1 where it may only fall
+    allowed: Integers  # bit i says whether member i may use the table
 
 
 @dataclass
@@ -45,7 +46,7 @@ class ShapeSearch:
     n_drawn: int
     params: StepParams
     seed: int
-    sums: Array  # outputs × cells × lanes: all steps so far
+    sums: Floats  # outputs × cells × lanes: all steps so far
 
     @classmethod
     def of(
@@ -72,7 +73,7 @@ class ShapeSearch:
 
 
 @kernel
-def _draw_columns(allowed: Array, count: int, seed: int) -> Array:
+def _draw_columns(allowed: Integers, count: int, seed: int) -> Integers:
     pool, size = np.empty(len(allowed), np.int64), 0
     for column in range(len(allowed)):
         pool[size] = column
@@ -86,14 +87,14 @@ def _draw_columns(allowed: Array, count: int, seed: int) -> Array:
 
 @kernel
 def _fit_tables(
-    histogram: Array,
-    columns: Array,
-    starts: Array,
+    histogram: Floats,
+    columns: Integers,
+    starts: Integers,
     tables: TableLayout,
     params: StepParams,
     seed: int,
-    steps: Array,
-) -> Array:
+    steps: Floats,
+) -> Floats:
     """Take `params.n_steps` steps on each table's histogram, and return their gains."""
     gains = np.empty((len(histogram), len(columns), N_MEMBERS), np.float32)
     farthest = params.max_leaf_value / 2  # The histogram's quadratic holds only near the scores.
@@ -124,14 +125,14 @@ def _fit_tables(
 
 @kernel
 def _keep_best(
-    gains: Array,
-    columns: Array,
-    starts: Array,
-    allowed: Array,
-    steps: Array,
-    all_starts: Array,
-    sums: Array,
-) -> Array:
+    gains: Floats,
+    columns: Integers,
+    starts: Integers,
+    allowed: Integers,
+    steps: Floats,
+    all_starts: Integers,
+    sums: Floats,
+) -> Booleans:
     """Clear all but each lane's best table, add those to `sums`, and mark the ones in use."""
     used = np.zeros(len(columns), np.bool_)
     for output in range(len(gains)):

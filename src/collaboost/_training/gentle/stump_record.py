@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Records
 from collaboost._engine.gentle.stumps import (
     ABSENT,
     LEFT,
@@ -18,9 +18,12 @@ from collaboost._engine.gentle.stumps import (
     summed_outputs,
 )
 from collaboost._features.feature import Feature
+from collaboost._features.table import TableLike
+from collaboost._model.export.document import read_feature, write_feature
+from collaboost._model.export.json_values import Json
 from collaboost._model.scoring import Scorer
 from collaboost._model.terms import Term
-from collaboost._training.folding import main_term, stump_tables
+from collaboost._training.folding import main_term
 
 SIDE_NAMES = ("left", "right", "absent")
 VALUES_PER_CHUNK = 1 << 22
@@ -45,15 +48,18 @@ class Stump(NamedTuple):
     error: float
 
 
+PlainRecord: TypeAlias = tuple[list[Json], bool, list[Floats], list[list[tuple[Records, Integers]]]]
+
+
 class Folded(NamedTuple):
     features: tuple[Feature, ...]
     terms: tuple[Term, ...]
-    intercept: Array
+    intercept: Floats
     # By column: each training cell's row in the cells × members table, and that table.
-    member_tables: dict[int, tuple[Array, Array]]
-    member_constants: Array
+    member_tables: dict[int, tuple[Integers, Floats]]
+    member_constants: Floats
 
-    def member_scores(self, codes: Array) -> Array:
+    def member_scores(self, codes: Integers) -> Floats:
         """Rows × members on the scale of 2F, for training rows."""
         scores = np.tile(self.member_constants, (codes.shape[1], 1))
         for column, (new_cell, table) in self.member_tables.items():
@@ -65,16 +71,27 @@ class Folded(NamedTuple):
 class StumpRecord:
     features: tuple[Feature, ...]  # with all the cuts that training could choose from
     by_name: bool
-    counts: list[Array]  # training weight in each cell, by column
+    counts: list[Floats]  # training weight in each cell, by column
     stumps: list[Stumps]  # by member
     snapshots: list[list[Stumps]]
+
+    def to_plain(self) -> PlainRecord:
+        """For an estimator's pickle, which must name no class of ours."""
+        stages = [[(s.records, s.sides) for s in stage] for stage in (self.stumps, *self.snapshots)]
+        return list(map(write_feature, self.features)), self.by_name, self.counts, stages
+
+    @classmethod
+    def from_plain(cls, plain: PlainRecord) -> Self:
+        features, by_name, counts, stages = plain
+        stumps, *snapshots = ([Stumps(*arrays) for arrays in stage] for stage in stages)
+        return cls(tuple(map(read_feature, features)), by_name, counts, stumps, snapshots)
 
     def fold(self) -> Folded:
         everyone, n_members = join(self.stumps), len(self.stumps)
         members = np.repeat(np.arange(n_members), len(self.stumps[0].records))
         columns = everyone.records["column"]
         constant = np.where(columns < 0, everyone.records["outputs"][:, LEFT], 0)
-        constants = 2 * np.bincount(members, constant)  # F is half the log-odds.
+        constants = 2 * np.bincount(members, constant).astype(float)  # F is half the log-odds.
         features = [replace(feature, cuts=feature.cuts[:0]) for feature in self.features]
         terms, tables, intercept = [], {}, np.array([constants.mean()])
         for column in np.unique(columns[columns >= 0]).tolist():
@@ -83,8 +100,8 @@ class StumpRecord:
                 self.features[column], everyone.at(own), members[own], n_members
             )
             tables[column] = new_cell, np.ascontiguousarray(2 * sums)
-            counts = np.bincount(new_cell, self.counts[column])
-            term, average = main_term(column, 2 * sums[:, None], counts)
+            counts = np.bincount(new_cell, self.counts[column]).astype(float)
+            term, average = main_term(column, features[column], 2 * sums[:, None], counts)
             terms.append(term)
             intercept += average
         return Folded(tuple(features), tuple(terms), intercept, tables, constants)
@@ -92,7 +109,7 @@ class StumpRecord:
     def describe(self, stumps: Stumps) -> list[Stump]:
         return list(map(self._describe_one, *stumps))
 
-    def _describe_one(self, record: Any, sides: Array) -> Stump:
+    def _describe_one(self, record: np.void, sides: Integers) -> Stump:
         left, right, mean = record["outputs"][: ABSENT + 1].tolist()
         stump = Stump(None, None, left, right, mean, "left", (), (), float(record["error"]))
         if record["column"] < 0:
@@ -108,7 +125,7 @@ class StumpRecord:
             right_levels=tuple(name for name, side in zip(feature.levels, sides) if side == RIGHT),
         )
 
-    def cells(self, X: Any, owner: str) -> Array:
+    def cells(self, X: TableLike, owner: str) -> Integers:
         scorer = Scorer(self.features, (), np.zeros(1), self.by_name)
         cells = scorer.cells(scorer.read(X, owner), strict=False)
         missing = np.array([[-1 if f.has_missing else f.missing_cell] for f in self.features])
@@ -116,13 +133,13 @@ class StumpRecord:
         cells[[feature.kind == "ignored" for feature in self.features]] = 0
         return cells
 
-    def _ready_for(self, stumps: Stumps, cells: Array) -> Stumps:
+    def _ready_for(self, stumps: Stumps, cells: Integers) -> Stumps:
         """A copy in which unseen values get each stump's training average, as in the model."""
         stumps = stumps.at(slice(None))
         columns, outputs = stumps.records["column"], stumps.records["outputs"]
         outputs[:, UNSEEN] = outputs[:, LEFT]
         for column in np.unique(columns[columns >= 0]):
-            counts, own = self.counts[column], np.flatnonzero(columns == column)
+            counts, own = self.counts[column], np.flatnonzero(columns == column).tolist()
             if cells[column].max(initial=0) >= len(counts):
                 every_cell = np.arange(len(counts), dtype=np.uint32)[None]
                 for index in own:
@@ -131,11 +148,11 @@ class StumpRecord:
                     outputs[index, UNSEEN] = np.average(score(one, every_cell), weights=counts)
         return stumps
 
-    def member_scores(self, members: Sequence[Stumps], cells: Array) -> Array:
+    def member_scores(self, members: Sequence[Stumps], cells: Integers) -> Floats:
         """F, as members × rows."""
         return np.array([score(self._ready_for(stumps, cells), cells) for stumps in members])
 
-    def by_round(self, cells: Array) -> Iterator[Array]:
+    def by_round(self, cells: Integers) -> Iterator[Floats]:
         n_members, n_rounds = len(self.stumps), len(self.stumps[0].records)
         everyone = self._ready_for(join(self.stumps), cells)
         rounds = np.tile(np.arange(n_rounds), n_members)
@@ -147,7 +164,7 @@ class StumpRecord:
                 total += outputs
                 yield total * (2 / n_members)
 
-    def by_member(self, cells: Array) -> Iterator[Array]:
+    def by_member(self, cells: Integers) -> Iterator[Floats]:
         if self.snapshots:
             yield from (
                 2 * self.member_scores(stage, cells).mean(axis=0) for stage in self.snapshots
@@ -157,3 +174,21 @@ class StumpRecord:
         for count, stumps in enumerate(self.stumps, 1):
             total += self.member_scores([stumps], cells)[0]
             yield total * (2 / count)
+
+
+def stump_tables(
+    feature: Feature, stumps: Stumps, members: Integers, n_members: int
+) -> tuple[Feature, Integers, Floats]:
+    """Sum the stumps on one feature, keeping only the cuts that they use.
+
+    Returns the new feature, the new cell of each old one, and cells × members sums.
+    """
+    last = feature.missing_cell
+    if feature.kind == "categorical":
+        ends = np.arange(last + 1)
+    else:
+        ends = np.union1d(stumps.records["threshold"], [last - 1, last])
+        feature = replace(feature, cuts=feature.cuts[ends[:-2]])
+    stumps.records["column"] = 0
+    sums = summed_outputs(stumps, ends[None].astype(np.uint32), members, n_members)
+    return feature, np.searchsorted(ends, np.arange(last + 1)), sums.T

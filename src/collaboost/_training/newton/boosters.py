@@ -1,125 +1,133 @@
-"""From binned rows to the engine's booster, and from the booster to out-of-bag scores."""
+"""From a block of binned rows to its booster, and from that to out-of-bag scores."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from collaboost._arrays import Bitmasks, Floats, Integers, Values
 from collaboost._collaboration.peer_review import PeerReview
-from collaboost._compute.jit import Array
 from collaboost._compute.threads import ThreadPool
-from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.newton.bags import ALL_MEMBERS, draw_bags
 from collaboost._engine.newton.booster import BaggedRows, NewtonBooster
 from collaboost._engine.random_numbers import spawn_seeds
-from collaboost._features.feature import Feature
-from collaboost._features.target import (
-    as_outputs,
-    check_offset,
-    check_target,
-    check_weights,
-    scaled_to_mean_one,
-)
-from collaboost._features.validation import encode, match_columns
-from collaboost._losses.scaling import Scaling
-from collaboost._training.newton.out_of_bag import OutOfBagScores
-from collaboost._training.training_set import bin_table
+from collaboost._features.target import number_groups, scaled_to_mean_one
+from collaboost._losses.base import HeldOutScores, Loss, Scaling
+from collaboost._training.dataset import BinnedRows, RowBlock
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
+# For each row: its target, weights, number and bags; and its scores, before and during a step.
+ROW_BYTES, SCORE_BYTES = 70, 2 * 64
 
 
-class BinnedRows(NamedTuple):
-    """Binned rows. `target` holds class indices or numbers, and `weights` is the caller's."""
+@dataclass(frozen=True, kw_only=True)
+class BoosterSetup:
+    """What the boosters of all blocks share."""
 
-    matrix: BinnedMatrix
-    target: Array
-    weights: Array
-    offset: Array | None
-
-    def training_weights(self, class_weights: Array | None) -> Array:
-        if class_weights is None:
-            return self.weights
-        return scaled_to_mean_one(self.weights * class_weights[self.target])
-
-
-class DatasetInfo(NamedTuple):
-    """What a fit knows of its training set, wherever the rows are."""
-
-    features: tuple[Feature, ...]
-    by_name: bool
-    classes: Array | None
-    class_weights: Array | None
-    counts: list[Array]
+    loss: Loss
     scaling: Scaling
-    n_rows: int
-    uses_offset: bool
-    exchanges: bool
+    class_weights: Floats | None
+    validation: BinnedRows | None
+    given_bags: Bitmasks | None  # by the caller's row number
+    peer_review: bool
+    seed: int
 
 
-def count_outputs(classes: Array | None) -> int:
-    return 1 if classes is None or len(classes) == 2 else len(classes)
+def training_weights(rows: BinnedRows, loss: Loss, class_weights: Floats | None) -> Floats:
+    if class_weights is None:
+        return rows.weights
+    return scaled_to_mean_one(rows.weights * class_weights[loss.strata(rows.target)])
 
 
-def make_booster(
-    rows: BinnedRows,
-    held_out: BinnedRows | None,
-    groups: Array | None,
-    info: DatasetInfo,
-    seed: int,
-    bags: Array | None = None,
-) -> NewtonBooster:
-    bag_seed, step_seed, aside_seed = spawn_seeds(seed, 3)
-    n_rows, parts = len(rows.target), [rows] if held_out is None else [rows, held_out]
-    labels = None if info.classes is None else rows.target
-    in_bag = draw_bags(n_rows, labels, groups, bag_seed) if bags is None else bags
-    if labels is not None and bags is None:
-        scored = np.bincount(labels[in_bag != ALL_MEMBERS])
-        # OutOfBagScores that lack much of the truth would stop training at the wrong place.
-        if np.count_nonzero(scored) < 2 or scored.sum() < LEAST_SHARE_OUT_OF_BAG * n_rows:
-            in_bag[:] = ALL_MEMBERS
-    if info.exchanges and held_out is None:  # One fold is set aside, to judge when to stop.
-        in_bag[draw_bags(n_rows, labels, groups, aside_seed) & 1 == 0] = 0
-    matrix = rows.matrix
-    if held_out is not None:
-        in_bag = np.append(in_bag, np.zeros(len(held_out.target), np.uint16))
-        matrix = replace(matrix, codes=np.hstack([matrix.codes, held_out.matrix.codes]))
-    scaled = [info.scaling.to_engine(part.target, part.offset) for part in parts]
-    target, start = map(np.concatenate, zip(*scaled))
-    weights = np.concatenate([part.training_weights(info.class_weights) for part in parts])
-    sample = BaggedRows(matrix, target, weights, start, in_bag, n_rows)
-    exchange = PeerReview(groups) if info.exchanges else None
-    return NewtonBooster(sample, replace(info.scaling.objective), step_seed, exchange)
+def first_block_scaling(
+    block: RowBlock, threads: ThreadPool, loss: Loss, class_weights: Floats | None
+) -> Scaling | None:
+    """A block is a fair sample, so the first speaks for all."""
+    rows = block.rows
+    if len(rows) == 0:
+        raise ValueError("A block of rows is empty. Raise block_rows.")
+    if block.number > 0:
+        return None
+    return loss.scaling(rows.target, training_weights(rows, loss, class_weights), rows.offset)
 
 
-def out_of_bag_scores(booster: NewtonBooster, rows: BinnedRows, scaling: Scaling) -> OutOfBagScores:
-    scores, shifts = booster.out_of_bag_scores()
-    learnt = (scores - shifts - scaling.to_engine(rows.target, rows.offset)[1]) * scaling.scale
-    start = scaling.intercept + shifts * scaling.scale + (0 if rows.offset is None else rows.offset)
-    return OutOfBagScores(start, learnt, rows.target, rows.weights)
+def _random_bags(strata: Integers, groups: Integers | None, seed: int, loss: Loss) -> Bitmasks:
+    in_bag = draw_bags(strata, groups, seed)
+    scored = np.bincount(strata[in_bag != ALL_MEMBERS])
+    # Out-of-bag rows that lack much of the truth would stop training at the wrong place.
+    lacks_a_class = np.count_nonzero(scored) < min(2, len(loss.labels))
+    if lacks_a_class or scored.sum() < LEAST_SHARE_OUT_OF_BAG * len(strata):
+        in_bag[:] = ALL_MEMBERS
+    return in_bag
 
 
-def read_validation(validation: Any, info: DatasetInfo, threads: ThreadPool) -> BinnedRows:
-    if not isinstance(validation, tuple | list) or not 2 <= len(validation) <= 4:
-        raise ValueError("validation must be (X, y), with sample_weight and offset after if any.")
-    X, y, weights, offset = (*validation, None, None)[:4]
-    table = match_columns(X, info.features, info.by_name, "the validation set")
-    n_rows = len(table.values)
-    if n_rows == 0:
-        raise ValueError("The validation set has no rows.")
-    if (offset is not None) != info.uses_offset:
-        raise ValueError("Give an offset for both the training and the validation set, or neither.")
-    weights = np.ones(n_rows) if weights is None else check_weights(weights, n_rows)
-    # The engine has no cell for a value that training never saw, so such rows do not judge.
-    values, familiar = encode(table, info.features), np.ones(n_rows, bool)
-    for column, feature in zip(values.T, info.features):
-        if feature.kind == "categorical":
-            familiar &= ~(column > feature.missing_cell)
-        if feature.kind != "ignored" and not feature.has_missing:
-            familiar &= ~np.isnan(column)
-    weights = weights * familiar if (weights * familiar).any() else weights
-    return BinnedRows(
-        bin_table(table, info.features, info.n_rows, threads),
-        as_outputs(check_target(y, n_rows), info.classes),
-        scaled_to_mean_one(weights),
-        None if offset is None else check_offset(offset, (n_rows, count_outputs(info.classes))),
-    )
+class BlockBooster(NewtonBooster):
+    """A booster that also keeps its rows as the caller gave them."""
+
+    def __init__(self, block: RowBlock, threads: ThreadPool, setup: BoosterSetup) -> None:
+        rows, loss, validation = block.rows, setup.loss, setup.validation
+        self.rows, self.loss, self.scaling = rows, loss, setup.scaling
+        bag_seed, step_seed, aside_seed = spawn_seeds(setup.seed + (block.number << 32), 3)
+        strata = loss.strata(rows.target)
+        groups = None if rows.groups is None else number_groups(rows.groups)
+        if setup.given_bags is None:
+            in_bag = _random_bags(strata, groups, bag_seed, loss)
+        else:
+            in_bag = setup.given_bags[rows.numbers]
+        if setup.peer_review and validation is None:  # One fold is set aside, to decide the stop.
+            in_bag[draw_bags(strata, groups, aside_seed) & 1 == 0] = 0
+        matrix, parts = rows.matrix, [rows]
+        if validation is not None:
+            in_bag = np.append(in_bag, np.zeros(len(validation), np.uint16))
+            matrix = replace(matrix, codes=np.hstack([matrix.codes, validation.matrix.codes]))
+            parts.append(validation)
+        targets, starts = zip(*(loss.to_engine(self.scaling, p.target, p.offset) for p in parts))
+        bagged = BaggedRows(
+            matrix=matrix,
+            target=np.concatenate(targets),
+            weights=np.concatenate([training_weights(p, loss, setup.class_weights) for p in parts]),
+            start=np.concatenate(starts),
+            in_bag=in_bag,
+            n_training=len(rows),
+        )
+        super().__init__(bagged, loss, step_seed, PeerReview(groups) if setup.peer_review else None)
+
+    def _large_arrays(self) -> list[Values]:
+        rows = self.rows
+        return [
+            *super()._large_arrays(),
+            rows.matrix.codes,
+            rows.target,
+            rows.weights,
+            rows.numbers,
+        ]
+
+    def pair_counts(self, threads: ThreadPool) -> Floats:
+        return self.counts(threads, self.rows.weights)
+
+    def n_out_of_bag(self, threads: ThreadPool) -> Integers:
+        """By class."""
+        is_scored = self.out_of_bag[: self.n_training] != 0
+        strata = self.loss.strata(self.rows.target)
+        return np.bincount(strata[is_scored], minlength=len(self.loss.labels))
+
+    def held_out_scores(
+        self, threads: ThreadPool, most: int | None
+    ) -> tuple[Integers, HeldOutScores]:
+        """The numbers and the scores of the rows that are out of a bag, or of `most` of them."""
+        rows, scaling, (scores, shifts) = self.rows, self.scaling, self.out_of_bag_scores()
+        first = self.loss.to_engine(scaling, rows.target, rows.offset)[1]
+        offset = 0.0 if rows.offset is None else rows.offset
+        found = HeldOutScores(
+            start=scaling.intercept + shifts * scaling.scale + offset,
+            learnt=(scores - shifts - first) * scaling.scale,
+            target=rows.target,
+            weights=rows.weights,
+        )
+        chosen = at_most(np.flatnonzero(~np.isnan(scores[:, 0])), most)
+        return rows.numbers[chosen], found.take(chosen)
+
+
+def at_most(rows: Integers, most: int | None) -> Integers:
+    if most is None or len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -1,19 +1,28 @@
-"""The default estimators' options that name columns."""
+"""The default estimators' options that name columns and classes."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers
+from collaboost._checks import check_choice, check_share
 from collaboost._features.feature import Feature
+from collaboost._losses.base import Label
 from collaboost._messages import quoted, suggestion
 
 MOST_PAIRS = 5000
 
+# A column's name or its index, and a class's label, are of whatever type the caller's are.
+Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
+Monotone: TypeAlias = Mapping[str, int] | Mapping[int, int] | Mapping[str | int, int]
+ClassWeight: TypeAlias = (
+    Literal["balanced"] | Mapping[str, float] | Mapping[int, float] | Mapping[Label, float]
+)
 
-def column_index(option: str, column: Any, features: Sequence[Feature]) -> int:
+
+def column_index(option: str, column: object, features: Sequence[Feature]) -> int:
     names = [feature.name for feature in features]
     if str(column) in names:  # A frame's labels may be numbers.
         return names.index(str(column))
@@ -23,7 +32,9 @@ def column_index(option: str, column: Any, features: Sequence[Feature]) -> int:
     raise ValueError(f"{option} names {quoted(column)}, which is no column of X.{hint}")
 
 
-def monotone_signs(monotone: Any, features: Sequence[Feature], n_outputs: int) -> Array:
+def monotone_signs(
+    monotone: Monotone | None, features: Sequence[Feature], n_outputs: int
+) -> Integers:
     signs = np.zeros(len(features), int)
     if monotone is not None and not isinstance(monotone, Mapping):
         raise ValueError("monotone must map columns to 1 (rising) or -1 (falling).")
@@ -40,8 +51,8 @@ def monotone_signs(monotone: Any, features: Sequence[Feature], n_outputs: int) -
 
 
 def wanted_pairs(
-    interactions: Any, features: Sequence[Feature], signs: Array
-) -> int | Array | None:
+    interactions: object, features: Sequence[Feature], signs: Integers
+) -> int | Integers | None:
     """None for "auto", a number, or pairs × 2 column indices."""
     if isinstance(interactions, str) and interactions == "auto":
         return None
@@ -67,3 +78,20 @@ def wanted_pairs(
                 raise ValueError(f"interactions names {name}, which is empty or an id.")
         pairs.setdefault(frozenset(indices), indices)
     return np.array(list(pairs.values()), int).reshape(-1, 2)
+
+
+def weights_by_class(
+    option: ClassWeight | None, labels: list[Label], totals: Floats
+) -> Floats | None:
+    if option is None:
+        return None
+    if not isinstance(option, Mapping):
+        check_choice("class_weight, unless a dict or None,", option, ["balanced"])
+        return 1 / totals
+    given: dict[Label, float] = dict(option.items())
+    for label, weight in given.items():
+        check_share(f"class_weight[{quoted(label)}]", weight, zero=False, most=1e12)
+        # A fold may lack a class, so a spare label is a slip only if another goes without.
+        if label not in labels and not all(known in given for known in labels):
+            raise ValueError(f"class_weight names {quoted(label)}, which is no class of y.")
+    return np.array([given.get(label, 1.0) for label in labels], float)

@@ -5,19 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
+from collaboost._model.axes import axis_of
 from collaboost._model.terms import Term
 from collaboost._training.folding import main_term, make_term
 from collaboost._training.newton.stages import Outcome
 
 
-def _split(tables: Array, sizes: Sequence[int], scale: float) -> list[Array]:
+def _split(tables: Floats, sizes: Sequence[int], scale: float) -> list[Floats]:
     """Cells × outputs × members, for each table."""
     return np.split(tables.transpose(1, 0, 2).astype(np.float64) * scale, np.cumsum(sizes)[:-1])
 
 
-def main_effects(table: Array, counts: Array) -> tuple[Array, Array]:
+def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """The sum of a row effect and a column effect that is nearest to a pair's table.
 
     What is left averages 0 over the training rows at each value of either feature.
@@ -35,10 +36,10 @@ def main_effects(table: Array, counts: Array) -> tuple[Array, Array]:
 def fold_tables(
     features: Sequence[Feature],
     outcome: Outcome,
-    counts: list[Array],
-    pair_counts: Array,
+    counts: list[Floats],
+    pair_counts: Floats,
     scale: float,
-) -> tuple[tuple[Feature, ...], tuple[Term, ...], Array]:
+) -> tuple[tuple[Feature, ...], tuple[Term, ...], Floats]:
     """The features, the terms, and what they add to the intercept."""
     curves, pair_terms = _split(outcome.curves.tables, list(map(len, counts)), scale), []
     if outcome.pairs is not None and outcome.pair_tables is not None:
@@ -63,15 +64,14 @@ def fold_tables(
                     counts[column][-1] == 0
                 ):  # Training had no missing values, so a missing value gets the average.
                     np.moveaxis(table, axis, 0)[-1] = 0
-            axes = tuple(
-                np.append(pairs.axes[c], n).astype(np.int64) for c, n in zip(columns, shape)
-            )
-            pair_terms.append(make_term(tuple(columns), axes, table, cell_counts))
+            axes, places = zip(*(axis_of(c, features[c], pairs.axes[c]) for c in columns))
+            cells = np.ix_(*places)
+            pair_terms.append(make_term(axes, table[cells], cell_counts[cells]))
     in_pairs = {column for term in pair_terms for column in term.features}
     kept, terms, intercept = list(features), [], np.zeros(len(outcome.curves.tables))
     for column, (curve, cell_counts) in enumerate(zip(curves, counts)):
         if curve.any():
-            term, average = main_term(column, curve, cell_counts)
+            term, average = main_term(column, features[column], curve, cell_counts)
             terms.append(term)
             intercept += average
         elif column not in in_pairs:

@@ -8,22 +8,22 @@ from typing import TypeAlias
 
 import numpy as np
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Booleans, Floats, Integers
 
-SelectTopK: TypeAlias = Callable[[Array, int], tuple[Array, Array]]
+SelectTopK: TypeAlias = Callable[[Floats, int], tuple[Integers, Booleans]]
 
 
-def _best_first(gains: Array) -> Array:
+def _best_first(gains: Floats) -> Integers:
     return np.argsort(-gains.mean(axis=1), kind="stable")
 
 
-def select_top_k(gains: Array, most: int) -> tuple[Array, Array]:
+def select_top_k(gains: Floats, most: int) -> tuple[Integers, Booleans]:
     """The best on average, for everyone."""
     top = _best_first(gains)[:most]
     return top, np.ones(gains[top].shape, bool)
 
 
-def select_top_k_per_member(gains: Array, most: int) -> tuple[Array, Array]:
+def select_top_k_per_member(gains: Floats, most: int) -> tuple[Integers, Booleans]:
     """Each member's own best, as many each as keeps them to `most` in all. −∞ rules one out.
 
     A common choice has seen each member's out-of-bag rows. Among thousands of candidates, some

@@ -1,35 +1,36 @@
-"""The default learner's course: curves until the held-out loss stalls, then pairs likewise.
+"""The default learner's stages: curves until the held-out loss stalls, then pairs likewise.
 
 The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import comb
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from collaboost._compute.jit import Array
-from collaboost._engine.gentle.ensemble import ProgressCallback
+from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._compute.executor import Executor
 from collaboost._engine.newton.bags import ALL_MEMBERS, MEMBER_BITS
-from collaboost._engine.newton.booster import NewtonBooster, Stage
+from collaboost._engine.newton.booster import Evaluation, NewtonBooster, Stage
 from collaboost._engine.newton.curve_steps import StepParams
 from collaboost._engine.newton.pairs import SCREENING_CELLS, Pairs
 from collaboost._engine.newton.shape_search import MOST_STEPS, TableLayout
-from collaboost._losses.objectives import N_MEMBERS
+from collaboost._losses.derivatives import N_MEMBERS
+from collaboost._progress import ProgressCallback
 from collaboost._training.newton.selection import SelectTopK, select_top_k, select_top_k_per_member
 
-# Calls a method of `NewtonBooster` on every booster, here or on a cluster, and returns the results.
-Call: TypeAlias = Callable[..., list[Any]]
+Boosters: TypeAlias = Executor[NewtonBooster]
 
 ROUNDS_PER_CHECK = 10
 # Training waits this many rounds of one step for a gain, or this share of the rounds so far.
 PATIENCE, PATIENCE_SHARE = 100, 0.25
 # A gain is this share of the loss. Past a long run it must be more, or separable data never ends.
 TOLERANCE, LONG_RUN = 1e-4, 400
-# Out of bag, a row has 4 votes. All 16 have less variance, and gain from training longer.
+# Out of bag, a row is scored by 4 members. All 16 have less variance, and gain from training
+# longer.
 OVERSHOOT = 1.15
 ROUNDS_WITHOUT_EVALUATION = 100
 ROWS_PER_STEP = 500
@@ -41,26 +42,25 @@ CURVE_L2, PAIR_L2 = 1.0, 2.0
 PAIR_GAIN, WEAK_SHARE = 0.002, 0.003
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BoostingParams:
-    counts: list[Array]  # training weight in each cell, by column
-    categorical: Array
-    signs: Array
-    interactions: int | Array | None  # a number, pairs × 2, or None to decide
+    counts: list[Floats]  # training weight in each cell, by column
+    categorical: Booleans
+    signs: Integers
+    interactions: int | Integers | None  # a number, pairs × 2, or None to decide
     n_rows: int  # in one booster
     learning_rate: float | None
     max_rounds: int
     max_leaf_value: float
-    has_holdout: bool  # whether the judged rows are held by no member
-    predicts_quantity: bool
+    has_holdout: bool  # whether the rows that decide when to stop are held by no member
+    pair_resolution: int
 
     @property
     def pair_cells(self) -> int:
-        """A row of a quantity tells more than a row of a class, and so fills a finer table."""
         cells = 16 if self.n_rows < 1000 else 24 if self.n_rows < 5000 else 32
-        return 2 * cells if self.predicts_quantity else cells
+        return self.pair_resolution * cells
 
-    def params(self, l2: float) -> StepParams:
+    def steps(self, l2: float) -> StepParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
         n_steps = int(np.clip(np.sqrt(self.n_rows / ROWS_PER_STEP), 1, MOST_STEPS))
         rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(self.n_rows / 50_000), 0.1, 0.4))
@@ -70,7 +70,7 @@ class BoostingParams:
 class StageResult(NamedTuple):
     """One stage's outcome."""
 
-    tables: Array  # outputs × cells × the members of all boosters
+    tables: Floats  # outputs × cells × the members of all boosters
     rounds: list[int]
     losses: list[float]
     kept: int
@@ -80,23 +80,27 @@ class StageResult(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    shift: Array  # the mean of the members' own intercepts
+    shift: Floats  # the mean of the members' own intercepts
     curves: StageResult
     pairs: Pairs | None = None
     pair_tables: StageResult | None = None
 
+    @property
+    def stages(self) -> list[StageResult]:
+        return [self.curves] if self.pair_tables is None else [self.curves, self.pair_tables]
 
-def train(call: Call, params: BoostingParams, report: ProgressCallback) -> Outcome:
+
+def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCallback) -> Outcome:
     n_cells = np.array([[len(counts)] for counts in params.counts])
     varies = np.array([np.count_nonzero(counts) > 1 for counts in params.counts])
     tables = TableLayout(n_cells, params.categorical[:, None], params.signs, varies * ALL_MEMBERS)
     n_drawn = min((int(varies.sum()) + 1) // 2, MOST_DRAWN)
     curves = _train_stage(
-        call, Stage(tables, None, n_drawn, params.params(CURVE_L2)), params, 0, report
+        boosters, Stage(tables, None, n_drawn, params.steps(CURVE_L2)), params, 0, report
     )
-    shift = np.mean(call(NewtonBooster.shift), axis=0)
+    shift = np.mean(boosters.query(NewtonBooster.shift), axis=0)
     chosen, allowed = _choose_pairs(
-        call, params, curves, np.flatnonzero(varies & (params.signs == 0))
+        boosters, params, curves, np.flatnonzero(varies & (params.signs == 0))
     )
     if len(chosen) == 0:
         return Outcome(shift, curves)
@@ -106,7 +110,7 @@ def train(call: Call, params: BoostingParams, report: ProgressCallback) -> Outco
         pairs.shapes, params.categorical[chosen], np.zeros(len(chosen), int), allowed
     )
     stage, asked_for = (
-        Stage(tables, pairs, PAIRS_DRAWN, params.params(PAIR_L2)),
+        Stage(tables, pairs, PAIRS_DRAWN, params.steps(PAIR_L2)),
         params.interactions is not None,
     )
 
@@ -114,14 +118,14 @@ def train(call: Call, params: BoostingParams, report: ProgressCallback) -> Outco
         report(curves.rounds[-1] + done, total)
 
     pair_tables = _train_stage(
-        call, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
+        boosters, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
     )
     if asked_for:
         return Outcome(shift, curves, pairs, pair_tables)
-    pair_tables = _drop_weak_pairs(call, pair_tables, pairs)
+    pair_tables = _drop_weak_pairs(boosters, pair_tables, pairs)
     if pair_tables.loss < curves.loss * (1 - PAIR_GAIN):
         return Outcome(shift, curves, pairs, pair_tables)
-    call(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
+    boosters.update(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
     return Outcome(shift, curves)
 
 
@@ -129,25 +133,25 @@ def most_pairs(n_columns: int) -> int:
     return min(PAIRS_PER_COLUMN * n_columns, MOST_PAIRS, comb(n_columns, 2))
 
 
-def _mean_loss(results: list[tuple[float, float]]) -> float:
+def _mean_loss(results: list[Evaluation]) -> float:
     """NaN where no row is out of any bag."""
     total, weight = np.sum(results, axis=0).tolist()
     return float(total / weight) if weight else np.nan
 
 
-def _all_tables(call: Call) -> Array:
-    return np.concatenate(call(NewtonBooster.tables), axis=2)
+def _all_tables(boosters: Boosters) -> Floats:
+    return np.concatenate(boosters.query(NewtonBooster.tables), axis=2)
 
 
 def _train_stage(
-    call: Call,
+    boosters: Boosters,
     stage: Stage,
     params: BoostingParams,
     least_rounds: int,
     report: ProgressCallback,
     null_loss: float | None = None,
 ) -> StageResult:
-    rounds, losses = [0], [_mean_loss(call(NewtonBooster.begin, stage))]
+    rounds, losses = [0], [_mean_loss(boosters.update(NewtonBooster.begin, stage))]
     overshoot = 1.0 if params.has_holdout else OVERSHOOT
     patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.params.n_steps))
     best = last_gain = kept = 0  # indices into `rounds`
@@ -155,7 +159,7 @@ def _train_stage(
     keep = stalled = not stage.tables.allowed.any()
     while rounds[-1] < params.max_rounds and not stalled:
         n_rounds = min(ROUNDS_PER_CHECK, params.max_rounds - rounds[-1])
-        losses.append(_mean_loss(call(NewtonBooster.train, n_rounds, keep)))
+        losses.append(_mean_loss(boosters.update(NewtonBooster.train, n_rounds, keep)))
         rounds.append(rounds[-1] + n_rounds)
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
@@ -167,16 +171,18 @@ def _train_stage(
         waited = rounds[now] - rounds[last_gain]
         stalled = waited >= max(patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         report(rounds[now], 0)
-    loss = _mean_loss(call(NewtonBooster.rewind, keep, np.zeros(len(stage.tables.allowed), bool)))
-    exchanges = sum(map(Counter, call(NewtonBooster.exchanges)), Counter[int]())
+    loss = _mean_loss(
+        boosters.update(NewtonBooster.rewind, keep, np.zeros(len(stage.tables.allowed), bool))
+    )
+    exchanges = sum(map(Counter, boosters.query(NewtonBooster.exchanges)), Counter[int]())
     return StageResult(
-        _all_tables(call), rounds, losses, rounds[kept], loss, stalled or not keep, exchanges
+        _all_tables(boosters), rounds, losses, rounds[kept], loss, stalled or not keep, exchanges
     )
 
 
 def _choose_pairs(
-    call: Call, params: BoostingParams, curves: StageResult, free: Array
-) -> tuple[Array, Array]:
+    boosters: Boosters, params: BoostingParams, curves: StageResult, free: Integers
+) -> tuple[Integers, Integers]:
     """The pairs to train, and the members that may use each."""
     wanted = params.interactions
     if isinstance(wanted, np.ndarray):
@@ -191,15 +197,17 @@ def _choose_pairs(
     candidates = columns[ends]
     screened = Pairs.of(candidates, params.counts, params.categorical, SCREENING_CELLS)
     interaction_gain = np.where(
-        may_use[ends].all(axis=1), sum(call(NewtonBooster.interaction_gain, screened)), -np.inf
+        may_use[ends].all(axis=1),
+        sum(boosters.query(NewtonBooster.interaction_gain, screened)),
+        -np.inf,
     )
     top, may_use_top = choose(interaction_gain, count)
     return candidates[top], may_use_top @ MEMBER_BITS.astype(int)
 
 
 def _columns_to_screen(
-    params: BoostingParams, curves: StageResult, free: Array, choose: SelectTopK
-) -> tuple[Array, Array]:
+    params: BoostingParams, curves: StageResult, free: Integers, choose: SelectTopK
+) -> tuple[Integers, Booleans]:
     """The columns with the strongest curves, in order, and the members that may pair each."""
     if len(free) <= MOST_SCREENED:
         return free, np.ones((len(free), N_MEMBERS), bool)
@@ -211,20 +219,20 @@ def _columns_to_screen(
     return free[top[order]], may_use[order]
 
 
-def _strengths(tables: Array, counts: Array, n_cells: Any) -> Array:
+def _strengths(tables: Floats, counts: Floats, n_cells: Sequence[int] | Integers) -> Floats:
     """The variance of each table over the training rows, times their weight."""
     starts, values = np.cumsum(n_cells) - n_cells, tables.mean(axis=2, dtype=np.float64)
     weight, first, second = (np.add.reduceat(counts * values**k, starts, axis=1) for k in range(3))
     return np.asarray((second - first**2 / weight).sum(axis=0))
 
 
-def _drop_weak_pairs(call: Call, pair_tables: StageResult, pairs: Pairs) -> StageResult:
+def _drop_weak_pairs(boosters: Boosters, pair_tables: StageResult, pairs: Pairs) -> StageResult:
     strengths = _strengths(
         pair_tables.tables,
-        np.sum(call(NewtonBooster.counts, None), axis=0),
+        np.sum(boosters.query(NewtonBooster.counts), axis=0),
         pairs.shapes.prod(axis=1),
     )
     order, dropped = np.argsort(strengths, kind="stable"), np.zeros(len(strengths), bool)
     dropped[order] = np.cumsum(strengths[order]) <= WEAK_SHARE * strengths.sum()
-    loss = _mean_loss(call(NewtonBooster.rewind, False, dropped))
-    return pair_tables._replace(tables=_all_tables(call), loss=loss)
+    loss = _mean_loss(boosters.update(NewtonBooster.rewind, False, dropped))
+    return pair_tables._replace(tables=_all_tables(boosters), loss=loss)

@@ -1,0 +1,125 @@
+"""A binned training set, as a fit sees it: on this machine or on a cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats, Integers, Target, Values
+from collaboost._compute.executor import Executor
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
+from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
+from collaboost._engine.gentle.subsets import position_type
+from collaboost._features.feature import Feature
+from collaboost._features.inference import Binning
+from collaboost._features.target import check_offset
+from collaboost._losses.base import Loss
+from collaboost._training.training_set import TrainingSet, bin_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinnedRows:
+    """The only form in which rows move between machines."""
+
+    matrix: BinnedMatrix
+    target: Target
+    weights: Floats  # with a mean of 1 over the whole training set
+    offset: Floats | None = None
+    groups: Integers | None = None
+    numbers: Integers  # each row's number in the caller's table
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def _vectors(self) -> dict[str, Values]:
+        return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+
+    def __sizeof__(self) -> int:
+        return self.matrix.codes.nbytes + sum(each.nbytes for each in self._vectors().values())
+
+    def take(self, rows: Integers) -> "BinnedRows":
+        vectors = {name: each[rows] for name, each in self._vectors().items()}
+        return BinnedRows(matrix=self.matrix.take(rows), **vectors)
+
+
+def join_rows(*parts: BinnedRows) -> BinnedRows:
+    codes = np.hstack([part.matrix.codes for part in parts])
+    names = parts[0]._vectors()
+    vectors = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return BinnedRows(matrix=replace(parts[0].matrix, codes=codes), **vectors)
+
+
+class RowBlock(NamedTuple):
+    """The rows of one booster of the default learner: all of them, or a fair sample."""
+
+    rows: BinnedRows
+    number: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetInfo:
+    features: tuple[Feature, ...]
+    by_name: bool
+    loss: Loss
+    counts: list[Floats]  # by column, the training weight in each cell
+    class_totals: Floats
+    n_rows: int  # of positive weight
+    n_given: int
+    uses_offset: bool
+
+
+class DataSpec(NamedTuple):
+    """How an estimator wants its training set read."""
+
+    binning: Callable[[int], Binning]  # from the number of rows
+    has_classes: bool
+    make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
+
+
+class Dataset(Protocol):
+    """A fit asks for the rows once, in one of two forms."""
+
+    @property
+    def info(self) -> DatasetInfo: ...
+
+    @property
+    def threads(self) -> ThreadPool:
+        """For work on this machine."""
+
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether a result may be as long as the table."""
+
+    def blocks(self, seed: int, bytes_per_row: int) -> Executor[RowBlock]:
+        """For the default learner, which needs `bytes_per_row` beside the bin numbers."""
+
+    def row_store(self, precision: type, needs: GroupNeeds) -> RowStore:
+        """For the paper's learners."""
+
+
+def bin_training_rows(
+    data: TrainingSet,
+    features: Sequence[Feature],
+    loss: Loss,
+    n_rows: int,
+    threads: ThreadPool,
+    offset: ArrayLike | None,
+) -> BinnedRows:
+    """All or part of a training set of `n_rows`, with its weights as they were given."""
+    target = loss.encode(data.target)
+    loss.check_target(target)
+    shape = data.n_given, loss.n_outputs
+    return BinnedRows(
+        matrix=bin_table(data.table, features, n_rows, threads),
+        target=target.astype(np.int16) if target.dtype.kind == "i" else target,
+        weights=np.ones(data.n_rows) if data.weights is None else data.weights,
+        offset=None if offset is None else data.keep(check_offset(offset, shape)),
+        numbers=data.keep(np.arange(data.n_given, dtype=position_type(data.n_given))),
+    )
+
+
+def class_totals(rows: BinnedRows, loss: Loss) -> Floats:
+    return np.bincount(loss.strata(rows.target), rows.weights, len(loss.labels)).astype(float)

@@ -1,0 +1,75 @@
+"""A training set in this machine's memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._compute.executor import Executor, LocalExecutor
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.gentle.booster import Rows
+from collaboost._engine.gentle.row_store import GroupNeeds, LocalRowStore, RowStore
+from collaboost._features.inference import infer_features
+from collaboost._features.table import TableLike
+from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
+from collaboost._training.dataset import (
+    BinnedRows,
+    DatasetInfo,
+    DataSpec,
+    RowBlock,
+    bin_training_rows,
+    class_totals,
+)
+from collaboost._training.training_set import read_rows
+
+
+@dataclass
+class LocalDataset:
+    info: DatasetInfo
+    rows: BinnedRows
+    threads: ThreadPool
+    is_in_memory = True
+
+    def blocks(self, seed: int, bytes_per_row: int) -> Executor[RowBlock]:
+        return LocalExecutor([RowBlock(self.rows, 0)], self.threads)
+
+    def row_store(self, precision: type, needs: GroupNeeds) -> RowStore:
+        rows, negative = self.rows, np.flatnonzero(self.rows.target == 0)
+        del self.rows  # Reordering in place spoils them, and saves a copy.
+        order = np.concatenate([negative, np.flatnonzero(rows.target)])
+        rows.matrix.reorder(order, self.threads)
+        by_class = Rows(rows.matrix, len(negative), rows.weights[order], precision)
+        return LocalRowStore(by_class, rows.numbers[order], self.threads)
+
+
+def read_dataset(
+    spec: DataSpec,
+    threads: ThreadPool,
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    groups: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+) -> LocalDataset:
+    data = read_rows(X, y, sample_weight)
+    if data.n_given == 0:
+        raise ValueError("X has no rows.")
+    if data.weights is not None:
+        data = replace(data, weights=scaled_to_mean_one(data.weights))
+    loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
+    features = infer_features(data.table, spec.binning(data.n_rows), threads)
+    rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset)
+    if groups is not None:
+        numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
+        rows = replace(rows, groups=numbered)
+    info = DatasetInfo(
+        features=features,
+        by_name=data.table.names is not None,
+        loss=loss,
+        counts=rows.matrix.by_column(rows.matrix.counts(rows.weights)),
+        class_totals=class_totals(rows, loss),
+        n_rows=data.n_rows,
+        n_given=data.n_given,
+        uses_offset=offset is not None,
+    )
+    return LocalDataset(info, rows, threads)
