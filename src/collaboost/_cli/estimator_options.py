@@ -3,11 +3,15 @@
 import inspect
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import collaboost
 from collaboost._cli.options import option, with_options
+from collaboost._losses.regression import LOSS_NAMES
 from collaboost._messages import quoted
+
+if TYPE_CHECKING:
+    from collaboost._estimators.base import AdditiveEstimator
 
 
 class Method(StrEnum):
@@ -18,10 +22,7 @@ class Method(StrEnum):
     gentle = "gentle"
 
 
-class RegressionLoss(StrEnum):
-    squared = "squared"
-    huber = "huber"
-    poisson = "poisson"
+LossName = StrEnum("LossName", LOSS_NAMES)  # type: ignore[misc]
 
 
 class Exchange(StrEnum):
@@ -48,13 +49,13 @@ class EstimatorOptions:
     """The options that were given, by their names in Python."""
 
     method: Method
-    given: dict[str, Any]
+    given: dict[str, object]
 
-    def make(self, is_regression: bool, seed: int, n_jobs: int | None) -> Any:
+    def make(self, is_regression: bool, seed: int, n_jobs: int | None) -> "AdditiveEstimator":
         name = "CollaboostRegressor" if is_regression else "CollaboostClassifier"
         if self.method != Method.auto and is_regression:
             raise ValueError(f"--method {self.method} is for two classes. Regression needs auto.")
-        kind = getattr(collaboost, PAPER_CLASSES.get(self.method, name))
+        kind: type[AdditiveEstimator] = getattr(collaboost, PAPER_CLASSES.get(self.method, name))
         accepted = inspect.signature(kind).parameters
         for key in self.given.keys() - accepted.keys():
             task = " in regression" if is_regression else ""
@@ -64,7 +65,7 @@ class EstimatorOptions:
         return kind(**self.given, **seeding, n_jobs=n_jobs)
 
 
-def _word_or_number(flag: str, text: str, words: dict[str, Any], kind: type) -> Any:
+def _word_or_number(flag: str, text: str, words: dict[str, object], kind: type) -> object:
     try:
         return words[text.lower()] if text.lower() in words else kind(text)
     except ValueError:
@@ -109,9 +110,7 @@ def _gather(
         option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N"),
     ] = None,
     exchange: Annotated[Exchange | None, option(AUTO, "Trade rows between --subsets.")] = None,
-    loss: Annotated[
-        RegressionLoss | None, option(AUTO, "For regression. Default: squared.")
-    ] = None,
+    loss: Annotated[LossName | None, option(AUTO, "For regression. Default: squared.")] = None,
     learning_rate: Annotated[
         str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
     ] = None,
@@ -142,8 +141,8 @@ def _gather(
         "loss_on": loss_on and loss_on.value,
         "class_weight": _class_weight(class_weight) if class_weight else None,
     }
-    given: dict[str, Any] = {name: value for name, value in plain.items() if value is not None}
-    spelled: list[tuple[str, str | None, dict[str, Any], type]] = [
+    given: dict[str, object] = {name: value for name, value in plain.items() if value is not None}
+    spelled: list[tuple[str, str | None, dict[str, object], type]] = [
         ("max_bins", max_bins, {"auto": "auto", "none": None}, int),
         ("interactions", interactions, {"auto": "auto"}, int),
         ("learning_rate", learning_rate, {"auto": "auto"}, float),

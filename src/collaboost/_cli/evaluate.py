@@ -1,12 +1,13 @@
 """`collaboost evaluate`."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.options import Data, Model, StoredTarget, Strict, Weight, option, reads_files
 from collaboost._cli.predict import Offset
 from collaboost._messages import aligned, counted, shortened
+from collaboost.io._options import ReadOptions
 
 MOST_CLASSES_SHOWN = 12
 
@@ -21,7 +22,7 @@ def evaluate(
     offset: Offset = None,
     strict: Strict = False,
     as_json: Annotated[bool, option(None, "Print the metrics as JSON.", "--json")] = False,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Measure a saved model on new labelled rows."""
     from collaboost._cli.scoring_data import read_for_model
@@ -42,8 +43,8 @@ def evaluate(
         print(json.dumps({"rows": quality["rows"], **quality["metrics"]}))
         return
     print(f"Quality on {counted(quality['rows'], 'row')}:\n{aligned(metric_rows(quality))}")
-    if model.classes is not None and len(model.classes) <= MOST_CLASSES_SHOWN:
-        labels = [shortened(str(label), 20) for label in model.classes.tolist()]
+    if 0 < len(model._loss.labels) <= MOST_CLASSES_SHOWN:
+        labels = [shortened(str(label), 20) for label in model._loss.labels]
         counts = [
             [name, *(f"{n:,.0f}" for n in row)] for name, row in zip(labels, quality["confusion"])
         ]

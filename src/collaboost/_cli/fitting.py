@@ -6,21 +6,24 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from collaboost._arrays import Booleans, Integers
 from collaboost._checks import check_subsets
 from collaboost._cli.messages import say
 from collaboost._cli.scoring_data import read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
-from collaboost._compute.jit import Array
 from collaboost._compute.threads import ONE_THREAD
+from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.inference import Binning, infer_features
 from collaboost._features.table import level_text, read_table
+from collaboost._losses.base import Label
 from collaboost._messages import listed, quoted
+from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
+from collaboost._training.newton.validation_set import Validation
 from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
 
@@ -28,7 +31,7 @@ KEYWORDS = {"weight": "sample_weight", "group": "groups", "offset": "offset"}
 
 
 def fit(
-    estimator: Any,
+    estimator: AdditiveEstimator,
     rows: TrainingData,
     reading: ReadOptions,
     validation: str | None,
@@ -40,7 +43,7 @@ def fit(
             raise ValueError(f"--{flag} does not apply to this --method.")
     labels = [] if rows.is_regression else np.unique(rows.y).tolist()
     resolve_names(estimator, rows.X.columns, labels, reading.fold_case)
-    arguments: dict[str, Any] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
+    arguments: dict[str, object] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
     with compile_notice(True):
         if subsets:
             arguments["subsets"] = _read_subsets(subsets, rows.labelled)
@@ -50,13 +53,13 @@ def fit(
     return with_roles(estimator.model_, rows.roles, rows.reading_notes)
 
 
-def with_roles(model: AdditiveModel, roles: Roles, reading_notes: dict[str, Any]) -> AdditiveModel:
-    offset = {"offset_column": roles.offset} if roles.offset else {}
+def with_roles(model: AdditiveModel, roles: Roles, reading_notes: ModelInfo) -> AdditiveModel:
+    offset: ModelInfo = {"offset_column": roles.offset} if roles.offset else {}
     return replace(model, info={**model.info, "target": roles.target, **offset, **reading_notes})
 
 
 def resolve_names(
-    estimator: Any, columns: Sequence[str], labels: list[Any], fold_case: bool
+    estimator: AdditiveEstimator, columns: Sequence[str], labels: list[Label], fold_case: bool
 ) -> None:
     """Turn columns and labels as they were typed into those of the table."""
     options, names = estimator.get_params(), Spellings(columns, fold_case)
@@ -85,7 +88,7 @@ def _split_pair(text: str, names: Spellings) -> tuple[str, str]:
     return find_column(names, first), find_column(names, second)
 
 
-def _read_subsets(path: Path, labelled: Array) -> list[Array]:
+def _read_subsets(path: Path, labelled: Booleans) -> list[Integers]:
     try:
         subsets = json.loads(path.read_text(encoding="utf-8-sig"))
         checked = check_subsets(subsets, len(labelled))
@@ -95,7 +98,7 @@ def _read_subsets(path: Path, labelled: Array) -> list[Array]:
     return [among_labelled[subset[labelled[subset]]] for subset in checked]
 
 
-def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> tuple[Any, ...]:
+def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> Validation:
     """It is read as a model of the training columns would read it."""
     say(f"Reading {path} for validation.")
     outline = AdditiveModel(
@@ -112,4 +115,5 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> tup
     held = read_for_model(
         path, reading, outline, roles.target, roles.weight, roles.offset, needs_target=True
     ).labelled_rows()
+    assert held.y is not None
     return held.X, held.y, held.weights, held.offset

@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import polars as pl
+from distributed import Future
 
 from collaboost._cli.estimator_options import EstimatorOptions
 from collaboost._cli.fitting import resolve_names, with_roles
@@ -21,7 +22,9 @@ from collaboost._cli.training_data import (
     plan_columns,
     reading_notes_of,
 )
+from collaboost._estimators.base import FitArguments
 from collaboost._features.validation import UnusualValues
+from collaboost._losses.base import Label
 from collaboost._messages import counted, quoted
 from collaboost._model.model import AdditiveModel
 from collaboost.dask._cluster import connected
@@ -33,6 +36,8 @@ from collaboost.io._read import open_table
 from collaboost.io._source import ParquetPart, parquet_parts
 
 PARTS_IN_FLIGHT = 16
+
+_Predicted: TypeAlias = tuple[list[pl.DataFrame], UnusualValues, list[str]]
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,7 @@ def train(
         # Each partition would pick its own spelling of a level, so case is kept.
         plan = _Plan(replace(reading, fold_case=False), roles, forced, ignored, is_regression)
 
-        def on_classes(classes: Any) -> None:
-            labels = [] if classes is None else classes.tolist()
+        def on_labels(labels: list[Label]) -> None:
             say(
                 f"Target {quoted(roles.target)}: "
                 f"{f'{len(labels)} classes' if labels else 'regression'}."
@@ -97,15 +101,15 @@ def train(
             resolve_names(estimator, columns, labels, reading.fold_case)
 
         reads = [delayed(plan.read)(delayed(part, traverse=False)) for part in parts]
-        fit_partitions(cluster, estimator, reads, block_rows or BLOCK_ROWS, on_classes=on_classes)
+        fit_partitions(
+            cluster, estimator, reads, block_rows or BLOCK_ROWS, FitArguments(), on_labels
+        )
     if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:
         say(f"Left out {counted(unused, 'row')} with no label or a weight of zero.")
     return with_roles(estimator.model_, roles, reading_notes_of(reader))
 
 
-def _predict_part(
-    part: ParquetPart, request: Request
-) -> tuple[list[pl.DataFrame], UnusualValues, list[str]]:
+def _predict_part(part: ParquetPart, request: Request) -> _Predicted:
     unusual, notes = UnusualValues(request.model.features), list[str]()
     return list(predict_file(part, request, unusual, notes.append)), unusual, notes
 
@@ -116,11 +120,12 @@ def predict(
     """As `predict_file`, with a few parts under way at a time, and results in the rows' order."""
     waiting, said = deque(parquet_parts(data)), set[str]()
     with connected(scheduler) as cluster:
-        shared, running = cluster.submit(replace, request), deque[Any]()
+        shared, running = cluster.submit(replace, request), deque[Future]()
         while waiting or running:
             while waiting and len(running) < PARTS_IN_FLIGHT:
                 running.append(cluster.submit(_predict_part, waiting.popleft(), shared))
-            ((frames, found, notes),) = cluster.gather([running.popleft()])
+            done: list[_Predicted] = cluster.gather([running.popleft()])
+            frames, found, notes = done[0]
             unusual.merge(found)
             for note in (note for note in notes if note not in said):
                 said.add(note)

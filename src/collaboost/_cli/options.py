@@ -7,13 +7,22 @@ from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from collaboost.io._options import ReadOptions
 
-def option(panel: str | None, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, **more)
+
+def option(
+    panel: str | None,
+    text: str,
+    *names: str,
+    metavar: str | None = None,
+    min: int | None = None,
+    max: int | None = None,
+) -> object:
+    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar, min=min, max=max)
 
 
 Data = Annotated[
@@ -92,9 +101,7 @@ def _read_options(
     keep_case: Annotated[
         bool, option(FILE, "Treat YES and yes as different names or levels.", "--keep-case")
     ] = False,
-) -> Any:
-    from collaboost.io._options import ReadOptions
-
+) -> ReadOptions:
     return ReadOptions(
         encoding=encoding,
         separator=separator,
@@ -113,13 +120,13 @@ def _read_options(
 Command = Callable[..., None]
 
 
-def with_options(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:
+def with_options(name: str, gather: Callable[..., object]) -> Callable[[Command], Command]:
     """Give a command the options of `gather`, whose result it takes as its parameter `name`."""
     added = inspect.signature(gather).parameters
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def wrapper(**given: Any) -> None:
+        def wrapper(**given: object) -> None:
             gathered = gather(**{key: given.pop(key) for key in added})
             command(**given, **{name: gathered})
 

@@ -3,7 +3,7 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from collaboost._cli.messages import say
 from collaboost._cli.options import (
@@ -18,6 +18,7 @@ from collaboost._cli.options import (
 )
 from collaboost._files import replacing
 from collaboost._messages import counted
+from collaboost.io._options import ReadOptions
 
 Offset = Annotated[
     str | None, option(None, "The column of offsets. Default: as in training.", metavar="COLUMN")
@@ -43,7 +44,7 @@ def predict(
     strict: Strict = False,
     n_jobs: Jobs = None,
     scheduler: Scheduler = None,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time."""
     from collaboost._cli.predictions import Request, predict_file

@@ -8,7 +8,6 @@ import polars as pl
 from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
 from collaboost._features.validation import UnusualValues
-from collaboost._losses.links import output_names, probabilities
 from collaboost._messages import quoted
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
@@ -46,8 +45,8 @@ def predict_file(
                 rows, matched.numbers(batch, matched.offset), None, request.n_jobs
             )
             columns = [model._predictions(scores, request.threshold).tolist()]
-            columns += [] if model.classes is None else list(probabilities(scores).T)
-            results = pl.DataFrame(dict(zip(output_names(model.classes), columns)))
+            columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
+            results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
             if request.n_reasons and model.terms:
                 results = results.hstack(top_reasons(model, rows, scores, request.n_reasons))
             for name in set(keep) & set(results.columns):

@@ -1,13 +1,14 @@
 """`collaboost report`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from collaboost._cli.messages import say
 from collaboost._cli.options import Model, StoredTarget, Weight, check_output, option, reads_files
 from collaboost._cli.predict import Offset
+from collaboost.io._options import ReadOptions
 
 
 @reads_files
@@ -26,7 +27,7 @@ def report(
     target: StoredTarget = None,
     weight: Weight = None,
     offset: Offset = None,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Write one HTML page that explains a model, and works offline."""
     check_output(output, data, model_file)

@@ -2,18 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from collaboost._arrays import Floats, Values
 from collaboost._cli.messages import say
 from collaboost._cli.training_data import complete, find_column, has_label, labelled_rows
-from collaboost._compute.jit import Array
 from collaboost._features.feature import Feature
 from collaboost._features.table import level_text
 from collaboost._features.validation import require_columns
+from collaboost._losses.base import Label
 from collaboost._messages import listed, quoted
+from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
@@ -59,16 +60,15 @@ class Matched:
     def column(self, batch: Batch, name: str, expected: Expected) -> pl.Series:
         return self.reader.parser.convert(batch, {name: expected})[name]
 
-    def numbers(self, batch: Batch, name: str | None) -> Array | None:
+    def numbers(self, batch: Batch, name: str | None) -> Floats | None:
         if name is None:
             return None
         return complete(self.column(batch, name, Expected("numeric")), batch.rows)
 
-    def target(self, batch: Batch, name: str, classes: Array | None) -> tuple[Array, pl.Series]:
+    def target(self, batch: Batch, name: str, labels: list[Label]) -> tuple[Values, pl.Series]:
         """The labels as the model spells them, and which rows have one."""
         # Labels that are numbers were read as numbers in training, however they were spelled.
-        is_numeric = classes is None or classes.dtype.kind in "iuf"
-        labels = [] if classes is None else classes.tolist()
+        is_numeric = all(type(label) in (int, float) for label in labels)
         index_of = {(float if is_numeric else level_text)(c): i for i, c in enumerate(labels)}
         expected = (
             Expected("numeric") if is_numeric else Expected("categorical", list(map(str, index_of)))
@@ -77,7 +77,7 @@ class Matched:
         column = column.cast(pl.Float64) if is_numeric else column
         labelled = has_label(column)
         column, rows = column.filter(labelled), batch.rows.filter(labelled)
-        if classes is None:
+        if not labels:
             return column.to_numpy(), labelled
         indices = column.replace_strict(index_of, default=None, return_dtype=pl.Int64)
         for place in indices.is_null().arg_true():
@@ -85,12 +85,13 @@ class Matched:
                 f"Row {rows[place]}, column {quoted(name)}: {quoted(column[place])} is not one of "
                 f"the model's classes, which are {listed(list(map(quoted, labels)))}."
             )
-        return classes[indices.to_numpy()], labelled
+        return np.array(labels, object)[indices.to_numpy()], labelled
 
 
-def _expectation(feature: Feature, info: dict[str, Any]) -> Expected:
+def _expectation(feature: Feature, info: ModelInfo) -> Expected:
     assert feature.kind != "ignored"
-    unit, order = (info.get(key, {}).get(feature.name) for key in ("units", "date_orders"))
+    unit = info.get("units", {}).get(feature.name)
+    order = info.get("date_orders", {}).get(feature.name)
     return Expected(feature.kind, feature.levels or None, unit, order)
 
 
@@ -113,9 +114,9 @@ def offset_column(model: AdditiveModel, given: str | None) -> str | None:
 @dataclass
 class ScoringData:
     X: pl.DataFrame
-    y: Array | None
-    weights: Array | None
-    offset: Array | None
+    y: Values | None
+    weights: Floats | None
+    offset: Floats | None
     rows: pl.Series
     labelled: pl.Series | None  # `y` has the labels of these rows alone
 
@@ -152,6 +153,6 @@ def read_for_model(
         others = [name for name in (target, weight) if name]
         matched = Matched(reader, model, offset_column(model, offset), others)
         batch = reader.everything()
-        y, labelled = matched.target(batch, target, model.classes) if target else (None, None)
+        y, labelled = matched.target(batch, target, model._loss.labels) if target else (None, None)
         weights, offsets = matched.numbers(batch, weight), matched.numbers(batch, matched.offset)
         return ScoringData(matched.features(batch), y, weights, offsets, batch.rows, labelled)

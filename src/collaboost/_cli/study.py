@@ -1,7 +1,7 @@
 """`collaboost compare` and `collaboost reproduce`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.estimator_options import PAPER
 from collaboost._cli.messages import say
@@ -15,9 +15,15 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
+from collaboost.io._options import ReadOptions
+
+if TYPE_CHECKING:
+    from collaboost._cli.training_data import TrainingData
 
 
-def _read(data: str, reading: Any, target: str, ignore: Ignore, categorical: Categorical) -> Any:
+def _read(
+    data: str, reading: ReadOptions, target: str, ignore: Ignore, categorical: Categorical
+) -> "TrainingData":
     from collaboost._cli.summary import describe_target
     from collaboost._cli.training_data import Roles, read_training_data
 
@@ -47,7 +53,7 @@ def compare(
     subsample: Annotated[float, option(PAPER, "η.", metavar="SHARE")] = 0.5,
     collaboration_rate: Annotated[float, option(PAPER, "W-CLB's p_c.", metavar="RATE")] = 0.1,
     n_exchanges: Annotated[int, option(PAPER, "n_exc.", metavar="N")] = 1,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Cross-validate all five methods, and say whether collaboration helped."""
     from collaboost import study
@@ -92,7 +98,7 @@ def reproduce(
     target: Annotated[str | None, option(FIGURE, "Its column of labels.", metavar="COLUMN")] = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
-    reading: Any,
+    reading: ReadOptions,
 ) -> None:
     """Rerun the paper's experiments, and write their tables and figures."""
     if (figure_2 is None) != (target is None):

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,9 @@ from sklearn.model_selection import train_test_split
 
 from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.training_data import TrainingData
+from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values
+from collaboost._losses.metrics import Quality
 from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._model.model import AdditiveModel
 from collaboost._warnings import CollaboostWarning
@@ -83,8 +84,8 @@ def _counts_rows(feature: Feature, X: pl.DataFrame) -> bool:
 
 
 def held_out_quality(
-    estimator: Any, rows: TrainingData, seed: int
-) -> tuple[str, dict[str, Any]] | None:
+    estimator: AdditiveEstimator, rows: TrainingData, seed: int
+) -> tuple[str, Quality] | None:
     """For a model without out-of-bag rows, the quality of a second fit on four fifths."""
     if "out_of_bag" in estimator.model_.diagnostics or rows.is_regression:
         return None
@@ -101,9 +102,11 @@ def held_out_quality(
     return "of a second fit, on a held-out fifth", quality
 
 
-def show(model: AdditiveModel, held_out: tuple[str, dict[str, Any]] | None, output: Path) -> None:
-    for key, words in ("out_of_bag", "out of bag"), ("validation", "on the validation rows"):
-        held_out = (words, model.diagnostics[key]) if key in model.diagnostics else held_out
+def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Path) -> None:
+    if "validation" in model.diagnostics:
+        held_out = "on the validation rows", model.diagnostics["validation"]
+    elif "out_of_bag" in model.diagnostics:
+        held_out = "out of bag", model.diagnostics["out_of_bag"]
     if held_out:
         words, quality = held_out
         print(

@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from collaboost._cli.estimator_options import AUTO, takes_estimator
+from collaboost._cli.estimator_options import AUTO, EstimatorOptions, takes_estimator
 from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
@@ -20,6 +20,7 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
+from collaboost.io._options import ReadOptions
 
 
 class Task(StrEnum):
@@ -58,8 +59,8 @@ def train(
     block_rows: Annotated[
         int | None, option(CLUSTER, "Rows in one task. Default: 1,000,000.", metavar="N")
     ] = None,
-    choice: Any,
-    reading: Any,
+    choice: EstimatorOptions,
+    reading: ReadOptions,
 ) -> None:
     """Train a model on a table, and save it."""
     check_output(output, data, validation, subsets)

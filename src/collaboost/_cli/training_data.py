@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
 
+from collaboost._arrays import Booleans, Values
 from collaboost._cli.messages import say
-from collaboost._compute.jit import Array
 from collaboost._messages import counted, listed, quoted
+from collaboost._model.diagnostics import ModelInfo
 from collaboost.io._column_parser import Expected
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import Reader, open_table
@@ -41,12 +42,12 @@ class Roles:
 @dataclass
 class TrainingData:
     X: pl.DataFrame
-    y: Array
+    y: Values
     roles: Roles
-    extras: dict[str, Array]  # by role
+    extras: dict[str, Values]  # by role
     is_regression: bool
-    labelled: Array  # which of the file's rows these are
-    reading_notes: dict[str, Any]  # how the file was read, for the model's info
+    labelled: Booleans  # which of the file's rows these are
+    reading_notes: ModelInfo  # how the file was read, for the model's info
 
 
 def find_column(names: Spellings, name: str) -> str:
@@ -114,7 +115,7 @@ def read_training_data(
     )
 
 
-def reading_notes_of(reader: Reader) -> dict[str, Any]:
+def reading_notes_of(reader: Reader) -> ModelInfo:
     parser = reader.parser
     reading_notes = {
         "missing": list(parser.options.missing),
@@ -123,7 +124,7 @@ def reading_notes_of(reader: Reader) -> dict[str, Any]:
         "units": parser.units,
         "date_orders": {name: str(order) for name, order in parser.date_orders.items()},
     }
-    return {key: value for key, value in reading_notes.items() if value}
+    return cast(ModelInfo, {key: value for key, value in reading_notes.items() if value})
 
 
 def has_label(target: pl.Series) -> pl.Series:
@@ -143,7 +144,7 @@ def labelled_rows(target: pl.Series, rows: pl.Series) -> pl.Series:
     return labelled
 
 
-def complete(column: pl.Series, rows: pl.Series) -> Array:
+def complete(column: pl.Series, rows: pl.Series) -> Values:
     if column.null_count():
         row = rows[column.is_null().arg_true()[0]]
         raise ValueError(f"Row {row}, column {quoted(column.name)} is empty, and needs a value.")
@@ -160,6 +161,6 @@ def looks_like_quantity(target: pl.Series) -> bool:
     return target.n_unique() > MOST_NUMBERED_CLASSES or not (target % 1 == 0).all()
 
 
-def as_labels(y: Array) -> Array:
+def as_labels(y: Values) -> Values:
     whole = y.dtype.kind == "f" and (np.abs(y) < 2**53).all() and (y % 1 == 0).all()
     return y.astype(np.int64) if whole else y

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import gzip
 import io
 import re
 import zipfile
@@ -10,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import polars as pl
 
@@ -23,6 +24,9 @@ from collaboost.io._options import (
     ReadOptions,
 )
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader, ExcelSheet
+
 SEPARATORS = ",;\t|"
 LINES_TO_JUDGE = 50
 
@@ -32,7 +36,9 @@ class Records(NamedTuple):
     separator: str | None  # None for a workbook
 
 
-def text_records(stream: IO[bytes], options: ReadOptions, stack: ExitStack) -> Records:
+def text_records(
+    stream: io.BufferedReader | gzip.GzipFile, options: ReadOptions, stack: ExitStack
+) -> Records:
     encoding = "utf-8-sig" if codecs.lookup(options.encoding).name == "utf-8" else options.encoding
     lines = _lines(stack.enter_context(io.TextIOWrapper(stream, encoding)), options.encoding)
     head = list(islice(lines, LINES_TO_JUDGE))
@@ -114,7 +120,7 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
     return Records(map(list, zip(*columns)), None)
 
 
-def _load(book: Any, sheet: str, kind: str) -> Any:
+def _load(book: "ExcelReader", sheet: str, kind: Literal["string", "float"]) -> "ExcelSheet":
     # Skipping no rows keeps the empty ones at the top, so rows keep their numbers.
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
 
@@ -125,7 +131,7 @@ def _all_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).zip_with(rounded, text)
 
 
-def _choose_sheet(book: Any, wanted: str | None, note: Note) -> str:
+def _choose_sheet(book: "ExcelReader", wanted: str | None, note: Note) -> str:
     names: list[str] = book.sheet_names
     if wanted is not None and wanted not in names:
         raise ValueError(

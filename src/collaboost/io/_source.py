@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import polars as pl
 
@@ -67,10 +67,11 @@ def _open(
         return _parquet([path.path], options, path.first, path.length)
     if Path(path).is_dir():
         return _parquet(parquet_files(path), options)
-    stream: Any = sys.stdin.buffer
-    if path != "-":
-        stream = stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
-    stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+    raw = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+    stream: io.BufferedReader | gzip.GzipFile
+    stream = (
+        raw if isinstance(raw, io.BufferedReader) else io.BufferedReader(cast(io.RawIOBase, raw))
+    )
     if zipped := stream.peek(4).startswith(GZIP):
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
     start = stream.peek(4)
@@ -119,7 +120,9 @@ def parquet_parts(path: str | os.PathLike[str]) -> list[ParquetPart]:
     return parts
 
 
-def _parquet(files: Any, options: ReadOptions, first: int = 0, length: int | None = None) -> Source:
+def _parquet(
+    files: list[Path] | io.BytesIO, options: ReadOptions, first: int = 0, length: int | None = None
+) -> Source:
     with _parquet_errors():
         table = pl.scan_parquet(files, glob=False).slice(first, length)
         names = table.collect_schema().names()

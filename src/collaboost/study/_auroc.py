@@ -2,20 +2,20 @@
 
 import warnings
 from math import comb
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing
 
+from collaboost._arrays import Floats, Values
 from collaboost._collaboration.wclb import count_passes
-from collaboost._compute.jit import Array
 from collaboost._estimators.paper import SCLBClassifier, WCLBClassifier
+from collaboost._features.table import TableLike
 from collaboost._messages import plot_text
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._statistics import estimate
@@ -24,7 +24,7 @@ N_FOLDS = 10
 
 
 def plot_auroc_curves(
-    X: Any,
+    X: TableLike,
     y: ArrayLike,
     *,
     wclb: WCLBClassifier | None = None,
@@ -91,7 +91,9 @@ def plot_auroc_curves(
     return figure
 
 
-def _cross_validate(classifier: Any, X: Any, y: Array, by: str, seed: int) -> tuple[Array, Array]:
+def _cross_validate(
+    classifier: BaseEstimator, X: TableLike, y: Values, by: str, seed: int
+) -> tuple[Floats, Floats]:
     """Folds × stages of AUROC, and the mean number of collaborations up to each stage."""
     areas, counts = [], []
     for fold, (train, test) in enumerate(

@@ -2,20 +2,20 @@
 
 import time
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import ParameterGrid, RandomizedSearchCV, RepeatedStratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import _safe_indexing
 
-from collaboost._checks import check_count, draw_seed
-from collaboost._compute.jit import Array
+from collaboost._arrays import Integers
+from collaboost._checks import check_count
 from collaboost._estimators.default import CollaboostClassifier
 from collaboost._estimators.paper import (
     GentleBoostClassifier,
@@ -23,18 +23,24 @@ from collaboost._estimators.paper import (
     SubbaggedGentleBoostClassifier,
     WCLBClassifier,
 )
-from collaboost._features.table import read_table
-from collaboost._features.target import check_target, find_classes
+from collaboost._estimators.seeds import RandomState, draw_seed
+from collaboost._features.table import TableLike, read_table
+from collaboost._features.target import check_target, find_classes, indices_among
 from collaboost._messages import aligned, quoted
 from collaboost._progress import compile_notice, progress
 from collaboost._warnings import CollaboostWarning
+from collaboost.study._published import BaggingOptions
 from collaboost.study._statistics import Estimate, estimate
 
 DEFAULT, GENTLE, SUBBAGGED, WCLB, SCLB = "Collaboost", "Gentle Boost", "Subbagged", "W-CLB", "S-CLB"
 MEASURES = {"error": "error", "auc": "AUC", "log_loss": "log loss"}
 
-BAGGING = {"n_rounds": [10, 30, 100], "n_members": [4, 8, 16], "subsample": [0.2, 0.4, 0.6, 0.8]}
-GRIDS: dict[str, dict[str, Any]] = {
+BAGGING: dict[str, Sequence[float]] = {
+    "n_rounds": [10, 30, 100],
+    "n_members": [4, 8, 16],
+    "subsample": [0.2, 0.4, 0.6, 0.8],
+}
+GRIDS: dict[str, dict[str, Sequence[float]]] = {
     GENTLE: {"n_rounds": [3, 10, 30, 100, 300]},
     SUBBAGGED: BAGGING,
     WCLB: {**BAGGING, "collaboration_rate": [0.05, 0.1, 0.25, 0.5], "n_exchanges": [1, 2, 5]},
@@ -96,13 +102,13 @@ class Comparison:
         )
 
 
-def _interval(row: dict[str, Any]) -> str:
-    form = "+.2%" if row["measure"] == "error" else "+.4f"
+def _interval(row: Mapping[str, float]) -> str:
+    form = "+.2%" if str(row["measure"]) == "error" else "+.4f"
     return f"{row['mean']:{form}} ± {row['high'] - row['mean']:{form[1:]}}"
 
 
 def compare(
-    X: Any,
+    X: TableLike,
     y: ArrayLike,
     *,
     tune: bool = False,
@@ -115,7 +121,7 @@ def compare(
     n_exchanges: int = 1,
     n_jobs: int | None = None,
     verbose: bool = False,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> Comparison:
     """Cross-validate the five methods, and collaboration on and off on identical subsets.
 
@@ -137,11 +143,13 @@ def compare(
     """
     check_count("n_folds", n_folds, 2)
     check_count("n_repeats", n_repeats, 1)
-    classes, labels = find_classes(check_target(y, len(read_table(X).values)))
+    target = check_target(y, len(read_table(X).values))
+    classes = find_classes(target)
+    labels = indices_among(target, classes)
     if (counts := np.bincount(labels)).min() < n_folds:
         rarest = quoted(classes.tolist()[counts.argmin()])
         raise ValueError(f"Class {rarest} has {counts.min()} rows, too few for {n_folds} folds.")
-    bagging: dict[str, Any] = {"n_rounds": n_rounds, "n_members": n_members, "subsample": subsample}
+    bagging: BaggingOptions = {"n_rounds": n_rounds, "n_members": n_members, "subsample": subsample}
     methods = {
         DEFAULT: CollaboostClassifier(),
         GENTLE: GentleBoostClassifier(n_rounds=n_rounds),
@@ -191,17 +199,19 @@ def compare(
 
 @dataclass
 class _Trial:
-    X: Any
-    labels: Array
-    train: Array
-    test: Array
+    X: TableLike
+    labels: Integers
+    train: Integers
+    test: Integers
     warm_up: bool  # A first fit compiles or loads kernels, which is no part of its time.
 
-    def _wrapped(self, method: Any) -> Any:
+    def _wrapped(self, method: BaseEstimator) -> BaseEstimator:
         needs_help = self.labels.max() > 1 and not isinstance(method, CollaboostClassifier)
         return OneVsRestClassifier(method) if needs_help else method
 
-    def search(self, method: Any, grid: dict[str, Any], seed: int) -> dict[str, Any]:
+    def search(
+        self, method: BaseEstimator, grid: dict[str, Sequence[float]], seed: int
+    ) -> dict[str, float]:
         wrapped = self._wrapped(method)
         prefix = "" if wrapped is method else "estimator__"
         search = RandomizedSearchCV(
@@ -215,7 +225,7 @@ class _Trial:
         ).fit(_safe_indexing(self.X, self.train), self.labels[self.train])
         return {name.removeprefix(prefix): value for name, value in search.best_params_.items()}
 
-    def run(self, method: Any) -> dict[str, float]:
+    def run(self, method: BaseEstimator) -> dict[str, float]:
         X, y = _safe_indexing(self.X, self.train), self.labels[self.train]
         if self.warm_up:
             short = {"n_rounds": 10, "max_rounds": 10}

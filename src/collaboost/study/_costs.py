@@ -3,9 +3,9 @@
 import time
 import warnings
 from math import comb
-from typing import Any
 
 from matplotlib.figure import Figure
+from sklearn.base import BaseEstimator
 
 from collaboost._estimators.paper import GentleBoostClassifier, WCLBClassifier
 from collaboost._warnings import CollaboostWarning
@@ -16,7 +16,7 @@ from collaboost.study._published import PUBLISHED, WCLB_ROUNDS
 SHARES, MEMBERS, REPEATS = (0.1, 0.3, 0.5, 0.7, 0.9), (5, 10, 20), 3
 
 
-def operations(classifier: Any, data: Dataset) -> float:
+def operations(classifier: BaseEstimator, data: Dataset) -> float:
     """The supplement's worst cases, which assume a stump search that is quadratic in rows."""
     n_rows, n_columns = data.X.shape
     if isinstance(classifier, GentleBoostClassifier):
@@ -31,7 +31,7 @@ def operations(classifier: Any, data: Dataset) -> float:
     return float(s * member + comb(s, 2) * (comb(2 * n, n) - 1 + 2 * member))
 
 
-def seconds(classifier: Any, data: Dataset) -> float:
+def seconds(classifier: BaseEstimator, data: Dataset) -> float:
     times = []
     with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
         for _ in range(REPEATS):

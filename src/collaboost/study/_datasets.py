@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.datasets import fetch_openml
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Values
+from collaboost._features.table import TableLike
 from collaboost._features.table import read_table as read_columns
-from collaboost._features.target import find_classes
+from collaboost._features.target import find_classes, indices_among
 from collaboost.io import read_table
 from collaboost.study._published import PUBLISHED, SOURCES
 
 
 class Dataset(NamedTuple):
-    X: Array
-    y: Array
+    X: Floats
+    y: Integers
 
 
 def load_datasets(
@@ -37,14 +38,14 @@ def load_datasets(
     return found
 
 
-def _read(folder: Path, name: str) -> tuple[Any, Array] | None:
+def _read(folder: Path, name: str) -> tuple[TableLike, Values] | None:
     for path in sorted(folder.glob(f"{name}.*")):
         table = read_table(path).drop("split", strict=False)
         return table[:, :-1], table[:, -1].to_numpy()
     return None
 
 
-def _download(name: str) -> tuple[Any, Array] | None:
+def _download(name: str) -> tuple[TableLike, Values] | None:
     if (number := PUBLISHED[name].openml_id) is None:
         return None
     try:
@@ -57,13 +58,13 @@ def _download(name: str) -> tuple[Any, Array] | None:
     return X, y
 
 
-def checked(name: str, X: Any, y: Array) -> Dataset:
+def checked(name: str, X: TableLike, y: Values) -> Dataset:
     """The paper has no rule for text or gaps: levels become 0, 1…, and a missing value a low
     number.
     """
     values, labels, wanted = (
         np.array(read_columns(X).values, float),
-        find_classes(y)[1],
+        indices_among(y, find_classes(y)),
         PUBLISHED[name],
     )
     sizes = tuple(sorted(np.bincount(labels).tolist()))

@@ -1,18 +1,19 @@
 """Margins, and the paper's two losses on them."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from collaboost._arrays import Floats
 from collaboost._checks import check_share
-from collaboost._compute.jit import Array
 from collaboost._estimators.base import AdditiveClassifier
-from collaboost._features.target import as_outputs, check_target
+from collaboost._features.table import TableLike
+from collaboost._features.target import check_target
+from collaboost._losses.registry import log_loss
 
 
-def outputs(classifier: Any, X: Any) -> Array:
+def outputs(classifier: BaseEstimator, X: TableLike) -> Floats:
     """The real-valued f(x), which is positive for ``classes_[1]``."""
     if len(getattr(classifier, "classes_", ())) != 2:
         raise ValueError("Margins need a fitted scikit-learn classifier of two classes.")
@@ -26,11 +27,11 @@ def outputs(classifier: Any, X: Any) -> Array:
     )
 
 
-def signs(classifier: Any, y: ArrayLike, n_rows: int) -> Array:
-    return 2.0 * as_outputs(check_target(y, n_rows), classifier.classes_) - 1
+def signs(classifier: BaseEstimator, y: ArrayLike, n_rows: int) -> Floats:
+    return 2.0 * log_loss(classifier.classes_).encode(check_target(y, n_rows)) - 1
 
 
-def margins(classifier: Any, X: Any, y: ArrayLike) -> Array:
+def margins(classifier: BaseEstimator, X: TableLike, y: ArrayLike) -> Floats:
     """Each row's margin y·f(x), with y = ±1, for any fitted classifier of two classes.
 
     For collaboost's classifiers f is the paper's Φ, half of `decision_function`. For others it
@@ -47,7 +48,7 @@ def margins(classifier: Any, X: Any, y: ArrayLike) -> Array:
     return np.asarray(signs(classifier, y, len(scores)) * scores)
 
 
-def exponential_loss(margins: ArrayLike) -> Array:
+def exponential_loss(margins: ArrayLike) -> Floats:
     """exp(−margin), for each margin.
 
     Examples
@@ -58,7 +59,7 @@ def exponential_loss(margins: ArrayLike) -> Array:
     return np.asarray(np.exp(-np.asarray(margins, float)))
 
 
-def margin_loss(margins: ArrayLike, *, gamma: float = 1.0) -> Array:
+def margin_loss(margins: ArrayLike, *, gamma: float = 1.0) -> Floats:
     """The loss ℓ_γ: 1 up to a margin of 0, falling to 0 at a margin of `gamma`.
 
     Examples

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
 from collaboost.study import _protocol as protocol
 from collaboost.study._protocol import (
     GENTLE,
@@ -39,7 +39,7 @@ class Results:
     def __init__(self, splits: pl.DataFrame) -> None:
         self.splits, self.names = splits, splits["table"].unique(maintain_order=True).to_list()
 
-    def values(self, name: str, method: str, column: str) -> Array:
+    def values(self, name: str, method: str, column: str) -> Floats:
         return self.splits.filter(table=name, method=method)[column].to_numpy()
 
     def table_2(self) -> str:

@@ -3,13 +3,12 @@
 import warnings
 from collections.abc import Iterator
 from math import comb
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from collaboost._arrays import Floats, Integers
 from collaboost._collaboration.wclb import count_passes
-from collaboost._compute.jit import Array
 from collaboost._engine.gentle.stumps import TOL
 from collaboost._estimators.paper import (
     GentleBoostClassifier,
@@ -17,9 +16,10 @@ from collaboost._estimators.paper import (
     SubbaggedGentleBoostClassifier,
     WCLBClassifier,
 )
+from collaboost._estimators.paper_base import PaperEstimator
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._datasets import Dataset
-from collaboost.study._published import PUBLISHED
+from collaboost.study._published import PUBLISHED, BaggingOptions
 
 SUBBAGGING, GENTLE = "Subbagging", "Gentle Boost"
 W_CONTROL, WCLB, GUARDED, S_CONTROL, SCLB = "W control", "W-CLB", "W guarded", "S control", "S-CLB"
@@ -31,7 +31,7 @@ SHARES, MOST_MEMBERS, MOST_ROUNDS = (0.1, 0.3, 0.5, 0.7, 0.9), 100, 1000
 LUNG_ROWS_PER_CLASS = 16
 
 
-def split(name: str, y: Array, seed: int) -> tuple[Array, Array]:
+def split(name: str, y: Integers, seed: int) -> tuple[Integers, Integers]:
     rows = np.arange(len(y))
     if name != "lung_cancer":
         train, test = train_test_split(
@@ -43,7 +43,7 @@ def split(name: str, y: Array, seed: int) -> tuple[Array, Array]:
     return train, np.setdiff1d(rows, train)
 
 
-def run_split(name: str, data: Dataset, seed: int) -> list[dict[str, Any]]:
+def run_split(name: str, data: Dataset, seed: int) -> list[dict[str, object]]:
     """A record for each method. `least` is chosen on the test rows, and `fixed` is not."""
     with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
         return [
@@ -61,28 +61,34 @@ def run_split(name: str, data: Dataset, seed: int) -> list[dict[str, Any]]:
 
 def _run_methods(
     name: str, data: Dataset, seed: int
-) -> Iterator[tuple[str, Array, float, tuple[int, ...]]]:
+) -> Iterator[tuple[str, Floats, float, tuple[int, ...]]]:
     paper, (train, test) = PUBLISHED[name], split(name, data.y, seed)
 
-    def staged_errors(classifier: Any, by: str) -> Array:
+    def staged_errors(classifier: PaperEstimator, by: str) -> Floats:
         fitted = classifier.set_params(n_jobs=1).fit(data.X[train], data.y[train])
         stages = np.array(list(fitted.staged_decision_function(data.X[test], by=by)))
         return np.asarray(((stages > TOL) != data.y[test]).mean(axis=1))
 
-    def bagged(**options: Any) -> SubbaggedGentleBoostClassifier:
-        shared = {key: options[key] for key in ("n_rounds", "n_members", "subsample")}
-        return SubbaggedGentleBoostClassifier(random_state=seed, **shared)
+    def bagged(options: BaggingOptions) -> SubbaggedGentleBoostClassifier:
+        return SubbaggedGentleBoostClassifier(
+            n_rounds=options["n_rounds"],
+            n_members=options["n_members"],
+            subsample=options["subsample"],
+            random_state=seed,
+        )
 
     n_members, share = paper.subbagging
     by_share = {
-        each: staged_errors(bagged(n_rounds=1, n_members=MOST_MEMBERS, subsample=each), "member")
+        each: staged_errors(
+            bagged({"n_rounds": 1, "n_members": MOST_MEMBERS, "subsample": each}), "member"
+        )
         for each in {*SHARES, share}
     }
     yield SUBBAGGING, np.array(list(by_share.values())), by_share[share][n_members - 1], ()
     errors = staged_errors(GentleBoostClassifier(n_rounds=MOST_ROUNDS), "round")
     yield GENTLE, errors, errors[paper.gentle_rounds - 1], ()
 
-    errors = staged_errors(bagged(**paper.wclb_options), "round")
+    errors = staged_errors(bagged(paper.wclb_options), "round")
     yield W_CONTROL, errors, errors[-1], ()
     for method, drift in (WCLB, None), (GUARDED, 0.1):
         wclb = WCLBClassifier(max_drift=drift, random_state=seed, **paper.wclb_options)
@@ -95,7 +101,7 @@ def _run_methods(
             (count_passes(until, wclb.n_members), wclb.n_collaborations_),
         )
 
-    errors = staged_errors(bagged(**paper.sclb_options), "member")
+    errors = staged_errors(bagged(paper.sclb_options), "member")
     yield S_CONTROL, errors, errors[-1], ()
     sclb = SCLBClassifier(random_state=seed, **paper.sclb_options)
     errors = staged_errors(sclb, "member")

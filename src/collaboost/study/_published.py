@@ -1,6 +1,20 @@
 """Settings and results from Arsov et al., Sci. Rep. 7, 44649 (2017), and its supplement."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
+
+
+class BaggingOptions(TypedDict):
+    n_rounds: int
+    n_members: int
+    subsample: float
+
+
+class SCLBOptions(BaggingOptions):
+    n_exchanges: int
+
+
+class WCLBOptions(SCLBOptions):
+    collaboration_rate: float
 
 
 class Published(NamedTuple):
@@ -16,14 +30,25 @@ class Published(NamedTuple):
     collaborations: tuple[int, int]  # Table 4: W, S
 
     @property
-    def wclb_options(self) -> dict[str, Any]:
-        names = "n_members", "subsample", "collaboration_rate", "n_exchanges"
-        return {"n_rounds": WCLB_ROUNDS, **dict(zip(names, self.wclb))}
+    def wclb_options(self) -> WCLBOptions:
+        n_members, subsample, rate, n_exchanges = self.wclb
+        return {
+            "n_rounds": WCLB_ROUNDS,
+            "n_members": n_members,
+            "subsample": subsample,
+            "collaboration_rate": rate,
+            "n_exchanges": n_exchanges,
+        }
 
     @property
-    def sclb_options(self) -> dict[str, Any]:
-        names = "n_rounds", "subsample", "n_exchanges"
-        return {"n_members": SCLB_MEMBERS, **dict(zip(names, self.sclb))}
+    def sclb_options(self) -> SCLBOptions:
+        n_rounds, subsample, n_exchanges = self.sclb
+        return {
+            "n_members": SCLB_MEMBERS,
+            "n_rounds": n_rounds,
+            "subsample": subsample,
+            "n_exchanges": n_exchanges,
+        }
 
 
 # The paper took its least error along these two axes, and does not say how far they went.

@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import _num_samples
 
-from collaboost._checks import check_choice, check_count, draw_seed
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats, Integers, Values
+from collaboost._checks import check_choice, check_count
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
+from collaboost._estimators.seeds import RandomState, draw_seed
+from collaboost._features.table import TableLike, as_frame
 from collaboost._features.target import check_target
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._margins import margin_loss, outputs, signs
@@ -53,16 +56,16 @@ class Stability:
 
 
 def stability(
-    classifier: Any,
-    X: Any,
+    classifier: BaseEstimator,
+    X: TableLike,
     y: ArrayLike,
-    X_test: Any,
+    X_test: TableLike,
     y_test: ArrayLike,
     *,
     change: Literal["remove", "replace"] = "remove",
-    loss: Callable[[Array], Array] = margin_loss,
+    loss: Callable[[Floats], Floats] = margin_loss,
     n_trials: int = 30,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> Stability:
     """Refit any two-class scikit-learn classifier with one row removed or replaced, many times.
 
@@ -86,7 +89,10 @@ def stability(
     """
     check_choice("change", change, ("remove", "replace"))
     check_count("n_trials", n_trials, 1)
-    labels, test_labels = check_target(y, len(X)), check_target(y_test, len(X_test))
+    labels, test_labels = (
+        check_target(y, _num_samples(X)),
+        check_target(y_test, _num_samples(X_test)),
+    )
     n_rows, seed = len(labels), draw_seed(random_state)
     unset = [
         k for k, v in classifier.get_params().items() if k.endswith("random_state") and v is None
@@ -95,7 +101,7 @@ def stability(
     everyone, all_labels = _stacked(X, X_test), np.concatenate([labels, test_labels])
     subsets = _first_subsets(classifier, labels)
 
-    def fitted_on(rows: Array, removed: int | None = None) -> Any:
+    def fitted_on(rows: Integers, removed: int | None = None) -> BaseEstimator:
         own = (
             subsets
             if removed is None
@@ -123,16 +129,15 @@ def stability(
     return Stability(hypothesis, pointwise, classification, table)
 
 
-def _stacked(first: Any, second: Any) -> Any:
-    frames = [nw.from_native(part, pass_through=True) for part in (first, second)]
-    return (
-        nw.concat([frames[0], frames[1][frames[0].columns]]).to_native()
-        if isinstance(frames[0], nw.DataFrame)
-        else np.concatenate([first, second])
-    )
+def _stacked(first: TableLike, second: TableLike) -> TableLike:
+    top, bottom = as_frame(first), as_frame(second)
+    if top is None or bottom is None:
+        return np.concatenate([np.asarray(first), np.asarray(second)])
+    stacked: TableLike = nw.concat([top, bottom[top.columns]]).to_native()
+    return stacked
 
 
-def _first_subsets(classifier: Any, labels: Array) -> list[Array]:
+def _first_subsets(classifier: BaseEstimator, labels: Values) -> list[Integers]:
     """What a bagged learner starts from. Drawing afresh would swamp one row's effect."""
     if not isinstance(classifier, SubbaggedGentleBoostClassifier):
         return []

@@ -2,23 +2,28 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from collaboost._checks import check_count, draw_seed
-from collaboost._compute.jit import Array
+from collaboost._arrays import Floats
+from collaboost._checks import check_count
 from collaboost._engine.gentle.stumps import TOL
 from collaboost._estimators.paper import WCLBClassifier
+from collaboost._estimators.seeds import draw_seed
+from collaboost._features.table import TableLike
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._margins import signs
 
 
 def check_theorem_s8(
-    classifier: WCLBClassifier, X: Any, y: ArrayLike, *, rounds: Sequence[int] = (3, 5, 10, 20, 40)
+    classifier: WCLBClassifier,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    rounds: Sequence[int] = (3, 5, 10, 20, 40),
 ) -> pl.DataFrame:
     """Collaborate once, in each of `rounds` in turn, and compare with not collaborating.
 
@@ -38,7 +43,7 @@ def check_theorem_s8(
     seed = draw_seed(classifier.random_state)
     claims, rows = ["theorem_s8", "corollary_s1"], []
 
-    def losses(rate: float, n_rounds: int) -> tuple[Array, Array]:
+    def losses(rate: float, n_rounds: int) -> tuple[Floats, Floats]:
         """The true and the tracked loss of each member, and the members that swapped."""
         fitted = clone(classifier).set_params(
             collaboration_rate=rate, n_rounds=n_rounds, random_state=seed
