@@ -2,6 +2,8 @@ import hashlib
 import os
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -14,3 +16,13 @@ def kernel_digest():
 CACHE = ROOT / ".pytest_cache" / "numba" / kernel_digest().hexdigest()[:12]
 os.environ.setdefault("NUMBA_CACHE_DIR", str(CACHE))
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture
+def boosters(monkeypatch):
+    """Those of the test's fits, as they stand after training."""
+    from collaboost._training.newton.boosters import BlockBooster  # only once the cache is set
+
+    made, start = [], BlockBooster.__init__
+    monkeypatch.setattr(BlockBooster, "__init__", lambda *a: made.append(a[0]) or start(*a))
+    return made

@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -130,3 +131,18 @@ def require_tool(name, path):
             f"needs {name}"
         )
     return path
+
+
+PRELUDE = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", PRELUDE + code],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == 0, done.stderr
+    return done

@@ -2,29 +2,15 @@
 
 import ast
 import os
+import re
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
-from support import ROOT, additive
+from support import ROOT, additive, python
 
 from collaboost import GentleBoostClassifier
-
-PRELUDE = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
-
-
-def python(code, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", PRELUDE + code],
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def test_scoring_needs_neither_scikit_learn_nor_the_training_code(tmp_path):
@@ -100,7 +86,7 @@ import os, signal
 from contextlib import contextmanager
 from support import additive
 from collaboost import *
-from collaboost._estimators import default_base, paper_base
+from collaboost._estimators import base
 from threading import Timer
 signal.signal(signal.SIGINT, signal.default_int_handler)
 reports = []
@@ -108,7 +94,7 @@ def report(done, total):
     if not reports:
         Timer(0.05, os.kill, [os.getpid(), {int(signal.SIGINT)}]).start()
     reports.append(done)
-default_base.progress = paper_base.progress = contextmanager(lambda *_: (yield report))
+base.progress = contextmanager(lambda *_: (yield report))
 estimator = {estimator}
 try:
     estimator.fit(*additive(30_000, 3))
@@ -120,13 +106,15 @@ except KeyboardInterrupt:
 
 def test_no_kernel_returns_arrays_in_a_tuple():
     """There, Ctrl-C would surface as a SystemError, on the rare run that it hit the return."""
+    arrays = "Floats|Integers|Booleans|Bitmasks"
     returns = {
         node.name: ast.unparse(node.returns)
         for path in (ROOT / "src").rglob("*.py")
         for node in ast.walk(ast.parse(path.read_bytes()))
         if "kernel" in map(ast.unparse, getattr(node, "decorator_list", []))
     }
-    assert {kind for kind in returns.values() if "Array" in kind} == {"Array"}
+    assert {kind for kind in returns.values() if re.search(arrays, kind)} <= set(arrays.split("|"))
+    assert "Floats" in returns.values()
 
 
 def test_no_kernel_reads_out_of_bounds():

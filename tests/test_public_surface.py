@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import typer
@@ -52,14 +53,41 @@ def test_the_public_surface_is_as_recorded():
     assert list(surface()) == SNAPSHOT.read_text().splitlines()
 
 
+def module_name(path):
+    return ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports():
+    """By module, those of ours that it imports anywhere: in functions, and for types too."""
+    paths = {module_name(path): path for path in (ROOT / "src").rglob("*.py")}
+    found = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module in paths:
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[name] |= {each if each in paths else node.module for each in inner}
+    return found
+
+
 def test_a_folder_imports_only_from_those_before_it():
-    order = LAYERS.split()
-    for rank, layer in enumerate(order):
-        for path in (ROOT / "src" / "collaboost" / layer).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.ImportFrom) and node.module.startswith("collaboost"):
-                    source = [*node.module.split("."), node.names[0].name][1]
-                    assert source not in order[rank + 1 :], (path, node.module)
+    rank = {layer: index for index, layer in enumerate(LAYERS.split())}
+    for name, sources in imports().items():
+        for source in sources if name not in ("collaboost", "collaboost.__main__") else ():
+            own, other = (rank.get([*each.split("."), ""][1], -1) for each in (name, source))
+            assert other <= own, (name, source)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    found = imports()
+    assert "collaboost._model.export.sql" in found["collaboost._model.model"]
+    TopologicalSorter(found).prepare()  # Raises a CycleError that names them.
+
+
+def test_the_dask_package_knows_no_learner():
+    learners = "_collaboration", "_engine.newton", "_training.newton.stages", "_training.gentle"
+    for name, sources in imports().items():
+        if name.startswith("collaboost.dask"):
+            assert not [s for s in sources if s.removeprefix("collaboost.").startswith(learners)]
 
 
 if __name__ == "__main__":

@@ -28,7 +28,8 @@ from collaboost import (
     WCLBClassifier,
     load,
 )
-from collaboost.dask import _fit, _teams, fit
+from collaboost._collaboration import wclb_groups
+from collaboost.dask import _fit, fit
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning"),
@@ -82,7 +83,7 @@ def test_the_papers_learners_give_the_local_model(client, estimator):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_offers_that_are_cut_short_are_asked_for_again(client, seed, monkeypatch):
-    monkeypatch.setattr(_teams, "FIRST_DEPTH", 1)
+    monkeypatch.setattr(wclb_groups, "FIRST_DEPTH", 1)
     X, y = tie_heavy(seed)
     subsets = [np.random.default_rng(i).permutation(len(y))[: len(y) * 2 // 3] for i in range(5)]
     estimator = WCLBClassifier(n_rounds=8, collaboration_rate=1, max_drift=None)

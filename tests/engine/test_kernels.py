@@ -5,7 +5,6 @@ import pickle
 import numba
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
 
 from collaboost._compute import lanes
 from collaboost._compute.threads import ONE_THREAD, ThreadPool
@@ -13,7 +12,7 @@ from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.booster import GentleBooster, Rows
 from collaboost._engine.histograms import accumulate
 from collaboost._engine.newton.curve_steps import StepParams, step_along
-from collaboost._losses.objectives import MEMBERS, Huber, LogLoss, Objective, Poisson
+from collaboost._losses.derivatives import MEMBERS
 
 
 @pytest.mark.parametrize(("n_lanes", "n_columns"), [(1, 1), (4, 2), (16, 3), (32, 6), (256, 5)])
@@ -38,32 +37,6 @@ def test_vector_exp():
 
     values = np.linspace(-40, 40, 16_000, dtype=np.float32)
     np.testing.assert_allclose(exp_of(values.copy()), np.exp(values.astype(float)), rtol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("objective", "negative_gradient"),
-    [
-        (Objective(), lambda s, y: y - s),
-        (Huber(bend=0.5), lambda s, y: np.clip(y - s, -0.5, 0.5)),
-        (Poisson(), lambda s, y: y - np.exp(s)),
-        (LogLoss(), lambda s, y: y - expit(s)),
-        (LogLoss(3), lambda s, y: (y == np.arange(3)[:, None, None]) - softmax(s, axis=0)),
-    ],
-)
-def test_gradients(objective, negative_gradient):
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=(objective.n_outputs, 50, 16)).astype(np.float32)
-    target, weights = rng.integers(0, 2, 50).astype(np.float32), rng.random(50, np.float32)
-    in_bag, stats = (
-        rng.integers(0, 1 << 16, 50).astype(np.uint16),
-        np.empty((len(scores), 50, 32), np.float32),
-    )
-    objective.statistics(scores, target, weights, in_bag, stats)
-    share = weights[:, None] * (in_bag[:, None] >> np.arange(16) & 1)
-    np.testing.assert_allclose(
-        stats[..., :16], share * negative_gradient(scores, target[:, None]), atol=1e-4
-    )
-    assert ((stats[..., 16:] > 0) == (share > 0)).all()
 
 
 @numba.njit

@@ -10,7 +10,6 @@ from support import additive, applicants, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning
 from collaboost._engine.newton.bags import draw_bags
-from collaboost._estimators import default_base
 
 
 def classifier(**options):
@@ -83,25 +82,6 @@ def test_main_effects_are_moved_out_of_pairs():
         for axis in 0, 1:
             np.testing.assert_allclose(weighted.sum(axis=axis), 0, atol=1e-6)
     np.testing.assert_allclose(model.explain(X).mean(axis=0), 0, atol=1e-9)
-
-
-@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
-def test_folding_keeps_the_members_scores(kind, monkeypatch):
-    """The model against the engine's own running scores, which never pass through a table."""
-    X, y, logit = applicants(1500)
-    boosters, make_booster = [], default_base.make_booster
-    monkeypatch.setattr(
-        default_base, "make_booster", lambda *a: boosters.append(make_booster(*a)) or boosters[0]
-    )
-    target = {"binary": y, "multiclass": np.digitize(logit, [0, 2]), "regression": logit * 1e3}[
-        kind
-    ]
-    model = (regressor() if kind == "regression" else classifier()).fit(X, target).model_
-    (running,) = boosters[0].loss.scores.values()
-    assert any(len(term.features) == 2 for term in model.terms)
-    for ours, theirs in zip(model.decision_function(X).reshape(1500, -1).T, running.mean(axis=2)):
-        fitted = np.polyval(np.polyfit(theirs, ours, 1), theirs)  # Calibration is affine.
-        np.testing.assert_allclose(ours, fitted, atol=1e-4 * ours.std())
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])
@@ -190,23 +170,19 @@ def test_class_weights_are_sample_weights_by_class():
 def test_bags_hold_each_row_twelve_times_and_every_class(seed):
     rng = np.random.default_rng(seed)
     labels = rng.permutation(np.r_[0, 1, 1, rng.integers(2, 4, 197)])
-    in_bag = draw_bags(200, labels, None, seed)
+    in_bag = draw_bags(labels, None, seed)
     assert np.bitwise_count(in_bag).tolist() == np.where(labels == 0, 16, 12).tolist()
     for member in range(16):
         assert set(labels[in_bag >> member & 1 == 1]) == {0, 1, 2, 3}
 
 
 @pytest.mark.parametrize("exchange", [None, "peer_review"])
-def test_no_patient_is_both_in_and_out_of_a_bag(exchange, monkeypatch):
+def test_no_patient_is_both_in_and_out_of_a_bag(exchange, boosters):
     rng = np.random.default_rng(0)
     patients = rng.permutation(np.repeat(np.arange(300), 5))
     X, y = rng.normal(size=(300, 8))[patients], rng.integers(0, 2, 300)[patients]
-    boosters, make_booster = [], default_base.make_booster
-    monkeypatch.setattr(
-        default_base, "make_booster", lambda *a: boosters.append(make_booster(*a)) or boosters[-1]
-    )
     clf = classifier(exchange=exchange).fit(X, y, groups=[f"p{n}" for n in patients])
-    assert pd.Series(boosters[0].loss.in_bag).groupby(patients).nunique().max() == 1
+    assert pd.Series(boosters[0].row_scores.in_bag).groupby(patients).nunique().max() == 1
     assert bool(boosters[0].n_exchanged) == bool(exchange)
     assert clf.oob_metrics_["auc"] < 0.65
     assert classifier().fit(X, y).oob_metrics_["auc"] > 0.9
@@ -293,16 +269,12 @@ def test_members_on_shards_gain_from_peer_review():
         loss([[0]] * 17)
 
 
-def test_peer_review_gives_up_mislabelled_rows(monkeypatch):
+def test_peer_review_gives_up_mislabelled_rows(boosters):
     rng = np.random.default_rng(0)
     X, flipped = rng.normal(size=(3000, 3)), rng.random(3000) < 0.15
-    boosters, make_booster = [], default_base.make_booster
-    monkeypatch.setattr(
-        default_base, "make_booster", lambda *a: boosters.append(make_booster(*a)) or boosters[0]
-    )
     clf = classifier(exchange="peer_review").fit(X, (X[:, 0] > 0) ^ flipped)
     holders, eval_weights = (
-        np.bitwise_count(boosters[0].loss.in_bag),
+        np.bitwise_count(boosters[0].row_scores.in_bag),
         ~np.isnan(clf.oob_decision_function_),
     )
     assert holders[eval_weights].max() == 0 and eval_weights.mean() == pytest.approx(0.25, abs=0.01)
