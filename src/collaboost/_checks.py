@@ -26,6 +26,11 @@ def check_share(name: str, value: object, *, zero: bool, most: float = 1) -> Non
         raise ValueError(f"{name} must be a number {span}; got {value!r}.")
 
 
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

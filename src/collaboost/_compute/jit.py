@@ -35,6 +35,14 @@ def inlined(function: Function) -> Function:
     )
 
 
+def spliced(function: Function) -> Function:
+    """As `inlined`, for a function with one caller and long callees.
+
+    LLVM optimises a callee again with each function above it. This one adds no such level.
+    """
+    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
+
+
 def subroutine(function: Function) -> Function:
     """As `inlined`, for a long function with several callers."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))

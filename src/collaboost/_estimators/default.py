@@ -22,10 +22,17 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     """A readable, calibrated classifier that stops by itself, for two or more classes.
 
     Sixteen boosted members each hold three quarters of the rows. They train until the loss of
-    their out-of-bag scores stops falling, and fold into one table for each feature and pair.
+    their out-of-bag scores stops falling, and are averaged. That model is then refitted as a few
+    cells for each feature and pair that matters.
 
     Parameters
     ----------
+    simplify : bool, default=True
+        Return the smallest model that predicts about as well as the full one. False returns the
+        most accurate model, which can have thousands of cells.
+    max_terms, max_cells : int, optional
+        Hard limits on the number of terms, and on ``model_.n_cells``. Forty cells fit on a page.
+        With ``simplify=True`` the model may be smaller than they allow.
     interactions : "auto", int or list of pairs, default="auto"
         "auto" looks for pair terms, and keeps them if the out-of-bag loss improves. A number
         fits that many of the most promising pairs. Pairs name columns, or give their indices.
@@ -78,6 +85,9 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     def __init__(
         self,
         *,
+        simplify: bool = True,
+        max_terms: int | None = None,
+        max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
         class_weight: ClassWeight | None = None,
@@ -89,6 +99,9 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         verbose: bool | int = False,
         random_state: RandomState = None,
     ) -> None:
+        self.simplify = simplify
+        self.max_terms = max_terms
+        self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
         self.class_weight = class_weight
@@ -137,6 +150,9 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self,
         *,
         loss: str = "squared",
+        simplify: bool = True,
+        max_terms: int | None = None,
+        max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
         learning_rate: float | Literal["auto"] = "auto",
@@ -147,6 +163,9 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         random_state: RandomState = None,
     ) -> None:
         self.loss = loss
+        self.simplify = simplify
+        self.max_terms = max_terms
+        self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
         self.learning_rate = learning_rate

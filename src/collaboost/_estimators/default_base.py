@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._checks import check_count, check_share
+from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.inference import Binning
@@ -20,9 +20,14 @@ from collaboost._training.newton.constraints import (
 )
 from collaboost._training.newton.fit import NewtonOptions, fit_newton
 from collaboost._training.newton.validation_set import Validation
+from collaboost._training.simplify.problem import NO_LIMIT, Limits
+from collaboost._training.simplify.simplify import SizeOptions
 
 
 class DefaultEstimator(AdditiveEstimator):
+    simplify: bool
+    max_terms: int | None
+    max_cells: int | None
     interactions: Interactions
     monotone: Monotone | None
     learning_rate: float | str
@@ -31,6 +36,11 @@ class DefaultEstimator(AdditiveEstimator):
     random_state: RandomState
 
     def _check_options(self) -> None:
+        check_flag("simplify", self.simplify)
+        if self.max_terms is not None:
+            check_count("max_terms, unless None,", self.max_terms, 1)
+        if self.max_cells is not None:  # A term has at least two.
+            check_count("max_cells, unless None,", self.max_cells, 2)
         check_count("max_rounds", self.max_rounds, 1)
         if self.max_bins != "auto":
             check_count("max_bins, unless 'auto',", self.max_bins, 2, 65_000)
@@ -41,6 +51,9 @@ class DefaultEstimator(AdditiveEstimator):
         return Binning(255 if isinstance(self.max_bins, str) else self.max_bins, midpoints=True)
 
     def _options(self, given: FitArguments) -> NewtonOptions:
+        limits = (
+            min(int(limit or NO_LIMIT), NO_LIMIT) for limit in (self.max_cells, self.max_terms)
+        )
         return NewtonOptions(
             interactions=self.interactions,
             monotone=self.monotone,
@@ -48,6 +61,7 @@ class DefaultEstimator(AdditiveEstimator):
             if isinstance(self.learning_rate, str)
             else float(self.learning_rate),
             max_rounds=self.max_rounds,
+            size=SizeOptions(bool(self.simplify), Limits(*limits)),
             seed=draw_seed(self.random_state),
             validation=given.validation,
             subsets=given.subsets,

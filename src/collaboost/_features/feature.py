@@ -32,9 +32,13 @@ class Feature:
     levels: tuple[str, ...] = ()
     range: tuple[float, float] | None = None
     has_missing: bool = False
+    counts: Floats | None = None  # the training weight in each cell up to the missing one
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
+        if self.counts is not None:  # Another feature's, if a program replaced the cuts.
+            fits = len(self.counts) == self.missing_cell + 1
+            object.__setattr__(self, "counts", read_only(self.counts) if fits else None)
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)

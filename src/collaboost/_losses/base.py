@@ -62,6 +62,14 @@ class Calibration(NamedTuple):
         return held_out.start + self.slope * held_out.learnt + self.shift
 
 
+class Divergence(NamedTuple):
+    """Of some scores from a full model's predictions, by row, on the scale of the deviance."""
+
+    losses: Floats  # up to a constant for each row
+    negative_gradient: Floats
+    hessian: Floats
+
+
 class OutputWriter(Protocol[Result]):
     """An export, which turns the scores that it has summed into predictions."""
 
@@ -145,6 +153,28 @@ class Loss(ABC):
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         return Calibration(1.0, np.zeros(self.n_outputs))
+
+    # Simplifying, on the engine's scale. By default, scores are matched by least squares.
+
+    def soft_target(self, scores: Floats) -> Floats:
+        """What a small model is fitted to, in place of the target, from the full model's scores."""
+        return scores
+
+    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
+        residuals = soft_target - scores
+        return Divergence(residuals[:, 0] ** 2, residuals, np.ones_like(scores))
+
+    def loss_after(self, mean_deviance: float, divergence: float) -> float:
+        """The held-out loss to expect of scores that diverge so far from those with this loss."""
+        return mean_deviance + divergence
+
+    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
+        """The divergence against which a small one is measured."""
+        return dispersion
+
+    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
+        """As a log-likelihood."""
+        return fall_in_deviance / (2 * dispersion)
 
     # Predictions
 

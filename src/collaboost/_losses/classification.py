@@ -84,6 +84,15 @@ class LogLoss(Loss):
             found = Calibration(slope, found.shift + step[1:])
         return found
 
+    def soft_target(self, scores: Floats) -> Floats:
+        return self.probabilities(scores)[:, -self.n_outputs :]
+
+    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
+        return mean_deviance
+
+    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
+        return fall_in_deviance
+
     @abstractmethod
     def likeliest(self, scores: Floats) -> Integers:
         """The index of each row's class."""

@@ -60,6 +60,11 @@ class ModelCore:
         """Each term's mean absolute contribution to the scores of the training rows."""
         return np.array([term.importance for term in self._terms])
 
+    @property
+    def n_cells(self) -> int:
+        """The model's size: the distinct values of its terms that training rows fall in."""
+        return sum(term.n_cells for term in self._terms)
+
     def _scores(
         self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
     ) -> Floats:

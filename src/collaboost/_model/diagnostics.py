@@ -34,8 +34,16 @@ class LearningCurve(TypedDict):
     exchange_counts: list[int]
 
 
+class SizeCurve(TypedDict):
+    loss: str
+    cells: list[int]  # rising, up to the full model's
+    losses: list[float]
+    chosen: int  # the cells of the model that was returned
+
+
 class Diagnostics(TypedDict, total=False):
     curves: list[LearningCurve]
+    sizes: SizeCurve
     out_of_bag: Quality
     validation: Quality
 
@@ -58,6 +66,8 @@ def check_notes(info: ModelInfo, diagnostics: Diagnostics, n_classes: int) -> No
     try:
         for curve in diagnostics.get("curves", []):
             _check_curve(curve)
+        if "sizes" in diagnostics:
+            _check_sizes(diagnostics["sizes"])
         if "out_of_bag" in diagnostics:
             _check_quality(diagnostics["out_of_bag"], n_classes)
         if "validation" in diagnostics:
@@ -80,6 +90,16 @@ def _check_curve(curve: LearningCurve) -> None:
     _lists(curve["steps"], curve["losses"])
     _lists(curve["exchange_steps"], curve["exchange_counts"], least=0)
     _lists([curve.get("kept", 0)])
+
+
+def _check_sizes(curve: SizeCurve) -> None:
+    _lists(curve["cells"], curve["losses"])
+    if (
+        type(curve["loss"]) is not str
+        or curve["chosen"] not in curve["cells"]
+        or min(curve["cells"]) < 0
+    ):
+        raise ValueError("the curve of sizes is wrong")
 
 
 def _check_quality(quality: Quality, n_classes: int) -> None:

@@ -68,7 +68,9 @@ def view_of(term: Term, features: Sequence[Feature]) -> TermView:
     )
     if len(own) == 1 and not np.array_equal(cells := places[0], np.arange(sizes[0])):
         values, places = values[cells], [np.arange(len(cells))]
-        counts = None if counts is None else (counts / np.bincount(cells).clip(1))[cells]
+        if counts is not None:  # Shared out evenly, if the feature does not know better.
+            shared = (counts / np.bincount(cells).clip(1))[cells]
+            counts = shared if own[0].counts is None else np.append(own[0].counts, 0.0)
         spread = None if spread is None else spread[cells]
     view = TermView(term.features, tuple(places), values, counts, spread)
     object.__setattr__(view, "_source", (term, own))

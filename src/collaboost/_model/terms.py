@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,6 +35,13 @@ class Term:
     @property
     def importance(self) -> float:
         return mean_absolute(self.values, self.counts)
+
+    @cached_property
+    def n_cells(self) -> int:
+        """The distinct values that training rows fall in. Without counts, those other than 0."""
+        filled = self.values.any(axis=-1) if self.counts is None else self.counts > 0
+        values = self.values[filled]
+        return len(np.unique(values) if values.shape[1] == 1 else np.unique(values, axis=0))
 
     def name(self, features: Sequence[Feature]) -> str:
         return " & ".join(features[index].name for index in self.features)

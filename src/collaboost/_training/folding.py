@@ -1,10 +1,14 @@
 """From the members' tables to a model's terms."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
-from collaboost._model.axes import Axis, axis_of
+from collaboost._model.axes import Axis, IntervalAxis, LevelAxis, axis_of
+from collaboost._model.term_views import cuts_in_use
 from collaboost._model.terms import Term, padded
 
 
@@ -20,10 +24,31 @@ def main_term(index: int, feature: Feature, tables: Floats, counts: Floats) -> t
     """A term centred on the training rows, and what the intercept takes over."""
     axis, _ = axis_of(index, feature)
     average = (tables * counts[:, None, None]).sum(axis=0) / counts.sum()
-    centred = tables - average
-    if (
-        counts[axis.missing] == 0
-    ):  # Training had no missing values, so a missing value gets the average.
-        centred[axis.missing] = 0
-    term = make_term((axis,), centred, counts)
+    term = make_term((axis,), average_where_unseen(tables - average, counts), counts)
     return term, average.mean(axis=-1)
+
+
+def average_where_unseen(centred: Floats, counts: Floats) -> Floats:
+    """Where training had no missing values, they get the term's average, which is 0."""
+    for axis in range(counts.ndim):
+        if not counts.take(-1, axis).any():
+            np.moveaxis(centred, axis, 0)[-1] = 0
+    return centred
+
+
+def features_of(
+    terms: Sequence[Term], trained: Sequence[Feature], counts: Sequence[Floats]
+) -> tuple[Feature, ...]:
+    """The features with only the cuts that the terms use, and the weight in those cells."""
+    features, in_use = [], cuts_in_use(terms)
+    grouped = {a.feature for term in terms for a in term.axes if isinstance(a, LevelAxis)}
+    for index, (feature, own) in enumerate(zip(trained, counts)):
+        if index in in_use:
+            cells = IntervalAxis(index, in_use[index]).cell_numbers(feature)[: len(own)]
+            feature = replace(
+                feature, cuts=in_use[index], counts=np.bincount(cells, own).astype(float)
+            )
+        else:
+            feature = replace(feature, cuts=np.empty(0), counts=own if index in grouped else None)
+        features.append(feature)
+    return tuple(features)

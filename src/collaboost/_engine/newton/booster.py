@@ -48,6 +48,7 @@ class Evaluation(NamedTuple):
 
     deviance: float
     weight: float
+    dispersion: float  # of the residuals, as the loss sees it
 
 
 class NewtonBooster:
@@ -126,7 +127,7 @@ class NewtonBooster:
         if len(some):
             row_scores.loss, noise = row_scores.loss.adapted(total / self.eval_total, some)
         self.search.params = self.search.params._replace(noise=noise * self.weight_noise)
-        return Evaluation(total, self.eval_total)
+        return Evaluation(total, self.eval_total, noise)
 
     def _keep(self) -> None:
         starts = self.state.matrix.starts
@@ -150,8 +151,8 @@ class NewtonBooster:
     def tables(self, threads: ThreadPool) -> Floats:
         return self.search.sums
 
-    def shift(self, threads: ThreadPool) -> Floats:
-        return np.asarray(self.shifts.mean(axis=1))
+    def intercepts(self, threads: ThreadPool) -> Floats:
+        return self.shifts
 
     def exchanges(self, threads: ThreadPool) -> dict[int, int]:
         return self.n_exchanged

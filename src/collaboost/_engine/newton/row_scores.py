@@ -46,7 +46,7 @@ class RowScores:
 
     def apply(self, matrix: BinnedMatrix, chunk: RowChunk, step: Update | None) -> None:
         if step is not None:
-            _add_tables(matrix.codes, chunk.start, *step, self.scores[chunk])
+            add_tables(matrix.codes, chunk.start, *step, self.scores[chunk])
 
     def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Update | None) -> Floats:
         self.apply(matrix, chunk, step)
@@ -97,11 +97,11 @@ class RowScores:
 
     def pooled(self, chunk: RowChunk, members: Integers) -> Floats:
         """Rows × outputs: the mean score of the members whose bits are set in `members`, or 0."""
-        return _pool(self.scores[chunk], members[slice(*chunk)])
+        return pool_members(self.scores[chunk], members[slice(*chunk)])
 
 
 @kernel
-def _add_tables(
+def add_tables(
     codes: Integers, first: int, columns: Integers, starts: Integers, tables: Floats, scores: Floats
 ) -> None:
     for output in range(len(scores)):
@@ -117,7 +117,7 @@ def _add_tables(
 
 
 @kernel
-def _pool(scores: Floats, members: Integers) -> Floats:
+def pool_members(scores: Floats, members: Integers) -> Floats:
     pooled = np.empty((len(members), len(scores)), np.float32)
     for output in range(len(scores)):
         own = scores[output]

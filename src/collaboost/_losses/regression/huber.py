@@ -49,6 +49,12 @@ class HuberLoss(ResidualLoss):
         errors = np.abs(scores[:, 0] - target)
         return np.asarray(np.minimum(errors, FAR) + FAR * np.log(np.maximum(errors / FAR, 1)))
 
+    def loss_after(self, mean_deviance: float, divergence: float) -> float:
+        return float(np.sqrt(mean_deviance**2 + divergence * 2 / np.pi))  # as for normal errors
+
+    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
+        return float(fall_in_deviance / (0.8 * dispersion**0.5))  # Laplace's, at a normal's scale.
+
     def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
         # Huber's 1.345 sigma, with sigma from the median absolute residual.
         sigma = max(1.4826 * float(np.median(np.abs(residuals))), 1e-3)

@@ -5,7 +5,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Calibration, HeldOutScores, Scaling
+from collaboost._losses.base import Calibration, Divergence, HeldOutScores, Scaling
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LOG
 from collaboost._losses.quantity import RegressionLoss
@@ -47,6 +47,13 @@ class PoissonLoss(RegressionLoss):
     def deviance(self, scores: Floats, target: Floats) -> Floats:
         log_ratio = np.log(np.where(target > 0, target, 1)) - scores[:, 0]
         return np.asarray(2 * (target * log_ratio - target + np.exp(scores[:, 0])))
+
+    def soft_target(self, scores: Floats) -> Floats:
+        return np.exp(scores)
+
+    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
+        means = np.exp(scores)
+        return Divergence(2 * (means - soft_target * scores)[:, 0], soft_target - means, means)
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         """Only the total is matched."""

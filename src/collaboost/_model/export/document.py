@@ -52,7 +52,11 @@ def to_document(model: ModelCore) -> Json:
         "info": model.info,
         "features": [write_feature(f, in_use.get(i, ())) for i, f in enumerate(model.features)],
         "terms": [_write_term(term, model.features) for term in model._terms],
-        "diagnostics": {**model.diagnostics, "terms": list(map(_write_extras, model._terms))},
+        "diagnostics": {
+            **model.diagnostics,
+            "terms": list(map(_write_extras, model._terms)),
+            "features": [None if f.counts is None else f.counts.tolist() for f in model.features],
+        },
     }
 
 
@@ -107,6 +111,12 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     terms = [read_term(*pair, features, loss.n_outputs) for pair in zip(entries, extras)]
     for index, cuts in cuts_in_use(terms).items():
         features[index] = replace(features[index], cuts=np.union1d(features[index].cuts, cuts))
+    for index, stored in enumerate(typed(diagnostics.pop("features", []), list, "the counts")):
+        require(index < len(features), "the diagnostics do not match the features")
+        if stored is not None:
+            counts = numbers(stored, f"the counts of feature {quoted(features[index].name)}", 1)
+            require((counts >= 0).all() and counts.any(), "a feature's counts are wrong")
+            features[index] = replace(features[index], counts=counts)
     return kind(
         features=tuple(features),
         terms=views_of(terms, features),

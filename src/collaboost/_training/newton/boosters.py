@@ -9,10 +9,17 @@ from collaboost._collaboration.peer_review import PeerReview
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import ALL_MEMBERS, draw_bags
 from collaboost._engine.newton.booster import BaggedRows, NewtonBooster
+from collaboost._engine.newton.row_scores import CHUNK_ROWS, pool_members
 from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._features.target import number_groups, scaled_to_mean_one
 from collaboost._losses.base import HeldOutScores, Loss, Scaling
 from collaboost._training.dataset import BinnedRows, RowBlock
+from collaboost._training.newton.member_tables import (
+    MemberTable,
+    end_to_end,
+    member_scores,
+    term_codes,
+)
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
 # For each row: its target, weights, number and bags; and its scores, before and during a step.
@@ -104,6 +111,11 @@ class BlockBooster(NewtonBooster):
     def pair_counts(self, threads: ThreadPool) -> Floats:
         return self.counts(threads, self.rows.weights)
 
+    def n_effective(self, threads: ThreadPool) -> float:
+        """How many rows of equal weight would tell as much as those that decide when to stop."""
+        squares = float(np.square(self.eval_weights, dtype=np.float64).sum())
+        return self.eval_total**2 / squares if squares else 0.0
+
     def n_out_of_bag(self, threads: ThreadPool) -> Integers:
         """By class."""
         is_scored = self.out_of_bag[: self.n_training] != 0
@@ -125,6 +137,30 @@ class BlockBooster(NewtonBooster):
         )
         chosen = at_most(np.flatnonzero(~np.isnan(scores[:, 0])), most)
         return rows.numbers[chosen], found.take(chosen)
+
+    def held_out_scores_of(
+        self, threads: ThreadPool, most: int | None, tables: list[MemberTable], intercepts: Floats
+    ) -> tuple[Integers, HeldOutScores]:
+        """As `held_out_scores`, if the members had these tables on the engine's scale."""
+        chosen = at_most(np.flatnonzero(self.out_of_bag[: self.n_training]), most)
+        rows, scaling = self.rows, self.scaling
+        starts, values = end_to_end(tables, self.loss.n_outputs)
+
+        def score(some: Integers) -> Floats:
+            codes = term_codes(tables, rows.matrix.codes.take(some, axis=1))
+            return pool_members(
+                member_scores(codes, starts, values, intercepts), self.out_of_bag[some]
+            )
+
+        chunks = np.array_split(chosen, 1 + len(chosen) // CHUNK_ROWS)
+        learnt = np.concatenate(threads.map(score, chunks, len(chosen) * len(tables))).astype(float)
+        start = scaling.intercept + (
+            np.zeros_like(learnt) if rows.offset is None else rows.offset[chosen]
+        )
+        found = HeldOutScores(
+            start, learnt * scaling.scale, rows.target[chosen], rows.weights[chosen]
+        )
+        return rows.numbers[chosen], found
 
 
 def at_most(rows: Integers, most: int | None) -> Integers:

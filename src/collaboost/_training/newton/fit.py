@@ -1,4 +1,4 @@
-"""The default learner's fit: stages, calibration and folding."""
+"""The default learner's fit: stages, calibration, and folding or simplifying."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._engine.newton.bags import given_bags
 from collaboost._losses.base import Calibration, HeldOutScores, Loss
 from collaboost._messages import listed, quoted
-from collaboost._model.diagnostics import Diagnostics, LearningCurve
+from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.model import AdditiveModel
 from collaboost._model.term_views import views_of
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
+from collaboost._training.folding import features_of
 from collaboost._training.newton.boosters import (
     ROW_BYTES,
     SCORE_BYTES,
@@ -33,9 +34,22 @@ from collaboost._training.newton.constraints import (
     wanted_pairs,
     weights_by_class,
 )
-from collaboost._training.newton.folding import fold_tables
+from collaboost._training.newton.folding import fold_tables, member_tables
+from collaboost._training.newton.member_tables import (
+    MemberTable,
+)
 from collaboost._training.newton.stages import BoostingParams, Outcome, most_pairs, train_stages
 from collaboost._training.newton.validation_set import Validation, read_validation, unpack
+from collaboost._training.simplify.problem import UNLIMITED, Problem
+from collaboost._training.simplify.sample import join_samples, sample_block, with_mixed_rows
+from collaboost._training.simplify.simplify import (
+    CELLS_PER_NAMED_PAIR,
+    SizeOptions,
+    SmallModel,
+    check_limits,
+    simplify,
+    tolerance_for,
+)
 from collaboost._warnings import warn
 
 MOST_MEASURED_ROWS = 100_000
@@ -51,6 +65,7 @@ class NewtonOptions:
     peer_review: bool = False
     learning_rate: float | None
     max_rounds: int
+    size: SizeOptions
     seed: int
     validation: Validation | None
     subsets: Sequence[ArrayLike] | None
@@ -73,24 +88,45 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         _warn_of_unscored_classes(boosters, loss)
 
     most = None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(boosters))
-    numbers, parts = zip(*boosters.query(BlockBooster.held_out_scores, most))
-    scored = HeldOutScores(*map(np.concatenate, zip(*parts)))
-    measured = scored.take(at_most(np.arange(len(scored.target)), MOST_MEASURED_ROWS))
-    calibration = _calibrate(measured, setup)
+    numbers, scored = _joined(boosters.query(BlockBooster.held_out_scores, most))
+    calibration, scaling = _calibrate(_measured(scored), setup), setup.scaling
+    pair_counts = np.sum(boosters.query(BlockBooster.pair_counts) if outcome.pairs else [], axis=0)
+    tables = member_tables(outcome, info.counts, pair_counts, calibration.slope)
+    intercepts = outcome.intercepts + calibration.shift[:, None] / scaling.scale
     diagnostics: Diagnostics = {"curves": _learning_curves(outcome, setup)}
-    if len(measured.target):
+
+    if _needs_simplifying(tables, options.size):
+        problem = _problem(
+            boosters,
+            tables,
+            intercepts,
+            params,
+            setup,
+            options.size,
+            sum(stage.kept for stage in outcome.stages),
+        )
+        tolerance = tolerance_for(problem, outcome, sum(boosters.query(BlockBooster.n_effective)))
+        small = simplify(problem, tables, info.features, tolerance, options.size, scaling.scale)
+        terms, intercept = small.terms, scaling.scale * small.intercept
+        found = boosters.query(
+            BlockBooster.held_out_scores_of, most, small.tables, small.intercepts
+        )
+        (numbers, scored), calibration = _joined(found), Calibration(1.0, np.zeros(loss.n_outputs))
+        if len(numbers):
+            diagnostics["sizes"] = _size_curve(small, setup)
+    else:
+        scaled = (table._replace(values=table.values * scaling.scale) for table in tables)
+        terms, averages = fold_tables(info.features, scaled)
+        intercept = scaling.scale * intercepts.mean(axis=1) + averages
+
+    if len((measured := _measured(scored)).target):
         scores = calibration.scores(measured)
         diagnostics["out_of_bag"] = loss.measure(scores, measured.target, measured.weights)
-
-    scaling = setup.scaling
-    pair_counts = np.sum(boosters.query(BlockBooster.pair_counts) if outcome.pairs else [], axis=0)
-    features, terms, averages = fold_tables(
-        info.features, outcome, info.counts, pair_counts, scaling.scale * calibration.slope
-    )
+    features = features_of(terms, info.features, info.counts)
     model = AdditiveModel(
         features=features,
         terms=views_of(terms, features),
-        intercept=scaling.intercept + scaling.scale * outcome.shift + calibration.shift + averages,
+        intercept=scaling.intercept + intercept,
         match_by_name=info.by_name,
         uses_offset=info.uses_offset,
         info={"rows": info.n_rows, "thresholds": "binned"},
@@ -103,7 +139,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     by_row = None
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)
-        by_row[np.concatenate(numbers)] = calibration.scores(scored)
+        by_row[numbers] = calibration.scores(scored)
     n_rounds = sum(stage.kept for stage in outcome.stages)
     return NewtonFit(model=model, n_rounds=n_rounds, out_of_bag_scores=by_row)
 
@@ -114,6 +150,7 @@ def _start(
     info, loss = dataset.info, dataset.info.loss
     signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
     pairs = wanted_pairs(options.interactions, info.features, signs)
+    check_limits(options.size.limits, len(pairs) if isinstance(pairs, np.ndarray) else 0)
     class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
@@ -149,6 +186,49 @@ def _start(
         pair_resolution=loss.pair_resolution,
     )
     return setup, params, blocks.derive(BlockBooster, setup)
+
+
+def _joined(parts: list[tuple[Integers, HeldOutScores]]) -> tuple[Integers, HeldOutScores]:
+    numbers, scores = zip(*parts)
+    return np.concatenate(numbers), HeldOutScores(*map(np.concatenate, zip(*scores)))
+
+
+def _measured(scored: HeldOutScores) -> HeldOutScores:
+    return scored.take(at_most(np.arange(len(scored.target)), MOST_MEASURED_ROWS))
+
+
+def _needs_simplifying(tables: list[MemberTable], size: SizeOptions) -> bool:
+    if size.simplify or size.limits == UNLIMITED:
+        return size.simplify and bool(tables)
+    n_filled = sum(int(np.count_nonzero(table.counts)) for table in tables)
+    return not size.limits.allow(n_filled, len(tables))
+
+
+def _problem(
+    boosters: Executor[BlockBooster],
+    tables: list[MemberTable],
+    intercepts: Floats,
+    params: BoostingParams,
+    setup: BoosterSetup,
+    size: SizeOptions,
+    n_rounds: int,
+) -> Problem:
+    sample = join_samples(boosters.query(sample_block, len(boosters)))
+    sample = with_mixed_rows(sample, n_rounds, params, setup.loss, setup.seed)
+    # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
+    is_named = isinstance(params.interactions, np.ndarray)
+    pairs_stay = is_named or (params.interactions is not None and size.limits == UNLIMITED)
+    least = CELLS_PER_NAMED_PAIR * pairs_stay
+    return Problem(tables, intercepts, sample, setup.loss, params.categorical, params.signs, least)
+
+
+def _size_curve(small: SmallModel, setup: BoosterSetup) -> SizeCurve:
+    return {
+        "loss": f"{setup.loss.title}, out of bag",
+        "cells": list(small.losses_by_size),
+        "losses": [value * setup.scaling.loss_unit for value in small.losses_by_size.values()],
+        "chosen": sum(term.n_cells for term in small.terms),
+    }
 
 
 def _calibrate(held_out: HeldOutScores, setup: BoosterSetup) -> Calibration:

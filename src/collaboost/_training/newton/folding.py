@@ -1,19 +1,19 @@
 """From the default learner's tables to a model's terms."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import axis_of
 from collaboost._model.terms import Term
-from collaboost._training.folding import main_term, make_term
+from collaboost._training.folding import average_where_unseen, main_term, make_term
+from collaboost._training.newton.member_tables import MemberTable
 from collaboost._training.newton.stages import Outcome
 
 
-def _split(tables: Floats, sizes: Sequence[int], scale: float) -> list[Floats]:
+def _split(tables: Floats, sizes: Sequence[int] | Integers, scale: float) -> list[Floats]:
     """Cells × outputs × members, for each table."""
     return np.split(tables.transpose(1, 0, 2).astype(np.float64) * scale, np.cumsum(sizes)[:-1])
 
@@ -33,47 +33,48 @@ def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
     return effects[: len(down)], effects[len(down) :]
 
 
-def fold_tables(
-    features: Sequence[Feature],
-    outcome: Outcome,
-    counts: list[Floats],
-    pair_counts: Floats,
-    scale: float,
-) -> tuple[tuple[Feature, ...], tuple[Term, ...], Floats]:
-    """The features, the terms, and what they add to the intercept."""
-    curves, pair_terms = _split(outcome.curves.tables, list(map(len, counts)), scale), []
+def member_tables(
+    outcome: Outcome, counts: list[Floats], pair_counts: Floats, scale: float
+) -> list[MemberTable]:
+    """The curves in use, then the pairs, whose main effects are moved into the curves."""
+    curves, found = _split(outcome.curves.tables, list(map(len, counts)), scale), []
     if outcome.pairs is not None and outcome.pair_tables is not None:
         pairs, shapes = outcome.pairs, outcome.pairs.shapes
         sizes = shapes.prod(axis=1)
-        pair_tables = _split(outcome.pair_tables.tables, sizes, scale)
-        parts = zip(
-            pairs.columns.tolist(),
-            shapes,
-            pair_tables,
-            np.split(pair_counts, np.cumsum(sizes)[:-1]),
-        )
-        for columns, shape, flat, flat_counts in parts:
+        flats = _split(outcome.pair_tables.tables, sizes, scale)
+        all_counts = np.split(pair_counts, np.cumsum(sizes)[:-1])
+        for columns, shape, flat, flat_counts in zip(
+            pairs.columns.tolist(), shapes, flats, all_counts
+        ):
             if not flat.any():
                 continue
             table, cell_counts = flat.reshape(*shape, *flat.shape[1:]), flat_counts.reshape(shape)
             down, across = main_effects(table, cell_counts)
+            places = tuple(pairs.axes[column] for column in columns)
+            for column, own, effect in zip(columns, places, (down, across)):
+                curves[column] = curves[column] + effect[own]
             table = table - down[:, None] - across[None, :]
-            for axis, (column, effect) in enumerate(zip(columns, (down, across))):
-                curves[column] = curves[column] + effect[pairs.axes[column]]
-                if (
-                    counts[column][-1] == 0
-                ):  # Training had no missing values, so a missing value gets the average.
-                    np.moveaxis(table, axis, 0)[-1] = 0
-            axes, places = zip(*(axis_of(c, features[c], pairs.axes[c]) for c in columns))
-            cells = np.ix_(*places)
-            pair_terms.append(make_term(axes, table[cells], cell_counts[cells]))
-    in_pairs = {column for term in pair_terms for column in term.features}
-    kept, terms, intercept = list(features), [], np.zeros(len(outcome.curves.tables))
-    for column, (curve, cell_counts) in enumerate(zip(curves, counts)):
-        if curve.any():
-            term, average = main_term(column, features[column], curve, cell_counts)
+            found.append(MemberTable(tuple(columns), places, table, cell_counts))
+    in_use = [(column, curve) for column, curve in enumerate(curves) if curve.any()]
+    return [
+        MemberTable((c,), (np.arange(len(curve)),), curve, counts[c]) for c, curve in in_use
+    ] + found
+
+
+def fold_tables(
+    features: Sequence[Feature], tables: Iterable[MemberTable]
+) -> tuple[list[Term], Floats]:
+    """The terms, and what they add to the intercept."""
+    terms, intercept = [], np.zeros(1)
+    for columns, places, values, counts in tables:
+        if len(columns) == 1:
+            term, average = main_term(columns[0], features[columns[0]], values, counts)
             terms.append(term)
-            intercept += average
-        elif column not in in_pairs:
-            kept[column] = replace(features[column], cuts=np.empty(0))
-    return tuple(kept), (*terms, *pair_terms), intercept
+            intercept = intercept + average
+            continue
+        axes, positions = zip(*(axis_of(c, features[c], own) for c, own in zip(columns, places)))
+        cells = np.ix_(*positions)
+        terms.append(
+            make_term(axes, average_where_unseen(values[cells], counts[cells]), counts[cells])
+        )
+    return terms, intercept

@@ -75,12 +75,13 @@ class StageResult(NamedTuple):
     losses: list[float]
     kept: int
     loss: float
+    dispersion: float
     finished: bool  # False if `max_rounds` cut it short
     exchanges: Counter[int]  # rows, by round
 
 
 class Outcome(NamedTuple):
-    shift: Floats  # the mean of the members' own intercepts
+    intercepts: Floats  # outputs × members, to add to the first scores
     curves: StageResult
     pairs: Pairs | None = None
     pair_tables: StageResult | None = None
@@ -98,12 +99,12 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
     curves = _train_stage(
         boosters, Stage(tables, None, n_drawn, params.steps(CURVE_L2)), params, 0, report
     )
-    shift = np.mean(boosters.query(NewtonBooster.shift), axis=0)
+    intercepts = np.mean(boosters.query(NewtonBooster.intercepts), axis=0)
     chosen, allowed = _choose_pairs(
         boosters, params, curves, np.flatnonzero(varies & (params.signs == 0))
     )
     if len(chosen) == 0:
-        return Outcome(shift, curves)
+        return Outcome(intercepts, curves)
 
     pairs = Pairs.of(chosen, params.counts, params.categorical, params.pair_cells)
     tables = TableLayout(
@@ -121,12 +122,12 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
         boosters, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
     )
     if asked_for:
-        return Outcome(shift, curves, pairs, pair_tables)
+        return Outcome(intercepts, curves, pairs, pair_tables)
     pair_tables = _drop_weak_pairs(boosters, pair_tables, pairs)
     if pair_tables.loss < curves.loss * (1 - PAIR_GAIN):
-        return Outcome(shift, curves, pairs, pair_tables)
+        return Outcome(intercepts, curves, pairs, pair_tables)
     boosters.update(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
-    return Outcome(shift, curves)
+    return Outcome(intercepts, curves)
 
 
 def most_pairs(n_columns: int) -> int:
@@ -135,7 +136,7 @@ def most_pairs(n_columns: int) -> int:
 
 def _mean_loss(results: list[Evaluation]) -> float:
     """NaN where no row is out of any bag."""
-    total, weight = np.sum(results, axis=0).tolist()
+    total, weight, _ = np.sum(results, axis=0).tolist()
     return float(total / weight) if weight else np.nan
 
 
@@ -171,12 +172,16 @@ def _train_stage(
         waited = rounds[now] - rounds[last_gain]
         stalled = waited >= max(patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         report(rounds[now], 0)
-    loss = _mean_loss(
-        boosters.update(NewtonBooster.rewind, keep, np.zeros(len(stage.tables.allowed), bool))
-    )
-    exchanges = sum(map(Counter, boosters.query(NewtonBooster.exchanges)), Counter[int]())
+    last = boosters.update(NewtonBooster.rewind, keep, np.zeros(len(stage.tables.allowed), bool))
     return StageResult(
-        _all_tables(boosters), rounds, losses, rounds[kept], loss, stalled or not keep, exchanges
+        tables=_all_tables(boosters),
+        rounds=rounds,
+        losses=losses,
+        kept=rounds[kept],
+        loss=_mean_loss(last),
+        dispersion=sum(each.dispersion for each in last) / len(last),
+        finished=stalled or not keep,
+        exchanges=sum(map(Counter, boosters.query(NewtonBooster.exchanges)), Counter[int]()),
     )
 
 

@@ -1,0 +1,1 @@
+"""Refitting a model's terms as a few cells each, at a price for every cell."""

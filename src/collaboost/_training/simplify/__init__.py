@@ -1,0 +1,1 @@
+"""Replacing a trained model with a small one that predicts nearly the same."""
