@@ -6,6 +6,7 @@ from collaboost import CollaboostWarning, GentleBoostClassifier
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
 from collaboost._features.bins import cells_of, make_binner
+from collaboost._features.cuts import Binning
 from collaboost._features.feature import Feature
 from collaboost._features.table import read_table
 
@@ -27,7 +28,7 @@ def test_cells_are_those_of_a_plain_search_at_every_tree_size():
 
 def describe(values, max_bins):
     return inference.infer_features(
-        read_table(values[:, None]), inference.Binning(max_bins, False), ONE_THREAD
+        read_table(values[:, None]), Binning(max_bins, as_in_paper=True), ONE_THREAD
     )[0]
 
 

@@ -16,7 +16,8 @@ from collaboost._cli.scoring_data import read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._estimators.base import AdditiveEstimator
-from collaboost._features.inference import Binning, infer_features
+from collaboost._features.cuts import Binning
+from collaboost._features.inference import infer_features
 from collaboost._features.table import level_text, read_table
 from collaboost._losses.base import Label
 from collaboost._messages import listed, quoted
@@ -102,7 +103,7 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> Val
     """It is read as a model of the training columns would read it."""
     say(f"Reading {path} for validation.")
     outline = AdditiveModel(
-        features=infer_features(read_table(rows.X), Binning(2, midpoints=False), ONE_THREAD),
+        features=infer_features(read_table(rows.X), Binning(2, as_in_paper=True), ONE_THREAD),
         terms=(),
         intercept=np.zeros(1),
         link="identity",

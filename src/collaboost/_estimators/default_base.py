@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
-from collaboost._features.inference import Binning
+from collaboost._features.cuts import Binning
 from collaboost._features.table import TableLike
 from collaboost._model.model import drop_lone_output
 from collaboost._progress import ProgressCallback
@@ -48,7 +48,7 @@ class DefaultEstimator(AdditiveEstimator):
             check_share("learning_rate, unless 'auto',", self.learning_rate, zero=False)
 
     def _binning(self, n_rows: int) -> Binning:
-        return Binning(255 if isinstance(self.max_bins, str) else self.max_bins, midpoints=True)
+        return Binning(255 if isinstance(self.max_bins, str) else self.max_bins, as_in_paper=False)
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         limits = (

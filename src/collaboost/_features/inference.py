@@ -1,13 +1,12 @@
 """Deciding from training data what each column is, and where its bins end."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
+from collaboost._features.cuts import Binning, ColumnSample, find_cuts
 from collaboost._features.feature import Feature, Kind
 from collaboost._features.table import Table
 from collaboost._messages import quoted
@@ -19,26 +18,24 @@ ROWS_FOR_QUANTILES = 100_000
 ID_LEVELS, ID_SHARE = 10, 0.75
 
 
-class Binning(NamedTuple):
-    max_bins: int | None  # None gives each distinct value a bin.
-    midpoints: bool  # Cut between two values, not at the lower one as the paper does.
-
-
-def infer_features(table: Table, binning: Binning, threads: ThreadPool) -> tuple[Feature, ...]:
+def infer_features(
+    table: Table, binning: Binning, threads: ThreadPool, weights: Floats | None = None
+) -> tuple[Feature, ...]:
     n_rows, n_columns = table.values.shape
     names = table.names or default_names(n_columns)
     extremes = find_extremes(table.values, threads)
     sampled = quantile_rows(n_rows, binning)
     sample = table.values if sampled is None else table.values[sampled]
 
+    if weights is not None and sampled is not None:
+        weights = weights[sampled]
+
     def describe(column: int) -> Feature:
         if column in table.levels:
             counts = count_levels(table, column)
             return describe_text(names[column], counts, bool(extremes[2, column]))
-        kind = table.kinds[column]
-        return describe_numbers(
-            names[column], kind, sample[:, column], extremes[:, column], binning
-        )
+        kind, own = table.kinds[column], ColumnSample(sample[:, column], weights, sampled is None)
+        return describe_numbers(names[column], kind, own, extremes[:, column], binning)
 
     # Short columns are all interpreter time, which threads cannot share.
     features = threads.map(describe, range(n_columns), 25 * len(sample))
@@ -86,36 +83,13 @@ def find_extremes(values: Floats, threads: ThreadPool) -> Floats:
 
 
 def describe_numbers(
-    name: str, kind: Kind, sample: Floats, extremes: Floats, binning: Binning
+    name: str, kind: Kind, sample: ColumnSample, extremes: Floats, binning: Binning
 ) -> Feature:
     low, high, n_missing = extremes.tolist()
     if low > high:
         return Feature(name, "ignored", has_missing=True)
-    # The extremes join the sample so that a rare flag keeps its bin.
-    ordered = np.sort(np.concatenate([sample, np.array([low, high], sample.dtype)]))
-    ordered = ordered[: np.searchsorted(ordered, high, side="right")]
-    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    if binning.max_bins is not None and len(firsts) >= binning.max_bins:
-        firsts = firsts[
-            _bin_ends(np.diff(firsts, prepend=0, append=len(ordered)), binning.max_bins)
-        ]
-    cuts = ordered[firsts - 1].astype(np.float64) + 0.0  # Adding 0 turns -0.0 into 0.0.
-    if binning.midpoints:
-        above = ordered[firsts].astype(np.float64)
-        with np.errstate(invalid="ignore"):
-            middle = cuts / 2 + above / 2
-        cuts = np.where((cuts <= middle) & (middle < above), middle, cuts)
+    cuts = find_cuts(sample, (low, high), binning, is_date=kind == "date")
     return Feature(name, kind, cuts, range=(low, high), has_missing=n_missing > 0)
-
-
-def _bin_ends(counts: Floats, max_bins: int) -> Integers:
-    """Which distinct values end a bin. A common value fills one bin, and wastes no others."""
-    full = counts.sum() / max_bins
-    while (smaller := np.minimum(counts, full).sum() / max_bins) < 0.99 * full:
-        full = smaller
-    filled = np.cumsum(np.minimum(counts, full))
-    ends = np.searchsorted(filled, filled[-1] * np.arange(1, max_bins) / max_bins)
-    return np.unique(np.minimum(ends, len(counts) - 2))
 
 
 def count_levels(table: Table, column: int) -> dict[str, int]:

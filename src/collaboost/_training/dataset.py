@@ -13,8 +13,8 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
+from collaboost._features.cuts import Binning
 from collaboost._features.feature import Feature
-from collaboost._features.inference import Binning
 from collaboost._features.target import check_offset
 from collaboost._losses.base import Loss
 from collaboost._training.training_set import TrainingSet, bin_table

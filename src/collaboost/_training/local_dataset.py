@@ -57,7 +57,7 @@ def read_dataset(
     if data.weights is not None:
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
-    features = infer_features(data.table, spec.binning(data.n_rows), threads)
+    features = infer_features(data.table, spec.binning(data.n_rows), threads, data.weights)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset)
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))

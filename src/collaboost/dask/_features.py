@@ -12,6 +12,7 @@ from dask.delayed import Delayed
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
+from collaboost._features.cuts import Binning, ColumnSample
 from collaboost._features.feature import Feature, Kind
 from collaboost._features.target import check_classes, distinct_values
 from collaboost._messages import quoted
@@ -110,19 +111,29 @@ def merge(*summaries: Summary) -> Summary:
 def _sample_columns(
     partition: Partition, rows: Integers | None, groups: list[Integers]
 ) -> list[Floats]:
-    """Each column's sampled values, sorted apart, so that no row leaves its partition."""
-    values = read_partition(partition).table.values
-    sample = np.sort(values if rows is None else values[rows], axis=0).astype(np.float64)
-    return [sample[:, columns] for columns in groups]
+    """Each column's sampled values, sorted apart, so that no row leaves its partition.
+
+    A group's array is rows × columns, and has a second plane for any weights.
+    """
+    data, chosen = read_partition(partition), slice(None) if rows is None else rows
+    values = data.table.values[chosen].astype(np.float64)
+    order = np.argsort(values, axis=0)
+    planes: list[Floats] = [np.take_along_axis(values, order, axis=0)]
+    if data.weights is not None:
+        planes.append(data.weights[chosen][order])
+    return [np.stack(planes)[..., columns] for columns in groups]
 
 
 def _describe(
-    columns: list[tuple[str, Kind, Floats]], binning: inference.Binning, *samples: Floats
+    columns: list[tuple[str, Kind, Floats]], binning: Binning, is_whole: bool, *samples: Floats
 ) -> list[Feature]:
-    return [
-        inference.describe_numbers(name, kind, values, extremes, binning)
-        for (name, kind, extremes), values in zip(columns, np.concatenate(samples).T)
-    ]
+    features = []
+    for (name, kind, extremes), planes in zip(
+        columns, np.concatenate(samples, axis=1).transpose(2, 0, 1)
+    ):
+        sample = ColumnSample(planes[0], planes[1] if len(planes) > 1 else None, is_whole)
+        features.append(inference.describe_numbers(name, kind, sample, extremes, binning))
+    return features
 
 
 class InferredFeatures(NamedTuple):
@@ -168,7 +179,13 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     for index, group in enumerate(groups):
         columns = [(names[c], summary.kinds[c] or "numeric", summary.extremes[:, c]) for c in group]
         described.append(
-            cluster.submit(_describe, columns, binning, *(cluster.item(s, index) for s in samples))
+            cluster.submit(
+                _describe,
+                columns,
+                binning,
+                sampled is None,
+                *(cluster.item(s, index) for s in samples),
+            )
         )
     found: list[list[Feature]] = cluster.gather(described)
     features = dict(zip(np.concatenate(groups).tolist(), (f for some in found for f in some)))

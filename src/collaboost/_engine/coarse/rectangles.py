@@ -56,7 +56,7 @@ def _best_cut(
 @subroutine
 def _first_cut(running: Floats, height: int, width: int) -> tuple[int, int]:
     """The axis and the place. A pure interaction gains nothing from one cut, so it tries two."""
-    best, found, zero = -np.inf, (0, -1), np.int64(0)  # A literal would be compiled for apart.
+    best, found, zero = -np.inf, (0, -1), int(np.int64(0))  # A literal would be compiled for apart.
     for axis in range(2):
         for cut in range(1, width if axis else height):
             gain = 0.0
@@ -82,7 +82,7 @@ def fit_rectangles(
     leaves: Integers,
 ) -> int:
     """As `fit_segments`, but greedy. There are `least` leaves or more, if the rows allow."""
-    height, width, one = shape[0], shape[1], np.int64(1)
+    height, width, one = shape[0], shape[1], int(np.int64(1))
     down = order_levels(sums, height, width, width, one) if categorical[0] else np.arange(height)
     across = order_levels(sums, width, one, height, width) if categorical[1] else np.arange(width)
     running = np.zeros((height + 1, width + 1, sums.shape[1], 2))

@@ -24,7 +24,7 @@ def fit_segments(
     The leaves have the greatest gain less `price` for each. The last cell is for missing values.
     """
     n_ordered = len(sums) if categorical else len(sums) - 1
-    one = np.int64(1)  # A literal would be compiled for apart.
+    one = int(np.int64(1))  # A literal would be compiled for apart.
     order = order_levels(sums, n_ordered, one, one, one) if categorical else np.arange(n_ordered)
     running, ends = np.zeros((n_ordered + 1, sums.shape[1], 2)), np.zeros(n_ordered + 1, np.int64)
     n_runs = _gather_runs(sums, order, sign, running, ends)

@@ -17,7 +17,7 @@ from collaboost._engine.gentle.ensemble import Ensemble, Swap, train_apart
 from collaboost._engine.gentle.row_store import GroupNeeds, IndexedRows, RowStore, Subset
 from collaboost._engine.gentle.subsets import draw_subset, position_type
 from collaboost._engine.random_numbers import spawn_seeds
-from collaboost._features.inference import Binning
+from collaboost._features.cuts import Binning
 from collaboost._losses.metrics import Quality
 from collaboost._messages import listed
 from collaboost._model.diagnostics import Diagnostics, LearningCurve
@@ -70,7 +70,7 @@ class GentleFit:
 def gentle_binning(max_bins: int | str | None, n_rows: int) -> Binning:
     if isinstance(max_bins, str):
         max_bins = None if n_rows <= SMALL_TABLE else DEFAULT_BINS
-    return Binning(max_bins, midpoints=False)
+    return Binning(max_bins, as_in_paper=True)
 
 
 def fit_gentle(dataset: Dataset, options: GentleOptions, report: ProgressCallback) -> GentleFit:

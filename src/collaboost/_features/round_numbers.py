@@ -1,0 +1,71 @@
+"""Cuts that a person would write."""
+
+import numpy as np
+
+from collaboost._arrays import Floats
+from collaboost._compute.jit import inlined, kernel, subroutine
+
+SECOND = 1e6
+DAY = 86_400 * SECOND
+DATE_STEPS = (DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1.0)
+# Powers of ten up to this one are exact doubles, so a decimal made from them is the nearest.
+LARGEST_EXPONENT = 22
+
+
+@inlined
+def _decimal(digits: float, exponent: int) -> float:
+    return digits * 10.0**exponent if exponent >= 0 else digits / 10.0**-exponent
+
+
+@subroutine
+def _roundest(low: float, high: float) -> float:
+    """The number of fewest digits in [low, high): one that ends in 5, or the nearest the middle."""
+    if low <= 0 < high:
+        return 0.0
+    middle, found = low / 2 + high / 2, low
+    if not 0 < high - low < np.inf:
+        return low
+    finest = int(np.floor(np.log10(high - low))) - 1
+    for exponent in range(max(finest, -LARGEST_EXPONENT), LARGEST_EXPONENT + 1):
+        scaled, before = _decimal(middle, -exponent), found
+        below, five = np.floor(scaled), 10 * np.floor(scaled / 10) + 5
+        nearest = below + (scaled - below > 0.5)
+        found = np.nan
+        for digits in 2 * below + 1 - nearest, nearest, five:
+            if low <= _decimal(digits, exponent) < high:
+                found = _decimal(digits, exponent)
+        if found != found:
+            return before if before != low or middle >= high or exponent > finest else middle
+    return found
+
+
+@kernel
+def round_cuts(values: Floats, lows: Floats, highs: Floats) -> Floats:
+    """The roundest number in each [low, high), given the column's sorted distinct `values`.
+
+    A cut is one of the values only if float32 holds it exactly, as it does 47 but not 4.7. A row
+    on any other cut would change sides when the data is stored at another precision.
+    """
+    cuts, place = np.empty(len(lows)), 0
+    for index in range(len(lows)):
+        cut = _roundest(lows[index], highs[index])
+        single = np.float32(cut)
+        if single != cut and cut != np.floor(cut):
+            while place < len(values) - 1 and np.float32(values[place]) < single:
+                place += 1
+            if np.float32(values[place]) == single:
+                first = place - int(values[place] >= highs[index])
+                margin = (values[first + 1] - values[first]) / 16
+                inside = _roundest(values[first] + margin, values[first + 1] - margin)
+                cut = inside if lows[index] <= inside < highs[index] else cut
+        cuts[index] = cut + 0.0  # That turns -0.0 into 0.0.
+    return cuts
+
+
+def round_dates(lows: Floats, highs: Floats) -> Floats:
+    """In each [low, high) of microseconds, a midnight if there is one, or else a whole hour…"""
+    cuts, middles = lows.copy(), (lows + highs) / 2
+    for step in reversed(DATE_STEPS):
+        for whole in np.ceil(lows / step) * step, np.floor(middles / step) * step:
+            cuts = np.where((lows <= whole) & (whole < highs), whole, cuts)
+    return cuts
