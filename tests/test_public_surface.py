@@ -79,7 +79,7 @@ def test_a_folder_imports_only_from_those_before_it():
 
 def test_no_files_import_each_other_in_a_circle():
     found = imports()
-    assert "collaboost._model.export.sql" in found["collaboost._model.model"]
+    assert "collaboost._model.export.sql.query" in found["collaboost._model.model"]
     TopologicalSorter(found).prepare()  # Raises a CycleError that names them.
 
 

@@ -42,7 +42,10 @@ def plot_text(text: object, length: int = 30) -> str:
     return shortened(printable(str(text)), length).replace("$", r"\$")
 
 
-def aligned(rows: Sequence[Sequence[object]], indent: str = "  ") -> str:
+def aligned(rows: Sequence[Sequence[object]], indent: str = "  ", n_left: int | None = None) -> str:
+    """With `n_left`, the columns after that many are set to the right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
-    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
+    sides = ["<" if n_left is None or index < n_left else ">" for index in range(len(widths))]
+    lines = ("  ".join(map("{:{}{}}".format, row, sides, widths)) for row in cells)
+    return "\n".join((indent + line).rstrip() for line in lines)

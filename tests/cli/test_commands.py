@@ -47,7 +47,7 @@ def frame(outcome):
 )
 def test_each_method_gives_what_python_does(method, estimator):
     trained = train("--method", method)
-    assert all(word in trained.out for word in ("Quality", "AUC", "Top", "model.json"))
+    assert all(word in trained.out for word in ("Quality", "AUC", " cells", "model.json"))
     assert "opened   date" in trained.err and "purpose  categorical  3 levels" in trained.err
     found, X = frame(run("predict", "model.json", "loans.csv")), table()
     estimator.fit(X.drop(columns="outcome"), X["outcome"])

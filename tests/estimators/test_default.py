@@ -74,7 +74,8 @@ def test_a_true_pair_is_found_among_more_columns_than_are_screened(interactions)
 
 def test_main_effects_are_moved_out_of_pairs():
     X, y, _ = applicants(3000)
-    model = classifier(interactions=[("age", "owner"), ("income", "purpose")]).fit(X, y).model_
+    pairs = [("age", "owner"), ("income", "purpose")]
+    model = classifier(simplify=False, interactions=pairs).fit(X, y).model_
     assert model.term_names[-2:] == ["age & owner", "income & purpose"]
     for term in model.terms[-2:]:
         weighted = term.values[..., 0] * term.counts
@@ -156,8 +157,8 @@ def test_an_offset_is_not_learnt_again(make):
 
 def test_class_weights_are_sample_weights_by_class():
     X, y = additive(2000)
-    by_class = classifier(class_weight={1: 4}).fit(X, y).decision_function(X)
-    by_row = classifier().fit(X, y, np.where(y, 4, 1)).decision_function(X)
+    by_class = classifier(simplify=False, class_weight={1: 4}).fit(X, y).decision_function(X)
+    by_row = classifier(simplify=False).fit(X, y, np.where(y, 4, 1)).decision_function(X)
     assert np.abs(by_class - by_row).mean() < 0.05
     assert np.mean(by_class - classifier().fit(X, y).decision_function(X)) == pytest.approx(
         np.log(4), abs=0.2

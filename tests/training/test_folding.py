@@ -41,7 +41,7 @@ def test_the_model_is_the_calibrated_mean_of_the_members(kind, boosters, monkeyp
     monkeypatch.setattr(fit, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
     is_class = kind in ("binary", "multiclass")
     estimator = CollaboostClassifier() if is_class else CollaboostRegressor(loss=kind)
-    model = estimator.set_params(random_state=0).fit(X, y).model_
+    model = estimator.set_params(simplify=False, random_state=0).fit(X, y).model_
     assert any(len(term.features) == 2 for term in model.terms)
 
     (running,) = boosters[0].row_scores.scores.values()

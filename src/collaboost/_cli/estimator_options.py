@@ -92,6 +92,20 @@ def _gather(
         str | None,
         option(None, "Bins per column. The paper's methods also take none.", metavar="N"),
     ] = None,
+    simplify: Annotated[
+        bool | None,
+        option(
+            AUTO,
+            "Default: the smallest model that is about as accurate.",
+            "--simplify/--no-simplify",
+        ),
+    ] = None,
+    max_cells: Annotated[
+        int | None, option(AUTO, "A limit on the model's size. 40 fit on a page.", metavar="N")
+    ] = None,
+    max_terms: Annotated[
+        int | None, option(AUTO, "A limit on the number of terms.", metavar="N")
+    ] = None,
     interactions: Annotated[
         str | None,
         option(AUTO, "How many pair terms: auto (the default), or 0 and up.", metavar="N"),
@@ -132,6 +146,9 @@ def _gather(
     plain = {
         "loss": loss and loss.value,
         "exchange": exchange and exchange.value,
+        "simplify": simplify,
+        "max_cells": max_cells,
+        "max_terms": max_terms,
         "max_rounds": max_rounds,
         "n_rounds": n_rounds,
         "n_members": n_members,

@@ -19,7 +19,7 @@ from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._model.model import AdditiveModel
 from collaboost._warnings import CollaboostWarning
 
-COLUMNS_LISTED, TERMS_LISTED = 60, 8
+COLUMNS_LISTED = 60
 
 
 def describe_target(rows: TrainingData) -> None:
@@ -114,14 +114,5 @@ def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Pat
         )
     else:
         print("There are too few rows to measure held-out quality.")
-    names, importances = model.term_names, model.importances
-    top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
-    if len(top):
-        lines = [(shortened(names[term]), f"{importances[term]:.3g}") for term in top]
-        print(
-            f"Top {len(top)} of {counted(len(names), 'term')}, by mean absolute "
-            f"effect:\n{aligned(lines)}"
-        )
-    else:
-        print("No column helps to predict the target: the model is a constant.")
+    print(model)
     print(f"Saved the model to {output}")

@@ -50,10 +50,10 @@ def find_cuts(
         lows, highs = _close_to_common(values, lows, highs, is_common[lasts], is_common[lasts + 1])
     if not is_date:
         return round_cuts(values, lows, highs)
-    cuts = round_dates(lows, highs)
+    cuts: Floats = round_dates(lows, highs)
     if len(values) > max_bins and ends[1] - ends[0] >= WHOLE_DAYS * DAY:
         cuts = np.unique(np.round(cuts / DAY)) * DAY
-    return np.extract((ends[0] <= cuts) & (cuts < ends[1]), cuts)
+    return np.asarray(cuts[(ends[0] <= cuts) & (cuts < ends[1])])
 
 
 def _distinct(sample: ColumnSample, ends: tuple[float, float]) -> tuple[Floats, Floats]:
@@ -76,7 +76,7 @@ def _capped(weights: Floats, n_bins: float) -> Floats:
     full, least = weights.sum() / n_bins, 1e-9 * weights.sum()
     while least < (smaller := np.minimum(weights, full).sum() / n_bins) < 0.99 * full:
         full = smaller
-    return np.minimum(weights, full)
+    return np.asarray(np.minimum(weights, full))
 
 
 def _bin_ends(weights: Floats, n_bins: int) -> Integers:

@@ -10,6 +10,7 @@ from collaboost._arrays import Floats, read_only
 from collaboost._messages import counted
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
+Unit: TypeAlias = Literal["duration", "time of day"]
 
 MISSING, UNSEEN = "(missing)", "(unseen)"
 
@@ -32,6 +33,7 @@ class Feature:
     levels: tuple[str, ...] = ()
     range: tuple[float, float] | None = None
     has_missing: bool = False
+    unit: Unit | None = None  # of a numeric column that holds seconds
     counts: Floats | None = None  # the training weight in each cell up to the missing one
 
     def __post_init__(self) -> None:

@@ -69,3 +69,11 @@ def round_dates(lows: Floats, highs: Floats) -> Floats:
         for whole in np.ceil(lows / step) * step, np.floor(middles / step) * step:
             cuts = np.where((lows <= whole) & (whole < highs), whole, cuts)
     return cuts
+
+
+def significant_digits(cuts: Floats) -> Floats:
+    """Up to 7. A last digit of 5 counts as half a one."""
+    sizes = np.abs(np.where(np.isfinite(cuts), cuts, 0))
+    mantissas = sizes / 10.0 ** np.floor(np.log10(np.maximum(sizes, 1e-300)))
+    scaled = mantissas[:, None] * 10.0 ** np.arange(6).repeat(2) * np.tile([1, 2], 6)
+    return np.asarray(1 + (np.abs(scaled - np.round(scaled)) > 1e-7).sum(axis=1) / 2)

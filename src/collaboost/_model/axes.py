@@ -11,6 +11,8 @@ import numpy as np
 from collaboost._arrays import Floats, Integers, read_only
 from collaboost._features.feature import MISSING, UNSEEN, Feature, value_text
 
+ANY = "any"
+
 
 class Cell(NamedTuple):
     """A cell in words. One that holds numbers has `lower < x <= upper`, and None for no end."""
@@ -45,6 +47,18 @@ class Axis(ABC):
     def cell_numbers(self, feature: Feature) -> Integers:
         """For each of the feature's own cells, which are at least as fine, the cell here."""
 
+    @abstractmethod
+    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]: ...
+
+    def describe(self, feature: Feature, cells: list[int]) -> str:
+        """Some cells that training could fill, in words. They must rise."""
+        if len(cells) == self.n_in_training(feature):
+            return ANY
+        parts = self._describe_values(feature, [cell for cell in cells if cell < self.n_values])
+        if self.missing in cells:
+            return " or ".join([*parts, "missing"]) if parts else MISSING
+        return "not missing" if parts == [ANY] else " or ".join(parts)
+
     def n_in_training(self, feature: Feature) -> int:
         """How many of the cells, from the first, training could fill."""
         return self.missing + feature.has_missing
@@ -66,6 +80,12 @@ class IntervalAxis(Axis):
     def cells(self, feature: Feature) -> list[Cell]:
         ends = pairwise([None, *self.cuts.tolist(), None])
         return [*(Cell(interval_text(feature, *pair), *pair) for pair in ends), Cell(MISSING)]
+
+    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
+        ends, given = [None, *self.cuts.tolist(), None], set(cells)
+        firsts = [cell for cell in cells if cell - 1 not in given]
+        lasts = [cell for cell in cells if cell + 1 not in given]
+        return [interval_text(feature, ends[a], ends[b + 1]) for a, b in zip(firsts, lasts)]
 
     def cell_numbers(self, feature: Feature) -> Integers:
         # A number is never unseen, so that cell of the feature may lead anywhere.
@@ -105,6 +125,11 @@ class LevelAxis(Axis):
         groups = [Cell(" | ".join(levels)) for levels in self.grouped_levels(feature)]
         return [*groups, Cell(MISSING), Cell(UNSEEN)]
 
+    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
+        is_given = np.isin(self.groups, cells)
+        levels = [level for level, given in zip(feature.levels, is_given) if given]
+        return [" | ".join(levels)] if levels else []
+
     def cell_numbers(self, feature: Feature) -> Integers:
         return np.append(self.groups, [self.missing, self.unseen])
 
@@ -131,5 +156,5 @@ def interval_text(feature: Feature, lower: float | None, upper: float | None) ->
         return "false" if lower is None else "true"
     low, high = (None if end is None else value_text(feature, end) for end in (lower, upper))
     if low is None:
-        return "any" if high is None else f"up to {high}"
+        return ANY if high is None else f"up to {high}"
     return f"above {low}" if high is None else f"above {low}, up to {high}"

@@ -20,6 +20,7 @@ from collaboost._model.core import ModelCore
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.json_values import Json
+from collaboost._model.export.text import model_text
 
 if TYPE_CHECKING:
     import onnx
@@ -33,9 +34,9 @@ class AdditiveModel(ModelCore):
     Get one from a fitted estimator's ``model_`` or from :func:`load`. It needs neither
     scikit-learn nor the training code.
 
-    Its methods take a dataframe, whose columns are matched by name, or an array. Unseen
-    levels, missing values where training had none and far-out values raise a `CollaboostWarning`,
-    or a `ValueError` under ``strict=True``.
+    ``print(model)`` shows a small model whole. Its methods take a dataframe, whose columns are
+    matched by name, or an array. Unseen levels, missing values where training had none and far-out
+    values raise a `CollaboostWarning`, or a `ValueError` under ``strict=True``.
 
     Attributes
     ----------
@@ -52,6 +53,8 @@ class AdditiveModel(ModelCore):
         The labels, or None for regression.
     loss : dict or None
         A regression's loss: its ``name`` and any parameters.
+    n_cells : int
+        The model's size: the distinct values of its terms that training rows fall in.
     info : dict
         How the model was trained.
     diagnostics : dict
@@ -73,6 +76,10 @@ class AdditiveModel(ModelCore):
             f"<AdditiveModel: {len(self.terms)} terms over {len(self.features)} features, "
             f"{self.link} link>"
         )
+
+    def __str__(self) -> str:
+        """A small model whole, as a table, or else its largest terms."""
+        return model_text(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if type(self) is not AdditiveModel:  # A user's subclass may hold more than a file does.
@@ -189,9 +196,10 @@ class AdditiveModel(ModelCore):
 
         `keep` names columns to carry through, and `offset` the column that holds the offset.
         """
-        from collaboost._model.export import sql
 
-        return sql.to_sql(
+        from collaboost._model.export.sql import query
+
+        return query.to_sql(
             self, (schema, table), dialect, keep, offset or self.info.get("offset_column")
         )
 

@@ -10,6 +10,7 @@ from collaboost.report._quality import (
     plot_confusion,
     plot_learning_curve,
     plot_roc,
+    plot_size_curve,
 )
 from collaboost.report._terms import plot_term
 
@@ -20,6 +21,7 @@ __all__ = [
     "plot_importances",
     "plot_learning_curve",
     "plot_roc",
+    "plot_size_curve",
     "plot_term",
     "write_report",
 ]

@@ -19,6 +19,13 @@ from collaboost._features.feature import describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.metrics import METRIC_NAMES, Quality
+from collaboost._model.export.text import (
+    is_small,
+    share_text,
+    size_phrase,
+    term_lines,
+    value_format,
+)
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
 from collaboost.report._contributions import draw_explanation, plot_importances
@@ -27,6 +34,7 @@ from collaboost.report._quality import (
     plot_confusion,
     plot_learning_curve,
     plot_roc,
+    plot_size_curve,
 )
 from collaboost.report._style import SIZE, new_axes
 from collaboost.report._terms import MOST_LEVELS, plot_term
@@ -129,6 +137,12 @@ def write_page(
         quality_plots=[(n, _picture(partial(f, model, quality), SMALL)) for n, f in plots],
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
+        sizes=model.diagnostics.get("sizes") and _picture(partial(plot_size_curve, model)),
+        size=size_phrase(model),
+        card=is_small(model) and term_lines(model),
+        outputs=model._loss.output_labels,
+        effect=f"{{:{value_format(model)}}}".format,
+        share=share_text,
         drawn=[
             (
                 names[term],

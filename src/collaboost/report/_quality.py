@@ -6,11 +6,13 @@ is drawn. Scores of training rows never are.
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from collaboost._losses.metrics import Quality
-from collaboost._messages import plot_text
+from collaboost._messages import counted, plot_text
 from collaboost._model.model import AdditiveModel
 from collaboost.report._style import (
+    BLUE,
     GREY,
     MOST_CLASSES,
     RED,
@@ -137,4 +139,35 @@ def plot_learning_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes
             names[-1] += f" (kept round {kept:,})"
     legend(ax, handles, names, "upper right")
     name_axes(ax, plot_text(curves[0]["axis"]).capitalize(), plot_text(curves[0]["loss"], 50))
+    return ax
+
+
+def plot_size_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
+    """Draw the out-of-bag loss against the number of cells, with a mark at the model's own size.
+
+    The last point is the model before it was simplified. A model fitted with `max_cells` is
+    searched for more thoroughly than the smaller points are, so it may lie below the curve.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from collaboost import CollaboostClassifier
+    >>> model = CollaboostClassifier().fit(*load_breast_cancer(return_X_y=True)).model_
+    >>> plot_size_curve(model).get_xlabel()
+    'Cells'
+    """
+    if not (curve := model.diagnostics.get("sizes")):
+        raise ValueError("The model has no curve of sizes, since it was not simplified.")
+    ax, cells, losses = new_axes(ax), np.array(curve["cells"]), np.array(curve["losses"])
+    chosen, has_terms = cells == curve["chosen"], cells > 0
+    shown = has_terms if has_terms.any() and curve["chosen"] else np.ones(len(cells), bool)
+    ax.plot(cells[shown], losses[shown], "o-", ms=3, color=BLUE)
+    marks = ax.plot(cells[chosen], losses[chosen], "o", ms=9, mfc="none", color=RED)
+    ax.set_xscale("log" if cells[shown].all() else "symlog")
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    if not shown.all():
+        ax.set_title(f"A constant has a loss of {losses[~shown][0]:.4g}", fontsize=8)
+    legend(ax, marks, [f"this model: {counted(curve['chosen'], 'cell')}"], "upper right")
+    name_axes(ax, "Cells", plot_text(curve["loss"], 50))
     return ax

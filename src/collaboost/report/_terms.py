@@ -1,5 +1,7 @@
 """A picture of one term: a curve, a row of levels, or a heat map."""
 
+import re
+
 import numpy as np
 from matplotlib import dates
 from matplotlib.artist import Artist
@@ -12,7 +14,7 @@ from matplotlib.ticker import FuncFormatter
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text, quoted, suggestion
-from collaboost._model.axes import IntervalAxis
+from collaboost._model.axes import IntervalAxis, axis_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
@@ -38,6 +40,8 @@ def plot_term(
 ) -> Axes:
     """Draw a term, given by its name or its index in ``model.terms``.
 
+    A column or a pair that the model leaves out has no effect, and is drawn flat.
+
     Bands and whiskers span one standard deviation of the members on either side. That is their
     disagreement, not a confidence interval. Grey bars show where the training rows are.
 
@@ -51,13 +55,7 @@ def plot_term(
     >>> plot_term(model, "x0").get_xlabel()
     'x0'
     """
-    if isinstance(term, str):
-        if term not in model.term_names:
-            raise ValueError(
-                f"There is no term {quoted(term)}.{suggestion(term, model.term_names)}"
-            )
-        term = model.term_names.index(term)
-    table, ax = model._terms[term], new_axes(ax)
+    table, ax = _find_term(model, term), new_axes(ax)
     features = [model.features[index] for index in table.features]
     sizes = (np.abs(table.values) * _counts(table)[..., None]).reshape(-1, len(model.intercept))
     strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
@@ -75,6 +73,28 @@ def plot_term(
         patches = [Patch(color=BLUE, alpha=0.18, lw=0), Patch(color=LIGHT)]
         legend(ax, patches, ["members' disagreement", "training rows"])
     return ax
+
+
+def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
+    if not isinstance(wanted, str):
+        return model._terms[wanted]
+    if wanted in model.term_names:
+        return model._terms[model.term_names.index(wanted)]
+    index_of = {f.name: index for index, f in enumerate(model.features) if f.kind != "ignored"}
+    splits = [(wanted[: m.start()], wanted[m.end() :]) for m in re.finditer(" & ", wanted)]
+    for names in (wanted,), *splits:
+        if all(name in index_of for name in names):
+            indices = [index_of[name] for name in names]
+            same = (term for term in model._terms if sorted(term.features) == sorted(indices))
+            return next(same, None) or _flat_term(model, indices)
+    known = [*model.term_names, *index_of]
+    raise ValueError(f"There is no term {quoted(wanted)}.{suggestion(wanted, known)}")
+
+
+def _flat_term(model: AdditiveModel, indices: list[int]) -> Term:
+    """For columns that the model leaves out."""
+    axes = tuple(axis_of(index, model.features[index])[0] for index in indices)
+    return Term(axes, np.zeros([*(axis.n_cells for axis in axes), len(model.intercept)]))
 
 
 def _counts(term: Term) -> Floats:

@@ -171,3 +171,14 @@ def join_the_rest(
     for cell in range(len(leaves)):
         leaves[cell] = numbers[rest if merged[leaves[cell]] else leaves[cell]]
     return n_left
+
+
+@inlined
+def varies_both_ways(sums: Floats, leaves: Integers, width: int) -> bool:
+    """If not, the term of one column says the same more plainly."""
+    down = across = False
+    for cell in range(len(leaves)):
+        if sums[cell, 0, 1] > 0:
+            down |= leaves[cell] != leaves[cell % width]
+            across |= leaves[cell] != leaves[cell - cell % width]
+    return down and across

@@ -17,7 +17,13 @@ MOST_RUNS = 256
 
 @subroutine
 def fit_segments(
-    sums: Floats, categorical: bool, sign: int, price: float, room: int, leaves: Integers
+    sums: Floats,
+    categorical: bool,
+    sign: int,
+    cut_costs: Floats,
+    price: float,
+    room: int,
+    leaves: Integers,
 ) -> int:
     """Write each cell's leaf, and return their number, which is at most `room`.
 
@@ -30,7 +36,7 @@ def fit_segments(
     n_runs = _gather_runs(sums, order, sign, running, ends)
     starts = np.zeros(n_runs + 1, np.int64)
     while True:
-        n_leaves = _partition(running, n_runs, price, starts)
+        n_leaves = _partition(running, ends[: n_runs + 1], cut_costs, price, starts)
         leaf, stop = n_leaves, n_runs
         while stop > 0:
             leaf -= 1
@@ -85,11 +91,14 @@ def _mean(running: Floats, run: int) -> float:
 
 
 @inlined
-def _partition(running: Floats, n_runs: int, price: float, starts: Integers) -> int:
+def _partition(
+    running: Floats, ends: Integers, cut_costs: Floats, price: float, starts: Integers
+) -> int:
     """Optimal partitioning, with the pruning of Killick, Fearnhead and Eckley (2012).
 
     `starts[stop]` becomes the first run of the best last segment that ends before `stop`.
     """
+    n_runs = len(ends) - 1
     best, values = np.zeros(n_runs + 1), np.empty(n_runs + 1)
     candidates, n_candidates = np.zeros(n_runs + 1, np.int64), 1
     for stop in range(1, n_runs + 1):
@@ -98,7 +107,7 @@ def _partition(running: Floats, n_runs: int, price: float, starts: Integers) -> 
             values[k] = best[candidates[k]] + gain_between(running, candidates[k], stop)
             if values[k] > top:
                 top, starts[stop] = values[k], candidates[k]
-        best[stop], n_kept = top - price, 0
+        best[stop], n_kept = top - price * cut_costs[ends[stop] - 1], 0
         for k in range(n_candidates):
             candidates[n_kept] = candidates[k]
             n_kept += values[k] >= best[stop]

@@ -7,7 +7,12 @@ import numpy as np
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.jit import inlined, kernel, spliced
 from collaboost._compute.lanes import add_to, load, width_of
-from collaboost._engine.coarse.rectangles import MOST_LEAVES, fit_rectangles, join_the_rest
+from collaboost._engine.coarse.rectangles import (
+    MOST_LEAVES,
+    fit_rectangles,
+    join_the_rest,
+    varies_both_ways,
+)
 from collaboost._engine.coarse.segments import fit_segments
 from collaboost._engine.coarse.sums import TINY, gain_of, sum_by_leaf
 
@@ -26,6 +31,7 @@ class TermLayout(NamedTuple):
     least_leaves: Integers  # above 0 for a term that must stay
     # Cells × outputs × 2, added to each term's sums. It keeps a term near the full model's.
     prior: Floats
+    cut_costs: Floats  # by cell, the multiple of its price that a cut after it costs
 
 
 class CoarseTables(NamedTuple):
@@ -145,7 +151,13 @@ def _choose_leaves(
             n_leaves = join_the_rest(sums, price, least, room, new, n_leaves)
         else:
             n_leaves = fit_segments(
-                sums, layout.categorical[term, 0], layout.signs[term], price, room, new
+                sums,
+                layout.categorical[term, 0],
+                layout.signs[term],
+                layout.cut_costs[layout.starts[term] :],
+                price,
+                room,
+                new,
             )
         gain = gain_of(sum_by_leaf(sums, new, n_leaves))
         # A greedy search can do worse than the leaves that stand.
@@ -156,7 +168,10 @@ def _choose_leaves(
         else:
             for cell in range(len(leaves)):
                 leaves[cell] = new[cell]
-    if least == 0 and (n_leaves < 2 or gain <= price * n_leaves + fixed):
+    is_flat = n_leaves < 2 or (
+        is_pair and not varies_both_ways(sums, leaves, layout.shapes[term, 1])
+    )
+    if least == 0 and (is_flat or gain <= price * n_leaves + fixed):
         for cell in range(len(leaves)):
             leaves[cell] = 0
         return 0, gain

@@ -10,6 +10,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._engine.newton.bags import given_bags
+from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration, HeldOutScores, Loss
 from collaboost._messages import listed, quoted
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
@@ -95,6 +96,8 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     intercepts = outcome.intercepts + calibration.shift[:, None] / scaling.scale
     diagnostics: Diagnostics = {"curves": _learning_curves(outcome, setup)}
 
+    n_rounds = sum(stage.kept for stage in outcome.stages)
+
     if _needs_simplifying(tables, options.size):
         problem = _problem(
             boosters,
@@ -103,9 +106,11 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
             params,
             setup,
             options.size,
-            sum(stage.kept for stage in outcome.stages),
+            n_rounds,
+            info.features,
         )
-        tolerance = tolerance_for(problem, outcome, sum(boosters.query(BlockBooster.n_effective)))
+        n_effective = sum(boosters.query(BlockBooster.n_effective))
+        tolerance = tolerance_for(problem, outcome, n_effective, len(info.features))
         small = simplify(problem, tables, info.features, tolerance, options.size, scaling.scale)
         terms, intercept = small.terms, scaling.scale * small.intercept
         found = boosters.query(
@@ -140,7 +145,6 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)
         by_row[numbers] = calibration.scores(scored)
-    n_rounds = sum(stage.kept for stage in outcome.stages)
     return NewtonFit(model=model, n_rounds=n_rounds, out_of_bag_scores=by_row)
 
 
@@ -212,6 +216,7 @@ def _problem(
     setup: BoosterSetup,
     size: SizeOptions,
     n_rounds: int,
+    features: Sequence[Feature],
 ) -> Problem:
     sample = join_samples(boosters.query(sample_block, len(boosters)))
     sample = with_mixed_rows(sample, n_rounds, params, setup.loss, setup.seed)
@@ -219,7 +224,7 @@ def _problem(
     is_named = isinstance(params.interactions, np.ndarray)
     pairs_stay = is_named or (params.interactions is not None and size.limits == UNLIMITED)
     least = CELLS_PER_NAMED_PAIR * pairs_stay
-    return Problem(tables, intercepts, sample, setup.loss, params.categorical, params.signs, least)
+    return Problem(tables, intercepts, sample, setup.loss, features, params, least)
 
 
 def _size_curve(small: SmallModel, setup: BoosterSetup) -> SizeCurve:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Floats, Integers
 from collaboost._engine.coarse.rectangles import MOST_LEAVES
 from collaboost._engine.coarse.sums import TINY
 from collaboost._engine.coarse.sweep import CoarseTables, Prices, TermLayout, sweep
 from collaboost._engine.newton.bags import ALL_MEMBERS
 from collaboost._engine.newton.row_scores import pool_members
+from collaboost._features.feature import Feature
+from collaboost._features.round_numbers import significant_digits
 from collaboost._losses.base import Loss
 from collaboost._training.newton.member_tables import (
     MemberTable,
@@ -20,6 +22,7 @@ from collaboost._training.newton.member_tables import (
     member_scores,
     term_codes,
 )
+from collaboost._training.newton.stages import BoostingParams
 from collaboost._training.simplify.sample import RowSample
 
 # The full model's own tables weigh as much as this many rows. That settles cells with no rows.
@@ -30,6 +33,8 @@ LONGEST_STEP = 4.0
 # is so small that its cells are the scarcer.
 PAIR_PRICE, SMALL_MODEL = 40.0, 40
 NO_LIMIT = 1 << 60
+# Each digit that a cut saves takes this share off its price. Near the best cut the loss is flat.
+DIGIT_PRICE = 0.2
 CONSTANT_STEPS = 30
 
 
@@ -72,8 +77,8 @@ class Problem:
         intercepts: Floats,
         sample: RowSample,
         loss: Loss,
-        categorical: Booleans,
-        signs: Integers,
+        features: Sequence[Feature],
+        params: BoostingParams,
         least_pair_cells: int,
     ) -> None:
         """`intercepts` is outputs × members, and is added to the sample's first scores."""
@@ -102,8 +107,9 @@ class Problem:
         self.layout = TermLayout(
             starts=starts,
             shapes=shapes,
-            categorical=categorical[columns],
-            signs=signs[columns[:, 0]],
+            categorical=params.categorical[columns],
+            cut_costs=_cut_costs(tables, features, starts),
+            signs=params.signs[columns[:, 0]],
             least_leaves=self.is_pair * least_pair_cells,
             prior=np.stack([weights * values, weights], axis=2),
         )
@@ -157,3 +163,17 @@ class Problem:
                 break
             shift = shift + np.clip(step, -1, 1)
         return found
+
+
+def _cut_costs(
+    tables: Sequence[MemberTable], features: Sequence[Feature], starts: Integers
+) -> Floats:
+    costs = np.ones(starts[-1])
+    for table, start in zip(tables, starts):
+        feature = features[table.columns[0]]
+        if len(table.columns) == 1 and feature.kind == "numeric" and len(feature.cuts) > 8:
+            digits = significant_digits(feature.cuts)
+            costs[start : start + len(digits)] += DIGIT_PRICE * np.clip(
+                digits - digits.mean(), -2, 2
+            )
+    return costs

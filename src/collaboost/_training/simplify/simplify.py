@@ -23,8 +23,8 @@ from collaboost._training.simplify.terms import coarse_term
 LOSS_SHARE, GAIN_SHARE = 0.0015, 0.02
 # A loss below this share of a constant's counts as that much, or separable data would keep all.
 LEAST_LOSS = 0.03
-# Chance alone seldom gives a held-out gain of this log-likelihood.
-CHANCE_EVIDENCE = 3.0
+# Chance seldom gives a held-out gain of this log-likelihood, plus the log of the columns tried.
+CHANCE_EVIDENCE = 2.0
 CELLS_PER_NAMED_PAIR = 4
 
 
@@ -55,7 +55,7 @@ def check_limits(limits: Limits, n_named_pairs: int) -> None:
         )
 
 
-def tolerance_for(problem: Problem, outcome: Outcome, n_effective: float) -> float:
+def tolerance_for(problem: Problem, outcome: Outcome, n_effective: float, n_columns: int) -> float:
     """The divergence from the full model that is not worth any cells."""
     last, loss, whole = outcome.stages[-1], problem.loss, problem.constant.divergence
     if np.isnan(last.loss):  # No row was held out.
@@ -64,7 +64,7 @@ def tolerance_for(problem: Problem, outcome: Outcome, n_effective: float) -> flo
     fall = max(0.0, outcome.curves.losses[0] - last.loss)
     evidence = loss.evidence(n_effective * fall, max(last.dispersion, 1e-12))
     # A gain that chance could give is mostly noise, and so are the terms behind it.
-    doubt = np.exp(min(CHANCE_EVIDENCE, n_effective / 20) - evidence)
+    doubt = np.exp(min(CHANCE_EVIDENCE + np.log(n_columns), n_effective / 20) - evidence)
     return float(max(min(LOSS_SHARE * level, GAIN_SHARE * whole), doubt * whole))
 
 

@@ -1,0 +1,150 @@
+"""The layers of the query: inputs, scores, and predictions."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from collaboost._arrays import Values
+from collaboost._losses.classification import TIE
+from collaboost._losses.links import Link
+from collaboost._messages import quoted
+from collaboost._model.core import ModelCore
+from collaboost._model.export.sql.columns import read_column, read_offset
+from collaboost._model.export.sql.dialect import Dialect
+from collaboost._model.export.sql.sqlite import SQLite
+from collaboost._model.export.sql.terms import TermWriter
+from collaboost._model.export.sql.typed_dialects import DuckDB, PostgreSQL
+from collaboost._warnings import warn
+
+DIALECTS = {dialect.name: dialect for dialect in (SQLite(), PostgreSQL(), DuckDB())}
+# Lists are split into nested groups of this size: SQLite allows an expression 1,000 levels.
+GROUP = 50
+# PostgreSQL raises an error where exp underflows.
+LOWEST_EXPONENT = -700
+
+
+def to_sql(
+    model: ModelCore,
+    table: tuple[str | None, str],
+    dialect: str,
+    keep: Sequence[str],
+    offset: str | None,
+) -> str:
+    if dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
+    if isinstance(keep, str):
+        raise TypeError("keep takes a list of column names, not one string.")
+    if model.uses_offset and offset is None:
+        raise ValueError("The model was trained with an offset: name the column that holds it.")
+    if offset is not None and len(model.intercept) > 1:
+        raise ValueError("One offset column cannot serve three or more classes.")
+    if clash := set(keep) & set(model._loss.column_names):
+        raise ValueError(f"A kept column cannot be named {quoted(clash.pop())}, as an output is.")
+    return _Query(model, DIALECTS[dialect], len(keep)).select(table, keep, offset)
+
+
+def _refuse_clashes(names: Iterable[str], dialect: Dialect) -> None:
+    first_with: dict[str, str] = {}
+    for name in names:
+        if (other := first_with.setdefault(dialect.name_key(name), name)) != name:
+            raise ValueError(
+                f"In {dialect.name}, the columns {quoted(other)} and {quoted(name)} would have "
+                "the same name. Rename one, and train again."
+            )
+
+
+def _output_names(names: list[str], dialect: Dialect) -> list[str]:
+    """Names that the database could not tell apart get their class's number."""
+    counts = Counter(map(dialect.name_key, names))
+    if max(counts.values()) > 1:
+        warn(
+            f"Some labels look alike to {dialect.name}, so their columns' names have a number too."
+        )
+    return [
+        name if counts[dialect.name_key(name)] == 1 else name.replace("_", f"_{number}_", 1)
+        for number, name in enumerate(names)
+    ]
+
+
+class _Query:
+    def __init__(self, model: ModelCore, dialect: Dialect, n_kept: int) -> None:
+        self.model, self.dialect = model, dialect
+        self.scores = [f"s{output}" for output in range(len(model.intercept))]
+        self.kept = [f"k{index}" for index in range(n_kept)]
+
+    def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
+        """Inner queries use names of ours alone, so no name of the user's can clash."""
+        model, dialect = self.model, self.dialect
+        used = {
+            i: model.features[i]
+            for i in sorted({i for term in model._terms for i in term.features})
+        }
+        _refuse_clashes([feature.name for feature in used.values()], dialect)
+        inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
+        inputs += [
+            f"{read_column(f, self.column(f.name), dialect)} AS x{i}" for i, f in used.items()
+        ]
+        if offset is not None:
+            inputs.append(f"{read_offset(self.column(offset), offset, dialect)} AS shift")
+        source = ".".join(dialect.identifier(part) for part in table if part is not None)
+        self.query = _select(inputs or ["1 AS one"], f"{source} AS source")
+        terms = TermWriter(model.features, dialect, sum(term.values.size for term in model._terms))
+        sums = [
+            _sum(
+                [
+                    dialect.number(first),
+                    *(terms.term(term, k) for term in model._terms),
+                    *["shift"] * (offset is not None),
+                ]
+            )
+            for k, first in enumerate(model.intercept)
+        ]
+        self.wrap([f"{total} AS {name}" for total, name in zip(sums, self.scores)])
+        outputs = self.kept + model._loss.write_outputs(self)
+        names = map(dialect.identifier, [*keep, *_output_names(model._loss.column_names, dialect)])
+        columns = [f"{value} AS {name}" for value, name in zip(outputs, names)]
+        return _select(columns, dialect.all_rows(self.query))
+
+    def column(self, name: str) -> str:
+        # SQLite takes an unknown name for a string, unless it is qualified.
+        return f"source.{self.dialect.identifier(name)}"
+
+    def wrap(self, columns: list[str]) -> None:
+        self.query = _select(self.kept + columns, self.dialect.all_rows(self.query))
+
+    def quantity(self, link: Link) -> list[str]:
+        return [link.inverse("s0", "EXP({})".format)]
+
+    def two_classes(self, classes: Values) -> list[str]:
+        first, second = map(self.dialect.label, classes.tolist())
+        odds = self.exp("-ABS(s0)")
+        return [
+            f"CASE WHEN s0 > {self.dialect.number(TIE)} THEN {second} ELSE {first} END",
+            f"CASE WHEN s0 > 0 THEN {odds} ELSE 1 END / (1 + {odds})",
+            f"CASE WHEN s0 > 0 THEN 1 ELSE {odds} END / (1 + {odds})",
+        ]
+
+    def many_classes(self, classes: Values) -> list[str]:
+        scores, labels = self.scores, map(self.dialect.label, classes.tolist())
+        self.wrap([*scores, f"{self.greatest(scores)} AS top_score"])
+        self.wrap([f"{self.exp(f'{score} - top_score')} AS {score}" for score in scores])
+        choices = " ".join(f"WHEN {s} = 1 THEN {label}" for s, label in zip(scores, labels))
+        return [f"CASE {choices} END", *(f"{s} / {_sum(scores)}" for s in scores)]
+
+    def greatest(self, values: list[str]) -> str:
+        if len(values) > GROUP:
+            values = [self.greatest(values[i : i + GROUP]) for i in range(0, len(values), GROUP)]
+        function = self.dialect.greatest
+        return values[0] if len(values) == 1 else f"{function}({', '.join(values)})"
+
+    def exp(self, exponent: str) -> str:
+        return f"EXP({self.greatest([exponent, str(LOWEST_EXPONENT)])})"
+
+
+def _select(columns: list[str], source: str) -> str:
+    return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
+
+
+def _sum(parts: list[str]) -> str:
+    if len(parts) > GROUP:
+        return _sum([_sum(parts[i : i + GROUP]) for i in range(0, len(parts), GROUP)])
+    return "(" + "\n    + ".join(parts) + ")"
