@@ -10,7 +10,6 @@ from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._engine.newton.bags import given_bags
-from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration, HeldOutScores, Loss
 from collaboost._messages import listed, quoted
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
@@ -36,20 +35,15 @@ from collaboost._training.newton.constraints import (
     weights_by_class,
 )
 from collaboost._training.newton.folding import fold_tables, member_tables
-from collaboost._training.newton.member_tables import (
-    MemberTable,
-)
 from collaboost._training.newton.stages import BoostingParams, Outcome, most_pairs, train_stages
 from collaboost._training.newton.validation_set import Validation, read_validation, unpack
-from collaboost._training.simplify.problem import UNLIMITED, Problem
-from collaboost._training.simplify.sample import join_samples, sample_block, with_mixed_rows
 from collaboost._training.simplify.simplify import (
-    CELLS_PER_NAMED_PAIR,
     SizeOptions,
     SmallModel,
+    Trained,
     check_limits,
+    needs_simplifying,
     simplify,
-    tolerance_for,
 )
 from collaboost._warnings import warn
 
@@ -96,22 +90,9 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     intercepts = outcome.intercepts + calibration.shift[:, None] / scaling.scale
     diagnostics: Diagnostics = {"curves": _learning_curves(outcome, setup)}
 
-    n_rounds = sum(stage.kept for stage in outcome.stages)
-
-    if _needs_simplifying(tables, options.size):
-        problem = _problem(
-            boosters,
-            tables,
-            intercepts,
-            params,
-            setup,
-            options.size,
-            n_rounds,
-            info.features,
-        )
-        n_effective = sum(boosters.query(BlockBooster.n_effective))
-        tolerance = tolerance_for(problem, outcome, n_effective, len(info.features))
-        small = simplify(problem, tables, info.features, tolerance, options.size, scaling.scale)
+    if needs_simplifying(tables, options.size):
+        trained = Trained(tables=tables, intercepts=intercepts, outcome=outcome, params=params)
+        small = simplify(boosters, trained, info.features, setup, options.size)
         terms, intercept = small.terms, scaling.scale * small.intercept
         found = boosters.query(
             BlockBooster.held_out_scores_of, most, small.tables, small.intercepts
@@ -145,7 +126,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)
         by_row[numbers] = calibration.scores(scored)
-    return NewtonFit(model=model, n_rounds=n_rounds, out_of_bag_scores=by_row)
+    return NewtonFit(model=model, n_rounds=outcome.n_rounds, out_of_bag_scores=by_row)
 
 
 def _start(
@@ -199,32 +180,6 @@ def _joined(parts: list[tuple[Integers, HeldOutScores]]) -> tuple[Integers, Held
 
 def _measured(scored: HeldOutScores) -> HeldOutScores:
     return scored.take(at_most(np.arange(len(scored.target)), MOST_MEASURED_ROWS))
-
-
-def _needs_simplifying(tables: list[MemberTable], size: SizeOptions) -> bool:
-    if size.simplify or size.limits == UNLIMITED:
-        return size.simplify and bool(tables)
-    n_filled = sum(int(np.count_nonzero(table.counts)) for table in tables)
-    return not size.limits.allow(n_filled, len(tables))
-
-
-def _problem(
-    boosters: Executor[BlockBooster],
-    tables: list[MemberTable],
-    intercepts: Floats,
-    params: BoostingParams,
-    setup: BoosterSetup,
-    size: SizeOptions,
-    n_rounds: int,
-    features: Sequence[Feature],
-) -> Problem:
-    sample = join_samples(boosters.query(sample_block, len(boosters)))
-    sample = with_mixed_rows(sample, n_rounds, params, setup.loss, setup.seed)
-    # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
-    is_named = isinstance(params.interactions, np.ndarray)
-    pairs_stay = is_named or (params.interactions is not None and size.limits == UNLIMITED)
-    least = CELLS_PER_NAMED_PAIR * pairs_stay
-    return Problem(tables, intercepts, sample, setup.loss, features, params, least)
 
 
 def _size_curve(small: SmallModel, setup: BoosterSetup) -> SizeCurve:

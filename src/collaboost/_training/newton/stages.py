@@ -87,6 +87,10 @@ class Outcome(NamedTuple):
     pair_tables: StageResult | None = None
 
     @property
+    def n_rounds(self) -> int:
+        return sum(stage.kept for stage in self.stages)
+
+    @property
     def stages(self) -> list[StageResult]:
         return [self.curves] if self.pair_tables is None else [self.curves, self.pair_tables]
 

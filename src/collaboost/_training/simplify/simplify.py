@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats
+from collaboost._compute.executor import Executor
 from collaboost._features.feature import Feature
 from collaboost._messages import counted
 from collaboost._model.terms import Term
+from collaboost._training.newton.boosters import BlockBooster, BoosterSetup
 from collaboost._training.newton.member_tables import MemberTable
-from collaboost._training.newton.stages import Outcome
+from collaboost._training.newton.stages import BoostingParams, Outcome, StageResult
+from collaboost._training.simplify.chance_terms import without_chance_terms
 from collaboost._training.simplify.out_of_bag import MemberFit, OutOfBag
-from collaboost._training.simplify.problem import Candidate, Limits, Problem
+from collaboost._training.simplify.problem import UNLIMITED, Candidate, Limits, Problem
+from collaboost._training.simplify.sample import join_samples, sample_block, with_mixed_rows
 from collaboost._training.simplify.search import ever_smaller, within_limits, within_tolerance
 from collaboost._training.simplify.terms import coarse_term
 
@@ -26,6 +30,16 @@ LEAST_LOSS = 0.03
 # Chance seldom gives a held-out gain of this log-likelihood, plus the log of the columns tried.
 CHANCE_EVIDENCE = 2.0
 CELLS_PER_NAMED_PAIR = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    """The full model, on the engine's scale."""
+
+    tables: list[MemberTable]
+    intercepts: Floats
+    outcome: Outcome
+    params: BoostingParams
 
 
 class SizeOptions(NamedTuple):
@@ -55,36 +69,75 @@ def check_limits(limits: Limits, n_named_pairs: int) -> None:
         )
 
 
-def tolerance_for(problem: Problem, outcome: Outcome, n_effective: float, n_columns: int) -> float:
+def needs_simplifying(tables: list[MemberTable], size: SizeOptions) -> bool:
+    if size.simplify or size.limits == UNLIMITED:
+        return size.simplify and bool(tables)
+    n_filled = sum(int(np.count_nonzero(table.counts)) for table in tables)
+    return not size.limits.allow(n_filled, len(tables))
+
+
+def _tolerance(problem: Problem, last: StageResult, doubt: float) -> float:
     """The divergence from the full model that is not worth any cells."""
-    last, loss, whole = outcome.stages[-1], problem.loss, problem.constant.divergence
+    whole = problem.constant.divergence
     if np.isnan(last.loss):  # No row was held out.
         return LOSS_SHARE * whole
-    level = max(loss.noise_level(last.loss, last.dispersion), LEAST_LOSS * whole)
-    fall = max(0.0, outcome.curves.losses[0] - last.loss)
-    evidence = loss.evidence(n_effective * fall, max(last.dispersion, 1e-12))
-    # A gain that chance could give is mostly noise, and so are the terms behind it.
-    doubt = np.exp(min(CHANCE_EVIDENCE + np.log(n_columns), n_effective / 20) - evidence)
-    return float(max(min(LOSS_SHARE * level, GAIN_SHARE * whole), doubt * whole))
+    level = max(problem.loss.noise_level(last.loss, last.dispersion), LEAST_LOSS * whole)
+    return max(min(LOSS_SHARE * level, GAIN_SHARE * whole), doubt * whole)
 
 
 def simplify(
+    boosters: Executor[BlockBooster],
+    trained: Trained,
+    features: Sequence[Feature],
+    setup: BoosterSetup,
+    size: SizeOptions,
+) -> SmallModel:
+    loss, params, outcome, tables = setup.loss, trained.params, trained.outcome, trained.tables
+    last, n_effective = outcome.stages[-1], sum(boosters.query(BlockBooster.n_effective))
+
+    def evidence_of(fall_in_loss: float) -> float:
+        return loss.evidence(n_effective * fall_in_loss, max(last.dispersion, 1e-12))
+
+    # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
+    is_named = isinstance(params.interactions, np.ndarray)
+    pairs_stay = is_named or (params.interactions is not None and size.limits == UNLIMITED)
+    sample = join_samples(boosters.query(sample_block, len(boosters)))
+    tables = without_chance_terms(tables, trained.intercepts, sample, loss, evidence_of, pairs_stay)
+    sample = with_mixed_rows(sample, outcome.n_rounds, params, loss, setup.seed)
+    problem = Problem(
+        tables,
+        trained.intercepts,
+        sample,
+        loss,
+        features,
+        params,
+        CELLS_PER_NAMED_PAIR * pairs_stay,
+    )
+    # A gain that chance could give is mostly noise, and so are the terms behind it.
+    by_chance = min(CHANCE_EVIDENCE + np.log(len(features)), n_effective / 20)
+    doubt = float(np.exp(by_chance - evidence_of(max(0.0, outcome.curves.losses[0] - last.loss))))
+    tolerance = _tolerance(problem, last, doubt)
+    if not size.simplify:  # Only the limits make it smaller.
+        tolerance = min(tolerance, LOSS_SHARE * problem.constant.divergence) / 20
+    return _smallest(
+        problem, tables, features, max(tolerance, 1e-12), size.limits, setup.scaling.scale
+    )
+
+
+def _smallest(
     problem: Problem,
     tables: Sequence[MemberTable],
     features: Sequence[Feature],
     tolerance: float,
-    size: SizeOptions,
+    limits: Limits,
     scale: float,
 ) -> SmallModel:
-    tolerance = max(tolerance, 1e-12)
-    if not size.simplify:  # Only the limits make it smaller.
-        tolerance = min(tolerance, LOSS_SHARE * problem.constant.divergence) / 20
     path = within_tolerance(problem, tolerance)
     chosen = largest = path[-1]
     if problem.constant.divergence <= tolerance and not problem.layout.least_leaves.any():
         chosen = problem.constant
-    if not size.limits.allow(chosen.n_cells, len(chosen.terms)):
-        chosen = within_limits(problem, chosen, size.limits)
+    if not limits.allow(chosen.n_cells, len(chosen.terms)):
+        chosen = within_limits(problem, chosen, limits)
     out_of_bag = OutOfBag(problem)
     others = [path[0], largest, *ever_smaller(problem, largest), problem.constant]
     losses = {each.n_cells: out_of_bag.fit(each).loss for each in others if each is not chosen}
