@@ -1,7 +1,10 @@
 """Phrases that many messages share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import SupportsIndex
 
 LONGEST_QUOTE = 60
 
@@ -49,3 +52,22 @@ def aligned(rows: Sequence[Sequence[object]], indent: str = "  ", n_left: int | 
     sides = ["<" if n_left is None or index < n_left else ">" for index in range(len(widths))]
     lines = ("  ".join(map("{:{}{}}".format, row, sides, widths)) for row in cells)
     return "\n".join((indent + line).rstrip() for line in lines)
+
+
+_row_numbers: ContextVar[Sequence[int] | None] = ContextVar("row_numbers", default=None)
+
+
+def row_name(index: SupportsIndex) -> str:
+    """A row of X, as its user knows it."""
+    numbers = _row_numbers.get()
+    return f"row {int(index) if numbers is None else numbers[int(index)]}"
+
+
+@contextmanager
+def rows_numbered(numbers: Sequence[int]) -> Iterator[None]:
+    """Within this, messages give the rows these numbers, such as those of a spreadsheet."""
+    token = _row_numbers.set(numbers)
+    try:
+        yield
+    finally:
+        _row_numbers.reset(token)

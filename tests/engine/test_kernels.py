@@ -41,7 +41,7 @@ def test_vector_exp():
 
 @numba.njit
 def take(line, categorical, params, seed, out):
-    step_along(line, len(line) - 1, categorical, 0, params, seed, out)
+    step_along(line, len(line) - 1, categorical, params, seed, out)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -66,7 +66,7 @@ def test_pairs_that_fit_by_chance_neither_harm_nor_flatter_a_wide_model(n_rows, 
 @pytest.mark.parametrize("interactions", ["auto", 1])
 def test_a_true_pair_is_found_among_more_columns_than_are_screened(interactions):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1500, 300))
+    X = rng.normal(size=(1500, 400))
     y = rng.random(1500) < expit(X[:, 140] - X[:, 270] + 2 * X[:, 140] * X[:, 270])
     model = classifier(interactions=interactions).fit(X, y).model_
     assert "x140 & x270" in np.array(model.term_names)[np.argsort(-model.importances)[:3]]
@@ -182,6 +182,7 @@ def test_no_patient_is_both_in_and_out_of_a_bag(exchange, boosters):
     rng = np.random.default_rng(0)
     patients = rng.permutation(np.repeat(np.arange(300), 5))
     X, y = rng.normal(size=(300, 8))[patients], rng.integers(0, 2, 300)[patients]
+    X += rng.normal(0, 1e-3, X.shape)  # Exact copies would be found without the groups.
     clf = classifier(exchange=exchange).fit(X, y, groups=[f"p{n}" for n in patients])
     assert pd.Series(boosters[0].row_scores.in_bag).groupby(patients).nunique().max() == 1
     assert bool(boosters[0].n_exchanged) == bool(exchange)

@@ -89,7 +89,7 @@ def test_calibration_finds_the_mode_of_its_posterior(n_classes):
         slope, shift = parameters[0], parameters[1:]
         scores = by_class(start + slope * learnt + shift)
         each = logsumexp(scores, axis=1) - scores[np.arange(800), target]
-        return each @ weights / weights.mean() + (50 * (slope - 1) ** 2 + shift @ shift) / 2
+        return each @ weights + (50 * (slope - 1) ** 2 + shift @ shift) / 2
 
     best = minimize(penalised_loss, np.ones(1 + loss.n_outputs), tol=1e-10).x
     found = loss.calibrate(HeldOutScores(start, learnt, target, weights))

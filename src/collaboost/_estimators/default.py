@@ -119,7 +119,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
             check_choice("exchange, unless None,", self.exchange, ["peer_review"])
 
     def _data_spec(self) -> DataSpec:
-        return DataSpec(self._binning, has_classes=True, make_loss=log_loss)
+        return self._spec(has_classes=True, make_loss=log_loss)
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         options, peer_review = super()._options(given), self.exchange is not None
@@ -189,4 +189,4 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         return regression_loss(self.loss, None, self.get_params())
 
     def _data_spec(self) -> DataSpec:
-        return DataSpec(self._binning, has_classes=False, make_loss=lambda _: self._make_loss())
+        return self._spec(has_classes=False, make_loss=lambda _: self._make_loss())

@@ -1,19 +1,21 @@
 """What `CollaboostClassifier` and `CollaboostRegressor` share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from collaboost._arrays import Values
 from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.cuts import Binning
 from collaboost._features.table import TableLike
+from collaboost._losses.base import Loss
 from collaboost._model.model import drop_lone_output
 from collaboost._progress import ProgressCallback
-from collaboost._training.dataset import Dataset
+from collaboost._training.dataset import Dataset, DataSpec
 from collaboost._training.newton.constraints import (
     Interactions,
     Monotone,
@@ -22,6 +24,9 @@ from collaboost._training.newton.fit import NewtonOptions, fit_newton
 from collaboost._training.newton.validation_set import Validation
 from collaboost._training.simplify.problem import NO_LIMIT, Limits
 from collaboost._training.simplify.simplify import SizeOptions
+
+# Each class has a table, so beyond this many they are coarser.
+MANY_CLASSES = 50
 
 
 class DefaultEstimator(AdditiveEstimator):
@@ -47,8 +52,17 @@ class DefaultEstimator(AdditiveEstimator):
         if self.learning_rate != "auto":
             check_share("learning_rate, unless 'auto',", self.learning_rate, zero=False)
 
-    def _binning(self, n_rows: int) -> Binning:
-        return Binning(255 if isinstance(self.max_bins, str) else self.max_bins, as_in_paper=False)
+    def _binning(self, n_rows: int, n_classes: int) -> Binning:
+        usual = 255 if n_classes <= MANY_CLASSES else 64
+        return Binning(
+            usual if isinstance(self.max_bins, str) else self.max_bins, as_in_paper=False
+        )
+
+    def _spec(self, has_classes: bool, make_loss: Callable[[Values], Loss]) -> DataSpec:
+        constrained = list(self.monotone) if isinstance(self.monotone, Mapping) else []
+        return DataSpec(
+            self._binning, has_classes, make_loss, finds_copies=True, constrained=constrained
+        )
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         limits = (

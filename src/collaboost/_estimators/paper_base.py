@@ -1,7 +1,6 @@
 """What the paper's four estimators share."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import cast
 
 from sklearn.utils import Tags
@@ -43,8 +42,11 @@ class PaperEstimator(AdditiveClassifier):
         super().__setstate__(state)
 
     def _data_spec(self) -> DataSpec:
-        binning = partial(gentle_binning, self.max_bins)
-        return DataSpec(binning, has_classes=True, make_loss=_two_class_loss)
+        return DataSpec(
+            lambda n_rows, _: gentle_binning(self.max_bins, n_rows),
+            has_classes=True,
+            make_loss=_two_class_loss,
+        )
 
     def _options(self, given: FitArguments) -> GentleOptions:
         return GentleOptions(n_rounds=self.n_rounds, max_bins=self.max_bins)

@@ -46,6 +46,10 @@ class HeldOutScores(NamedTuple):
     target: Target
     weights: Floats
 
+    @property
+    def scores(self) -> Floats:
+        return self.start + self.learnt
+
     def take(self, rows: Integers) -> "HeldOutScores":
         return HeldOutScores(
             self.start[rows], self.learnt[rows], self.target[rows], self.weights[rows]
@@ -58,8 +62,9 @@ class Calibration(NamedTuple):
     slope: float
     shift: Floats
 
-    def scores(self, held_out: HeldOutScores) -> Floats:
-        return held_out.start + self.slope * held_out.learnt + self.shift
+    def apply(self, held_out: HeldOutScores) -> HeldOutScores:
+        start, learnt = held_out.start + self.shift, self.slope * held_out.learnt
+        return held_out._replace(start=start, learnt=learnt)
 
 
 class Divergence(NamedTuple):
@@ -88,6 +93,8 @@ class Loss(ABC):
     score_metric: ClassVar[str]  # the metric that is scikit-learn's `score`
     # How many times finer than for two classes a pair's table can be, from as many rows.
     pair_resolution: ClassVar[int] = 1
+    # A loss below this share of a constant's counts as that much, or training might never end.
+    least_loss_share: ClassVar[float] = 0.3
 
     @property
     def n_outputs(self) -> int:
@@ -150,6 +157,18 @@ class Loss(ABC):
     def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
         """The loss for the next rounds, and the dispersion, given some held-out residuals."""
         return self, mean_deviance
+
+    def penalty_scale(self, dispersion: float) -> float:
+        """A factor for the L2 penalties, which are otherwise in rows of a usual hessian."""
+        return 1.0
+
+    def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
+        """Warnings about a target that can be trained on. `numbers` are the caller's, by row."""
+        return []
+
+    def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
+        """Warnings about the out-of-bag scores."""
+        return []
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         return Calibration(1.0, np.zeros(self.n_outputs))

@@ -66,11 +66,11 @@ class LogLoss(Loss):
         # A class with no scored row would be calibrated out of existence.
         if len(np.unique(held_out.target)) < len(self.classes):
             return found
-        weights = (held_out.weights / held_out.weights.mean())[:, None]
+        weights = held_out.weights[:, None]
         truth = held_out.target[:, None] == np.arange(len(self.classes))[-n_outputs:]
         prior = np.append(SLOPE_PRECISION, np.ones(n_outputs))
         for _ in range(CALIBRATION_STEPS):
-            chances = self.probabilities(found.scores(held_out))[:, -n_outputs:]
+            chances = self.probabilities(found.apply(held_out).scores)[:, -n_outputs:]
             errors, weighted = weights * (truth - chances), weights * chances
             by_slope = weighted * (learnt - (chances * learnt).sum(axis=1, keepdims=True))
             hessian = np.diag(prior + np.append((by_slope * learnt).sum(), weighted.sum(axis=0)))

@@ -24,6 +24,7 @@ class RegressionLoss(Loss):
     takes_negatives: ClassVar[bool] = True
     score_metric = "r2"
     pair_resolution = 2
+    least_loss_share = 0.03
 
     @property
     def link_name(self) -> LinkName:

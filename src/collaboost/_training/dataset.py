@@ -1,13 +1,13 @@
 """A binned training set, as a fit sees it: on this machine or on a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats, Integers, Target, Values
+from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
@@ -15,9 +15,11 @@ from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.cuts import Binning
 from collaboost._features.feature import Feature
+from collaboost._features.fingerprints import fingerprints
 from collaboost._features.target import check_offset
+from collaboost._features.validation import encode
 from collaboost._losses.base import Loss
-from collaboost._training.training_set import TrainingSet, bin_table
+from collaboost._training.training_set import TrainingSet, bin_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class BinnedRows:
     weights: Floats  # with a mean of 1 over the whole training set
     offset: Floats | None = None
     groups: Integers | None = None
+    fingerprints: Integers | None = None  # equal for rows with the same features and offset
     numbers: Integers  # each row's number in the caller's table
 
     def __len__(self) -> int:
@@ -57,6 +60,7 @@ class RowBlock(NamedTuple):
 
     rows: BinnedRows
     number: int
+    counted_bags: Bitmasks | None = None  # for rows whose weights are counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,14 +73,17 @@ class DatasetInfo:
     n_rows: int  # of positive weight
     n_given: int
     uses_offset: bool
+    mean_weight: float  # as the caller gave them
 
 
 class DataSpec(NamedTuple):
     """How an estimator wants its training set read."""
 
-    binning: Callable[[int], Binning]  # from the number of rows
+    binning: Callable[[int, int], Binning]  # from the numbers of rows and of classes
     has_classes: bool
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
+    finds_copies: bool = False
+    constrained: Collection[str | int] = ()  # the monotone columns, by name or index
 
 
 class Dataset(Protocol):
@@ -107,16 +114,21 @@ def bin_training_rows(
     n_rows: int,
     threads: ThreadPool,
     offset: ArrayLike | None,
+    finds_copies: bool,
 ) -> BinnedRows:
     """All or part of a training set of `n_rows`, with its weights as they were given."""
     target = loss.encode(data.target)
     loss.check_target(target)
     shape = data.n_given, loss.n_outputs
+    values, offsets = encode(data.table, features), None
+    if offset is not None:
+        offsets = data.keep(check_offset(offset, shape))
     return BinnedRows(
-        matrix=bin_table(data.table, features, n_rows, threads),
+        matrix=bin_values(values, features, n_rows, threads),
+        fingerprints=fingerprints(values, features, offsets, threads) if finds_copies else None,
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
-        offset=None if offset is None else data.keep(check_offset(offset, shape)),
+        offset=offsets,
         numbers=data.keep(np.arange(data.n_given, dtype=position_type(data.n_given))),
     )
 

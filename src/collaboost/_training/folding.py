@@ -11,6 +11,8 @@ from collaboost._model.axes import Axis, IntervalAxis, LevelAxis, axis_of
 from collaboost._model.term_views import cuts_in_use
 from collaboost._model.terms import Term, padded
 
+CONSTANT_WARNING = "No column helps to predict the target, so the model is a constant."
+
 
 def make_term(axes: tuple[Axis, ...], tables: Floats, counts: Floats) -> Term:
     """A term from centred cells × outputs × members tables. Unseen levels get 0."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._compute.executor import Executor, LocalExecutor
+from collaboost._compute.memory import memory_limit
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import Rows
 from collaboost._engine.gentle.row_store import GroupNeeds, LocalRowStore, RowStore
@@ -31,6 +32,11 @@ class LocalDataset:
     is_in_memory = True
 
     def blocks(self, seed: int, bytes_per_row: int) -> Executor[RowBlock]:
+        if (needed := len(self.rows) * bytes_per_row) > (available := memory_limit()):
+            raise ValueError(
+                f"This fit needs about {needed / 2**30:,.1f} GiB of memory, and there are "
+                f"{available / 2**30:,.1f}. Use fewer rows or classes, or collaboost.dask."
+            )
         return LocalExecutor([RowBlock(self.rows, 0)], self.threads)
 
     def row_store(self, precision: type, needs: GroupNeeds) -> RowStore:
@@ -54,11 +60,15 @@ def read_dataset(
     data = read_rows(X, y, sample_weight)
     if data.n_given == 0:
         raise ValueError("X has no rows.")
+    mean_weight = 1.0
     if data.weights is not None:
+        mean_weight = float((data.weights / len(data.weights)).sum())
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
-    features = infer_features(data.table, spec.binning(data.n_rows), threads, data.weights)
-    rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset)
+    features = infer_features(
+        data.table, spec.binning(data.n_rows, len(loss.labels)), threads, data.weights
+    )
+    rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.finds_copies)
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
         rows = replace(rows, groups=numbered)
@@ -71,5 +81,6 @@ def read_dataset(
         n_rows=data.n_rows,
         n_given=data.n_given,
         uses_offset=offset is not None,
+        mean_weight=mean_weight,
     )
     return LocalDataset(info, rows, threads)

@@ -13,7 +13,6 @@ from collaboost._features.bins import bin_rows
 from collaboost._features.feature import Feature
 from collaboost._features.table import Table, TableLike, read_table
 from collaboost._features.target import check_target, check_weights
-from collaboost._features.validation import encode
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,13 @@ def read_rows(X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None
     return TrainingSet(table.take(kept), target[kept], weights[kept], kept, n_rows)
 
 
-def bin_table(
-    table: Table, features: Sequence[Feature], n_rows: int, threads: ThreadPool
+def bin_values(
+    values: Floats, features: Sequence[Feature], n_rows: int, threads: ThreadPool
 ) -> BinnedMatrix:
     """Bin numbers for all or part of a training set of `n_rows`."""
     n_cells = np.array([feature.missing_cell + 1 for feature in features])
     dtype = code_type(n_rows, int(n_cells.max()))
-    codes = bin_rows(encode(table, features), features, dtype, threads)
+    codes = bin_rows(values, features, dtype, threads)
     codes[[feature.kind == "ignored" for feature in features]] = 0
     return BinnedMatrix(
         codes, n_cells, np.array([feature.kind == "categorical" for feature in features])

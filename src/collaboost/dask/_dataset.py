@@ -21,6 +21,7 @@ from collaboost._losses.base import Loss
 from collaboost._training.dataset import (
     BinnedRows,
     DatasetInfo,
+    DataSpec,
     RowBlock,
     bin_training_rows,
     class_totals,
@@ -40,12 +41,13 @@ class _Binning(NamedTuple):
     n_given: int
     heaviest: float
     mean_weight: float
+    finds_copies: bool
 
 
 def _bin(partition: Partition, first: int, plan: _Binning) -> BinnedRows:
     data = read_partition(partition)
     rows = bin_training_rows(
-        data, plan.features, plan.loss, plan.n_rows, ONE_THREAD, partition.offset
+        data, plan.features, plan.loss, plan.n_rows, ONE_THREAD, partition.offset, plan.finds_copies
     )
     hashes = None  # They are the same on every worker.
     if partition.groups is not None:
@@ -126,12 +128,19 @@ class PartitionedDataset:
 
 
 def bin_partitions(
-    cluster: Cluster, parts: list[Delayed], inferred: InferredFeatures, loss: Loss, block_rows: int
+    cluster: Cluster,
+    parts: list[Delayed],
+    inferred: InferredFeatures,
+    spec: DataSpec,
+    loss: Loss,
+    block_rows: int,
 ) -> PartitionedDataset:
     features, summary, n_rows = inferred
     given, sizes = np.array(summary.sizes).T
     n_given, mean_weight = int(given.sum()), summary.total_weight / n_rows
-    plan = _Binning(features, loss, n_rows, n_given, summary.heaviest, mean_weight)
+    plan = _Binning(
+        features, loss, n_rows, n_given, summary.heaviest, mean_weight, spec.finds_copies
+    )
     shared, firsts = dask.delayed(plan, traverse=False), (np.cumsum(given) - given).tolist()
     binned = cluster.client.compute(
         [
@@ -150,5 +159,6 @@ def bin_partitions(
         n_rows=n_rows,
         n_given=n_given,
         uses_offset=totals.uses_offset,
+        mean_weight=mean_weight,
     )
     return PartitionedDataset(cluster, binned, info, block_rows)

@@ -155,7 +155,7 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     if has_classes:
         check_classes(summary.labels)
     binning, names = (
-        spec.binning(n_rows),
+        spec.binning(n_rows, len(summary.labels)),
         summary.names or inference.default_names(len(summary.kinds)),
     )
     sampled, firsts = inference.quantile_rows(n_rows, binning), np.cumsum(sizes) - sizes

@@ -98,7 +98,7 @@ def fit_partitions(
     inferred = infer_on_cluster(cluster, parts, spec)
     loss = spec.make_loss(inferred.summary.labels)
     on_labels(loss.labels)
-    dataset = bin_partitions(cluster, parts, inferred, loss, block_rows)
+    dataset = bin_partitions(cluster, parts, inferred, spec, loss, block_rows)
     with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
         estimator._train(dataset, given, report)
     if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.

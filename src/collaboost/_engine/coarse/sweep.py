@@ -17,6 +17,9 @@ from collaboost._engine.coarse.segments import fit_segments
 from collaboost._engine.coarse.sums import TINY, gain_of, sum_by_leaf
 
 BOTH = width_of(2)
+# A cell that training filled and the sample did not is placed by its value in the full model,
+# with this fraction of its weight.
+UNSAMPLED_WEIGHT = 1e-6
 # A rectangle that ends up among "any other" costs no cell, so trees are grown at a lower price.
 RECTANGLE_SHARE = 0.4
 
@@ -29,8 +32,8 @@ class TermLayout(NamedTuple):
     categorical: Booleans  # terms × 2
     signs: Integers
     least_leaves: Integers  # above 0 for a term that must stay
-    # Cells × outputs × 2, added to each term's sums. It keeps a term near the full model's.
-    prior: Floats
+    full_values: Floats  # cells × outputs, in the full model
+    shares: Floats  # by cell, of the training weight
     cut_costs: Floats  # by cell, the multiple of its price that a cut after it costs
 
 
@@ -76,7 +79,8 @@ def sweep(
             cells,
             derivatives,
             values,
-            layout.prior[first:stop],
+            layout.full_values[first:stop],
+            layout.shares[first:stop],
         )
         n_leaves, gain = _choose_leaves(sums, layout, term, prices, room, n_before, leaves)
         n_used, n_terms = n_used + n_leaves - n_before, n_terms + (n_leaves > 0) - (n_before > 0)
@@ -104,7 +108,7 @@ def sweep(
 
 @inlined
 def _sums(
-    cells: Integers, derivatives: Floats, values: Floats, prior: Floats
+    cells: Integers, derivatives: Floats, values: Floats, full_values: Floats, shares: Floats
 ) -> tuple[Floats, Floats]:
     """What is to be fitted in each cell with this term taken out, less its mean; and that mean."""
     n_cells, n_outputs = values.shape
@@ -113,18 +117,19 @@ def _sums(
         histogram, own = np.zeros((n_cells, 2)), derivatives[output]
         for row in range(len(cells)):
             add_to(histogram, cells[row], load(own, row, BOTH))
-        total = weight = prior_total = prior_weight = 0.0
+        total = weight = full_total = 0.0
         for cell in range(n_cells):
             histogram[cell, 0] += histogram[cell, 1] * values[cell, output]
             total, weight = total + histogram[cell, 0], weight + histogram[cell, 1]
-            prior_total += prior[cell, output, 0]
-            prior_weight += prior[cell, output, 1]
-        means[output], prior_mean = total / (weight + TINY), prior_total / (prior_weight + TINY)
+            full_total += histogram[cell, 1] * full_values[cell, output]
+        means[output], full_mean = total / (weight + TINY), full_total / (weight + TINY)
         for cell in range(n_cells):
-            from_rows = histogram[cell, 0] - histogram[cell, 1] * means[output]
-            from_prior = prior[cell, output, 0] - prior[cell, output, 1] * prior_mean
-            sums[cell, output, 0] = from_rows + from_prior
-            sums[cell, output, 1] = histogram[cell, 1] + prior[cell, output, 1]
+            own_weight = histogram[cell, 1]
+            own_total = histogram[cell, 0] - own_weight * means[output]
+            if own_weight == 0:
+                own_weight = UNSAMPLED_WEIGHT * shares[cell] * weight
+                own_total = own_weight * (full_values[cell, output] - full_mean)
+            sums[cell, output, 0], sums[cell, output, 1] = own_total, own_weight
     return sums, means
 
 

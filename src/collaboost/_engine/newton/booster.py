@@ -19,8 +19,6 @@ from collaboost._engine.newton.row_scores import RowScores, Update
 from collaboost._engine.newton.shape_search import ShapeSearch, TableLayout
 from collaboost._losses.base import Loss
 
-SCREENING_ROWS = 30_000
-
 
 @dataclass(frozen=True)
 class BaggedRows:
@@ -32,6 +30,7 @@ class BaggedRows:
     start: Floats  # rows × outputs
     in_bag: Bitmasks
     n_training: int
+    are_counts: bool = False  # whether a weight is a number of observations
 
 
 class Stage(NamedTuple):
@@ -73,7 +72,9 @@ class NewtonBooster:
             self.eval_mask[: rows.n_training] = 0
         self.eval_weights = self.row_scores.weights * (self.eval_mask != 0)
         self.eval_total = float(self.eval_weights.sum(dtype=np.float64))
-        self.weight_noise = float(np.mean(rows.weights[: rows.n_training] ** 2))
+        self.weight_noise = (
+            1.0 if rows.are_counts else float(np.mean(rows.weights[: rows.n_training] ** 2))
+        )
 
     def _large_arrays(self) -> list[Values]:
         """Those that a copy shares. The scores change, but are copied as they are aligned."""
@@ -126,7 +127,9 @@ class NewtonBooster:
         total, some, noise = sum(totals), np.concatenate(residuals), 1.0
         if len(some):
             row_scores.loss, noise = row_scores.loss.adapted(total / self.eval_total, some)
-        self.search.params = self.search.params._replace(noise=noise * self.weight_noise)
+        self.search.params = self.search.params._replace(
+            noise=noise * self.weight_noise, penalty_scale=row_scores.loss.penalty_scale(noise)
+        )
         return Evaluation(total, self.eval_total, noise)
 
     def _keep(self) -> None:
@@ -163,8 +166,8 @@ class NewtonBooster:
         in_training[: self.n_training] = 1 if weights is None else weights
         return self.state.matrix.counts(in_training)
 
-    def interaction_gain(self, threads: ThreadPool, candidates: Pairs) -> Floats:
-        every = 1 + self.matrix.n_rows // SCREENING_ROWS
+    def interaction_gain(self, threads: ThreadPool, candidates: Pairs, most_rows: int) -> Floats:
+        every = 1 + self.matrix.n_rows // most_rows
         stats, rows = [], []
         for chunk in self.row_scores.chunks:
             stats.append(self.row_scores.statistics(self.matrix, chunk, None)[:, ::every].copy())

@@ -32,6 +32,7 @@ class StepParams(NamedTuple):
     max_leaf_value: float
     learning_rate: float
     n_steps: int  # taken on one histogram, between passes over the rows
+    penalty_scale: float = 1.0  # a factor for the L2 penalties
 
 
 @inlined
@@ -68,7 +69,6 @@ def step_along(
     line: Floats,
     n_values: int,
     categorical: bool,
-    sign: int,
     params: StepParams,
     seed: int,
     out: Floats,
@@ -80,7 +80,7 @@ def step_along(
         g_all, h_all = g_all + g, h_all + h
     if categorical and n_values > 2:
         return _step_for_levels(line, n_values, g_all, h_all, params, seed, out)
-    l2 = params.l2
+    l2 = params.l2 * params.penalty_scale
 
     # Thresholds, and single cells that stand out.
     best = low = high = foot = top_cell = spike = g_left = h_left = zeros()
@@ -92,7 +92,7 @@ def step_along(
         left, right = g_left / (h_left + l2), (g_all - g_left) / (maximum(h_all - h_left, 0.0) + l2)
         share = 1.0 if cell == drawn[0] or cell == drawn[1] else SEARCHED_SHARE
         gain = (left * g_left + right * (g_all - g_left)) * share
-        wins = (gain > best) & ((right - left) * sign >= 0.0)
+        wins = gain > best
         best, foot = where(wins, gain, best), where(wins, cell, foot)
         low, high = where(wins, left, low), where(wins, right, high)
         alone = g * g / (h + l2)
@@ -119,7 +119,7 @@ def step_along(
         right = (for_low * g_high - cross * g_low) / determinant
         gain = left * g_low + right * g_high
         # Rounding alone is left of the determinant when one cell holds nearly all the rows.
-        wins = (gain > best) & ((right - left) * sign >= 0.0) & (determinant > 1e-4 * cross * cross)
+        wins = (gain > best) & (determinant > 1e-4 * cross * cross)
         best, foot, slope = (
             where(wins, gain, best),
             where(wins, start, foot),
@@ -138,7 +138,7 @@ def step_along(
         _limited(where(wins, present, high), params),
     )
 
-    gain = spike - (SPIKE_PENALTY * params.noise if sign == 0 else np.inf)
+    gain = spike - SPIKE_PENALTY * params.noise
     wins = gain > best
     for cell in range(n_values):
         value = low + (high - low) * minimum(maximum((cell - foot) * slope, 0.0), 1.0)
@@ -160,19 +160,20 @@ def _step_for_levels(
     out: Floats,
 ) -> Lanes:
     """Every level moves by its own shrunken mean, or one level moves against the rest."""
-    together = zeros()
+    together, level_l2 = zeros(), LEVEL_L2 * params.penalty_scale
     for cell in range(n_values + 1):
         g, h = sums_at(line, cell)
         # Less what chance would give, or a column of many levels would always win.
-        together += (g * g - h * params.noise) / (h + LEVEL_L2)
+        together += (g * g - h * params.noise) / (h + level_l2)
     level = int(uniform(seed, 0) * n_values)
     g_missing, h_missing = sums_at(line, n_values)
     g, h = sums_at(line, level)
     g_rest, h_rest = g_all + g_missing - g, maximum(h_all + h_missing - h, 0.0)
-    own, rest = g / (h + params.l2), g_rest / (h_rest + params.l2)
+    l2 = params.l2 * params.penalty_scale
+    own, rest = g / (h + l2), g_rest / (h_rest + l2)
     alone = own * g + rest * g_rest
     for cell in range(n_values + 1):
         g, h = sums_at(line, cell)
-        value = where(alone > together, own if cell == level else rest, g / (h + LEVEL_L2))
+        value = where(alone > together, own if cell == level else rest, g / (h + level_l2))
         store(out, cell, _limited(value, params))
     return maximum(alone, together)

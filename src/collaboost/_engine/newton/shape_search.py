@@ -1,6 +1,7 @@
 """The default learner's proposer: each member steps on the best of a random few tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from collaboost._compute.lanes import (
     where,
 )
 from collaboost._compute.threads import ThreadPool
+from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.boosting import BoostingState
-from collaboost._engine.histograms import make_feature_chunk
+from collaboost._engine.histograms import FeatureChunk, make_feature_chunk
 from collaboost._engine.newton.curve_steps import StepParams, step_along, sums_at, zeros
+from collaboost._engine.newton.monotone import constrain
 from collaboost._engine.newton.pair_steps import step_across
 from collaboost._engine.newton.row_scores import Update
 from collaboost._engine.random_numbers import uniform
@@ -55,6 +58,22 @@ class ShapeSearch:
         shape = n_outputs, int(tables.shapes.prod(axis=1).sum()), N_MEMBERS
         return cls(tables, n_drawn, params, seed, aligned_zeros(shape, np.float32))
 
+    @cached_property
+    def is_free(self) -> bool:
+        return not self.tables.signs.any()
+
+    def _monotone_curves(
+        self, matrix: BinnedMatrix, chunk: FeatureChunk, histogram: Floats, steps: Floats
+    ) -> list[tuple[Floats, Floats, Floats, int]]:
+        curves = []
+        for column, first, stop in zip(chunk.columns, chunk.starts, chunk.starts[1:]):
+            if sign := int(self.tables.signs[column]):
+                sums = self.sums[0, matrix.starts[column] : matrix.starts[column + 1] - 1]
+                curves.append(
+                    (sums, histogram[0, first : stop - 1], steps[0, first : stop - 1], sign)
+                )
+        return curves
+
     def propose(self, state: BoostingState[Update], threads: ThreadPool) -> Update:
         matrix, tables, params = state.matrix, self.tables, self.params
         seed = self.seed + (state.round << 24)
@@ -63,11 +82,16 @@ class ShapeSearch:
         )
         histogram = state.histogram(feature_chunk, threads)
         rate_multiple = min(1 + state.round // ROUNDS_TO_DOUBLE, MAX_RATE_MULTIPLE)
-        params = StepParams(
-            *params[:3], min(1.0, params.learning_rate * rate_multiple), params.n_steps
-        )
+        params = params._replace(learning_rate=min(1.0, params.learning_rate * rate_multiple))
         steps = aligned_empty((*histogram.shape[:2], N_MEMBERS), np.float32)
+        monotone = (
+            [] if self.is_free else self._monotone_curves(matrix, feature_chunk, histogram, steps)
+        )
+        for curve in monotone:
+            constrain(*curve, True)
         gains = _fit_tables(histogram, *feature_chunk, tables, params, seed, steps)
+        for curve in monotone:
+            constrain(*curve, False)
         used = _keep_best(gains, *feature_chunk, tables.allowed, steps, matrix.starts, self.sums)
         return Update(feature_chunk.columns[used], feature_chunk.starts[:-1][used], steps)
 
@@ -102,16 +126,14 @@ def _fit_tables(
     for output in range(len(histogram)):
         for k in range(len(columns)):
             shape, categorical = tables.shapes[columns[k]], tables.categorical[columns[k]]
-            sign, gain = tables.signs[columns[k]], zeros()
+            gain = zeros()
             line, own = histogram[output, starts[k] : starts[k + 1]], steps[output, starts[k] :]
             for number in range(params.n_steps):
                 draw = int(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
                 if len(shape) == 1:
-                    gain += step_along(
-                        line, shape[0] - 1, categorical[0], sign, params, draw, whole
-                    )
+                    gain += step_along(line, shape[0] - 1, categorical[0], params, draw, whole)
                 else:
-                    gain += step_across(line, shape, categorical, sign, params, draw, whole)
+                    gain += step_across(line, shape, categorical, params, draw, whole)
                 for cell in range(len(line)):
                     before = load(own, cell, MEMBERS) if number else zeros()
                     after = before + load(whole, cell, MEMBERS) * params.learning_rate

@@ -24,6 +24,7 @@ class PoissonLoss(RegressionLoss):
     name, title = "poisson", "Poisson deviance"
     links = (LOG,)
     takes_negatives = False
+    least_loss_share = 1e-6  # The largest means make most of a constant's loss.
 
     def check_target(self, target: Target) -> None:
         if (target < 0).any():
@@ -48,6 +49,10 @@ class PoissonLoss(RegressionLoss):
         log_ratio = np.log(np.where(target > 0, target, 1)) - scores[:, 0]
         return np.asarray(2 * (target * log_ratio - target + np.exp(scores[:, 0])))
 
+    def penalty_scale(self, dispersion: float) -> float:
+        """A row with a small mean has a small hessian, and may yet be well known."""
+        return min(1.0, max(dispersion, 1e-7))
+
     def soft_target(self, scores: Floats) -> Floats:
         return np.exp(scores)
 
@@ -59,7 +64,7 @@ class PoissonLoss(RegressionLoss):
         """Only the total is matched."""
         if not held_out.target.any():
             return super().calibrate(held_out)
-        means, weights = self.predict(held_out.start + held_out.learnt), held_out.weights
+        means, weights = self.predict(held_out.scores), held_out.weights
         return Calibration(
             1.0, np.log([(weights * held_out.target).sum() / (weights * means).sum()])
         )

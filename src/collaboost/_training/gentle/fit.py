@@ -25,6 +25,7 @@ from collaboost._model.model import AdditiveModel
 from collaboost._model.term_views import views_of
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset, DatasetInfo
+from collaboost._training.folding import CONSTANT_WARNING
 from collaboost._training.gentle.stump_record import Folded, StumpRecord
 from collaboost._warnings import warn
 
@@ -94,6 +95,8 @@ def fit_gentle(dataset: Dataset, options: GentleOptions, report: ProgressCallbac
         info.features, info.by_name, info.counts, ensemble.stumps, ensemble.snapshots
     )
     folded = record.fold()
+    if not folded.terms:
+        warn(CONSTANT_WARNING)
     normalisers = np.column_stack([stumps.records["normaliser"] for stumps in ensemble.stumps])
     losses = np.cumprod(normalisers, axis=0)
     diagnostics: Diagnostics = {"curves": [_learning_curve(ensemble, losses)]}

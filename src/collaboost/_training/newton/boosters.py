@@ -13,13 +13,14 @@ from collaboost._engine.newton.row_scores import CHUNK_ROWS, pool_members
 from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._features.target import number_groups, scaled_to_mean_one
 from collaboost._losses.base import HeldOutScores, Loss, Scaling
-from collaboost._training.dataset import BinnedRows, RowBlock
+from collaboost._training.dataset import BinnedRows
 from collaboost._training.newton.member_tables import (
     MemberTable,
     end_to_end,
     member_scores,
     term_codes,
 )
+from collaboost._training.newton.observations import Observations
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
 # For each row: its target, weights, number and bags; and its scores, before and during a step.
@@ -42,17 +43,20 @@ class BoosterSetup:
 def training_weights(rows: BinnedRows, loss: Loss, class_weights: Floats | None) -> Floats:
     if class_weights is None:
         return rows.weights
-    return scaled_to_mean_one(rows.weights * class_weights[loss.strata(rows.target)])
+    return by_class(rows.weights, class_weights[loss.strata(rows.target)])
+
+
+def by_class(weights: Floats, factors: Floats) -> Floats:
+    """With the same total."""
+    return scaled_to_mean_one(weights * factors) * float(weights.mean())
 
 
 def first_block_scaling(
-    block: RowBlock, threads: ThreadPool, loss: Loss, class_weights: Floats | None
+    found: Observations, threads: ThreadPool, loss: Loss, class_weights: Floats | None
 ) -> Scaling | None:
     """A block is a fair sample, so the first speaks for all."""
-    rows = block.rows
-    if len(rows) == 0:
-        raise ValueError("A block of rows is empty. Raise block_rows.")
-    if block.number > 0:
+    rows = found.block.rows
+    if found.block.number > 0:
         return None
     return loss.scaling(rows.target, training_weights(rows, loss, class_weights), rows.offset)
 
@@ -70,13 +74,21 @@ def _random_bags(strata: Integers, groups: Integers | None, seed: int, loss: Los
 class BlockBooster(NewtonBooster):
     """A booster that also keeps its rows as the caller gave them."""
 
-    def __init__(self, block: RowBlock, threads: ThreadPool, setup: BoosterSetup) -> None:
-        rows, loss, validation = block.rows, setup.loss, setup.validation
+    def __init__(self, found: Observations, threads: ThreadPool, setup: BoosterSetup) -> None:
+        block = found.block
+        rows, loss, validation = (
+            replace(block.rows, fingerprints=None),
+            setup.loss,
+            setup.validation,
+        )
         self.rows, self.loss, self.scaling = rows, loss, setup.scaling
         bag_seed, step_seed, aside_seed = spawn_seeds(setup.seed + (block.number << 32), 3)
         strata = loss.strata(rows.target)
         groups = None if rows.groups is None else number_groups(rows.groups)
-        if setup.given_bags is None:
+        self.are_counts = block.counted_bags is not None
+        if block.counted_bags is not None:
+            in_bag = block.counted_bags.copy()
+        elif setup.given_bags is None:
             in_bag = _random_bags(strata, groups, bag_seed, loss)
         else:
             in_bag = setup.given_bags[rows.numbers]
@@ -95,6 +107,7 @@ class BlockBooster(NewtonBooster):
             start=np.concatenate(starts),
             in_bag=in_bag,
             n_training=len(rows),
+            are_counts=self.are_counts,
         )
         super().__init__(bagged, loss, step_seed, PeerReview(groups) if setup.peer_review else None)
 
@@ -113,6 +126,8 @@ class BlockBooster(NewtonBooster):
 
     def n_effective(self, threads: ThreadPool) -> float:
         """How many rows of equal weight would tell as much as those that decide when to stop."""
+        if self.are_counts:
+            return self.eval_total
         squares = float(np.square(self.eval_weights, dtype=np.float64).sum())
         return self.eval_total**2 / squares if squares else 0.0
 

@@ -34,7 +34,7 @@ def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 
 def member_tables(
-    outcome: Outcome, counts: list[Floats], pair_counts: Floats, scale: float
+    outcome: Outcome, counts: list[Floats], signs: Integers, pair_counts: Floats, scale: float
 ) -> list[MemberTable]:
     """The curves in use, then the pairs, whose main effects are moved into the curves."""
     curves, found = _split(outcome.curves.tables, list(map(len, counts)), scale), []
@@ -48,6 +48,7 @@ def member_tables(
         ):
             if not flat.any():
                 continue
+            flat_counts = flat_counts * counts[0].sum() / flat_counts.sum()
             table, cell_counts = flat.reshape(*shape, *flat.shape[1:]), flat_counts.reshape(shape)
             down, across = main_effects(table, cell_counts)
             places = tuple(pairs.axes[column] for column in columns)
@@ -55,6 +56,10 @@ def member_tables(
                 curves[column] = curves[column] + effect[own]
             table = table - down[:, None] - across[None, :]
             found.append(MemberTable(tuple(columns), places, table, cell_counts))
+    for column in np.flatnonzero(signs):  # Sums in float32 may leave a curve a last bit astray.
+        curves[column][:-1] = signs[column] * np.maximum.accumulate(
+            signs[column] * curves[column][:-1]
+        )
     in_use = [(column, curve) for column, curve in enumerate(curves) if curve.any()]
     return [
         MemberTable((c,), (np.arange(len(curve)),), curve, counts[c]) for c, curve in in_use

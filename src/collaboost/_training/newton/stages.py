@@ -36,7 +36,9 @@ ROUNDS_WITHOUT_EVALUATION = 100
 ROWS_PER_STEP = 500
 
 MOST_DRAWN, PAIRS_DRAWN = 256, 5
-PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 100
+PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 300
+# Pairs × rows in one screening, and cells × outputs in all pairs' tables.
+SCREENING_WORK, SCREENING_ROWS, MOST_PAIR_VALUES = 150_000_000, 30_000, 600_000
 CURVE_L2, PAIR_L2 = 1.0, 2.0
 # Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
 PAIR_GAIN, WEAK_SHARE = 0.002, 0.003
@@ -54,11 +56,25 @@ class BoostingParams:
     max_leaf_value: float
     has_holdout: bool  # whether the rows that decide when to stop are held by no member
     pair_resolution: int
+    least_loss_share: float
+    n_outputs: int
 
     @property
     def pair_cells(self) -> int:
         cells = 16 if self.n_rows < 1000 else 24 if self.n_rows < 5000 else 32
-        return self.pair_resolution * cells
+        return min(
+            self.pair_resolution * cells,
+            max(6, int(np.sqrt(MOST_PAIR_VALUES / 20 / self.n_outputs))),
+        )
+
+    def most_pairs(self, free: Integers) -> int:
+        sides = np.minimum([len(self.counts[column]) for column in free], self.pair_cells + 1)
+        affordable = (
+            MOST_PAIR_VALUES / self.n_outputs / np.mean(sides) ** 2
+            if self.n_outputs > 1
+            else MOST_PAIRS
+        )
+        return min(most_pairs(len(free)), max(1, int(affordable)))
 
     def steps(self, l2: float) -> StepParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
@@ -168,7 +184,7 @@ def _train_stage(
         rounds.append(rounds[-1] + n_rounds)
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
-        size = max(losses[last_gain], 0.3 * (null_loss or losses[0]))
+        size = max(losses[last_gain], params.least_loss_share * (null_loss or losses[0]))
         if losses[now] < losses[last_gain] - TOLERANCE * size * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
         if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
@@ -196,18 +212,19 @@ def _choose_pairs(
     wanted = params.interactions
     if isinstance(wanted, np.ndarray):
         return wanted, np.full(len(wanted), ALL_MEMBERS)
-    count = most_pairs(len(free)) if wanted is None else wanted
-    if count == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
+    if wanted == 0 or len(free) < 2 or (wanted is None and np.isnan(curves.loss)):
         return np.empty((0, 2), int), np.empty(0, int)
 
+    count = params.most_pairs(free) if wanted is None else wanted
     choose = select_top_k_per_member if wanted is None else select_top_k
     columns, may_use = _columns_to_screen(params, curves, free, choose)
     ends = np.transpose(np.triu_indices(len(columns), 1))
     candidates = columns[ends]
+    n_rows = min(SCREENING_ROWS, SCREENING_WORK // len(candidates))
     screened = Pairs.of(candidates, params.counts, params.categorical, SCREENING_CELLS)
     interaction_gain = np.where(
         may_use[ends].all(axis=1),
-        sum(boosters.query(NewtonBooster.interaction_gain, screened)),
+        sum(boosters.query(NewtonBooster.interaction_gain, screened, n_rows)),
         -np.inf,
     )
     top, may_use_top = choose(interaction_gain, count)

@@ -15,7 +15,7 @@ from collaboost._features.target import (
 )
 from collaboost._features.validation import encode, match_columns
 from collaboost._training.dataset import BinnedRows, DatasetInfo
-from collaboost._training.training_set import bin_table
+from collaboost._training.training_set import bin_values
 
 Validation: TypeAlias = (
     tuple[TableLike, ArrayLike]
@@ -53,7 +53,7 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
     target = info.loss.encode(check_target(y, n_rows))
     info.loss.check_target(target)
     return BinnedRows(
-        matrix=bin_table(table, info.features, info.n_rows, threads),
+        matrix=bin_values(values, info.features, info.n_rows, threads),
         target=target,
         weights=scaled_to_mean_one(weights),
         offset=None if offset is None else check_offset(offset, (n_rows, info.loss.n_outputs)),

@@ -25,8 +25,6 @@ from collaboost._training.newton.member_tables import (
 from collaboost._training.newton.stages import BoostingParams
 from collaboost._training.simplify.sample import RowSample
 
-# The full model's own tables weigh as much as this many rows. That settles cells with no rows.
-PRIOR_ROWS = 10.0
 # On a log scale, a cell moves about this far at most in one pass.
 LONGEST_STEP = 4.0
 # Few pairs are easier to read than many. One costs as much as this many cells, but in a model that
@@ -103,7 +101,6 @@ class Problem:
 
         values, counts = by_member.mean(axis=2), np.concatenate([t.counts.ravel() for t in tables])
         shares = counts / tables[0].counts.sum()
-        weights = shares[:, None] * self.full_hessian.sum(axis=1) * PRIOR_ROWS / n_rows
         self.layout = TermLayout(
             starts=starts,
             shapes=shapes,
@@ -111,7 +108,8 @@ class Problem:
             cut_costs=_cut_costs(tables, features, starts),
             signs=params.signs[columns[:, 0]],
             least_leaves=self.is_pair * least_pair_cells,
-            prior=np.stack([weights * values, weights], axis=2),
+            full_values=values,
+            shares=shares,
         )
         leaves, sizes = np.zeros(len(values), np.uint32), np.diff(starts)
         strengths = np.add.reduceat(shares * (values**2).sum(axis=1), starts[:-1])

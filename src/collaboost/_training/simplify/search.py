@@ -7,9 +7,9 @@ from collaboost._training.simplify.problem import UNLIMITED, Candidate, Limits, 
 
 # The first price would let about this many cells for each term use up the tolerance.
 FIRST_CELLS_PER_TERM, FEWEST_FIRST_CELLS = 30, 1000
-# The tolerance is for a model of this many cells. It follows their number, within these multiples:
-# a few more cells are cheap in a small model, and a large one is hard to read.
-USUAL_CELLS, LENIENCY = 120, (0.6, 2.5)
+# The tolerance is multiplied by these at these numbers of cells: a few more cells are cheap in a
+# small model, and a large one is hard to read.
+LENIENCY_CELLS, LENIENCY = (6, 36, 90, 120, 190), (0.1, 0.6, 0.6, 1.0, 2.5)
 UNREADABLE = 1000
 MOST_RESTARTS, MOST_PASSES = 2, 80
 DROP = 1e100  # No term is worth this price.
@@ -32,7 +32,7 @@ def within_tolerance(problem: Problem, tolerance: float) -> list[Candidate]:
 
     def used(candidate: Candidate) -> float:
         """As a share of what is tolerated."""
-        leniency = min(max((candidate.n_cells / USUAL_CELLS) ** 2, LENIENCY[0]), LENIENCY[1])
+        leniency = float(np.interp(candidate.n_cells, LENIENCY_CELLS, LENIENCY))
         return candidate.divergence / tolerance / leniency
 
     n_cells = max(FEWEST_FIRST_CELLS, FIRST_CELLS_PER_TERM * len(problem.is_pair))

@@ -25,8 +25,6 @@ from collaboost._training.simplify.terms import coarse_term
 # The small model may diverge from the full one by this share of the held-out loss, but by no more
 # than this share of what the full model gains over a constant.
 LOSS_SHARE, GAIN_SHARE = 0.0015, 0.02
-# A loss below this share of a constant's counts as that much, or separable data would keep all.
-LEAST_LOSS = 0.03
 # Chance seldom gives a held-out gain of this log-likelihood, plus the log of the columns tried.
 CHANCE_EVIDENCE = 2.0
 CELLS_PER_NAMED_PAIR = 4
@@ -81,7 +79,8 @@ def _tolerance(problem: Problem, last: StageResult, doubt: float) -> float:
     whole = problem.constant.divergence
     if np.isnan(last.loss):  # No row was held out.
         return LOSS_SHARE * whole
-    level = max(problem.loss.noise_level(last.loss, last.dispersion), LEAST_LOSS * whole)
+    least = problem.loss.least_loss_share / 10 * whole  # Or separable data would keep every cell.
+    level = max(problem.loss.noise_level(last.loss, last.dispersion), least)
     return max(min(LOSS_SHARE * level, GAIN_SHARE * whole), doubt * whole)
 
 
