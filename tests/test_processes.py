@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 
 import pytest
 from support import ROOT, additive, python
 
 from collaboost import GentleBoostClassifier
+from collaboost._compute.threads import count_threads
 
 
 def test_scoring_needs_neither_scikit_learn_nor_the_training_code(tmp_path):
@@ -144,4 +146,84 @@ for seed in range(25):
 X = applicants(300)[0]
 assert sum(len(model.predict(X)) for model in damaged_models(X, 300)) > 0
 """
-    python(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=os.environ["NUMBA_CACHE_DIR"] + "-checked")
+    python(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / "checked"))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_polars_frame_is_scored_in_a_forked_child():
+    python("""
+import os, signal
+import polars as pl
+from support import applicants
+from collaboost import GentleBoostClassifier
+X, y, _ = applicants(60_000)
+X = pl.from_pandas(X).with_columns(pl.col("owner").cast(pl.Enum(["yes", "no"])))
+X = pl.concat([X[:100], X[100:]], rechunk=False).with_columns(spare=1)
+fitted = GentleBoostClassifier(n_rounds=20).fit(X.drop("spare"), y)
+before = fitted.decision_function(X).tolist()
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    os._exit(fitted.decision_function(X).tolist() != before)
+sys.exit(os.waitpid(child, 0)[1] != 0)
+""")
+
+
+ROUNDS = """
+import numpy as np
+from collaboost._features.round_numbers import round_cuts
+print(round_cuts(np.array([11.0, 39.0]), np.array([11.0]), np.array([39.0]))[0])
+"""
+
+
+def test_an_upgrade_that_changes_another_file_is_compiled_afresh(tmp_path):
+    package = tmp_path / "collaboost"
+    shutil.copytree(
+        ROOT / "src" / "collaboost", package, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "caller.py").write_text(
+        "from collaboost._compute.jit import kernel\nfrom collaboost.callee import number\n"
+        "@kernel\ndef twice():\n    return 2 * number()\n"
+    )
+    code = "from collaboost.caller import twice; print(twice(), len(twice.stats.cache_hits))"
+    for number, expected in (1, "2 0"), (1, "2 1"), (21, "42 0"):
+        (package / "callee.py").write_text(
+            f"from collaboost._compute.jit import inlined\n@inlined\ndef number(): return {number}"
+        )
+        assert python(code, PYTHONPATH=str(tmp_path)).stdout.strip() == expected
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_an_empty_file_in_the_cache_is_replaced(suffix, tmp_path):
+    expected = python(ROUNDS, NUMBA_CACHE_DIR=str(tmp_path)).stdout
+    (stored,) = tmp_path.rglob(f"*.{suffix}")
+    stored.write_bytes(b"")
+    assert python(ROUNDS, NUMBA_CACHE_DIR=str(tmp_path)).stdout == expected
+    assert stored.stat().st_size
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+def test_a_cache_that_fills_up_is_done_without(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    assert float(python(limit + ROUNDS, NUMBA_CACHE_DIR=str(tmp_path)).stdout) in (20, 30)
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_threads_follow_the_environment_and_the_quota(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 5)
+    for asked, expected in ("", 5), ("3", 3), ("2,1", 2), ("0", 5):
+        monkeypatch.setenv("OMP_NUM_THREADS", asked)
+        assert [count_threads(n_jobs) for n_jobs in (None, -2, 7)] == [expected, expected - 1, 7]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_sigterm_while_saving_leaves_only_the_old_file(tmp_path):
+    (tmp_path / "model.json").write_text("old")
+    code = f"""
+import signal
+from collaboost._files import replacing
+with replacing({str(tmp_path / "model.json")!r}) as stream:
+    stream.write(b"new")
+    signal.raise_signal(signal.SIGTERM)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,16 +21,38 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        with _removed_if_terminated(draft):
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     except OSError as error:
         if error.filename == str(draft):
             error.filename = os.fspath(path)
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _removed_if_terminated(draft: Path) -> Iterator[None]:
+    """These signals end Python without running `finally`. A program's own handlers are left."""
+
+    def remove_and_end(number: int, _: object) -> None:
+        draft.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    known = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    taken = [each for each in known if may_handle and signal.getsignal(each) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, remove_and_end)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

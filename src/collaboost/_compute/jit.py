@@ -1,6 +1,7 @@
 """How kernels are compiled, and the arrays that they take."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from math import prod
 from typing import TypeVar, cast
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from collaboost._arrays import Floats, Integers
+from collaboost._compute.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -22,10 +24,10 @@ def kernel(function: Function) -> Function:
 
     It must not return arrays in a tuple: Ctrl-C while Numba builds one becomes a SystemError.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
-    except RuntimeError:  # Numba found no folder that it can write to.
-        return cast(Function, numba.njit(**OPTIONS)(function))
+    compiled = numba.njit(**OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it can write to.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

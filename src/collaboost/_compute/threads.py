@@ -19,13 +19,22 @@ MIN_COST_FOR_THREADS = 250_000
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """None and -1 mean all cores, -2 all but one, and so on."""
+    """None and -1 mean all usable cores, -2 all but one, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+    return max(1, _usable_cores() + 1 + (n_jobs or -1))
+
+
+def _usable_cores() -> int:
+    """As in scikit-learn: `OMP_NUM_THREADS`, or else what affinity and a CPU quota allow."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked.isdecimal() and int(asked) > 0:
+        return int(asked)
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 class ThreadPool:
