@@ -2,15 +2,22 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, TypeAlias
 
 import polars as pl
 
 from collaboost._messages import listed, quoted
-from collaboost.io._dates import LOOKS_LIKE_A_DATE, SHORT_YEAR, read_dates
+from collaboost.io._dates import (
+    LOOKS_LIKE_A_DATE,
+    SHORT_YEAR,
+    are_spans_of_years,
+    read_dates,
+    read_times,
+)
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
 from collaboost.io._numbers import Readings, read_numbers
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
+from collaboost.io._parquet import TEXT_TYPES
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
 
@@ -18,14 +25,15 @@ MISSING_WORDS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat",
 # These could be real levels, so they are missing values only outside text columns.
 MISSING_WORDS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
 CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
-TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
+CellKind: TypeAlias = Literal["numeric", "boolean", "date", "time", "categorical"]
 
 
 @dataclass(frozen=True)
 class Expected:
     """What a column must be. Text may have known levels, which other spellings are matched to."""
 
-    kind: Literal["numeric", "boolean", "date", "categorical"]
+    kind: CellKind
     levels: Collection[str] | None = None
     # As in training:
     unit: str | None = None
@@ -51,6 +59,7 @@ class ColumnParser:
 
     def convert(self, batch: Batch, expected: Mapping[str, Expected | None]) -> pl.DataFrame:
         """The columns that `expected` names. Where it holds None, the cells decide."""
+        self.source.refuse_repeated(expected)
         self.rows = batch.rows
         columns: dict[str, pl.Series] = {}
         text: dict[str, pl.Series] = {}
@@ -59,7 +68,8 @@ class ColumnParser:
             cells = batch.cells[name]
             if self.source.typed:
                 if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
-                    columns[name] = cells
+                    is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
+                    columns[name] = cells.cast(pl.String).cast(pl.Float64) if is_decimal else cells
                     continue
                 cells, kinds[name] = (
                     tidied(writable(cells).cast(pl.String)),
@@ -83,6 +93,10 @@ class ColumnParser:
                 written_numbers[name] = present, read_numbers(present)
             elif kind == "date":
                 columns[name] = self._dates(present, wanted.date_order if wanted else None)
+            elif kind == "time":
+                columns[name] = self._require_all_read(
+                    present, read_times(present), "a time of day"
+                )
             elif kind == "boolean":
                 columns[name] = self._booleans(present)
             else:
@@ -128,7 +142,9 @@ class ColumnParser:
         places = faulty.arg_true()
         row, text, name = self.rows[places[0]], cells[places[0]], quoted(cells.name)
         others = f" (one of {len(places):,} such cells)" if len(places) > 1 else ""
-        kind = "is a row of units" if places.to_list() == [0] else "is no data"
+        kind = "is no data"
+        if places.to_list() == [0]:
+            kind = f"is a row of units, --header-row {row} if it is the header"
         raise ValueError(
             f"Row {row}, column {name}: {quoted(text)} is not {what}{others}. Mend it; or use "
             f"--missing {quoted(text)} if it marks a missing value, --skip-row {row} if the row "
@@ -290,7 +306,7 @@ def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
     return found
 
 
-def _guess_kind(cells: pl.Series) -> Literal["numeric", "boolean", "date", "categorical"]:
+def _guess_kind(cells: pl.Series) -> CellKind:
     """What most cells are. The others then have to be explained."""
     sample = cells.drop_nulls()
     sample = sample.gather_every(1 + len(sample) // CELLS_TO_JUDGE)
@@ -305,4 +321,8 @@ def _guess_kind(cells: pl.Series) -> Literal["numeric", "boolean", "date", "cate
     is_date = sample.str.contains(LOOKS_LIKE_A_DATE).sum() > half and (
         max(reading.count() for reading in read_dates(sample)) > half
     )
-    return "date" if is_date else "categorical"
+    if is_date and not are_spans_of_years(sample):
+        return "date"
+    # Where a cell such as 45:12 is no time of day, the others may be minutes and seconds too.
+    n_clocks = sample.str.contains(r"^\d+:\d\d").sum()
+    return "time" if half < n_clocks == read_times(sample).count() else "categorical"

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from collaboost._features.clock import seconds_in_text
+
 MONTHS = "january february march april may june july august september october november december"
 TIME = (
     r"(?i)^(?<day>.+?)(?:(?:T|,? +)(?<hour>\d\d?):(?<minute>[0-5]\d)"
@@ -13,7 +15,8 @@ TIME = (
     r"(?:Z|UTC|(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
 LOOKS_LIKE_A_DATE = (
-    r"^(\d{1,4}[-/. ]\w{1,9}\.?[-/. ]\d{1,4}|\pL{3,9}\.? (\d\d?,? )?\d{4}|\d\d\pL{3}\d{4})"
+    r"^(\d{1,4}[-/. ]\w{1,9}\.?[-/. ]\d{1,4}|\pL{3,9}\.? (\d\d?,? )?\d{4}|\d\d\pL{3}\d{4}"
+    r"|\d{4}[-/]\d\d$)"
 )
 SHORT_YEAR = r"^\d\d?[-/. ]\w{1,9}\.?[-/. ]\d\d(\D|$)"
 EPOCH = date(1970, 1, 1)
@@ -58,9 +61,26 @@ def read_dates(cells: pl.Series) -> Readings:
     return Readings(reading(day_first=True), reading(day_first=False))
 
 
+def are_spans_of_years(cells: pl.Series) -> bool:
+    """As "2011-12" is among financial years, and is not among months."""
+    found = (re.fullmatch(r"(\d{4})[-/](\d\d)", cell) for cell in cells.unique())
+    return all(each and (int(each[1]) + 1) % 100 == int(each[2]) for each in found)
+
+
+def read_times(cells: pl.Series) -> pl.Series:
+    """Times of day, and null where a cell is none."""
+    seconds = {text: seconds_in_text(text) for text in cells.drop_nulls().unique()}
+    known = {
+        text: round(value * 1e6) * 1000 for text, value in seconds.items() if value is not None
+    }
+    return cells.replace_strict(known, default=None, return_dtype=pl.Int64).cast(pl.Time)
+
+
 def _day_number(text: str, day_first: bool) -> int | None:
     if found := re.fullmatch(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)", text):
         year, month, day = found[1], found[3], found[4]
+    elif found := re.fullmatch(r"(\d{4})[-/](\d\d)", text):
+        year, month, day = found[1], found[2], "1"
     elif found := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", text):
         day, month = found.group(1, 3) if day_first else found.group(3, 1)
         year = found[4]

@@ -64,13 +64,17 @@ class Layout:
         self.rows = chain(head[at + 1 :], rows)
         names = [tidy(cell) for cell in header]
         self.n_named = max(index for index, name in enumerate(names) if name) + 1
-        self.names = [name or f"column {index + 1}" for index, name in enumerate(names)]
-        self.unnamed = {self.names[index] for index, name in enumerate(names) if not name}
-        name, count = Counter(self.names).most_common(1)[0]
-        if count > 1:
-            raise ValueError(
-                f"Row {number} names {count} columns {quoted(name)}. Rename them or, if that row "
-                "is not the header, give --header-row."
+        self.all_names = [name or f"column {index + 1}" for index, name in enumerate(names)]
+        self.unnamed = {self.all_names[index] for index, name in enumerate(names) if not name}
+        # One column stands for all that share its name, which are refused only if they are used.
+        self.names = list(dict.fromkeys(self.all_names))
+        self.repeated = {name: n for name, n in Counter(self.all_names).items() if n > 1}
+        self.header_row = number
+        below = [cells for _, cells in head[at + 1 :]]
+        if not options.header_row and not set(expected) & set(names) and _looks_like_header(below):
+            note(
+                f"Row {number} is taken as the header, though row {head[at + 1][0]} looks like one "
+                "too. --header-row sets it."
             )
 
     def _rows_in_use(
@@ -91,7 +95,7 @@ class Layout:
             self.note(f"Left out {counted(n_empty, 'empty row')}.")
 
     def batches(self) -> Iterator[Batch]:
-        width = len(self.names)
+        width = len(self.all_names)
         while True:
             numbers: list[int] = []
             flat: list[str] = []
@@ -114,11 +118,11 @@ class Layout:
                 )
             by_column = everything.gather(np.arange(len(flat)).reshape(-1, width).T.ravel())
             n = len(numbers)
-            columns = {name: by_column.slice(i * n, n) for i, name in enumerate(self.names)}
+            columns = {name: by_column.slice(i * n, n) for i, name in enumerate(self.all_names)}
             yield Batch(pl.DataFrame(columns), pl.Series(numbers))
 
     def _fitted(self, number: int, cells: list[str]) -> list[str]:
-        width = len(self.names)
+        width = len(self.all_names)
         if len(cells) < self.n_named or any(map(str.strip, cells[width:])):
             raise ValueError(
                 f"Row {number} has {counted(len(cells), 'cell')}, starting with "
@@ -127,6 +131,19 @@ class Layout:
                 f"--skip-row {number}, or give the right --separator or --header-row."
             )
         return (cells + [""] * width)[:width]
+
+
+def _looks_like_header(rows: list[list[str]]) -> bool:
+    """Whether the first row has words that stand alone, over numbers or over levels that repeat."""
+    if len(rows) < 6 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
+        return False
+    return all(
+        first.strip()
+        and not NUMBER.fullmatch(first)
+        and first not in rest
+        and (2 * len(set(rest)) <= len(rest) or all(map(NUMBER.fullmatch, filter(None, rest))))
+        for first, *rest in zip(*rows)
+    )
 
 
 def _find_header(rows: list[list[str]], expected: Collection[str]) -> int:

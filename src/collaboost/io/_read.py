@@ -79,9 +79,10 @@ def read_table(
 ) -> pl.DataFrame:
     """Read a CSV, TSV, gzip, Parquet or xlsx file, as the command line does.
 
-    Numbers come as floats and dates as datetimes. Whatever is dropped or changed raises a
-    `CollaboostWarning`. Where the file is ambiguous, a `ValueError` names the row, the column
-    and the command-line option that settles it, which is the keyword of the same name here.
+    Numbers come as floats, dates as datetimes and times of day as times. Whatever is dropped or
+    changed raises a `CollaboostWarning`. Where the file is ambiguous, a `ValueError` names the
+    row, the column and the command-line option that settles it, which is the keyword of the same
+    name here.
 
     Parameters
     ----------
@@ -102,7 +103,7 @@ def read_table(
     skip_rows : collection of int
         Rows count from 1, as in a spreadsheet.
     keep_totals : bool, default=False
-        Keep a last row that looks like totals.
+        Keep a last row that looks like totals or a note.
     fold_case : bool, default=False
         Merge levels that differ only in letter case, as the command line does.
 

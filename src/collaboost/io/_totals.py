@@ -1,4 +1,4 @@
-"""Noticing a row of totals under a table."""
+"""Noticing a row of totals, or a note, under a table."""
 
 import math
 import re
@@ -12,18 +12,20 @@ from collaboost.io._layout import Batch
 
 ANYWHERE = r"(?i)^(grand |sub-?)?totals? ?:?$"
 LABEL = re.compile(r"((grand |sub-?)?totals?( ?\(.*\))?|sum|average|mean)\s*:?", re.IGNORECASE)
-LAST_ROWS = 3
+LAST_ROWS, LAST_ROWS_FOR_NOTES = 3, 10
+SOURCE = re.compile(r"(sources?|notes?|footnotes?)\s*:|©", re.IGNORECASE)
+REMARK = re.compile(r"[^\W\d][\w ]{0,29}: \S|[*†]+ ?\w")
 
 
-def _refuse(row: int, evidence: str) -> NoReturn:
+def _refuse(row: int, evidence: str, what: str = "a row of totals") -> NoReturn:
     raise ValueError(
-        f"Row {row} looks like a row of totals: {evidence}. Leave it out with --skip-row {row}, "
+        f"Row {row} looks like {what}: {evidence}. Leave it out with --skip-row {row}, "
         "or keep it with --keep-totals."
     )
 
 
 def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The same batches, unless a row starts with a word such as "Total"."""
+    """The same batches, unless a row starts with a word such as "Total" or "Source:"."""
     batch, earlier = next(batches, None), None
     while batch is not None:
         following, column = next(batches, None), batch.cells.to_series()
@@ -34,6 +36,7 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
                 f"column {quoted(column.name)} says {quoted(column[found[0]])}",
             )
         if following is None:
+            _refuse_notes(batch)
             for row, cells in zip(batch.rows.tail(LAST_ROWS), batch.cells.tail(LAST_ROWS).rows()):
                 name, first = next(
                     ((n, c) for n, c in zip(batch.cells.columns, cells) if c), ("", "")
@@ -44,6 +47,23 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
                         _refuse(row, f"column {quoted(name)} says {quoted(first)}")
         yield batch
         batch, earlier = following, batch
+
+
+def _refuse_notes(batch: Batch) -> None:
+    """A note under a table fills its first cell, and few others."""
+    n_rows, width = batch.cells.shape
+    first = batch.cells.to_series()
+    for place in range(max(1, n_rows - LAST_ROWS_FOR_NOTES), n_rows) if width > 1 else ():
+        text, *others = batch.cells.row(place)
+        if text is None or (n_filled := sum(map(bool, others))) > width // 2:
+            continue
+        is_apart = batch.rows[place] > batch.rows[place - 1] + 1 and re.search(r"\w\w \w", text)
+        pattern = SOURCE if SOURCE.match(text) else REMARK
+        is_marked = pattern.match(text) and not any(
+            map(pattern.match, first.head(place).drop_nulls())
+        )
+        if (is_marked and (pattern is SOURCE or not n_filled)) or (is_apart and not n_filled):
+            _refuse(batch.rows[place], f"it says {quoted(text)}", "a note under the table")
 
 
 def refuse_unlabelled_totals(table: pl.DataFrame, rows: pl.Series) -> None:
