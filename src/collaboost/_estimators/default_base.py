@@ -1,6 +1,6 @@
 """What `CollaboostClassifier` and `CollaboostRegressor` share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -59,10 +59,7 @@ class DefaultEstimator(AdditiveEstimator):
         )
 
     def _spec(self, has_classes: bool, make_loss: Callable[[Values], Loss]) -> DataSpec:
-        constrained = list(self.monotone) if isinstance(self.monotone, Mapping) else []
-        return DataSpec(
-            self._binning, has_classes, make_loss, finds_copies=True, constrained=constrained
-        )
+        return DataSpec(self._binning, has_classes, make_loss, finds_copies=True)
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         limits = (

@@ -52,7 +52,19 @@ def make_binner(features: Sequence[Feature]) -> Binner:
     return Binner(aligned_copy(np.concatenate(pivots)), np.column_stack(layout), usual)
 
 
+def last_date(feature: Feature) -> float | None:
+    """The last date in training, if the model follows the column through time."""
+    return (
+        feature.range[1] if feature.kind == "date" and feature.range and len(feature.cuts) else None
+    )
+
+
 def usual_range(feature: Feature) -> tuple[float, float]:
+    (low, high), last = far_range(feature), last_date(feature)
+    return low, high if last is None else last
+
+
+def far_range(feature: Feature) -> tuple[float, float]:
     if feature.kind == "categorical":
         return 0.0, len(feature.levels) - 1.0
     if feature.range is None or feature.range[0] == feature.range[1]:

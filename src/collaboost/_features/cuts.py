@@ -1,11 +1,11 @@
 """Where a numeric column's bins end."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._features.round_numbers import DAY, round_cuts, round_dates
+from collaboost._features.round_numbers import DAY, SECOND, round_cuts, round_dates
 from collaboost._features.target import scaled_to_mean_one
 
 # This share of the bins is spread by value and not by rank, so that a long tail is not one bin.
@@ -14,6 +14,8 @@ SHARE_BY_VALUE = 0.1
 COMMON = 2.0
 # Times over a span of this many days are cut at midnight only.
 WHOLE_DAYS = 32
+
+Rounding: TypeAlias = Literal["decimal", "seconds", "date"]
 
 
 class Binning(NamedTuple):
@@ -28,7 +30,7 @@ class ColumnSample(NamedTuple):
 
 
 def find_cuts(
-    sample: ColumnSample, ends: tuple[float, float], binning: Binning, is_date: bool
+    sample: ColumnSample, ends: tuple[float, float], binning: Binning, rounding: Rounding
 ) -> Floats:
     values, weights = _distinct(sample, ends)
     max_bins = binning.max_bins or len(values)
@@ -48,7 +50,10 @@ def find_cuts(
         lows, highs = values[lasts - slack[:-1] * is_free], values[lasts + 1 + slack[1:] * is_free]
     if not sample.is_whole:
         lows, highs = _close_to_common(values, lows, highs, is_common[lasts], is_common[lasts + 1])
-    if not is_date:
+    if rounding == "seconds":
+        whole = round_dates(lows * SECOND, highs * SECOND) / SECOND
+        return np.where((lows <= whole) & (whole < highs), whole, lows)
+    if rounding == "decimal":
         return round_cuts(values, lows, highs)
     cuts: Floats = round_dates(lows, highs)
     if len(values) > max_bins and ends[1] - ends[0] >= WHOLE_DAYS * DAY:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collaboost._arrays import Floats, read_only
+from collaboost._features.clock import clock_text, duration_text
 from collaboost._messages import counted
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
@@ -34,6 +35,8 @@ class Feature:
     range: tuple[float, float] | None = None
     has_missing: bool = False
     unit: Unit | None = None  # of a numeric column that holds seconds
+    is_ordered: bool = False  # whether the levels are in an order that the table declared
+    has_whole_numbers: bool = False  # whether training saw no fractions
     counts: Floats | None = None  # the training weight in each cell up to the missing one
 
     def __post_init__(self) -> None:
@@ -69,6 +72,8 @@ def value_text(feature: Feature, value: float) -> str:
     if feature.kind == "date":
         text = np.datetime_as_string(as_dates(np.array([value])), unit="auto")[0]
         return str(text).replace("T", " ")
+    if feature.unit is not None:
+        return clock_text(value) if feature.unit == "time of day" else duration_text(value)
     return f"{value:.10g}"
 
 

@@ -1,13 +1,15 @@
 """Deciding from training data what each column is, and where its bins end."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
-from collaboost._features.cuts import Binning, ColumnSample, find_cuts
-from collaboost._features.feature import Feature, Kind
+from collaboost._features.cuts import Binning, ColumnSample, Rounding, find_cuts
+from collaboost._features.feature import Feature, Kind, Unit
 from collaboost._features.table import Table
 from collaboost._messages import quoted
 from collaboost._warnings import warn
@@ -33,9 +35,11 @@ def infer_features(
     def describe(column: int) -> Feature:
         if column in table.levels:
             counts = count_levels(table, column)
-            return describe_text(names[column], counts, bool(extremes[2, column]))
+            order = table.levels[column] if column in table.ordered else None
+            return describe_text(names[column], counts, bool(extremes[2, column]), order)
         kind, own = table.kinds[column], ColumnSample(sample[:, column], weights, sampled is None)
-        return describe_numbers(names[column], kind, own, extremes[:, column], binning)
+        numbers = NumberColumn(names[column], kind, table.units.get(column), extremes[:, column])
+        return describe_numbers(numbers, own, binning)
 
     # Short columns are all interpreter time, which threads cannot share.
     features = threads.map(describe, range(n_columns), 25 * len(sample))
@@ -82,14 +86,28 @@ def find_extremes(values: Floats, threads: ThreadPool) -> Floats:
     return merge_extremes(threads.map(lambda rows: _extremes(values[rows]), chunks, values.size))
 
 
-def describe_numbers(
-    name: str, kind: Kind, sample: ColumnSample, extremes: Floats, binning: Binning
-) -> Feature:
+class NumberColumn(NamedTuple):
+    name: str
+    kind: Kind
+    unit: Unit | None
+    extremes: Floats
+
+
+def describe_numbers(column: NumberColumn, sample: ColumnSample, binning: Binning) -> Feature:
+    name, kind, unit, extremes = column
     low, high, n_missing = extremes.tolist()
     if low > high:
         return Feature(name, "ignored", has_missing=True)
-    cuts = find_cuts(sample, (low, high), binning, is_date=kind == "date")
-    return Feature(name, kind, cuts, range=(low, high), has_missing=n_missing > 0)
+    rounding: Rounding = "date" if kind == "date" else "seconds" if unit else "decimal"
+    return Feature(
+        name,
+        kind,
+        find_cuts(sample, (low, high), binning, rounding),
+        range=(low, high),
+        has_missing=n_missing > 0,
+        unit=unit,
+        has_whole_numbers=kind == "numeric" and not (np.floor(sample.values) < sample.values).any(),
+    )
 
 
 def count_levels(table: Table, column: int) -> dict[str, int]:
@@ -103,7 +121,9 @@ def is_identifier(counts: dict[str, int]) -> bool:
     return len(counts) >= ID_LEVELS and n_single > ID_SHARE * sum(counts.values())
 
 
-def describe_text(name: str, counts: dict[str, int], has_missing: bool) -> Feature:
+def describe_text(
+    name: str, counts: dict[str, int], has_missing: bool, order: list[str] | None = None
+) -> Feature:
     if not counts or is_identifier(counts):
         return Feature(name, "ignored", has_missing=has_missing)
     if len(counts) > MAX_LEVELS:
@@ -111,7 +131,10 @@ def describe_text(name: str, counts: dict[str, int], has_missing: bool) -> Featu
             f"Column {quoted(name)} has {len(counts):,} levels, and the limit is {MAX_LEVELS:,}. "
             "Leave it out, or merge its rare levels."
         )
-    return Feature(name, "categorical", levels=tuple(sorted(counts)), has_missing=has_missing)
+    levels = tuple(level for level in order or sorted(counts) if level in counts)
+    return Feature(
+        name, "categorical", levels=levels, has_missing=has_missing, is_ordered=order is not None
+    )
 
 
 def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:

@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import NamedTuple, TypeAlias
@@ -15,7 +15,8 @@ from narwhals.stable.v2.typing import IntoDataFrame, IntoSeries
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers, Values
-from collaboost._features.feature import DATE_TYPE, DATE_UNIT, Kind
+from collaboost._features.clock import seconds_of
+from collaboost._features.feature import DATE_TYPE, DATE_UNIT, Kind, Unit
 from collaboost._messages import quoted
 
 TableLike: TypeAlias = ArrayLike | IntoDataFrame
@@ -25,22 +26,33 @@ TableLike: TypeAlias = ArrayLike | IntoDataFrame
 class Table:
     """Rows × columns of floats, with NaN for missing values.
 
-    A date is its microseconds since 1970 in UTC. Text is its index in the column's `levels`.
+    A date is its microseconds since 1970 in UTC, and a column with a unit holds seconds. Text is
+    its index in the column's `levels`, which are sorted unless the column is `ordered`.
     """
 
     values: Floats
     kinds: Sequence[Kind]
     levels: dict[int, list[str]]
     names: tuple[str, ...] | None = None
+    units: dict[int, Unit] = field(default_factory=dict)
+    ordered: frozenset[int] = frozenset()
 
     def take(self, rows: Integers) -> "Table":
         return replace(self, values=self.values[rows])
+
+    def with_column(self, index: int, column: "Column") -> "Table":
+        values, kinds = self.values.astype(np.float64), list(self.kinds)
+        values[:, index], kinds[index] = column.values, column.kind
+        levels = self.levels | ({index: column.levels} if column.levels else {})
+        return replace(self, values=values, kinds=kinds, levels=levels)
 
 
 class Column(NamedTuple):
     kind: Kind
     values: Floats
     levels: list[str] | None = None
+    unit: Unit | None = None
+    is_ordered: bool = False
 
 
 def as_frame(X: TableLike) -> nw.DataFrame[IntoDataFrame] | None:
@@ -48,11 +60,20 @@ def as_frame(X: TableLike) -> nw.DataFrame[IntoDataFrame] | None:
     if isinstance(X, np.ndarray):
         return None
     frame = nw.from_native(X, pass_through=True)
+    if frame is X and not isinstance(X, nw.DataFrame | nw.LazyFrame) and _is_arrow_table(X):
+        import pyarrow
+
+        frame = nw.from_native(pyarrow.table(X))
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(
             "X is a lazy frame. Collect it first or, for a Dask frame, use collaboost.dask."
         )
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _is_arrow_table(X: object) -> bool:
+    """A record batch, say, whose names NumPy would drop."""
+    return hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema")
 
 
 def column_names(frame: nw.DataFrame[IntoDataFrame]) -> tuple[str, ...] | None:
@@ -105,7 +126,9 @@ def _assemble(columns: list[Column], n_rows: int, names: tuple[str, ...] | None)
     for index, column in enumerate(columns):
         values[:, index] = column.values
     levels = {i: column.levels for i, column in enumerate(columns) if column.levels is not None}
-    return Table(values, [column.kind for column in columns], levels, names)
+    units = {i: column.unit for i, column in enumerate(columns) if column.unit}
+    ordered = frozenset(i for i, column in enumerate(columns) if column.is_ordered)
+    return Table(values, [column.kind for column in columns], levels, names, units, ordered)
 
 
 def read_series(series: nw.Series[IntoSeries], dtype: DType) -> Column:
@@ -126,31 +149,48 @@ def read_series(series: nw.Series[IntoSeries], dtype: DType) -> Column:
             raise TypeError(
                 f"Column {quoted(series.name)} holds collections, not single cells."
             ) from None
-        return _read_distinct(codes, distinct.tolist(), as_text)
-    if dtype not in (nw.String, nw.Categorical, nw.Enum):
-        return _read_objects(series.to_list())
-    text = series.cast(nw.String)
-    levels = text.drop_nulls().unique().to_list()
-    if not levels:
-        return Column("numeric", np.full(len(series), np.nan))
-    coded = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
-    return _read_distinct(coded.fill_null(-1).to_numpy(), levels, as_text=True)
+        column = _read_distinct(codes, distinct.tolist(), as_text)
+    elif as_text or dtype == nw.String:
+        column = _read_text(series)
+    else:
+        column = read_objects(series.to_list())
+    if as_text and column.levels and nw.is_ordered_categorical(series):
+        return _in_declared_order(column, series.cat.get_categories().to_list())
+    return column
+
+
+def _read_text(series: nw.Series[IntoSeries]) -> Column:
+    """Through Arrow, since polars waits for its threads, which a forked child lacks."""
+    import pyarrow
+
+    coded = pyarrow.chunked_array(series.to_arrow()).combine_chunks()
+    coded = coded.dictionary_encode()
+    codes = coded.indices.cast(pyarrow.int64()).fill_null(-1).to_numpy()
+    return _read_distinct(codes, coded.dictionary.to_pylist(), as_text=True)
+
+
+def _in_declared_order(column: Column, declared: list[object]) -> Column:
+    levels = list(dict.fromkeys(map(level_text, declared)))
+    rank = {level: index for index, level in enumerate(levels)}
+    lookup = np.array([*(rank[level] for level in column.levels or ()), np.nan])
+    codes = np.nan_to_num(column.values, nan=-1).astype(np.intp)
+    return Column("categorical", lookup[codes], levels, is_ordered=True)
 
 
 def _read_vector(vector: Values) -> Column:
     if vector.dtype.kind == "M":
         return Column("date", _microseconds(vector))
     if vector.dtype.kind == "m":
-        return Column("numeric", vector / np.timedelta64(1, "s"))
+        return Column("numeric", vector / np.timedelta64(1, "s"), unit="duration")
     if vector.dtype.kind in "US":
         try:  # NumPy turns the numbers of a mixed table into text.
             return Column("numeric", vector.astype(np.float64))
         except ValueError:
             vector = vector.astype(str)
-    return _read_objects(vector.tolist())
+    return read_objects(vector.tolist())
 
 
-def _read_objects(cells: list[object]) -> Column:
+def read_objects(cells: list[object], as_text: bool = False) -> Column:
     try:
         code_of = {value: code for code, value in enumerate(dict.fromkeys(cells))}
     except TypeError as error:
@@ -158,7 +198,7 @@ def _read_objects(cells: list[object]) -> Column:
             f"Each cell of the X argument must be a string, a number or a date: {error}."
         ) from None
     codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
-    return _read_distinct(codes, list(code_of), as_text=False)
+    return _read_distinct(codes, list(code_of), as_text)
 
 
 def is_missing(value: object) -> bool:
@@ -171,6 +211,11 @@ def _read_distinct(codes: Integers, distinct: list[object], as_text: bool) -> Co
     present = [index for index, value in enumerate(distinct) if not is_missing(value)]
     values = [distinct[index] for index in present]
     lookup = np.full(len(distinct) + 1, np.nan)
+    spans = [value for value in values if isinstance(value, time | timedelta)]
+    if not as_text and spans and len(spans) == len(values):
+        lookup[present] = list(map(seconds_of, spans))
+        unit: Unit = "time of day" if isinstance(spans[0], time) else "duration"
+        return Column("numeric", lookup[codes], unit=unit)
     kind = "categorical" if as_text and values else _kind_of(values)
     levels = None
     if kind == "categorical":

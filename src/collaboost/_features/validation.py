@@ -1,15 +1,15 @@
-"""The one validator: matches new data to a model's features, and says what is unusual in it."""
+"""The one validator: matches new data to a model's features."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2.typing import IntoDataFrame
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._features.bins import usual_range
-from collaboost._features.feature import DATE_TYPE, MISSING, Feature, describe_values, value_text
+from collaboost._features.clock import clock_text, duration_text, seconds_in_text
+from collaboost._features.feature import DATE_TYPE, MISSING, Feature, as_dates, value_text
 from collaboost._features.table import (
     Table,
     TableLike,
@@ -18,11 +18,12 @@ from collaboost._features.table import (
     level_text,
     read_array,
     read_frame,
+    read_objects,
 )
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._warnings import warn
 
-MOST_FINDINGS = 10
+LARGEST_EXACT_INTEGER = 2**53
 
 
 class Input(NamedTuple):
@@ -42,12 +43,12 @@ class Input(NamedTuple):
 def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owner: str) -> Table:
     """`X` with one column for each feature: by name if both have names, else by position."""
     frame = as_frame(X)
-    names = None if frame is None else column_names(frame)
-    if frame is not None and names is not None and by_name:
-        place_of = {name: place for place, name in enumerate(names)}
+    place_of = None if frame is None else _places_by_name(frame, features, by_name)
+    if frame is not None and place_of is not None:
         used = [i for i, feature in enumerate(features) if feature.kind != "ignored"]
-        require_columns([features[i].name for i in used], names)
-        table = read_frame(frame[:, [place_of[features[i].name] for i in used]])
+        require_columns([features[i].name for i in used], list(place_of))
+        frame = frame[:, [place_of[features[i].name] for i in used]]
+        table = _with_exact_levels(read_frame(frame), frame, [features[i] for i in used])
         return table if len(used) == len(features) else _spread(table, used, len(frame), features)
     table = read_array(X) if frame is None else read_frame(frame)
     if table.values.shape[1] != len(features):
@@ -55,6 +56,42 @@ def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owne
             f"X has {table.values.shape[1]} features, but {owner} is expecting "
             f"{len(features)} features as input."
         )
+    if table.names is not None:
+        warn("The model was trained without column names, so these are matched by position.")
+    return _with_exact_levels(table, X if frame is None else frame, features)
+
+
+def _places_by_name(
+    frame: nw.DataFrame[IntoDataFrame], features: Sequence[Feature], by_name: bool
+) -> dict[str, int] | None:
+    """None if the columns can only be matched by position."""
+    place_of = {str(name): place for place, name in enumerate(frame.columns)}
+    names = [feature.name for feature in features]
+    if by_name:  # The 0, 1, 2… of a frame without names are names to a model that has such.
+        has_names = column_names(frame) is not None or not place_of.keys().isdisjoint(names)
+        return place_of if has_names else None
+    if place_of.keys() == set(map(str, range(len(names)))):
+        return {name: place_of[str(number)] for number, name in enumerate(names)}
+    return place_of if place_of.keys() == set(names) else None
+
+
+def _with_exact_levels(table: Table, X: object, features: Sequence[Feature]) -> Table:
+    """Levels that came as whole numbers too long for a float are read again, as text."""
+    for index, feature in enumerate(features):
+        if feature.kind != "categorical" or table.kinds[index] != "numeric":
+            continue
+        if not (np.abs(table.values[:, index]) >= LARGEST_EXACT_INTEGER).any():
+            continue
+        if isinstance(X, nw.DataFrame):
+            cells = X.get_column(X.columns[index]).to_list()
+        else:
+            cells = np.asarray(X, object)[:, index].tolist()
+        if any(isinstance(c, float) and LARGEST_EXACT_INTEGER <= abs(c) < np.inf for c in cells):
+            raise ValueError(
+                f"Column {quoted(feature.name)} holds levels as floats, which have lost their "
+                "last digits. Give them as text or as integers."
+            )
+        table = table.with_column(index, read_objects(cells, as_text=True))
     return table
 
 
@@ -74,7 +111,8 @@ def _spread(table: Table, used: list[int], n_rows: int, features: Sequence[Featu
         values[:, used] = table.values
     kind_of = dict(zip(used, table.kinds))
     kinds = [kind_of.get(index, "numeric") for index in range(len(features))]
-    return Table(values, kinds, {used[index]: levels for index, levels in table.levels.items()})
+    levels = {used[index]: levels for index, levels in table.levels.items()}
+    return Table(values, kinds, levels, units={used[i]: unit for i, unit in table.units.items()})
 
 
 def encode(table: Table, features: Sequence[Feature]) -> Floats:
@@ -90,6 +128,8 @@ def encode(table: Table, features: Sequence[Feature]) -> Floats:
         if values is table.values:
             values = values.astype(np.float64)  # A copy: the caller's array must not change.
         codes, texts = _as_levels(table, index)
+        if feature.kind == "categorical" and (kind == "date" or index in table.units):
+            texts = _spelled_as_levels(texts, kind, feature)
         values[:, index] = np.append(_translate(texts, kind, feature), np.nan)[codes]
     return values
 
@@ -107,7 +147,28 @@ def _as_levels(
         return codes, [table.levels[index][int(code)] for code in distinct]
     if table.kinds[index] == "boolean":
         return codes, [str(bool(value)) for value in distinct]
+    if table.kinds[index] == "date":
+        return codes, np.datetime_as_string(as_dates(distinct), unit="auto").tolist()
+    if index in table.units:
+        spell = clock_text if table.units[index] == "time of day" else duration_text
+        return codes, list(map(spell, distinct.tolist()))
     return codes, list(map(level_text, distinct.tolist()))
+
+
+def _spelled_as_levels(texts: list[str], kind: str, feature: Feature) -> list[str]:
+    """A model may know dates or times as text, in a spelling of its own."""
+
+    def key(text: str) -> object:
+        if kind != "date":
+            seconds = seconds_in_text(text)
+            return text.removesuffix(", 0:00:00") if seconds is None else seconds
+        try:
+            return np.array(text.replace("/", "-"), DATE_TYPE).item()
+        except ValueError:
+            return text
+
+    level_of = {key(level): level for level in feature.levels}
+    return [level_of.get(key(text), text) for text in texts]
 
 
 def _translate(texts: list[str], kind: str, feature: Feature) -> list[float]:
@@ -122,6 +183,8 @@ def _translate(texts: list[str], kind: str, feature: Feature) -> list[float]:
 
 
 def _parse(text: str, feature: Feature) -> float:
+    if feature.unit and (seconds := seconds_in_text(text)) is not None:
+        return seconds
     try:
         if feature.kind != "date":
             return float(text)
@@ -132,68 +195,3 @@ def _parse(text: str, feature: Feature) -> float:
             f"Column {quoted(feature.name)} was {feature.kind} in training, "
             f"and holds the text {quoted(text)} here."
         ) from None
-
-
-@dataclass
-class UnusualValues:
-    """Counts of values unlike any in training, which can be added up over batches."""
-
-    features: Sequence[Feature]
-    n_missing: Counter[int] = field(default_factory=Counter)
-    far_out: Counter[int] = field(default_factory=Counter)
-    unseen: dict[int, Counter[str]] = field(default_factory=dict)
-
-    def add(self, rows: Input) -> Self:
-        low, high = np.array(list(map(usual_range, self.features))).T
-        outside = (rows.values < low) | (rows.values > high)
-        n_outside, n_missing = (
-            outside.sum(axis=0).tolist(),
-            np.isnan(rows.values).sum(axis=0).tolist(),
-        )
-        for index, feature in enumerate(self.features):
-            if n_missing[index] and not feature.has_missing and feature.kind != "ignored":
-                self.n_missing[index] += n_missing[index]
-            if n_outside[index] and feature.kind == "categorical":
-                levels = rows.texts(feature, index, outside[:, index])
-                self.unseen.setdefault(index, Counter()).update(levels)
-            elif n_outside[index]:
-                self.far_out[index] += n_outside[index]
-        return self
-
-    def merge(self, other: "UnusualValues") -> None:
-        self.n_missing += other.n_missing
-        self.far_out += other.far_out
-        for index, levels in other.unseen.items():
-            self.unseen.setdefault(index, Counter()).update(levels)
-
-    def _findings(self) -> list[tuple[str, str]]:
-        """What was found, and how it is scored."""
-        found = []
-        for index, counts in self.unseen.items():
-            levels = [f"{quoted(level)} ({counted(n, 'row')})" for level, n in counts.most_common()]
-            found.append((index, f"levels not seen in training: {listed(levels)}", "average"))
-        for index, count in self.n_missing.items():
-            found.append(
-                (index, f"{counted(count, 'missing value')}; training had none", "average")
-            )
-        for index, count in self.far_out.items():
-            ends = describe_values(self.features[index])
-            what = f"{counted(count, 'value')} far outside the training range, {ends}"
-            found.append((index, what, "value at the edge"))
-        return [
-            (f"Column {quoted(self.features[index].name)} has {what}.", score)
-            for index, what, score in found
-        ]
-
-    def report(self, strict: bool) -> None:
-        findings = self._findings()
-        lines = [
-            what if strict else f"{what} Such rows get the term's {score}."
-            for what, score in findings[:MOST_FINDINGS]
-        ]
-        if len(findings) > MOST_FINDINGS:
-            lines.append(f"There are {len(findings) - MOST_FINDINGS:,} more such findings.")
-        if strict and lines:
-            raise ValueError(" ".join(["Strict mode refuses this data.", *lines]))
-        for line in lines:
-            warn(line)

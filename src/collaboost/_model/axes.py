@@ -143,7 +143,10 @@ def axis_of(index: int, feature: Feature, places: Integers | None = None) -> tup
     places = np.arange(feature.missing_cell + 1) if places is None else places.astype(np.intp)
     values, missing = places[: feature.missing_cell], places[feature.missing_cell]
     if feature.kind == "categorical":
-        used, groups = np.unique(values, return_inverse=True)
+        used, firsts, groups = np.unique(values, return_index=True, return_inverse=True)
+        if feature.is_ordered:
+            order = np.argsort(firsts)
+            used, groups = used[order], np.argsort(order)[groups]
         return LevelAxis(index, groups), np.append(used, missing)
     changes = np.flatnonzero(values[1:] != values[:-1])
     return IntervalAxis(index, feature.cuts[changes]), np.append(

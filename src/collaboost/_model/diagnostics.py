@@ -14,7 +14,6 @@ class ModelInfo(TypedDict, total=False):
     thresholds: str
     block_rows: int
     weights: Literal["counts"]
-    numbered_columns: bool  # whether X was a frame with the columns 0, 1, 2…
     # From the command line: the columns' roles, and how the file was read.
     target: str
     offset_column: str

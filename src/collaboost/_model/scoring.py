@@ -10,7 +10,8 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import cells_of, make_binner, row_chunks
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
-from collaboost._features.validation import Input, UnusualValues, encode, match_columns
+from collaboost._features.unusual_values import UnusualValues
+from collaboost._features.validation import Input, encode, match_columns
 from collaboost._model.terms import Term
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))

@@ -1,6 +1,6 @@
 """A binned training set, as a fit sees it: on this machine or on a cluster."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -83,7 +83,6 @@ class DataSpec(NamedTuple):
     has_classes: bool
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
     finds_copies: bool = False
-    constrained: Collection[str | int] = ()  # the monotone columns, by name or index
 
 
 class Dataset(Protocol):

@@ -13,7 +13,7 @@ from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
 from collaboost._features.cuts import Binning, ColumnSample
-from collaboost._features.feature import Feature, Kind
+from collaboost._features.feature import Feature, Kind, Unit
 from collaboost._features.target import check_classes, distinct_values
 from collaboost._messages import quoted
 from collaboost._training.dataset import DataSpec
@@ -41,6 +41,8 @@ class Summary:
     labels: Values = field(default_factory=lambda: np.empty(0))
     heaviest: float = 0.0
     total_weight: float = 0.0
+    units: dict[int, Unit] = field(default_factory=dict)
+    orders: dict[int, list[str]] = field(default_factory=dict)  # of levels, where one is declared
 
 
 def summarise(partition: Partition, has_classes: bool) -> Summary:
@@ -57,7 +59,16 @@ def summarise(partition: Partition, has_classes: bool) -> Summary:
     labels = _distinct(data.target) if has_classes else np.empty(0)
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     return Summary(
-        sizes, table.names, kinds, extremes, levels, labels, weights.max(), weights.sum()
+        sizes=sizes,
+        names=table.names,
+        kinds=kinds,
+        extremes=extremes,
+        levels=levels,
+        labels=labels,
+        heaviest=weights.max(),
+        total_weight=weights.sum(),
+        units=table.units,
+        orders={column: table.levels[column] for column in table.ordered},
     )
 
 
@@ -105,7 +116,19 @@ def merge(*summaries: Summary) -> Summary:
         labels=_distinct(np.concatenate(labels)),
         heaviest=max(summary.heaviest for summary in filled),
         total_weight=sum(summary.total_weight for summary in filled),
+        units={column: unit for summary in filled for column, unit in summary.units.items()},
+        orders=_shared_orders(filled),
     )
+
+
+def _shared_orders(summaries: list[Summary]) -> dict[int, list[str]]:
+    """An order holds only if every partition that has the column's levels declares it."""
+    orders = {column: order for summary in summaries for column, order in summary.orders.items()}
+    return {
+        column: order
+        for column, order in orders.items()
+        if all(each.orders.get(column) == order for each in summaries if column in each.levels)
+    }
 
 
 def _sample_columns(
@@ -125,14 +148,12 @@ def _sample_columns(
 
 
 def _describe(
-    columns: list[tuple[str, Kind, Floats]], binning: Binning, is_whole: bool, *samples: Floats
+    columns: list[inference.NumberColumn], binning: Binning, is_whole: bool, *samples: Floats
 ) -> list[Feature]:
     features = []
-    for (name, kind, extremes), planes in zip(
-        columns, np.concatenate(samples, axis=1).transpose(2, 0, 1)
-    ):
+    for column, planes in zip(columns, np.concatenate(samples, axis=1).transpose(2, 0, 1)):
         sample = ColumnSample(planes[0], planes[1] if len(planes) > 1 else None, is_whole)
-        features.append(inference.describe_numbers(name, kind, sample, extremes, binning))
+        features.append(inference.describe_numbers(column, sample, binning))
     return features
 
 
@@ -177,7 +198,15 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     )
     described = []
     for index, group in enumerate(groups):
-        columns = [(names[c], summary.kinds[c] or "numeric", summary.extremes[:, c]) for c in group]
+        columns = [
+            inference.NumberColumn(
+                names[c],
+                summary.kinds[c] or "numeric",
+                summary.units.get(c),
+                summary.extremes[:, c],
+            )
+            for c in group
+        ]
         described.append(
             cluster.submit(
                 _describe,
@@ -191,7 +220,10 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     features = dict(zip(np.concatenate(groups).tolist(), (f for some in found for f in some)))
     for column, counts in summary.levels.items():
         features[column] = inference.describe_text(
-            names[column], counts or {}, bool(summary.extremes[2, column])
+            names[column],
+            counts or {},
+            bool(summary.extremes[2, column]),
+            summary.orders.get(column),
         )
         inference.warn_of_odd_text(features[column], None if counts is None else sorted(counts))
     return InferredFeatures(

@@ -63,7 +63,8 @@ class HuberLoss(ResidualLoss):
             return []
         return [
             f"Predictions average {predicted:.3g}, and the target {mean:.3g}: Huber's loss follows "
-            "the typical row, and not the total. For amounts that are mostly 0, use the Poisson loss."
+            "the typical row, and not the total. For amounts that are mostly 0, use the Poisson "
+            "loss."
         ]
 
     def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
-from collaboost._features.feature import DATE_UNIT, Feature, Kind
+from collaboost._features.feature import DATE_UNIT, Feature, Kind, Unit
 from collaboost._losses.base import LossEntry
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
@@ -68,9 +68,12 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
         entry["range"] = spell(feature.range or (-np.inf, np.inf))
         if not np.array_equal(feature.cuts, cuts_of_terms):
             entry["cuts"] = spell(feature.cuts)
-    if feature.kind == "date":
-        entry["unit"] = DATE_UNIT
-    return entry
+    optional = {
+        "unit": DATE_UNIT if feature.kind == "date" else feature.unit,
+        "ordered": feature.is_ordered,
+        "whole_numbers": feature.has_whole_numbers,
+    }
+    return entry | {key: value for key, value in optional.items() if value}
 
 
 def _write_term(term: Term, features: Sequence[Feature]) -> Json:
@@ -135,18 +138,28 @@ def read_feature(entry: Json) -> Feature:
     name, kind = typed(entry["name"], str, "a feature's name"), cast(Kind, entry["type"])
     of = f"of feature {quoted(name)}"
     require(kind in get_args(Kind), f"the type {of} is unknown")
-    require(kind != "date" or entry["unit"] == DATE_UNIT, f"the unit {of} is unknown")
+    units = {"date": (DATE_UNIT,), "numeric": (None, *get_args(Unit))}.get(kind, (None,))
+    require(entry.get("unit") in units, f"the unit {of} is unknown")
     has_missing = typed(entry["has_missing"], bool, f"has_missing {of}")
     if kind == "ignored":
         return Feature(name, kind, has_missing=has_missing)
     if kind == "categorical":
         levels = tuple(list_of(entry["levels"], str, f"the levels {of}"))
         require(0 < len(levels) == len(set(levels)), f"the levels {of} are absent or repeat")
-        return Feature(name, kind, levels=levels, has_missing=has_missing)
+        is_ordered = typed(entry.get("ordered", False), bool, f"the order {of}")
+        return Feature(name, kind, levels=levels, has_missing=has_missing, is_ordered=is_ordered)
     ends = _read_cuts(entry["range"], kind, f"the range {of}").tolist()
     require(len(ends) == 2, f"the range {of} lacks two ends")
     cuts = _read_cuts(entry.get("cuts", []), kind, f"the cuts {of}")
-    return Feature(name, kind, cuts, range=(ends[0], ends[1]), has_missing=has_missing)
+    return Feature(
+        name,
+        kind,
+        cuts,
+        range=(ends[0], ends[1]),
+        has_missing=has_missing,
+        unit=None if kind == "date" else cast(Unit | None, entry.get("unit")),
+        has_whole_numbers=typed(entry.get("whole_numbers", False), bool, f"whole_numbers {of}"),
+    )
 
 
 def _read_cuts(spelled: object, kind: Kind, what: str) -> Floats:

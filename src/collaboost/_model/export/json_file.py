@@ -2,6 +2,7 @@
 
 import json
 import os
+from decimal import Decimal
 from pathlib import Path
 from typing import NoReturn
 
@@ -40,6 +41,8 @@ def _write_classes(classes: Values | None) -> Json | None:
     if classes is None:
         return None
     labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
+    if all(isinstance(label, Decimal) for label in labels):
+        labels = list(map(int if all(label % 1 == 0 for label in labels) else float, labels))
     for name, kind in LABEL_TYPES.items():
         if classes.dtype.kind not in "mM" and all(isinstance(label, kind) for label in labels):
             return {"type": name, "labels": labels}

@@ -42,8 +42,11 @@ def monotone_signs(
         index = column_index("monotone", column, features)
         if sign not in (-1, 0, 1):
             raise ValueError(f"monotone[{quoted(column)}] must be 1, -1 or 0; got {sign!r}.")
-        if sign and features[index].kind == "categorical":
-            raise ValueError(f"monotone names {quoted(column)}, whose levels have no order.")
+        if sign and features[index].kind == "categorical" and not features[index].is_ordered:
+            raise ValueError(
+                f"monotone names {quoted(column)}, whose levels have no order. Make it an ordered "
+                "categorical or an enum, or number its levels."
+            )
         signs[index] = sign
     if signs.any() and n_outputs > 1:
         raise ValueError("monotone has no meaning for three or more classes.")

@@ -62,6 +62,7 @@ from collaboost._training.simplify.simplify import (
 from collaboost._warnings import warn
 
 MOST_MEASURED_ROWS = 100_000
+TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,7 +207,10 @@ def _start(dataset: Dataset, options: NewtonOptions) -> Training:
     n_pairs = (
         most_pairs(len(signs)) if pairs is None else pairs if isinstance(pairs, int) else len(pairs)
     )
-    blocks = dataset.blocks(options.seed, ROW_BYTES + SCORE_BYTES * loss.n_outputs + 2 * n_pairs)
+    bytes_per_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
+    blocks = dataset.blocks(
+        options.seed, ROW_BYTES + bytes_per_output * loss.n_outputs + 2 * n_pairs
+    )
     observations = blocks.derive(find_observations, info, options.seed, bags is not None)
     found = observations.query(findings, loss)
     warn_of_findings(found, info)
@@ -223,7 +227,8 @@ def _start(dataset: Dataset, options: NewtonOptions) -> Training:
     )
     params = BoostingParams(
         counts=info.counts,
-        categorical=np.array([feature.kind == "categorical" for feature in info.features]),
+        # Levels are pooled by their effects, unless a constraint holds them to their order.
+        categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
         signs=signs,
         interactions=pairs,
         n_rows=int(np.mean([each.size for each in found])),
