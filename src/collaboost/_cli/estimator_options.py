@@ -58,7 +58,7 @@ class EstimatorOptions:
         kind: type[AdditiveEstimator] = getattr(collaboost, PAPER_CLASSES.get(self.method, name))
         accepted = inspect.signature(kind).parameters
         for key in self.given.keys() - accepted.keys():
-            task = " in regression" if is_regression else ""
+            task = " in regression" if is_regression else " in classification" * (key == "loss")
             flag = FLAGS.get(key, key.replace("_", "-"))
             raise ValueError(f"--{flag} does not apply to --method {self.method}{task}.")
         seeding = {"random_state": seed} if "random_state" in accepted else {}

@@ -20,7 +20,7 @@ from collaboost._features.cuts import Binning
 from collaboost._features.inference import infer_features
 from collaboost._features.table import level_text, read_table
 from collaboost._losses.base import Label
-from collaboost._messages import listed, quoted
+from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
@@ -45,7 +45,7 @@ def fit(
     labels = [] if rows.is_regression else np.unique(rows.y).tolist()
     resolve_names(estimator, rows.X.columns, labels, reading.fold_case)
     arguments: dict[str, object] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
-    with compile_notice(True):
+    with compile_notice(True), rows_numbered(rows.row_numbers.to_list()):
         if subsets:
             arguments["subsets"] = _read_subsets(subsets, rows.labelled)
         if validation:

@@ -7,12 +7,34 @@ import warnings
 from typing import Annotated
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 import collaboost
 from collaboost._cli import demo, evaluate, export, predict, report, study, train
 from collaboost._cli.messages import say
 
+
+class _PlainFlags:
+    """Typer would show `<bool>` beside a flag, as if it took a value."""
+
+    def get_params(self, ctx: typer.Context) -> list[TyperOption]:
+        options: list[TyperOption] = super().get_params(ctx)  # type: ignore[misc]
+        for option in options:
+            if getattr(option, "is_flag", False):
+                option.metavar = ""
+        return options
+
+
+class _Command(_PlainFlags, TyperCommand):  # type: ignore[misc]
+    pass
+
+
+class _Group(_PlainFlags, TyperGroup):  # type: ignore[misc]
+    pass
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Readable models for tables: train, explain, and export them.",
     no_args_is_help=True,
     add_completion=False,
@@ -29,7 +51,7 @@ for command in (
     study.compare,
     study.reproduce,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:

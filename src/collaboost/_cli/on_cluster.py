@@ -23,7 +23,7 @@ from collaboost._cli.training_data import (
     reading_notes_of,
 )
 from collaboost._estimators.base import FitArguments
-from collaboost._features.validation import UnusualValues
+from collaboost._features.unusual_values import UnusualValues
 from collaboost._losses.base import Label
 from collaboost._messages import counted, quoted
 from collaboost._model.model import AdditiveModel
@@ -32,8 +32,8 @@ from collaboost.dask._fit import BLOCK_ROWS, check_arguments, fit_partitions
 from collaboost.dask._partitions import Partition
 from collaboost.io._column_parser import Expected
 from collaboost.io._options import ReadOptions
+from collaboost.io._parquet import ParquetPart, distinct_in_column, parquet_parts
 from collaboost.io._read import open_table
-from collaboost.io._source import ParquetPart, parquet_parts
 
 PARTS_IN_FLIGHT = 16
 
@@ -79,10 +79,7 @@ def train(
         roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
         columns = [n for n in reader.source.names if n not in (*ignored, *roles.named().values())]
     with connected(scheduler) as cluster:
-        targets = pl.scan_parquet(
-            list(dict.fromkeys(part.path for part in parts)), glob=False
-        ).select(pl.nth(reader.source.names.index(roles.target)))
-        some = targets.drop_nulls().unique().head(1000).collect(engine="streaming").to_series()
+        some = distinct_in_column({part.path for part in parts}, roles.target, 1000)
         is_regression = (
             task == "regression"
             if task

@@ -38,7 +38,7 @@ StoredTarget = Annotated[
     option(None, "The column of true values. Default: as in training.", metavar="COLUMN"),
 ]
 Seed = Annotated[int, option(None, "Seeds all random draws.", min=0, max=2**32 - 1, metavar="N")]
-Jobs = Annotated[int | None, option(None, "Threads. Default: all cores.", metavar="N")]
+Jobs = Annotated[int | None, option(None, "Threads. Default: all usable cores.", metavar="N")]
 Strict = Annotated[
     bool, option(None, "Refuse unseen levels, new missing values and far-out values.", "--strict")
 ]
@@ -89,7 +89,7 @@ def _read_options(
         list[int] | None, option(FILE, "Leave a row out. Repeatable.", metavar="ROW")
     ] = None,
     keep_totals: Annotated[
-        bool, option(FILE, "Keep a last row that looks like totals.", "--keep-totals")
+        bool, option(FILE, "Keep a last row that looks like totals or a note.", "--keep-totals")
     ] = False,
     missing: Annotated[
         list[str] | None,

@@ -48,7 +48,7 @@ def predict(
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time."""
     from collaboost._cli.predictions import Request, predict_file
-    from collaboost._features.validation import UnusualValues
+    from collaboost._features.unusual_values import UnusualValues
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
     from collaboost._progress import compile_notice
@@ -72,7 +72,7 @@ def predict(
     ):
         for results in batches:
             if strict:
-                unusual.report(strict=True)
+                unusual.refuse()
             write_csv(results, stream, header=n_rows == 0)
             n_rows += len(results)
         if n_rows == 0:

@@ -7,7 +7,7 @@ import polars as pl
 
 from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
-from collaboost._features.validation import UnusualValues
+from collaboost._features.unusual_values import UnusualValues
 from collaboost._messages import quoted
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
@@ -36,6 +36,7 @@ def predict_file(
     reading = as_in_training(request.reading, model)
     with open_table(path, reading, [f.name for f in model.features], note) as reader:
         keep = list(dict.fromkeys(find_column(reader.names, name) for name in request.keep))
+        reader.source.refuse_repeated(keep)
         offset = offset_column(model, request.offset)
         matched = Matched(reader, model, offset, keep)
         for batch in reader.batches:

@@ -92,7 +92,12 @@ def _expectation(feature: Feature, info: ModelInfo) -> Expected:
     assert feature.kind != "ignored"
     unit = info.get("units", {}).get(feature.name)
     order = info.get("date_orders", {}).get(feature.name)
-    return Expected(feature.kind, feature.levels or None, unit, order)
+    return Expected(
+        "time" if feature.unit == "time of day" else feature.kind,
+        feature.levels or None,
+        unit,
+        order,
+    )
 
 
 def as_in_training(reading: ReadOptions, model: AdditiveModel) -> ReadOptions:

@@ -10,10 +10,12 @@ import polars as pl
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
+from collaboost._arrays import Floats
 from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.training_data import TrainingData
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values
+from collaboost._features.missing_codes import likely_codes
 from collaboost._losses.metrics import Quality
 from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._model.model import AdditiveModel
@@ -29,6 +31,7 @@ def describe_target(rows: TrainingData) -> None:
             f"Target {name}: regression, from {y.min():g} to {y.max():g}, in "
             f"{counted(len(y), 'row')}."
         )
+        _point_out_codes(f"the target {name}", y.astype(float))
     else:
         counts = Counter(y.tolist()).most_common()
         classes = listed([f"{quoted(label)} ({count:,})" for label, count in counts], 12)
@@ -51,7 +54,8 @@ def describe_columns(
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
         features = [f for f in features if f.kind != "numeric"][: 10 * COLUMNS_LISTED]
     lines: list[tuple[str, ...]] = [
-        (shortened(f.name, 40), f.kind, _contents(f, missing.get(f.name, 0))) for f in features
+        (shortened(f.name, 40), f.unit or f.kind, _contents(f, missing.get(f.name, 0)))
+        for f in features
     ]
     if rest := len(model.features) - len(features):
         kinds = Counter(f.kind for f in model.features) - Counter(f.kind for f in features)
@@ -64,6 +68,17 @@ def describe_columns(
                 f"Warning: column {quoted(feature.name)} numbers the rows. If it is an "
                 "id, --ignore it."
             )
+        if X is not None and feature.kind == "numeric" and not feature.unit:
+            values = X[feature.name].cast(pl.Float64).to_numpy()
+            _point_out_codes(f"column {quoted(feature.name)}", values)
+
+
+def _point_out_codes(owner: str, values: Floats) -> None:
+    for code, n_rows in likely_codes(values).items():
+        say(
+            f"Warning: {owner} is {code:.15g} in {counted(n_rows, 'row')}, apart from its other "
+            f"values. If that is a code for missing, give --missing={code:.15g}."
+        )
 
 
 def _contents(feature: Feature, n_missing: int) -> str:

@@ -67,6 +67,8 @@ def train(
     from collaboost._cli import fitting, summary
     from collaboost._cli.training_data import Roles, read_training_data
 
+    if task is None and "loss" in choice.given:
+        task = Task.regression
     roles = Roles(target, weight, group, offset)
     if scheduler:
         if validation or subsets:

@@ -47,6 +47,7 @@ class TrainingData:
     extras: dict[str, Values]  # by role
     is_regression: bool
     labelled: Booleans  # which of the file's rows these are
+    row_numbers: pl.Series  # as a spreadsheet shows them
     reading_notes: ModelInfo  # how the file was read, for the model's info
 
 
@@ -111,6 +112,7 @@ def read_training_data(
         extras,
         is_regression,
         labelled.to_numpy(),
+        rows,
         reading_notes_of(reader),
     )
 
