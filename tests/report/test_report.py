@@ -13,7 +13,7 @@ from matplotlib import image, pyplot
 from model.kinds import KINDS, model_of
 from support import HOSTILE, applicants, hostile_table, require_tool
 
-from collaboost import CollaboostClassifier, GentleBoostClassifier, report
+from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier, report
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
@@ -156,3 +156,14 @@ def test_in_a_browser_the_page_draws_and_hostile_text_stays_text(tmp_path):
     assert all(name in shown.text for name in HOSTILE)
     pixels = image.imread(tmp_path / "shot.png")[..., :3]
     assert (np.abs(pixels * 255 - [0x21, 0x66, 0xAC]).max(axis=2) < 2).sum() > 10_000  # the bars
+
+
+@pytest.mark.parametrize("options", [{"simplify": False}, {"max_cells": 4}])
+def test_whole_numbers_that_are_equally_common_have_equal_bars(options):
+    x = np.arange(4, 15).repeat(100)
+    y = x + np.random.default_rng(0).normal(size=len(x))
+    model = CollaboostRegressor(random_state=0, **options).fit(x[:, None], y).model_
+    ax = report.plot_term(model, 0)
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert ax.get_xlim() == (3.5, 14.5)
+    np.testing.assert_allclose(heights[heights > 0], heights.max())

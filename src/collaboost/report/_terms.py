@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.container import Container
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, value_text
@@ -33,6 +33,7 @@ from collaboost.report._style import (
 MOST_LEVELS = 18
 DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
 DAY = 86_400e6
+TIME_STEPS = (1, 10, 60, 600, 3600, 10_800, 43_200, 86_400, 604_800, 2_592_000)  # seconds
 
 
 def plot_term(
@@ -105,10 +106,22 @@ def _spread(term: Term) -> Floats:
     return np.zeros_like(term.values) if term.disagreement is None else term.disagreement
 
 
+def _has_whole_numbers(feature: Feature) -> bool:
+    """A file of version 1 does not say so, but has its cuts halfway between them."""
+    ends, cuts = np.array(feature.range or ()), feature.cuts
+    if feature.unit or not (np.abs(np.append(ends, cuts)) < 2**50).all():
+        return False
+    return feature.has_whole_numbers or bool(
+        len(cuts) > 1 and (ends % 1 == 0).all() and (cuts % 1 == 0.5).all()
+    )
+
+
 def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
     """Finite ends of the cells, with some width for the first and the last."""
     low, high = feature.range or (0.0, 0.0)
     edges = np.array([low, *axis.cuts, high])
+    if _has_whole_numbers(feature):  # Each number gets the half unit on either side of it.
+        edges = np.append(low - 0.5, np.floor(edges[1:]) + 0.5)
     drawable = edges[np.abs(edges) < 1e300]
     edges = np.clip(edges, drawable[0], drawable[-1]) if len(drawable) else np.zeros(len(edges))
     margin = 0.02 * (edges[-1] - edges[0]) or max(0.5, 1e-6 * abs(edges[0]))
@@ -140,10 +153,13 @@ def _curve(
     assert isinstance(axis, IntervalAxis)
     intervals, missing = slice(axis.n_values), axis.missing
     edges, counts, spread = _edges(feature, axis), _counts(term), _spread(term)
-    compressed = feature.kind != "date" and _spread_out(ax, edges, counts[intervals])
+    compressed = (
+        feature.kind != "date" and not feature.unit and _spread_out(ax, edges, counts[intervals])
+    )
     scale = ax.xaxis.get_transform()
     along = scale.transform(edges)
-    bins = along if len(edges) <= 12 else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
+    is_few = len(edges) <= (DENSITY_BINS + 1 if _has_whole_numbers(feature) else 12)
+    bins = along if is_few else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
     mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(counts[intervals]))))
     density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))
     if term.counts is not None and density.any():
@@ -179,6 +195,13 @@ def _curve(
         locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif feature.unit:
+        step = next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None)
+        if step:
+            ax.xaxis.set_major_locator(MultipleLocator(step))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: value_text(feature, value)))
+    elif _has_whole_numbers(feature) and not compressed:
+        ax.locator_params(axis="x", integer=True)
     if feature.has_missing:
         ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
         ax.set_xlim(edges[0], right)
@@ -200,7 +223,8 @@ def _levels(
     influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
     influence[axis.missing :] = np.inf  # The effect of a missing value is always shown.
     shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
-    shown = shown[np.argsort(term.values[shown, outputs[0]], kind="stable")]
+    upwards = -shown if feature.is_ordered else term.values[shown, outputs[0]]
+    shown = shown[np.argsort(upwards, kind="stable")]
     places, handles = np.arange(len(shown)), list[Artist | Container]()
     for index, output in enumerate(outputs):
         shift = 0.6 * ((index + 0.5) / len(outputs) - 0.5)
@@ -260,4 +284,6 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale:
 def _short_number(feature: Feature, value: float) -> str:
     if feature.kind == "date":
         return value_text(feature, value)[:10]
+    if feature.unit:
+        return value_text(feature, value)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
