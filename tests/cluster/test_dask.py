@@ -124,9 +124,11 @@ def test_a_limit_on_the_size_holds_over_several_blocks(client):
     remote = fit(
         CollaboostClassifier(max_cells=25, random_state=0), *spread(X, y), client, block_rows=2000
     )
-    local = CollaboostClassifier(max_cells=25, random_state=0).fit(X, y)
-    losses = [log_loss(y_new, each.predict_proba(X_new)) for each in (remote, local)]
-    assert 20 <= remote.model_.n_cells <= 25 and losses[0] < 1.03 * losses[1]
+    full = fit(
+        CollaboostClassifier(simplify=False, random_state=0), *spread(X, y), client, block_rows=2000
+    )
+    losses = [log_loss(y_new, each.predict_proba(X_new)) for each in (remote, full)]
+    assert 20 <= remote.model_.n_cells <= 25 and losses[0] < 1.01 * losses[1]
     assert remote.oob_metrics_["log_loss"] == pytest.approx(losses[0], rel=0.06)
 
 

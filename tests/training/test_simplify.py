@@ -125,8 +125,9 @@ def test_a_monotone_column_stays_monotone(seed, max_cells):
 @pytest.mark.parametrize("name", ["adult", "credit_default", "spambase"])
 def test_out_of_bag_figures_are_those_of_separate_rows(name, max_cells):
     X, y = real_table(name, 4600)
-    out_of_bag, separate = [], []
-    for rows in np.arange(4600).reshape(5, -1):
+    is_first = ~X.duplicated()  # A copy of a training row is no separate row.
+    X, y, out_of_bag, separate = X[is_first].reset_index(drop=True), y[is_first], [], []
+    for rows in np.array_split(np.arange(len(y)), 5):
         fitted, others = classifier(max_cells=max_cells).fit(X.iloc[rows], y[rows]), X.drop(rows)
         out_of_bag.append(fitted.oob_metrics_["log_loss"])
         separate.append(log_loss(np.delete(y, rows), fitted.predict_proba(others)))

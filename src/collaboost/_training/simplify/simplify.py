@@ -117,7 +117,7 @@ def simplify(
     doubt = float(np.exp(by_chance - evidence_of(max(0.0, outcome.curves.losses[0] - last.loss))))
     tolerance = _tolerance(problem, last, doubt)
     if not size.simplify:  # Only the limits make it smaller.
-        tolerance = min(tolerance, LOSS_SHARE * problem.constant.divergence) / 20
+        tolerance = min(tolerance, LOSS_SHARE * problem.constant.divergence) / 2000
     return _smallest(
         problem, tables, features, max(tolerance, 1e-12), size.limits, setup.scaling.scale
     )
