@@ -21,7 +21,11 @@ def ours(X, y, task, n_jobs, **options):
     return predictor(kind(n_jobs=n_jobs, random_state=0, **options).fit(X, y), task)
 
 
-OURS = {"collaboost": ours, "collaboost_main_effects": partial(ours, interactions=0)}
+OURS = {
+    "collaboost": ours,
+    "collaboost_full": partial(ours, simplify=False),
+    "collaboost_main_effects": partial(ours, simplify=False, interactions=0),
+}
 # On 12,533 columns EBM would rank 78 million pairs, and the other two were stopped unfinished.
 OUT_OF_REACH = {("lung_cancer", peer) for peer in ("ebm", "ebm_main_effects", "catboost")}
 

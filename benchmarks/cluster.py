@@ -38,7 +38,7 @@ def peak_memory():
 
 def train(library, X, y, client):
     if library == "default":
-        estimator = CollaboostClassifier(interactions=0, random_state=0)
+        estimator = CollaboostClassifier(simplify=False, interactions=0, random_state=0)
     elif library == "wclb":
         estimator = WCLBClassifier(subsample=0.02, random_state=0)
     else:

@@ -67,7 +67,12 @@ def scores_and_time(rule, setting, fit, stop, X_test, seed):
     )
     exchange = boosters.PeerReview if rule == "peer_review" else as_exchange(RULES.get(rule))
     classifier = CollaboostClassifier(
-        interactions=0, exchange="peer_review", max_rounds=1000, n_jobs=1, random_state=seed
+        simplify=False,
+        interactions=0,
+        exchange="peer_review",
+        max_rounds=1000,
+        n_jobs=1,
+        random_state=seed,
     )
     with patch.multiple(boosters, PeerReview=exchange, draw_bags=bags):
         started = time.process_time()
@@ -143,7 +148,9 @@ def option_against_defaults():
             for exchange in None, "peer_review":
 
                 def fitter(X, y, task, n_jobs, exchange=exchange, setting=setting):
-                    classifier = CollaboostClassifier(exchange=exchange, n_jobs=1, random_state=0)
+                    classifier = CollaboostClassifier(
+                        simplify=False, exchange=exchange, n_jobs=1, random_state=0
+                    )
                     return classifier.fit(X, with_noise(y, setting, 0)).predict_proba
 
                 scores[exchange or "defaults"] = cross_validate(fitter, table)

@@ -21,6 +21,17 @@ def ebm(X, y, task, n_jobs, **options):
     return predictor(kind(n_jobs=n_jobs, **options).fit(X, y), task)
 
 
+def ebm_size(X, y):
+    """Its cells as we count ours: the distinct values of each term among the training rows."""
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    model = ExplainableBoostingClassifier(n_jobs=1).fit(X, y)
+    return {
+        "cells": sum(len(np.unique(effects)) for effects in model.eval_terms(X).T),
+        "terms": len(model.term_features_),
+    }
+
+
 def ebm_main_effects(X, y, task, n_jobs):
     return ebm(X, y, task, n_jobs, interactions=0)
 

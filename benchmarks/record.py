@@ -8,7 +8,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
-LIBRARIES = "catboost|dask|interpret|lightgbm|numba|numpy|opencv|scikit-learn|xgboost"
+LIBRARIES = (
+    "catboost|dask|fasterrisk|interpret|lightgbm|numba|numpy|opencv|optbinning|scikit-learn|xgboost"
+)
 
 
 def machine():

@@ -167,7 +167,7 @@ def default():
     """We run until we reach LightGBM's last loss, and it gets as long at each learning rate."""
     stalled = {row["data"]: row["losses"] for row in read("stalled")["lightgbm_at_leisure"]}
     for data, X, y, X_test, y_test in splits():
-        classifier = CollaboostClassifier(interactions=0, random_state=0).fit(X, y)
+        classifier = CollaboostClassifier(simplify=False, interactions=0, random_state=0).fit(X, y)
         goal = min(stalled[data].values())
         last = log_loss(y_test, classifier.predict_proba(X_test))
         for n_rounds in np.unique(np.geomspace(2, 500, 40).astype(int)) * 10:

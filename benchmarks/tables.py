@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 DATA = Path(os.environ.get("COLLABOOST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 MAX_ROWS = 20_000
+MAX_ROWS_FOR_CARDS = 6000  # FasterRisk is slow.
 N_FOLDS = 3
 
 
@@ -38,6 +39,10 @@ def parts():
         "held out": suite[half:],
         "other": names_in("other"),
     }
+
+
+def two_class():
+    return names_in("paper") + names_in("suite")
 
 
 def load(name, max_rows=MAX_ROWS):
