@@ -175,3 +175,35 @@ def test_a_repeated_name_is_refused_only_if_it_is_used(tmp_path):
     assert "2 columns 'note'" in run("predict", model, repeated, "--keep", "note", fails=True).err
     twice = text_file(tmp_path, "n,n\n3,4\n")
     assert "2 columns 'n'" in run("predict", model, twice, fails=True).err
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_names_that_look_like_patterns_are_names(suffix, tmp_path):
+    warnings.simplefilter("ignore", CollaboostWarning)
+    i = pd.RangeIndex(200).to_series()
+    plain = pd.DataFrame(
+        {
+            "a": (i % 2).map({0: "low", 1: "high"}),
+            "b": (i % 7) / 2,
+            "c": pd.to_datetime(i, unit="D"),
+            "d": (i % 2 == 0) | (i % 7 > 4) | (i > 170),
+        }
+    )
+    outputs = []
+    for names in list(plain), ["^a$", "^.*$", "*", "d"]:
+        data, model = tmp_path / f"data.{suffix}", tmp_path / "model.json"
+        getattr(plain.set_axis(names, axis=1), f"to_{suffix}")(data, index=False)
+        assert read_table(data).columns == names
+        run("train", data, "--target", names[3], "-o", model)
+        predicted = run("predict", model, data, "--keep", names[0], "--reasons", "1").out
+        rows = [line.split(",")[:4] for line in predicted.splitlines()[1:]]
+        outputs.append((read_table(data).rows(), rows, run("evaluate", model, data, "--json").out))
+    assert outputs[0] == outputs[1]
+    refusal = run("train", data, "--target", "^a$", "-o", model, fails=True).err
+    assert "--target cannot be named '^a$'" in refusal
+
+
+@pytest.mark.parametrize("moment", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:00:00-02:00"])
+def test_a_zone_that_moves_a_time_out_of_the_calendar_is_named(moment, tmp_path):
+    with pytest.raises(ValueError, match="Row 8, column 'day'.* is not a date"):
+        read_table(text_file(tmp_path, "day\n" + "2020-01-02\n" * 6 + moment))

@@ -1,5 +1,6 @@
 """A file's columns by their roles in training."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import cast
@@ -36,6 +37,9 @@ class Roles:
             raise ValueError(
                 "One column cannot be two of --target, --weight, --group and --offset."
             )
+        for role, name in found.items():
+            if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL):  # polars takes it for a pattern.
+                raise ValueError(f"The column of --{role} cannot be named {quoted(name)}.")
         return Roles(**found)
 
 

@@ -25,6 +25,8 @@ MISSING_WORDS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat",
 # These could be real levels, so they are missing values only outside text columns.
 MISSING_WORDS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
 CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
+# polars takes a name such as "^a$" for a pattern, so a column has this in front while it is read.
+NAME_PREFIX = "column:"
 
 CellKind: TypeAlias = Literal["numeric", "boolean", "date", "time", "categorical"]
 
@@ -65,7 +67,7 @@ class ColumnParser:
         text: dict[str, pl.Series] = {}
         kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
         for name in expected:
-            cells = batch.cells[name]
+            cells = batch.cells[name].alias(NAME_PREFIX + name)
             if self.source.typed:
                 if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
                     is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
@@ -124,7 +126,7 @@ class ColumnParser:
         """Leading zeros and very long numbers are lost in a float. The first rows tell."""
         heads = [cells.head(ROWS_FOR_CODES) for cells in columns]
         for place in pl.concat(heads).str.contains(r"^0\d+$|^\d{16,}$").arg_true() if heads else ():
-            name = quoted(heads[place // len(heads[0])].name)
+            name = quoted(_name(heads[place // len(heads[0])]))
             self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
 
     def _words_read_as_missing(self, cells: pl.Series, present: pl.Series) -> list[str]:
@@ -140,7 +142,7 @@ class ColumnParser:
 
     def _refuse(self, cells: pl.Series, faulty: pl.Series, what: str) -> NoReturn:
         places = faulty.arg_true()
-        row, text, name = self.rows[places[0]], cells[places[0]], quoted(cells.name)
+        row, text, name = self.rows[places[0]], cells[places[0]], quoted(_name(cells))
         others = f" (one of {len(places):,} such cells)" if len(places) > 1 else ""
         kind = "is no data"
         if places.to_list() == [0]:
@@ -215,17 +217,17 @@ class ColumnParser:
             return next(iter(in_file))
         place = differs.arg_true()[0]
         raise ValueError(
-            f"Row {self.rows[place]}, column {quoted(cells.name)}: in {quoted(cells[place])} the "
+            f"Row {self.rows[place]}, column {quoted(_name(cells))}: in {quoted(cells[place])} the "
             "mark could be for decimals or for thousands. Say --decimal point or --decimal comma."
         )
 
     def _dates(self, cells: pl.Series, in_training: DateOrder | None) -> pl.Series:
         day_first, month_first = read_dates(cells)
         if lead := month_first.null_count() - day_first.null_count():
-            self.date_orders.setdefault(cells.name, "day-first" if lead > 0 else "month-first")
+            self.date_orders.setdefault(_name(cells), "day-first" if lead > 0 else "month-first")
         if self.options.date_order:
-            self.date_orders[cells.name] = self.options.date_order
-        order, name = self.date_orders.get(cells.name), quoted(cells.name)
+            self.date_orders[_name(cells)] = self.options.date_order
+        order, name = self.date_orders.get(_name(cells)), quoted(_name(cells))
         differs = (day_first != month_first).fill_null(False)
         if order is None and differs.any():
             is_dotted = cells.filter(differs).str.contains(r"^\d+\.").all()
@@ -272,20 +274,24 @@ class ColumnParser:
             elif match not in (None, level):
                 changes[level] = match
         if changes:
-            self.respelled.add(cells.name)
+            self.respelled.add(_name(cells))
             pairs = [
                 f"{quoted(a)} as {'missing' if b is None else quoted(b)}"
                 for a, b in changes.items()
             ]
-            self.note(f"Column {quoted(cells.name)}: read {listed(pairs)}.")
+            self.note(f"Column {quoted(_name(cells))}: read {listed(pairs)}.")
         return cells.replace(changes) if changes else cells
+
+
+def _name(cells: pl.Series) -> str:
+    return cells.name.removeprefix(NAME_PREFIX)
 
 
 def writable(cells: pl.Series) -> pl.Series:
     """The same Parquet column, if its cells can be written as text."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
         raise ValueError(
-            f"Column {quoted(cells.name)} holds {cells.dtype} values, which are no text."
+            f"Column {quoted(_name(cells))} holds {cells.dtype} values, which are no text."
         )
     return cells
 
@@ -302,7 +308,7 @@ def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
         numbers = numbers.fill_nan(None)
         for index, (column, has_words) in enumerate(zip(group, unread.sum(axis=1).tolist())):
             if not has_words:
-                found[column.name] = numbers.slice(index * n_rows, n_rows).alias(column.name)
+                found[_name(column)] = numbers.slice(index * n_rows, n_rows).alias(column.name)
     return found
 
 

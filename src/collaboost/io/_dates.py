@@ -1,7 +1,7 @@
 """Dates, with or without a time, in their usual spellings."""
 
 import re
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 import polars as pl
@@ -56,7 +56,9 @@ def read_dates(cells: pl.Series) -> Readings:
         since_epoch = parts["day"].replace_strict(
             days, numbers, default=None, return_dtype=pl.Int64
         )
-        return (since_epoch * 86_400_000_000 + microseconds).cast(pl.Datetime("us"))
+        moments = (since_epoch * 86_400_000_000 + microseconds).cast(pl.Datetime("us"))
+        # A zone can move a time out of the years that Python has.
+        return moments.set(~moments.is_between(datetime.min, datetime.max).fill_null(True), None)
 
     return Readings(reading(day_first=True), reading(day_first=False))
 

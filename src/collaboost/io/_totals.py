@@ -29,7 +29,7 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
     batch, earlier = next(batches, None), None
     while batch is not None:
         following, column = next(batches, None), batch.cells.to_series()
-        found = column.str.contains(ANYWHERE).arg_true()
+        found = column.alias("first").str.contains(ANYWHERE).arg_true()
         if 0 < len(found) < len(column) / 4:
             _refuse(
                 batch.rows[found[0]],
@@ -52,7 +52,7 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
 def _refuse_notes(batch: Batch) -> None:
     """A note under a table fills its first cell, and few others."""
     n_rows, width = batch.cells.shape
-    first = batch.cells.to_series()
+    first = batch.cells.to_series().alias("first")
     for place in range(max(1, n_rows - LAST_ROWS_FOR_NOTES), n_rows) if width > 1 else ():
         text, *others = batch.cells.row(place)
         if text is None or (n_filled := sum(map(bool, others))) > width // 2:

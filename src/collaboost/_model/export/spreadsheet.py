@@ -10,8 +10,9 @@ PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 def defused(text: pl.Series) -> pl.Series:
     """An apostrophe before whatever would run as a formula. A number such as -1 is left alone."""
+    name, text = text.name, text.alias("text")  # polars takes a name such as "*" for a pattern.
     risky = (text.str.contains(FORMULA_START) & ~text.str.contains(PLAIN_NUMBER)).fill_null(False)
-    return ("'" + text).zip_with(risky, text).alias(text.name) if risky.any() else text
+    return (("'" + text).zip_with(risky, text) if risky.any() else text).alias(name)
 
 
 def write_csv(frame: pl.DataFrame, stream: IO[bytes], *, header: bool = True) -> None:
