@@ -167,3 +167,12 @@ def test_whole_numbers_that_are_equally_common_have_equal_bars(options):
     heights = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert ax.get_xlim() == (3.5, 14.5)
     np.testing.assert_allclose(heights[heights > 0], heights.max())
+
+
+def test_a_group_is_labelled_by_whole_levels_and_a_count_of_the_rest():
+    level = np.arange(3000) % 60
+    X = pd.DataFrame({"job": [f"occupation number {n:02}" for n in level]})
+    model = CollaboostClassifier(max_cells=2, random_state=0).fit(X, level < 3).model_
+    many, few = (label.get_text() for label in report.plot_term(model, "job").get_yticklabels())
+    assert few.splitlines() == [f"occupation number {n:02}" for n in range(3)]
+    assert len(many.splitlines()) == 10 and many.endswith("number 12 and 47 more")

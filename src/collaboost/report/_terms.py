@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text, quoted, suggestion
-from collaboost._model.axes import IntervalAxis, axis_of
+from collaboost._model.axes import Axis, IntervalAxis, LevelAxis, axis_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
@@ -30,7 +30,7 @@ from collaboost.report._style import (
     scale_name,
 )
 
-MOST_LEVELS = 18
+MOST_LEVELS, LINES_OF_LABELS = 18, 20
 DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
 DAY = 86_400e6
 TIME_STEPS = (1, 10, 60, 600, 3600, 10_800, 43_200, 86_400, 604_800, 2_592_000)  # seconds
@@ -215,11 +215,35 @@ def _curve(
     return handles
 
 
+def _cell_labels(feature: Feature, axis: Axis, width: int, n_lines: int) -> list[str]:
+    labels = [plot_text(cell.text, width) for cell in axis.cells(feature)]
+    if isinstance(axis, LevelAxis):
+        groups = axis.grouped_levels(feature)
+        labels[: len(groups)] = [_group_label(each, width, max(n_lines, 1)) for each in groups]
+    return labels
+
+
+def _group_label(levels: list[str], width: int, n_lines: int) -> str:
+    """As many whole names as fit, and a count of the rest."""
+    lines: list[str] = []
+    for n_shown, level in enumerate(levels):
+        name = plot_text(level, width)
+        if lines and len(joined := f"{lines[-1]} | {name}") <= width:
+            lines[-1] = joined
+        elif len(lines) < n_lines:
+            lines.append(name)
+        else:
+            lines[-1] += f" and {len(levels) - n_shown:,} more"
+            break
+    return "\n".join(lines)
+
+
 def _levels(
     ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str
 ) -> list[Artist | Container]:
     axis, counts = term.axes[0], _counts(term)
-    names, n_cells = [cell.text for cell in axis.cells(feature)], axis.n_in_training(feature)
+    n_cells = axis.n_in_training(feature)
+    names = _cell_labels(feature, axis, 26, LINES_OF_LABELS // n_cells)
     influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
     influence[axis.missing :] = np.inf  # The effect of a missing value is always shown.
     shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
@@ -233,7 +257,7 @@ def _levels(
         handles.append(
             ax.errorbar(values, places + shift, xerr=band, fmt="o", color=shade, ms=4, lw=1)
         )
-    ax.set_yticks(places, [plot_text(names[cell], 26) for cell in shown])
+    ax.set_yticks(places, [names[cell] for cell in shown])
     ax.set_ylim(-0.6, len(shown) - 0.4)
     ax.axvline(0, color=GREY, lw=0.6)
     if term.counts is not None:
@@ -262,7 +286,9 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale:
     for axis, feature, own, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
         cells = own.cells(feature)[:size]
         if feature.kind in ("categorical", "boolean"):
-            ticks = {place + 0.5: plot_text(text, 14) for place, (text, _, _) in enumerate(cells)}
+            n_lines = LINES_OF_LABELS // size // (2 if axis is ax.xaxis else 1)
+            labels = _cell_labels(feature, own, 18, n_lines)[:size]
+            ticks = {place + 0.5: label for place, label in enumerate(labels)}
         else:
             cuts = [
                 (place + 1, upper) for place, (_, _, upper) in enumerate(cells) if upper is not None
