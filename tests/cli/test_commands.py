@@ -280,3 +280,12 @@ def test_the_report_explains_rows_that_have_no_label(n_blank, tmp_path):
     run("report", "model.json", "new.csv", "-o", "page.html", "--row", 3, "--max-terms", 0)
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Row 3" in page and ("397 rows given" in page) == (n_blank == 3)
+
+
+def test_train_says_when_weights_are_read_as_counts():
+    yes = np.array([500, 820, 1180, 1500])
+    bands = pd.DataFrame({"band": [1, 2, 3, 4] * 2, "outcome": [1] * 4 + [0] * 4})
+    for scale, are_counts in (1, True), (1 / 7, False):
+        bands.assign(people=np.r_[yes, 2000 - yes] * scale).to_csv("bands.csv", index=False)
+        said = train("--weight", "people", data="bands.csv").err
+        assert ("read as counts" in said) == are_counts

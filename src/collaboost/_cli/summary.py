@@ -62,6 +62,8 @@ def describe_columns(
         lines.append((f"{rest:,} others", ", ".join(kinds), ""))
     lines += [(shortened(name, 40), "ignored", "as asked") for name in ignored]
     say(f"Columns:\n{aligned(lines)}")
+    if model.info.get("weights") == "counts":
+        say("The weights are read as counts: each row stands for that many observations.")
     for feature in model.features:
         if X is not None and _counts_rows(feature, X):
             say(
