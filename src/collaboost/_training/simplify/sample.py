@@ -16,8 +16,12 @@ from collaboost._training.newton.stages import BoostingParams
 
 MOST_ROWS, MOST_SCORES, FEWEST_ROWS = 40_000, 300_000, 5_000
 # With too few rows, a small model could match the full one on them and nowhere else. A model
-# that trained for longer has more detail, so there are as many again for each so many rounds.
-ENOUGH_ROWS, ROUNDS_PER_MULTIPLE = (1500, 30_000), 400
+# that trained for longer has more detail, so each so many rounds ask for the table's rows
+# again, and some more.
+ENOUGH_ROWS, ROUNDS_PER_MULTIPLE, MORE_ROWS = (1500, 30_000), 400, 3000
+# A new row moves between these shares of the way to another. If all moved closer, the sample
+# would have less spread than the table.
+LEAST_SHARE, MOST_SHARE = -0.3, 0.5
 
 
 class RowSample(NamedTuple):
@@ -77,15 +81,15 @@ def _thinned(sample: RowSample, scores: Floats, loss: Loss, most: float) -> RowS
 def with_mixed_rows(
     sample: RowSample, n_rounds: int, params: BoostingParams, loss: Loss, seed: int
 ) -> RowSample:
-    """Add rows that each lie part of the way from a real row to another. They have no target."""
+    """Add rows that each lie near a real row, on the line to another. They have no target."""
     n_rows, rng = len(sample.weights), np.random.default_rng(seed)
-    wanted = int(np.clip(n_rows * n_rounds / ROUNDS_PER_MULTIPLE, *ENOUGH_ROWS))
+    wanted = int(np.clip((n_rows + MORE_ROWS) * n_rounds / ROUNDS_PER_MULTIPLE, *ENOUGH_ROWS))
     if (n_new := min(wanted, _most_rows(loss)) - n_rows) <= 0:
         return sample
     new = sample.take(np.resize(rng.permutation(n_rows), n_new))
     others = rng.choice(n_rows, n_new, p=sample.weights / sample.weights.sum())
-    n_cells, shares = np.array(list(map(len, params.counts))), rng.random(n_new) / 2
-    _mix(new.codes, sample.codes.take(others, axis=1), shares, n_cells, params.categorical, seed)
+    n_cells, extents = np.array(list(map(len, params.counts))), rng.random(n_new)
+    _mix(new.codes, sample.codes.take(others, axis=1), extents, n_cells, params.categorical, seed)
     return join_samples([sample, new._replace(out_of_bag=np.zeros(n_new, np.uint16))])
 
 
@@ -97,16 +101,18 @@ def _most_rows(loss: Loss) -> int:
 def _mix(
     codes: Integers,
     others: Integers,
-    shares: Floats,
+    extents: Floats,
     n_cells: Integers,
     categorical: Booleans,
     seed: int,
 ) -> None:
     for column in range(len(codes)):
-        for row in range(len(shares)):
+        for row in range(len(extents)):
             own, other = np.int64(codes[column, row]), np.int64(others[column, row])
-            draw = uniform(seed, column * len(shares) + row)
+            draw = uniform(seed, column * len(extents) + row)
             if categorical[column] or max(own, other) == n_cells[column] - 1:
-                codes[column, row] = other if draw < shares[row] else own
+                codes[column, row] = other if draw < MOST_SHARE * extents[row] else own
             else:
-                codes[column, row] = int(own + shares[row] * (other - own) + draw)
+                share = LEAST_SHARE + (MOST_SHARE - LEAST_SHARE) * extents[row]
+                moved = int(own + share * (other - own) + draw)
+                codes[column, row] = min(max(moved, 0), n_cells[column] - 2)
