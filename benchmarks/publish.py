@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import size_figures
 from record import read
 from scipy.stats import wilcoxon
 
@@ -13,16 +14,19 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 BEST = "ebm", "lightgbm", "catboost"
 MATCHES = [
-    ("`interactions=0`", "collaboost_main_effects", "EBM, main effects", ["ebm_main_effects"]),
+    ("full, main effects", "collaboost_main_effects", "EBM, main effects", ["ebm_main_effects"]),
+    ("full", "collaboost_full", "EBM, defaults", ["ebm"]),
+    ("full", "collaboost_full", "the best of EBM, LightGBM and CatBoost", BEST),
     ("defaults", "collaboost", "EBM, defaults", ["ebm"]),
     ("defaults", "collaboost", "the best of EBM, LightGBM and CatBoost", BEST),
     ("defaults", "collaboost", "LightGBM", ["lightgbm"]),
     ("defaults", "collaboost", "CatBoost", ["catboost"]),
-    ("`interactions=0`", "collaboost_main_effects", "spline logistic regression", ["splines"]),
+    ("full, main effects", "collaboost_main_effects", "spline logistic regression", ["splines"]),
 ]
 MODELS = {
     "collaboost": "Ours",
-    "collaboost_main_effects": "Ours, main effects",
+    "collaboost_full": "Ours, full",
+    "collaboost_main_effects": "Ours, full, main effects",
     "ebm": "EBM",
     "ebm_main_effects": "EBM, main effects",
     "lightgbm": "LightGBM",
@@ -306,13 +310,11 @@ def machine():
 
 
 def headline():
-    groups = ["tuning", "held out"], ["held out"]
-    rows = [(a, b, *(standing(ours, on, *g) for g in groups)) for a, ours, b, on in MATCHES[:3]]
     one, two = (lead(row) for row in timed("16 members") if row["data"] == "generated")
-    default = np.median(list(map(lead, timed("defaults"))))
+    leads = list(map(lead, timed("defaults")))
     return (
-        markdown(["Ours", "Against", "All tables", "Those not tuned on"], rows)
-        + f"\n\nThe default model fits a median of {default:.0f}× faster than EBM's."
+        size_figures.headline_sizes()
+        + f"\n\nThe default model fits {min(leads):.0f} to {max(leads):.0f} times as fast as EBM's."
         f"\nOn 1,000,000 × 28, 16 W-CLB members fit {one:.1f}× faster than in LightGBM or XGBoost"
         f"\non one thread, and {two:.1f}× on two."
     )
@@ -320,7 +322,8 @@ def headline():
 
 def refreshed(text):
     def fill(match):
-        return f"<!-- {match[1]} -->\n{globals()[match[1]]()}\n<!-- end -->"
+        figures = (vars(size_figures) | globals())[match[1]]()
+        return f"<!-- {match[1]} -->\n{figures}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", fill, text, flags=re.DOTALL)
 

@@ -17,6 +17,7 @@ from accuracy import ours as default_model
 from generated import generate
 from interpret.glassbox import ExplainableBoostingClassifier
 from record import read, write
+from size import SETTINGS
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import log_loss
 from stump_peers import STUMPS, fastest_peer, seconds
@@ -234,7 +235,19 @@ def against_ebm():
             yield row(job, name, 2, ours, "EBM", seconds(partial(peers.ebm, *data, **options)))
 
 
-JOBS = ensemble, other_shapes, lone_member, exact, collaboration, default, scoring, against_ebm
+def simplifying():
+    """One training fold of each table, on two threads. The settings take turns."""
+    for name in *TIMED_TABLES.split(), "sonar", "wdbc", "kr_vs_kp", "phoneme", "spambase":
+        table = tables.load(name)
+        train = table.folds()[0][0]
+        data = table.X.iloc[train], table.y[train], table.task, 2
+        fits = [partial(default_model, *data, **options) for options in SETTINGS.values()]
+        times = np.min([list(map(seconds, fits)) for _ in range(3)], axis=0)
+        yield {"data": name} | dict(zip(SETTINGS, times))
+
+
+JOBS = ensemble, other_shapes, lone_member, exact, collaboration, default, scoring
+JOBS += against_ebm, simplifying
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -1,0 +1,127 @@
+"""The tables of docs/size.md, and the others that come from `size.py`."""
+
+import numpy as np
+from record import read
+
+from collaboost.study._paper_tables import markdown
+
+SETTINGS = {
+    "full": "`simplify=False`",
+    "default": "default",
+    "40": "`max_cells=40`",
+    "20": "`max_cells=20`",
+}
+AIMS = {"full": "0", "default": "0.5%", "40": "2.5%", "20": "5%"}
+
+
+def two_class(*parts):
+    return [name for part in parts for name in read("accuracy")["parts"][part]]
+
+
+def median(names, setting, key):
+    found = read("size")["tables"]
+    return np.median([found[name][setting][key] for name in names])
+
+
+def cost(names, setting):
+    found, before = read("size")["tables"], read("release")["tables"]
+    ratios = [found[name][setting]["loss"] / before[name]["loss"] for name in names]
+    return f"{np.median(ratios) - 1:+.1%}".replace("-0.0", "+0.0").replace("-", "−")
+
+
+def sizes():
+    groups = [two_class("tuning", "held out"), two_class("tuning"), two_class("held out")]
+    rows = [
+        (
+            label,
+            *(f"{median(groups[0], setting, key):,.0f}" for key in ("cells", "terms", "pairs")),
+            AIMS[setting],
+            *(cost(names, setting) for names in groups),
+        )
+        for setting, label in SETTINGS.items()
+    ]
+    costs = [f"Cost on all {len(groups[0])}", "On tuning tables", "On held-out tables"]
+    return markdown(["Setting", "Cells", "Terms", "Pairs", "Aim", *costs], rows)
+
+
+def worst_costs():
+    found, before, rows = read("size")["tables"], read("release")["tables"], []
+    for name in two_class("tuning", "held out"):
+        loss, old = found[name]["default"]["loss"], before[name]["loss"]
+        if loss > 1.04 * old and loss > old + 0.005:
+            rows.append(f"{name} ({loss / old - 1:.1%}, {loss - old:.3f})")
+    return f"Tables on which the default loses both 4% and 0.005: {', '.join(rows) or 'none'}."
+
+
+def cards():
+    found, peers = read("size")["tables"], read("card-peers")["losses"]
+
+    def standing(setting, *labels):
+        ours = np.array([found[name][setting]["loss_on_peers_rows"] for name in peers])
+        ratios = ours / [min(each[label] for label in labels) for each in peers.values()]
+        wins = ratios < 1
+        return f"{wins.sum()} of {len(wins)} ({wins.mean():.0%}), {np.median(ratios):.3f}"
+
+    both = "optbinning_20", "fasterrisk_20"
+    rows = [
+        (20, *(standing("20", label) for label in both), standing("20", *both)),
+        (40, standing("40", "optbinning_40"), "not run", standing("40", "optbinning_40")),
+    ]
+    return markdown(["Cells", "optbinning", "FasterRisk", "The better (aim: 85%)"], rows)
+
+
+def size_times():
+    timed, rows = read("speed")["simplifying"], []
+    for setting in "default", "40", "20":
+        ratios = [row[setting] / row["full"] for row in timed]
+        rows.append((SETTINGS[setting], f"{np.median(ratios):.2f}×", f"{max(ratios):.2f}×"))
+    return markdown(["Setting", f"Median of {len(timed)} tables (aim: 1.5×)", "Worst"], rows)
+
+
+def sql_times():
+    by_model = {}
+    for each in read("sql")["queries"]:
+        by_model.setdefault((each["table"], each["simplify"]), []).append(each)
+    rows = [
+        (
+            table,
+            SETTINGS["default" if simplify else "full"],
+            f"{max(each['bytes'] for each in queries) / 1000:,.0f}",
+            *(f"{each['seconds']:.1f}" for each in queries),
+        )
+        for (table, simplify), queries in by_model.items()
+    ]
+    return markdown(["Table", "Setting", "kB", "SQLite", "DuckDB", "PostgreSQL"], rows)
+
+
+def large():
+    found, before, rows = read("size")["tables"], read("release")["tables"], []
+    for name, peers in read("large-peers")["losses"].items():
+        full, default = found[name]["full"], found[name]["default"]
+        losses = [full["loss"], *(peers.get(peer) for peer in ("ebm", "lightgbm", "catboost"))]
+        least = min(filter(None, losses))
+        cells = ["–" if v is None else f"**{v:.4f}**" if v == least else f"{v:.4f}" for v in losses]
+        rise = f"{default['loss'] / before[name]['loss'] - 1:+.1%}".replace("-", "−")
+        rows.append((name, *cells, f"{default['cells']:,.0f}", rise))
+    ours = ["Cells of our default", "Its cost"]
+    return markdown(["Table", "`simplify=False`", "EBM", "LightGBM", "CatBoost", *ours], rows)
+
+
+def headline_sizes():
+    """On the tables where EBM was run."""
+    ebm, scores = read("ebm-sizes")["tables"], read("accuracy")["scores"]
+    found, rows = read("size")["tables"], []
+    held_out = [name for name in two_class("held out") if name in ebm]
+
+    def standing(setting, names):
+        ratios = np.array([found[n][setting]["loss"] / scores[n]["ebm"]["loss"] for n in names])
+        return f"{np.median(ratios):.3f}, lower on {(ratios < 1).sum()} of {len(names)}"
+
+    for setting, label in SETTINGS.items():
+        size = (f"{median(ebm, setting, key):,.0f}" for key in ("cells", "terms"))
+        rows.append((f"Ours, {label}", *size, standing(setting, ebm), standing(setting, held_out)))
+    size = (f"{np.median([each[key] for each in ebm.values()]):,.0f}" for key in ("cells", "terms"))
+    rows.append(("EBM", *size, "1", "1"))
+    return markdown(
+        ["Model", "Cells", "Terms", "Log loss over EBM's", "On tables not tuned on"], rows
+    )
