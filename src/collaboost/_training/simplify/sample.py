@@ -19,6 +19,8 @@ MOST_ROWS, MOST_SCORES, FEWEST_ROWS = 40_000, 300_000, 5_000
 # that trained for longer has more detail, so each so many rounds ask for the table's rows
 # again, and some more.
 ENOUGH_ROWS, ROUNDS_PER_MULTIPLE, MORE_ROWS = (1500, 30_000), 400, 3000
+# New rows differ a little from real ones, so a card gets no more than it needs.
+ROWS_PER_CELL = 200
 # A new row moves between these shares of the way to another. If all moved closer, the sample
 # would have less spread than the table.
 LEAST_SHARE, MOST_SHARE = -0.3, 0.5
@@ -79,11 +81,12 @@ def _thinned(sample: RowSample, scores: Floats, loss: Loss, most: float) -> RowS
 
 
 def with_mixed_rows(
-    sample: RowSample, n_rounds: int, params: BoostingParams, loss: Loss, seed: int
+    sample: RowSample, n_rounds: int, max_cells: int, params: BoostingParams, loss: Loss, seed: int
 ) -> RowSample:
     """Add rows that each lie near a real row, on the line to another. They have no target."""
     n_rows, rng = len(sample.weights), np.random.default_rng(seed)
-    wanted = int(np.clip((n_rows + MORE_ROWS) * n_rounds / ROUNDS_PER_MULTIPLE, *ENOUGH_ROWS))
+    for_detail = (n_rows + MORE_ROWS) * n_rounds / ROUNDS_PER_MULTIPLE
+    wanted = int(np.clip(min(for_detail, float(ROWS_PER_CELL) * max_cells), *ENOUGH_ROWS))
     if (n_new := min(wanted, _most_rows(loss)) - n_rows) <= 0:
         return sample
     new = sample.take(np.resize(rng.permutation(n_rows), n_new))

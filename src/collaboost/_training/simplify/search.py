@@ -12,6 +12,8 @@ FIRST_CELLS_PER_TERM, FEWEST_FIRST_CELLS = 30, 1000
 LENIENCY_CELLS, LENIENCY = (6, 36, 90, 120, 190), (0.1, 0.6, 0.6, 1.0, 2.5)
 UNREADABLE = 1000
 MOST_RESTARTS, MOST_PASSES = 2, 80
+# To swap cells, a model at its limit grows at these shares of its price, and is cut down again.
+SWAP_PRICES = 0.7, 0.4
 DROP = 1e100  # No term is worth this price.
 
 
@@ -82,7 +84,13 @@ def within_limits(problem: Problem, start: Candidate, limits: Limits) -> Candida
     """
     both = _cut_down(problem, start, limits), _build_up(problem, start.price, limits)
     filled = (_fill(problem, each, start.price, limits) for each in both)
-    return min(filled, key=lambda candidate: candidate.divergence)
+    best = min(filled, key=lambda candidate: candidate.divergence)
+    for share in SWAP_PRICES:
+        strongest = np.argsort(-best.tables.gains, kind="stable")
+        larger = problem.refit(best, max(share * best.price, start.price), strongest)
+        swapped = _fill(problem, _cut_down(problem, larger, limits), start.price, limits)
+        best = min(best, swapped, key=lambda candidate: candidate.divergence)
+    return best
 
 
 def _cut_down(problem: Problem, found: Candidate, limits: Limits) -> Candidate:

@@ -102,7 +102,9 @@ def simplify(
     pairs_stay = is_named or (params.interactions is not None and size.limits == UNLIMITED)
     sample = join_samples(boosters.query(sample_block, len(boosters)))
     tables = without_chance_terms(tables, trained.intercepts, sample, loss, evidence_of, pairs_stay)
-    sample = with_mixed_rows(sample, outcome.n_rounds, params, loss, setup.seed)
+    sample = with_mixed_rows(
+        sample, outcome.n_rounds, size.limits.max_cells, params, loss, setup.seed
+    )
     problem = Problem(
         tables,
         trained.intercepts,
