@@ -9,7 +9,8 @@ from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
 LIBRARIES = (
-    "catboost|dask|fasterrisk|interpret|lightgbm|numba|numpy|opencv|optbinning|scikit-learn|xgboost"
+    "catboost|dask|fasterrisk|glum|interpret|lifelines|lightgbm|numba|numpy|opencv|optbinning|"
+    "scikit-learn|xgboost"
 )
 
 
