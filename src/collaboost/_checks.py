@@ -26,6 +26,11 @@ def check_share(name: str, value: object, *, zero: bool, most: float = 1) -> Non
         raise ValueError(f"{name} must be a number {span}; got {value!r}.")
 
 
+def check_between(name: str, value: object, low: float, high: float) -> None:
+    if not (isinstance(value, Real) and low < float(value) < high):
+        raise ValueError(f"{name} must be a number above {low} and below {high}; got {value!r}.")
+
+
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
-from typing import SupportsIndex
+from typing import Protocol, SupportsIndex
 
 LONGEST_QUOTE = 60
 
@@ -54,20 +54,28 @@ def aligned(rows: Sequence[Sequence[object]], indent: str = "  ", n_left: int | 
     return "\n".join((indent + line).rstrip() for line in lines)
 
 
-_row_numbers: ContextVar[Sequence[int] | None] = ContextVar("row_numbers", default=None)
+class RowNumbers(Protocol):
+    def __getitem__(self, index: int, /) -> object: ...
+
+
+_numbering: ContextVar[tuple[RowNumbers | None, str]] = ContextVar("rows", default=(None, ""))
 
 
 def row_name(index: SupportsIndex) -> str:
     """A row of X, as its user knows it."""
-    numbers = _row_numbers.get()
-    return f"row {int(index) if numbers is None else numbers[int(index)]}"
+    numbers, suffix = _numbering.get()
+    return f"row {int(index) if numbers is None else numbers[int(index)]}{suffix}"
+
+
+def rows_named(indices: Sequence[int]) -> str:
+    return row_name(indices[0]) + f", and {len(indices) - 1:,} more" * (len(indices) > 1)
 
 
 @contextmanager
-def rows_numbered(numbers: Sequence[int]) -> Iterator[None]:
+def rows_numbered(numbers: RowNumbers, suffix: str = "") -> Iterator[None]:
     """Within this, messages give the rows these numbers, such as those of a spreadsheet."""
-    token = _row_numbers.set(numbers)
+    token = _numbering.set((numbers, suffix))
     try:
         yield
     finally:
-        _row_numbers.reset(token)
+        _numbering.reset(token)

@@ -11,6 +11,7 @@ from support import ROOT, python
 
 from collaboost import CollaboostRegressor
 from collaboost._losses.base import HeldOutScores
+from collaboost._losses.quantity import ResidualLoss
 from collaboost._losses.registry import log_loss, regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
 
@@ -26,9 +27,9 @@ every_loss = pytest.mark.parametrize("loss", LOSSES, ids=lambda x: f"{x.title}, 
 def objective(loss, scores, target):
     """What the loss's kernel minimises."""
     if loss.title == "Damped absolute error":  # Huber's is not the measure that it stops by.
-        errors = np.abs(scores[:, 0] - target)
-        return np.where(errors < loss.delta, errors**2 / 2, loss.delta * (errors - loss.delta / 2))
-    return loss.deviance(scores, target) / (1 if loss.labels else 2)
+        errors, delta = np.abs(loss.predict(scores) - target), getattr(loss, "inner", loss).delta
+        return np.where(errors < delta, errors**2 / 2, delta * (errors - delta / 2))
+    return loss.deviance(scores, target) / (1 if loss.labels or loss.name == "quantile" else 2)
 
 
 def some_rows(loss, n_rows=60):
@@ -41,6 +42,8 @@ def some_rows(loss, n_rows=60):
 def test_gradients_and_hessians_are_the_numeric_derivatives(loss):
     rng, target, weights = some_rows(loss)
     scores = rng.normal(size=(loss.n_outputs, 60, 16)).astype(np.float32)
+    for at in scores[0], np.exp(scores[0]):  # The pinball loss has no derivative at its kink.
+        scores[0, np.abs(at - target[:, None]) < 1e-3] += 0.01
     in_bag = rng.integers(0, 1 << 16, 60).astype(np.uint16)
     found = np.empty((loss.n_outputs, 60, 32), np.float32)
     loss.derivatives(scores, target, weights, in_bag, found)
@@ -52,8 +55,12 @@ def test_gradients_and_hessians_are_the_numeric_derivatives(loss):
         gradient, hessian = (above - below) / 2e-4, (above - 2 * here + below) / 1e-8
         if loss.n_outputs > 1:
             hessian *= 2  # Twice the diagonal bounds the whole matrix.
-        if loss.title == "Damped absolute error":  # The parabola that touches it from above.
-            hessian = gradient / (at[:, 0] - target)
+        if isinstance(getattr(loss, "inner", loss), ResidualLoss):
+            slope = (loss.predict(at + step) - loss.predict(at - step)) / 2e-4
+            if loss.name == "huber":  # The parabola that touches it from above.
+                hessian = gradient * slope / (loss.predict(at) - target)
+            elif loss.name == "quantile" or loss.link_name == "log":  # Gauss and Newton's.
+                hessian = slope**2
         share = weights * (in_bag >> member & 1)
         np.testing.assert_allclose(found[output, :, member], -share * gradient, 1e-4, 2e-4)
         np.testing.assert_allclose(found[output, :, 16 + member], share * hessian, 1e-4, 2e-4)

@@ -175,3 +175,19 @@ def test_no_cell_of_the_csv_runs_as_a_formula(tmp_path):
         cells = {cell for row in csv.reader(stream) for cell in row}
     assert "'=SUM(A1)" in cells
     assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+
+
+@pytest.mark.parametrize("link", ["identity", "log"])
+def test_an_exposure_multiplies_the_prediction(engine, link):
+    X, _, logit = applicants(300)
+    X["years' cover"] = np.arange(300) % 4 / 2
+    estimator = CollaboostRegressor(link=link, exposure="years' cover", random_state=0)
+    model = estimator.fit(X, np.abs(logit) * X["years' cover"]).model_
+    assert_matches(engine, model, X)
+    for wrong in -1.0, np.nan:
+        X.loc[0, "years' cover"] = wrong
+        if isinstance(engine, Onnx):
+            assert np.isnan(engine.predict(model, X)[0]).tolist() == [True] + [False] * 299
+        else:
+            with pytest.raises(Exception, match="must be a number of 0 or more"):
+                engine.predict(model, X)

@@ -25,6 +25,12 @@ class Method(StrEnum):
 LossName = StrEnum("LossName", LOSS_NAMES)  # type: ignore[misc]
 
 
+class LinkName(StrEnum):
+    identity = "identity"
+    log = "log"
+    auto = "auto"
+
+
 class Exchange(StrEnum):
     peer_review = "peer_review"
 
@@ -41,6 +47,7 @@ PAPER_CLASSES = {
     Method.gentle: "GentleBoostClassifier",
 }
 AUTO, PAPER = "The auto method", "The paper's methods"
+FOR_REGRESSION = {"loss", "link", "exposure", "prediction_intervals"}
 FLAGS = {"monotone": "increasing or --decreasing"}
 
 
@@ -58,7 +65,11 @@ class EstimatorOptions:
         kind: type[AdditiveEstimator] = getattr(collaboost, PAPER_CLASSES.get(self.method, name))
         accepted = inspect.signature(kind).parameters
         for key in self.given.keys() - accepted.keys():
-            task = " in regression" if is_regression else " in classification" * (key == "loss")
+            task = (
+                " in regression"
+                if is_regression
+                else " in classification" * (key in FOR_REGRESSION)
+            )
             flag = FLAGS.get(key, key.replace("_", "-"))
             raise ValueError(f"--{flag} does not apply to --method {self.method}{task}.")
         seeding = {"random_state": seed} if "random_state" in accepted else {}
@@ -125,6 +136,19 @@ def _gather(
     ] = None,
     exchange: Annotated[Exchange | None, option(AUTO, "Trade rows between --subsets.")] = None,
     loss: Annotated[LossName | None, option(AUTO, "For regression. Default: squared.")] = None,
+    link: Annotated[
+        LinkName | None,
+        option(AUTO, "Under log, terms are factors. Default: the loss's usual one."),
+    ] = None,
+    power: Annotated[
+        float | None, option(AUTO, "For --loss tweedie. Default: 1.5.", metavar="P")
+    ] = None,
+    quantile: Annotated[
+        float | None, option(AUTO, "For --loss quantile. Default: 0.5.", metavar="SHARE")
+    ] = None,
+    exposure: Annotated[
+        str | None, option(AUTO, "The target is a total over this much.", metavar="COLUMN")
+    ] = None,
     learning_rate: Annotated[
         str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
     ] = None,
@@ -143,8 +167,15 @@ def _gather(
     ] = None,
     loss_on: Annotated[LossOn | None, option(PAPER, "Where S-CLB judges a swap.")] = None,
 ) -> EstimatorOptions:
+    for flag, value, owner in ("power", power, "tweedie"), ("quantile", quantile, "quantile"):
+        if value is not None and loss != owner:
+            raise ValueError(f"--{flag} needs --loss {owner}.")
     plain = {
         "loss": loss and loss.value,
+        "link": link and link.value,
+        "power": power,
+        "exposure": exposure,
+        "quantile": quantile,
         "exchange": exchange and exchange.value,
         "simplify": simplify,
         "max_cells": max_cells,

@@ -6,7 +6,7 @@ from typing import Annotated
 from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.options import Data, Model, StoredTarget, Strict, Weight, option, reads_files
 from collaboost._cli.predict import Offset
-from collaboost._messages import aligned, counted, shortened
+from collaboost._messages import aligned, counted, rows_numbered, shortened
 from collaboost.io._options import ReadOptions
 
 MOST_CLASSES_SHOWN = 12
@@ -26,6 +26,7 @@ def evaluate(
 ) -> None:
     """Measure a saved model on new labelled rows."""
     from collaboost._cli.scoring_data import read_for_model
+    from collaboost._model.export.text import per_exposure
     from collaboost._model.held_out import is_training_set
     from collaboost._model.model import load
 
@@ -34,15 +35,17 @@ def evaluate(
         data, reading, model, target, weight, offset, needs_target=True
     ).labelled_rows()
     assert rows.y is not None
-    quality = model.evaluate(
-        rows.X, rows.y, sample_weight=rows.weights, offset=rows.offset, strict=strict
-    )
+    with rows_numbered(rows.rows):
+        quality = model.evaluate(
+            rows.X, rows.y, sample_weight=rows.weights, offset=rows.offset, strict=strict
+        )
     if is_training_set(model, model._scorer.read(rows.X)):
         say("Warning: these are the training rows, whose scores flatter any model.")
     if as_json:
         print(json.dumps({"rows": quality["rows"], **quality["metrics"]}))
         return
-    print(f"Quality on {counted(quality['rows'], 'row')}:\n{aligned(metric_rows(quality))}")
+    print(f"Quality on {counted(quality['rows'], 'row')}{per_exposure(model)}:")
+    print(aligned(metric_rows(quality)))
     if 0 < len(model._loss.labels) <= MOST_CLASSES_SHOWN:
         labels = [shortened(str(label), 20) for label in model._loss.labels]
         counts = [

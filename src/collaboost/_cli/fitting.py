@@ -45,7 +45,7 @@ def fit(
     labels = [] if rows.is_regression else np.unique(rows.y).tolist()
     resolve_names(estimator, rows.X.columns, labels, reading.fold_case)
     arguments: dict[str, object] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
-    with compile_notice(True), rows_numbered(rows.row_numbers.to_list()):
+    with compile_notice(True), rows_numbered(rows.row_numbers):
         if subsets:
             arguments["subsets"] = _read_subsets(subsets, rows.labelled)
         if validation:
@@ -66,6 +66,8 @@ def resolve_names(
     options, names = estimator.get_params(), Spellings(columns, fold_case)
     if monotone := options.get("monotone"):
         estimator.monotone = {find_column(names, name): sign for name, sign in monotone.items()}
+    if (exposure := options.get("exposure")) is not None:
+        estimator.exposure = find_column(names, exposure)
     if isinstance(pairs := options.get("interactions"), list):
         estimator.interactions = [_split_pair(text, names) for text in pairs]
     if isinstance(weights := options.get("class_weight"), dict):

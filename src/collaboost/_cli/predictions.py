@@ -8,7 +8,7 @@ import polars as pl
 from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
 from collaboost._features.unusual_values import UnusualValues
-from collaboost._messages import quoted
+from collaboost._messages import quoted, rows_numbered
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
 from collaboost.io._column_parser import writable
@@ -45,7 +45,8 @@ def predict_file(
             scores = model._scores(
                 rows, matched.numbers(batch, matched.offset), None, request.n_jobs
             )
-            columns = [model._predictions(scores, request.threshold).tolist()]
+            with rows_numbered(batch.rows):
+                columns = [model._predictions(rows, scores, request.threshold).tolist()]
             columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
             results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
             if request.n_reasons and model.terms:

@@ -8,6 +8,7 @@ import typer
 from collaboost._cli.messages import say
 from collaboost._cli.options import Model, StoredTarget, Weight, check_output, option, reads_files
 from collaboost._cli.predict import Offset
+from collaboost._messages import rows_numbered
 from collaboost.io._options import ReadOptions
 
 
@@ -50,5 +51,6 @@ def report(
         if rows.labelled is not None and rows.labelled.any():
             rows = rows.labelled_rows()
             measured = NewRows(rows.X, rows.y, rows.weights, rows.offset, None)
-    write_page(model, output, measured, explained, max_terms)
+    with rows_numbered(rows.rows if data is not None else ()):
+        write_page(model, output, measured, explained, max_terms)
     say(f"Wrote the report to {output}")

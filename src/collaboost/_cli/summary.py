@@ -18,6 +18,7 @@ from collaboost._features.feature import Feature, describe_values
 from collaboost._features.missing_codes import likely_codes
 from collaboost._losses.metrics import Quality
 from collaboost._messages import aligned, counted, listed, quoted, shortened
+from collaboost._model.export.text import per_exposure
 from collaboost._model.model import AdditiveModel
 from collaboost._warnings import CollaboostWarning
 
@@ -54,7 +55,9 @@ def describe_columns(
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
         features = [f for f in features if f.kind != "numeric"][: 10 * COLUMNS_LISTED]
     lines: list[tuple[str, ...]] = [
-        (shortened(f.name, 40), f.unit or f.kind, _contents(f, missing.get(f.name, 0)))
+        (shortened(f.name, 40), "exposure", "")
+        if f.name == model.exposure
+        else (shortened(f.name, 40), f.unit or f.kind, _contents(f, missing.get(f.name, 0)))
         for f in features
     ]
     if rest := len(model.features) - len(features):
@@ -126,9 +129,8 @@ def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Pat
         held_out = "out of bag", model.diagnostics["out_of_bag"]
     if held_out:
         words, quality = held_out
-        print(
-            f"Quality {words} ({counted(quality['rows'], 'row')}):\n{aligned(metric_rows(quality))}"
-        )
+        print(f"Quality {words} ({counted(quality['rows'], 'row')}){per_exposure(model)}:")
+        print(aligned(metric_rows(quality)))
     else:
         print("There are too few rows to measure held-out quality.")
     print(model)

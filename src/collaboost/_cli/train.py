@@ -4,7 +4,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.estimator_options import AUTO, EstimatorOptions, takes_estimator
+from collaboost._cli.estimator_options import (
+    AUTO,
+    FOR_REGRESSION,
+    EstimatorOptions,
+    takes_estimator,
+)
 from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
@@ -67,7 +72,7 @@ def train(
     from collaboost._cli import fitting, summary
     from collaboost._cli.training_data import Roles, read_training_data
 
-    if task is None and "loss" in choice.given:
+    if task is None and FOR_REGRESSION & choice.given.keys():
         task = Task.regression
     roles = Roles(target, weight, group, offset)
     if scheduler:

@@ -15,6 +15,7 @@ from collaboost import _pickles
 from collaboost._arrays import Floats, Values
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.table import TableLike
+from collaboost._features.validation import Input
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback, compile_notice, progress
 from collaboost._training.dataset import Dataset, DataSpec
@@ -102,18 +103,23 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             for name, value in options.items()
         }
 
-    def _scores(self, X: TableLike, offset: ArrayLike | None, strict: bool) -> Floats:
+    def _read(self, X: TableLike) -> Input:
         if "model_" not in vars(self):  # scikit-learn's check costs more than scoring a row.
             check_is_fitted(self, "model_")
-        rows = self.model_._scorer.read(X, type(self).__name__)
+        return self.model_._scorer.read(X, type(self).__name__)
+
+    def _scores(self, X: TableLike, offset: ArrayLike | None, strict: bool) -> Floats:
+        rows = self._read(X)
         return self.model_._scores(rows, offset, strict, self.n_jobs)
 
     def predict(
         self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False
     ) -> Values:
         """Each row's likeliest class, or its expected value. See `AdditiveModel`."""
-        scores = self._scores(X, offset, strict)
-        return self.model_._predictions(scores)
+        rows = self._read(X)
+        return self.model_._predictions(
+            rows, self.model_._scores(rows, offset, strict, self.n_jobs)
+        )
 
     @property
     def feature_importances_(self) -> Floats:

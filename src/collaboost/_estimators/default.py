@@ -15,7 +15,7 @@ from collaboost._losses.registry import log_loss, regression_class, regression_l
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._training.dataset import DataSpec
 from collaboost._training.newton.constraints import ClassWeight, Interactions, Monotone
-from collaboost._training.newton.fit import NewtonOptions
+from collaboost._training.newton.start import NewtonOptions
 
 
 class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
@@ -134,9 +134,22 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
 
     Parameters
     ----------
-    loss : {"squared", "huber", "poisson"}, default="squared"
+    loss : {"squared", "huber", "quantile", "poisson", "tweedie", "gamma"}, default="squared"
         Huber's loss resists outliers in the target, and sets its own bend. The Poisson loss is
-        for counts and rates: its terms add up to the log of the prediction.
+        for counts, the Tweedie loss for amounts that are often 0, and the gamma loss for amounts
+        that never are. Those three reproduce the total of the training targets.
+    link : {"identity", "log", "auto"} or None, default=None
+        Under "log", terms are factors. None is "identity" for the first three losses, and "log"
+        for the rest, which take no other. "auto" trains under each link that the loss and the
+        target allow, and keeps the one with the lower held-out loss.
+    power : float, default=1.5
+        The Tweedie loss's, between 1 (Poisson) and 2 (gamma).
+    quantile : float, default=0.5
+        The share of targets that the quantile loss wants below its predictions. ``oob_score_``
+        is then the share by which the pinball loss is below a constant's.
+    exposure : str or int, optional
+        A column of X that says how much each row observed, such as years on cover. `y` and the
+        predictions are then totals, and the terms and the metrics are for one unit of it.
 
     Examples
     --------
@@ -150,6 +163,10 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self,
         *,
         loss: str = "squared",
+        link: Literal["identity", "log", "auto"] | None = None,
+        power: float = 1.5,
+        quantile: float = 0.5,
+        exposure: str | int | None = None,
         simplify: bool = True,
         max_terms: int | None = None,
         max_cells: int | None = None,
@@ -163,6 +180,10 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         random_state: RandomState = None,
     ) -> None:
         self.loss = loss
+        self.link = link
+        self.power = power
+        self.quantile = quantile
+        self.exposure = exposure
         self.simplify = simplify
         self.max_terms = max_terms
         self.max_cells = max_cells
@@ -178,15 +199,27 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if isinstance(self.loss, str) and self.loss in LOSS_NAMES:
-            tags.target_tags.positive_only = not regression_class(self.loss).takes_negatives
+            takes_negatives = regression_class(self.loss).takes_negatives and self.link != "log"
+            tags.target_tags.positive_only = not takes_negatives
         return tags
 
     def _check_options(self) -> None:
         super()._check_options()
+        if self.link is not None:
+            check_choice("link, unless None,", self.link, ["identity", "log", "auto"])
         self._make_loss()
 
     def _make_loss(self) -> RegressionLoss:
-        return regression_loss(self.loss, None, self.get_params())
+        link = None if self.link == "auto" else self.link
+        return regression_loss(self.loss, link, vars(self))
+
+    def _options(self, given: FitArguments) -> NewtonOptions:
+        options, others = super()._options(given), regression_class(self.loss).links[1:]
+        if self.link != "auto" or not others:
+            return options
+        other = regression_loss(self.loss, others[0].name, vars(self))
+        return replace(options, other_link=other)
 
     def _data_spec(self) -> DataSpec:
-        return self._spec(has_classes=False, make_loss=lambda _: self._make_loss())
+        spec = self._spec(has_classes=False, make_loss=lambda _: self._make_loss())
+        return spec._replace(exposure=self.exposure)

@@ -20,7 +20,8 @@ from collaboost._training.newton.constraints import (
     Interactions,
     Monotone,
 )
-from collaboost._training.newton.fit import NewtonOptions, fit_newton
+from collaboost._training.newton.fit import fit_newton
+from collaboost._training.newton.start import NewtonOptions
 from collaboost._training.newton.validation_set import Validation
 from collaboost._training.simplify.problem import NO_LIMIT, Limits
 from collaboost._training.simplify.simplify import SizeOptions

@@ -133,3 +133,15 @@ def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Floats:
     if not np.isfinite(values).all():
         raise ValueError("offset has missing or infinite values.")
     return values
+
+
+def as_quantity(y: Values) -> Floats:
+    if y.dtype.kind in "mM":
+        raise ValueError("The target y holds dates or durations. Turn it into a number.")
+    try:
+        numbers = y.astype(np.float64)
+    except (ValueError, TypeError):
+        raise ValueError("The target y of a regression must be numbers.") from None
+    if not np.isfinite(numbers).all():
+        raise ValueError("The target y contains NaN or infinity.")
+    return numbers

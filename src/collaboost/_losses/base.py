@@ -1,12 +1,13 @@
 """`Loss`: all that training, scoring and the exports need to know about a family of outcome."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
+from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Values
 from collaboost._losses.links import Link, LinkName
 from collaboost._losses.metrics import Quality
 
@@ -56,6 +57,14 @@ class HeldOutScores(NamedTuple):
         )
 
 
+class ScoredRows(NamedTuple):
+    """Some held-out rows during training, on the engine's scale."""
+
+    scores: Floats  # of the first output
+    target: Floats
+    weights: Floats
+
+
 class Calibration(NamedTuple):
     """A factor for all terms, and an addition to the intercept."""
 
@@ -95,6 +104,7 @@ class Loss(ABC):
     pair_resolution: ClassVar[int] = 1
     # A loss below this share of a constant's counts as that much, or training might never end.
     least_loss_share: ClassVar[float] = 0.3
+    target_rule: ClassVar[str] = ""  # what `is_out_of_range` asks for, as the start of a sentence
 
     @property
     def n_outputs(self) -> int:
@@ -119,8 +129,9 @@ class Loss(ABC):
     def encode(self, y: Values) -> Target:
         """The caller's target as numbers."""
 
-    def check_target(self, target: Target) -> None:  # noqa: B027
-        """Refuse a target that cannot be trained on."""
+    def is_out_of_range(self, target: Target) -> Booleans:
+        """The rows that cannot be trained on."""
+        return np.zeros(len(target), bool)
 
     def strata(self, target: Target) -> Integers:
         """Numbers from 0. Each bag gets its share of the rows with each number."""
@@ -154,8 +165,8 @@ class Loss(ABC):
     def deviance(self, scores: Floats, target: Floats) -> Floats:
         """Each row's loss, by which training stops."""
 
-    def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
-        """The loss for the next rounds, and the dispersion, given some held-out residuals."""
+    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
+        """The loss for the next rounds, and the dispersion."""
         return self, mean_deviance
 
     def penalty_scale(self, dispersion: float) -> float:
@@ -172,6 +183,13 @@ class Loss(ABC):
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         return Calibration(1.0, np.zeros(self.n_outputs))
+
+    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+        """An addition to the intercept of the finished model, whether simplified or not.
+
+        `total_ratio` gives the training rows' total target over their total prediction.
+        """
+        return 0.0
 
     # Simplifying, on the engine's scale. By default, scores are matched by least squares.
 
@@ -231,6 +249,16 @@ class Loss(ABC):
     def output_labels(self) -> list[Label]:
         """The classes that have a score of their own."""
         return self.labels[-self.n_outputs :]
+
+    @property
+    def factor_name(self) -> str | None:
+        """What the exponential of a term's value is called, if terms are shown as factors."""
+        return None
+
+    def how_terms_combine(self, subject: str | None) -> str:
+        if self.factor_name is None:
+            return f"Effects add up to: {self.scale_name(subject)}"
+        return f"Factors multiply to: {subject or 'the target'}"
 
     @abstractmethod
     def scale_name(self, subject: str | None) -> str:

@@ -8,7 +8,15 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers, Target, Values
 from collaboost._features.target import indices_among
-from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, LossFields, Scaling
+from collaboost._losses.base import (
+    Calibration,
+    HeldOutScores,
+    Label,
+    Loss,
+    LossFields,
+    Scaling,
+    ScoredRows,
+)
 from collaboost._losses.metrics import Quality, calibration_curve, roc_curve
 from collaboost._messages import listed, quoted, shortened
 
@@ -57,7 +65,7 @@ class LogLoss(Loss):
             start -= np.average(offset, axis=0, weights=weights)
         return Scaling(start=start)
 
-    def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
+    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
         return self, 1.0
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:

@@ -15,6 +15,7 @@ class Link:
 
     name: ClassVar[LinkName] = "identity"
     reading_hint: ClassVar[str] = ""
+    factor_name: ClassVar[str | None] = None
 
     def inverse(self, score: Expression, exp: Callable[[Expression], Expression]) -> Expression:
         return score
@@ -26,7 +27,8 @@ class Link:
 @dataclass(frozen=True)
 class LogLink(Link):
     name = "log"
-    reading_hint = "Scores are logarithms, so +0.7 doubles the prediction."
+    reading_hint = "Scores are logarithms, so terms are shown as factors of the prediction."
+    factor_name = "Factor"
 
     def inverse(self, score: Expression, exp: Callable[[Expression], Expression]) -> Expression:
         return exp(score)

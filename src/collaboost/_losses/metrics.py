@@ -16,6 +16,12 @@ METRIC_NAMES = {
     "mae": "mean absolute error",
     "r2": "R²",
     "poisson_deviance": "Poisson deviance",
+    "gamma_deviance": "gamma deviance",
+    "tweedie_deviance": "Tweedie deviance",
+    "pinball_loss": "pinball loss",
+    "pinball_skill": "its fall from a constant's",
+    "gini": "Gini",
+    "share_below": "share at or below",
 }
 
 
@@ -36,6 +42,7 @@ class Quality(TypedDict):
     metrics: dict[str, float]
     calibration: list[CalibrationCurve]
     confusion: NotRequired[list[list[float]]]
+    lift: NotRequired[CalibrationCurve]
     roc: NotRequired[list[RocCurve | None]]
 
 
@@ -56,9 +63,15 @@ def roc_curve(scores: Floats, is_positive: Booleans, weights: Floats) -> RocCurv
 
 
 def calibration_curve(
-    predicted: Floats, observed: Target | Booleans, weights: Floats
+    predicted: Floats, observed: Target | Booleans, weights: Floats, by_weight: bool = False
 ) -> CalibrationCurve:
-    edges = np.quantile(predicted, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS)
+    """In groups of about equal rows, or of equal weight."""
+    shares = np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS
+    edges = (
+        np.quantile(predicted, shares, weights=weights, method="inverted_cdf")
+        if by_weight
+        else np.quantile(predicted, shares)
+    )
     group = np.searchsorted(edges, predicted)
     sizes = np.bincount(group, weights)
     used = sizes > 0
@@ -67,3 +80,15 @@ def calibration_curve(
         "observed": (np.bincount(group, weights * observed)[used] / sizes[used]).tolist(),
         "weight": sizes[used].tolist(),
     }
+
+
+def with_lift(quality: Quality, predicted: Floats, rates: Target, exposures: Floats) -> Quality:
+    """Gini is twice the area between the diagonal and the share of the target that falls in each
+    share of the exposure, from the lowest prediction up."""
+    metrics, amounts = dict(quality["metrics"]), rates * exposures
+    if amounts.any() and amounts.min() >= 0:
+        rank = np.unique(predicted, return_inverse=True)[1]
+        across, up = (np.append(0, np.cumsum(np.bincount(rank, w))) for w in (exposures, amounts))
+        metrics["gini"] = float(1 - 2 * np.trapezoid(up / up[-1], across / across[-1]))
+    lift = calibration_curve(predicted, rates, exposures, by_weight=True)
+    return quality | {"metrics": metrics, "lift": lift}

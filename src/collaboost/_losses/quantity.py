@@ -1,14 +1,16 @@
 """What the losses of a quantity share. `regression/` has a file for each."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
 import numpy as np
 
 from collaboost._arrays import Floats, Target, Values
-from collaboost._losses.base import Loss, LossFields, OutputWriter, Result, Scaling
-from collaboost._losses.links import IDENTITY, Link, LinkName
+from collaboost._features.target import as_quantity
+from collaboost._losses.base import HeldOutScores, Loss, LossFields, OutputWriter, Result, Scaling
+from collaboost._losses.links import IDENTITY, LOG, Link, LinkName
 from collaboost._losses.metrics import Quality, calibration_curve
 
 LARGEST_TARGET = 1e15  # on the engine's scale, so that its square fits a float32
@@ -35,15 +37,7 @@ class RegressionLoss(Loss):
         return {"link": self.link.name, "classes": None, "loss": {"name": self.name, **parameters}}
 
     def encode(self, y: Values) -> Target:
-        if y.dtype.kind in "mM":
-            raise ValueError("The target y holds dates or durations. Turn it into a number.")
-        try:
-            numbers = y.astype(np.float64)
-        except (ValueError, TypeError):
-            raise ValueError("The target y of a regression must be numbers.") from None
-        if not np.isfinite(numbers).all():
-            raise ValueError("The target y contains NaN or infinity.")
-        return numbers
+        return as_quantity(y)
 
     def predict(self, scores: Floats) -> Floats:
         return self.link.inverse(scores[:, 0], np.exp)
@@ -70,6 +64,10 @@ class RegressionLoss(Loss):
     def write_outputs(self, writer: OutputWriter[Result]) -> Result:
         return writer.quantity(self.link)
 
+    @property
+    def factor_name(self) -> str | None:
+        return self.link.factor_name
+
     def scale_name(self, subject: str | None) -> str:
         return self.link.scale_name(subject or "the target")
 
@@ -82,7 +80,12 @@ class RegressionLoss(Loss):
 
 
 class ResidualLoss(RegressionLoss):
-    """A loss of the target less the score, so an offset and the scale go into the target."""
+    """A loss of the target less the score, so an offset and the scale go into the target.
+
+    It is written for the identity link. `LogLinked` gives it the other.
+    """
+
+    links: ClassVar[tuple[Link, ...]] = (IDENTITY, LOG)
 
     @property
     def max_leaf_value(self) -> float:
@@ -90,6 +93,10 @@ class ResidualLoss(RegressionLoss):
 
     @abstractmethod
     def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling: ...
+
+    def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+        """`last_shift`, under a log link."""
+        return 0.0
 
     def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
         return self.scaling_of(_less_offset(target, offset), weights)
@@ -104,3 +111,10 @@ class ResidualLoss(RegressionLoss):
 
 def _less_offset(target: Target, offset: Floats | None) -> Floats:
     return np.asarray(target - (0.0 if offset is None else offset[:, 0]), np.float64)
+
+
+def log_mean_exp(offset: Floats | None, weights: Floats) -> float:
+    if offset is None:
+        return 0.0
+    top = offset.max()
+    return float(top + np.log(np.average(np.exp(offset[:, 0] - top), weights=weights)))

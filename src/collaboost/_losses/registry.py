@@ -9,9 +9,10 @@ from collaboost._checks import check_choice
 from collaboost._losses.base import Loss, LossEntry
 from collaboost._losses.binomial import BinomialLoss
 from collaboost._losses.classification import LogLoss
-from collaboost._losses.links import Link
+from collaboost._losses.links import IDENTITY, LOG, Link
+from collaboost._losses.log_linked import LogLinked
 from collaboost._losses.multinomial import MultinomialLoss
-from collaboost._losses.quantity import RegressionLoss
+from collaboost._losses.quantity import RegressionLoss, ResidualLoss
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._messages import quoted
 
@@ -39,6 +40,8 @@ def regression_loss(
     if link is not None and link not in links:
         raise ValueError(f"The {name} loss takes the {' or '.join(map(str, links))} link.")
     parameters = {f.name: options[f.name] for f in fields(kind) if f.kw_only}
+    if issubclass(kind, ResidualLoss) and link == LOG.name:
+        return LogLinked(LOG, kind(IDENTITY, **parameters))
     return kind(links.get(link, kind.links[0]), **parameters)
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
+from collaboost._features.exposure import as_rates, checked_exposures
 from collaboost._features.feature import Feature
-from collaboost._features.target import check_offset
+from collaboost._features.target import check_offset, scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import Loss, LossEntry
 from collaboost._losses.links import LinkName
+from collaboost._losses.metrics import Quality, with_lift
 from collaboost._losses.registry import find_loss
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.scoring import Scorer
@@ -34,6 +36,7 @@ class ModelCore:
     info: ModelInfo = field(default_factory=ModelInfo)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     loss: LossEntry | None = None
+    exposure: str | None = None
 
     @cached_property
     def _loss(self) -> Loss:
@@ -75,10 +78,31 @@ class ModelCore:
             warn("The model was trained with an offset, and none is given: it is taken as 0.")
         return self._loss.settle(scores)
 
-    def _predictions(self, scores: Floats, threshold: float | None = None) -> Values:
-        if threshold is None:
-            return self._loss.predict(scores)
-        return self._loss.predict_above(scores, threshold)
+    @cached_property
+    def _exposure_index(self) -> int | None:
+        numeric = {f.name: i for i, f in enumerate(self.features) if f.kind == "numeric"}
+        if self.exposure is not None and (self.exposure not in numeric or self._loss.labels):
+            raise ValueError("The exposure is not a numeric feature of a regression.")
+        return None if self.exposure is None else numeric[self.exposure]
+
+    def _exposures(self, rows: Input) -> Floats:
+        return checked_exposures(rows.values[:, self._exposure_index], str(self.exposure))
+
+    def _predictions(self, rows: Input, scores: Floats, threshold: float | None = None) -> Values:
+        if threshold is not None:
+            return self._loss.predict_above(scores, threshold)
+        predicted = self._loss.predict(scores)
+        return predicted if self.exposure is None else predicted * self._exposures(rows)
+
+    def _measure(self, rows: Input, scores: Floats, y: Values, weights: Floats) -> Quality:
+        if self.exposure is None:
+            return self._loss.measure(scores, self._loss.encode(y), weights)
+        rates, weights = as_rates(y, weights, self._exposures(rows))
+        if not (kept := weights > 0).any():
+            raise ValueError("No row has any exposure.")
+        scores, rates, weights = scores[kept], rates[kept], scaled_to_mean_one(weights[kept])
+        quality = self._loss.measure(scores, rates, weights)
+        return with_lift(quality, self._loss.predict(scores), rates, weights)
 
     def _contributions(self, rows: Input, strict: bool | None) -> Floats:
         """Rows × terms × outputs."""

@@ -105,7 +105,10 @@ def _check_sizes(curve: SizeCurve) -> None:
 
 def _check_quality(quality: Quality, n_classes: int) -> None:
     _lists([quality["rows"], *quality["metrics"].values()])
-    for curve in list.copy(quality["calibration"]):
+    for curve in [
+        *list.copy(quality["calibration"]),
+        *([quality["lift"]] if "lift" in quality else []),
+    ]:
         _lists(curve["predicted"], curve["observed"], curve["weight"])
     if not n_classes:
         return

@@ -53,6 +53,8 @@ class AdditiveModel(ModelCore):
         The labels, or None for regression.
     loss : dict or None
         A regression's loss: its ``name`` and any parameters.
+    exposure : str or None
+        A feature that multiplies each prediction. Scores and metrics are for one unit of it.
     n_cells : int
         The model's size: the distinct values of its terms that training rows fall in.
     info : dict
@@ -116,8 +118,8 @@ class AdditiveModel(ModelCore):
         With a `threshold`, the second of two classes is predicted where its probability is
         above that.
         """
-        scores = self._scores(self._scorer.read(X), offset, strict, n_jobs)
-        return self._predictions(scores, threshold)
+        rows = self._scorer.read(X)
+        return self._predictions(rows, self._scores(rows, offset, strict, n_jobs), threshold)
 
     def predict_proba(
         self,
@@ -144,6 +146,7 @@ class AdditiveModel(ModelCore):
 
         ``reason_1`` names the term, ``reason_1_value`` gives the row's value in it, and
         ``reason_1_effect`` the contribution; with three or more classes, to the predicted one.
+        Under a log link, ``reason_1_factor`` is its exponential.
         """
         from collaboost._model.reasons import top_reasons
 
@@ -164,11 +167,12 @@ class AdditiveModel(ModelCore):
         ``"metrics"`` has accuracy, log_loss and auc, or rmse, mae and r2. The other entries
         hold the confusion matrix and the points of the ROC and calibration curves.
         """
-        scores = self._scores(self._scorer.read(X), offset, strict, None)
+        rows = self._scorer.read(X)
+        scores = self._scores(rows, offset, strict, None)
         if len(scores) == 0:
             raise ValueError("X has no rows.")
-        target = self._loss.encode(check_target(y, len(scores)))
-        return self._loss.measure(scores, target, relative_weights(sample_weight, len(scores)))
+        weights = relative_weights(sample_weight, len(scores))
+        return self._measure(rows, scores, check_target(y, len(scores)), weights)
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""

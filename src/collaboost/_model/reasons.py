@@ -25,4 +25,7 @@ def top_reasons(model: ModelCore, rows: Input, scores: Floats, count: int) -> pl
         columns[f"reason_{rank}"] = names.gather(terms)
         columns[f"reason_{rank}_value"] = pl.Series(values.tolist(), dtype=pl.String)
         columns[f"reason_{rank}_effect"] = pl.Series(effects[every_row, terms])
+    # They come last, so that the other columns are in the same places under any link.
+    for rank in range(1, ranked.shape[1] + 1) if model._loss.factor_name else ():
+        columns[f"reason_{rank}_factor"] = columns[f"reason_{rank}_effect"].exp()
     return pl.DataFrame(columns)

@@ -19,6 +19,7 @@ from collaboost._features.fingerprints import fingerprints
 from collaboost._features.target import check_offset
 from collaboost._features.validation import encode
 from collaboost._losses.base import Loss
+from collaboost._messages import rows_named
 from collaboost._training.training_set import TrainingSet, bin_values
 
 
@@ -74,6 +75,7 @@ class DatasetInfo:
     n_given: int
     uses_offset: bool
     mean_weight: float  # as the caller gave them
+    exposure: str | None  # If there is one, the targets are rates, and the weights include it.
 
 
 class DataSpec(NamedTuple):
@@ -83,6 +85,7 @@ class DataSpec(NamedTuple):
     has_classes: bool
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
     finds_copies: bool = False
+    exposure: str | int | None = None
 
 
 class Dataset(Protocol):
@@ -116,8 +119,10 @@ def bin_training_rows(
     finds_copies: bool,
 ) -> BinnedRows:
     """All or part of a training set of `n_rows`, with its weights as they were given."""
-    target = loss.encode(data.target)
-    loss.check_target(target)
+    target, numbers = loss.encode(data.target), data.keep(np.arange(data.n_given))
+    if (is_wrong := loss.is_out_of_range(target)).any():
+        wrong = (data.first + numbers[is_wrong]).tolist()
+        raise ValueError(f"{loss.target_rule}. See {rows_named(wrong)}.")
     shape = data.n_given, loss.n_outputs
     values, offsets = encode(data.table, features), None
     if offset is not None:
@@ -128,7 +133,7 @@ def bin_training_rows(
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
         offset=offsets,
-        numbers=data.keep(np.arange(data.n_given, dtype=position_type(data.n_given))),
+        numbers=numbers.astype(position_type(data.n_given)),
     )
 
 

@@ -10,6 +10,7 @@ from collaboost._compute.memory import memory_limit
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import Rows
 from collaboost._engine.gentle.row_store import GroupNeeds, LocalRowStore, RowStore
+from collaboost._features.exposure import without_bins
 from collaboost._features.inference import infer_features
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
@@ -57,7 +58,7 @@ def read_dataset(
     groups: ArrayLike | None = None,
     offset: ArrayLike | None = None,
 ) -> LocalDataset:
-    data = read_rows(X, y, sample_weight)
+    data = read_rows(X, y, sample_weight, spec.exposure)
     if data.n_given == 0:
         raise ValueError("X has no rows.")
     mean_weight = 1.0
@@ -68,6 +69,7 @@ def read_dataset(
     features = infer_features(
         data.table, spec.binning(data.n_rows, len(loss.labels)), threads, data.weights
     )
+    features, exposure = without_bins(features, spec.exposure)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.finds_copies)
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
@@ -82,5 +84,6 @@ def read_dataset(
         n_given=data.n_given,
         uses_offset=offset is not None,
         mean_weight=mean_weight,
+        exposure=exposure,
     )
     return LocalDataset(info, rows, threads)

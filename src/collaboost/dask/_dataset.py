@@ -15,6 +15,7 @@ from collaboost._compute.threads import ONE_THREAD
 from collaboost._engine.binned_matrix import code_type
 from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
+from collaboost._features.exposure import without_bins
 from collaboost._features.feature import Feature
 from collaboost._features.target import refuse_missing
 from collaboost._losses.base import Loss
@@ -42,10 +43,11 @@ class _Binning(NamedTuple):
     heaviest: float
     mean_weight: float
     finds_copies: bool
+    exposure: str | None
 
 
 def _bin(partition: Partition, first: int, plan: _Binning) -> BinnedRows:
-    data = read_partition(partition)
+    data = read_partition(partition, plan.exposure, first)
     rows = bin_training_rows(
         data, plan.features, plan.loss, plan.n_rows, ONE_THREAD, partition.offset, plan.finds_copies
     )
@@ -136,10 +138,11 @@ def bin_partitions(
     block_rows: int,
 ) -> PartitionedDataset:
     features, summary, n_rows = inferred
+    features, exposure = without_bins(features, spec.exposure)
     given, sizes = np.array(summary.sizes).T
     n_given, mean_weight = int(given.sum()), summary.total_weight / n_rows
     plan = _Binning(
-        features, loss, n_rows, n_given, summary.heaviest, mean_weight, spec.finds_copies
+        features, loss, n_rows, n_given, summary.heaviest, mean_weight, spec.finds_copies, exposure
     )
     shared, firsts = dask.delayed(plan, traverse=False), (np.cumsum(given) - given).tolist()
     binned = cluster.client.compute(
@@ -160,5 +163,6 @@ def bin_partitions(
         n_given=n_given,
         uses_offset=totals.uses_offset,
         mean_weight=mean_weight,
+        exposure=exposure,
     )
     return PartitionedDataset(cluster, binned, info, block_rows)

@@ -24,8 +24,8 @@ from collaboost.dask._partitions import Partition
 COLUMN_GROUPS = 4
 
 
-def read_partition(partition: Partition) -> TrainingSet:
-    return read_rows(partition.X, partition.y, partition.sample_weight)
+def read_partition(partition: Partition, exposure: str | int | None, first: int = 0) -> TrainingSet:
+    return read_rows(partition.X, partition.y, partition.sample_weight, exposure, first)
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,13 @@ class Summary:
     orders: dict[int, list[str]] = field(default_factory=dict)  # of levels, where one is declared
 
 
-def summarise(partition: Partition, has_classes: bool) -> Summary:
-    data = read_partition(partition)
+def summarise(
+    partition: Partition, number: int, has_classes: bool, exposure: str | int | None
+) -> Summary:
+    try:
+        data = read_partition(partition, exposure)
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from None
     sizes, table = [(data.n_given, data.n_rows)], data.table
     if data.n_rows == 0:
         return Summary(sizes)
@@ -132,13 +137,13 @@ def _shared_orders(summaries: list[Summary]) -> dict[int, list[str]]:
 
 
 def _sample_columns(
-    partition: Partition, rows: Integers | None, groups: list[Integers]
+    partition: Partition, rows: Integers | None, groups: list[Integers], exposure: str | int | None
 ) -> list[Floats]:
     """Each column's sampled values, sorted apart, so that no row leaves its partition.
 
     A group's array is rows × columns, and has a second plane for any weights.
     """
-    data, chosen = read_partition(partition), slice(None) if rows is None else rows
+    data, chosen = read_partition(partition, exposure), slice(None) if rows is None else rows
     values = data.table.values[chosen].astype(np.float64)
     order = np.argsort(values, axis=0)
     planes: list[Floats] = [np.take_along_axis(values, order, axis=0)]
@@ -167,7 +172,10 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     """Two passes over the partitions, neither of which keeps them in memory."""
     client, has_classes = cluster.client, spec.has_classes
     summary = cluster.fold(
-        merge, client.compute([dask.delayed(summarise)(p, has_classes) for p in parts])
+        merge,
+        client.compute(
+            [dask.delayed(summarise)(p, i, has_classes, spec.exposure) for i, p in enumerate(parts)]
+        ),
     )
     sizes = np.array([kept for _, kept in summary.sizes])
     n_rows = int(sizes.sum())
@@ -191,7 +199,7 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     )
     samples = client.compute(
         [
-            dask.delayed(_sample_columns)(p, own, groups)
+            dask.delayed(_sample_columns)(p, own, groups, spec.exposure)
             for p, own, n in zip(parts, rows, sizes)
             if n
         ]

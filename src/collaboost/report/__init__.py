@@ -9,6 +9,7 @@ from collaboost.report._quality import (
     plot_calibration,
     plot_confusion,
     plot_learning_curve,
+    plot_lift,
     plot_roc,
     plot_size_curve,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "plot_explanation",
     "plot_importances",
     "plot_learning_curve",
+    "plot_lift",
     "plot_roc",
     "plot_size_curve",
     "plot_term",

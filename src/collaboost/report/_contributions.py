@@ -8,9 +8,18 @@ from collaboost._arrays import Floats
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._messages import plot_text
+from collaboost._model.export.text import per_exposure, wording_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
-from collaboost.report._style import BLUE, GREY, RED, name_axes, new_axes, scale_name
+from collaboost.report._style import (
+    BLUE,
+    GREY,
+    RED,
+    label_as_factors,
+    name_axes,
+    new_axes,
+    scale_name,
+)
 
 
 def _short_name(model: AdditiveModel, term: int) -> str:
@@ -71,19 +80,30 @@ def draw_explanation(
     score = scores[[row]]
     output = int(model._loss.deciding_output(score)[0])
     found = top_reasons(model, one, score, top).row(0) if model.terms else ()
+    found = found[: 3 * min(top, len(model.terms))]
     names = [f"{plot_text(n, 24)} = {plot_text(v, 18)}" for n, v in zip(found[::3], found[1::3])]
     effects, base = list(found[2::3]), model.intercept[output]
     rest = score[0, output] - base - sum(effects)
     if len(model.terms) > top or model.uses_offset:
         names.append("other terms" + " and offset" * model.uses_offset)
         effects.append(rest)
-    shades = [GREY, *(RED if effect > 0 else BLUE for effect in effects)]
-    bars = ax.barh(-np.arange(len(shades)), [base, *effects], color=shades)
-    ax.bar_label(bars, fmt="%+.3g", fontsize=7, padding=2)
-    ax.set_yticks(-np.arange(len(shades)), ["average row", *names])
+    shades, wording = [RED if effect > 0 else BLUE for effect in effects], wording_of(model)
+    if model._loss.factor_name:  # The base has a unit, and factors do not.
+        labels, total = list(map(wording.effect, effects)), wording.effect(sum(effects))
+        reading = f"{total} in all, on a base of {wording.intercept(base)}"
+    else:
+        names, effects, shades = ["average row", *names], [base, *effects], [GREY, *shades]
+        labels = [f"{effect:+.3g}" for effect in effects]
+        reading = f"{scale_name(model, output)}: {score[0, output]:+.3g} in all"
+    bars = ax.barh(-np.arange(len(shades)), effects, color=shades)
+    ax.bar_label(bars, labels, fontsize=7, padding=2)
+    ax.set_yticks(-np.arange(len(shades)), names)
     ax.use_sticky_edges = False
     ax.margins(x=0.22)
     ax.axvline(0, color=GREY, lw=0.6)
-    name_axes(ax, f"{scale_name(model, output)}: {score[0, output]:+.3g} in all")
-    ax.set_title(f"Predicted: {plot_text(model._loss.describe_prediction(score), 60)}", fontsize=9)
+    if model._loss.factor_name:
+        label_as_factors(ax.xaxis)
+    name_axes(ax, reading)
+    predicted = model._loss.describe_prediction(score) + per_exposure(model)
+    ax.set_title(f"Predicted: {plot_text(predicted, 60)}", fontsize=9)
     return ax

@@ -21,10 +21,11 @@ from collaboost._files import replacing
 from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._model.export.text import (
     is_small,
+    per_exposure,
     share_text,
     size_phrase,
     term_lines,
-    value_format,
+    wording_of,
 )
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
@@ -33,6 +34,7 @@ from collaboost.report._quality import (
     plot_calibration,
     plot_confusion,
     plot_learning_curve,
+    plot_lift,
     plot_roc,
     plot_size_curve,
 )
@@ -44,6 +46,7 @@ SMALL = (3.8, 3.2)
 QUALITY_PLOTS = (
     ("roc", "ROC curve", plot_roc),
     ("calibration", "Calibration", plot_calibration),
+    ("lift", "Lift", plot_lift),
     ("confusion", "Confusion", plot_confusion),
 )
 
@@ -141,7 +144,8 @@ def write_page(
         size=size_phrase(model),
         card=is_small(model) and term_lines(model),
         outputs=model._loss.output_labels,
-        effect=f"{{:{value_format(model)}}}".format,
+        wording=wording_of(model),
+        per_exposure=per_exposure(model),
         share=share_text,
         drawn=[
             (

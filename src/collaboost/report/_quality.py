@@ -14,6 +14,7 @@ from collaboost._model.model import AdditiveModel
 from collaboost.report._style import (
     BLUE,
     GREY,
+    LIGHT,
     MOST_CLASSES,
     RED,
     colour,
@@ -29,7 +30,8 @@ def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Qualit
     if quality is None:
         raise ValueError("The model has no out-of-bag record: pass model.evaluate(X_new, y_new).")
     if name not in quality:
-        raise ValueError(f"A regression model has no {name} plot.")
+        kind = "model without exposure" if name == "lift" else "regression model"
+        raise ValueError(f"A {kind} has no {name} plot.")
     return quality
 
 
@@ -82,6 +84,31 @@ def plot_calibration(
     else:
         legend(ax, handles, output_labels(model)[: len(curves)], "upper left")
         name_axes(ax, "Predicted probability", "Observed share")
+    return ax
+
+
+def plot_lift(
+    model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw observed and predicted rates in ten groups of equal exposure, the lowest first.
+
+    The model must have an exposure. The arguments are `plot_roc`'s.
+
+    Examples
+    --------
+    >>> from collaboost import CollaboostRegressor
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> model = CollaboostRegressor(exposure=1).fit(X, X.prod(axis=1)).model_
+    >>> plot_lift(model).get_ylabel()
+    'Per unit of x1'
+    """
+    curve, ax = _quality(model, quality, "lift")["lift"], new_axes(ax)
+    widths = 100 * np.array(curve["weight"]) / sum(curve["weight"])
+    middles = np.cumsum(widths) - widths / 2
+    bars = ax.bar(middles, curve["observed"], 0.9 * widths, color=LIGHT)
+    line = ax.plot(middles, curve["predicted"], "o-", ms=4, color=BLUE)
+    legend(ax, [bars, *line], ["observed", "predicted"], "upper left")
+    name_axes(ax, "Exposure, %, by rising prediction", f"Per unit of {plot_text(model.exposure)}")
     return ax
 
 

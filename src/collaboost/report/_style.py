@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.container import Container
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
@@ -57,3 +60,19 @@ def legend(
     # A name that starts with an underscore would be left out.
     shown = [f" {name}" for name in names]
     ax.legend(handles, shown, fontsize=7, frameon=False, loc=place, ncols=1 + len(names) // 7)  # type: ignore[call-overload]
+
+
+def effect_name(model: AdditiveModel, output: int | None) -> str:
+    factor_name, target = model._loss.factor_name, model.info.get("target")
+    if factor_name is None:
+        return f"Effect on {scale_name(model, output)}"
+    return f"{factor_name} for {plot_text(target)}" if target else factor_name
+
+
+def label_as_factors(axis: Axis) -> None:
+    """The axis is of logarithms, and gets ticks at round factors."""
+    low, high = np.exp(np.clip(sorted(axis.get_view_interval()), -300, 300))
+    steps = (1, 2, 5) if high / low < 300 else (1,)
+    locator = MaxNLocator(6, steps=[1, 2, 5, 10]) if high / low < 8 else LogLocator(subs=steps)
+    factors = [factor for factor in locator.tick_values(low, high) if low <= factor <= high]
+    axis.set_ticks(np.log(factors), [f"×{factor:g}" for factor in factors])

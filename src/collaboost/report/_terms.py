@@ -23,11 +23,12 @@ from collaboost.report._style import (
     LIGHT,
     MOST_CLASSES,
     colour,
+    effect_name,
+    label_as_factors,
     legend,
     name_axes,
     new_axes,
     output_labels,
-    scale_name,
 )
 
 MOST_LEVELS, LINES_OF_LABELS = 18, 20
@@ -61,18 +62,24 @@ def plot_term(
     sizes = (np.abs(table.values) * _counts(table)[..., None]).reshape(-1, len(model.intercept))
     strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
     if len(features) == 2:
-        _heat_map(ax, features, table, strongest[0], scale_name(model, strongest[0]))
+        bar = _heat_map(ax, features, table, strongest[0], effect_name(model, strongest[0]))
+        if model._loss.factor_name:
+            label_as_factors(bar.yaxis)
         return ax
-    outputs, effect = sorted(strongest[:MOST_CLASSES]), f"Effect on {scale_name(model, output)}"
-    if features[0].kind in ("categorical", "boolean"):
-        handles = _levels(ax, features[0], table, outputs, effect)
-    else:
-        handles = _curve(ax, features[0], table, outputs, effect)
+    outputs, effect = sorted(strongest[:MOST_CLASSES]), effect_name(model, output)
+    has_levels = features[0].kind in ("categorical", "boolean")
+    handles = (_levels if has_levels else _curve)(ax, features[0], table, outputs, effect)
+    if model._loss.factor_name:
+        label_as_factors(ax.xaxis if has_levels else ax.yaxis)
     if len(outputs) > 1:
         legend(ax, handles, [output_labels(model)[index] for index in outputs])
     elif features[0].kind in ("numeric", "date") and _spread(table).any():
         patches = [Patch(color=BLUE, alpha=0.18, lw=0), Patch(color=LIGHT)]
-        legend(ax, patches, ["members' disagreement", "training rows"])
+        legend(
+            ax,
+            patches,
+            ["members' disagreement", "exposure" if model.exposure else "training rows"],
+        )
     return ax
 
 
@@ -273,7 +280,8 @@ def _levels(
     return handles
 
 
-def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale: str) -> None:
+def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, effect: str) -> Axes:
+    """Returns the colour bar's axes."""
     sizes = [axis.n_in_training(feature) for axis, feature in zip(term.axes, features)]
     shown = slice(sizes[0]), slice(sizes[1])
     values, filled = term.values[shown][..., output].T, _counts(term)[shown].T > 0
@@ -303,8 +311,9 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, scale:
         text.set(rotation=40, ha="right", rotation_mode="anchor")
     name_axes(ax, plot_text(features[0].name, 45), plot_text(features[1].name, 35))
     bar = ax.figure.colorbar(mesh, ax=ax)
-    bar.set_label(f"Effect on {scale}", fontsize=8)
+    bar.set_label(effect, fontsize=8)
     bar.ax.tick_params(labelsize=7)
+    return bar.ax
 
 
 def _short_number(feature: Feature, value: float) -> str:

@@ -17,7 +17,7 @@ from collaboost._engine.newton.curve_steps import StepParams
 from collaboost._engine.newton.pairs import Pairs
 from collaboost._engine.newton.row_scores import RowScores, Update
 from collaboost._engine.newton.shape_search import ShapeSearch, TableLayout
-from collaboost._losses.base import Loss
+from collaboost._losses.base import Loss, ScoredRows
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class BaggedRows:
     start: Floats  # rows × outputs
     in_bag: Bitmasks
     n_training: int
-    are_counts: bool = False  # whether a weight is a number of observations
+    are_counts: bool = False  # whether a weight is an amount of observation, and not of importance
 
 
 class Stage(NamedTuple):
@@ -116,16 +116,17 @@ class NewtonBooster:
         step, self.state.pending = self.state.pending, None
         row_scores, every = self.row_scores, len(self.row_scores.chunks)
 
-        def evaluate(chunk: RowChunk) -> tuple[float, Floats]:
+        def evaluate(chunk: RowChunk) -> tuple[float, ScoredRows]:
             row_scores.apply(self.state.matrix, chunk, step)
             scores, rows = row_scores.pooled(chunk, self.eval_mask), slice(*chunk)
             target, weights = row_scores.target[rows], self.eval_weights[rows]
             total = (row_scores.loss.deviance(scores, target) * weights).sum(dtype=np.float64)
-            return float(total), (target - scores[:, 0])[::every][weights[::every] > 0]
+            some = every * np.flatnonzero(weights[::every])
+            return float(total), ScoredRows(scores[some, 0], target[some], weights[some])
 
-        totals, residuals = zip(*threads.map(evaluate, row_scores.chunks, 8 * self.matrix.n_rows))
-        total, some, noise = sum(totals), np.concatenate(residuals), 1.0
-        if len(some):
+        totals, parts = zip(*threads.map(evaluate, row_scores.chunks, 8 * self.matrix.n_rows))
+        total, some, noise = sum(totals), ScoredRows(*map(np.concatenate, zip(*parts))), 1.0
+        if len(some.target):
             row_scores.loss, noise = row_scores.loss.adapted(total / self.eval_total, some)
         self.search.params = self.search.params._replace(
             noise=noise * self.weight_noise, penalty_scale=row_scores.loss.penalty_scale(noise)

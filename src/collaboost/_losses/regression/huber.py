@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum
-from collaboost._losses.base import Scaling
+from collaboost._losses.base import Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
 
@@ -63,11 +63,11 @@ class HuberLoss(ResidualLoss):
             return []
         return [
             f"Predictions average {predicted:.3g}, and the target {mean:.3g}: Huber's loss follows "
-            "the typical row, and not the total. For amounts that are mostly 0, use the Poisson "
+            "the typical row, and not the total. For amounts that are mostly 0, use the Tweedie "
             "loss."
         ]
 
-    def adapted(self, mean_deviance: float, residuals: Floats) -> tuple[Self, float]:
+    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
         # Huber's 1.345 sigma, with sigma from the median absolute residual.
-        sigma = max(1.4826 * float(np.median(np.abs(residuals))), 1e-3)
+        sigma = max(1.4826 * float(np.median(np.abs(held_out.target - held_out.scores))), 1e-3)
         return replace(self, delta=1.345 * sigma), sigma**2

@@ -1,11 +1,13 @@
 """Squared error, whose best prediction is the mean."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, splat
-from collaboost._losses.base import Scaling
+from collaboost._losses.base import HeldOutScores, Scaling
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
 from collaboost._messages import row_name
@@ -48,6 +50,9 @@ class SquaredError(ResidualLoss):
             "that a few such rows decide the squared error. Mend them if they are wrong, or use "
             "Huber's loss."
         ]
+
+    def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+        return float(np.log(total_ratio()))
 
     def derivatives(
         self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats

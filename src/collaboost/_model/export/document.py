@@ -49,6 +49,7 @@ def to_document(model: ModelCore) -> Json:
         "intercept": model.intercept.tolist(),
         "match_by_name": model.match_by_name,
         "uses_offset": model.uses_offset,
+        **({} if model.exposure is None else {"exposure": model.exposure}),
         "info": model.info,
         "features": [write_feature(f, in_use.get(i, ())) for i, f in enumerate(model.features)],
         "terms": [_write_term(term, model.features) for term in model._terms],
@@ -120,7 +121,11 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
             counts = numbers(stored, f"the counts of feature {quoted(features[index].name)}", 1)
             require((counts >= 0).all() and counts.any(), "a feature's counts are wrong")
             features[index] = replace(features[index], counts=counts)
+    exposure = document.get("exposure")
+    is_numeric = any(f.name == exposure and f.kind == "numeric" for f in features)
+    require(exposure is None or (is_numeric and classes is None), "the exposure is no feature")
     return kind(
+        exposure=cast(str | None, exposure),
         features=tuple(features),
         terms=views_of(terms, features),
         intercept=intercept,

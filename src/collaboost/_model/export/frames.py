@@ -32,7 +32,8 @@ def term_tables(model: ModelCore) -> pl.DataFrame:
     ]
     for term in model._terms:
         rows += _term_rows(term, model.features, outputs)
-    return pl.DataFrame(rows, schema=SCHEMA, orient="row")
+    frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
+    return frame.with_columns(factor=frame["value"].exp()) if model._loss.factor_name else frame
 
 
 def _term_rows(

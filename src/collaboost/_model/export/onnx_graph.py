@@ -37,6 +37,7 @@ class _Graph:
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
+        self.exposure: str | None = None  # an input's name
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -91,7 +92,11 @@ class _Graph:
 
     def quantity(self, link: Link) -> list[Output]:
         mean = link.inverse(self.score, lambda score: self.add("Exp", score))
-        self.add("Reshape", mean, np.array([-1]), output="prediction")
+        mean = self.add("Reshape", mean, np.array([-1]))
+        if self.exposure is not None:  # A graph cannot fail, so a wrong exposure gives NaN.
+            is_valid = self.add("GreaterOrEqual", self.exposure, 0.0)
+            mean = self.add("Mul", mean, self.add("Where", is_valid, self.exposure, np.nan))
+        self.add("Identity", mean, output="prediction")
         return [("prediction", TensorProto.DOUBLE, ["rows"])]
 
     def two_classes(self, classes: Values) -> list[Output]:
@@ -126,11 +131,13 @@ def _input_name(name: str, taken: Collection[str]) -> str:
 def to_onnx(model: ModelCore) -> ModelProto:
     features, n_outputs = model.features, len(model.intercept)
     # Even a constant model needs an input, to count the rows.
-    used = sorted({feature for term in model._terms for feature in term.features}) or [0]
+    exposure = {model._exposure_index} if model._exposure_index is not None else set()
+    used = sorted({feature for term in model._terms for feature in term.features} | exposure) or [0]
     taken, prefix = {feature.name for feature in features}, "_"
     while any(name.startswith(prefix) for name in taken):
         prefix += "_"
     graph, names = _Graph(prefix), {i: _input_name(features[i].name, taken) for i in used}
+    graph.exposure = next((names[index] for index in exposure), None)
     inputs: list[Output] = [
         (
             name,

@@ -1,6 +1,7 @@
 """A model as text: whole if it is small, and its largest terms if not."""
 
 import textwrap
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,22 +48,46 @@ def size_phrase(model: ModelCore) -> str:
     return f"{counted(len(model.terms), 'term')} and {counted(model.n_cells, 'cell')}"
 
 
-def value_format(model: ModelCore) -> str:
-    """Three digits of the largest value, and as many decimals for every other."""
+def per_exposure(model: ModelCore) -> str:
+    return "" if model.exposure is None else f", per unit of {printable(shortened(model.exposure))}"
+
+
+class Wording(NamedTuple):
+    """How a table of the model shows its values."""
+
+    effect_name: str
+    effect: Callable[[float], str]
+    intercept_name: str
+    intercept: Callable[[float], str]
+    share_name: str
+
+
+def wording_of(model: ModelCore) -> Wording:
+    share_name = "Rows" if model.exposure is None else "Exposure"
+    if (factor_name := model._loss.factor_name) is not None:
+        return Wording(
+            factor_name, factor_text, "(base)", lambda v: f"{np.exp(v):,.5g}", share_name
+        )
+    # Three digits of the largest value, and as many decimals for every other.
     largest = max((float(np.abs(term.values).max()) for term in model._terms), default=0.0)
     digits = 2 - int(np.floor(np.log10(largest or np.abs(model.intercept).max() or 1)))
-    return f"+,.{max(digits, 0)}f" if -12 < digits < 8 else "+.3g"
+    effect = (f"{{:+,.{max(digits, 0)}f}}" if -12 < digits < 8 else "{:+.3g}").format
+    return Wording("Effect", effect, "(intercept)", effect, share_name)
+
+
+def factor_text(value: float) -> str:
+    factor = np.exp(value)
+    return f"×{factor:.3f}" if 0.05 <= factor < 1000 else f"×{factor:.3g}"
 
 
 def model_text(model: ModelCore) -> str:
-    loss, form = model._loss, value_format(model)
+    loss, wording = model._loss, wording_of(model)
     labels = [shortened(str(label), 16) for label in loss.output_labels]
     subject = model.info.get("target")
     if labels:
         subject = None if len(labels) > 1 else f"{subject} = {labels[0]}" if subject else labels[0]
-    heading = (
-        f"A model of {size_phrase(model)}. Effects add up to: {printable(loss.scale_name(subject))}"
-    )
+    reading = loss.how_terms_combine(subject)
+    heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
     if not is_small(model):
         names, importances = model.term_names, model.importances
         top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
@@ -72,13 +97,18 @@ def model_text(model: ModelCore) -> str:
         table = aligned([("Largest terms", "Cells", "Mean absolute effect"), *largest], "", 1)
         return f"{heading}\n{table}"
     rows = [
-        ["Term", "Cell", *(labels if len(labels) > 1 else ["Effect"]), "Rows"],
-        ["(intercept)", "", *(format(value, form) for value in model.intercept), ""],
+        [
+            "Term",
+            "Cell",
+            *(labels if len(labels) > 1 else [wording.effect_name]),
+            wording.share_name,
+        ],
+        [wording.intercept_name, "", *map(wording.intercept, model.intercept), ""],
     ]
     for name, lines in term_lines(model):
         for number, (cell, values, share) in enumerate(lines):
             first, *more = textwrap.wrap(printable(cell), CELL_WIDTH) or [""]
-            effects = [format(value, form) for value in values]
+            effects = list(map(wording.effect, values))
             rows.append([shortened(name, 40) * (number == 0), first, *effects, share_text(share)])
             rows += [["", f"  {part}", *[""] * (len(effects) + 1)] for part in more]
     return f"{heading}\n{aligned(rows, '', 2)}"

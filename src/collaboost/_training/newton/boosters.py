@@ -1,5 +1,6 @@
 """From a block of binned rows to its booster, and from that to out-of-bag scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from collaboost._engine.newton.bags import ALL_MEMBERS, draw_bags
 from collaboost._engine.newton.booster import BaggedRows, NewtonBooster
 from collaboost._engine.newton.row_scores import CHUNK_ROWS, pool_members
 from collaboost._engine.random_numbers import spawn_seeds
+from collaboost._features.feature import Feature
 from collaboost._features.target import number_groups, scaled_to_mean_one
 from collaboost._losses.base import HeldOutScores, Loss, Scaling
+from collaboost._model.terms import Term
 from collaboost._training.dataset import BinnedRows
 from collaboost._training.newton.member_tables import (
     MemberTable,
@@ -37,6 +40,7 @@ class BoosterSetup:
     validation: BinnedRows | None
     given_bags: Bitmasks | None  # by the caller's row number
     peer_review: bool
+    has_exposure: bool
     seed: int
 
 
@@ -85,7 +89,7 @@ class BlockBooster(NewtonBooster):
         bag_seed, step_seed, aside_seed = spawn_seeds(setup.seed + (block.number << 32), 3)
         strata = loss.strata(rows.target)
         groups = None if rows.groups is None else number_groups(rows.groups)
-        self.are_counts = block.counted_bags is not None
+        self.are_counts = block.counted_bags is not None or setup.has_exposure
         if block.counted_bags is not None:
             in_bag = block.counted_bags.copy()
         elif setup.given_bags is None:
@@ -136,6 +140,31 @@ class BlockBooster(NewtonBooster):
         is_scored = self.out_of_bag[: self.n_training] != 0
         strata = self.loss.strata(self.rows.target)
         return np.bincount(strata[is_scored], minlength=len(self.loss.labels))
+
+    def final_scores(
+        self, terms: Sequence[Term], features: Sequence[Feature], intercept: Floats
+    ) -> Floats:
+        """Those of the finished model, on the training rows."""
+        rows = self.rows
+        scores = np.tile(intercept, (len(rows), 1)) + (0 if rows.offset is None else rows.offset)
+        for term in terms:
+            places = (
+                axis.cell_numbers(features[axis.feature])[rows.matrix.codes[axis.feature]]
+                for axis in term.axes
+            )
+            scores += term.values[tuple(places)]
+        return np.asarray(scores)
+
+    def totals(
+        self,
+        threads: ThreadPool,
+        terms: Sequence[Term],
+        features: Sequence[Feature],
+        intercept: Floats,
+    ) -> tuple[float, float]:
+        """Of the training rows' targets, and of the finished model's predictions."""
+        predicted = self.loss.predict(self.final_scores(terms, features, intercept))
+        return float(self.rows.weights @ self.rows.target), float(self.rows.weights @ predicted)
 
     def held_out_scores(
         self, threads: ThreadPool, most: int | None

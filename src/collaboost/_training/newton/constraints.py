@@ -8,9 +8,10 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_choice, check_share
+from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Label
-from collaboost._messages import quoted, suggestion
+from collaboost._messages import quoted
 
 MOST_PAIRS = 5000
 
@@ -22,14 +23,8 @@ ClassWeight: TypeAlias = (
 )
 
 
-def column_index(option: str, column: object, features: Sequence[Feature]) -> int:
-    names = [feature.name for feature in features]
-    if str(column) in names:  # A frame's labels may be numbers.
-        return names.index(str(column))
-    if isinstance(column, Integral) and 0 <= int(column) < len(names):
-        return int(column)
-    hint = suggestion(str(column), names)
-    raise ValueError(f"{option} names {quoted(column)}, which is no column of X.{hint}")
+def _column_of(option: str, column: object, features: Sequence[Feature]) -> int:
+    return column_index(option, column, [feature.name for feature in features])
 
 
 def monotone_signs(
@@ -39,7 +34,7 @@ def monotone_signs(
     if monotone is not None and not isinstance(monotone, Mapping):
         raise ValueError("monotone must map columns to 1 (rising) or -1 (falling).")
     for column, sign in (monotone or {}).items():
-        index = column_index("monotone", column, features)
+        index = _column_of("monotone", column, features)
         if sign not in (-1, 0, 1):
             raise ValueError(f"monotone[{quoted(column)}] must be 1, -1 or 0; got {sign!r}.")
         if sign and features[index].kind == "categorical" and not features[index].is_ordered:
@@ -70,7 +65,7 @@ def wanted_pairs(
         )
     pairs: dict[frozenset[int], list[int]] = {}
     for pair in interactions:
-        indices = [column_index("interactions", column, features) for column in pair]
+        indices = [_column_of("interactions", column, features) for column in pair]
         for index in indices:
             name = quoted(features[index].name)
             if indices[0] == indices[1]:

@@ -1,84 +1,53 @@
 """The default learner's fit: stages, calibration, and folding or simplifying."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers
-from collaboost._checks import check_subsets
-from collaboost._compute.executor import Executor
-from collaboost._engine.newton.bags import given_bags
 from collaboost._losses.base import Calibration, HeldOutScores
+from collaboost._losses.metrics import with_lift
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.model import AdditiveModel
 from collaboost._model.term_views import views_of
 from collaboost._model.terms import Term
 from collaboost._progress import ProgressCallback
-from collaboost._training.dataset import Dataset, DatasetInfo
+from collaboost._training.dataset import Dataset
 from collaboost._training.folding import features_of
 from collaboost._training.newton.boosters import (
-    ROW_BYTES,
-    SCORE_BYTES,
     BlockBooster,
     BoosterSetup,
     at_most,
     by_class,
-    first_block_scaling,
-)
-from collaboost._training.newton.constraints import (
-    ClassWeight,
-    Interactions,
-    Monotone,
-    monotone_signs,
-    wanted_pairs,
-    weights_by_class,
 )
 from collaboost._training.newton.doubts import (
     warn_of_constant,
-    warn_of_findings,
     warn_of_unscored_classes,
 )
 from collaboost._training.newton.folding import fold_tables, member_tables
-from collaboost._training.newton.observations import Findings, find_observations, findings
 from collaboost._training.newton.stages import (
-    BoostingParams,
     Outcome,
-    most_pairs,
     train_stages,
 )
-from collaboost._training.newton.validation_set import Validation, read_validation, unpack
+from collaboost._training.newton.start import (
+    MOST_MEASURED_ROWS,
+    NewtonOptions,
+    Training,
+    start_training,
+)
+from collaboost._training.newton.validation_set import unpack
 from collaboost._training.simplify.simplify import (
     SizeOptions,
     SmallModel,
     Trained,
-    check_limits,
     needs_simplifying,
     simplify,
 )
 from collaboost._warnings import warn
 
-MOST_MEASURED_ROWS = 100_000
-TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
-
-
-@dataclass(frozen=True, kw_only=True)
-class NewtonOptions:
-    """As the estimators document them."""
-
-    interactions: Interactions
-    monotone: Monotone | None
-    class_weight: ClassWeight | None = None
-    peer_review: bool = False
-    learning_rate: float | None
-    max_rounds: int
-    size: SizeOptions
-    seed: int
-    validation: Validation | None
-    subsets: Sequence[ArrayLike] | None
+# Another link must lower the held-out loss by this share, or the usual one stays.
+LINK_GAIN = 0.003
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,27 +55,6 @@ class NewtonFit:
     model: AdditiveModel
     n_rounds: int
     out_of_bag_scores: Floats | None  # by the caller's row, if the table is in memory
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training:
-    """The boosters, and all that they were set up from."""
-
-    info: DatasetInfo
-    setup: BoosterSetup
-    params: BoostingParams
-    boosters: Executor[BlockBooster]
-    findings: list[Findings]
-    most_scored: int | None  # rows of each block whose scores are fetched
-
-    @property
-    def are_counts(self) -> bool:
-        return all(each.are_counts for each in self.findings)
-
-    @cached_property
-    def counts(self) -> list[Floats]:
-        unit = self.info.mean_weight if self.are_counts else 1.0
-        return [each * unit for each in self.info.counts]
 
 
 class Folded(NamedTuple):
@@ -118,13 +66,13 @@ class Folded(NamedTuple):
 
 
 def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallback) -> NewtonFit:
-    training, info, loss = _start(dataset, options), dataset.info, dataset.info.loss
-    outcome = train_stages(training.boosters, training.params, report)
+    training, outcome = _train_best_link(dataset, options, report)
+    info, loss = training.info, training.info.loss
     if not all(stage.finished for stage in outcome.stages):
         warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
     if options.validation is None:
         warn_of_unscored_classes(training.boosters, loss)
-    folded = _fold(training, outcome, options.size)
+    folded = _shifted(_fold(training, outcome, options.size), training)
     if not folded.terms:
         warn_of_constant(training.params)
 
@@ -135,6 +83,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         intercept=folded.intercept,
         match_by_name=info.by_name,
         uses_offset=info.uses_offset,
+        exposure=info.exposure,
         info={"rows": info.n_rows, "thresholds": "binned"},
         diagnostics=folded.diagnostics | _out_of_bag_quality(training, folded.held_out),
         **loss.model_fields(),
@@ -151,6 +100,30 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         by_row[folded.numbers] = folded.held_out.scores
         by_row[merged] = by_row[kept]
     return NewtonFit(model=model, n_rounds=outcome.n_rounds, out_of_bag_scores=by_row)
+
+
+def _train_best_link(
+    dataset: Dataset, options: NewtonOptions, report: ProgressCallback
+) -> tuple[Training, Outcome]:
+    trained = [
+        (training, train_stages(training.boosters, training.params, report))
+        for training in start_training(dataset, options)
+    ]
+    usual, *others = (outcome.stages[-1].loss for _, outcome in trained)
+    return trained[-1] if others and others[0] < usual * (1 - LINK_GAIN) else trained[0]
+
+
+def _shifted(folded: Folded, training: Training) -> Folded:
+    def total_ratio() -> float:
+        totals = training.boosters.query(
+            BlockBooster.totals, folded.terms, training.info.features, folded.intercept
+        )
+        observed, predicted = np.sum(totals, axis=0)
+        return float(observed / predicted)
+
+    shift = training.info.loss.last_shift(folded.held_out, total_ratio)
+    held_out = folded.held_out._replace(start=folded.held_out.start + shift)
+    return folded._replace(intercept=folded.intercept + shift, held_out=held_out)
 
 
 def _fold(training: Training, outcome: Outcome, size: SizeOptions) -> Folded:
@@ -187,67 +160,11 @@ def _out_of_bag_quality(training: Training, held_out: HeldOutScores) -> Diagnost
     for doubt in loss.doubts_after(some.scores, some.target, some.weights):
         warn(doubt)
     quality = loss.measure(some.scores, some.target, some.weights)
+    if training.info.exposure is not None:
+        quality = with_lift(quality, loss.predict(some.scores), some.target, some.weights)
     if training.are_counts:
         quality["rows"] = round(some.weights.sum())
     return {"out_of_bag": quality}
-
-
-def _start(dataset: Dataset, options: NewtonOptions) -> Training:
-    info, loss = dataset.info, dataset.info.loss
-    signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
-    pairs = wanted_pairs(options.interactions, info.features, signs)
-    check_limits(options.size.limits, len(pairs) if isinstance(pairs, np.ndarray) else 0)
-    class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
-    validation, bags = None, None
-    if options.validation is not None:
-        validation = read_validation(options.validation, info, dataset.threads)
-    if options.subsets is not None:
-        bags = given_bags(check_subsets(options.subsets, info.n_given), info.n_given)
-
-    n_pairs = (
-        most_pairs(len(signs)) if pairs is None else pairs if isinstance(pairs, int) else len(pairs)
-    )
-    bytes_per_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
-    blocks = dataset.blocks(
-        options.seed, ROW_BYTES + bytes_per_output * loss.n_outputs + 2 * n_pairs
-    )
-    observations = blocks.derive(find_observations, info, options.seed, bags is not None)
-    found = observations.query(findings, loss)
-    warn_of_findings(found, info)
-    scaling = observations.query(first_block_scaling, loss, class_weights)[0]
-    assert scaling is not None
-    setup = BoosterSetup(
-        loss=loss,
-        scaling=scaling,
-        class_weights=class_weights,
-        validation=validation,
-        given_bags=bags,
-        peer_review=options.peer_review,
-        seed=options.seed,
-    )
-    params = BoostingParams(
-        counts=info.counts,
-        # Levels are pooled by their effects, unless a constraint holds them to their order.
-        categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
-        signs=signs,
-        interactions=pairs,
-        n_rows=int(np.mean([each.size for each in found])),
-        learning_rate=options.learning_rate,
-        max_rounds=options.max_rounds,
-        max_leaf_value=loss.max_leaf_value,
-        has_holdout=validation is not None or options.peer_review,
-        pair_resolution=loss.pair_resolution,
-        least_loss_share=loss.least_loss_share,
-        n_outputs=loss.n_outputs,
-    )
-    return Training(
-        info=info,
-        setup=setup,
-        params=params,
-        boosters=observations.derive(BlockBooster, setup),
-        findings=found,
-        most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
-    )
 
 
 def _joined(parts: list[tuple[Integers, HeldOutScores]]) -> tuple[Integers, HeldOutScores]:

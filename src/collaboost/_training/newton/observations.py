@@ -84,12 +84,13 @@ def find_observations(
         may_count = len(rows) <= LARGEST_COUNT_TABLE and 1 <= counts.min() < counts.max() < 2**53
         if (
             may_count
+            and info.exposure is None
             and np.allclose(counts, rows.weights * info.mean_weight, rtol=1e-9, atol=0)
             and _are_counts(rows, counts, info)
         ):
             return _split_counts(block, counts, seed)
         found = _merge_copies(block, info) or found
-    return _limit_heavy_rows(found, info)
+    return _limit_heavy_rows(found, info) if info.exposure is None else found
 
 
 def _are_counts(rows: BinnedRows, counts: Floats, info: DatasetInfo) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._compute.threads import ThreadPool
+from collaboost._features.exposure import as_rates, checked_exposures
 from collaboost._features.table import TableLike
 from collaboost._features.target import (
     check_offset,
@@ -14,6 +15,7 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import encode, match_columns
+from collaboost._messages import rows_numbered
 from collaboost._training.dataset import BinnedRows, DatasetInfo
 from collaboost._training.training_set import bin_values
 
@@ -51,7 +53,12 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
             familiar &= ~np.isnan(column)
     weights = weights * familiar if (weights * familiar).any() else weights
     target = info.loss.encode(check_target(y, n_rows))
-    info.loss.check_target(target)
+    if info.exposure is not None:
+        column = values[:, [feature.name for feature in info.features].index(info.exposure)]
+        with rows_numbered(range(n_rows), " of the validation set, counted from 0"):
+            target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))
+    if info.loss.is_out_of_range(target).any():
+        raise ValueError(f"{info.loss.target_rule}, in the validation set too.")
     return BinnedRows(
         matrix=bin_values(values, info.features, info.n_rows, threads),
         target=target,

@@ -77,3 +77,9 @@ def read_offset(column: str, name: str, dialect: Dialect) -> str:
     value = dialect.read_number(column, f"Column {quoted(name)}", False)
     failure = dialect.fail(f"The offset {quoted(name)} is missing or infinite", column)
     return f"CASE WHEN ABS({value}) < 1e308 THEN {value} ELSE {failure} END"
+
+
+def read_exposure(column: str, name: str, dialect: Dialect) -> str:
+    value = dialect.read_number(column, f"Column {quoted(name)}", False)
+    failure = dialect.fail(f"The exposure {quoted(name)} must be a number of 0 or more", column)
+    return f"CASE WHEN {value} BETWEEN 0 AND 1e308 THEN {value} ELSE {failure} END"

@@ -8,7 +8,7 @@ from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
-from collaboost._model.export.sql.columns import read_column, read_offset
+from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset
 from collaboost._model.export.sql.dialect import Dialect
 from collaboost._model.export.sql.sqlite import SQLite
 from collaboost._model.export.sql.terms import TermWriter
@@ -78,13 +78,16 @@ class _Query:
             i: model.features[i]
             for i in sorted({i for term in model._terms for i in term.features})
         }
-        _refuse_clashes([feature.name for feature in used.values()], dialect)
+        exposure = model.exposure if model._exposure_index is not None else None
+        _refuse_clashes([*(f.name for f in used.values()), *filter(None, [exposure])], dialect)
         inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
         inputs += [
             f"{read_column(f, self.column(f.name), dialect)} AS x{i}" for i, f in used.items()
         ]
         if offset is not None:
             inputs.append(f"{read_offset(self.column(offset), offset, dialect)} AS shift")
+        if exposure is not None:
+            inputs.append(f"{read_exposure(self.column(exposure), exposure, dialect)} AS exposure")
         source = ".".join(dialect.identifier(part) for part in table if part is not None)
         self.query = _select(inputs or ["1 AS one"], f"{source} AS source")
         terms = TermWriter(model.features, dialect, sum(term.values.size for term in model._terms))
@@ -98,7 +101,8 @@ class _Query:
             )
             for k, first in enumerate(model.intercept)
         ]
-        self.wrap([f"{total} AS {name}" for total, name in zip(sums, self.scores)])
+        scores = [f"{total} AS {name}" for total, name in zip(sums, self.scores)]
+        self.wrap([*scores, *["exposure"] * (exposure is not None)])
         outputs = self.kept + model._loss.write_outputs(self)
         names = map(dialect.identifier, [*keep, *_output_names(model._loss.column_names, dialect)])
         columns = [f"{value} AS {name}" for value, name in zip(outputs, names)]
@@ -112,7 +116,8 @@ class _Query:
         self.query = _select(self.kept + columns, self.dialect.all_rows(self.query))
 
     def quantity(self, link: Link) -> list[str]:
-        return [link.inverse("s0", "EXP({})".format)]
+        mean = link.inverse("s0", "EXP({})".format)
+        return [mean if self.model.exposure is None else f"exposure * {mean}"]
 
     def two_classes(self, classes: Values) -> list[str]:
         first, second = map(self.dialect.label, classes.tolist())

@@ -1,0 +1,110 @@
+"""A loss of the residual, such as squared error, whose terms add up to the log of a prediction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
+from collaboost._compute.jit import kernel
+from collaboost._compute.lanes import exp, load, store
+from collaboost._losses.base import Divergence, HeldOutScores, LossFields, Scaling, ScoredRows
+from collaboost._losses.derivatives import MEMBERS
+from collaboost._losses.quantity import LARGEST_TARGET, RegressionLoss, ResidualLoss, log_mean_exp
+
+
+@kernel
+def _means(scores: Floats, means: Floats) -> None:
+    for row in range(scores.shape[1]):
+        store(means, row, exp(load(scores, row, MEMBERS)))
+
+
+@kernel
+def _chain(means: Floats, out: Floats) -> None:
+    """The hessian is Gauss and Newton's, since the true one can be negative."""
+    for row in range(means.shape[1]):
+        mean = load(means, row, MEMBERS)
+        store(out, 2 * row, load(out, 2 * row, MEMBERS) * mean)
+        store(out, 2 * row + 1, load(out, 2 * row + 1, MEMBERS) * mean * mean)
+
+
+@dataclass(frozen=True, eq=False)
+class LogLinked(RegressionLoss):
+    """It keeps the units of `inner`, so the two links' held-out losses can be compared."""
+
+    inner: ResidualLoss
+    usual_hessian: float = 1.0
+    target_rule = "A log link needs a target that is never negative"
+    least_loss_share = 0.003  # The largest predictions make most of a constant's loss.
+
+    def __post_init__(self) -> None:
+        vars(self).update(name=self.inner.name, title=self.inner.title)
+
+    def model_fields(self) -> LossFields:
+        return self.inner.model_fields() | {"link": self.link.name}
+
+    def is_out_of_range(self, target: Target) -> Booleans:
+        return target < 0
+
+    def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
+        if not target.any():
+            raise ValueError(f"{self.target_rule}, nor all 0.")
+        plain = self.inner.scaling(target, weights, None)
+        centre = plain.shift or float(np.average(target, weights=weights))
+        start = np.log([centre / plain.scale]) - log_mean_exp(offset, weights)
+        shift = float(np.log(plain.scale))
+        return Scaling(start=start, shift=shift, target_unit=plain.scale, loss_unit=plain.loss_unit)
+
+    def to_engine(
+        self, scaling: Scaling, target: Target, offset: Floats | None
+    ) -> tuple[Floats, Floats]:
+        scaled, start = super().to_engine(scaling, target, offset)
+        return np.minimum(scaled, LARGEST_TARGET), start
+
+    def derivatives(
+        self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+    ) -> None:
+        _means(scores, means := np.empty_like(scores))
+        self.inner.derivatives(means, target, weights, in_bag, out)
+        _chain(means, out)
+
+    def deviance(self, scores: Floats, target: Floats) -> Floats:
+        return self.inner.deviance(np.exp(scores), target)
+
+    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
+        means = np.exp(held_out.scores.astype(np.float64))
+        inner, dispersion = self.inner.adapted(mean_deviance, held_out._replace(scores=means))
+        return replace(self, inner=inner, usual_hessian=float(np.median(means)) ** 2), dispersion
+
+    def penalty_scale(self, dispersion: float) -> float:
+        return max(self.usual_hessian, 1e-7)
+
+    def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
+        return self.inner.doubts_about(target, weights, numbers)
+
+    def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
+        return self.inner.doubts_after(np.exp(scores), target, weights)
+
+    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+        return self.inner.log_shift(held_out, total_ratio)
+
+    def soft_target(self, scores: Floats) -> Floats:
+        return np.exp(scores)
+
+    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
+        means = np.exp(scores)
+        residuals = soft_target - means
+        return Divergence(residuals[:, 0] ** 2, residuals * means, means**2)
+
+    def loss_after(self, mean_deviance: float, divergence: float) -> float:
+        return self.inner.loss_after(mean_deviance, divergence)
+
+    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
+        return self.inner.noise_level(mean_deviance, dispersion)
+
+    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
+        return self.inner.evidence(fall_in_deviance, dispersion)
+
+    def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
+        return self.inner.own_metrics(predicted, target, weights)

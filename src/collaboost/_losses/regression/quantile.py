@@ -1,0 +1,117 @@
+"""The pinball loss, whose best prediction has a given share of the targets below it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from collaboost._arrays import Bitmasks, Floats, Target
+from collaboost._checks import check_between
+from collaboost._compute.jit import kernel
+from collaboost._compute.lanes import load, splat, where
+from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows
+from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.quantity import ResidualLoss
+
+
+@kernel
+def _derivatives(
+    scores: Floats,
+    target: Floats,
+    weights: Floats,
+    in_bag: Bitmasks,
+    out: Floats,
+    quantile: float,
+    sparsity: float,
+) -> None:
+    """The true hessian is 0, and its mean is the density. Both derivatives are divided by that."""
+    one = splat(np.float32(1), MEMBERS)
+    for row in range(len(target)):
+        residual = target[row] - load(scores, row, MEMBERS)
+        slope = where(
+            residual > 0.0, one * quantile, where(residual < 0.0, one * quantile - 1, 0.0)
+        )
+        store_derivatives(out, row, in_bag[row], weights[row], slope * sparsity, one)
+
+
+def _quantile(values: Target, share: float, weights: Floats) -> float:
+    return float(np.quantile(values, share, weights=weights.astype(float), method="inverted_cdf"))
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileLoss(ResidualLoss):
+    """`sparsity` is one over the density of the residuals at the quantile, and follows them."""
+
+    quantile: float = field(kw_only=True)
+    sparsity: float = 1.0
+    name, title = "quantile", "Pinball loss"
+    score_metric = "pinball_skill"
+
+    def __post_init__(self) -> None:
+        check_between("quantile", self.quantile, 0, 1)
+        vars(self).update(quantile=float(self.quantile))
+
+    def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling:
+        centre = _quantile(residuals, self.quantile, weights)
+        distances = np.abs(residuals - centre)
+        spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+        return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=spread)
+
+    def derivatives(
+        self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
+    ) -> None:
+        _derivatives(scores, target, weights, in_bag, out, self.quantile, self.sparsity)
+
+    def deviance(self, scores: Floats, target: Floats) -> Floats:
+        residuals = target.astype(np.float64) - scores[:, 0]
+        return np.asarray(residuals * (self.quantile - (residuals < 0)))
+
+    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
+        residuals, share = held_out.target - held_out.scores, self.quantile
+        reach = min(share, 1 - share) / 2
+        low, high = np.quantile(residuals, [share - reach, share + reach])
+        # Where most targets are equal the density has no bound, and steps would have no length.
+        errors = np.abs(residuals)
+        least = max(float(np.minimum(errors, np.quantile(errors, 0.99)).mean()) / 2, 1e-3)
+        sparsity = max(float(high - low) / (2 * reach), least)
+        return replace(self, sparsity=sparsity), share * (1 - share) * sparsity**2
+
+    def _sparsity_of(self, dispersion: float) -> float:
+        return float(np.sqrt(dispersion / (self.quantile * (1 - self.quantile))))
+
+    def loss_after(self, mean_deviance: float, divergence: float) -> float:
+        """As for normal errors."""
+        density = NormalDist().pdf(NormalDist().inv_cdf(self.quantile))
+        return float(np.sqrt(mean_deviance**2 + divergence * density**2))
+
+    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
+        """A divergence adds about itself over twice the sparsity to the loss."""
+        sparsity = self._sparsity_of(dispersion)
+        return min(mean_deviance * sparsity, dispersion)
+
+    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
+        return fall_in_deviance * self._sparsity_of(dispersion) / dispersion
+
+    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+        if len(held_out.target) == 0:
+            return 0.0
+        return _quantile(held_out.target - held_out.scores[:, 0], self.quantile, held_out.weights)
+
+    def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+        if len(held_out.target) == 0:
+            return 0.0
+        ratios = held_out.target * np.exp(-held_out.scores[:, 0])
+        return float(np.log(_quantile(ratios, self.quantile, held_out.weights) or 1))
+
+    def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
+        numbers = target.astype(np.float64)
+        constant = np.full(len(target), _quantile(numbers, self.quantile, weights))
+        loss, null = (
+            float(np.average(self.deviance(each[:, None], numbers), weights=weights))
+            for each in (predicted, constant)
+        )
+        below = float(np.average(target <= predicted, weights=weights))
+        skill = {"pinball_skill": 1 - loss / null} if null > 0 else {}
+        return {"pinball_loss": loss, **skill, "share_below": below}

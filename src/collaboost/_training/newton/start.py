@@ -1,0 +1,170 @@
+"""From the options and a dataset to boosters that are ready to train."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats
+from collaboost._checks import check_subsets
+from collaboost._compute.executor import Executor
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.newton.bags import given_bags
+from collaboost._losses.base import Loss
+from collaboost._messages import quoted
+from collaboost._training.dataset import BinnedRows, Dataset, DatasetInfo
+from collaboost._training.newton.boosters import (
+    ROW_BYTES,
+    SCORE_BYTES,
+    BlockBooster,
+    BoosterSetup,
+    first_block_scaling,
+)
+from collaboost._training.newton.constraints import (
+    ClassWeight,
+    Interactions,
+    Monotone,
+    monotone_signs,
+    wanted_pairs,
+    weights_by_class,
+)
+from collaboost._training.newton.doubts import (
+    warn_of_findings,
+)
+from collaboost._training.newton.observations import (
+    Findings,
+    Observations,
+    find_observations,
+    findings,
+)
+from collaboost._training.newton.stages import (
+    BoostingParams,
+    most_pairs,
+)
+from collaboost._training.newton.validation_set import Validation, read_validation
+from collaboost._training.simplify.simplify import (
+    SizeOptions,
+    check_limits,
+)
+
+MOST_MEASURED_ROWS = 100_000
+TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewtonOptions:
+    """As the estimators document them."""
+
+    interactions: Interactions
+    monotone: Monotone | None
+    class_weight: ClassWeight | None = None
+    peer_review: bool = False
+    other_link: Loss | None = None  # the loss under a link that is tried too
+    learning_rate: float | None
+    max_rounds: int
+    size: SizeOptions
+    seed: int
+    validation: Validation | None
+    subsets: Sequence[ArrayLike] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The boosters, and all that they were set up from."""
+
+    info: DatasetInfo
+    setup: BoosterSetup
+    params: BoostingParams
+    boosters: Executor[BlockBooster]
+    findings: list[Findings]
+    most_scored: int | None  # rows of each block whose scores are fetched
+
+    @property
+    def are_counts(self) -> bool:
+        return all(each.are_counts for each in self.findings)
+
+    @cached_property
+    def counts(self) -> list[Floats]:
+        unit = self.info.mean_weight if self.are_counts else 1.0
+        return [each * unit for each in self.info.counts]
+
+
+def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
+    """One for the dataset's loss, and one for `other_link` if the target allows it."""
+    info, loss = dataset.info, dataset.info.loss
+    if options.other_link is not None and info.uses_offset:
+        raise ValueError("An offset is on the scale of one link, so link cannot be 'auto'.")
+    signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
+    pairs = wanted_pairs(options.interactions, info.features, signs)
+    named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
+    if info.exposure in (info.features[column].name for column in named):
+        raise ValueError(f"{quoted(info.exposure)} is the exposure, and can have no term.")
+    check_limits(options.size.limits, len(pairs) if isinstance(pairs, np.ndarray) else 0)
+    class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
+    validation, bags = None, None
+    if options.validation is not None:
+        validation = read_validation(options.validation, info, dataset.threads)
+    if options.subsets is not None:
+        bags = given_bags(check_subsets(options.subsets, info.n_given), info.n_given)
+
+    n_pairs = (
+        most_pairs(len(signs)) if pairs is None else pairs if isinstance(pairs, int) else len(pairs)
+    )
+    bytes_per_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
+    blocks = dataset.blocks(
+        options.seed, ROW_BYTES + bytes_per_output * loss.n_outputs + 2 * n_pairs
+    )
+    observations = blocks.derive(find_observations, info, options.seed, bags is not None)
+    found = observations.query(findings, loss)
+    warn_of_findings(found, info)
+
+    def under(loss: Loss) -> Training:
+        scaling = observations.query(first_block_scaling, loss, class_weights)[0]
+        assert scaling is not None
+        setup = BoosterSetup(
+            loss=loss,
+            scaling=scaling,
+            class_weights=class_weights,
+            validation=validation,
+            given_bags=bags,
+            peer_review=options.peer_review,
+            has_exposure=info.exposure is not None,
+            seed=options.seed,
+        )
+        params = BoostingParams(
+            counts=info.counts,
+            # Levels are pooled by their effects, unless a constraint holds them to their order.
+            categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
+            signs=signs,
+            interactions=pairs,
+            n_rows=int(np.mean([each.size for each in found])),
+            learning_rate=options.learning_rate,
+            max_rounds=options.max_rounds,
+            max_leaf_value=loss.max_leaf_value,
+            has_holdout=validation is not None or options.peer_review,
+            pair_resolution=loss.pair_resolution,
+            least_loss_share=loss.least_loss_share,
+            n_outputs=loss.n_outputs,
+        )
+        return Training(
+            info=replace(info, loss=loss),
+            setup=setup,
+            params=params,
+            boosters=observations.derive(BlockBooster, setup),
+            findings=found,
+            most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
+        )
+
+    other = options.other_link
+    if other is None or not all(observations.query(_suits, other, validation)):
+        return [under(loss)]
+    return [under(loss), under(other)]
+
+
+def _suits(
+    found: Observations, threads: ThreadPool, loss: Loss, validation: BinnedRows | None
+) -> bool:
+    parts = [found.block.rows, *([] if validation is None else [validation])]
+    return all(each.target.any() and not loss.is_out_of_range(each.target).any() for each in parts)
