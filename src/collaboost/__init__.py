@@ -13,6 +13,7 @@ if _TYPE_CHECKING:
         SubbaggedGentleBoostClassifier,
         WCLBClassifier,
     )
+    from collaboost._estimators.survival import CollaboostSurvival
     from collaboost._model.model import AdditiveModel, load
     from collaboost._warnings import CollaboostWarning
 
@@ -23,6 +24,7 @@ __all__ = [
     "AdditiveModel",
     "CollaboostClassifier",
     "CollaboostRegressor",
+    "CollaboostSurvival",
     "CollaboostWarning",
     "GentleBoostClassifier",
     "SCLBClassifier",
@@ -38,6 +40,7 @@ _HOMES = {
     "CollaboostWarning": "_warnings",
     "CollaboostClassifier": "_estimators.default",
     "CollaboostRegressor": "_estimators.default",
+    "CollaboostSurvival": "_estimators.survival",
     "GentleBoostClassifier": "_estimators.paper",
     "SubbaggedGentleBoostClassifier": "_estimators.paper",
     "WCLBClassifier": "_estimators.paper",

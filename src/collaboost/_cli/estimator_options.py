@@ -58,8 +58,11 @@ class EstimatorOptions:
     method: Method
     given: dict[str, object]
 
-    def make(self, is_regression: bool, seed: int, n_jobs: int | None) -> "AdditiveEstimator":
+    def make(
+        self, is_regression: bool, seed: int, n_jobs: int | None, is_survival: bool = False
+    ) -> "AdditiveEstimator":
         name = "CollaboostRegressor" if is_regression else "CollaboostClassifier"
+        name = "CollaboostSurvival" if is_survival else name
         if self.method != Method.auto and is_regression:
             raise ValueError(f"--method {self.method} is for two classes. Regression needs auto.")
         kind: type[AdditiveEstimator] = getattr(collaboost, PAPER_CLASSES.get(self.method, name))
@@ -70,6 +73,7 @@ class EstimatorOptions:
                 if is_regression
                 else " in classification" * (key in FOR_REGRESSION)
             )
+            task = " with --event" if is_survival else task
             flag = FLAGS.get(key, key.replace("_", "-"))
             raise ValueError(f"--{flag} does not apply to --method {self.method}{task}.")
         seeding = {"random_state": seed} if "random_state" in accepted else {}

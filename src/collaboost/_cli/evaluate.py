@@ -5,7 +5,7 @@ from typing import Annotated
 
 from collaboost._cli.messages import metric_rows, say
 from collaboost._cli.options import Data, Model, StoredTarget, Strict, Weight, option, reads_files
-from collaboost._cli.predict import Offset
+from collaboost._cli.predict import Event, Offset
 from collaboost._messages import aligned, counted, rows_numbered, shortened
 from collaboost.io._options import ReadOptions
 
@@ -20,6 +20,7 @@ def evaluate(
     target: StoredTarget = None,
     weight: Weight = None,
     offset: Offset = None,
+    event: Event = None,
     strict: Strict = False,
     as_json: Annotated[bool, option(None, "Print the metrics as JSON.", "--json")] = False,
     reading: ReadOptions,
@@ -32,7 +33,7 @@ def evaluate(
 
     model = load(model_file)
     rows = read_for_model(
-        data, reading, model, target, weight, offset, needs_target=True
+        data, reading, model, target, weight, offset, event, needs_target=True
     ).labelled_rows()
     assert rows.y is not None
     with rows_numbered(rows.rows):

@@ -55,8 +55,13 @@ def fit(
 
 
 def with_roles(model: AdditiveModel, roles: Roles, reading_notes: ModelInfo) -> AdditiveModel:
+    return replace(model, info=model.info | _role_names(roles) | reading_notes)
+
+
+def _role_names(roles: Roles) -> ModelInfo:
     offset: ModelInfo = {"offset_column": roles.offset} if roles.offset else {}
-    return replace(model, info={**model.info, "target": roles.target, **offset, **reading_notes})
+    event: ModelInfo = {"event": roles.event} if roles.event else {}
+    return {"target": roles.target, **offset, **event}
 
 
 def resolve_names(
@@ -116,7 +121,14 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> Val
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
     roles = rows.roles
     held = read_for_model(
-        path, reading, outline, roles.target, roles.weight, roles.offset, needs_target=True
+        path,
+        reading,
+        outline,
+        roles.target,
+        roles.weight,
+        roles.offset,
+        roles.event,
+        needs_target=True,
     ).labelled_rows()
     assert held.y is not None
     return held.X, held.y, held.weights, held.offset

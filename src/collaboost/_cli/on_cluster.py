@@ -21,6 +21,7 @@ from collaboost._cli.training_data import (
     looks_like_quantity,
     plan_columns,
     reading_notes_of,
+    target_of,
 )
 from collaboost._estimators.base import FitArguments
 from collaboost._features.unusual_values import UnusualValues
@@ -55,7 +56,8 @@ class _Plan:
         labelled = has_label(table[self.roles.target])
         table, rows = table.filter(labelled), batch.rows.filter(labelled)
         found = {role: complete(table[name], rows) for role, name in self.roles.named().items()}
-        y = found["target"] if self.is_regression else as_labels(found["target"])
+        y = target_of(found, rows)
+        y = y if self.is_regression else as_labels(y)
         extras = (found.get(role) for role in ("weight", "group", "offset"))
         return Partition(table.drop(self.roles.named().values()), y, *extras)
 
@@ -85,15 +87,17 @@ def train(
             if task
             else roles.target not in forced and looks_like_quantity(some)
         )
-        estimator = choice.make(is_regression, seed, 1).set_params(verbose=True)
+        estimator = choice.make(is_regression, seed, 1, bool(roles.event)).set_params(verbose=True)
         check_arguments(estimator, groups=roles.group, offset=roles.offset)
         # Each partition would pick its own spelling of a level, so case is kept.
         plan = _Plan(replace(reading, fold_case=False), roles, forced, ignored, is_regression)
 
+        task_name = "survival" if roles.event else "regression"
+
         def on_labels(labels: list[Label]) -> None:
             say(
                 f"Target {quoted(roles.target)}: "
-                f"{f'{len(labels)} classes' if labels else 'regression'}."
+                f"{f'{len(labels)} classes' if labels else task_name}."
             )
             resolve_names(estimator, columns, labels, reading.fold_case)
 

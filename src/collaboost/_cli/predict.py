@@ -24,6 +24,10 @@ Offset = Annotated[
     str | None, option(None, "The column of offsets. Default: as in training.", metavar="COLUMN")
 ]
 
+Event = Annotated[
+    str | None, option(None, "The column of events. Default: as in training.", metavar="COLUMN")
+]
+
 
 @reads_files
 def predict(
@@ -40,6 +44,9 @@ def predict(
         float | None, option(None, "Predict the second class above this probability.", metavar="P")
     ] = None,
     reasons: Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")] = 0,
+    time: Annotated[
+        list[float] | None, option(None, "Add the chance of surviving it. Repeatable.", metavar="T")
+    ] = None,
     offset: Offset = None,
     strict: Strict = False,
     n_jobs: Jobs = None,
@@ -58,7 +65,7 @@ def predict(
         if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
             raise ValueError(f"predict writes CSV, which {output.name} would not be taken for.")
     model, n_rows = load(model_file), 0
-    request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs)
+    request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs, time or [])
     unusual = UnusualValues(model.features)
     if scheduler:
         from collaboost._cli import on_cluster

@@ -26,6 +26,7 @@ class Request:
     n_reasons: int
     offset: str | None
     n_jobs: int | None
+    times: list[float]
 
 
 def predict_file(
@@ -49,6 +50,10 @@ def predict_file(
                 columns = [model._predictions(rows, scores, request.threshold).tolist()]
             columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
             results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
+            if request.times:
+                chances = model._loss.survival(scores, request.times).T
+                names = (f"survival_{time:.15g}" for time in request.times)
+                results = results.hstack(pl.DataFrame(dict(zip(names, chances))))
             if request.n_reasons and model.terms:
                 results = results.hstack(top_reasons(model, rows, scores, request.n_reasons))
             for name in set(keep) & set(results.columns):

@@ -7,7 +7,7 @@ import typer
 
 from collaboost._cli.messages import say
 from collaboost._cli.options import Model, StoredTarget, Weight, check_output, option, reads_files
-from collaboost._cli.predict import Offset
+from collaboost._cli.predict import Event, Offset
 from collaboost._messages import rows_numbered
 from collaboost.io._options import ReadOptions
 
@@ -28,6 +28,7 @@ def report(
     target: StoredTarget = None,
     weight: Weight = None,
     offset: Offset = None,
+    event: Event = None,
     reading: ReadOptions,
 ) -> None:
     """Write one HTML page that explains a model, and works offline."""
@@ -40,7 +41,9 @@ def report(
 
     model, measured, explained = load(model_file), None, None
     if data is not None:
-        rows = read_for_model(data, reading, model, target, weight, offset, needs_target=False)
+        rows = read_for_model(
+            data, reading, model, target, weight, offset, event, needs_target=False
+        )
         numbers = rows.rows.to_list()
         for number in set(row or ()) - set(numbers):
             raise ValueError(

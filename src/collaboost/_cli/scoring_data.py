@@ -8,11 +8,12 @@ import polars as pl
 
 from collaboost._arrays import Floats, Values
 from collaboost._cli.messages import say
-from collaboost._cli.training_data import complete, find_column, has_label, labelled_rows
+from collaboost._cli.training_data import complete, find_column, has_label, labelled_rows, target_of
 from collaboost._features.feature import Feature
 from collaboost._features.table import level_text
 from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
+from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
@@ -143,6 +144,7 @@ def read_for_model(
     target: str | None,
     weight: str | None,
     offset: str | None,
+    event: str | None = None,
     *,
     needs_target: bool,
 ) -> ScoringData:
@@ -155,9 +157,17 @@ def read_for_model(
         if target or (stored and (needs_target or reader.names.find(stored))):
             target = find_column(reader.names, str(target or stored))
         weight = weight and find_column(reader.names, weight)
-        others = [name for name in (target, weight) if name]
+        event = target and (event or model.info.get("event"))
+        if target and not event and isinstance(model._loss, CoxLoss):
+            raise ValueError("The model does not record the name of its events: give --event.")
+        event = event and find_column(reader.names, event)
+        others = [name for name in (target, weight, event) if name]
         matched = Matched(reader, model, offset_column(model, offset), others)
         batch = reader.everything()
         y, labelled = matched.target(batch, target, model._loss.labels) if target else (None, None)
+        if event and y is not None and labelled is not None:
+            events = reader.typed(batch, {}, set(reader.source.names) - {event})[event]
+            rows = batch.rows.filter(labelled)
+            y = target_of({"target": y, "event": complete(events.filter(labelled), rows)}, rows)
         weights, offsets = matched.numbers(batch, weight), matched.numbers(batch, matched.offset)
         return ScoringData(matched.features(batch), y, weights, offsets, batch.rows, labelled)

@@ -27,7 +27,12 @@ COLUMNS_LISTED = 60
 
 def describe_target(rows: TrainingData) -> None:
     name, y = quoted(rows.roles.target), rows.y
-    if rows.is_regression:
+    if rows.roles.event:
+        say(
+            f"Target {name}: survival, with {counted(int(y['event'].sum()), 'event')} in "
+            f"{counted(len(y), 'row')}, and times up to {y['time'].max():g}."
+        )
+    elif rows.is_regression:
         say(
             f"Target {name}: regression, from {y.min():g} to {y.max():g}, in "
             f"{counted(len(y), 'row')}."

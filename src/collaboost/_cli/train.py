@@ -54,6 +54,10 @@ def train(
     offset: Annotated[
         str | None, option(COLUMNS, "It is added to each row's score.", metavar="COLUMN")
     ] = None,
+    event: Annotated[
+        str | None,
+        option(COLUMNS, "For survival: 1 if it happened at the target's time.", metavar="COLUMN"),
+    ] = None,
     validation: Annotated[
         str | None, option(AUTO, "Stop by the loss on this file's rows.", metavar="FILE")
     ] = None,
@@ -72,9 +76,11 @@ def train(
     from collaboost._cli import fitting, summary
     from collaboost._cli.training_data import Roles, read_training_data
 
-    if task is None and FOR_REGRESSION & choice.given.keys():
+    if event and task == Task.classification:
+        raise ValueError("--event is for a survival model, whose target is a time.")
+    if event or (task is None and FOR_REGRESSION & choice.given.keys()):
         task = Task.regression
-    roles = Roles(target, weight, group, offset)
+    roles = Roles(target, weight, group, offset, event)
     if scheduler:
         if validation or subsets:
             raise ValueError("--validation and --subsets do not go with --scheduler.")
@@ -90,7 +96,7 @@ def train(
         raise ValueError("--block-rows needs --scheduler.")
     rows = read_training_data(data, reading, roles, ignore or (), categorical or (), task)
     summary.describe_target(rows)
-    estimator = choice.make(rows.is_regression, seed, n_jobs)
+    estimator = choice.make(rows.is_regression, seed, n_jobs, bool(event))
     model = fitting.fit(estimator, rows, reading, validation, subsets)
     summary.describe_columns(model, rows.X, ignore or ())
     model.save(output)

@@ -10,7 +10,8 @@ import polars as pl
 
 from collaboost._arrays import Booleans, Values
 from collaboost._cli.messages import say
-from collaboost._messages import counted, listed, quoted
+from collaboost._features.survival_target import records_of
+from collaboost._messages import counted, listed, quoted, rows_numbered
 from collaboost._model.diagnostics import ModelInfo
 from collaboost.io._column_parser import Expected
 from collaboost.io._options import ReadOptions
@@ -27,6 +28,7 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     offset: str | None = None
+    event: str | None = None
 
     def named(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
@@ -35,7 +37,7 @@ class Roles:
         found = {role: find_column(names, name) for role, name in self.named().items()}
         if len(set(found.values())) < len(found):
             raise ValueError(
-                "One column cannot be two of --target, --weight, --group and --offset."
+                "One column cannot be two of --target, --weight, --group, --offset and --event."
             )
         for role, name in found.items():
             if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL):  # polars takes it for a pattern.
@@ -103,7 +105,7 @@ def read_training_data(
         raise ValueError("There is no column to learn from, beside the target. Check --separator.")
     is_regression = task == "regression" if task else looks_like_quantity(table[roles.target])
     extras = {role: complete(table[name], rows) for role, name in roles.named().items()}
-    y = extras.pop("target")
+    y = target_of(extras, rows)
     if roles.weight and (weights := extras["weight"]).min() < 0:
         raise ValueError(
             f"Row {rows[int(weights.argmin())]}, column {quoted(roles.weight)} is a "
@@ -119,6 +121,13 @@ def read_training_data(
         rows,
         reading_notes_of(reader),
     )
+
+
+def target_of(by_role: dict[str, Values], rows: pl.Series) -> Values:
+    """It takes the target's columns out of `by_role`."""
+    y = by_role.pop("target")
+    with rows_numbered(rows):
+        return records_of(y, by_role.pop("event")) if "event" in by_role else y
 
 
 def reading_notes_of(reader: Reader) -> ModelInfo:

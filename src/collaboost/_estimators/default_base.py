@@ -1,4 +1,4 @@
-"""What `CollaboostClassifier` and `CollaboostRegressor` share."""
+"""What the estimators that need no tuning share."""
 
 from collections.abc import Callable, Sequence
 from typing import Self

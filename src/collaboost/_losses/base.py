@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Values
 from collaboost._losses.links import Link, LinkName
@@ -14,7 +15,7 @@ from collaboost._losses.metrics import Quality
 Result = TypeVar("Result", covariant=True)
 Label: TypeAlias = str | int | float | bool
 # A loss's name and its parameters, as a model stores them.
-LossEntry: TypeAlias = dict[str, str | float]
+LossEntry: TypeAlias = dict[str, str | float | list[float]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +105,7 @@ class Loss(ABC):
     pair_resolution: ClassVar[int] = 1
     # A loss below this share of a constant's counts as that much, or training might never end.
     least_loss_share: ClassVar[float] = 0.3
+    has_intercept: ClassVar[bool] = True  # Without one, only differences of scores have a meaning.
     target_rule: ClassVar[str] = ""  # what `is_out_of_range` asks for, as the start of a sentence
 
     @property
@@ -125,6 +127,10 @@ class Loss(ABC):
 
     # Targets
 
+    def read_target(self, y: ArrayLike) -> ArrayLike:
+        """The caller's target as one value for each row."""
+        return y
+
     @abstractmethod
     def encode(self, y: Values) -> Target:
         """The caller's target as numbers."""
@@ -136,6 +142,10 @@ class Loss(ABC):
     def strata(self, target: Target) -> Integers:
         """Numbers from 0. Each bag gets its share of the rows with each number."""
         return np.zeros(len(target), np.int16)
+
+    def for_strata(self, totals: Floats) -> Self:
+        """The loss for a training set with these weights in its strata."""
+        return self
 
     # Training, on the engine's scale
 
@@ -191,6 +201,10 @@ class Loss(ABC):
         """
         return 0.0
 
+    def with_baseline(self, training_rows: Callable[[], HeldOutScores]) -> Self:
+        """The loss with whatever it stores from the finished model's scores of training rows."""
+        return self
+
     # Simplifying, on the engine's scale. By default, scores are matched by least squares.
 
     def soft_target(self, scores: Floats) -> Floats:
@@ -227,6 +241,9 @@ class Loss(ABC):
 
     def probabilities(self, scores: Floats) -> Floats:
         raise ValueError("A regression model has no probabilities. Use predict.")
+
+    def survival(self, scores: Floats, times: ArrayLike) -> Floats:
+        raise ValueError("Only a survival model has survival curves.")
 
     @property
     def column_names(self) -> list[str]:

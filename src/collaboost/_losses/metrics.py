@@ -20,6 +20,7 @@ METRIC_NAMES = {
     "tweedie_deviance": "Tweedie deviance",
     "pinball_loss": "pinball loss",
     "pinball_skill": "its fall from a constant's",
+    "concordance": "concordance",
     "gini": "Gini",
     "share_below": "share at or below",
 }
@@ -37,11 +38,18 @@ class CalibrationCurve(TypedDict):
     weight: list[float]
 
 
+class SurvivalCurve(TypedDict):
+    times: list[float]
+    predicted: list[float]
+    observed: list[float]  # Kaplan and Meier's estimate
+
+
 class Quality(TypedDict):
     rows: int
     metrics: dict[str, float]
     calibration: list[CalibrationCurve]
     confusion: NotRequired[list[list[float]]]
+    survival: NotRequired[list[SurvivalCurve]]  # by risk group, the lowest first
     lift: NotRequired[CalibrationCurve]
     roc: NotRequired[list[RocCurve | None]]
 

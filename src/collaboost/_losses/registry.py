@@ -9,6 +9,7 @@ from collaboost._checks import check_choice
 from collaboost._losses.base import Loss, LossEntry
 from collaboost._losses.binomial import BinomialLoss
 from collaboost._losses.classification import LogLoss
+from collaboost._losses.cox import CoxLoss
 from collaboost._losses.links import IDENTITY, LOG, Link
 from collaboost._losses.log_linked import LogLinked
 from collaboost._losses.multinomial import MultinomialLoss
@@ -49,6 +50,8 @@ def find_loss(link: str, classes: Values | None, entry: LossEntry | None) -> Los
     """The loss of a model with these fields."""
     if classes is not None:
         return log_loss(classes)
+    if entry and entry["name"] == "cox":
+        return CoxLoss.of(entry)
     if entry and any(each.name == link for each in regression_class(entry["name"]).links):
         return regression_loss(entry["name"], link, entry)
     if link not in USUAL_LOSS:

@@ -16,6 +16,7 @@ class ModelInfo(TypedDict, total=False):
     weights: Literal["counts"]
     # From the command line: the columns' roles, and how the file was read.
     target: str
+    event: str
     offset_column: str
     missing: list[str]
     not_missing: list[str]
@@ -50,7 +51,7 @@ class Diagnostics(TypedDict, total=False):
 
 
 INFO_TYPES: dict[str, type] = {
-    **dict.fromkeys(["estimator", "target", "offset_column"], str),
+    **dict.fromkeys(["estimator", "target", "event", "offset_column"], str),
     **dict.fromkeys(["missing", "not_missing", "respelled"], list),
     **dict.fromkeys(["units", "date_orders"], dict),
     "rows": int,
@@ -110,6 +111,8 @@ def _check_quality(quality: Quality, n_classes: int) -> None:
         *([quality["lift"]] if "lift" in quality else []),
     ]:
         _lists(curve["predicted"], curve["observed"], curve["weight"])
+    for group in list.copy(quality.get("survival", [])):
+        _lists(group["times"], group["predicted"], group["observed"])
     if not n_classes:
         return
     if _lists(quality["confusion"], n_axes=2) != (n_classes, n_classes):

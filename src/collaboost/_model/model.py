@@ -52,7 +52,7 @@ class AdditiveModel(ModelCore):
     classes : ndarray or None
         The labels, or None for regression.
     loss : dict or None
-        A regression's loss: its ``name`` and any parameters.
+        A regression's or a survival model's loss: its ``name`` and any parameters.
     exposure : str or None
         A feature that multiplies each prediction. Scores and metrics are for one unit of it.
     n_cells : int
@@ -132,6 +132,20 @@ class AdditiveModel(ModelCore):
         """Rows × classes, in the order of ``classes``."""
         return self._loss.probabilities(self._scores(self._scorer.read(X), offset, strict, n_jobs))
 
+    def predict_survival(
+        self,
+        X: TableLike,
+        times: ArrayLike,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """Rows × times: a survival model's chance that the event has not happened by each time."""
+        return self._loss.survival(
+            self._scores(self._scorer.read(X), offset, strict, n_jobs), times
+        )
+
     def explain(self, X: TableLike, *, strict: bool = False) -> Floats:
         """Contributions, as rows × terms, or rows × terms × classes for three or more.
 
@@ -172,7 +186,9 @@ class AdditiveModel(ModelCore):
         if len(scores) == 0:
             raise ValueError("X has no rows.")
         weights = relative_weights(sample_weight, len(scores))
-        return self._measure(rows, scores, check_target(y, len(scores)), weights)
+        return self._measure(
+            rows, scores, check_target(self._loss.read_target(y), len(scores)), weights
+        )
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""

@@ -86,6 +86,7 @@ class DataSpec(NamedTuple):
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
     finds_copies: bool = False
     exposure: str | int | None = None
+    read_target: Callable[[ArrayLike], ArrayLike] | None = None  # as `Loss.read_target`
 
 
 class Dataset(Protocol):
@@ -120,9 +121,7 @@ def bin_training_rows(
 ) -> BinnedRows:
     """All or part of a training set of `n_rows`, with its weights as they were given."""
     target, numbers = loss.encode(data.target), data.keep(np.arange(data.n_given))
-    if (is_wrong := loss.is_out_of_range(target)).any():
-        wrong = (data.first + numbers[is_wrong]).tolist()
-        raise ValueError(f"{loss.target_rule}. See {rows_named(wrong)}.")
+    refuse_out_of_range(loss, target, data.first + numbers)
     shape = data.n_given, loss.n_outputs
     values, offsets = encode(data.table, features), None
     if offset is not None:
@@ -138,4 +137,10 @@ def bin_training_rows(
 
 
 def class_totals(rows: BinnedRows, loss: Loss) -> Floats:
-    return np.bincount(loss.strata(rows.target), rows.weights, len(loss.labels)).astype(float)
+    n_strata = max(len(loss.labels), 2)
+    return np.bincount(loss.strata(rows.target), rows.weights, n_strata).astype(float)
+
+
+def refuse_out_of_range(loss: Loss, target: Target, numbers: Integers) -> None:
+    if (is_wrong := loss.is_out_of_range(target)).any():
+        raise ValueError(f"{loss.target_rule}. See {rows_named(numbers[is_wrong].tolist())}.")

@@ -58,6 +58,7 @@ def read_dataset(
     groups: ArrayLike | None = None,
     offset: ArrayLike | None = None,
 ) -> LocalDataset:
+    y = y if spec.read_target is None else spec.read_target(y)
     data = read_rows(X, y, sample_weight, spec.exposure)
     if data.n_given == 0:
         raise ValueError("X has no rows.")

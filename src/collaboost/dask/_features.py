@@ -19,7 +19,7 @@ from collaboost._messages import quoted
 from collaboost._training.dataset import DataSpec
 from collaboost._training.training_set import TrainingSet, read_rows
 from collaboost.dask._cluster import Cluster
-from collaboost.dask._partitions import Partition
+from collaboost.dask._partitions import Partition, naming_partition
 
 COLUMN_GROUPS = 4
 
@@ -48,10 +48,8 @@ class Summary:
 def summarise(
     partition: Partition, number: int, has_classes: bool, exposure: str | int | None
 ) -> Summary:
-    try:
+    with naming_partition(number):
         data = read_partition(partition, exposure)
-    except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from None
     sizes, table = [(data.n_given, data.n_rows)], data.table
     if data.n_rows == 0:
         return Summary(sizes)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 from dask.typing import DaskCollection
 from distributed import Client
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from collaboost._training.newton.validation_set import Validation
 from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._dataset import bin_partitions
 from collaboost.dask._features import infer_on_cluster
-from collaboost.dask._partitions import partitions
+from collaboost.dask._partitions import Partition, naming_partition, partitions
 
 Estimator = TypeVar("Estimator", bound=AdditiveEstimator)
 BLOCK_ROWS = 1_000_000
@@ -95,6 +95,8 @@ def fit_partitions(
 ) -> None:
     check_count("block_rows", block_rows, 100)
     spec = estimator._data_spec()
+    if spec.read_target is not None:
+        parts = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(parts)]
     inferred = infer_on_cluster(cluster, parts, spec)
     loss = spec.make_loss(inferred.summary.labels)
     on_labels(loss.labels)
@@ -103,3 +105,9 @@ def fit_partitions(
         estimator._train(dataset, given, report)
     if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.
         estimator.model_.info["block_rows"] = block_rows
+
+
+def _with_target(part: Partition, number: int, read: Callable[[ArrayLike], ArrayLike]) -> Partition:
+    assert part.y is not None
+    with naming_partition(number):
+        return part._replace(y=read(part.y))

@@ -1,5 +1,6 @@
 """Dask frames and arrays as a list of partitions, each with all that belongs to its rows."""
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import dask
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Values
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector
+from collaboost._messages import rows_numbered
 
 
 class Partition(NamedTuple):
@@ -19,6 +21,11 @@ class Partition(NamedTuple):
     sample_weight: ArrayLike | None = None
     groups: ArrayLike | None = None
     offset: ArrayLike | None = None
+
+
+def naming_partition(number: int) -> AbstractContextManager[None]:
+    """For messages about rows, before it is known how many the earlier partitions have."""
+    return rows_numbered(range(1 << 62), f" of partition {number}")
 
 
 def pieces(name: str, collection: DaskCollection) -> list[Delayed]:

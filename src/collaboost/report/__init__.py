@@ -12,6 +12,7 @@ from collaboost.report._quality import (
     plot_lift,
     plot_roc,
     plot_size_curve,
+    plot_survival,
 )
 from collaboost.report._terms import plot_term
 
@@ -24,6 +25,7 @@ __all__ = [
     "plot_lift",
     "plot_roc",
     "plot_size_curve",
+    "plot_survival",
     "plot_term",
     "write_report",
 ]

@@ -90,7 +90,8 @@ def draw_explanation(
     shades, wording = [RED if effect > 0 else BLUE for effect in effects], wording_of(model)
     if model._loss.factor_name:  # The base has a unit, and factors do not.
         labels, total = list(map(wording.effect, effects)), wording.effect(sum(effects))
-        reading = f"{total} in all, on a base of {wording.intercept(base)}"
+        reading = f"{total} in all"
+        reading += f", on a base of {wording.intercept(base)}" * model._loss.has_intercept
     else:
         names, effects, shades = ["average row", *names], [base, *effects], [GREY, *shades]
         labels = [f"{effect:+.3g}" for effect in effects]

@@ -37,6 +37,7 @@ from collaboost.report._quality import (
     plot_lift,
     plot_roc,
     plot_size_curve,
+    plot_survival,
 )
 from collaboost.report._style import SIZE, new_axes
 from collaboost.report._terms import MOST_LEVELS, plot_term
@@ -46,6 +47,7 @@ SMALL = (3.8, 3.2)
 QUALITY_PLOTS = (
     ("roc", "ROC curve", plot_roc),
     ("calibration", "Calibration", plot_calibration),
+    ("survival", "Survival by risk group", plot_survival),
     ("lift", "Lift", plot_lift),
     ("confusion", "Confusion", plot_confusion),
 )
@@ -124,7 +126,7 @@ def write_page(
         raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
     new_quality = _measure(model, new)
     quality = new_quality or model.diagnostics.get("out_of_bag")
-    plots = [(title, draw) for key, title, draw in QUALITY_PLOTS if key in (quality or ())]
+    plots = [(title, draw) for key, title, draw in QUALITY_PLOTS if quality and quality.get(key)]
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
     environment = jinja2.Environment(
@@ -145,6 +147,7 @@ def write_page(
         card=is_small(model) and term_lines(model),
         outputs=model._loss.output_labels,
         wording=wording_of(model),
+        has_intercept=model._loss.has_intercept,
         per_exposure=per_exposure(model),
         share=share_text,
         drawn=[

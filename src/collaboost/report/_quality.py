@@ -5,7 +5,9 @@ is drawn. Scores of training rows never are.
 """
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from collaboost._losses.metrics import Quality
@@ -24,14 +26,19 @@ from collaboost.report._style import (
     output_labels,
 )
 
+LACKING = {
+    "lift": "model without exposure",
+    "survival": "classifier or a regression",
+    "calibration": "survival model",
+}
+
 
 def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Quality:
     quality = quality or model.diagnostics.get("out_of_bag")
     if quality is None:
         raise ValueError("The model has no out-of-bag record: pass model.evaluate(X_new, y_new).")
-    if name not in quality:
-        kind = "model without exposure" if name == "lift" else "regression model"
-        raise ValueError(f"A {kind} has no {name} plot.")
+    if not quality.get(name):
+        raise ValueError(f"A {LACKING.get(name, 'regression model')} has no {name} plot.")
     return quality
 
 
@@ -109,6 +116,34 @@ def plot_lift(
     line = ax.plot(middles, curve["predicted"], "o-", ms=4, color=BLUE)
     legend(ax, [bars, *line], ["observed", "predicted"], "upper left")
     name_axes(ax, "Exposure, %, by rising prediction", f"Per unit of {plot_text(model.exposure)}")
+    return ax
+
+
+def plot_survival(
+    model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw predicted and Kaplan–Meier survival for each quarter of the rows by predicted risk.
+
+    The arguments are `plot_roc`'s.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from collaboost import CollaboostSurvival
+    >>> X = np.random.default_rng(0).uniform(size=(200, 1))
+    >>> y = pl.DataFrame({"time": X[:, 0], "event": True})
+    >>> plot_survival(CollaboostSurvival().fit(X, y).model_).get_ylabel()
+    'Share without the event'
+    """
+    groups, ax = _quality(model, quality, "survival")["survival"], new_axes(ax)
+    shades = colormaps["coolwarm"](np.interp(range(len(groups)), [0, 1, 2, 3], [0, 0.25, 0.75, 1]))
+    for group, shade in zip(groups, shades):
+        ax.step(group["times"], group["observed"], where="post", color=shade)
+        ax.plot(group["times"], group["predicted"], "--", color=shade)
+    styles = [Line2D([], [], color=GREY, linestyle=style) for style in ("-", "--")]
+    legend(ax, styles, ["Kaplan–Meier", "predicted"])
+    ax.set_title("Blue is the lowest predicted risk", fontsize=8)
+    name_axes(ax, plot_text(model.info.get("target", "Time")), "Share without the event")
     return ax
 
 

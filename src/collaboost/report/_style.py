@@ -66,7 +66,8 @@ def effect_name(model: AdditiveModel, output: int | None) -> str:
     factor_name, target = model._loss.factor_name, model.info.get("target")
     if factor_name is None:
         return f"Effect on {scale_name(model, output)}"
-    return f"{factor_name} for {plot_text(target)}" if target else factor_name
+    is_named = target and "event" not in model.info
+    return f"{factor_name} for {plot_text(target)}" if is_named else factor_name
 
 
 def label_as_factors(axis: Axis) -> None:

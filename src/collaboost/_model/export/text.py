@@ -103,8 +103,9 @@ def model_text(model: ModelCore) -> str:
             *(labels if len(labels) > 1 else [wording.effect_name]),
             wording.share_name,
         ],
-        [wording.intercept_name, "", *map(wording.intercept, model.intercept), ""],
     ]
+    if loss.has_intercept:
+        rows.append([wording.intercept_name, "", *map(wording.intercept, model.intercept), ""])
     for name, lines in term_lines(model):
         for number, (cell, values, share) in enumerate(lines):
             first, *more = textwrap.wrap(printable(cell), CELL_WIDTH) or [""]

@@ -166,6 +166,20 @@ class BlockBooster(NewtonBooster):
         predicted = self.loss.predict(self.final_scores(terms, features, intercept))
         return float(self.rows.weights @ self.rows.target), float(self.rows.weights @ predicted)
 
+    def training_scores(
+        self,
+        threads: ThreadPool,
+        most: int | None,
+        terms: Sequence[Term],
+        features: Sequence[Feature],
+        intercept: Floats,
+    ) -> tuple[Integers, HeldOutScores]:
+        """As `held_out_scores`, by the finished model."""
+        rows, scores = self.rows, self.final_scores(terms, features, intercept)
+        chosen = at_most(np.arange(len(rows)), most)
+        found = HeldOutScores(np.zeros_like(scores), scores, rows.target, rows.weights)
+        return rows.numbers[chosen], found.take(chosen)
+
     def held_out_scores(
         self, threads: ThreadPool, most: int | None
     ) -> tuple[Integers, HeldOutScores]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._losses.base import Calibration, HeldOutScores
+from collaboost._losses.base import Calibration, HeldOutScores, Loss
 from collaboost._losses.metrics import with_lift
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.model import AdditiveModel
@@ -76,6 +76,12 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     if not folded.terms:
         warn_of_constant(training.params)
 
+    def training_rows() -> HeldOutScores:
+        model = folded.terms, info.features, folded.intercept
+        most = training.most_scored
+        return _joined(training.boosters.query(BlockBooster.training_scores, most, *model))[1]
+
+    loss = loss.with_baseline(training_rows)
     features = features_of(folded.terms, info.features, training.counts)
     model = AdditiveModel(
         features=features,
@@ -85,7 +91,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         uses_offset=info.uses_offset,
         exposure=info.exposure,
         info={"rows": info.n_rows, "thresholds": "binned"},
-        diagnostics=folded.diagnostics | _out_of_bag_quality(training, folded.held_out),
+        diagnostics=folded.diagnostics | _out_of_bag_quality(training, loss, folded.held_out),
         **loss.model_fields(),
     )
     if training.are_counts:
@@ -121,7 +127,10 @@ def _shifted(folded: Folded, training: Training) -> Folded:
         observed, predicted = np.sum(totals, axis=0)
         return float(observed / predicted)
 
-    shift = training.info.loss.last_shift(folded.held_out, total_ratio)
+    loss = training.info.loss
+    shift = (
+        loss.last_shift(folded.held_out, total_ratio) if loss.has_intercept else -folded.intercept
+    )
     held_out = folded.held_out._replace(start=folded.held_out.start + shift)
     return folded._replace(intercept=folded.intercept + shift, held_out=held_out)
 
@@ -153,8 +162,8 @@ def _fold(training: Training, outcome: Outcome, size: SizeOptions) -> Folded:
     return Folded(small.terms, intercept, *_joined(found), diagnostics)
 
 
-def _out_of_bag_quality(training: Training, held_out: HeldOutScores) -> Diagnostics:
-    loss, some = training.info.loss, _measured(held_out)
+def _out_of_bag_quality(training: Training, loss: Loss, held_out: HeldOutScores) -> Diagnostics:
+    some = _measured(held_out)
     if len(some.target) == 0:
         return {}
     for doubt in loss.doubts_after(some.scores, some.target, some.weights):

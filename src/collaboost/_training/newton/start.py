@@ -13,6 +13,7 @@ from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import given_bags
 from collaboost._losses.base import Loss
+from collaboost._losses.cox import CoxLoss
 from collaboost._messages import quoted
 from collaboost._training.dataset import BinnedRows, Dataset, DatasetInfo
 from collaboost._training.newton.boosters import (
@@ -43,6 +44,7 @@ from collaboost._training.newton.stages import (
     BoostingParams,
     most_pairs,
 )
+from collaboost._training.newton.survival_booster import SurvivalBooster
 from collaboost._training.newton.validation_set import Validation, read_validation
 from collaboost._training.simplify.simplify import (
     SizeOptions,
@@ -93,7 +95,7 @@ class Training:
 
 def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     """One for the dataset's loss, and one for `other_link` if the target allows it."""
-    info, loss = dataset.info, dataset.info.loss
+    info, loss = dataset.info, dataset.info.loss.for_strata(dataset.info.class_totals)
     if options.other_link is not None and info.uses_offset:
         raise ValueError("An offset is on the scale of one link, so link cannot be 'auto'.")
     signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
@@ -119,6 +121,8 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     observations = blocks.derive(find_observations, info, options.seed, bags is not None)
     found = observations.query(findings, loss)
     warn_of_findings(found, info)
+
+    booster = SurvivalBooster if isinstance(loss, CoxLoss) else BlockBooster
 
     def under(loss: Loss) -> Training:
         scaling = observations.query(first_block_scaling, loss, class_weights)[0]
@@ -152,7 +156,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             info=replace(info, loss=loss),
             setup=setup,
             params=params,
-            boosters=observations.derive(BlockBooster, setup),
+            boosters=observations.derive(booster, setup),
             findings=found,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
         )

@@ -16,7 +16,7 @@ from collaboost._features.target import (
 )
 from collaboost._features.validation import encode, match_columns
 from collaboost._messages import rows_numbered
-from collaboost._training.dataset import BinnedRows, DatasetInfo
+from collaboost._training.dataset import BinnedRows, DatasetInfo, refuse_out_of_range
 from collaboost._training.training_set import bin_values
 
 Validation: TypeAlias = (
@@ -52,13 +52,12 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
         if feature.kind != "ignored" and not feature.has_missing:
             familiar &= ~np.isnan(column)
     weights = weights * familiar if (weights * familiar).any() else weights
-    target = info.loss.encode(check_target(y, n_rows))
-    if info.exposure is not None:
-        column = values[:, [feature.name for feature in info.features].index(info.exposure)]
-        with rows_numbered(range(n_rows), " of the validation set, counted from 0"):
+    with rows_numbered(range(n_rows), " of the validation set, counted from 0"):
+        target = info.loss.encode(check_target(info.loss.read_target(y), n_rows))
+        if info.exposure is not None:
+            column = values[:, [feature.name for feature in info.features].index(info.exposure)]
             target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))
-    if info.loss.is_out_of_range(target).any():
-        raise ValueError(f"{info.loss.target_rule}, in the validation set too.")
+        refuse_out_of_range(info.loss, target, np.arange(n_rows))
     return BinnedRows(
         matrix=bin_values(values, info.features, info.n_rows, threads),
         target=target,

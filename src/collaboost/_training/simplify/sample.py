@@ -53,8 +53,8 @@ def join_samples(parts: Sequence[RowSample]) -> RowSample:
 def sample_block(booster: BlockBooster, threads: ThreadPool, n_blocks: int) -> RowSample:
     """All rows of a small block, and some of a large one."""
     rows, loss, row_scores = booster.rows, booster.loss, booster.row_scores
-    n_rows, (target, start) = len(rows), loss.to_engine(booster.scaling, rows.target, rows.offset)
-    weights = row_scores.weights[:n_rows].astype(np.float64)
+    n_rows, start = len(rows), loss.to_engine(booster.scaling, rows.target, rows.offset)[1]
+    target, weights = (v[:n_rows].astype(float) for v in (row_scores.target, row_scores.weights))
     sample = RowSample(rows.matrix.codes, start, weights, target, booster.out_of_bag[:n_rows])
     most = _most_rows(loss) / n_blocks
     if n_rows <= most:

@@ -1,0 +1,94 @@
+"""`CollaboostSurvival`."""
+
+from typing import Literal
+
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from collaboost._arrays import Floats
+from collaboost._estimators.default_base import DefaultEstimator
+from collaboost._estimators.seeds import RandomState
+from collaboost._features.survival_target import survival_records
+from collaboost._features.table import TableLike
+from collaboost._losses.cox import CoxLoss
+from collaboost._training.dataset import DataSpec
+from collaboost._training.newton.constraints import Interactions, Monotone
+
+
+class CollaboostSurvival(DefaultEstimator):
+    """A readable Cox model of the time to an event, which may be right-censored.
+
+    `y` is a frame with the columns ``time`` and ``event`` (1 or true if it happened, and 0 or
+    false if the row is censored), or scikit-survival's array. `predict` gives the log of the
+    hazard over the average row's, so higher is sooner. As in any Cox model, a term's hazard ratio
+    is the same at all times. Tied times are treated as Breslow's method does.
+
+    It has the parameters and attributes of `CollaboostClassifier`, but for `exchange` and those
+    about classes. ``oob_score_`` and `score` are Harrell's concordance.
+
+    Examples
+    --------
+    >>> import numpy as np, polars as pl
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(600, 2))
+    >>> times = rng.exponential(np.exp(-X[:, 0]))
+    >>> y = pl.DataFrame({"time": times.clip(max=2), "event": times < 2})
+    >>> surv = CollaboostSurvival(random_state=0).fit(X, y)
+    >>> surv.oob_score_ > 0.7, surv.predict_survival(X, [0.5, 1]).shape
+    (True, (600, 2))
+    """
+
+    def __init__(
+        self,
+        *,
+        simplify: bool = True,
+        max_terms: int | None = None,
+        max_cells: int | None = None,
+        interactions: Interactions = "auto",
+        monotone: Monotone | None = None,
+        learning_rate: float | Literal["auto"] = "auto",
+        max_rounds: int = 10_000,
+        max_bins: int | Literal["auto"] = "auto",
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        random_state: RandomState = None,
+    ) -> None:
+        self.simplify = simplify
+        self.max_terms = max_terms
+        self.max_cells = max_cells
+        self.interactions = interactions
+        self.monotone = monotone
+        self.learning_rate = learning_rate
+        self.max_rounds = max_rounds
+        self.max_bins = max_bins
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _data_spec(self) -> DataSpec:
+        spec = self._spec(has_classes=False, make_loss=lambda _: CoxLoss())
+        return spec._replace(read_target=survival_records)
+
+    def predict_survival(
+        self,
+        X: TableLike,
+        times: ArrayLike,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+    ) -> Floats:
+        """Rows × times: the chance that the event has not happened by each time."""
+        scores = self._scores(X, offset, strict)
+        return self.model_._loss.survival(scores, times)
+
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Harrell's concordance, or NaN if no two rows can be compared."""
+        check_is_fitted(self, "model_")
+        metrics = self.model_.evaluate(X, y, sample_weight=sample_weight)["metrics"]
+        return metrics.get("concordance", float("nan"))

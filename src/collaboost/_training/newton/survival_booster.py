@@ -1,0 +1,34 @@
+"""The booster of Cox's loss, whose rows are tied together by their risk sets."""
+
+import numpy as np
+
+from collaboost._compute.threads import ThreadPool
+from collaboost._engine.newton.bags import ALL_MEMBERS
+from collaboost._engine.newton.booster import Evaluation
+from collaboost._losses.risk_sets import RiskSets
+from collaboost._training.newton.boosters import BlockBooster, BoosterSetup
+from collaboost._training.newton.observations import Observations
+
+
+class SurvivalBooster(BlockBooster):
+    """Each block has a baseline of its own, as a stratum would."""
+
+    def __init__(self, found: Observations, threads: ThreadPool, setup: BoosterSetup) -> None:
+        super().__init__(found, threads, setup)
+        rows, validation = self.rows, setup.validation
+        self.training_sets = RiskSets(rows.target, rows.weights)
+        target = rows.target if validation is None else np.append(rows.target, validation.target)
+        self.eval_rows = np.flatnonzero(self.eval_weights)
+        self.eval_sets = RiskSets(target[self.eval_rows], self.eval_weights[self.eval_rows])
+        self.null_likelihood = self.eval_sets.log_likelihood(np.zeros(len(self.eval_rows)))
+
+    def _evaluate(self, threads: ThreadPool) -> Evaluation:
+        """The baseline follows the out-of-bag scores. The loss is shifted to 2 an event for a
+        constant, or the size of the risk sets would decide how much a gain counts."""
+        found, row_scores = super()._evaluate(threads), self.row_scores
+        members = np.where(self.out_of_bag == 0, np.uint16(ALL_MEMBERS), self.out_of_bag)
+        scores = np.concatenate([row_scores.pooled(c, members)[:, 0] for c in row_scores.chunks])
+        training = slice(self.n_training)
+        row_scores.target[training] = self.training_sets.signed_hazards(scores[training])
+        gain = self.eval_sets.log_likelihood(scores[self.eval_rows]) - self.null_likelihood
+        return found._replace(deviance=2 * (float(self.eval_sets.events.sum()) - gain))

@@ -1,0 +1,157 @@
+"""Cox's loss, against plain loops and a known truth."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.stats import CensoredData, ecdf
+from sklearn.model_selection import cross_val_score
+from support import run
+
+from collaboost import CollaboostSurvival, CollaboostWarning, load
+from collaboost._losses.cox import CoxLoss
+from collaboost._losses.risk_sets import RiskSets
+
+
+def patients(n_rows, seed=0, decimals=2):
+    """The cumulative hazard is the time squared, times each row's ratio."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"age": rng.integers(40, 80, n_rows), "arm": rng.choice(["a", "b"], n_rows)})
+    ratios = np.where(X["age"] > 60, 3, 1) * np.where(X["arm"] == "b", 0.5, 1)
+    failure, end = np.sqrt(rng.exponential(1 / ratios)), rng.uniform(0, 2, n_rows)
+    time = np.minimum(failure, end).round(decimals)
+    return X, pd.DataFrame({"time": time, "event": (failure < end) * 1}), ratios
+
+
+def survival(**options):
+    return CollaboostSurvival(random_state=0, **options)
+
+
+def test_risk_sets_agree_with_plain_loops():
+    _, y, _ = patients(80, decimals=1)
+    time, event, rng = y["time"].to_numpy(), y["event"].to_numpy() == 1, np.random.default_rng(0)
+    scores, weights = rng.normal(size=80).round(1), rng.uniform(0.5, 2, 80)
+    sets = RiskSets(np.where(event, time, -time), weights)
+
+    def at_risk(moment):
+        return (weights * np.exp(scores))[time >= moment].sum()
+
+    failed = np.flatnonzero(event)
+    likelihood = sum(weights[i] * (scores[i] - np.log(at_risk(time[i]))) for i in failed)
+    hazard = [
+        sum(weights[i] / at_risk(time[i]) for i in failed if time[i] <= t) for t in sets.times
+    ]
+    pairs = [
+        (weights[i] * weights[j], (np.sign(scores[i] - scores[j]) + 1) / 2)
+        for i in failed
+        for j in range(80)
+        if time[j] > time[i] or (time[j] == time[i] and not event[j])
+    ]
+    assert (time[~event] == 0).any() and sets.log_likelihood(scores) == pytest.approx(likelihood)
+    np.testing.assert_allclose(sets.cumulative_hazard(scores), hazard)
+    sizes, agreement = np.transpose(pairs)
+    assert sets.concordance(scores) == pytest.approx(np.average(agreement, weights=sizes))
+    expected = ecdf(CensoredData.right_censored(time, ~event)).sf.evaluate(sets.times)
+    np.testing.assert_allclose(
+        RiskSets(np.where(event, time, -time), np.ones(80)).kaplan_meier(), expected
+    )
+
+    found = np.empty((1, 80, 32), np.float32)
+    by_member = np.tile(scores.astype(np.float32)[None, :, None], 16)
+    arrays = (each.astype(np.float32) for each in (sets.signed_hazards(scores), weights))
+    CoxLoss().derivatives(by_member, *arrays, np.full(80, 65535, np.uint16), found)
+    rises = [sets.log_likelihood(scores + step) - likelihood for step in 1e-6 * np.eye(80)]
+    np.testing.assert_allclose(found[0, :, 0], np.divide(rises, 1e-6), atol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"simplify": False}, {"max_cells": 4}], ids=str)
+def test_hazard_ratios_and_survival_are_the_true_ones(options):
+    X, y, ratios = patients(6000, decimals=5)
+    fitted = survival(monotone={"age": 1}, **options).fit(X, y)
+    truth = np.log(ratios) - np.log(ratios).mean()
+    assert np.abs(fitted.predict(X) - truth).mean() < 0.07
+    times = np.array([0, 0.3, 0.8, 1.5])
+    assert (
+        np.abs(fitted.predict_survival(X, times) - np.exp(-np.outer(ratios, times**2))).mean()
+        < 0.015
+    )
+    assert fitted.oob_score_ == pytest.approx(fitted.score(*patients(6000, seed=1)[:2]), abs=0.015)
+    assert len(fitted.model_.loss["times"]) <= 500 and "Hazard ratio" in str(fitted.model_)
+    for group in fitted.model_.diagnostics["out_of_bag"]["survival"]:
+        assert np.abs(np.subtract(group["predicted"], group["observed"])).mean() < 0.025
+
+
+def test_every_form_of_target_and_every_argument():
+    X, y, ratios = patients(1500)
+    expected = survival().fit(X, y).predict(X)
+    records = np.array([*zip(y["event"], y["time"])], [("Status", bool), ("Days", float)])
+    for form in records, pl.from_pandas(y[["event", "time"]].astype({"event": bool})):
+        np.testing.assert_array_equal(survival().fit(X, form).predict(X), expected)
+    assert cross_val_score(survival(), X, y, cv=2).min() > 0.62
+    known = np.log(np.where(X["age"] > 60, 3, 1))
+    fitted = survival().fit(
+        X[:1000],
+        y[:1000],
+        1 + np.arange(1000) % 3 / 2,
+        groups=np.arange(1000) // 2,
+        offset=known[:1000],
+        validation=(X[1000:], y[1000:], None, known[1000:]),
+    )
+    assert np.std(fitted.predict(X, offset=known) - np.log(ratios)) < 0.2
+
+
+def test_noise_gives_kaplan_and_meiers_curve():
+    X, y, _ = patients(400)
+    with pytest.warns(CollaboostWarning, match="constant"):
+        fitted = survival().fit(X.sample(frac=1, random_state=0), y)
+    curve = ecdf(CensoredData.right_censored(y["time"], y["event"] == 0)).sf
+    np.testing.assert_allclose(
+        fitted.predict_survival(X[:1], [0.5, 1])[0], curve.evaluate([0.5, 1]), atol=0.005
+    )
+    with pytest.warns(CollaboostWarning, match="followed beyond"):
+        fitted.predict_survival(X, [50])
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda y: y.assign(time=y["time"].where(y.index != 3, -1)), "0 or more. See row 3"),
+        (lambda y: y.assign(time=y["time"].where(y.index != 3)), "0 or more. See row 3"),
+        (lambda y: y.assign(event=y["event"] + 1), "An event must be 1 or true"),
+        (lambda y: y.assign(event=y["event"].map({0: "no", 1: "yes"})), "An event must be"),
+        (lambda y: y.assign(event=0), "Every row is censored"),
+        (lambda y: y.assign(time=pd.to_timedelta(y["time"], "D")), "plain number"),
+        (lambda y: y.to_numpy(), "columns 'time' and 'event'"),
+        (lambda y: y["time"], "columns 'time' and 'event'"),
+    ],
+)
+def test_a_wrong_target_is_refused(change, message):
+    X, y, _ = patients(50)
+    with pytest.raises(ValueError, match=message):
+        survival().fit(X, change(y))
+
+
+@pytest.mark.parametrize("events", [{0: 0, 1: 1}, {0: "FALSE", 1: "TRUE"}], ids=["0, 1", "words"])
+def test_survival_on_the_command_line(events, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, _ = patients(900)
+    table = X.assign(years=y["time"], died=y["event"].map(events))
+    table[:600].to_csv("known.csv", index=False)
+    table[600:].to_csv("new.csv", index=False)
+    roles = "--target", "years", "--event", "died"
+    trained = run("train", "known.csv", *roles, "--validation", "new.csv", "-o", "m.json")
+    assert "survival, with" in trained.err and "concordance" in trained.out
+    model = pickle.loads(pickle.dumps(load("m.json")))
+    run("predict", "m.json", "new.csv", "--time", "0.5", "--time", "1", "-o", "out.csv")
+    found = pd.read_csv("out.csv")[["survival_0.5", "survival_1"]]
+    np.testing.assert_allclose(found, model.predict_survival(X[600:], [0.5, 1]))
+    measured = json.loads(run("evaluate", "m.json", "new.csv", "--json").out)
+    assert measured["concordance"] == model.evaluate(X[600:], y[600:])["metrics"]["concordance"]
+    run("report", "m.json", "new.csv", "-o", "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Survival by risk group" in page and "Hazard ratio" in page
+    table.assign(died=2).to_csv("coded.csv", index=False)
+    assert "See row 2" in run("train", "coded.csv", *roles, "-o", "x.json", fails=True).err
