@@ -22,6 +22,7 @@ import collaboost.dask
 from collaboost import (
     CollaboostClassifier,
     CollaboostRegressor,
+    CollaboostSurvival,
     GentleBoostClassifier,
     SCLBClassifier,
     SubbaggedGentleBoostClassifier,
@@ -257,3 +258,33 @@ def test_the_command_line_on_a_folder_of_parquet_files(client, tmp_path):
     assert_same_scores(*map(load, models), X)
     arguments = "predict", models[0], folder, "--keep", "age", "--reasons", 1
     assert run(*arguments, *on_cluster).out == run(*arguments).out
+
+
+@pytest.mark.parametrize("block_rows", [1500, 1_000_000])
+@pytest.mark.parametrize("outcome", ["claims", "intervals", "survival"])
+def test_prices_claims_and_survival(client, outcome, block_rows):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.integers(0, 3, 4000), "years": rng.integers(0, 4, 4000) / 2})
+    amounts = rng.gamma(3, 2.0 ** X["x"])
+    estimator, y = {
+        "claims": (CollaboostRegressor(loss="tweedie", exposure="years"), amounts * X["years"]),
+        "intervals": (CollaboostRegressor(link="auto", prediction_intervals=True), amounts),
+        "survival": (
+            CollaboostSurvival(),
+            pd.DataFrame({"time": amounts, "event": X.index < 3000}),
+        ),
+    }[outcome]
+    estimator.set_params(random_state=0)
+    parts = (dd.from_pandas(pd.DataFrame(each), npartitions=4, sort=False) for each in (X, y))
+    X_parts, y_parts = parts
+    y_parts = y_parts if outcome == "survival" else y_parts[y_parts.columns[0]]
+    remote = fit(clone(estimator), X_parts, y_parts, client, block_rows=block_rows)
+    method = {
+        "claims": lambda fitted: fitted.predict(X),
+        "intervals": lambda fitted: fitted.predict_interval(X),
+        "survival": lambda fitted: fitted.predict_survival(X, [3, 10]),
+    }[outcome]
+    found, expected = method(remote), method(estimator.fit(X, y))
+    assert np.abs(found - expected).mean() < (1e-6 if block_rows > 4000 else 0.03) * expected.mean()
+    if outcome == "claims":
+        assert found.sum() == pytest.approx(y.sum())

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import applicants
@@ -13,7 +14,8 @@ from support import applicants
 import collaboost
 from collaboost._model.export.document import VERSION
 
-KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
+FIRST_KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
+KINDS = [*FIRST_KINDS, "survival", "intervals", "gamma intervals", "quantile"]
 
 
 @cache
@@ -22,7 +24,20 @@ def model_of(kind):
     paper = {"n_rounds": 25, "n_members": 3, "random_state": 0}
     pairs = [("age", "owner"), ("income", "purpose"), ("opened", "online")]
     default = {"interactions": pairs, "max_bins": 6, "random_state": 0}
+    intervals = {"prediction_intervals": True, **default}
+    noise = np.random.default_rng(0).normal(size=400) * np.where(y == "bad", 1, 0.1)
+    times = pd.DataFrame({"time": np.exp(noise - logit), "event": np.arange(400) % 3 > 0})
     estimator, target = {
+        "survival": (collaboost.CollaboostSurvival(**default), times),
+        "intervals": (collaboost.CollaboostRegressor(**intervals), logit + 5 * noise),
+        "gamma intervals": (
+            collaboost.CollaboostRegressor(loss="gamma", **intervals),
+            times["time"],
+        ),
+        "quantile": (
+            collaboost.CollaboostRegressor(loss="quantile", link="log", **default),
+            times["time"],
+        ),
         "gentle": (collaboost.GentleBoostClassifier(n_rounds=40), y == "bad"),
         "subbagged": (collaboost.SubbaggedGentleBoostClassifier(**paper), (y == "bad") - 0.5),
         "wclb": (collaboost.WCLBClassifier(**paper), y),

@@ -19,7 +19,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
 class Onnx:
     def predict(self, model, X, offset=None):
-        graph = model.to_onnx()
+        prediction, *rest = self.run(model.to_onnx(), X, offset)
+        return prediction, rest[0] if model.classes is not None else None
+
+    def run(self, graph, X, offset=None):
         onnx.checker.check_model(graph, full_check=True)
         session = onnxruntime.InferenceSession(graph.SerializeToString())
         inputs = {"offset": X[[offset]].to_numpy()} if offset else {}
@@ -29,8 +32,7 @@ class Onnx:
                 column = (column - pd.Timestamp(0)) / pd.Timedelta(microseconds=1)
             is_text = column.dtype.kind == "O"
             inputs[name] = column.fillna("").to_numpy(object) if is_text else column.to_numpy(float)
-        prediction, *rest = session.run(None, inputs)
-        return prediction, rest[0] if model.classes is not None else None
+        return session.run(None, inputs)
 
 
 class Sql(Database):
@@ -191,3 +193,16 @@ def test_an_exposure_multiplies_the_prediction(engine, link):
         else:
             with pytest.raises(Exception, match="must be a number of 0 or more"):
                 engine.predict(model, X)
+
+
+@pytest.mark.parametrize("kind", ["intervals", "gamma intervals"])
+def test_prediction_intervals(engine, kind):
+    model = model_of(kind)
+    X = at_every_edge(model, applicants(100, seed=3)[0])
+    assert model.intervals.terms
+    if isinstance(engine, Onnx):
+        found = engine.run(model.to_onnx(coverage=0.8), X)[-1]
+    else:
+        query = model.to_sql(dialect=engine.dialect, keep=["row"], coverage=0.8)
+        found = engine.run(query, X.assign(row=X.index)).sort_values("row")[["low", "high"]]
+    np.testing.assert_allclose(found, model.predict_interval(X, 0.8), rtol=1e-9, atol=1e-9)

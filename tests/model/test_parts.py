@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from model.kinds import KINDS, model_of
+from model.kinds import FIRST_KINDS, KINDS, model_of
 from support import applicants
 
 from collaboost import AdditiveModel, CollaboostClassifier, load
@@ -44,7 +44,7 @@ def test_values_and_cuts_alone_give_the_scores(kind):
     np.testing.assert_allclose(scores.squeeze(), model.decision_function(X), atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FIRST_KINDS)
 def test_a_file_of_version_1_shows_what_it_holds(kind, tmp_path):
     document = json.loads((STORED / f"{kind}.json").read_text())
     load(STORED / f"{kind}.json").save(tmp_path / "migrated.json")

@@ -153,6 +153,9 @@ def _gather(
     exposure: Annotated[
         str | None, option(AUTO, "The target is a total over this much.", metavar="COLUMN")
     ] = None,
+    prediction_intervals: Annotated[
+        bool, option(AUTO, "Prepare for predict --coverage.", "--prediction-intervals")
+    ] = False,
     learning_rate: Annotated[
         str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
     ] = None,
@@ -178,6 +181,7 @@ def _gather(
         "loss": loss and loss.value,
         "link": link and link.value,
         "power": power,
+        "prediction_intervals": prediction_intervals or None,
         "exposure": exposure,
         "quantile": quantile,
         "exchange": exchange and exchange.value,

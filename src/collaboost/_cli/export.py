@@ -8,7 +8,7 @@ from typing import Annotated
 
 from collaboost._cli.messages import say
 from collaboost._cli.options import Model, check_output, option
-from collaboost._cli.predict import Offset
+from collaboost._cli.predict import Coverage, Offset
 from collaboost._files import replacing
 from collaboost._messages import listed, quoted
 
@@ -39,6 +39,7 @@ def export(
         list[str] | None, option("SQL", "Carry a column through. Repeatable.", metavar="COLUMN")
     ] = None,
     offset: Offset = None,
+    coverage: Coverage = None,
 ) -> None:
     """Write a model as SQL, as ONNX, or as a CSV of its tables."""
     from collaboost._model.export.spreadsheet import write_csv
@@ -48,6 +49,8 @@ def export(
         check_output(output, model_file)
     elif to == Format.onnx:
         raise ValueError("ONNX is binary: name a file with -o.")
+    if coverage is not None and to == Format.csv:
+        raise ValueError("--coverage is for sql and onnx.")
     model = load(model_file)
     cleaned = [*model.info.get("respelled", ()), *model.info.get("missing", ())]
     if cleaned and to != Format.csv:
@@ -59,11 +62,16 @@ def export(
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream:
         if to == Format.sql:
             query = model.to_sql(
-                table, dialect=dialect.value, schema=schema, keep=keep or (), offset=offset
+                table,
+                dialect=dialect.value,
+                schema=schema,
+                keep=keep or (),
+                offset=offset,
+                coverage=coverage,
             )
             stream.write(f"{query}\n".encode())
         elif to == Format.onnx:
-            stream.write(model.to_onnx().SerializeToString())
+            stream.write(model.to_onnx(coverage=coverage).SerializeToString())
         else:
             write_csv(model.to_frame(), stream)
         stream.flush()

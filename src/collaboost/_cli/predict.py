@@ -24,6 +24,9 @@ Offset = Annotated[
     str | None, option(None, "The column of offsets. Default: as in training.", metavar="COLUMN")
 ]
 
+Coverage = Annotated[
+    float | None, option(None, "Add intervals that hold this share of targets.", metavar="SHARE")
+]
 Event = Annotated[
     str | None, option(None, "The column of events. Default: as in training.", metavar="COLUMN")
 ]
@@ -47,6 +50,7 @@ def predict(
     time: Annotated[
         list[float] | None, option(None, "Add the chance of surviving it. Repeatable.", metavar="T")
     ] = None,
+    coverage: Coverage = None,
     offset: Offset = None,
     strict: Strict = False,
     n_jobs: Jobs = None,
@@ -65,7 +69,9 @@ def predict(
         if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
             raise ValueError(f"predict writes CSV, which {output.name} would not be taken for.")
     model, n_rows = load(model_file), 0
-    request = Request(model, reading, keep or [], threshold, reasons, offset, n_jobs, time or [])
+    request = Request(
+        model, reading, keep or [], threshold, reasons, offset, n_jobs, time or [], coverage
+    )
     unusual = UnusualValues(model.features)
     if scheduler:
         from collaboost._cli import on_cluster

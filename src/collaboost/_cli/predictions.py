@@ -27,6 +27,7 @@ class Request:
     offset: str | None
     n_jobs: int | None
     times: list[float]
+    coverage: float | None
 
 
 def predict_file(
@@ -50,6 +51,9 @@ def predict_file(
                 columns = [model._predictions(rows, scores, request.threshold).tolist()]
             columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
             results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
+            if request.coverage is not None:
+                low, high = model._interval(rows, scores, request.coverage, request.n_jobs).T
+                results = results.hstack(pl.DataFrame({"low": low, "high": high}))
             if request.times:
                 chances = model._loss.survival(scores, request.times).T
                 names = (f"survival_{time:.15g}" for time in request.times)

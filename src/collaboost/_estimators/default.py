@@ -3,13 +3,16 @@
 from dataclasses import replace
 from typing import Literal
 
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from collaboost._checks import check_choice
+from collaboost._arrays import Floats
+from collaboost._checks import check_choice, check_flag
 from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
+from collaboost._features.table import TableLike
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import log_loss, regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
@@ -150,6 +153,9 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     exposure : str or int, optional
         A column of X that says how much each row observed, such as years on cover. `y` and the
         predictions are then totals, and the terms and the metrics are for one unit of it.
+    prediction_intervals : bool, default=False
+        Also fit a model of the size of the out-of-bag errors, for `predict_interval`. The size
+        limits do not count it.
 
     Examples
     --------
@@ -167,6 +173,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         power: float = 1.5,
         quantile: float = 0.5,
         exposure: str | int | None = None,
+        prediction_intervals: bool = False,
         simplify: bool = True,
         max_terms: int | None = None,
         max_cells: int | None = None,
@@ -184,6 +191,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.power = power
         self.quantile = quantile
         self.exposure = exposure
+        self.prediction_intervals = prediction_intervals
         self.simplify = simplify
         self.max_terms = max_terms
         self.max_cells = max_cells
@@ -205,6 +213,9 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
 
     def _check_options(self) -> None:
         super()._check_options()
+        check_flag("prediction_intervals", self.prediction_intervals)
+        if self.prediction_intervals and self.exposure is not None:
+            raise ValueError("prediction_intervals does not go with an exposure.")
         if self.link is not None:
             check_choice("link, unless None,", self.link, ["identity", "log", "auto"])
         self._make_loss()
@@ -215,6 +226,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         options, others = super()._options(given), regression_class(self.loss).links[1:]
+        options = replace(options, prediction_intervals=bool(self.prediction_intervals))
         if self.link != "auto" or not others:
             return options
         other = regression_loss(self.loss, others[0].name, vars(self))
@@ -223,3 +235,16 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     def _data_spec(self) -> DataSpec:
         spec = self._spec(has_classes=False, make_loss=lambda _: self._make_loss())
         return spec._replace(exposure=self.exposure)
+
+    def predict_interval(
+        self,
+        X: TableLike,
+        coverage: float = 0.9,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+    ) -> Floats:
+        """Rows × (low, high): ends between which about `coverage` of new targets fall."""
+        rows = self._read(X)
+        scores = self.model_._scores(rows, offset, strict, self.n_jobs)
+        return self.model_._interval(rows, scores, coverage, self.n_jobs)

@@ -16,6 +16,7 @@ from collaboost._losses.links import LinkName
 from collaboost._losses.metrics import Quality, with_lift
 from collaboost._losses.registry import find_loss
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.intervals import Intervals
 from collaboost._model.scoring import Scorer
 from collaboost._model.term_views import TermView, term_of
 from collaboost._model.terms import Term
@@ -37,6 +38,7 @@ class ModelCore:
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     loss: LossEntry | None = None
     exposure: str | None = None
+    intervals: Intervals | None = None
 
     @cached_property
     def _loss(self) -> Loss:
@@ -93,6 +95,26 @@ class ModelCore:
             return self._loss.predict_above(scores, threshold)
         predicted = self._loss.predict(scores)
         return predicted if self.exposure is None else predicted * self._exposures(rows)
+
+    @property
+    def _intervals(self) -> Intervals:
+        if self.intervals is None:
+            raise ValueError(
+                "The model has no prediction intervals. Train a regression with "
+                "prediction_intervals=True, or --prediction-intervals."
+            )
+        return self.intervals
+
+    @cached_property
+    def _spread_scorer(self) -> Scorer:
+        terms, intercept = self._intervals.terms, self._intervals.intercept
+        return Scorer(self.features, terms, intercept, self.match_by_name)
+
+    def _interval(self, rows: Input, scores: Floats, coverage: float, n_jobs: int | None) -> Floats:
+        ends, floor = self._intervals.ends(coverage), self._intervals.floor
+        spreads = np.exp(self._spread_scorer.scores(rows, None, n_jobs))
+        found = self._predictions(rows, scores)[:, None] + spreads * ends
+        return np.asarray(found if floor is None else np.maximum(found, floor))
 
     def _measure(self, rows: Input, scores: Floats, y: Values, weights: Floats) -> Quality:
         if self.exposure is None:

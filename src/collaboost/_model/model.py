@@ -55,6 +55,8 @@ class AdditiveModel(ModelCore):
         A regression's or a survival model's loss: its ``name`` and any parameters.
     exposure : str or None
         A feature that multiplies each prediction. Scores and metrics are for one unit of it.
+    intervals : tuple or None
+        What `predict_interval` needs.
     n_cells : int
         The model's size: the distinct values of its terms that training rows fall in.
     info : dict
@@ -131,6 +133,22 @@ class AdditiveModel(ModelCore):
     ) -> Floats:
         """Rows × classes, in the order of ``classes``."""
         return self._loss.probabilities(self._scores(self._scorer.read(X), offset, strict, n_jobs))
+
+    def predict_interval(
+        self,
+        X: TableLike,
+        coverage: float = 0.9,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """Rows × (low, high): ends between which about `coverage` of new targets fall.
+
+        The model must have been trained with ``prediction_intervals=True``.
+        """
+        rows = self._scorer.read(X)
+        return self._interval(rows, self._scores(rows, offset, strict, n_jobs), coverage, n_jobs)
 
     def predict_survival(
         self,
@@ -211,23 +229,27 @@ class AdditiveModel(ModelCore):
         schema: str | None = None,
         keep: Sequence[str] = (),
         offset: str | None = None,
+        coverage: float | None = None,
     ) -> str:
         """A SELECT of ``prediction`` and each ``probability_<label>`` from a table or view.
 
         `keep` names columns to carry through, and `offset` the column that holds the offset.
+        A `coverage` adds the ends of prediction intervals, as ``low`` and ``high``.
         """
-
         from collaboost._model.export.sql import query
 
         return query.to_sql(
-            self, (schema, table), dialect, keep, offset or self.info.get("offset_column")
+            self, (schema, table), dialect, keep, offset or self.info.get("offset_column"), coverage
         )
 
-    def to_onnx(self) -> "onnx.ModelProto":
-        """An ONNX graph with one input for each feature in use. It needs the ``onnx`` extra."""
+    def to_onnx(self, *, coverage: float | None = None) -> "onnx.ModelProto":
+        """An ONNX graph with one input for each feature in use. It needs the ``onnx`` extra.
+
+        A `coverage` adds the output ``interval``, as rows × (low, high).
+        """
         from collaboost._model.export import onnx_graph
 
-        return onnx_graph.to_onnx(self)
+        return onnx_graph.to_onnx(self, coverage)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. If writing fails, a file already at `path` stays whole."""

@@ -31,6 +31,7 @@ from collaboost._model.export.json_values import (
     typed,
 )
 from collaboost._model.export.term_entries import read_extras, read_version_1_term, term_phrase
+from collaboost._model.intervals import LEVELS, Intervals
 from collaboost._model.term_views import cuts_in_use, views_of
 from collaboost._model.terms import Term
 
@@ -40,7 +41,7 @@ Model = TypeVar("Model", bound=ModelCore)
 
 def to_document(model: ModelCore) -> Json:
     """All but the classes."""
-    in_use = cuts_in_use(model._terms)
+    in_use, intervals = cuts_in_use(model._terms), model.intervals
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -53,6 +54,7 @@ def to_document(model: ModelCore) -> Json:
         "info": model.info,
         "features": [write_feature(f, in_use.get(i, ())) for i, f in enumerate(model.features)],
         "terms": [_write_term(term, model.features) for term in model._terms],
+        **({"intervals": _write_intervals(intervals, model.features)} if intervals else {}),
         "diagnostics": {
             **model.diagnostics,
             "terms": list(map(_write_extras, model._terms)),
@@ -75,6 +77,25 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
         "whole_numbers": feature.has_whole_numbers,
     }
     return entry | {key: value for key, value in optional.items() if value}
+
+
+def _write_intervals(intervals: Intervals, features: Sequence[Feature]) -> Json:
+    return {
+        "intercept": intervals.intercept.tolist(),
+        "terms": [_write_term(term, features) for term in intervals.terms],
+        "multiples": intervals.multiples.tolist(),
+        "floor": intervals.floor,
+    }
+
+
+def _read_intervals(entry: Json, features: Sequence[Feature]) -> Intervals:
+    terms = [_read_term(t, {}, features, 1) for t in list_of(entry["terms"], dict, "the spread")]
+    intercept = numbers(entry["intercept"], "the spread's intercept", 1)
+    multiples = numbers(entry["multiples"], "the intervals' multiples", 1)
+    is_whole = len(intercept) == 1 and len(multiples) == len(LEVELS)
+    require(is_whole and (np.diff(multiples) >= 0).all(), "the intervals are wrong")
+    floor = None if entry["floor"] is None else numbers([entry["floor"]], "the floor", 1).item()
+    return Intervals(tuple(terms), intercept, multiples, floor)
 
 
 def _write_term(term: Term, features: Sequence[Feature]) -> Json:
@@ -113,7 +134,11 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     require(len(extras) == len(entries), "the diagnostics do not match the terms")
     read_term = read_version_1_term if version == 1 else _read_term
     terms = [read_term(*pair, features, loss.n_outputs) for pair in zip(entries, extras)]
-    for index, cuts in cuts_in_use(terms).items():
+    intervals = None
+    if "intervals" in document:
+        require(classes is None, "a classifier has prediction intervals")
+        intervals = _read_intervals(as_object(document["intervals"], "the intervals"), features)
+    for index, cuts in cuts_in_use([*terms, *(intervals.terms if intervals else ())]).items():
         features[index] = replace(features[index], cuts=np.union1d(features[index].cuts, cuts))
     for index, stored in enumerate(typed(diagnostics.pop("features", []), list, "the counts")):
         require(index < len(features), "the diagnostics do not match the features")
@@ -126,6 +151,7 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     require(exposure is None or (is_numeric and classes is None), "the exposure is no feature")
     return kind(
         exposure=cast(str | None, exposure),
+        intervals=intervals,
         features=tuple(features),
         terms=views_of(terms, features),
         intercept=intercept,

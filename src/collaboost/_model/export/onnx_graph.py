@@ -16,6 +16,7 @@ from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
 from collaboost._model.core import ModelCore
+from collaboost._model.terms import Term
 
 try:
     from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -121,22 +122,24 @@ class _Graph:
         ]
 
 
-def _input_name(name: str, taken: Collection[str]) -> str:
+def _input_name(name: str, taken: Collection[str], reserved: Collection[str]) -> str:
     found = name
-    while found in RESERVED or not found or (found != name and found in taken):
+    while found in reserved or not found or (found != name and found in taken):
         found += "'"
     return found
 
 
-def to_onnx(model: ModelCore) -> ModelProto:
+def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
     features, n_outputs = model.features, len(model.intercept)
     # Even a constant model needs an input, to count the rows.
     exposure = {model._exposure_index} if model._exposure_index is not None else set()
-    used = sorted({feature for term in model._terms for feature in term.features} | exposure) or [0]
+    terms = [*model._terms, *(() if coverage is None else model._intervals.terms)]
+    used = sorted({feature for term in terms for feature in term.features} | exposure) or [0]
     taken, prefix = {feature.name for feature in features}, "_"
     while any(name.startswith(prefix) for name in taken):
         prefix += "_"
-    graph, names = _Graph(prefix), {i: _input_name(features[i].name, taken) for i in used}
+    reserved = RESERVED if coverage is None else (*RESERVED, "interval")
+    graph, names = _Graph(prefix), {i: _input_name(features[i].name, taken, reserved) for i in used}
     graph.exposure = next((names[index] for index in exposure), None)
     inputs: list[Output] = [
         (
@@ -147,16 +150,29 @@ def to_onnx(model: ModelCore) -> ModelProto:
         for i, name in names.items()
     ]
     shape = graph.add("Concat", graph.add("Shape", names[used[0]]), np.array([n_outputs]), axis=0)
-    score = graph.add("Expand", model.intercept, shape)
-    for term in model._terms:
-        cells = [graph.cells(a, features[a.feature], names[a.feature]) for a in term.axes]
-        score = graph.add("Add", score, graph.lookup(term.values, cells))
+
+    def summed(intercept: Floats, terms: Sequence[Term]) -> str:
+        total = graph.add("Expand", intercept, shape)
+        for term in terms:
+            cells = [graph.cells(a, features[a.feature], names[a.feature]) for a in term.axes]
+            total = graph.add("Add", total, graph.lookup(term.values, cells))
+        return total
+
+    score = summed(model.intercept, model._terms)
     if model.uses_offset:
         inputs.append(("offset", TensorProto.DOUBLE, ["rows", n_outputs]))
         score = graph.add("Add", score, "offset")
     graph.add("Identity", score, output=graph.score)
     outputs = model._loss.write_outputs(graph)
     outputs.append((graph.score, TensorProto.DOUBLE, ["rows", n_outputs]))
+    if coverage is not None:
+        intervals = model._intervals
+        spread = graph.add("Exp", summed(intervals.intercept, intervals.terms))
+        centre = graph.add("Reshape", "prediction", np.array([-1, 1]))
+        ends = graph.add("Add", centre, graph.add("Mul", spread, intervals.ends(coverage)))
+        floor = -np.inf if intervals.floor is None else intervals.floor
+        graph.add("Max", ends, floor, output="interval")
+        outputs.append(("interval", TensorProto.DOUBLE, ["rows", 2]))
     taken_in = [helper.make_tensor_value_info(*each) for each in inputs]
     given_out = [helper.make_tensor_value_info(*each) for each in outputs]
     return helper.make_model(

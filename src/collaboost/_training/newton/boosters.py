@@ -180,6 +180,10 @@ class BlockBooster(NewtonBooster):
         found = HeldOutScores(np.zeros_like(scores), scores, rows.target, rows.weights)
         return rows.numbers[chosen], found.take(chosen)
 
+    def held_out_rows(self, threads: ThreadPool, most: int | None) -> BinnedRows:
+        """Those of `held_out_scores`."""
+        return self.rows.take(at_most(np.flatnonzero(self.out_of_bag[: self.n_training]), most))
+
     def held_out_scores(
         self, threads: ThreadPool, most: int | None
     ) -> tuple[Integers, HeldOutScores]:

@@ -63,6 +63,7 @@ class NewtonOptions:
     monotone: Monotone | None
     class_weight: ClassWeight | None = None
     peer_review: bool = False
+    prediction_intervals: bool = False
     other_link: Loss | None = None  # the loss under a link that is tried too
     learning_rate: float | None
     max_rounds: int

@@ -28,6 +28,7 @@ def to_sql(
     dialect: str,
     keep: Sequence[str],
     offset: str | None,
+    coverage: float | None,
 ) -> str:
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
@@ -37,9 +38,10 @@ def to_sql(
         raise ValueError("The model was trained with an offset: name the column that holds it.")
     if offset is not None and len(model.intercept) > 1:
         raise ValueError("One offset column cannot serve three or more classes.")
-    if clash := set(keep) & set(model._loss.column_names):
+    query = _Query(model, DIALECTS[dialect], len(keep), coverage)
+    if clash := set(keep) & set(query.names):
         raise ValueError(f"A kept column cannot be named {quoted(clash.pop())}, as an output is.")
-    return _Query(model, DIALECTS[dialect], len(keep)).select(table, keep, offset)
+    return query.select(table, keep, offset)
 
 
 def _refuse_clashes(names: Iterable[str], dialect: Dialect) -> None:
@@ -66,18 +68,21 @@ def _output_names(names: list[str], dialect: Dialect) -> list[str]:
 
 
 class _Query:
-    def __init__(self, model: ModelCore, dialect: Dialect, n_kept: int) -> None:
+    def __init__(
+        self, model: ModelCore, dialect: Dialect, n_kept: int, coverage: float | None
+    ) -> None:
         self.model, self.dialect = model, dialect
         self.scores = [f"s{output}" for output in range(len(model.intercept))]
         self.kept = [f"k{index}" for index in range(n_kept)]
+        self.ends = [] if coverage is None else model._intervals.ends(coverage)
+        self.spread_terms = model._intervals.terms if self.ends else ()
+        self.names = [*model._loss.column_names, *(["low", "high"] if self.ends else [])]
 
     def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
         """Inner queries use names of ours alone, so no name of the user's can clash."""
         model, dialect = self.model, self.dialect
-        used = {
-            i: model.features[i]
-            for i in sorted({i for term in model._terms for i in term.features})
-        }
+        all_terms = [*model._terms, *self.spread_terms]
+        used = {i: model.features[i] for i in sorted({i for t in all_terms for i in t.features})}
         exposure = model.exposure if model._exposure_index is not None else None
         _refuse_clashes([*(f.name for f in used.values()), *filter(None, [exposure])], dialect)
         inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
@@ -90,7 +95,7 @@ class _Query:
             inputs.append(f"{read_exposure(self.column(exposure), exposure, dialect)} AS exposure")
         source = ".".join(dialect.identifier(part) for part in table if part is not None)
         self.query = _select(inputs or ["1 AS one"], f"{source} AS source")
-        terms = TermWriter(model.features, dialect, sum(term.values.size for term in model._terms))
+        terms = TermWriter(model.features, dialect, sum(term.values.size for term in all_terms))
         sums = [
             _sum(
                 [
@@ -102,11 +107,21 @@ class _Query:
             for k, first in enumerate(model.intercept)
         ]
         scores = [f"{total} AS {name}" for total, name in zip(sums, self.scores)]
+        if self.ends:
+            first = dialect.number(model._intervals.intercept[0])
+            spread = _sum([first, *(terms.term(term, 0) for term in self.spread_terms)])
+            scores.append(f"EXP({spread}) AS spread")
         self.wrap([*scores, *["exposure"] * (exposure is not None)])
         outputs = self.kept + model._loss.write_outputs(self)
-        names = map(dialect.identifier, [*keep, *_output_names(model._loss.column_names, dialect)])
+        outputs += [self.interval_end(outputs[-1], multiple) for multiple in self.ends]
+        names = map(dialect.identifier, [*keep, *_output_names(self.names, dialect)])
         columns = [f"{value} AS {name}" for value, name in zip(outputs, names)]
         return _select(columns, dialect.all_rows(self.query))
+
+    def interval_end(self, prediction: str, multiple: float) -> str:
+        end = f"{prediction} + spread * ({self.dialect.number(multiple)})"
+        floor = self.model._intervals.floor
+        return end if floor is None else self.greatest([end, self.dialect.number(floor)])
 
     def column(self, name: str) -> str:
         # SQLite takes an unknown name for a string, unless it is qualified.

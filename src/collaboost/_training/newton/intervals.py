@@ -1,0 +1,87 @@
+"""Prediction intervals: a second model, of the size of the first one's out-of-bag errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from collaboost._arrays import Floats
+from collaboost._compute.threads import ThreadPool
+from collaboost._features.target import scaled_to_mean_one
+from collaboost._losses.registry import regression_loss
+from collaboost._model.intervals import LEVELS, Intervals
+from collaboost._training.dataset import BinnedRows, join_rows
+from collaboost._training.local_dataset import LocalDataset
+from collaboost._training.newton.boosters import BlockBooster
+from collaboost._training.newton.finish import Folded, fold_members
+from collaboost._training.newton.stages import train_stages
+from collaboost._training.newton.start import NewtonOptions, Training, start_training
+from collaboost._training.simplify.problem import UNLIMITED
+from collaboost._training.simplify.simplify import SizeOptions
+
+# Sizes of errors vary in proportion to their mean, as under the gamma loss, but can be 0.
+POWER = 1.7
+
+
+def fit_intervals(
+    training: Training, folded: Folded, options: NewtonOptions, threads: ThreadPool
+) -> Intervals:
+    held_out = folded.held_out
+    if len(held_out.target) == 0:
+        raise ValueError("Prediction intervals need rows that are out of a bag, and none is.")
+    errors = held_out.target - training.info.loss.predict(held_out.scores)
+    floor = 0.0 if held_out.target.min() >= 0 else None
+    if not errors.any():
+        return Intervals((), np.zeros(1), np.zeros(len(LEVELS)), floor)
+
+    rows = join_rows(*training.boosters.query(BlockBooster.held_out_rows, training.most_scored))
+    dataset = _dataset(training, rows, np.abs(errors), threads)
+    plain = NewtonOptions(
+        interactions="auto",
+        monotone=None,
+        learning_rate=None,
+        max_rounds=options.max_rounds,
+        size=SizeOptions(True, UNLIMITED),
+        seed=options.seed,
+        validation=None,
+        subsets=None,
+    )
+    (second,) = start_training(dataset, plain)
+    outcome = train_stages(second.boosters, second.params, lambda done, total: None)
+    spread = fold_members(second, outcome, plain.size)
+    if len(spread.numbers) == 0:
+        raise ValueError("There are too few rows or groups for prediction intervals.")
+    ratios = errors[spread.numbers] / np.exp(spread.held_out.scores[:, 0])
+    multiples = _quantiles(ratios, spread.held_out.weights)
+    return Intervals(tuple(spread.terms), spread.intercept, multiples, floor)
+
+
+def _dataset(
+    training: Training, rows: BinnedRows, target: Floats, threads: ThreadPool
+) -> LocalDataset:
+    """The parts of a counted row share its number, and stay together."""
+    rows = BinnedRows(
+        matrix=rows.matrix,
+        target=target,
+        weights=scaled_to_mean_one(rows.weights),
+        groups=rows.numbers if rows.groups is None else rows.groups,
+        numbers=np.arange(len(rows)),
+    )
+    info = replace(
+        training.info,
+        loss=regression_loss("tweedie", None, {"power": POWER}),
+        counts=rows.matrix.by_column(rows.matrix.counts(rows.weights)),
+        n_rows=len(rows),
+        n_given=len(rows),
+        uses_offset=False,
+        mean_weight=1.0,
+    )
+    return LocalDataset(info, rows, threads)
+
+
+def _quantiles(values: Floats, weights: Floats) -> Floats:
+    """A new value is as likely to fall in any of the gaps, including the two at the ends."""
+    order = np.argsort(values)
+    shares = (np.cumsum(weights[order]) - (weights[order] - weights.mean()) / 2) / (
+        weights.sum() + weights.mean()
+    )
+    return np.interp(LEVELS, shares, values[order])

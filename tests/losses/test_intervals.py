@@ -1,0 +1,67 @@
+"""Prediction intervals."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import run
+
+from collaboost import CollaboostRegressor, load
+
+
+def regressor(**options):
+    return CollaboostRegressor(prediction_intervals=True, random_state=0, **options)
+
+
+def prices(n_rows):
+    """The errors are skewed, and four times as large in one market, whose mean is no different."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.uniform(0, 1, n_rows), "market": rng.choice(["a", "b"], n_rows)})
+    errors = (rng.gamma(4, 1, n_rows) - 4) * np.where(X["market"] == "b", 4, 1)
+    return X, 100 + 30 * X["size"].to_numpy() + errors
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"simplify": False, "link": "log"}, {"max_cells": 2, "loss": "huber"}], ids=str
+)
+def test_intervals_cover_in_each_group_and_miss_equally_on_both_sides(options):
+    X, y = prices(23_000)
+    fitted = regressor(**options).fit(X[:3000], y[:3000])
+    plain = CollaboostRegressor(random_state=0, **options).fit(X[:3000], y[:3000])
+    X, y = X[3000:], y[3000:]
+    np.testing.assert_array_equal(fitted.predict(X), plain.predict(X))
+    for coverage in 0.5, 0.9:
+        low, high = fitted.predict_interval(X, coverage=coverage).T
+        misses = [(y < low).mean(), (y > high).mean()]
+        np.testing.assert_allclose(misses, (1 - coverage) / 2, atol=0.02)
+    by_market = pd.Series((low <= y) & (y <= high)).groupby(X["market"].to_numpy()).mean()
+    np.testing.assert_allclose(by_market, 0.9, atol=0.06 if "max_cells" in options else 0.025)
+
+
+def test_a_target_that_is_never_negative_gets_no_negative_end():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(1500, 1))
+    y = rng.poisson(3 * x[:, 0])
+    low = [regressor().fit(x, y + shift).predict_interval(x, 0.95).min() for shift in (0, -1e-6)]
+    assert low[0] == 0 and low[1] < -0.05
+
+
+def test_what_has_no_intervals_says_so():
+    X, y = prices(200)
+    with pytest.raises(ValueError, match="prediction_intervals=True"):
+        CollaboostRegressor().fit(X, y).predict_interval(X)
+    with pytest.raises(ValueError, match="at most 0.99"):
+        regressor().fit(X, y).predict_interval(X, coverage=90)
+    with pytest.raises(ValueError, match="does not go with an exposure"):
+        regressor(exposure="size").fit(X, y)
+
+
+def test_intervals_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = prices(800)
+    X.assign(price=y).to_csv("sales.csv", index=False)
+    run("train", "sales.csv", "--target", "price", "--prediction-intervals", "-o", "m.json")
+    run("predict", "m.json", "sales.csv", "--coverage", "0.8", "-o", "out.csv")
+    expected = regressor().fit(X, y).predict_interval(X, 0.8)
+    np.testing.assert_allclose(pd.read_csv("out.csv")[["low", "high"]], expected, rtol=1e-6)
+    query = run("export", "m.json", "--to", "sql", "--coverage", "0.8").out
+    assert load("m.json").to_sql(coverage=0.8) in query and '"high"' in query
