@@ -33,7 +33,7 @@ def optbinning(X, y, task, n_jobs, max_cells):
     from optbinning import OptimalBinning
 
     X, text, candidates = strongest_columns(X, y), text_columns(X), []
-    for name in X:
+    for name in X.columns[X.notna().any()]:  # It fails on a column with no values.
         kind, sizes = "categorical" if name in text else "numerical", set()
         for most_bins in 2, 3, 4, 6:
             bins = OptimalBinning(dtype=kind, max_n_bins=most_bins).fit(X[name].to_numpy(), y)

@@ -57,14 +57,23 @@ def lightgbm_rates(split, name):
     power = outcome_tables.power_of(name)
     loss = {"objective": "tweedie", "tweedie_variance_power": power} if power > 1 else {}
     model = lgb.LGBMRegressor(
-        n_estimators=5000, n_jobs=1, verbose=-1, random_state=0, **(loss or {"objective": "poisson"})
+        n_estimators=5000,
+        n_jobs=1,
+        verbose=-1,
+        random_state=0,
+        **(loss or {"objective": "poisson"}),
     )
     X_fit, X_stop, y_fit, y_stop, w_fit, w_stop = train_test_split(
         X.astype(kinds), rates, exposure, test_size=0.2, random_state=0
     )
     stop = [lgb.early_stopping(50, verbose=False)]
     model.fit(
-        X_fit, y_fit, w_fit, eval_set=[(X_stop, y_stop)], eval_sample_weight=[w_stop], callbacks=stop
+        X_fit,
+        y_fit,
+        w_fit,
+        eval_set=[(X_stop, y_stop)],
+        eval_sample_weight=[w_stop],
+        callbacks=stop,
     )
     return model.predict(X_test.astype(kinds))
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import outcome_figures
 import size_figures
 from record import read
 from scipy.stats import wilcoxon
@@ -322,7 +323,7 @@ def headline():
 
 def refreshed(text):
     def fill(match):
-        figures = (vars(size_figures) | globals())[match[1]]()
+        figures = (vars(size_figures) | vars(outcome_figures) | globals())[match[1]]()
         return f"<!-- {match[1]} -->\n{figures}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", fill, text, flags=re.DOTALL)

@@ -25,7 +25,7 @@ class RegressionLoss(Loss):
     links: ClassVar[tuple[Link, ...]] = (IDENTITY,)  # the usual one first
     takes_negatives: ClassVar[bool] = True
     score_metric = "r2"
-    pair_resolution = 2
+    pair_resolution = 4
     least_loss_share = 0.03
 
     @property

@@ -39,6 +39,7 @@ MOST_DRAWN, PAIRS_DRAWN = 256, 5
 PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 300
 # Pairs × rows in one screening, and cells × outputs in all pairs' tables.
 SCREENING_WORK, SCREENING_ROWS, MOST_PAIR_VALUES = 150_000_000, 30_000, 600_000
+FINE_PAIR_CELLS = 64  # Only where there are few pairs may a side have more.
 CURVE_L2, PAIR_L2 = 1.0, 2.0
 # Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
 PAIR_GAIN, WEAK_SHARE = 0.002, 0.003
@@ -62,8 +63,11 @@ class BoostingParams:
     @property
     def pair_cells(self) -> int:
         cells = 16 if self.n_rows < 1000 else 24 if self.n_rows < 5000 else 32
+        wanted = most_pairs(len(self.counts)) if self.interactions is None else self.interactions
+        n_pairs = len(wanted) if isinstance(wanted, np.ndarray) else wanted
         return min(
             self.pair_resolution * cells,
+            max(FINE_PAIR_CELLS, int(np.sqrt(MOST_PAIR_VALUES / max(n_pairs, 1)))),
             max(6, int(np.sqrt(MOST_PAIR_VALUES / 20 / self.n_outputs))),
         )
 
@@ -131,7 +135,7 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
         pairs.shapes, params.categorical[chosen], np.zeros(len(chosen), int), allowed
     )
     stage, asked_for = (
-        Stage(tables, pairs, PAIRS_DRAWN, params.steps(PAIR_L2)),
+        Stage(tables, pairs, PAIRS_DRAWN, params.steps(PAIR_L2 * params.pair_resolution)),
         params.interactions is not None,
     )
 

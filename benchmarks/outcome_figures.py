@@ -1,0 +1,38 @@
+"""The tables of docs/outcomes.md."""
+
+import numpy as np
+from record import read
+
+from collaboost.study._paper_tables import markdown
+
+
+def errors(folder, **peer_names):
+    found, peers, rows = read("outcomes")[folder], read("outcome-peers")["errors"], []
+    for place, (name, ours) in enumerate(found.items()):
+        values = [ours["full"]["error"], *(peers[name].get(peer) for peer in peer_names)]
+        least = min(filter(None, values))
+        cells = ["–" if v is None else f"**{v:.5g}**" if v == least else f"{v:.5g}" for v in values]
+        small = f"{ours['default']['error']:.5g}", f"{ours['default']['cells']:,.0f}"
+        rows.append((name + " †" * (place < len(found) // 2), *cells, *small))
+    return markdown(["Table", "Ours", *peer_names.values(), "Simplified", "Its cells"], rows)
+
+
+def regression_errors():
+    return errors("regression", ebm="EBM", lightgbm="LightGBM", catboost="CatBoost")
+
+
+def counts_errors():
+    return errors("counts", ebm="EBM", lightgbm="LightGBM", glum="glum")
+
+
+def survival_errors():
+    return errors("survival", lifelines="lifelines", xgboost="XGBoost")
+
+
+def interval_quality():
+    rows = []
+    for key, label in ("full", "`simplify=False`"), ("default", "default"):
+        found = [each[key] for each in read("outcomes")["regression"].values()]
+        shares, ratios = ([each[m] for each in found] for m in ("coverage", "score_ratio"))
+        rows.append((label, f"{min(shares):.1%} to {max(shares):.1%}", f"{np.median(ratios):.2f}"))
+    return markdown(["Setting", "Coverage (aim: 87 to 93%)", "Median score (aim: 0.9)"], rows)
