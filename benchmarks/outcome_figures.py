@@ -6,13 +6,25 @@ from record import read
 from collaboost.study._paper_tables import markdown
 
 
+def figure(value):
+    return (
+        f"{value:#.5g}"
+        if value < 1e4
+        else f"{value:,.0f}"
+        if value < 1e6
+        else f"{value / 1e6:,.0f} M"
+    )
+
+
 def errors(folder, **peer_names):
     found, peers, rows = read("outcomes")[folder], read("outcome-peers")["errors"], []
     for place, (name, ours) in enumerate(found.items()):
         values = [ours["full"]["error"], *(peers[name].get(peer) for peer in peer_names)]
         least = min(filter(None, values))
-        cells = ["–" if v is None else f"**{v:.5g}**" if v == least else f"{v:.5g}" for v in values]
-        small = f"{ours['default']['error']:.5g}", f"{ours['default']['cells']:,.0f}"
+        cells = [
+            "–" if v is None else f"**{figure(v)}**" if v == least else figure(v) for v in values
+        ]
+        small = figure(ours["default"]["error"]), f"{ours['default']['cells']:,.0f}"
         rows.append((name + " †" * (place < len(found) // 2), *cells, *small))
     return markdown(["Table", "Ours", *peer_names.values(), "Simplified", "Its cells"], rows)
 

@@ -36,7 +36,7 @@ def ebm_main_effects(X, y, task, n_jobs):
     return ebm(X, y, task, n_jobs, interactions=0)
 
 
-def lightgbm(X, y, task, n_jobs):
+def lightgbm(X, y, task, n_jobs, **options):
     """Stops 50 rounds after its best on a fifth of the training rows."""
     import lightgbm as lgb
 
@@ -53,7 +53,7 @@ def lightgbm(X, y, task, n_jobs):
         prepare(X), y, test_size=0.2, random_state=0, stratify=None if task == "regression" else y
     )
     kind = lgb.LGBMRegressor if task == "regression" else lgb.LGBMClassifier
-    model = kind(n_estimators=5000, n_jobs=n_jobs, verbose=-1, random_state=0)
+    model = kind(n_estimators=5000, n_jobs=n_jobs, verbose=-1, random_state=0, **options)
     stop = lgb.early_stopping(50, verbose=False)
     model.fit(X_fit, y_fit, eval_set=[(X_stop, y_stop)], callbacks=[stop])
     return predictor(model, task, prepare)

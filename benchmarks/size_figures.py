@@ -98,13 +98,17 @@ def large():
     found, before, rows = read("size")["tables"], read("release")["tables"], []
     for name, peers in read("large-peers")["losses"].items():
         full, default = found[name]["full"], found[name]["default"]
-        losses = [full["loss"], *(peers.get(peer) for peer in ("ebm", "lightgbm", "catboost"))]
-        least = min(filter(None, losses))
-        cells = ["–" if v is None else f"**{v:.4f}**" if v == least else f"{v:.4f}" for v in losses]
+        losses = [
+            full["loss"],
+            *(peers[peer] for peer in ("lightgbm", "catboost", "lightgbm_pairs")),
+        ]
+        least = min(losses)
+        cells = [f"**{v:.4f}**" if v == least else f"{v:.4f}" for v in losses]
         rise = f"{default['loss'] / before[name]['loss'] - 1:+.1%}".replace("-", "−")
         rows.append((name, *cells, f"{default['cells']:,.0f}", rise))
     ours = ["Cells of our default", "Its cost"]
-    return markdown(["Table", "`simplify=False`", "EBM", "LightGBM", "CatBoost", *ours], rows)
+    peer_names = ["LightGBM", "CatBoost", "LightGBM, depth 2"]
+    return markdown(["Table", "`simplify=False`", *peer_names, *ours], rows)
 
 
 def headline_sizes():

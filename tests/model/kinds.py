@@ -15,7 +15,7 @@ import collaboost
 from collaboost._model.export.document import VERSION
 
 FIRST_KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
-KINDS = [*FIRST_KINDS, "survival", "intervals", "gamma intervals", "quantile"]
+KINDS = [*FIRST_KINDS, "survival", "intervals", "gamma_intervals", "quantile"]
 
 
 @cache
@@ -30,7 +30,7 @@ def model_of(kind):
     estimator, target = {
         "survival": (collaboost.CollaboostSurvival(**default), times),
         "intervals": (collaboost.CollaboostRegressor(**intervals), logit + 5 * noise),
-        "gamma intervals": (
+        "gamma_intervals": (
             collaboost.CollaboostRegressor(loss="gamma", **intervals),
             times["time"],
         ),

@@ -195,7 +195,7 @@ def test_an_exposure_multiplies_the_prediction(engine, link):
                 engine.predict(model, X)
 
 
-@pytest.mark.parametrize("kind", ["intervals", "gamma intervals"])
+@pytest.mark.parametrize("kind", ["intervals", "gamma_intervals"])
 def test_prediction_intervals(engine, kind):
     model = model_of(kind)
     X = at_every_edge(model, applicants(100, seed=3)[0])

@@ -38,8 +38,11 @@ def test_a_model_loads_back_bit_for_bit(kind, path):
     assert path.read_bytes() == first
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder, kind",
+    [(f, kind) for f in RELEASED for kind in json.loads((f / "expected.json").read_text())],
+    ids=lambda each: getattr(each, "name", each),
+)
 def test_files_of_released_versions_open_whole(folder, kind):
     model, expected = (
         load(folder / f"{kind}.json"),
