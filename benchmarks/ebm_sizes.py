@@ -13,7 +13,7 @@ from record import read, write
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     sizes = read("ebm-sizes").get("tables", {})
-    for name in tables.two_class():
+    for name in sorted(tables.two_class(), key=lambda name: tables.load(name).X.size):
         if name not in sizes and (name, "ebm") not in OUT_OF_REACH:
             table = tables.load(name)
             train = table.folds()[0][0]

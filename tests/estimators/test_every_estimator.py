@@ -184,7 +184,8 @@ def test_polars_gives_the_model_that_pandas_does(estimator):
         pl.col("opened").cast(pl.Date),
     )
     from_polars = clone(estimator).fit(frame, pl.Series(y))
-    from_pandas = estimator.fit(X.astype({"purpose": "category"}), y)
+    owners = pd.CategoricalDtype(["yes", "unused", "no"], ordered=True)  # An enum has an order.
+    from_pandas = estimator.fit(X.astype({"purpose": "category", "owner": owners}), y)
     assert from_polars.feature_names_in_.tolist() == list(X)
     np.testing.assert_array_equal(scores(from_polars, X), scores(from_pandas, frame))
 

@@ -8,7 +8,7 @@ from collaboost import CollaboostClassifier, CollaboostRegressor
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration
 from collaboost._training.folding import main_term
-from collaboost._training.newton import fit
+from collaboost._training.newton import finish
 from collaboost._training.newton.folding import main_effects
 
 
@@ -38,7 +38,7 @@ def test_the_model_is_the_calibrated_mean_of_the_members(kind, boosters, monkeyp
     X, y, logit = applicants(1500)
     y = {"binary": y, "multiclass": np.digitize(logit, [0, 2])}.get(kind, 1e3 * np.abs(logit))
     slope, shift = 1.25, 0.5
-    monkeypatch.setattr(fit, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
+    monkeypatch.setattr(finish, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
     is_class = kind in ("binary", "multiclass")
     estimator = CollaboostClassifier() if is_class else CollaboostRegressor(loss=kind)
     model = estimator.set_params(simplify=False, random_state=0).fit(X, y).model_
@@ -54,5 +54,7 @@ def test_the_model_is_the_calibrated_mean_of_the_members(kind, boosters, monkeyp
     own_intercepts = boosters[0].shifts.mean(axis=1)
     learnt = running.mean(axis=2).T - first - own_intercepts
     expected = intercept + unit * (own_intercepts + slope * learnt) + shift
+    if kind == "poisson":  # The total decides its intercept.
+        expected += np.log(y.sum() / np.exp(expected).sum())
     found = model.decision_function(X).reshape(1500, -1)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * unit)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from collaboost._arrays import Floats, read_only
-from collaboost._features.clock import clock_text, duration_text
+from collaboost._clock import clock_text, duration_text
 from collaboost._messages import counted
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]

@@ -15,7 +15,7 @@ from narwhals.stable.v2.typing import IntoDataFrame, IntoSeries
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers, Values
-from collaboost._features.clock import seconds_of
+from collaboost._clock import seconds_of
 from collaboost._features.feature import DATE_TYPE, DATE_UNIT, Kind, Unit
 from collaboost._messages import quoted
 

@@ -8,7 +8,7 @@ import numpy as np
 from narwhals.stable.v2.typing import IntoDataFrame
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._features.clock import clock_text, duration_text, seconds_in_text
+from collaboost._clock import clock_text, duration_text, seconds_in_text
 from collaboost._features.feature import DATE_TYPE, MISSING, Feature, as_dates, value_text
 from collaboost._features.table import (
     Table,

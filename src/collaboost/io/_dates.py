@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from collaboost._features.clock import seconds_in_text
+from collaboost._clock import seconds_in_text
 
 MONTHS = "january february march april may june july august september october november december"
 TIME = (
