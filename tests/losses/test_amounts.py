@@ -208,3 +208,11 @@ def test_a_tariff_on_the_command_line(tmp_path, monkeypatch):
     assert "See row 7" in run("predict", "m.json", "wrong.csv", fails=True).err
     stray = "--target", "claims", "--quantile", "0.9", "-o", "x.json"
     assert "needs --loss quantile" in run("train", "policies.csv", *stray, fails=True).err
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie", "gamma"])
+def test_a_target_that_is_most_of_the_total_is_named(loss):
+    X, y, _ = policies(200)
+    with pytest.warns(UserWarning) as said:
+        regressor(loss=loss).fit(X, np.where(X.index == 9, 1e9, y))
+    assert any("row 9 is over half of the total" in str(each.message) for each in said)

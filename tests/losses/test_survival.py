@@ -36,14 +36,15 @@ def test_risk_sets_agree_with_plain_loops():
     scores, weights = rng.normal(size=80).round(1), rng.uniform(0.5, 2, 80)
     sets = RiskSets(np.where(event, time, -time), weights)
 
-    def at_risk(moment):
-        return (weights * np.exp(scores))[time >= moment].sum()
-
-    failed = np.flatnonzero(event)
-    likelihood = sum(weights[i] * (scores[i] - np.log(at_risk(time[i]))) for i in failed)
-    hazard = [
-        sum(weights[i] / at_risk(time[i]) for i in failed if time[i] <= t) for t in sets.times
-    ]
+    failed, risks = np.flatnonzero(event), weights * np.exp(scores)
+    likelihood, hazard = weights[failed] @ scores[failed], [0]
+    for moment in sets.times:
+        tied = np.flatnonzero(event & (time == moment))
+        hazard.append(hazard[-1])
+        for turn in range(len(tied)):
+            at_risk = risks[time >= moment].sum() - turn / len(tied) * risks[tied].sum()
+            likelihood -= weights[tied].mean() * np.log(at_risk)
+            hazard[-1] += weights[tied].mean() / at_risk
     pairs = [
         (weights[i] * weights[j], (np.sign(scores[i] - scores[j]) + 1) / 2)
         for i in failed
@@ -51,7 +52,7 @@ def test_risk_sets_agree_with_plain_loops():
         if time[j] > time[i] or (time[j] == time[i] and not event[j])
     ]
     assert (time[~event] == 0).any() and sets.log_likelihood(scores) == pytest.approx(likelihood)
-    np.testing.assert_allclose(sets.cumulative_hazard(scores), hazard)
+    np.testing.assert_allclose(sets.cumulative_hazard(scores), hazard[1:])
     sizes, agreement = np.transpose(pairs)
     assert sets.concordance(scores) == pytest.approx(np.average(agreement, weights=sizes))
     expected = ecdf(CensoredData.right_censored(time, ~event)).sf.evaluate(sets.times)
@@ -65,6 +66,22 @@ def test_risk_sets_agree_with_plain_loops():
     CoxLoss().derivatives(by_member, *arrays, np.full(80, 65535, np.uint16), found)
     rises = [sets.log_likelihood(scores + step) - likelihood for step in 1e-6 * np.eye(80)]
     np.testing.assert_allclose(found[0, :, 0], np.divide(rises, 1e-6), atol=1e-3)
+
+
+def test_times_in_whole_years_give_the_true_survival():
+    X, _, ratios = patients(4000)
+    years = np.random.default_rng(1).exponential(4 / ratios)
+    y = pd.DataFrame({"time": np.ceil(years).clip(max=4), "event": years < 4})
+    found = survival().fit(X, y).predict_survival(X, [1, 3])
+    assert np.abs(found - np.exp(-np.outer(ratios / 4, [1, 3]))).mean() < 0.02
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_gives_the_order_away_ends_training():
+    x = np.random.default_rng(0).normal(size=(1000, 1))
+    fitted = survival().fit(x, pd.DataFrame({"time": np.exp(-x[:, 0]), "event": True}))
+    low, high = fitted.predict_survival([[1], [-1]], [1])[:, 0]
+    assert fitted.oob_score_ > 0.97 and low < 0.01 and high > 0.99
 
 
 @pytest.mark.parametrize("options", [{}, {"simplify": False}, {"max_cells": 4}], ids=str)

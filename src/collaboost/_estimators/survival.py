@@ -22,7 +22,7 @@ class CollaboostSurvival(DefaultEstimator):
     `y` is a frame with the columns ``time`` and ``event`` (1 or true if it happened, and 0 or
     false if the row is censored), or scikit-survival's array. `predict` gives the log of the
     hazard over the average row's, so higher is sooner. As in any Cox model, a term's hazard ratio
-    is the same at all times. Tied times are treated as Breslow's method does.
+    is the same at all times. Tied times are treated as Efron's method does.
 
     It has the parameters and attributes of `CollaboostClassifier`, but for `exchange` and those
     about classes. ``oob_score_`` and `score` are Harrell's concordance.

@@ -1,7 +1,7 @@
 """Cox's partial likelihood, for a time to an event.
 
-It is Poisson's likelihood with Breslow's cumulative hazard as an exposure. So the engine's target
-is that hazard, with a minus sign for a censored row, and `SurvivalBooster` keeps it up to date.
+It is Poisson's likelihood with the cumulative hazard as an exposure. So the engine's target is that
+hazard, with a minus sign for a censored row, and `SurvivalBooster` keeps it up to date.
 """
 
 from collections.abc import Callable
@@ -56,7 +56,7 @@ class CoxLoss(Loss):
     hazards: Floats = field(default_factory=lambda: np.empty(0))
     last_time: float = 0.0  # of any training row
     event_share: float = 1.0
-    title, score_metric = "Partial deviance (shifted)", "concordance"
+    title, score_metric = "Partial deviance (rescaled)", "concordance"
     has_intercept = False
 
     @classmethod

@@ -9,33 +9,56 @@ LARGEST_SCORE = 40.0
 
 
 class RiskSets:
-    """A row is at risk up to and at its time. Tied events share one risk set, as in Breslow's."""
+    """A row is at risk up to and at its time.
+
+    Ties follow Efron's method: the events at one time happen in turn, and before each, an equal
+    share of all those rows has left. Breslow's method is far off where times are whole years.
+    """
 
     def __init__(self, target: Target, weights: Floats) -> None:
-        self.is_event, self.weights = ~np.signbit(target), weights.astype(np.float64)
+        self.weights = weights.astype(np.float64)
+        self.is_event = ~np.signbit(target)
         self.times, self.ranks = np.unique(np.abs(target), return_inverse=True)
-        self.events = np.bincount(self.ranks, self.weights * self.is_event, len(self.times))
+        self.events = self._by_time(self.weights * self.is_event)
+        # There is a turn for each event, at a time, with a weight and a share that has left.
+        self.turns = np.sort(self.ranks[self.is_event & (self.weights > 0)])
+        n_tied = np.bincount(self.turns)[self.turns]
+        self.turn_weights = self.events[self.turns] / n_tied
+        self.gone = (np.arange(len(n_tied)) - np.searchsorted(self.turns, self.turns)) / n_tied
+
+    def _by_time(self, values: Floats) -> Floats:
+        return np.bincount(self.ranks, values, len(self.times)).astype(float)
+
+    def _from_each_time(self, values: Floats) -> Floats:
+        return np.cumsum(self._by_time(values)[::-1])[::-1]
 
     def _at_risk(self, scores: Floats) -> Floats:
-        risks = np.exp(np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE), dtype=np.float64)
-        leaving = np.bincount(self.ranks, self.weights * risks, len(self.times))
-        return np.maximum(np.cumsum(leaving[::-1])[::-1], 1e-300)
+        """By turn."""
+        risks = self.weights * np.exp(_bounded(scores))
+        tied = self._by_time(risks * self.is_event)[self.turns]
+        return self._from_each_time(risks)[self.turns] - self.gone * tied
+
+    def _summed(self, by_turn: Floats) -> Floats:
+        return np.bincount(self.turns, by_turn, len(self.times)).astype(float)
 
     def cumulative_hazard(self, scores: Floats) -> Floats:
         """At each of `times`, for a score of 0."""
-        return np.cumsum(self.events / self._at_risk(scores))
+        return np.cumsum(self._summed(self.turn_weights / self._at_risk(scores)))
 
     def signed_hazards(self, scores: Floats) -> Floats:
-        """Each row's cumulative hazard at its time, with the sign of its target."""
-        return np.where(self.is_event, 1, -1) * self.cumulative_hazard(scores)[self.ranks]
+        """The cumulative hazard that each row was exposed to, with the sign of its target."""
+        steps = self.turn_weights / self._at_risk(scores)
+        whole, missed = np.cumsum(self._summed(steps)), self._summed(self.gone * steps)
+        return np.where(self.is_event, (whole - missed)[self.ranks], -whole[self.ranks])
 
     def log_likelihood(self, scores: Floats) -> float:
         """Cox's partial one."""
-        own = (self.weights * self.is_event) @ scores
-        return float(own - self.events @ np.log(self._at_risk(scores)))
+        own = (self.weights * self.is_event) @ _bounded(scores)
+        return float(own - self.turn_weights @ np.log(self._at_risk(scores)))
 
     def kaplan_meier(self) -> Floats:
-        return np.cumprod(1 - self.events / self._at_risk(np.zeros(len(self.ranks)))).clip(0, 1)
+        at_risk = np.maximum(self._from_each_time(self.weights), 1e-300)
+        return np.cumprod(1 - self.events / at_risk).clip(0, 1)
 
     def concordance(self, scores: Floats) -> float | None:
         """Harrell's: of the pairs in which one row is known to fail first, those that the scores
@@ -44,6 +67,10 @@ class RiskSets:
         order, places = np.argsort(-stages), np.unique(scores, return_inverse=True)[1]
         agreeing, total = _count_pairs(stages[order], places[order], self.weights[order])
         return agreeing / total if total else None
+
+
+def _bounded(scores: Floats) -> Floats:
+    return np.clip(scores.astype(np.float64), -LARGEST_SCORE, LARGEST_SCORE)
 
 
 @kernel

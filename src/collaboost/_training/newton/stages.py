@@ -148,7 +148,7 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
     if asked_for:
         return Outcome(intercepts, curves, pairs, pair_tables)
     pair_tables = _drop_weak_pairs(boosters, pair_tables, pairs)
-    if pair_tables.loss < curves.loss - PAIR_GAIN * abs(curves.loss):
+    if pair_tables.loss < curves.loss * (1 - PAIR_GAIN):
         return Outcome(intercepts, curves, pairs, pair_tables)
     boosters.update(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
     return Outcome(intercepts, curves)
