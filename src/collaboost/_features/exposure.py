@@ -19,7 +19,7 @@ from collaboost._messages import quoted, rows_named, suggestion
 def column_index(option: str, column: object, names: Sequence[str]) -> int:
     if str(column) in names:  # A frame's labels may be numbers.
         return names.index(str(column))
-    if isinstance(column, Integral) and column is not True and 0 <= int(column) < len(names):
+    if column is not True and isinstance(column, Integral) and 0 <= int(column) < len(names):
         return int(column)
     hint = suggestion(str(column), names)
     raise ValueError(f"{option} names {quoted(column)}, which is no column of X.{hint}")
