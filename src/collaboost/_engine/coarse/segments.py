@@ -12,7 +12,9 @@ from collaboost._engine.coarse.sums import (
     sum_by_leaf,
 )
 
-MOST_RUNS = 256
+# The search is quadratic, so beyond this many cells, neighbours are joined first. Levels are in the
+# order of their effects, so joining those loses little.
+MOST_LEVEL_RUNS, MOST_INTERVAL_RUNS = 256, 1024
 
 
 @subroutine
@@ -33,7 +35,8 @@ def fit_segments(
     one = int(np.int64(1))  # A literal would be compiled for apart.
     order = order_levels(sums, n_ordered, one, one, one) if categorical else np.arange(n_ordered)
     running, ends = np.zeros((n_ordered + 1, sums.shape[1], 2)), np.zeros(n_ordered + 1, np.int64)
-    n_runs = _gather_runs(sums, order, sign, running, ends)
+    least = -(-n_ordered // (MOST_LEVEL_RUNS if categorical else MOST_INTERVAL_RUNS))
+    n_runs = _gather_runs(sums, order, least, sign, running, ends)
     starts = np.zeros(n_runs + 1, np.int64)
     while True:
         n_leaves = _partition(running, ends[: n_runs + 1], cut_costs, price, starts)
@@ -51,13 +54,16 @@ def fit_segments(
 
 
 @inlined
-def _gather_runs(sums: Floats, order: Integers, sign: int, running: Floats, ends: Integers) -> int:
+def _gather_runs(
+    sums: Floats, order: Integers, least: int, sign: int, running: Floats, ends: Integers
+) -> int:
     """Join the cells that no cut may part, and return the number of runs that are left.
 
-    An empty cell joins its neighbour. Under a `sign`, so does one whose mean goes the wrong way:
-    that is isotonic regression, and any cuts between its runs leave the means in order.
+    A run has `least` cells or more. An empty cell joins its neighbour. Under a `sign`, so does one
+    whose mean goes the wrong way: that is isotonic regression, and any cuts between its runs leave
+    the means in order.
     """
-    n_runs, least = 0, -(-len(order) // MOST_RUNS)
+    n_runs = 0
     for place in range(len(order)):
         own = sums[order[place]]
         is_empty = own[0, 1] == 0 or running[n_runs, 0, 1] == 0
