@@ -1,4 +1,4 @@
-"""The tables of docs/outcomes.md."""
+"""The tables of docs/outcomes.md and docs/dates.md."""
 
 import numpy as np
 from record import read
@@ -48,3 +48,19 @@ def interval_quality():
         shares, ratios = ([each[m] for each in found] for m in ("coverage", "score_ratio"))
         rows.append((label, f"{min(shares):.1%} to {max(shares):.1%}", f"{np.median(ratios):.2f}"))
     return markdown(["Setting", "Coverage (aim: 87 to 93%)", "Median score (aim: 0.9)"], rows)
+
+
+def next_year():
+    rows = [
+        (
+            each["level"],
+            each["years"],
+            f"{np.median(each['error']):.2f}",
+            f"{max(each['error']):.2f}",
+            f"{np.median(each['error_without']):.2f}",
+            f"{sum(each['is_false_alarm']):.0f} of {len(each['error'])}",
+        )
+        for each in read("seasons")["series"]
+    ]
+    errors = "Median RMSE", "Worst", "Median with `calendar=False`"
+    return markdown(["Trend", "Years of training", *errors, "False calendar terms"], rows)

@@ -79,6 +79,16 @@ def applicants(n=600, seed=0):
     return X, np.where(rng.random(n) < 1 / (1 + np.exp(-logit)), "bad", "good"), logit
 
 
+def hourly_sales(n=3000, seed=0):
+    """Made-up rows at random times in three years, with a weekend, a summer and opening hours."""
+    rng = np.random.default_rng(seed)
+    sold = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 1095 * 1440, n), "min")
+    X = pd.DataFrame({"sold": sold, "price": rng.uniform(1, 3, n).round(2)})
+    is_open, is_summer = (sold.hour >= 9) & (sold.hour < 18), sold.month.isin([6, 7, 8])
+    sales = 10 + 3 * (sold.day_of_week > 4) + 4 * is_summer + 5 * is_open - X["price"]
+    return X, sales.to_numpy() + rng.normal(size=n)
+
+
 def additive(n, n_columns=6, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, n_columns))

@@ -16,7 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from support import additive, applicants, run, tie_heavy
+from support import additive, applicants, hourly_sales, run, tie_heavy
 
 import collaboost.dask
 from collaboost import (
@@ -288,3 +288,12 @@ def test_prices_claims_and_survival(client, outcome, block_rows):
     assert np.abs(found - expected).mean() < (1e-6 if block_rows > 4000 else 0.03) * expected.mean()
     if outcome == "claims":
         assert found.sum() == pytest.approx(y.sum())
+
+
+def test_calendar_terms_are_found_across_blocks(client):
+    (X, y), (X_new, y_new) = hourly_sales(), hourly_sales(seed=1)
+    order = np.argsort(X["sold"].dt.day_of_week)  # No partition has every weekday.
+    parts = spread(X.iloc[order].reset_index(drop=True), y[order])
+    model = fit(CollaboostRegressor(random_state=0), *parts, client=client, block_rows=1500).model_
+    assert [f.calendar.name for f in model.features.calendar] == ["weekday", "time of year", "hour"]
+    assert np.sqrt(np.mean((model.predict(X_new) - y_new) ** 2)) < 1.1

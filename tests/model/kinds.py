@@ -15,7 +15,7 @@ import collaboost
 from collaboost._model.export.document import VERSION
 
 FIRST_KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
-KINDS = [*FIRST_KINDS, "survival", "intervals", "gamma_intervals", "quantile"]
+KINDS = [*FIRST_KINDS, "survival", "intervals", "gamma_intervals", "quantile", "calendar"]
 
 
 @cache
@@ -27,7 +27,11 @@ def model_of(kind):
     intervals = {"prediction_intervals": True, **default}
     noise = np.random.default_rng(0).normal(size=400) * np.where(y == "bad", 1, 0.1)
     times = pd.DataFrame({"time": np.exp(noise - logit), "event": np.arange(400) % 3 > 0})
+    opened = X["opened"].dt
+    seasons = 3 * (opened.day_of_week > 4) + 3 * np.sin(opened.day_of_year / 58)
+    with_seasons = intervals | {"interactions": [("opened (weekday)", "opened (time of year)")]}
     estimator, target = {
+        "calendar": (collaboost.CollaboostRegressor(**with_seasons), logit + seasons + noise),
         "survival": (collaboost.CollaboostSurvival(**default), times),
         "intervals": (collaboost.CollaboostRegressor(**intervals), logit + 5 * noise),
         "gamma_intervals": (

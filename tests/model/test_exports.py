@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from model.databases import OPENERS, Database
 from model.kinds import KINDS, model_of
-from support import HOSTILE, applicants, hostile_table, real_table
+from support import HOSTILE, applicants, hostile_table, hourly_sales, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
 
@@ -98,6 +98,22 @@ def test_real_tables(engine, name):
     kind = CollaboostRegressor if name == "concrete" else CollaboostClassifier
     model = kind(interactions=3, max_bins=40, random_state=0).fit(X, y).model_
     assert_matches(engine, model, at_every_edge(model, X))
+
+
+def test_calendar_terms_at_midnights_of_any_century(engine):
+    X, y = hourly_sales(800)
+    model = CollaboostRegressor(simplify=False, interactions=3, random_state=0).fit(X, y).model_
+    assert len(model.features.calendar) == 3
+    days = [
+        f"{year}-{day}"
+        for year in (1700, 1900, 1969, 1970, 2000, 2024, 2100)
+        for day in ("01-01", "02-28", "03-01", "12-25")
+    ]
+    times = np.array(days, "M8[us]")[:, None] + np.array([-1, 0, 3_600_000_000 * 7], "m8[us]")
+    edges = X.sample(times.size + 1, random_state=0).assign(
+        sold=pd.to_datetime([*times.ravel(), None]).values
+    )
+    assert_matches(engine, model, pd.concat([X[:300], edges], ignore_index=True))
 
 
 def test_cuts_of_any_magnitude(engine):

@@ -28,7 +28,7 @@ def cells_by_hand(feature):
     return np.where(column.isna(), feature.missing_cell, cells)
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "defaults"])
+@pytest.mark.parametrize("kind", [*(kind for kind in KINDS if kind != "calendar"), "defaults"])
 def test_values_and_cuts_alone_give_the_scores(kind):
     defaults = CollaboostClassifier(random_state=0)
     model = defaults.fit(*applicants(3000)[:2]).model_ if kind == "defaults" else model_of(kind)
@@ -42,6 +42,20 @@ def test_values_and_cuts_alone_give_the_scores(kind):
             (first, second), (down, across) = term.features, term.axes
             scores = scores + term.values[down[cells[first]], across[cells[second]]]
     np.testing.assert_allclose(scores.squeeze(), model.decision_function(X), atol=1e-9)
+
+
+def test_a_program_that_knows_no_calendar_terms_is_right_or_fails():
+    model = model_of("calendar")
+    assert [feature.name for feature in model.features] == list(X)
+    names = [" & ".join(model.features[i].name for i in term.features) for term in model.terms]
+    assert names == model.term_names
+    term = model.terms[names.index("opened (weekday)")]
+    weekday = model.features[term.features[0]]
+    cells = [weekday.levels.index(day) for day in X["opened"].dt.day_name()]
+    effects = model.explain(X)[:, names.index("opened (weekday)")]
+    np.testing.assert_array_equal(term.values[cells, 0], effects)
+    with pytest.raises(IndexError):
+        term.lookup(list(map(cells_by_hand, model.features)))
 
 
 @pytest.mark.parametrize("kind", FIRST_KINDS)
@@ -62,7 +76,7 @@ def test_a_file_of_version_1_shows_what_it_holds(kind, tmp_path):
     assert (model.info, model.diagnostics) == (document["info"], document["diagnostics"])
 
 
-@pytest.mark.parametrize("kind", ["wclb", "binary", "multiclass", "poisson"])
+@pytest.mark.parametrize("kind", ["wclb", "binary", "multiclass", "poisson", "calendar"])
 def test_a_model_from_the_parts_of_another(kind, tmp_path):
     model = model_of(kind)
     halved = replace(model.terms[-1], values=model.terms[-1].values / 2)

@@ -134,6 +134,14 @@ def _gather(
     decreasing: Annotated[
         list[str] | None, option(AUTO, "Its curve may only fall. Repeatable.", metavar="COLUMN")
     ] = None,
+    calendar: Annotated[
+        bool | None,
+        option(
+            AUTO,
+            "Default: a date also offers its weekday, time of year and hour.",
+            "--calendar/--no-calendar",
+        ),
+    ] = None,
     class_weight: Annotated[
         list[str] | None,
         option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N"),
@@ -186,6 +194,7 @@ def _gather(
         "quantile": quantile,
         "exchange": exchange and exchange.value,
         "simplify": simplify,
+        "calendar": calendar,
         "max_cells": max_cells,
         "max_terms": max_terms,
         "max_rounds": max_rounds,

@@ -14,6 +14,7 @@ import collaboost
 from collaboost import _pickles
 from collaboost._arrays import Floats, Values
 from collaboost._compute.threads import ThreadPool
+from collaboost._features.calendar import column_of
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._model.model import AdditiveModel, drop_lone_output
@@ -123,11 +124,13 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the terms' importances. A pair's is split in two."""
+        """Each feature's share of the terms' importances. A pair's is split in two, and a date's
+        includes its calendar terms'."""
         check_is_fitted(self, "model_")
         shares = np.zeros(self.n_features_in_)
         for term in self.model_._terms:
-            shares[list(term.features)] += term.importance / len(term.features)
+            for index in term.features:
+                shares[column_of(index, self.model_.features)] += term.importance / len(term.axes)
         return shares / (shares.sum() or 1)
 
 

@@ -42,6 +42,9 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     monotone : dict, optional
         Maps a column to 1 if its curve may only rise, or to -1. Such a column joins no pair,
         and the effect of its missing values is free.
+    calendar : bool, default=True
+        A date column also offers its weekday, time of year and hour, which get terms where a
+        pattern repeats. They are named like ``"sold (weekday)"``. A monotone date offers none.
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
     exchange : "peer_review" or None, default=None
@@ -93,6 +96,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
+        calendar: bool = True,
         class_weight: ClassWeight | None = None,
         exchange: Literal["peer_review"] | None = None,
         learning_rate: float | Literal["auto"] = "auto",
@@ -107,6 +111,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
+        self.calendar = calendar
         self.class_weight = class_weight
         self.exchange = exchange
         self.learning_rate = learning_rate
@@ -179,6 +184,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
+        calendar: bool = True,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
@@ -197,6 +203,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
+        self.calendar = calendar
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds
         self.max_bins = max_bins

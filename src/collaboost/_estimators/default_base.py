@@ -36,6 +36,7 @@ class DefaultEstimator(AdditiveEstimator):
     max_cells: int | None
     interactions: Interactions
     monotone: Monotone | None
+    calendar: bool
     learning_rate: float | str
     max_rounds: int
     max_bins: int | str
@@ -43,6 +44,7 @@ class DefaultEstimator(AdditiveEstimator):
 
     def _check_options(self) -> None:
         check_flag("simplify", self.simplify)
+        check_flag("calendar", self.calendar)
         if self.max_terms is not None:
             check_count("max_terms, unless None,", self.max_terms, 1)
         if self.max_cells is not None:  # A term has at least two.
@@ -60,7 +62,13 @@ class DefaultEstimator(AdditiveEstimator):
         )
 
     def _spec(self, has_classes: bool, make_loss: Callable[[Values], Loss]) -> DataSpec:
-        return DataSpec(self._binning, has_classes, make_loss, finds_copies=True)
+        return DataSpec(
+            self._binning,
+            has_classes,
+            make_loss,
+            finds_copies=True,
+            offers_calendar=bool(self.calendar),
+        )
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         limits = (

@@ -47,6 +47,7 @@ class CollaboostSurvival(DefaultEstimator):
         max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
+        calendar: bool = True,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
@@ -59,6 +60,7 @@ class CollaboostSurvival(DefaultEstimator):
         self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
+        self.calendar = calendar
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds
         self.max_bins = max_bins

@@ -14,6 +14,8 @@ SHARE_BY_VALUE = 0.1
 COMMON = 2.0
 # Times over a span of this many days are cut at midnight only.
 WHOLE_DAYS = 32
+# A date's last bin scores all later rows. Among many dates it holds this many rows, or this share.
+MANY_DATES, LAST_ROWS, LAST_SHARE = 100, 30, 0.04
 
 Rounding: TypeAlias = Literal["decimal", "seconds", "date"]
 
@@ -58,7 +60,11 @@ def find_cuts(
     cuts: Floats = round_dates(lows, highs)
     if len(values) > max_bins and ends[1] - ends[0] >= WHOLE_DAYS * DAY:
         cuts = np.unique(np.round(cuts / DAY)) * DAY
-    return np.asarray(cuts[(ends[0] <= cuts) & (cuts < ends[1])])
+    last = ends[1]
+    if len(values) > MANY_DATES:
+        least = min(LAST_ROWS, LAST_SHARE * weights.sum())
+        last = values[::-1][np.searchsorted(np.cumsum(weights[::-1]), least)]
+    return np.asarray(cuts[(ends[0] <= cuts) & (cuts < last)])
 
 
 def _distinct(sample: ColumnSample, ends: tuple[float, float]) -> tuple[Floats, Floats]:

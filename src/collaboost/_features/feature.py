@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from collaboost._arrays import Floats, read_only
 from collaboost._clock import clock_text, duration_text
+from collaboost._features.calendar_parts import DatePart
 from collaboost._messages import counted
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
@@ -22,7 +23,7 @@ DATE_TYPE = np.dtype(f"datetime64[{DATE_UNIT}]")
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """An input column, and how its values fall into cells.
+    """An input column or a part of a date, and how its values fall into cells.
 
     The cells are: one for each level, or for each interval `cuts[i-1] < x <= cuts[i]`; then
     one for missing values; then one for levels that training never saw.
@@ -38,6 +39,7 @@ class Feature:
     is_ordered: bool = False  # whether the levels are in an order that the table declared
     has_whole_numbers: bool = False  # whether training saw no fractions
     counts: Floats | None = None  # the training weight in each cell up to the missing one
+    calendar: DatePart | None = None  # None for an input column
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
@@ -67,6 +69,8 @@ def value_text(feature: Feature, value: float) -> str:
     """A number from a column that is not categorical, as a reader would write it."""
     if value != value:
         return MISSING
+    if feature.calendar is not None:
+        return feature.calendar.part.text(int(value))
     if feature.kind == "boolean" and value in (0, 1):
         return "true" if value else "false"
     if feature.kind == "date":

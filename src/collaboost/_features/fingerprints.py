@@ -33,7 +33,7 @@ def fingerprints(
     values: Floats, features: Sequence[Feature], offset: Floats | None, threads: ThreadPool
 ) -> Integers:
     """Columns that are left out of the model, such as ids, do not count."""
-    used = np.flatnonzero([feature.kind != "ignored" for feature in features])
+    used = np.flatnonzero([f.kind != "ignored" and f.calendar is None for f in features])
     hashes = np.ones(len(values), np.uint64)
     chunks = [slice(start, start + 4096) for start in range(0, len(values), 4096)]
     threads.map(lambda rows: _hash_rows(values[rows], used, hashes[rows]), chunks, values.size)

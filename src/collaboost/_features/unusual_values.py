@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from collaboost._features.bins import far_range, last_date
+from collaboost._features.calendar import with_calendar
 from collaboost._features.feature import Feature, describe_values, value_text
 from collaboost._features.validation import Input
 from collaboost._messages import counted, listed, quoted
@@ -26,6 +27,9 @@ class UnusualValues:
     later: Counter[int] = field(default_factory=Counter)
     unseen: dict[int, Counter[str]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.features = with_calendar(self.features)
+
     def add(self, rows: Input) -> Self:
         low, high = np.array(list(map(far_range, self.features))).T
         outside = (rows.values < low) | (rows.values > high)
@@ -34,7 +38,8 @@ class UnusualValues:
             np.isnan(rows.values).sum(axis=0).tolist(),
         )
         for index, feature in enumerate(self.features):
-            if n_missing[index] and not feature.has_missing and feature.kind != "ignored":
+            is_read = feature.kind != "ignored" and feature.calendar is None
+            if n_missing[index] and not feature.has_missing and is_read:
                 self.n_missing[index] += n_missing[index]
             if n_outside[index] and feature.kind == "categorical":
                 levels = rows.texts(feature, index, outside[:, index])

@@ -9,6 +9,7 @@ from narwhals.stable.v2.typing import IntoDataFrame
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._clock import clock_text, duration_text, seconds_in_text
+from collaboost._features.calendar import input_columns, with_calendar_values
 from collaboost._features.feature import DATE_TYPE, MISSING, Feature, as_dates, value_text
 from collaboost._features.table import (
     Table,
@@ -34,6 +35,9 @@ class Input(NamedTuple):
 
     def texts(self, feature: Feature, index: int, rows: Booleans) -> list[str]:
         """One feature's values in some rows, in words."""
+        if (source := feature.calendar) is not None:
+            values = source.part.of(self.values[rows, source.date])
+            return [value_text(feature, value) for value in values.tolist()]
         if feature.kind == "categorical" and self.table is not None:
             codes, levels = _as_levels(self.table, index, rows)
             return [MISSING if code < 0 else levels[code] for code in codes.tolist()]
@@ -41,8 +45,8 @@ class Input(NamedTuple):
 
 
 def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owner: str) -> Table:
-    """`X` with one column for each feature: by name if both have names, else by position."""
-    frame = as_frame(X)
+    """`X` with the model's input columns: by name if both have names, else by position."""
+    frame, features = as_frame(X), input_columns(features)
     place_of = None if frame is None else _places_by_name(frame, features, by_name)
     if frame is not None and place_of is not None:
         used = [i for i, feature in enumerate(features) if feature.kind != "ignored"]
@@ -116,7 +120,7 @@ def _spread(table: Table, used: list[int], n_rows: int, features: Sequence[Featu
 
 
 def encode(table: Table, features: Sequence[Feature]) -> Floats:
-    """The table's values with each level as its cell number in the feature."""
+    """The table's values with each level as its cell number, and then the calendar's."""
     values = table.values
     for index, (feature, kind) in enumerate(zip(features, table.kinds)):
         if feature.kind == "ignored" or (kind == feature.kind and kind != "categorical"):
@@ -131,7 +135,7 @@ def encode(table: Table, features: Sequence[Feature]) -> Floats:
         if feature.kind == "categorical" and (kind == "date" or index in table.units):
             texts = _spelled_as_levels(texts, kind, feature)
         values[:, index] = np.append(_translate(texts, kind, feature), np.nan)[codes]
-    return values
+    return with_calendar_values(values, features)
 
 
 def _as_levels(

@@ -157,6 +157,10 @@ def axis_of(index: int, feature: Feature, places: Integers | None = None) -> tup
 def interval_text(feature: Feature, lower: float | None, upper: float | None) -> str:
     if feature.kind == "boolean" and (lower is None) != (upper is None):
         return "false" if lower is None else "true"
+    if feature.calendar is not None and (lower, upper) != (None, None):
+        part = feature.calendar.part
+        first = part.first if lower is None else int(lower) + 1
+        return part.span_text(first, part.last if upper is None else int(upper))
     low, high = (None if end is None else value_text(feature, end) for end in (lower, upper))
     if low is None:
         return ANY if high is None else f"up to {high}"

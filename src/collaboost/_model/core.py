@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
+from collaboost._features.calendar import with_calendar
 from collaboost._features.exposure import as_rates, checked_exposures
 from collaboost._features.feature import Feature
 from collaboost._features.target import check_offset, scaled_to_mean_one
@@ -46,7 +47,8 @@ class ModelCore:
 
     @cached_property
     def _terms(self) -> tuple[Term, ...]:
-        terms = tuple(term_of(view, self.features) for view in self.terms)
+        features = with_calendar(self.features)
+        terms = tuple(term_of(view, features) for view in self.terms)
         if any(term.values.shape[len(term.axes) :] != self.intercept.shape for term in terms):
             raise ValueError("A term does not have one value for each of the model's outputs")
         return terms

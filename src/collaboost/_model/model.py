@@ -42,7 +42,7 @@ class AdditiveModel(ModelCore):
     ----------
     features : tuple
         Each input column's ``name``, ``kind``, ``cuts``, ``levels``, ``range`` and
-        ``has_missing``.
+        ``has_missing``. An index past the last gives a calendar feature, such as a date's weekday.
     terms : tuple
         The tables, which cannot be written into. A feature that has no effect has no term.
     intercept : ndarray of shape (n_outputs,)

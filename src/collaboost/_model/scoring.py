@@ -8,6 +8,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import cells_of, make_binner, row_chunks
+from collaboost._features.calendar import with_calendar
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
 from collaboost._features.unusual_values import UnusualValues
@@ -50,6 +51,7 @@ class Scorer:
     def __init__(
         self, features: Sequence[Feature], terms: Sequence[Term], intercept: Floats, by_name: bool
     ) -> None:
+        features = with_calendar(features)
         self.features, self.by_name, self.intercept = features, by_name, intercept
         self.binner = make_binner(features)
         self.all_numbers = all(f.kind in ("numeric", "boolean", "ignored") for f in features)

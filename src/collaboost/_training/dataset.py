@@ -13,6 +13,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
+from collaboost._features.calendar import dates_with_parts
 from collaboost._features.cuts import Binning
 from collaboost._features.feature import Feature
 from collaboost._features.fingerprints import fingerprints
@@ -33,6 +34,7 @@ class BinnedRows:
     offset: Floats | None = None
     groups: Integers | None = None
     fingerprints: Integers | None = None  # equal for rows with the same features and offset
+    dates: Floats | None = None  # rows × the date columns that offer calendar features
     numbers: Integers  # each row's number in the caller's table
 
     def __len__(self) -> int:
@@ -66,7 +68,7 @@ class RowBlock(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetInfo:
-    features: tuple[Feature, ...]
+    features: tuple[Feature, ...]  # the input columns, and then any calendar features
     by_name: bool
     loss: Loss
     counts: list[Floats]  # by column, the training weight in each cell
@@ -85,6 +87,7 @@ class DataSpec(NamedTuple):
     has_classes: bool
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
     finds_copies: bool = False
+    offers_calendar: bool = False
     exposure: str | int | None = None
     read_target: Callable[[ArrayLike], ArrayLike] | None = None  # as `Loss.read_target`
 
@@ -123,7 +126,7 @@ def bin_training_rows(
     target, numbers = loss.encode(data.target), data.keep(np.arange(data.n_given))
     refuse_out_of_range(loss, target, data.first + numbers)
     shape = data.n_given, loss.n_outputs
-    values, offsets = encode(data.table, features), None
+    values, offsets, dates = encode(data.table, features), None, dates_with_parts(features)
     if offset is not None:
         offsets = data.keep(check_offset(offset, shape))
     return BinnedRows(
@@ -132,6 +135,7 @@ def bin_training_rows(
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
         offset=offsets,
+        dates=values[:, dates] if dates else None,
         numbers=numbers.astype(position_type(data.n_given)),
     )
 

@@ -10,6 +10,7 @@ from collaboost._compute.memory import memory_limit
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import Rows
 from collaboost._engine.gentle.row_store import GroupNeeds, LocalRowStore, RowStore
+from collaboost._features.calendar import offered_features, seen_values
 from collaboost._features.exposure import without_bins
 from collaboost._features.inference import infer_features
 from collaboost._features.table import TableLike
@@ -67,10 +68,11 @@ def read_dataset(
         mean_weight = float((data.weights / len(data.weights)).sum())
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
-    features = infer_features(
-        data.table, spec.binning(data.n_rows, len(loss.labels)), threads, data.weights
-    )
+    binning = spec.binning(data.n_rows, len(loss.labels))
+    features = infer_features(data.table, binning, threads, data.weights)
     features, exposure = without_bins(features, spec.exposure)
+    if spec.offers_calendar:
+        features += offered_features(features, seen_values(data.table), binning.max_bins)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.finds_copies)
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))

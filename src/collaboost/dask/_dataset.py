@@ -15,6 +15,7 @@ from collaboost._compute.threads import ONE_THREAD
 from collaboost._engine.binned_matrix import code_type
 from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
+from collaboost._features.calendar import offered_features
 from collaboost._features.exposure import without_bins
 from collaboost._features.feature import Feature
 from collaboost._features.target import refuse_missing
@@ -139,6 +140,9 @@ def bin_partitions(
 ) -> PartitionedDataset:
     features, summary, n_rows = inferred
     features, exposure = without_bins(features, spec.exposure)
+    if spec.offers_calendar:
+        max_bins = spec.binning(n_rows, len(loss.labels)).max_bins
+        features += offered_features(features, summary.calendar, max_bins)
     given, sizes = np.array(summary.sizes).T
     n_given, mean_weight = int(given.sum()), summary.total_weight / n_rows
     plan = _Binning(

@@ -12,6 +12,7 @@ from dask.delayed import Delayed
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
+from collaboost._features.calendar import SeenValues, merge_seen_values, seen_values
 from collaboost._features.cuts import Binning, ColumnSample
 from collaboost._features.feature import Feature, Kind, Unit
 from collaboost._features.target import check_classes, distinct_values
@@ -43,6 +44,7 @@ class Summary:
     total_weight: float = 0.0
     units: dict[int, Unit] = field(default_factory=dict)
     orders: dict[int, list[str]] = field(default_factory=dict)  # of levels, where one is declared
+    calendar: SeenValues = field(default_factory=dict)
 
 
 def summarise(
@@ -72,6 +74,7 @@ def summarise(
         total_weight=weights.sum(),
         units=table.units,
         orders={column: table.levels[column] for column in table.ordered},
+        calendar=seen_values(table),
     )
 
 
@@ -121,6 +124,7 @@ def merge(*summaries: Summary) -> Summary:
         total_weight=sum(summary.total_weight for summary in filled),
         units={column: unit for summary in filled for column, unit in summary.units.items()},
         orders=_shared_orders(filled),
+        calendar=merge_seen_values([summary.calendar for summary in filled]),
     )
 
 

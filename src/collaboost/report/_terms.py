@@ -12,6 +12,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from collaboost._arrays import Floats
+from collaboost._features.calendar import with_calendar
+from collaboost._features.calendar_parts import MONTH_ENDS, MONTHS, TIME_OF_YEAR, Part
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text, quoted, suggestion
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis, axis_of
@@ -88,7 +90,8 @@ def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
         return model._terms[wanted]
     if wanted in model.term_names:
         return model._terms[model.term_names.index(wanted)]
-    index_of = {f.name: index for index, f in enumerate(model.features) if f.kind != "ignored"}
+    features = with_calendar(model.features)
+    index_of = {f.name: index for index, f in enumerate(features) if f.kind != "ignored"}
     splits = [(wanted[: m.start()], wanted[m.end() :]) for m in re.finditer(" & ", wanted)]
     for names in (wanted,), *splits:
         if all(name in index_of for name in names):
@@ -161,7 +164,9 @@ def _curve(
     intervals, missing = slice(axis.n_values), axis.missing
     edges, counts, spread = _edges(feature, axis), _counts(term), _spread(term)
     compressed = (
-        feature.kind != "date" and not feature.unit and _spread_out(ax, edges, counts[intervals])
+        feature.kind != "date"
+        and not (feature.unit or feature.calendar)
+        and _spread_out(ax, edges, counts[intervals])
     )
     scale = ax.xaxis.get_transform()
     along = scale.transform(edges)
@@ -202,6 +207,8 @@ def _curve(
         locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif feature.calendar is not None:
+        _mark_calendar(ax, feature.calendar.part)
     elif feature.unit:
         step = next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None)
         if step:
@@ -220,6 +227,15 @@ def _curve(
         )
     name_axes(ax, plot_text(feature.name, 50) + " (axis compressed)" * compressed, effect)
     return handles
+
+
+def _mark_calendar(ax: Axes, part: Part) -> None:
+    """A tick is at the start of its month or hour."""
+    ticks = {hour: part.text(hour) for hour in range(part.first, part.last, 4)}
+    if part is TIME_OF_YEAR:
+        ticks = dict(zip([1, *MONTH_ENDS + 1], MONTHS))
+    ax.set_xticks(np.array(list(ticks)) - 0.5, list(ticks.values()))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: ticks.get(round(value + 0.5), "")))
 
 
 def _cell_labels(feature: Feature, axis: Axis, width: int, n_lines: int) -> list[str]:
@@ -319,6 +335,8 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, effect
 def _short_number(feature: Feature, value: float) -> str:
     if feature.kind == "date":
         return value_text(feature, value)[:10]
+    if feature.calendar is not None:  # A cut ends its day or hour, and so starts the next.
+        return value_text(feature, value + 1)
     if feature.unit:
         return value_text(feature, value)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

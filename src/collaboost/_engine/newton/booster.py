@@ -40,6 +40,7 @@ class Stage(NamedTuple):
     pairs: Pairs | None
     n_drawn: int
     params: StepParams
+    resumes: bool = False  # whether it adds to the last stage's tables
 
 
 class Evaluation(NamedTuple):
@@ -52,6 +53,8 @@ class Evaluation(NamedTuple):
 
 class NewtonBooster:
     """Its methods that take `threads` are the steps that an executor runs."""
+
+    search: ShapeSearch
 
     def __init__(
         self,
@@ -92,12 +95,15 @@ class NewtonBooster:
         self.seed += 1 << 60
         self.n_exchanged = {}
         n_outputs = self.row_scores.loss.n_outputs
-        self.search = ShapeSearch.of(
+        search = ShapeSearch.of(
             stage.tables, stage.n_drawn, stage.params, self.seed % 2**62, n_outputs
         )
+        if stage.resumes:
+            search.sums = self.search.sums
+        self.search = search
         matrix = self.matrix if stage.pairs is None else stage.pairs.matrix(self.matrix)
         self.state = BoostingState(matrix, self.row_scores, self.search)
-        self.kept = np.zeros_like(self.search.sums)
+        self.kept = search.sums.copy()
         self.changed = np.zeros(len(matrix.n_cells), bool)  # since the tables were last kept
         return self._evaluate(threads)
 

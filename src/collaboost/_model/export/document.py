@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import TypeVar, cast, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats, Values
-from collaboost._features.feature import DATE_UNIT, Feature, Kind, Unit
+from collaboost._arrays import Values
+from collaboost._features.calendar import as_model_features, with_calendar
+from collaboost._features.feature import Feature
 from collaboost._losses.base import LossEntry
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
@@ -19,14 +19,18 @@ from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.export.feature_entries import (
+    find_feature,
+    read_cuts,
+    read_features,
+    write_features,
+)
 from collaboost._model.export.json_values import (
     Json,
     as_object,
-    indices,
     list_of,
     numbers,
     require,
-    rising,
     spell,
     typed,
 )
@@ -42,6 +46,7 @@ Model = TypeVar("Model", bound=ModelCore)
 def to_document(model: ModelCore) -> Json:
     """All but the classes."""
     in_use, intervals = cuts_in_use(model._terms), model.intervals
+    features = with_calendar(model.features)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -52,31 +57,15 @@ def to_document(model: ModelCore) -> Json:
         "uses_offset": model.uses_offset,
         **({} if model.exposure is None else {"exposure": model.exposure}),
         "info": model.info,
-        "features": [write_feature(f, in_use.get(i, ())) for i, f in enumerate(model.features)],
+        "features": write_features(features, in_use),
         "terms": [_write_term(term, model.features) for term in model._terms],
         **({"intervals": _write_intervals(intervals, model.features)} if intervals else {}),
         "diagnostics": {
             **model.diagnostics,
             "terms": list(map(_write_extras, model._terms)),
-            "features": [None if f.counts is None else f.counts.tolist() for f in model.features],
+            "features": [None if f.counts is None else f.counts.tolist() for f in features],
         },
     }
-
-
-def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
-    entry: Json = {"name": feature.name, "type": feature.kind, "has_missing": feature.has_missing}
-    if feature.kind == "categorical":
-        entry["levels"] = list(feature.levels)
-    elif feature.kind != "ignored":
-        entry["range"] = spell(feature.range or (-np.inf, np.inf))
-        if not np.array_equal(feature.cuts, cuts_of_terms):
-            entry["cuts"] = spell(feature.cuts)
-    optional = {
-        "unit": DATE_UNIT if feature.kind == "date" else feature.unit,
-        "ordered": feature.is_ordered,
-        "whole_numbers": feature.has_whole_numbers,
-    }
-    return entry | {key: value for key, value in optional.items() if value}
 
 
 def _write_intervals(intervals: Intervals, features: Sequence[Feature]) -> Json:
@@ -104,10 +93,13 @@ def _write_term(term: Term, features: Sequence[Feature]) -> Json:
 
 
 def _write_axis(axis: Axis, feature: Feature) -> Json:
+    entry: Json = {"feature": axis.feature}
+    if feature.calendar is not None:
+        entry = {"feature": feature.calendar.date, "part": feature.calendar.name}
     if isinstance(axis, LevelAxis):
-        return {"feature": axis.feature, "groups": axis.grouped_levels(feature)}
+        return entry | {"groups": axis.grouped_levels(feature)}
     assert isinstance(axis, IntervalAxis)
-    return {"feature": axis.feature, "cuts": spell(axis.cuts)}
+    return entry | {"cuts": spell(axis.cuts)}
 
 
 def _write_extras(term: Term) -> Json:
@@ -125,8 +117,7 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     require(loss.link_name == link, "link and classes differ")
     intercept = numbers(document["intercept"], "the intercepts", 1)
     require(len(intercept) == loss.n_outputs, "there is not one intercept for each output")
-    features = list(map(read_feature, list_of(document["features"], dict, "the features")))
-    require(0 < len(features) == len({f.name for f in features}), "features are absent or repeat")
+    features = read_features(list_of(document["features"], dict, "the features"))
 
     diagnostics = dict(as_object(document.get("diagnostics", {}), "diagnostics"))
     entries = list_of(document["terms"], dict, "the terms")
@@ -147,12 +138,14 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
             require((counts >= 0).all() and counts.any(), "a feature's counts are wrong")
             features[index] = replace(features[index], counts=counts)
     exposure = document.get("exposure")
-    is_numeric = any(f.name == exposure and f.kind == "numeric" for f in features)
+    is_numeric = any(
+        f.name == exposure and f.kind == "numeric" and not f.calendar for f in features
+    )
     require(exposure is None or (is_numeric and classes is None), "the exposure is no feature")
     return kind(
         exposure=cast(str | None, exposure),
         intervals=intervals,
-        features=tuple(features),
+        features=as_model_features(features),
         terms=views_of(terms, features),
         intercept=intercept,
         link=loss.link_name,
@@ -165,47 +158,13 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     )
 
 
-def read_feature(entry: Json) -> Feature:
-    name, kind = typed(entry["name"], str, "a feature's name"), cast(Kind, entry["type"])
-    of = f"of feature {quoted(name)}"
-    require(kind in get_args(Kind), f"the type {of} is unknown")
-    units = {"date": (DATE_UNIT,), "numeric": (None, *get_args(Unit))}.get(kind, (None,))
-    require(entry.get("unit") in units, f"the unit {of} is unknown")
-    has_missing = typed(entry["has_missing"], bool, f"has_missing {of}")
-    if kind == "ignored":
-        return Feature(name, kind, has_missing=has_missing)
-    if kind == "categorical":
-        levels = tuple(list_of(entry["levels"], str, f"the levels {of}"))
-        require(0 < len(levels) == len(set(levels)), f"the levels {of} are absent or repeat")
-        is_ordered = typed(entry.get("ordered", False), bool, f"the order {of}")
-        return Feature(name, kind, levels=levels, has_missing=has_missing, is_ordered=is_ordered)
-    ends = _read_cuts(entry["range"], kind, f"the range {of}").tolist()
-    require(len(ends) == 2, f"the range {of} lacks two ends")
-    cuts = _read_cuts(entry.get("cuts", []), kind, f"the cuts {of}")
-    return Feature(
-        name,
-        kind,
-        cuts,
-        range=(ends[0], ends[1]),
-        has_missing=has_missing,
-        unit=None if kind == "date" else cast(Unit | None, entry.get("unit")),
-        has_whole_numbers=typed(entry.get("whole_numbers", False), bool, f"whole_numbers {of}"),
-    )
-
-
-def _read_cuts(spelled: object, kind: Kind, what: str) -> Floats:
-    cuts = rising(spelled, what)
-    require(kind != "date" or (np.abs(cuts) < 2**62).all(), f"{what} are no dates")
-    return cuts
-
-
 def _read_axis(entry: Json, features: Sequence[Feature]) -> Axis:
-    (index,) = indices([entry["feature"]], len(features), "a term's features")
+    index = find_feature(entry, features)
     feature = features[index]
     of = f"of feature {quoted(feature.name)}"
     require(feature.kind != "ignored", f"there is a term {of}, which is ignored")
     if feature.kind != "categorical":
-        return IntervalAxis(index, _read_cuts(entry["cuts"], feature.kind, f"the cuts {of}"))
+        return IntervalAxis(index, read_cuts(entry["cuts"], feature, f"the cuts {of}"))
     groups = [list_of(g, str, f"the levels {of}") for g in list_of(entry["groups"], list, "groups")]
     group_of = {level: number for number, group in enumerate(groups) for level in group}
     is_partition = sum(map(len, groups)) == len(group_of) and group_of.keys() == {*feature.levels}

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
+from collaboost._features.calendar import column_of
+from collaboost._features.calendar_parts import WEEKDAY, WEEKDAYS, Part
 from collaboost._features.feature import Feature
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
@@ -27,6 +29,7 @@ except ImportError:
 # The newest that onnxruntime is known to load.
 IR_VERSION, OPSET, ML_OPSET = 10, 18, 2
 RESERVED = ("prediction", "probabilities", "score", "offset")
+OPERATIONS = {"+": "Add", "*": "Mul", "/": "Div", "%": "Mod"}
 
 
 # The name, type and shape of an input or an output.
@@ -62,6 +65,17 @@ class _Graph:
             helper.make_node(operation, names, [output], None, None, domain, None, **attributes)
         )
         return output
+
+    def part_of(self, date: str, part: Part) -> str:
+        """As an input of that feature would be: a weekday's name, or a double."""
+        is_missing = self.add("IsNaN", date)
+        value = self.add("Cast", self.add("Where", is_missing, 0.0, date), to=TensorProto.INT64)
+        for operation, operand in part.steps:
+            value = self.add(OPERATIONS[operation], value, np.int64(operand))
+        if part is WEEKDAY:
+            number = self.add("Where", is_missing, np.int64(len(WEEKDAYS)), value)
+            return self.add("Gather", np.array([*WEEKDAYS, ""], object), number)
+        return self.add("Where", is_missing, np.nan, self.add("Cast", value, to=TensorProto.DOUBLE))
 
     def cells(self, axis: Axis, feature: Feature, name: str) -> str:
         if isinstance(axis, LevelAxis):
@@ -134,7 +148,8 @@ def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
     # Even a constant model needs an input, to count the rows.
     exposure = {model._exposure_index} if model._exposure_index is not None else set()
     terms = [*model._terms, *(() if coverage is None else model._intervals.terms)]
-    used = sorted({feature for term in terms for feature in term.features} | exposure) or [0]
+    in_terms = sorted({index for term in terms for index in term.features})
+    used = sorted({column_of(index, features) for index in in_terms} | exposure) or [0]
     taken, prefix = {feature.name for feature in features}, "_"
     while any(name.startswith(prefix) for name in taken):
         prefix += "_"
@@ -150,6 +165,9 @@ def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
         for i, name in names.items()
     ]
     shape = graph.add("Concat", graph.add("Shape", names[used[0]]), np.array([n_outputs]), axis=0)
+    for index in in_terms:
+        if (source := features[index].calendar) is not None:
+            names[index] = graph.part_of(names[source.date], source.part)
 
     def summed(intercept: Floats, terms: Sequence[Term]) -> str:
         total = graph.add("Expand", intercept, shape)

@@ -19,7 +19,7 @@ from collaboost._engine.gentle.stumps import (
 )
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
-from collaboost._model.export.document import read_feature, write_feature
+from collaboost._model.export.feature_entries import read_feature, write_feature
 from collaboost._model.export.json_values import Json
 from collaboost._model.scoring import Scorer
 from collaboost._model.terms import Term

@@ -8,6 +8,7 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_choice, check_share
+from collaboost._features.calendar import column_of, input_columns
 from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Label
@@ -24,7 +25,9 @@ ClassWeight: TypeAlias = (
 
 
 def _column_of(option: str, column: object, features: Sequence[Feature]) -> int:
-    return column_index(option, column, [feature.name for feature in features])
+    """A calendar feature has a name, but no index in X."""
+    among = features if isinstance(column, str) else input_columns(features)
+    return column_index(option, column, [feature.name for feature in among])
 
 
 def monotone_signs(
@@ -43,6 +46,9 @@ def monotone_signs(
                 "categorical or an enum, or number its levels."
             )
         signs[index] = sign
+    for index in np.flatnonzero(signs).tolist():
+        if features[index].calendar is not None:
+            raise ValueError(f"{quoted(features[index].name)} goes round, so cannot be monotone.")
     if signs.any() and n_outputs > 1:
         raise ValueError("monotone has no meaning for three or more classes.")
     return signs
@@ -70,7 +76,8 @@ def wanted_pairs(
             name = quoted(features[index].name)
             if indices[0] == indices[1]:
                 raise ValueError(f"interactions pairs {name} with itself.")
-            if signs[index]:
+            if signs[source := column_of(index, features)]:
+                name = quoted(features[source].name)
                 raise ValueError(f"{name} is monotone, which a pair term in it would undo.")
             if features[index].kind == "ignored":
                 raise ValueError(f"interactions names {name}, which is empty or an id.")

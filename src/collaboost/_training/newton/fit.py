@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from collaboost._arrays import Floats
+from collaboost._features.calendar import as_model_features
 from collaboost._losses.base import HeldOutScores, Loss
 from collaboost._losses.metrics import with_lift
 from collaboost._model.diagnostics import Diagnostics
@@ -12,7 +13,7 @@ from collaboost._model.model import AdditiveModel
 from collaboost._model.term_views import views_of
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
-from collaboost._training.folding import features_of
+from collaboost._training.folding import features_of, without_unused_calendar
 from collaboost._training.newton.boosters import (
     BlockBooster,
 )
@@ -65,16 +66,17 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     intervals = None
     if options.prediction_intervals:
         intervals = fit_intervals(training, folded, options, dataset.threads)
-    all_terms = [*folded.terms, *(intervals.terms if intervals else ())]
-    features = features_of(all_terms, info.features, training.counts)
+    spread_terms = list(intervals.terms) if intervals else []
+    features = features_of(folded.terms + spread_terms, info.features, training.counts)
+    features, (terms, spread_terms) = without_unused_calendar(features, folded.terms, spread_terms)
     model = AdditiveModel(
-        features=features,
-        terms=views_of(folded.terms, features),
+        features=as_model_features(features),
+        terms=views_of(terms, features),
         intercept=folded.intercept,
         match_by_name=info.by_name,
         uses_offset=info.uses_offset,
         exposure=info.exposure,
-        intervals=intervals,
+        intervals=intervals._replace(terms=tuple(spread_terms)) if intervals else None,
         info={"rows": info.n_rows, "thresholds": "binned"},
         diagnostics=folded.diagnostics | _out_of_bag_quality(training, loss, folded.held_out),
         **loss.model_fields(),

@@ -61,6 +61,7 @@ def _dataset(
     """The parts of a counted row share its number, and stay together."""
     rows = BinnedRows(
         matrix=rows.matrix,
+        dates=rows.dates,
         target=target,
         weights=scaled_to_mean_one(rows.weights),
         groups=rows.numbers if rows.groups is None else rows.groups,

@@ -18,11 +18,14 @@ from collaboost._engine.newton.booster import Evaluation, NewtonBooster, Stage
 from collaboost._engine.newton.curve_steps import StepParams
 from collaboost._engine.newton.pairs import SCREENING_CELLS, Pairs
 from collaboost._engine.newton.shape_search import MOST_STEPS, TableLayout
+from collaboost._features.calendar_parts import TIME_OF_YEAR
 from collaboost._losses.derivatives import N_MEMBERS
 from collaboost._progress import ProgressCallback
+from collaboost._training.newton.boosters import BlockBooster
+from collaboost._training.newton.calendar import CalendarColumn, with_patterns
 from collaboost._training.newton.selection import SelectTopK, select_top_k, select_top_k_per_member
 
-Boosters: TypeAlias = Executor[NewtonBooster]
+Boosters: TypeAlias = Executor[BlockBooster]
 
 ROUNDS_PER_CHECK = 10
 # Training waits this many rounds of one step for a gain, or this share of the rounds so far.
@@ -34,6 +37,7 @@ TOLERANCE, LONG_RUN = 1e-4, 400
 OVERSHOOT = 1.15
 ROUNDS_WITHOUT_EVALUATION = 100
 ROWS_PER_STEP = 500
+DATE_RESTARTS = 2
 
 MOST_DRAWN, PAIRS_DRAWN = 256, 5
 PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 300
@@ -51,6 +55,8 @@ class BoostingParams:
     categorical: Booleans
     signs: Integers
     interactions: int | Integers | None  # a number, pairs × 2, or None to decide
+    is_input: Booleans  # False for a calendar feature
+    calendar: list[CalendarColumn]
     n_rows: int  # in one booster
     learning_rate: float | None
     max_rounds: int
@@ -116,16 +122,15 @@ class Outcome(NamedTuple):
 
 
 def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCallback) -> Outcome:
-    n_cells = np.array([[len(counts)] for counts in params.counts])
     varies = np.array([np.count_nonzero(counts) > 1 for counts in params.counts])
-    tables = TableLayout(n_cells, params.categorical[:, None], params.signs, varies * ALL_MEMBERS)
-    n_drawn = min((int(varies.sum()) + 1) // 2, MOST_DRAWN)
-    curves = _train_stage(
-        boosters, Stage(tables, None, n_drawn, params.steps(CURVE_L2)), params, 0, report
-    )
+    in_use = varies & params.is_input
+    curves = _train_stage(boosters, _curve_stage(params, in_use), params, 0, report)
+    if calendar := with_patterns(boosters, params.calendar):
+        in_use[[each.column for each in calendar]] = True
+        curves = _add_calendar(boosters, params, curves, in_use, calendar, report)
     intercepts = np.mean(boosters.query(NewtonBooster.intercepts), axis=0)
     chosen, allowed = _choose_pairs(
-        boosters, params, curves, np.flatnonzero(varies & (params.signs == 0))
+        boosters, params, curves, np.flatnonzero(in_use & (params.signs == 0))
     )
     if len(chosen) == 0:
         return Outcome(intercepts, curves)
@@ -138,10 +143,7 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
         Stage(tables, pairs, PAIRS_DRAWN, params.steps(PAIR_L2 * params.pair_resolution)),
         params.interactions is not None,
     )
-
-    def report_pairs(done: int, total: int) -> None:
-        report(curves.rounds[-1] + done, total)
-
+    report_pairs = _after(curves.rounds[-1], report)
     pair_tables = _train_stage(
         boosters, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
     )
@@ -152,6 +154,48 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
         return Outcome(intercepts, curves, pairs, pair_tables)
     boosters.update(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
     return Outcome(intercepts, curves)
+
+
+def _curve_stage(params: BoostingParams, in_use: Booleans) -> Stage:
+    n_cells = np.array([[len(counts)] for counts in params.counts])
+    tables = TableLayout(n_cells, params.categorical[:, None], params.signs, in_use * ALL_MEMBERS)
+    return Stage(
+        tables, None, min((int(in_use.sum()) + 1) // 2, MOST_DRAWN), params.steps(CURVE_L2)
+    )
+
+
+def _add_calendar(
+    boosters: Boosters,
+    params: BoostingParams,
+    curves: StageResult,
+    in_use: Booleans,
+    calendar: list[CalendarColumn],
+    report: ProgressCallback,
+) -> StageResult:
+    """Go on with the curves, now with the calendar features.
+
+    A date's own curve can fit a season too, but cannot carry it into next year. So that curve
+    starts again from nothing. It still takes a share of the season, and a share of that share when
+    it starts once more.
+    """
+    stage = _curve_stage(params, in_use)._replace(resumes=True)
+    is_date = np.isin(np.arange(len(in_use)), [each.source.date for each in calendar])
+    for _ in range(DATE_RESTARTS):
+        boosters.update(NewtonBooster.rewind, False, is_date)
+        n_before, n_checks = curves.kept, curves.rounds.index(curves.kept) + 1
+        more = _train_stage(boosters, stage, params, 0, _after(n_before, report), curves.losses[0])
+        curves = more._replace(
+            rounds=curves.rounds[:n_checks] + [n_before + done for done in more.rounds[1:]],
+            losses=curves.losses[:n_checks] + more.losses[1:],
+            kept=n_before + more.kept,
+            exchanges=curves.exchanges
+            + Counter({n_before + r: n for r, n in more.exchanges.items()}),
+        )
+    return curves
+
+
+def _after(n_rounds: int, report: ProgressCallback) -> ProgressCallback:
+    return lambda done, total: report(n_rounds + done, total)
 
 
 def most_pairs(n_columns: int) -> int:
@@ -223,7 +267,11 @@ def _choose_pairs(
     choose = select_top_k_per_member if wanted is None else select_top_k
     columns, may_use = _columns_to_screen(params, curves, free, choose)
     ends = np.transpose(np.triu_indices(len(columns), 1))
-    candidates = columns[ends]
+    for each in params.calendar:  # A date fixes its time of year, so they have no interaction.
+        if each.source.part is TIME_OF_YEAR:
+            ends = ends[(columns[ends] != (each.source.date, each.column)).any(axis=1)]
+    if len(candidates := columns[ends]) == 0:
+        return candidates, np.empty(0, int)
     n_rows = min(SCREENING_ROWS, SCREENING_WORK // len(candidates))
     screened = Pairs.of(candidates, params.counts, params.categorical, SCREENING_CELLS)
     interaction_gain = np.where(

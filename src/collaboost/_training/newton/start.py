@@ -23,6 +23,7 @@ from collaboost._training.newton.boosters import (
     BoosterSetup,
     first_block_scaling,
 )
+from collaboost._training.newton.calendar import calendar_columns
 from collaboost._training.newton.constraints import (
     ClassWeight,
     Interactions,
@@ -144,6 +145,8 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
             signs=signs,
             interactions=pairs,
+            is_input=np.array([feature.calendar is None for feature in info.features]),
+            calendar=calendar_columns(info.features, signs, named),
             n_rows=int(np.mean([each.size for each in found])),
             learning_rate=options.learning_rate,
             max_rounds=options.max_rounds,

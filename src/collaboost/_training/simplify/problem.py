@@ -13,6 +13,7 @@ from collaboost._engine.coarse.sums import TINY
 from collaboost._engine.coarse.sweep import CoarseTables, Prices, TermLayout, sweep
 from collaboost._engine.newton.bags import ALL_MEMBERS
 from collaboost._engine.newton.row_scores import pool_members
+from collaboost._features.calendar_parts import MONTH_ENDS, TIME_OF_YEAR
 from collaboost._features.feature import Feature
 from collaboost._features.round_numbers import significant_digits
 from collaboost._losses.base import Loss
@@ -171,6 +172,9 @@ def _cut_costs(
         feature = features[table.columns[0]]
         if len(table.columns) == 1 and feature.kind == "numeric" and len(feature.cuts) > 8:
             digits = significant_digits(feature.cuts)
+            if feature.calendar is not None:  # The end of a month is a round day. No hour is.
+                is_day = feature.calendar.part is TIME_OF_YEAR
+                digits = np.where(is_day & np.isin(feature.cuts, MONTH_ENDS), 1.0, 3.0)
             costs[start : start + len(digits)] += DIGIT_PRICE * np.clip(
                 digits - digits.mean(), -2, 2
             )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from collaboost._features.calendar_parts import WEEKDAY, WEEKDAYS, Part
 from collaboost._features.feature import Feature
 from collaboost._features.table import level_text
 from collaboost._messages import quoted
@@ -20,6 +21,16 @@ def read_column(feature: Feature, column: str, dialect: Dialect) -> str:
     if feature.unit is not None:
         return dialect.read_seconds(column, name)
     return dialect.read_number(column, name, as_written=_needs_decimals(feature))
+
+
+def read_part(part: Part, microseconds: str, dialect: Dialect) -> str:
+    value = f"CAST({microseconds} AS BIGINT)"
+    for operation, operand in part.steps:
+        value = dialect.whole_number_operations[operation].format(value, operand)
+    if part is WEEKDAY:
+        names = (f"WHEN {number} THEN {dialect.text(day)}" for number, day in enumerate(WEEKDAYS))
+        return f"CASE {value} {' '.join(names)} END"
+    return f"/* {part.name} */ CAST({value} AS DOUBLE PRECISION)"
 
 
 def _needs_decimals(feature: Feature) -> bool:

@@ -24,6 +24,13 @@ class Dialect(ABC):
     exact_collation: ClassVar[str] = '"C"'
     # Tables of more cells than this are looked up in a list, and not written as a CASE.
     most_cases: ClassVar[float] = np.inf
+    # PostgreSQL's drivers would take a % for a parameter.
+    whole_number_operations: ClassVar = {
+        "+": "({} + {})",
+        "*": "({} * {})",
+        "/": "({} / {})",
+        "%": "MOD({}, {})",
+    }
 
     def name_key(self, name: str) -> str:
         """Names with the same key are one name to the database."""

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from collaboost._arrays import Values
+from collaboost._features.calendar import column_of
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
-from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset
+from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset, read_part
 from collaboost._model.export.sql.dialect import Dialect
 from collaboost._model.export.sql.sqlite import SQLite
 from collaboost._model.export.sql.terms import TermWriter
@@ -82,13 +83,12 @@ class _Query:
         """Inner queries use names of ours alone, so no name of the user's can clash."""
         model, dialect = self.model, self.dialect
         all_terms = [*model._terms, *self.spread_terms]
-        used = {i: model.features[i] for i in sorted({i for t in all_terms for i in t.features})}
+        used = sorted({index for term in all_terms for index in term.features})
+        read = [model.features[column_of(index, model.features)].name for index in used]
         exposure = model.exposure if model._exposure_index is not None else None
-        _refuse_clashes([*(f.name for f in used.values()), *filter(None, [exposure])], dialect)
+        _refuse_clashes([*read, *filter(None, [exposure])], dialect)
         inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
-        inputs += [
-            f"{read_column(f, self.column(f.name), dialect)} AS x{i}" for i, f in used.items()
-        ]
+        inputs += [f"{self.feature(index)} AS x{index}" for index in used]
         if offset is not None:
             inputs.append(f"{read_offset(self.column(offset), offset, dialect)} AS shift")
         if exposure is not None:
@@ -122,6 +122,12 @@ class _Query:
         end = f"{prediction} + spread * ({self.dialect.number(multiple)})"
         floor = self.model._intervals.floor
         return end if floor is None else self.greatest([end, self.dialect.number(floor)])
+
+    def feature(self, index: int) -> str:
+        features = self.model.features
+        column, source = features[column_of(index, features)], features[index].calendar
+        value = read_column(column, self.column(column.name), self.dialect)
+        return value if source is None else read_part(source.part, value, self.dialect)
 
     def column(self, name: str) -> str:
         # SQLite takes an unknown name for a string, unless it is qualified.

@@ -1,6 +1,7 @@
 """SQLite, whose values have types and whose columns do not."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from collaboost._model.export.sql.dialect import ColumnType, Dialect
 
 class SQLite(Dialect):
     name, fence, greatest, exact_collation = "sqlite", " LIMIT -1 OFFSET 0", "MAX", "BINARY"
+    whole_number_operations: ClassVar = Dialect.whole_number_operations | {"%": "({} % {})"}
 
     def exact(self, value: float) -> str:
         """It can read a long decimal as a neighbouring double. Integers and halving are exact."""

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from collaboost._arrays import Floats
+from collaboost._features.calendar_parts import TIME_OF_YEAR
 from collaboost._features.feature import Feature, value_text
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
 from collaboost._model.export.sql.dialect import Dialect
@@ -81,7 +82,9 @@ class TermWriter:
         )
 
     def _cut(self, feature: Feature, cut: float) -> str:
-        note = f" /* {value_text(feature, cut)} */" if feature.kind == "date" else ""
+        source = feature.calendar
+        is_date = feature.kind == "date" or (source is not None and source.part is TIME_OF_YEAR)
+        note = f" /* {value_text(feature, cut)} */" if is_date else ""
         return self.dialect.exact(float(cut)) + note
 
 

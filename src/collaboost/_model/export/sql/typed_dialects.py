@@ -107,6 +107,7 @@ class PostgreSQL(TypedDialect):
 
 class DuckDB(TypedDialect):
     name = "duckdb"
+    whole_number_operations: ClassVar = Dialect.whole_number_operations | {"/": "({} // {})"}
     TYPES: ClassVar = {
         "single": "= 'FLOAT'",
         "fraction": "SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*'",
