@@ -306,6 +306,26 @@ def exchange_option():
     return markdown(["Labels", "Median log loss over that of the defaults"], rows)
 
 
+def wrong_labels():
+    found, rows = read("wrong-labels"), []
+    for part in "tuning", "held out":
+        for flipped, losses in next(iter(found[part].values())).items():
+            runs = [table[flipped] for table in found[part].values()]
+            for loss in list(losses)[1:]:
+                errors, aucs = (
+                    np.array([run[loss][key] - run["logistic"][key] for run in runs])
+                    for key in ("error", "auc")
+                )
+                lower, p = (
+                    f"{(errors < 0).sum()} of {len(errors)}",
+                    f"{wilcoxon(errors).pvalue:.2f}",
+                )
+                changes = f"{100 * errors.mean():+.2f}", lower, p, f"{aucs.mean():+.4f}"
+                rows.append((part, f"{float(flipped):.0%}", loss, *changes))
+    names = "Change in error, in points", "Lower on", "Wilcoxon's p", "Change in AUC"
+    return markdown(["Tables", "Flipped", "Loss", *names], rows)
+
+
 def machine():
     return ", ".join(f"{name} {value}" for name, value in read("speed")["machine"].items()) + "."
 
