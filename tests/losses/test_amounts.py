@@ -216,3 +216,11 @@ def test_a_target_that_is_most_of_the_total_is_named(loss):
     with pytest.warns(UserWarning) as said:
         regressor(loss=loss).fit(X, np.where(X.index == 9, 1e9, y))
     assert any("row 9 is over half of the total" in str(each.message) for each in said)
+
+
+@pytest.mark.parametrize(("variance_power", "expected"), [(0, 0), (1, 0.5), (2, 1), (3, 1)])
+def test_steps_under_a_log_link_discount_noisy_rows(boosters, variance_power, expected):
+    X, means, rng = policies(8000)
+    noise = 5 * (means / 100) ** (variance_power / 2) * rng.normal(size=len(X))
+    regressor(link="log").fit(X, means + noise)
+    assert boosters[0].row_scores.loss.weight_power == pytest.approx(expected, abs=0.06)

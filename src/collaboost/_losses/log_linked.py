@@ -21,12 +21,16 @@ def _means(scores: Floats, means: Floats) -> None:
 
 
 @kernel
-def _chain(means: Floats, out: Floats) -> None:
+def _chain(
+    scores: Floats, means: Floats, power: np.float32, log_scale: np.float32, out: Floats
+) -> None:
     """The hessian is Gauss and Newton's, since the true one can be negative."""
     for row in range(means.shape[1]):
         mean = load(means, row, MEMBERS)
-        store(out, 2 * row, load(out, 2 * row, MEMBERS) * mean)
-        store(out, 2 * row + 1, load(out, 2 * row + 1, MEMBERS) * mean * mean)
+        score = load(scores, row, MEMBERS)
+        weighted_mean = exp(score - score * power + log_scale)
+        store(out, 2 * row, load(out, 2 * row, MEMBERS) * weighted_mean)
+        store(out, 2 * row + 1, load(out, 2 * row + 1, MEMBERS) * weighted_mean * mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,9 @@ class LogLinked(RegressionLoss):
 
     inner: ResidualLoss
     usual_hessian: float = 1.0
+    # In a step, a row weighs `exp(log_scale) / mean**weight_power`.
+    weight_power: float = 0.0
+    log_scale: float = 0.0
     target_rule = "A log link needs a target that is never negative"
     least_loss_share = 0.003  # The largest predictions make most of a constant's loss.
 
@@ -67,7 +74,7 @@ class LogLinked(RegressionLoss):
     ) -> None:
         _means(scores, means := np.empty_like(scores))
         self.inner.derivatives(means, target, weights, in_bag, out)
-        _chain(means, out)
+        _chain(scores, means, np.float32(self.weight_power), np.float32(self.log_scale), out)
 
     def deviance(self, scores: Floats, target: Floats) -> Floats:
         return self.inner.deviance(np.exp(scores), target)
@@ -75,7 +82,17 @@ class LogLinked(RegressionLoss):
     def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
         means = np.exp(held_out.scores.astype(np.float64))
         inner, dispersion = self.inner.adapted(mean_deviance, held_out._replace(scores=means))
-        return replace(self, inner=inner, usual_hessian=float(np.median(means)) ** 2), dispersion
+        power, scale = inner.weight_power(held_out._replace(scores=means)), 1.0
+        if power:  # The weights leave the dispersion as it is.
+            squares = held_out.weights * (held_out.target - means) ** 2
+            scale = float(squares.sum() / (squares / np.maximum(means, 1e-30) ** power).sum())
+        return replace(
+            self,
+            inner=inner,
+            usual_hessian=scale * float(np.median(means)) ** (2 - power),
+            weight_power=power,
+            log_scale=float(np.log(scale)),
+        ), dispersion
 
     def penalty_scale(self, dispersion: float) -> float:
         return max(self.usual_hessian, 1e-7)

@@ -9,7 +9,15 @@ import numpy as np
 
 from collaboost._arrays import Floats, Target, Values
 from collaboost._features.target import as_quantity
-from collaboost._losses.base import HeldOutScores, Loss, LossFields, OutputWriter, Result, Scaling
+from collaboost._losses.base import (
+    HeldOutScores,
+    Loss,
+    LossFields,
+    OutputWriter,
+    Result,
+    Scaling,
+    ScoredRows,
+)
 from collaboost._losses.links import IDENTITY, LOG, Link, LinkName
 from collaboost._losses.metrics import Quality, calibration_curve
 
@@ -93,6 +101,10 @@ class ResidualLoss(RegressionLoss):
 
     @abstractmethod
     def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling: ...
+
+    def weight_power(self, held_out: ScoredRows) -> float:
+        """Under a log link, steps weigh rows by their predictions to minus this power."""
+        return 0.0
 
     def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         """`last_shift`, under a log link."""

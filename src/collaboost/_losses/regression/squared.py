@@ -7,7 +7,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, splat
-from collaboost._losses.base import HeldOutScores, Scaling
+from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
 from collaboost._messages import row_name
@@ -50,6 +50,21 @@ class SquaredError(ResidualLoss):
             "that a few such rows decide the squared error. Mend them if they are wrong, or use "
             "Huber's loss."
         ]
+
+    def weight_power(self, held_out: ScoredRows) -> float:
+        """Half the power of the mean that the variance grows with, up to Poisson's.
+
+        Any weights that depend on the mean alone still estimate the mean. With none, a few large,
+        noisy rows decide every step. With the whole power, those rows would count for too little.
+        """
+        means, target, weights = held_out
+        is_high = means > np.median(means)
+        if min(is_high.sum(), (~is_high).sum()) < FEW_ROWS:
+            return 0.0
+        moments = np.array([means, (target - means) ** 2]) + 1e-30
+        low, high = (np.average(moments[:, rows], 1, weights[rows]) for rows in (~is_high, is_high))
+        mean_rise, variance_rise = np.log(high / low)
+        return float(np.clip(variance_rise / 2 / max(mean_rise, 1e-6), 0, 1))
 
     def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         return float(np.log(total_ratio()))
