@@ -79,6 +79,23 @@ def applicants(n=600, seed=0):
     return X, np.where(rng.random(n) < 1 / (1 + np.exp(-logit)), "bad", "good"), logit
 
 
+def accounts(n, seed=0):
+    """A made-up table whose `months` has the codes -9, 50 and 999.9, and the true log-odds."""
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(5, n, p=[0.6, 0.1, 0.1, 0.1, 0.1])
+    months = rng.choice(np.setdiff1d(np.arange(100.0), 50), n)
+    X = pd.DataFrame(
+        {
+            "months": np.choose(kind, [months, -9, 50, 999.9, np.nan]),
+            "age": rng.integers(18, 80, n),
+            "region": rng.choice(["north", "south", "east", "west"], n),
+        }
+    )
+    logit = np.choose(kind, [months / 50 - 1, 2, -2, -1.5, 1.5]) - (X["age"].to_numpy() - 45) / 25
+    logit += np.where(X["region"].isin(["north", "east"]), 0.5, -0.5)
+    return X, (rng.random(n) < 1 / (1 + np.exp(-logit))).astype(int), logit
+
+
 def hourly_sales(n=3000, seed=0):
     """Made-up rows at random times in three years, with a weekend, a summer and opening hours."""
     rng = np.random.default_rng(seed)

@@ -16,7 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from support import additive, applicants, hourly_sales, run, tie_heavy
+from support import accounts, additive, applicants, hourly_sales, run, tie_heavy
 
 import collaboost.dask
 from collaboost import (
@@ -108,6 +108,15 @@ def test_one_block_gives_the_local_default_model(client):
     local = CollaboostClassifier(random_state=0).fit(X, y)
     assert_same_scores(remote, local, X)
     assert any(len(term.features) == 2 for term in remote.model_.terms)
+
+
+def test_special_values_and_cuts_give_the_local_model(client):
+    X, y, _ = accounts(1500)
+    options = {"special_values": {"months": [-9, 50, 999.9]}, "cuts": {"age": [30, 60]}}
+    local = CollaboostClassifier(**options, random_state=0).fit(X, y)
+    remote = fit(clone(local), *spread(X, y), client)
+    assert_same_scores(remote, local, X)
+    assert remote.model_.features[0].range == (0, 99)
 
 
 def test_blocks_of_a_table_sorted_by_class_are_as_good_as_a_local_fit(client):

@@ -11,7 +11,7 @@ from collaboost._engine.coarse.segments import fit_segments
 
 @numba.njit
 def segments(sums, categorical, sign, price, room, leaves):
-    return fit_segments(sums, categorical, sign, np.ones(len(sums)), price, room, leaves)
+    return fit_segments(sums, categorical, 0, sign, np.ones(len(sums)), price, room, leaves)
 
 
 def random_sums(seed, n_cells, n_outputs=1):

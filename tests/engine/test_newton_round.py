@@ -47,7 +47,7 @@ def test_every_member_takes_the_literal_steps(name, shapes, n_steps):
     effect = (codes[0] % 9) / 4 + 2 * (codes[1] == 5) + codes[2] % 2 + rng.logistic(size=N_ROWS)
     y = np.digitize(effect, [1.5] if name == "two classes" else [1, 2.5])
     weights, in_bag = rng.uniform(0.5, 1.5, N_ROWS), draw_bags(y, None, 0)
-    layout = TableLayout(shapes, categorical, np.zeros(4, int), np.full(4, ALL_MEMBERS))
+    layout = TableLayout(shapes, categorical, 0 * shapes, np.zeros(4, int), np.full(4, ALL_MEMBERS))
     params = StepParams(1.0, 1.0, loss.max_leaf_value, 0.3, n_steps)
     start = rng.normal(size=(N_ROWS, loss.n_outputs)) / 4
 

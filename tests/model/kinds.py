@@ -15,7 +15,15 @@ import collaboost
 from collaboost._model.export.document import VERSION
 
 FIRST_KINDS = ["gentle", "subbagged", "wclb", "sclb", "binary", "multiclass", "squared", "poisson"]
-KINDS = [*FIRST_KINDS, "survival", "intervals", "gamma_intervals", "quantile", "calendar"]
+KINDS = [
+    *FIRST_KINDS,
+    "survival",
+    "intervals",
+    "gamma_intervals",
+    "quantile",
+    "calendar",
+    "declared",
+]
 
 
 @cache
@@ -30,7 +38,11 @@ def model_of(kind):
     opened = X["opened"].dt
     seasons = 3 * (opened.day_of_week > 4) + 3 * np.sin(opened.day_of_year / 58)
     with_seasons = intervals | {"interactions": [("opened (weekday)", "opened (time of year)")]}
+    declared = {"special_values": {"age": [30, 31], "income": [0.1]}, "cuts": {"amount": [2e3]}}
+    if kind == "declared":
+        X.loc[::9, "income"] = 0.1
     estimator, target = {
+        "declared": (collaboost.CollaboostClassifier(**default, **declared), y),
         "calendar": (collaboost.CollaboostRegressor(**with_seasons), logit + seasons + noise),
         "survival": (collaboost.CollaboostSurvival(**default), times),
         "intervals": (collaboost.CollaboostRegressor(**intervals), logit + 5 * noise),

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from model.databases import OPENERS, Database
 from model.kinds import KINDS, model_of
-from support import HOSTILE, applicants, hostile_table, hourly_sales, real_table
+from support import HOSTILE, accounts, applicants, hostile_table, hourly_sales, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
 
@@ -76,8 +76,9 @@ def at_every_edge(model, X):
             around = np.floor(feature.cuts)[:, None] + [-1, 0, 1]
             values = pd.Series(pd.to_datetime([*around.ravel().astype(np.int64), None], unit="us"))
         elif feature.kind == "numeric":
-            around = [np.nextafter(feature.cuts, end) for end in (-np.inf, np.inf)]
-            values = pd.Series([*feature.cuts, *around[0], *around[1], np.nan, np.inf, -np.inf])
+            edges = np.concatenate([feature.cuts, feature.special, np.float32(feature.special)])
+            around = [np.nextafter(edges, end) for end in (-np.inf, np.inf)]
+            values = pd.Series([*edges, *around[0], *around[1], np.nan, np.inf, -np.inf])
         else:
             continue
         rows = X.sample(len(values), replace=True, random_state=0).reset_index(drop=True)
@@ -98,6 +99,13 @@ def test_real_tables(engine, name):
     kind = CollaboostRegressor if name == "concrete" else CollaboostClassifier
     model = kind(interactions=3, max_bins=40, random_state=0).fit(X, y).model_
     assert_matches(engine, model, at_every_edge(model, X))
+
+
+def test_special_values_in_a_model_large_enough_for_lookups(engine):
+    X, _, logit = accounts(1500)
+    options = {"special_values": {"months": [-9, 50, 999.9]}, "interactions": 3}
+    model = CollaboostRegressor(**options, simplify=False, max_rounds=50).fit(X, logit).model_
+    assert_matches(engine, model, at_every_edge(model, X[:100]))
 
 
 def test_calendar_terms_at_midnights_of_any_century(engine):

@@ -25,6 +25,8 @@ def cells_by_hand(feature):
     else:
         numbers = column.astype("datetime64[us]").astype(int) if feature.kind == "date" else column
         cells = np.searchsorted(feature.cuts, numbers.astype(float))
+        for cell, code in enumerate(feature.special, len(feature.cuts) + 1):
+            cells[numbers == code] = cell
     return np.where(column.isna(), feature.missing_cell, cells)
 
 

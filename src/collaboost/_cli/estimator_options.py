@@ -98,6 +98,26 @@ def _class_weight(items: list[str]) -> str | dict[str, float]:
         raise ValueError("--class-weight takes balanced, or LABEL=NUMBER.") from None
 
 
+def _lists_by_column(flag: str, items: list[str]) -> dict[str, list[float | str]]:
+    """What is no number stays text, since a cut may be a date."""
+
+    def value_of(text: str) -> float | str:
+        try:
+            return float(text.replace("−", "-"))
+        except ValueError:
+            return text.strip()
+
+    found: dict[str, list[float | str]] = {}
+    for item in items:
+        column, _, values = item.rpartition("=")
+        if not column:
+            raise ValueError(
+                f'{flag} takes a column and values, as "age=25,40"; got {quoted(item)}.'
+            )
+        found.setdefault(column.strip(), []).extend(map(value_of, values.split(",")))
+    return found
+
+
 def _gather(
     *,
     method: Annotated[
@@ -133,6 +153,14 @@ def _gather(
     ] = None,
     decreasing: Annotated[
         list[str] | None, option(AUTO, "Its curve may only fall. Repeatable.", metavar="COLUMN")
+    ] = None,
+    special_values: Annotated[
+        list[str] | None,
+        option(AUTO, "Codes with cells of their own. Repeatable.", metavar="COLUMN=-9,-1"),
+    ] = None,
+    cuts: Annotated[
+        list[str] | None,
+        option(AUTO, "Cut a column only here. Repeatable.", metavar="COLUMN=25,40"),
     ] = None,
     calendar: Annotated[
         bool | None,
@@ -195,6 +223,8 @@ def _gather(
         "exchange": exchange and exchange.value,
         "simplify": simplify,
         "calendar": calendar,
+        "special_values": special_values and _lists_by_column("--special-values", special_values),
+        "cuts": cuts and _lists_by_column("--cuts", cuts),
         "max_cells": max_cells,
         "max_terms": max_terms,
         "max_rounds": max_rounds,

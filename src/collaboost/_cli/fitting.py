@@ -69,8 +69,9 @@ def resolve_names(
 ) -> None:
     """Turn columns and labels as they were typed into those of the table."""
     options, names = estimator.get_params(), Spellings(columns, fold_case)
-    if monotone := options.get("monotone"):
-        estimator.monotone = {find_column(names, name): sign for name, sign in monotone.items()}
+    for key in "monotone", "special_values", "cuts":
+        if by_column := options.get(key):
+            setattr(estimator, key, {find_column(names, c): v for c, v in by_column.items()})
     if (exposure := options.get("exposure")) is not None:
         estimator.exposure = find_column(names, exposure)
     if isinstance(pairs := options.get("interactions"), list):

@@ -80,14 +80,18 @@ def describe_columns(
             )
         if X is not None and feature.kind == "numeric" and not feature.unit:
             values = X[feature.name].cast(pl.Float64).to_numpy()
-            _point_out_codes(f"column {quoted(feature.name)}", values)
+            ordinary = values[~np.isin(values, feature.special)]
+            _point_out_codes(f"column {quoted(feature.name)}", ordinary, feature.name)
 
 
-def _point_out_codes(owner: str, values: Floats) -> None:
+def _point_out_codes(owner: str, values: Floats, column: str | None = None) -> None:
     for code, n_rows in likely_codes(values).items():
+        own_cell = f' To give it a cell of its own, give --special-values "{column}={code:.15g}".'
         say(
             f"Warning: {owner} is {code:.15g} in {counted(n_rows, 'row')}, apart from its other "
             f"values. If that is a code for missing, give --missing={code:.15g}."
+            + own_cell
+            * (column is not None)
         )
 
 

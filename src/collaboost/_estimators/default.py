@@ -12,6 +12,7 @@ from collaboost._checks import check_choice, check_flag
 from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
+from collaboost._features.declared import ByColumn
 from collaboost._features.table import TableLike
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import log_loss, regression_class, regression_loss
@@ -42,6 +43,12 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     monotone : dict, optional
         Maps a column to 1 if its curve may only rise, or to -1. Such a column joins no pair,
         and the effect of its missing values is free.
+    special_values : dict, optional
+        Maps a numeric column to codes, such as ``[-9, -1]``. Each gets a cell of its own, outside
+        the column's curve and any monotone constraint.
+    cuts : dict, optional
+        Maps a column of numbers or dates to the only places where it is cut. ``[25, 40]`` gives
+        the bands "up to 25", "above 25, up to 40" and "above 40".
     calendar : bool, default=True
         A date column also offers its weekday, time of year and hour, which get terms where a
         pattern repeats. They are named like ``"sold (weekday)"``. A monotone date offers none.
@@ -96,6 +103,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
+        special_values: ByColumn | None = None,
+        cuts: ByColumn | None = None,
         calendar: bool = True,
         class_weight: ClassWeight | None = None,
         exchange: Literal["peer_review"] | None = None,
@@ -111,6 +120,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
+        self.special_values = special_values
+        self.cuts = cuts
         self.calendar = calendar
         self.class_weight = class_weight
         self.exchange = exchange
@@ -184,6 +195,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
+        special_values: ByColumn | None = None,
+        cuts: ByColumn | None = None,
         calendar: bool = True,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
@@ -203,6 +216,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
+        self.special_values = special_values
+        self.cuts = cuts
         self.calendar = calendar
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds

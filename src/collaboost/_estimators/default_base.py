@@ -11,6 +11,7 @@ from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.cuts import Binning
+from collaboost._features.declared import ByColumn, Declared
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
 from collaboost._model.model import drop_lone_output
@@ -36,6 +37,8 @@ class DefaultEstimator(AdditiveEstimator):
     max_cells: int | None
     interactions: Interactions
     monotone: Monotone | None
+    special_values: ByColumn | None
+    cuts: ByColumn | None
     calendar: bool
     learning_rate: float | str
     max_rounds: int
@@ -68,6 +71,7 @@ class DefaultEstimator(AdditiveEstimator):
             make_loss,
             finds_copies=True,
             offers_calendar=bool(self.calendar),
+            declared=Declared(self.special_values, self.cuts),
         )
 
     def _options(self, given: FitArguments) -> NewtonOptions:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from collaboost._arrays import Floats
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
+from collaboost._features.declared import ByColumn
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
@@ -47,6 +48,8 @@ class CollaboostSurvival(DefaultEstimator):
         max_cells: int | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
+        special_values: ByColumn | None = None,
+        cuts: ByColumn | None = None,
         calendar: bool = True,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
@@ -60,6 +63,8 @@ class CollaboostSurvival(DefaultEstimator):
         self.max_cells = max_cells
         self.interactions = interactions
         self.monotone = monotone
+        self.special_values = special_values
+        self.cuts = cuts
         self.calendar = calendar
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds

@@ -9,7 +9,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import aligned_copy, kernel
 from collaboost._compute.lanes import count_true, load, width_of
 from collaboost._compute.threads import ThreadPool
-from collaboost._features.feature import Feature
+from collaboost._features.feature import Feature, holds_special, unseen_special
 
 # Cuts are searched in a tree whose node is compared with a value in one vector operation.
 FAN_OUT = 16
@@ -20,12 +20,21 @@ ROWS_PER_TASK = 1 << 15
 FAR_OUT = 3.0
 
 
+class SpecialCell(NamedTuple):
+    feature: int
+    code: float
+    cell: int
+    # What each such value adds to the kernel's count of unusual ones, which knows only the range.
+    correction: int
+
+
 class Binner(NamedTuple):
     """Every feature's cuts as a search tree, in the arrays that the kernel reads."""
 
     nodes: Floats  # nodes × FAN_OUT, padded with infinity
     layout: Integers  # features × (missing cell, expects missing, depth, first node of each level…)
     usual: Floats  # features × (lowest, highest) value that deserves no warning
+    special: list[SpecialCell]
 
 
 def make_binner(features: Sequence[Feature]) -> Binner:
@@ -49,7 +58,12 @@ def make_binner(features: Sequence[Feature]) -> Binner:
         layout.append(n_nodes + firsts // FAN_OUT)
         n_nodes += len(owner) // FAN_OUT
     usual = np.array(list(map(usual_range, features)))
-    return Binner(aligned_copy(np.concatenate(pivots)), np.column_stack(layout), usual)
+    special = [
+        SpecialCell(index, code, cell, (code in unseen_special(f)) - (not low <= code <= high))
+        for index, (f, (low, high)) in enumerate(zip(features, usual.tolist()))
+        for cell, code in enumerate(f.special, len(f.cuts) + 1)
+    ]
+    return Binner(aligned_copy(np.concatenate(pivots)), np.column_stack(layout), usual, special)
 
 
 def last_date(feature: Feature) -> float | None:
@@ -109,7 +123,12 @@ def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
 
 def cells_of(values: Floats, binner: Binner) -> tuple[Integers, int]:
     cells = np.empty(values.shape[::-1], np.uint32)
-    return cells, find_cells(values, *binner, cells)
+    n_unusual = find_cells(values, binner.nodes, binner.layout, binner.usual, cells)
+    for feature, code, cell, correction in binner.special:
+        rows = np.flatnonzero(holds_special(values[:, feature], code))
+        cells[feature, rows] = cell
+        n_unusual += correction * len(rows)
+    return cells, n_unusual
 
 
 def bin_rows(

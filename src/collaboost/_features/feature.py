@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from collaboost._arrays import Floats, read_only
+from collaboost._arrays import Booleans, Floats, read_only
 from collaboost._clock import clock_text, duration_text
 from collaboost._features.calendar_parts import DatePart
 from collaboost._messages import counted
@@ -25,8 +25,8 @@ DATE_TYPE = np.dtype(f"datetime64[{DATE_UNIT}]")
 class Feature:
     """An input column or a part of a date, and how its values fall into cells.
 
-    The cells are: one for each level, or for each interval `cuts[i-1] < x <= cuts[i]`; then
-    one for missing values; then one for levels that training never saw.
+    The cells are: one for each level, or for each interval `cuts[i-1] < x <= cuts[i]`; then one for
+    each special value; then one for missing values; then one for levels that training never saw.
     """
 
     name: str
@@ -40,6 +40,8 @@ class Feature:
     has_whole_numbers: bool = False  # whether training saw no fractions
     counts: Floats | None = None  # the training weight in each cell up to the missing one
     calendar: DatePart | None = None  # None for an input column
+    special: tuple[float, ...] = ()  # rising codes, which are in no interval
+    has_declared_cuts: bool = False  # in training, whether the caller gave the cuts
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
@@ -53,11 +55,29 @@ class Feature:
 
     @property
     def missing_cell(self) -> int:
-        return len(self.levels) if self.kind == "categorical" else len(self.cuts) + 1
+        if self.kind == "categorical":
+            return len(self.levels)
+        return len(self.cuts) + 1 + len(self.special)
 
     @property
     def n_cells(self) -> int:
         return self.missing_cell + 2
+
+
+def spellings_of(code: float) -> list[float]:
+    """The numbers that stand for a special value. A float32 cannot hold 999.9 exactly."""
+    return [code] if code % 1 == 0 else sorted({code, float(np.float32(code))})
+
+
+def holds_special(values: Floats, code: float) -> Booleans:
+    first, *others = map(np.float64, spellings_of(code))
+    return np.asarray((values == first) | (values == others[0]) if others else values == first)
+
+
+def unseen_special(feature: Feature) -> list[float]:
+    """The special values that no training row had, if the feature has a term."""
+    counts = () if feature.counts is None else feature.counts[len(feature.cuts) + 1 :]
+    return [code for code, count in zip(feature.special, counts) if count == 0]
 
 
 def as_dates(microseconds: Floats) -> NDArray[np.datetime64]:
@@ -84,4 +104,6 @@ def value_text(feature: Feature, value: float) -> str:
 def describe_values(feature: Feature) -> str:
     if feature.kind == "categorical":
         return counted(len(feature.levels), "level")
-    return " to ".join(value_text(feature, end) for end in feature.range or ())
+    ends = " to ".join(value_text(feature, end) for end in feature.range or ())
+    codes = ", ".join(value_text(feature, code) for code in feature.special)
+    return f"{ends}; special: {codes}" if codes else ends

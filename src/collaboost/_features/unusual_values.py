@@ -9,7 +9,13 @@ import numpy as np
 
 from collaboost._features.bins import far_range, last_date
 from collaboost._features.calendar import with_calendar
-from collaboost._features.feature import Feature, describe_values, value_text
+from collaboost._features.feature import (
+    Feature,
+    describe_values,
+    holds_special,
+    unseen_special,
+    value_text,
+)
 from collaboost._features.validation import Input
 from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
@@ -33,6 +39,13 @@ class UnusualValues:
     def add(self, rows: Input) -> Self:
         low, high = np.array(list(map(far_range, self.features))).T
         outside = (rows.values < low) | (rows.values > high)
+        for index, feature in enumerate(self.features):
+            for code in feature.special:
+                is_code = holds_special(rows.values[:, index], code)
+                outside[is_code, index] = False
+                if code in unseen_special(feature) and is_code.any():
+                    found = {value_text(feature, code): int(is_code.sum())}
+                    self.unseen.setdefault(index, Counter()).update(found)
         n_outside, n_missing = (
             outside.sum(axis=0).tolist(),
             np.isnan(rows.values).sum(axis=0).tolist(),
@@ -64,7 +77,8 @@ class UnusualValues:
         found = []
         for index, counts in self.unseen.items():
             levels = [f"{quoted(level)} ({counted(n, 'row')})" for level, n in counts.most_common()]
-            found.append((index, f"levels not seen in training: {listed(levels)}", "average"))
+            noun = "special values" if self.features[index].special else "levels"
+            found.append((index, f"{noun} not seen in training: {listed(levels)}", "average"))
         for index, count in self.n_missing.items():
             found.append(
                 (index, f"{counted(count, 'missing value')}; training had none", "average")

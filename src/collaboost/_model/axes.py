@@ -33,7 +33,7 @@ class Axis(ABC):
 
     @property
     def missing(self) -> int:
-        """The cell of missing values."""
+        """The cell of missing values. Any for special values are just before it."""
         return self.n_values
 
     @property
@@ -54,10 +54,10 @@ class Axis(ABC):
         """Some cells that training could fill, in words. They must rise."""
         if len(cells) == self.n_in_training(feature):
             return ANY
-        parts = self._describe_values(feature, [cell for cell in cells if cell < self.n_values])
+        parts = self._describe_values(feature, [cell for cell in cells if cell < self.missing])
         if self.missing in cells:
             return " or ".join([*parts, "missing"]) if parts else MISSING
-        return "not missing" if parts == [ANY] else " or ".join(parts)
+        return "not missing" if len(cells) == self.missing else " or ".join(parts)
 
     def n_in_training(self, feature: Feature) -> int:
         """How many of the cells, from the first, training could fill."""
@@ -66,9 +66,10 @@ class Axis(ABC):
 
 @dataclass(frozen=True, eq=False)
 class IntervalAxis(Axis):
-    """Cell i holds `cuts[i-1] < x <= cuts[i]`."""
+    """Cell i holds `cuts[i-1] < x <= cuts[i]`. Then each of the feature's `special` has one."""
 
     cuts: Floats
+    special: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
@@ -77,19 +78,27 @@ class IntervalAxis(Axis):
     def n_values(self) -> int:
         return len(self.cuts) + 1
 
+    @property
+    def missing(self) -> int:
+        return self.n_values + len(self.special)
+
     def cells(self, feature: Feature) -> list[Cell]:
         ends = pairwise([None, *self.cuts.tolist(), None])
-        return [*(Cell(interval_text(feature, *pair), *pair) for pair in ends), Cell(MISSING)]
+        intervals = (Cell(interval_text(feature, *pair), *pair) for pair in ends)
+        return [*intervals, *(Cell(special_text(feature, c)) for c in self.special), Cell(MISSING)]
 
     def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
+        codes = [self.special[cell - self.n_values] for cell in cells if cell >= self.n_values]
+        cells = cells[: len(cells) - len(codes)]
         ends, given = [None, *self.cuts.tolist(), None], set(cells)
         firsts = [cell for cell in cells if cell - 1 not in given]
         lasts = [cell for cell in cells if cell + 1 not in given]
-        return [interval_text(feature, ends[a], ends[b + 1]) for a, b in zip(firsts, lasts)]
+        spans = [interval_text(feature, ends[a], ends[b + 1]) for a, b in zip(firsts, lasts)]
+        return spans + [special_text(feature, code) for code in codes]
 
     def cell_numbers(self, feature: Feature) -> Integers:
         # A number is never unseen, so that cell of the feature may lead anywhere.
-        others = [len(self.cuts), self.missing, self.missing]
+        others = [*range(len(self.cuts), self.missing + 1), self.missing]
         return np.append(np.searchsorted(self.cuts, feature.cuts), others)
 
 
@@ -141,17 +150,21 @@ def axis_of(index: int, feature: Feature, places: Integers | None = None) -> tup
     has its own. The places that are returned end at the missing cell too.
     """
     places = np.arange(feature.missing_cell + 1) if places is None else places.astype(np.intp)
-    values, missing = places[: feature.missing_cell], places[feature.missing_cell]
+    n_values = feature.missing_cell - len(feature.special)
+    values, others = places[:n_values], places[n_values : feature.missing_cell + 1]
     if feature.kind == "categorical":
         used, firsts, groups = np.unique(values, return_index=True, return_inverse=True)
         if feature.is_ordered:
             order = np.argsort(firsts)
             used, groups = used[order], np.argsort(order)[groups]
-        return LevelAxis(index, groups), np.append(used, missing)
+        return LevelAxis(index, groups), np.append(used, others)
     changes = np.flatnonzero(values[1:] != values[:-1])
-    return IntervalAxis(index, feature.cuts[changes]), np.append(
-        values[changes], [values[-1], missing]
-    )
+    axis = IntervalAxis(index, feature.cuts[changes], feature.special)
+    return axis, np.append(values[changes], [values[-1], *others])
+
+
+def special_text(feature: Feature, code: float) -> str:
+    return f"code {value_text(feature, code)}"
 
 
 def interval_text(feature: Feature, lower: float | None, upper: float | None) -> str:
@@ -163,5 +176,6 @@ def interval_text(feature: Feature, lower: float | None, upper: float | None) ->
         return part.span_text(first, part.last if upper is None else int(upper))
     low, high = (None if end is None else value_text(feature, end) for end in (lower, upper))
     if low is None:
-        return ANY if high is None else f"up to {high}"
+        everything = "any ordinary value" if feature.special else ANY
+        return everything if high is None else f"up to {high}"
     return f"above {low}" if high is None else f"above {low}, up to {high}"

@@ -15,6 +15,7 @@ from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.calendar import dates_with_parts
 from collaboost._features.cuts import Binning
+from collaboost._features.declared import Declared
 from collaboost._features.feature import Feature
 from collaboost._features.fingerprints import fingerprints
 from collaboost._features.target import check_offset
@@ -89,6 +90,7 @@ class DataSpec(NamedTuple):
     finds_copies: bool = False
     offers_calendar: bool = False
     exposure: str | int | None = None
+    declared: Declared = Declared()
     read_target: Callable[[ArrayLike], ArrayLike] | None = None  # as `Loss.read_target`
 
 

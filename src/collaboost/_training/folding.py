@@ -26,15 +26,16 @@ def main_term(index: int, feature: Feature, tables: Floats, counts: Floats) -> t
     """A term centred on the training rows, and what the intercept takes over."""
     axis, _ = axis_of(index, feature)
     average = (tables * counts[:, None, None]).sum(axis=0) / counts.sum()
-    term = make_term((axis,), average_where_unseen(tables - average, counts), counts)
+    term = make_term((axis,), average_where_unseen((axis,), tables - average, counts), counts)
     return term, average.mean(axis=-1)
 
 
-def average_where_unseen(centred: Floats, counts: Floats) -> Floats:
-    """Where training had no missing values, they get the term's average, which is 0."""
-    for axis in range(counts.ndim):
-        if not counts.take(-1, axis).any():
-            np.moveaxis(centred, axis, 0)[-1] = 0
+def average_where_unseen(axes: Sequence[Axis], centred: Floats, counts: Floats) -> Floats:
+    """A missing or special value that training never had gets the term's average, which is 0."""
+    for along, axis in enumerate(axes):
+        for cell in range(axis.n_values, axis.missing + 1):
+            if not counts.take(cell, along).any():
+                np.moveaxis(centred, along, 0)[cell] = 0
     return centred
 
 
@@ -46,7 +47,8 @@ def features_of(
     grouped = {a.feature for term in terms for a in term.axes if isinstance(a, LevelAxis)}
     for index, (feature, own) in enumerate(zip(trained, counts)):
         if index in in_use:
-            cells = IntervalAxis(index, in_use[index]).cell_numbers(feature)[: len(own)]
+            cells = IntervalAxis(index, in_use[index], feature.special).cell_numbers(feature)
+            cells = cells[: len(own)]
             feature = replace(
                 feature, cuts=in_use[index], counts=np.bincount(cells, own).astype(float)
             )

@@ -11,6 +11,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import Rows
 from collaboost._engine.gentle.row_store import GroupNeeds, LocalRowStore, RowStore
 from collaboost._features.calendar import offered_features, seen_values
+from collaboost._features.declared import as_counted, with_declared, without_special_values
 from collaboost._features.exposure import without_bins
 from collaboost._features.inference import infer_features
 from collaboost._features.table import TableLike
@@ -69,19 +70,23 @@ def read_dataset(
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
     binning = spec.binning(data.n_rows, len(loss.labels))
-    features = infer_features(data.table, binning, threads, data.weights)
+    features = infer_features(
+        without_special_values(data.table, spec.declared), binning, threads, data.weights
+    )
     features, exposure = without_bins(features, spec.exposure)
+    features = with_declared(features, spec.declared, exposure)
     if spec.offers_calendar:
         features += offered_features(features, seen_values(data.table), binning.max_bins)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.finds_copies)
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
         rows = replace(rows, groups=numbered)
+    counts = rows.matrix.by_column(rows.matrix.counts(rows.weights))
     info = DatasetInfo(
-        features=features,
+        features=as_counted(features, counts),
         by_name=data.table.names is not None,
         loss=loss,
-        counts=rows.matrix.by_column(rows.matrix.counts(rows.weights)),
+        counts=counts,
         class_totals=class_totals(rows, loss),
         n_rows=data.n_rows,
         n_given=data.n_given,

@@ -16,6 +16,7 @@ from collaboost._engine.binned_matrix import code_type
 from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
 from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.calendar import offered_features
+from collaboost._features.declared import as_counted, with_declared
 from collaboost._features.exposure import without_bins
 from collaboost._features.feature import Feature
 from collaboost._features.target import refuse_missing
@@ -140,6 +141,7 @@ def bin_partitions(
 ) -> PartitionedDataset:
     features, summary, n_rows = inferred
     features, exposure = without_bins(features, spec.exposure)
+    features = with_declared(features, spec.declared, exposure)
     if spec.offers_calendar:
         max_bins = spec.binning(n_rows, len(loss.labels)).max_bins
         features += offered_features(features, summary.calendar, max_bins)
@@ -157,11 +159,12 @@ def bin_partitions(
         ]
     )
     totals = cluster.fold(_add_totals, [cluster.submit(_totals, part, loss) for part in binned])
+    counts = np.split(totals.by_cell, np.cumsum([f.missing_cell + 1 for f in features])[:-1])
     info = DatasetInfo(
-        features=features,
+        features=as_counted(features, counts),
         by_name=summary.names is not None,
         loss=loss,
-        counts=np.split(totals.by_cell, np.cumsum([f.missing_cell + 1 for f in features])[:-1]),
+        counts=counts,
         class_totals=totals.by_class,
         n_rows=n_rows,
         n_given=n_given,

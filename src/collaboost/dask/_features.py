@@ -14,6 +14,7 @@ from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
 from collaboost._features.calendar import SeenValues, merge_seen_values, seen_values
 from collaboost._features.cuts import Binning, ColumnSample
+from collaboost._features.declared import Declared, without_special_values
 from collaboost._features.feature import Feature, Kind, Unit
 from collaboost._features.target import check_classes, distinct_values
 from collaboost._messages import quoted
@@ -27,6 +28,17 @@ COLUMN_GROUPS = 4
 
 def read_partition(partition: Partition, exposure: str | int | None, first: int = 0) -> TrainingSet:
     return read_rows(partition.X, partition.y, partition.sample_weight, exposure, first)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    has_classes: bool
+    exposure: str | int | None
+    declared: Declared
+
+    def rows(self, partition: Partition) -> TrainingSet:
+        data = read_partition(partition, self.exposure)
+        return replace(data, table=without_special_values(data.table, self.declared))
 
 
 @dataclass(frozen=True)
@@ -47,11 +59,9 @@ class Summary:
     calendar: SeenValues = field(default_factory=dict)
 
 
-def summarise(
-    partition: Partition, number: int, has_classes: bool, exposure: str | int | None
-) -> Summary:
+def summarise(partition: Partition, number: int, reading: _Reading) -> Summary:
     with naming_partition(number):
-        data = read_partition(partition, exposure)
+        data = reading.rows(partition)
     sizes, table = [(data.n_given, data.n_rows)], data.table
     if data.n_rows == 0:
         return Summary(sizes)
@@ -61,7 +71,7 @@ def summarise(
     levels = {
         c: _bounded(names[c], Counter(inference.count_levels(table, c))) for c in table.levels
     }
-    labels = _distinct(data.target) if has_classes else np.empty(0)
+    labels = _distinct(data.target) if reading.has_classes else np.empty(0)
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     return Summary(
         sizes=sizes,
@@ -139,13 +149,13 @@ def _shared_orders(summaries: list[Summary]) -> dict[int, list[str]]:
 
 
 def _sample_columns(
-    partition: Partition, rows: Integers | None, groups: list[Integers], exposure: str | int | None
+    partition: Partition, rows: Integers | None, groups: list[Integers], reading: _Reading
 ) -> list[Floats]:
     """Each column's sampled values, sorted apart, so that no row leaves its partition.
 
     A group's array is rows × columns, and has a second plane for any weights.
     """
-    data, chosen = read_partition(partition, exposure), slice(None) if rows is None else rows
+    data, chosen = reading.rows(partition), slice(None) if rows is None else rows
     values = data.table.values[chosen].astype(np.float64)
     order = np.argsort(values, axis=0)
     planes: list[Floats] = [np.take_along_axis(values, order, axis=0)]
@@ -173,11 +183,10 @@ class InferredFeatures(NamedTuple):
 def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> InferredFeatures:
     """Two passes over the partitions, neither of which keeps them in memory."""
     client, has_classes = cluster.client, spec.has_classes
+    reading = dask.delayed(_Reading(has_classes, spec.exposure, spec.declared), traverse=False)
     summary = cluster.fold(
         merge,
-        client.compute(
-            [dask.delayed(summarise)(p, i, has_classes, spec.exposure) for i, p in enumerate(parts)]
-        ),
+        client.compute([dask.delayed(summarise)(p, i, reading) for i, p in enumerate(parts)]),
     )
     sizes = np.array([kept for _, kept in summary.sizes])
     n_rows = int(sizes.sum())
@@ -201,7 +210,7 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     )
     samples = client.compute(
         [
-            dask.delayed(_sample_columns)(p, own, groups, spec.exposure)
+            dask.delayed(_sample_columns)(p, own, groups, reading)
             for p, own, n in zip(parts, rows, sizes)
             if n
         ]

@@ -161,7 +161,8 @@ def _curve(
 ) -> list[Artist | Container]:
     axis = term.axes[0]
     assert isinstance(axis, IntervalAxis)
-    intervals, missing = slice(axis.n_values), axis.missing
+    intervals, apart = slice(axis.n_values), slice(axis.n_values, axis.n_in_training(feature))
+    names = [f"code\n{code:g}" for code in axis.special] + ["missing"] * feature.has_missing
     edges, counts, spread = _edges(feature, axis), _counts(term), _spread(term)
     compressed = (
         feature.kind != "date"
@@ -180,8 +181,9 @@ def _curve(
         ax.fill_between(
             ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip
         )
-    beside = 0.075 * (along[-1] - along[0])
-    missing_x, right = scale.inverted().transform(along[-1] + np.array([beside, 2 * beside]))
+    width = min(0.15, 0.8 / max(len(names), 1)) * (along[-1] - along[0])
+    offsets = width * np.append(np.arange(len(names)) + 0.5, len(names))
+    *apart_x, right = scale.inverted().transform(along[-1] + offsets)
     handles: list[Artist | Container] = []
     for index, output in enumerate(outputs):
         shade = colour(index, len(outputs))
@@ -190,11 +192,11 @@ def _curve(
         ax.fill_between(
             edges, values - band, values + band, step="post", color=shade, alpha=0.18, lw=0
         )
-        if feature.has_missing:
+        if names:
             ax.errorbar(
-                missing_x,
-                term.values[missing, output],
-                spread[missing, output],
+                apart_x,
+                term.values[apart, output],
+                spread[apart, output],
                 fmt="D",
                 color=shade,
                 ms=5,
@@ -216,15 +218,14 @@ def _curve(
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: value_text(feature, value)))
     elif _has_whole_numbers(feature) and not compressed:
         ax.locator_params(axis="x", integer=True)
-    if feature.has_missing:
+    if names:
         ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
         ax.set_xlim(edges[0], right)
         ax.axvline(edges[-1], color=GREY, lw=0.6, ls=":")
-        share = "" if term.counts is None else f"\n{counts[missing] / counts.sum():.1%}"
-        strip = ax.get_xaxis_transform()
-        ax.text(
-            missing_x, 0.02, f"missing{share}", transform=strip, ha="center", fontsize=8, color=GREY
-        )
+    for x, name, count in zip(apart_x, names, counts[apart]):
+        name += "" if term.counts is None else f"\n{count / counts.sum():.1%}"
+        strip, size = ax.get_xaxis_transform(), 8 if len(names) < 5 else 6
+        ax.text(x, 0.02, name, transform=strip, ha="center", fontsize=size, color=GREY)
     name_axes(ax, plot_text(feature.name, 50) + " (axis compressed)" * compressed, effect)
     return handles
 
@@ -319,9 +320,9 @@ def _heat_map(ax: Axes, features: list[Feature], term: Term, output: int, effect
             ]
             cuts = cuts[:: 1 + len(cuts) // 8]
             ticks = {place: _short_number(feature, cut) for place, cut in cuts}
-            if feature.has_missing:
-                ticks = {p: t for p, t in ticks.items() if p < size - 1 or size < 12}
-                ticks[size - 0.5] = "missing"
+            if size > own.n_values:
+                ticks = {p: t for p, t in ticks.items() if p < own.n_values or size < 12}
+                ticks |= {p + 0.5: cells[p].text.strip("()") for p in range(own.n_values, size)}
         axis.set_ticks(list(ticks), list(ticks.values()), fontsize=7 if len(ticks) < 20 else 5)
     for text in ax.get_xticklabels():
         text.set(rotation=40, ha="right", rotation_mode="anchor")

@@ -21,6 +21,7 @@ MOST_LEVEL_RUNS, MOST_INTERVAL_RUNS = 256, 1024
 def fit_segments(
     sums: Floats,
     categorical: bool,
+    n_special: int,
     sign: int,
     cut_costs: Floats,
     price: float,
@@ -29,9 +30,10 @@ def fit_segments(
 ) -> int:
     """Write each cell's leaf, and return their number, which is at most `room`.
 
-    The leaves have the greatest gain less `price` for each. The last cell is for missing values.
+    The leaves have the greatest gain less `price` for each. The last cell is for missing values,
+    and those for special values are before it.
     """
-    n_ordered = len(sums) if categorical else len(sums) - 1
+    n_ordered = len(sums) if categorical else len(sums) - 1 - n_special
     one = int(np.int64(1))  # A literal would be compiled for apart.
     order = order_levels(sums, n_ordered, one, one, one) if categorical else np.arange(n_ordered)
     running, ends = np.zeros((n_ordered + 1, sums.shape[1], 2)), np.zeros(n_ordered + 1, np.int64)
@@ -47,7 +49,9 @@ def fit_segments(
                 leaves[order[place]] = leaf
             stop = starts[stop]
         if not categorical:
-            n_leaves = _place_missing(sums, price, leaves, n_leaves)
+            # Special values share a leaf only where they could not all have one.
+            special_price = price if n_special >= room else 0.0
+            n_leaves = _place_apart(sums, n_ordered, special_price, price, leaves, n_leaves)
         if n_leaves <= room:
             return n_leaves
         price = 1.2 * price + TINY * 1e18
@@ -125,12 +129,21 @@ def _partition(
 
 
 @inlined
-def _place_missing(sums: Floats, price: float, leaves: Integers, n_leaves: int) -> int:
-    """Missing values get a leaf of their own if that is worth its price, or join the likest."""
-    leaves[-1] = n_leaves
-    by_leaf, least = sum_by_leaf(sums, leaves, n_leaves + 1), price
-    for leaf in range(n_leaves):
-        loss = loss_of_joining(by_leaf[n_leaves], by_leaf[leaf])
-        if loss <= least:
-            least, leaves[-1] = loss, leaf
-    return n_leaves + int(leaves[-1] == n_leaves)
+def _place_apart(
+    sums: Floats,
+    n_ordered: int,
+    special_price: float,
+    missing_price: float,
+    leaves: Integers,
+    n_intervals: int,
+) -> int:
+    """Each later cell gets a leaf if that is worth its price, or joins the likest interval."""
+    by_leaf, n_leaves = sum_by_leaf(sums[:n_ordered], leaves, n_intervals), n_intervals
+    for cell in range(n_ordered, len(sums)):
+        least, leaves[cell] = missing_price if cell == len(sums) - 1 else special_price, n_leaves
+        for leaf in range(n_intervals):
+            loss = loss_of_joining(sums[cell], by_leaf[leaf])
+            if loss <= least:
+                least, leaves[cell] = loss, leaf
+        n_leaves += int(leaves[cell] == n_leaves)
+    return n_leaves

@@ -30,6 +30,7 @@ class TermLayout(NamedTuple):
     starts: Integers
     shapes: Integers  # terms × 2
     categorical: Booleans  # terms × 2
+    n_special: Integers  # by term, of its first column
     signs: Integers
     least_leaves: Integers  # above 0 for a term that must stay
     full_values: Floats  # cells × outputs, in the full model
@@ -87,10 +88,10 @@ def sweep(
         tables.n_leaves[term], tables.gains[term] = n_leaves, gain
         if n_before == n_leaves == 0:
             continue
-        if layout.signs[term] != 0 and leaves[-1] <= leaves[-2]:
-            sums[-1, 0, 0] = sums[-1, 0, 1] = (
-                0.0  # Joining missing values must not upset the order.
-            )
+        n_ordered = len(leaves) - 1 - layout.n_special[term]
+        for cell in range(n_ordered, len(leaves) if layout.signs[term] else 0):
+            if leaves[cell] <= leaves[n_ordered - 1]:  # Joining must not upset the order.
+                sums[cell, 0, 0] = sums[cell, 0, 1] = 0.0
         by_leaf, change = sum_by_leaf(sums, leaves, max(n_leaves, 1)), np.empty(stop - first)
         for output in range(n_outputs):
             tables.intercept[output] += means[output]
@@ -158,6 +159,7 @@ def _choose_leaves(
             n_leaves = fit_segments(
                 sums,
                 layout.categorical[term, 0],
+                layout.n_special[term],
                 layout.signs[term],
                 layout.cut_costs[layout.starts[term] :],
                 price,

@@ -1,6 +1,7 @@
 """One Newton step along one axis: the best of a few simple shapes, for each lane.
 
-A `line` is cells × (gradient, hessian) × lanes, and its last cell is for missing values.
+A `line` is cells × (gradient, hessian) × lanes. After its `n_values` come any cells for special
+values, and last the one for missing values.
 A shape's gain is twice the fall in the loss that a whole step would give.
 
 Most shapes are drawn at random, and not searched for. Averaged over rounds and members, they
@@ -127,15 +128,18 @@ def step_along(
         )
         low, high = where(wins, left, low), where(wins, right, high)
 
-    # Missing or not.
-    g, h = sums_at(line, n_values)
-    missing, present = g / (h + l2), g_all / (h_all + l2)
-    gain = missing * g + present * g_all
-    wins = (gain > best) & (h > 0.0)
-    best, missing = where(wins, gain, best), where(wins, missing, 0.0)
+    # Ordinary values together, against each special value and the missing one.
+    gain = h_apart = zeros()
+    for cell in range(n_values, len(line)):
+        g, h = sums_at(line, cell)
+        gain, h_apart = gain + g / (h + l2) * g, h_apart + h
+    ordinary = g_all / (h_all + l2)
+    gain += ordinary * g_all
+    apart_wins = (gain > best) & (h_apart > 0.0)
+    best = where(apart_wins, gain, best)
     low, high = (
-        _limited(where(wins, present, low), params),
-        _limited(where(wins, present, high), params),
+        _limited(where(apart_wins, ordinary, low), params),
+        _limited(where(apart_wins, ordinary, high), params),
     )
 
     gain = spike - SPIKE_PENALTY * params.noise
@@ -145,7 +149,9 @@ def step_along(
         g, h = sums_at(line, cell)
         is_top = (top_cell > cell - 0.5) & (top_cell < cell + 0.5)
         store(out, cell, where(wins, where(is_top, _limited(g / (h + l2), params), 0.0), value))
-    store(out, n_values, where(wins, 0.0, _limited(missing, params)))
+    for cell in range(n_values, len(line)):
+        g, h = sums_at(line, cell)
+        store(out, cell, where(wins, 0.0, where(apart_wins, _limited(g / (h + l2), params), 0.0)))
     return maximum(best, gain)
 
 

@@ -35,7 +35,7 @@ def _isotonic(
 def constrain(
     sums: Floats, histogram: Floats, steps: Floats, sign: int, of_gradients: bool
 ) -> None:
-    """All three arrays are one curve's cells, without the missing one, by members.
+    """All three arrays are one curve's intervals, by members.
 
     With `of_gradients`, the histogram keeps only the gradient that a monotone curve could follow.
     Without, the steps are changed so that the curve is monotone after them.

@@ -24,6 +24,7 @@ def step_across(
     table: Floats,
     shape: Integers,
     categorical: Booleans,
+    n_special: Integers,
     params: StepParams,
     seed: int,
     out: Floats,
@@ -34,7 +35,7 @@ def step_across(
     split_stride, other_stride = (1, shape[1]) if split else (shape[1], 1)
 
     upper = np.empty(n_split, np.float32)  # How far each cell belongs to the upper side.
-    n_values = n_split - 1
+    n_values = n_split - 1 - n_special[split]
     foot, slope = np.float32(int(uniform(seed, 101) * (n_values - 1))), np.float32(1)
     if n_values > 2 and uniform(seed, 102) < SOFT_SHARE:
         foot, slope = draw_ramp(n_values, seed, 52)
@@ -43,7 +44,9 @@ def step_across(
         upper[cell] = (
             np.float32(cell == level) if categorical[split] else ramp_at(cell, foot, slope)
         )
-    upper[n_values] = (n_values == 1 and not categorical[split]) or uniform(seed, 103) < 0.5
+    is_lone = n_split == 2 and not categorical[split]
+    for cell in range(n_values, n_split):
+        upper[cell] = is_lone or uniform(seed, 103 + 10 * (cell - n_values)) < 0.5
 
     lines = np.empty((2, n_other, 2 * N_MEMBERS), np.float32)
     for other in range(n_other):
@@ -61,7 +64,7 @@ def step_across(
     for side in range(2):
         gain += step_along(
             lines[side],
-            n_other - 1,
+            n_other - 1 - n_special[1 - split],
             categorical[1 - split],
             params,
             seed + 1 + side,

@@ -1,11 +1,10 @@
 """Pairs of columns: their coarse tables, and how much each one would gain."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import aligned_empty, kernel
 from collaboost._compute.lanes import add_to, load, maximum, splat, store, width_of
 from collaboost._compute.threads import ThreadPool
@@ -17,29 +16,22 @@ SCREENING_CELLS = 8
 BOTH_SUMS = width_of(2 * N_MEMBERS)
 
 
-def coarse_axis(counts: Floats, categorical: bool, size: int) -> Integers:
-    """Each cell's place among at most `size`, and one more for missing values."""
-    n_values = len(counts) - 1
+def coarse_axis(counts: Floats, categorical: bool, n_special: int, size: int) -> Integers:
+    """Each cell's place among at most `size`. Special and missing values have further ones."""
+    n_values = len(counts) - n_special - 1
     if n_values <= size:
         places = np.arange(n_values)
     elif categorical:  # The rarest levels share the last place.
         places = np.minimum(np.argsort(np.argsort(-counts[:-1], kind="stable")), size - 1)
     else:
         places = np.arange(n_values) * size // n_values
-    return np.append(places, places.max() + 1).astype(np.uint16)
+    return np.append(places, places.max() + 1 + np.arange(n_special + 1)).astype(np.uint16)
 
 
 @dataclass(frozen=True)
 class Pairs:
     columns: Integers  # pairs × 2
     axes: dict[int, Integers]  # by column
-
-    @classmethod
-    def of(
-        cls, columns: Integers, counts: Sequence[Floats], categorical: Booleans, size: int
-    ) -> "Pairs":
-        used = np.unique(columns).tolist()
-        return cls(columns, {c: coarse_axis(counts[c], categorical[c], size) for c in used})
 
     @property
     def shapes(self) -> Integers:

@@ -39,6 +39,7 @@ class TableLayout(NamedTuple):
 
     shapes: Integers  # columns × axes: the number of cells
     categorical: Booleans  # columns × axes
+    n_special: Integers  # columns × axes: the cells for special values
     signs: Integers  # 1 where a curve may only rise, -1 where it may only fall
     allowed: Integers  # bit i says whether member i may use the table
 
@@ -68,10 +69,10 @@ class ShapeSearch:
         curves = []
         for column, first, stop in zip(chunk.columns, chunk.starts, chunk.starts[1:]):
             if sign := int(self.tables.signs[column]):
-                sums = self.sums[0, matrix.starts[column] : matrix.starts[column + 1] - 1]
-                curves.append(
-                    (sums, histogram[0, first : stop - 1], steps[0, first : stop - 1], sign)
-                )
+                n_ordered = stop - first - 1 - self.tables.n_special[column, 0]
+                sums = self.sums[0, matrix.starts[column] :][:n_ordered]
+                ordered = slice(first, first + n_ordered)
+                curves.append((sums, histogram[0, ordered], steps[0, ordered], sign))
         return curves
 
     def propose(self, state: BoostingState[Update], threads: ThreadPool) -> Update:
@@ -126,14 +127,15 @@ def _fit_tables(
     for output in range(len(histogram)):
         for k in range(len(columns)):
             shape, categorical = tables.shapes[columns[k]], tables.categorical[columns[k]]
-            gain = zeros()
+            gain, n_special = zeros(), tables.n_special[columns[k]]
             line, own = histogram[output, starts[k] : starts[k + 1]], steps[output, starts[k] :]
             for number in range(params.n_steps):
                 draw = int(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
                 if len(shape) == 1:
-                    gain += step_along(line, shape[0] - 1, categorical[0], params, draw, whole)
+                    n_values = shape[0] - 1 - n_special[0]
+                    gain += step_along(line, n_values, categorical[0], params, draw, whole)
                 else:
-                    gain += step_across(line, shape, categorical, params, draw, whole)
+                    gain += step_across(line, shape, categorical, n_special, params, draw, whole)
                 for cell in range(len(line)):
                     before = load(own, cell, MEMBERS) if number else zeros()
                     after = before + load(whole, cell, MEMBERS) * params.learning_rate

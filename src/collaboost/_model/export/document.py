@@ -164,7 +164,9 @@ def _read_axis(entry: Json, features: Sequence[Feature]) -> Axis:
     of = f"of feature {quoted(feature.name)}"
     require(feature.kind != "ignored", f"there is a term {of}, which is ignored")
     if feature.kind != "categorical":
-        return IntervalAxis(index, read_cuts(entry["cuts"], feature, f"the cuts {of}"))
+        return IntervalAxis(
+            index, read_cuts(entry["cuts"], feature, f"the cuts {of}"), feature.special
+        )
     groups = [list_of(g, str, f"the levels {of}") for g in list_of(entry["groups"], list, "groups")]
     group_of = {level: number for number, group in enumerate(groups) for level in group}
     is_partition = sum(map(len, groups)) == len(group_of) and group_of.keys() == {*feature.levels}

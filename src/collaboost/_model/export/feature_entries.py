@@ -47,6 +47,7 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
         "unit": DATE_UNIT if feature.kind == "date" else feature.unit,
         "ordered": feature.is_ordered,
         "whole_numbers": feature.has_whole_numbers,
+        "special": list(feature.special),
     }
     return entry | {key: value for key, value in optional.items() if value}
 
@@ -102,10 +103,14 @@ def read_feature(entry: Json) -> Feature:
     ends = read_cuts(entry["range"], Feature(name, kind), f"the range {of}").tolist()
     require(len(ends) == 2, f"the range {of} lacks two ends")
     cuts = read_cuts(entry.get("cuts", []), Feature(name, kind), f"the cuts {of}")
+    special = rising(entry.get("special", []), f"the special values {of}").tolist()
+    are_codes = np.isfinite(special).all() and len(set(special)) == len(special)
+    require(are_codes and (kind == "numeric" or not special), f"the special values {of} are wrong")
     return Feature(
         name,
         kind,
         cuts,
+        special=tuple(special),
         range=(ends[0], ends[1]),
         has_missing=has_missing,
         unit=None if kind == "date" else cast(Unit | None, entry.get("unit")),

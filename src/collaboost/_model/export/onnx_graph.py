@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Floats, Values
 from collaboost._features.calendar import column_of
 from collaboost._features.calendar_parts import WEEKDAY, WEEKDAYS, Part
-from collaboost._features.feature import Feature
+from collaboost._features.feature import Feature, spellings_of
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
@@ -97,6 +97,9 @@ class _Graph:
             pivot = self.add("Gather", cuts, self.add("Add", cell, step - 1))
             above = self.add("Greater", name, pivot)
             cell = self.add("Where", above, self.add("Add", cell, step), cell)
+        for own, code in enumerate(axis.special, axis.n_values):
+            for number in spellings_of(code):
+                cell = self.add("Where", self.add("Equal", name, number), np.int64(own), cell)
         return self.add("Where", self.add("IsNaN", name), np.int64(axis.missing), cell)
 
     def lookup(self, table: Floats, cells: Sequence[str]) -> str:

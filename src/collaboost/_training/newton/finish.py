@@ -47,7 +47,7 @@ def fold_members(training: Training, outcome: Outcome, size: SizeOptions) -> Fol
     calibration = _calibrate(measured(held_out), setup)
     pair_counts = np.sum(boosters.query(BlockBooster.pair_counts) if outcome.pairs else [], axis=0)
     tables = member_tables(
-        outcome, training.counts, training.params.signs, pair_counts, calibration.slope
+        outcome, training.counts, training.params, pair_counts, calibration.slope
     )
     intercepts = outcome.intercepts + calibration.shift[:, None] / scaling.scale
     diagnostics: Diagnostics = {"curves": _learning_curves(outcome, setup)}

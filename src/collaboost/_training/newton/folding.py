@@ -10,7 +10,7 @@ from collaboost._model.axes import axis_of
 from collaboost._model.terms import Term
 from collaboost._training.folding import average_where_unseen, main_term, make_term
 from collaboost._training.newton.member_tables import MemberTable
-from collaboost._training.newton.stages import Outcome
+from collaboost._training.newton.stages import BoostingParams, Outcome
 
 
 def _split(tables: Floats, sizes: Sequence[int] | Integers, scale: float) -> list[Floats]:
@@ -34,7 +34,11 @@ def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 
 def member_tables(
-    outcome: Outcome, counts: list[Floats], signs: Integers, pair_counts: Floats, scale: float
+    outcome: Outcome,
+    counts: list[Floats],
+    params: BoostingParams,
+    pair_counts: Floats,
+    scale: float,
 ) -> list[MemberTable]:
     """The curves in use, then the pairs, whose main effects are moved into the curves."""
     curves, found = _split(outcome.curves.tables, list(map(len, counts)), scale), []
@@ -56,10 +60,9 @@ def member_tables(
                 curves[column] = curves[column] + effect[own]
             table = table - down[:, None] - across[None, :]
             found.append(MemberTable(tuple(columns), places, table, cell_counts))
-    for column in np.flatnonzero(signs):  # Sums in float32 may leave a curve a last bit astray.
-        curves[column][:-1] = signs[column] * np.maximum.accumulate(
-            signs[column] * curves[column][:-1]
-        )
+    for column in np.flatnonzero(params.signs):  # Sums in float32 may leave it a last bit astray.
+        sign, ordered = params.signs[column], curves[column][: -1 - params.n_special[column]]
+        ordered[:] = sign * np.maximum.accumulate(sign * ordered)
     in_use = [(column, curve) for column, curve in enumerate(curves) if curve.any()]
     return [
         MemberTable((c,), (np.arange(len(curve)),), curve, counts[c]) for c, curve in in_use
@@ -80,6 +83,6 @@ def fold_tables(
         axes, positions = zip(*(axis_of(c, features[c], own) for c, own in zip(columns, places)))
         cells = np.ix_(*positions)
         terms.append(
-            make_term(axes, average_where_unseen(values[cells], counts[cells]), counts[cells])
+            make_term(axes, average_where_unseen(axes, values[cells], counts[cells]), counts[cells])
         )
     return terms, intercept

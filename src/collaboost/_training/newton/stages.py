@@ -16,7 +16,7 @@ from collaboost._compute.executor import Executor
 from collaboost._engine.newton.bags import ALL_MEMBERS, MEMBER_BITS
 from collaboost._engine.newton.booster import Evaluation, NewtonBooster, Stage
 from collaboost._engine.newton.curve_steps import StepParams
-from collaboost._engine.newton.pairs import SCREENING_CELLS, Pairs
+from collaboost._engine.newton.pairs import SCREENING_CELLS, Pairs, coarse_axis
 from collaboost._engine.newton.shape_search import MOST_STEPS, TableLayout
 from collaboost._features.calendar_parts import TIME_OF_YEAR
 from collaboost._losses.derivatives import N_MEMBERS
@@ -53,6 +53,7 @@ PAIR_GAIN, WEAK_SHARE = 0.002, 0.003
 class BoostingParams:
     counts: list[Floats]  # training weight in each cell, by column
     categorical: Booleans
+    n_special: Integers
     signs: Integers
     interactions: int | Integers | None  # a number, pairs × 2, or None to decide
     is_input: Booleans  # False for a calendar feature
@@ -85,6 +86,13 @@ class BoostingParams:
             else MOST_PAIRS
         )
         return min(most_pairs(len(free)), max(1, int(affordable)))
+
+    def pairs(self, columns: Integers, size: int) -> Pairs:
+        axes = {
+            c: coarse_axis(self.counts[c], self.categorical[c], self.n_special[c], size)
+            for c in np.unique(columns).tolist()
+        }
+        return Pairs(columns, axes)
 
     def steps(self, l2: float) -> StepParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
@@ -135,14 +143,8 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
     if len(chosen) == 0:
         return Outcome(intercepts, curves)
 
-    pairs = Pairs.of(chosen, params.counts, params.categorical, params.pair_cells)
-    tables = TableLayout(
-        pairs.shapes, params.categorical[chosen], np.zeros(len(chosen), int), allowed
-    )
-    stage, asked_for = (
-        Stage(tables, pairs, PAIRS_DRAWN, params.steps(PAIR_L2 * params.pair_resolution)),
-        params.interactions is not None,
-    )
+    pairs = params.pairs(chosen, params.pair_cells)
+    stage, asked_for = _pair_stage(params, pairs, allowed), params.interactions is not None
     report_pairs = _after(curves.rounds[-1], report)
     pair_tables = _train_stage(
         boosters, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
@@ -158,10 +160,27 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
 
 def _curve_stage(params: BoostingParams, in_use: Booleans) -> Stage:
     n_cells = np.array([[len(counts)] for counts in params.counts])
-    tables = TableLayout(n_cells, params.categorical[:, None], params.signs, in_use * ALL_MEMBERS)
+    tables = TableLayout(
+        shapes=n_cells,
+        categorical=params.categorical[:, None],
+        n_special=params.n_special[:, None],
+        signs=params.signs,
+        allowed=in_use * ALL_MEMBERS,
+    )
     return Stage(
         tables, None, min((int(in_use.sum()) + 1) // 2, MOST_DRAWN), params.steps(CURVE_L2)
     )
+
+
+def _pair_stage(params: BoostingParams, pairs: Pairs, allowed: Integers) -> Stage:
+    tables = TableLayout(
+        shapes=pairs.shapes,
+        categorical=params.categorical[pairs.columns],
+        n_special=params.n_special[pairs.columns],
+        signs=np.zeros(len(allowed), int),
+        allowed=allowed,
+    )
+    return Stage(tables, pairs, PAIRS_DRAWN, params.steps(PAIR_L2 * params.pair_resolution))
 
 
 def _add_calendar(
@@ -273,7 +292,7 @@ def _choose_pairs(
     if len(candidates := columns[ends]) == 0:
         return candidates, np.empty(0, int)
     n_rows = min(SCREENING_ROWS, SCREENING_WORK // len(candidates))
-    screened = Pairs.of(candidates, params.counts, params.categorical, SCREENING_CELLS)
+    screened = params.pairs(candidates, SCREENING_CELLS)
     interaction_gain = np.where(
         may_use[ends].all(axis=1),
         sum(boosters.query(NewtonBooster.interaction_gain, screened, n_rows)),

@@ -143,6 +143,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             counts=info.counts,
             # Levels are pooled by their effects, unless a constraint holds them to their order.
             categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
+            n_special=np.array([len(feature.special) for feature in info.features]),
             signs=signs,
             interactions=pairs,
             is_input=np.array([feature.calendar is None for feature in info.features]),

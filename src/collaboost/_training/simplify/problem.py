@@ -34,6 +34,8 @@ PAIR_PRICE, SMALL_MODEL = 40.0, 40
 NO_LIMIT = 1 << 60
 # Each digit that a cut saves takes this share off its price. Near the best cut the loss is flat.
 DIGIT_PRICE = 0.2
+# The caller's bands stay apart, unless a limit leaves no room for them.
+DECLARED_CUT_COST = 1e-9
 CONSTANT_STEPS = 30
 
 
@@ -107,6 +109,7 @@ class Problem:
             shapes=shapes,
             categorical=params.categorical[columns],
             cut_costs=_cut_costs(tables, features, starts),
+            n_special=params.n_special[columns[:, 0]],
             signs=params.signs[columns[:, 0]],
             least_leaves=self.is_pair * least_pair_cells,
             full_values=values,
@@ -170,7 +173,9 @@ def _cut_costs(
     costs = np.ones(starts[-1])
     for table, start in zip(tables, starts):
         feature = features[table.columns[0]]
-        if len(table.columns) == 1 and feature.kind == "numeric" and len(feature.cuts) > 8:
+        if len(table.columns) == 1 and feature.has_declared_cuts:
+            costs[start : start + len(feature.cuts)] = DECLARED_CUT_COST
+        elif len(table.columns) == 1 and feature.kind == "numeric" and len(feature.cuts) > 8:
             digits = significant_digits(feature.cuts)
             if feature.calendar is not None:  # The end of a month is a round day. No hour is.
                 is_day = feature.calendar.part is TIME_OF_YEAR

@@ -91,8 +91,9 @@ def with_mixed_rows(
         return sample
     new = sample.take(np.resize(rng.permutation(n_rows), n_new))
     others = rng.choice(n_rows, n_new, p=sample.weights / sample.weights.sum())
-    n_cells, extents = np.array(list(map(len, params.counts))), rng.random(n_new)
-    _mix(new.codes, sample.codes.take(others, axis=1), extents, n_cells, params.categorical, seed)
+    n_ordered = np.array(list(map(len, params.counts))) - 1 - params.n_special
+    extents = rng.random(n_new)
+    _mix(new.codes, sample.codes.take(others, axis=1), extents, n_ordered, params.categorical, seed)
     return join_samples([sample, new._replace(out_of_bag=np.zeros(n_new, np.uint16))])
 
 
@@ -105,7 +106,7 @@ def _mix(
     codes: Integers,
     others: Integers,
     extents: Floats,
-    n_cells: Integers,
+    n_ordered: Integers,
     categorical: Booleans,
     seed: int,
 ) -> None:
@@ -113,9 +114,9 @@ def _mix(
         for row in range(len(extents)):
             own, other = np.int64(codes[column, row]), np.int64(others[column, row])
             draw = uniform(seed, column * len(extents) + row)
-            if categorical[column] or max(own, other) == n_cells[column] - 1:
+            if categorical[column] or max(own, other) >= n_ordered[column]:
                 codes[column, row] = other if draw < MOST_SHARE * extents[row] else own
             else:
                 share = LEAST_SHARE + (MOST_SHARE - LEAST_SHARE) * extents[row]
                 moved = int(own + share * (other - own) + draw)
-                codes[column, row] = min(max(moved, 0), n_cells[column] - 2)
+                codes[column, row] = min(max(moved, 0), n_ordered[column] - 1)

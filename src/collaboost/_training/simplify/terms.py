@@ -40,7 +40,7 @@ def coarse_term(
         positions.append(gather.argmax(axis=1))
     cells, sizes = np.ix_(*positions), [axis.n_cells for axis in axes]
     centred, spread = (
-        padded(average_where_unseen(each.reshape(*shape, -1)[cells], counts), sizes)
+        padded(average_where_unseen(axes, each.reshape(*shape, -1)[cells], counts), sizes)
         for each in (values - average, spread)
     )
     return Term(tuple(axes), centred, padded(counts, sizes), spread.round(6)), average

@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._features.calendar_parts import TIME_OF_YEAR
-from collaboost._features.feature import Feature, value_text
+from collaboost._features.feature import Feature, spellings_of, value_text
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
 from collaboost._model.export.sql.dialect import Dialect
 from collaboost._model.terms import Term
@@ -59,7 +59,9 @@ class TermWriter:
         elif isinstance(axis, IntervalAxis) and len(axis.cuts):
             number = self.dialect.interval_number(x, axis.cuts)
             if number is not None:
-                return f"COALESCE({number}, {axis.missing})"
+                number = f"COALESCE({number}, {axis.missing})"
+                codes = self._special_cases(axis, list(map(str, range(axis.n_cells))))
+                return f"CASE {codes}ELSE {number} END" if codes else number
         return self._choice(axis, list(map(str, range(axis.n_cells))))
 
     def _choice(self, axis: Axis, results: list[str]) -> str:
@@ -77,9 +79,13 @@ class TermWriter:
         assert isinstance(axis, IntervalAxis)
         changes = [i for i in range(len(axis.cuts)) if results[i] != results[i + 1]]
         tests = [f"{x} <= {self._cut(feature, axis.cuts[i])}" for i in changes]
-        return (
-            f"CASE {missing} {_search(tests, [results[i] for i in [*changes, len(axis.cuts)]])} END"
-        )
+        search = _search(tests, [results[i] for i in [*changes, len(axis.cuts)]])
+        return f"CASE {missing} {self._special_cases(axis, results)}{search} END"
+
+    def _special_cases(self, axis: IntervalAxis, results: list[str]) -> str:
+        listed = (", ".join(map(self.dialect.exact, spellings_of(code))) for code in axis.special)
+        cases = zip(listed, results[axis.n_values :])
+        return "".join(f"WHEN x{axis.feature} IN ({code}) THEN {result} " for code, result in cases)
 
     def _cut(self, feature: Feature, cut: float) -> str:
         source = feature.calendar

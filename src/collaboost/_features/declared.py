@@ -1,0 +1,128 @@
+"""What the caller declares about columns: special values, and cuts of their own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from collaboost._arrays import Floats
+from collaboost._features.exposure import column_index
+from collaboost._features.feature import Feature, holds_special, value_text
+from collaboost._features.inference import default_names
+from collaboost._features.table import Table, read_table
+from collaboost._features.validation import encode
+from collaboost._messages import listed, quoted
+from collaboost._warnings import warn
+
+MOST_SPECIAL_VALUES, MOST_CUTS = 30, 1000
+NUMBER_TYPES = int, float, np.integer, np.floating
+
+Value: TypeAlias = float | str | date
+Listed: TypeAlias = Iterable[Value]
+ByColumn: TypeAlias = Mapping[str, Listed] | Mapping[int, Listed] | Mapping[str | int, Listed]
+
+
+class Declared(NamedTuple):
+    special_values: ByColumn | None = None
+    cuts: ByColumn | None = None
+
+
+def _by_index(option: str, given: ByColumn | None, names: Sequence[str]) -> dict[int, list[Value]]:
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(f"{option} must map columns to lists of values; got {given!r}.")
+    found: dict[int, list[Value]] = {}
+    for column, values in (given or {}).items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise ValueError(f"{option}[{quoted(column)}] must be a list; got {values!r}.")
+        found.setdefault(column_index(option, column, names), []).extend(values)
+    return found
+
+
+def _special_values(declared: Declared, names: Sequence[str]) -> dict[int, tuple[float, ...]]:
+    found = {}
+    for index, values in _by_index("special_values", declared.special_values, names).items():
+        codes = [float(value) for value in values if isinstance(value, NUMBER_TYPES)]
+        if len(values) > MOST_SPECIAL_VALUES or np.isfinite(codes).sum() < len(values):
+            raise ValueError(
+                f"The special values of {quoted(names[index])} must be up to "
+                f"{MOST_SPECIAL_VALUES} finite numbers. Missing values have a cell already."
+            )
+        found[index] = tuple(sorted({code + 0.0 for code in codes}))
+    return {index: codes for index, codes in found.items() if codes}
+
+
+def without_special_values(table: Table, declared: Declared) -> Table:
+    """They are made missing, so that they move neither a column's range nor its cuts."""
+    special = _special_values(declared, table.names or default_names(len(table.kinds)))
+    if not special:
+        return table
+    values = table.values.copy(order="K")
+    for index, codes in special.items():
+        for code in codes if table.kinds[index] == "numeric" else ():
+            values[holds_special(values[:, index], code), index] = np.nan
+    return replace(table, values=values)
+
+
+def with_declared(
+    features: Sequence[Feature], declared: Declared, exposure: str | None
+) -> tuple[Feature, ...]:
+    names, found = [feature.name for feature in features], list(features)
+    for index, codes in _special_values(declared, names).items():
+        _require_kind("special_values", found[index], ("numeric",), exposure)
+        found[index] = replace(found[index], special=codes)
+    for index, values in _by_index("cuts", declared.cuts, names).items():
+        _require_kind("cuts", found[index], ("numeric", "date"), exposure)
+        cuts = _read_cuts(values, found[index])
+        found[index] = replace(found[index], cuts=cuts, has_declared_cuts=True)
+    return tuple(found)
+
+
+def _require_kind(
+    option: str, feature: Feature, kinds: Sequence[str], exposure: str | None
+) -> None:
+    if feature.kind not in kinds or feature.name == exposure:
+        reasons = {"ignored": "is an id, or has no ordinary values", "date": "holds dates"}
+        reason = reasons.get(feature.kind, f"is {feature.kind}")
+        reason = "is the exposure" if feature.name == exposure else reason
+        raise ValueError(f"{option} names {quoted(feature.name)}, which {reason}.")
+
+
+def _read_cuts(values: list[Value], feature: Feature) -> Floats:
+    """They are read as values of the column would be."""
+    what = f"The cuts of {quoted(feature.name)}"
+    if not 0 < len(values) <= MOST_CUTS:
+        raise ValueError(f"{what} must be 1 to {MOST_CUTS:,} values.")
+    try:
+        cuts = encode(read_table(np.array([values], object).T), [feature])[:, 0].astype(np.float64)
+    except (ValueError, TypeError):
+        wanted = "dates, such as '2024-01-31'" if feature.kind == "date" else "numbers"
+        raise ValueError(f"{what} must be {wanted}; got {values!r}.") from None
+    if np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
+        raise ValueError(f"{what} must rise; got {values!r}.")
+    return np.asarray(cuts[np.isfinite(cuts)] + 0.0)
+
+
+def as_counted(features: Sequence[Feature], counts: Sequence[Floats]) -> tuple[Feature, ...]:
+    """The features once their cells are counted. It warns of declared cells that are empty."""
+    found = list(features)
+    for index, (feature, own) in enumerate(zip(features, counts)):
+        name, n_intervals = quoted(feature.name), len(feature.cuts) + 1
+        if feature.special:
+            found[index] = replace(feature, has_missing=bool(own[-1]))
+            absent = [
+                f"{code:.15g}" for code, n in zip(feature.special, own[n_intervals:]) if not n
+            ]
+            if absent:
+                warn(
+                    f"No training row of {name} has the special value {listed(absent)}. Rows that "
+                    "do will get the term's average."
+                )
+        if feature.has_declared_cuts and not own[:n_intervals].all():
+            cut = feature.cuts[min(int(own[:n_intervals].argmin()), n_intervals - 2)]
+            warn(
+                f"No training row of {name} falls in a band beside the cut at "
+                f"{value_text(feature, cut)}, so that band's effect comes from its neighbours."
+            )
+    return tuple(found)
