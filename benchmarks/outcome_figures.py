@@ -41,6 +41,38 @@ def survival_errors():
     return errors("survival", lifelines="lifelines", xgboost="XGBoost")
 
 
+def outcome_gaps():
+    found, ours = read("outcome-gaps"), read("outcomes")["regression"]
+    ratios = [
+        ours[name]["full"]["error"] / error for name, error in found["catboost_pairs"].items()
+    ]
+    claims = ", ".join(
+        f"{each['difference']:+.2%} ± {each['standard_error']:.2%}"
+        for each in found["claims"].values()
+    )
+    return (
+        "- **Trees win by their depth.** At a depth of 2, CatBoost has only pairs, as we do. "
+        f"Our error is then the lower on {sum(ratio < 1 for ratio in ratios)} of the {len(ratios)} "
+        f"tables, and at worst {max(ratios) - 1:.1%} above it.\n"
+        "- **On claims, we and EBM cannot be told apart.** In the table's order, our deviance less "
+        f"EBM's is {claims}, with standard errors over the test rows."
+    )
+
+
+def confidence_coverage():
+    found = read("confidence")["settings"]
+    rows = [
+        (
+            few["columns"],
+            few["outcome"],
+            *(f"{few[k]:.1%}, {many[k]:.1%}" for k in ("smooth", "stepped", "kinked")),
+            f"{many['width'] / few['width']:.2f}",
+        )
+        for few, many in zip(found[::2], found[1::2])
+    ]
+    return markdown(["Columns", "Outcome", "Smooth", "Stepped", "Kinked", "Width's ratio"], rows)
+
+
 def interval_quality():
     rows = []
     for key, label in ("full", "`simplify=False`"), ("default", "default"):

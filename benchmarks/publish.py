@@ -12,7 +12,7 @@ from scipy.stats import wilcoxon
 from collaboost.study._paper_tables import markdown
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 BEST = "ebm", "lightgbm", "catboost"
 MATCHES = [
     ("full, main effects", "collaboost_main_effects", "EBM, main effects", ["ebm_main_effects"]),

@@ -2,20 +2,19 @@
 
 import doctest
 import importlib
-import os
 import re
+import shlex
 import subprocess
-import sys
-from pathlib import Path
+from itertools import groupby
 
 import pytest
 import typer
 from matplotlib import pyplot
-from support import ROOT
+from support import ROOT, real_path, run
 
 from collaboost._cli.main import app
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MODULES = [
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
     for path in sorted((ROOT / "src").rglob("*.py"))
@@ -30,19 +29,23 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if blocks(p, "(?:python|bash)")], ids=lambda p: p.name
 )
-def test_examples_run(page, tmp_path):
-    """Blocks marked `bash` and `python` run, in that order. Those marked `sh` only show."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for command, language in (["bash", "-euc"], "bash"), ([sys.executable, "-c"], "python"):
-        script = "\n".join(blocks(page, language))
-        done = subprocess.run(
-            [*command, script],
-            cwd=tmp_path,
-            env=os.environ | {"PATH": path},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
+@pytest.mark.filterwarnings("ignore")
+def test_examples_run(page, tmp_path, monkeypatch):
+    """Blocks marked `bash` and `python` run, in that order. Those marked `sh` only show.
+
+    Our own commands run in this process, which saves starting one for each.
+    """
+    monkeypatch.chdir(tmp_path)
+    script = "".join(blocks(page, "bash")).replace("\\\n", "")
+    if "$COLLABOOST_DATA" in script:
+        monkeypatch.setenv("COLLABOOST_DATA", str(real_path("gbsg").parents[1].resolve()))
+    for is_ours, lines in groupby(script.splitlines(), lambda line: line.startswith("collaboost ")):
+        if not is_ours:
+            subprocess.run(["bash", "-euo", "pipefail", "-c", "\n".join(lines)], check=True)
+        for line in lines if is_ours else ():
+            run(*shlex.split(line, comments=True)[1:])
+    exec("\n".join(blocks(page, "python")), {})
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -15,6 +15,7 @@ if _TYPE_CHECKING:
     )
     from collaboost._estimators.survival import CollaboostSurvival
     from collaboost._model.model import AdditiveModel, load
+    from collaboost._model.scorecard import Scorecard
     from collaboost._warnings import CollaboostWarning
 
 _register_old_names()
@@ -28,6 +29,7 @@ __all__ = [
     "CollaboostWarning",
     "GentleBoostClassifier",
     "SCLBClassifier",
+    "Scorecard",
     "SubbaggedGentleBoostClassifier",
     "WCLBClassifier",
     "load",
@@ -37,6 +39,7 @@ __all__ = [
 _HOMES = {
     "AdditiveModel": "_model.model",
     "load": "_model.model",
+    "Scorecard": "_model.scorecard",
     "CollaboostWarning": "_warnings",
     "CollaboostClassifier": "_estimators.default",
     "CollaboostRegressor": "_estimators.default",

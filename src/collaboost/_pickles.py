@@ -49,3 +49,10 @@ def restore_model(document: object, classes: object) -> object:
 
 def new_estimator(name: str) -> object:
     return object.__new__(getattr(import_module("collaboost"), name))
+
+
+def restore_scorecard(
+    model: object, points: float, odds: float, pdo: float, positive: object
+) -> object:
+    kind = import_module("collaboost").Scorecard
+    return kind(model, points=points, odds=odds, pdo=pdo, positive=positive)

@@ -2,6 +2,11 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_record: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class CollaboostWarning(UserWarning):
@@ -17,7 +22,19 @@ class CollaboostWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the line of the user's code that called into the library."""
+    if (record := _record.get()) is not None and message not in record:
+        record.append(message)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("collaboost."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, CollaboostWarning, stacklevel=level)
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """The warnings within this are listed, as well as raised."""
+    token = _record.set(record := list[str]())
+    try:
+        yield record
+    finally:
+        _record.reset(token)

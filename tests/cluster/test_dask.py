@@ -113,9 +113,13 @@ def test_one_block_gives_the_local_default_model(client):
 def test_special_values_and_cuts_give_the_local_model(client):
     X, y, _ = accounts(1500)
     options = {"special_values": {"months": [-9, 50, 999.9]}, "cuts": {"age": [30, 60]}}
-    local = CollaboostClassifier(**options, random_state=0).fit(X, y)
+    local = CollaboostClassifier(**options, confidence_intervals=True, random_state=0).fit(X, y)
     remote = fit(clone(local), *spread(X, y), client)
     assert_same_scores(remote, local, X)
+    in_blocks = fit(clone(local), *spread(X, y), client, block_rows=800).model_
+    widths = [np.ptp(m.explain_interval(X), axis=0).mean() for m in (in_blocks, local.model_)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.3)
+    assert in_blocks.drift(X)["psi"].max() < 1e-9 and "Event rate" in str(in_blocks.to_scorecard())
     assert remote.model_.features[0].range == (0, 99)
 
 

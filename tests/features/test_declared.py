@@ -81,6 +81,17 @@ def test_declared_bands_are_all_kept(size):
     assert (np.diff(values) != 0).tolist() == [False, True, True, False, True, False, True]
 
 
+def test_under_a_limit_declared_bands_are_all_kept_or_the_term_is_left_out():
+    X, y, _ = accounts(3000)
+    found = set()
+    for max_cells in range(3, 14):
+        options = {"cuts": {"age": [25, 30, 40, 60]}, "max_cells": max_cells, "interactions": 0}
+        model = CollaboostClassifier(**options, random_state=0).fit(X, y).model_
+        assert model.n_cells <= max_cells
+        found.add(len(model.features[1].cuts))
+    assert found == {0, 4}
+
+
 def test_a_date_is_cut_at_dates_or_at_their_text():
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200)})
     for cut in "2020-03-01", pd.Timestamp("2020-03-01"), np.datetime64("2020-03-01"):

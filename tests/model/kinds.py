@@ -38,7 +38,11 @@ def model_of(kind):
     opened = X["opened"].dt
     seasons = 3 * (opened.day_of_week > 4) + 3 * np.sin(opened.day_of_year / 58)
     with_seasons = intervals | {"interactions": [("opened (weekday)", "opened (time of year)")]}
-    declared = {"special_values": {"age": [30, 31], "income": [0.1]}, "cuts": {"amount": [2e3]}}
+    declared = {
+        "confidence_intervals": True,
+        "special_values": {"age": [30, 31], "income": [0.1]},
+        "cuts": {"amount": [2e3]},
+    }
     if kind == "declared":
         X.loc[::9, "income"] = 0.1
     estimator, target = {

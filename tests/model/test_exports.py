@@ -101,6 +101,17 @@ def test_real_tables(engine, name):
     assert_matches(engine, model, at_every_edge(model, X))
 
 
+@pytest.mark.parametrize("dialect", OPENERS)
+def test_a_scorecard(dialect):
+    rows = at_every_edge(model_of("declared"), applicants(50, seed=3)[0])
+    card, rows = model_of("declared").to_scorecard(pdo=-50), rows.assign(number=rows.index)
+    with OPENERS[dialect]() as connection:
+        query = card.to_sql(dialect=dialect, keep=["number"])
+        found = Database(dialect, connection).run(query, rows).sort_values("number")
+    assert found["points"].tolist() == card.points(rows).tolist() and found["points"].dtype == int
+    np.testing.assert_allclose(found["risk"], card.risk(card.points(rows)), atol=1e-12)
+
+
 def test_special_values_in_a_model_large_enough_for_lookups(engine):
     X, _, logit = accounts(1500)
     options = {"special_values": {"months": [-9, 50, 999.9]}, "interactions": 3}

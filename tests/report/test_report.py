@@ -13,7 +13,13 @@ from matplotlib import image, pyplot
 from model.kinds import KINDS, model_of
 from support import HOSTILE, applicants, hostile_table, require_tool
 
-from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier, report
+from collaboost import (
+    CollaboostClassifier,
+    CollaboostRegressor,
+    CollaboostWarning,
+    GentleBoostClassifier,
+    report,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
@@ -72,6 +78,25 @@ def test_quality_never_comes_from_training_scores(tmp_path):
     assert "Measured on the 400 rows given" in new.text
     with pytest.raises(ValueError, match="no out-of-bag record"):
         report.plot_roc(model_of("gentle"))
+
+
+def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
+    X, y, _ = applicants(1000)
+    with pytest.warns(CollaboostWarning):
+        fitted = CollaboostClassifier(max_cells=12, random_state=0).fit(
+            X.assign(id=X.index.astype(str)), y
+        )
+    model = fitted.model_.recalibrate(base_rate=0.9)
+    X, y, _ = applicants(1000, seed=1)
+    options = {"by": "owner", "n_bootstraps": 50, "max_terms": 0, "rows": []}
+    found = page(tmp_path, model, X.assign(purpose="boat"), y, **options).text
+    summary, rest = found.split("A row takes one line of each term")
+    auc = model.evaluate(X.assign(purpose="boat"), y)["metrics"]["auc"]
+    expected = "probability of good", f"{model.n_cells} cells", f"{auc:.3f}AUC", "1,000 rows given"
+    warned = "1 edit", "intercept is off", "training rows in 'purpose'", "looks like an id"
+    assert [part for part in (*expected, *warned, "age & owner") if part not in summary] == []
+    assert all(part in rest for part in ("not seen in training", "owner is yes", "Decision curve"))
+    assert "An edit cleared" in page(tmp_path, model, max_terms=0).text
 
 
 def test_a_curve_shows_the_models_values():
@@ -143,7 +168,7 @@ def test_in_a_browser_the_page_draws_and_hostile_text_stays_text(tmp_path):
     written = page(tmp_path, model, X)
     assert not any("<script" in picture for picture in written.pictures)
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --window-size=1200,1400 --dump-dom"
+    flags += " --disable-component-update --disable-sync --window-size=1200,6000 --dump-dom"
     command = [chromium, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command += [f"--screenshot={tmp_path / 'shot.png'}", (tmp_path / "report.html").as_uri()]

@@ -192,6 +192,9 @@ def _gather(
     prediction_intervals: Annotated[
         bool, option(AUTO, "Prepare for predict --coverage.", "--prediction-intervals")
     ] = False,
+    confidence_intervals: Annotated[
+        bool, option(AUTO, "Give each effect a confidence interval.", "--confidence-intervals")
+    ] = False,
     learning_rate: Annotated[
         str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
     ] = None,
@@ -218,6 +221,7 @@ def _gather(
         "link": link and link.value,
         "power": power,
         "prediction_intervals": prediction_intervals or None,
+        "confidence_intervals": confidence_intervals or None,
         "exposure": exposure,
         "quantile": quantile,
         "exchange": exchange and exchange.value,

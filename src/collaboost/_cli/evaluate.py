@@ -1,15 +1,32 @@
 """`collaboost evaluate`."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from collaboost._cli.messages import metric_rows, say
-from collaboost._cli.options import Data, Model, StoredTarget, Strict, Weight, option, reads_files
+from collaboost._cli.messages import say
+from collaboost._cli.options import (
+    Bootstraps,
+    By,
+    Data,
+    Model,
+    Positive,
+    StoredTarget,
+    Strict,
+    Threshold,
+    Weight,
+    option,
+    reads_files,
+)
 from collaboost._cli.predict import Event, Offset
-from collaboost._messages import aligned, counted, rows_numbered, shortened
+from collaboost._messages import aligned, counted, printable, rows_numbered, shortened
 from collaboost.io._options import ReadOptions
 
+if TYPE_CHECKING:
+    from collaboost._losses.metrics import Quality
+    from collaboost._model.model import AdditiveModel
+
 MOST_CLASSES_SHOWN = 12
+THRESHOLDS_SHOWN = 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7
 
 
 @reads_files
@@ -21,35 +38,77 @@ def evaluate(
     weight: Weight = None,
     offset: Offset = None,
     event: Event = None,
+    threshold: Threshold = None,
+    positive: Positive = None,
+    by: By = None,
+    n_bootstraps: Bootstraps = None,
     strict: Strict = False,
     as_json: Annotated[bool, option(None, "Print the metrics as JSON.", "--json")] = False,
     reading: ReadOptions,
 ) -> None:
     """Measure a saved model on new labelled rows."""
-    from collaboost._cli.scoring_data import read_for_model
-    from collaboost._model.export.text import per_exposure
+    from collaboost._cli.scoring_data import find_label, read_for_model
     from collaboost._model.held_out import is_training_set
     from collaboost._model.model import load
 
     model = load(model_file)
+    label = find_label(model, positive)
     rows = read_for_model(
-        data, reading, model, target, weight, offset, event, needs_target=True
+        data, reading, model, target, weight, offset, event, needs_target=True, by=by
     ).labelled_rows()
     assert rows.y is not None
+    # Programs rely on the JSON being flat, so it holds more only where more is asked for.
+    is_flat = as_json and by is None and n_bootstraps is None
     with rows_numbered(rows.rows):
         quality = model.evaluate(
-            rows.X, rows.y, sample_weight=rows.weights, offset=rows.offset, strict=strict
+            rows.X,
+            rows.y,
+            sample_weight=rows.weights,
+            offset=rows.offset,
+            strict=strict,
+            threshold=threshold,
+            positive=label,
+            by=rows.subgroups,
+            n_bootstraps=0 if is_flat else "auto" if n_bootstraps is None else n_bootstraps,
         )
     if is_training_set(model, model._scorer.read(rows.X)):
         say("Warning: these are the training rows, whose scores flatter any model.")
     if as_json:
-        print(json.dumps({"rows": quality["rows"], **quality["metrics"]}))
+        print(json.dumps(_as_json(quality, is_flat)))
         return
-    print(f"Quality on {counted(quality['rows'], 'row')}{per_exposure(model)}:")
-    print(aligned(metric_rows(quality)))
+    _show(model, quality, "")
+    for name, own in quality.get("subgroups", {}).items():
+        print()
+        _show(model, own, printable(f" where {by} is {name}"))
+
+
+def _as_json(quality: "Quality", is_flat: bool) -> dict[str, object]:
+    found: dict[str, object] = {"rows": quality["rows"], **quality["metrics"]}
+    if not is_flat:
+        found |= {k: v for k, v in quality.items() if k in ("intervals", "deciles", "decision")}
+    if "subgroups" in quality:
+        found["subgroups"] = {name: _as_json(q, False) for name, q in quality["subgroups"].items()}
+    return found
+
+
+def _show(model: "AdditiveModel", quality: "Quality", which: str) -> None:
+    from collaboost._model.export import quality_text
+    from collaboost._model.export.text import per_exposure
+
+    print(f"Quality on {counted(quality['rows'], 'row')}{which}{per_exposure(model)}:")
+    print(aligned(quality_text.metric_rows(quality), n_left=1))
+    if note := quality_text.threshold_note(model, quality):
+        print(printable(note))
+    if deciles := quality_text.decile_rows(model, quality):
+        print(f"From the highest predictions down:\n{aligned(deciles, n_left=0)}")
+    if curve := quality.get("decision"):
+        points = zip(curve["thresholds"], curve["net_benefit"], curve["net_benefit_of_all"])
+        lines = [(t, f"{a:.4f}", f"{b:.4f}") for t, a, b in points if t in THRESHOLDS_SHOWN]
+        table = aligned([("Threshold", "On flagged rows", "On all rows"), *lines], n_left=0)
+        print(f"Net benefit of acting, against 0 for never acting:\n{table}")
     if 0 < len(model._loss.labels) <= MOST_CLASSES_SHOWN:
         labels = [shortened(str(label), 20) for label in model._loss.labels]
         counts = [
             [name, *(f"{n:,.0f}" for n in row)] for name, row in zip(labels, quality["confusion"])
         ]
-        print(f"True class (down) by prediction (across):\n{aligned([['', *labels], *counts])}")
+        print(f"True class (down) by the likeliest (across):\n{aligned([['', *labels], *counts])}")

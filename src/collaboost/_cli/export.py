@@ -1,16 +1,15 @@
 """`collaboost export`."""
 
-import sys
-from contextlib import nullcontext
 from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from collaboost._cli.messages import say
-from collaboost._cli.options import Model, check_output, option
+from collaboost._cli.messages import results_to, say
+from collaboost._cli.options import Keep, Model, Output, check_output, option
 from collaboost._cli.predict import Coverage, Offset
-from collaboost._files import replacing
 from collaboost._messages import listed, quoted
+
+if TYPE_CHECKING:
+    from collaboost._model.model import AdditiveModel
 
 
 class Format(StrEnum):
@@ -25,19 +24,29 @@ class Dialect(StrEnum):
     duckdb = "duckdb"
 
 
+SqlDialect = Annotated[Dialect, option("SQL", "The database.")]
+Table = Annotated[str, option("SQL", "The table or view to score.", metavar="NAME")]
+Schema = Annotated[str | None, option("SQL", "The table's schema.", metavar="NAME")]
+
+
+def warn_of_cleaning(model: "AdditiveModel") -> None:
+    if cleaned := [*model.info.get("respelled", ()), *model.info.get("missing", ())]:
+        say(
+            "Warning: the export takes values exactly as they come, but training cleaned these "
+            f"columns or spellings: {listed(list(map(quoted, cleaned)))}. Clean them "
+            "likewise first."
+        )
+
+
 def export(
     model_file: Model,
     *,
     to: Annotated[Format, option(None, "A SELECT, an ONNX graph, or the term tables.")],
-    output: Annotated[
-        Path | None, option(None, "Default: standard output.", "--output", "-o", metavar="FILE")
-    ] = None,
-    dialect: Annotated[Dialect, option("SQL", "The database.")] = Dialect.sqlite,
-    table: Annotated[str, option("SQL", "The table or view to score.", metavar="NAME")] = "data",
-    schema: Annotated[str | None, option("SQL", "The table's schema.", metavar="NAME")] = None,
-    keep: Annotated[
-        list[str] | None, option("SQL", "Carry a column through. Repeatable.", metavar="COLUMN")
-    ] = None,
+    output: Output = None,
+    dialect: SqlDialect = Dialect.sqlite,
+    table: Table = "data",
+    schema: Schema = None,
+    keep: Keep = None,
     offset: Offset = None,
     coverage: Coverage = None,
 ) -> None:
@@ -52,14 +61,9 @@ def export(
     if coverage is not None and to == Format.csv:
         raise ValueError("--coverage is for sql and onnx.")
     model = load(model_file)
-    cleaned = [*model.info.get("respelled", ()), *model.info.get("missing", ())]
-    if cleaned and to != Format.csv:
-        say(
-            "Warning: the export takes values exactly as they come, but training cleaned these "
-            f"columns or spellings: {listed(list(map(quoted, cleaned)))}. Clean them "
-            "likewise first."
-        )
-    with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream:
+    if to != Format.csv:
+        warn_of_cleaning(model)
+    with results_to(output) as stream:
         if to == Format.sql:
             query = model.to_sql(
                 table,
@@ -74,6 +78,3 @@ def export(
             stream.write(model.to_onnx(coverage=coverage).SerializeToString())
         else:
             write_csv(model.to_frame(), stream)
-        stream.flush()
-    if output:
-        say(f"Wrote {output}")

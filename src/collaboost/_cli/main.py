@@ -10,7 +10,18 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 import collaboost
-from collaboost._cli import demo, evaluate, export, predict, report, study, train
+from collaboost._cli import (
+    demo,
+    drift,
+    edit,
+    evaluate,
+    export,
+    predict,
+    report,
+    scorecard,
+    study,
+    train,
+)
 from collaboost._cli.messages import say
 
 
@@ -47,7 +58,10 @@ for command in (
     predict.predict,
     evaluate.evaluate,
     report.report,
+    edit.edit,
+    scorecard.scorecard,
     export.export,
+    drift.drift,
     study.compare,
     study.reproduce,
 ):

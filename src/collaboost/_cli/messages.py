@@ -1,19 +1,23 @@
 """Results go to standard output, and messages to standard error."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
 
+from collaboost._files import replacing
 from collaboost._messages import printable
-
-if TYPE_CHECKING:
-    from collaboost._losses.metrics import Quality
 
 
 def say(text: str) -> None:
     print("\n".join(map(printable, text.split("\n"))), file=sys.stderr, flush=True)
 
 
-def metric_rows(quality: "Quality") -> list[tuple[str, str]]:
-    from collaboost._losses.metrics import METRIC_NAMES
-
-    return [(METRIC_NAMES[name], f"{value:#.4g}") for name, value in quality["metrics"].items()]
+@contextmanager
+def results_to(output: Path | None) -> Iterator[BinaryIO]:
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as stream:
+        yield stream
+        stream.flush()
+    if output:
+        say(f"Wrote {output}")

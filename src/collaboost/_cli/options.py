@@ -42,6 +42,22 @@ Jobs = Annotated[int | None, option(None, "Threads. Default: all usable cores.",
 Strict = Annotated[
     bool, option(None, "Refuse unseen levels, new missing values and far-out values.", "--strict")
 ]
+Output = Annotated[
+    Path | None, option(None, "Default: standard output.", "--output", "-o", metavar="FILE")
+]
+Keep = Annotated[
+    list[str] | None, option(None, "Carry a column through. Repeatable.", metavar="COLUMN")
+]
+Positive = Annotated[
+    str | None, option(None, "The class that is an event. Default: the second.", metavar="LABEL")
+]
+Threshold = Annotated[
+    float | None, option(None, "Flag rows above this probability. Default: 0.5.", metavar="P")
+]
+By = Annotated[str | None, option(None, "Also measure each of its subgroups.", metavar="COLUMN")]
+Bootstraps = Annotated[
+    int | None, option(None, "Resamples for intervals. Default: up to 1,000.", min=0, metavar="N")
+]
 CLUSTER = "On a cluster"
 Scheduler = Annotated[
     str | None,
@@ -142,12 +158,14 @@ def with_options(name: str, gather: Callable[..., object]) -> Callable[[Command]
 reads_files = with_options("reading", _read_options)
 
 
-def check_output(output: Path, *inputs: str | Path | None) -> None:
+def check_output(output: Path, *inputs: str | Path | None, is_text: bool = False) -> None:
     """Fail before the work, not after it, and never write over an input."""
     if output.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(output))
     if not output.resolve().parent.is_dir():
         raise ValueError(f"The folder of {output} does not exist.")
+    if is_text and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
+        raise ValueError(f"This writes CSV or text, which {output.name} would not be taken for.")
     for path in filter(None, inputs):
         if output.is_file() and Path(path).exists() and output.samefile(path):
             raise ValueError(

@@ -2,14 +2,16 @@
 
 import sys
 from contextlib import nullcontext
-from pathlib import Path
+from enum import StrEnum
 from typing import Annotated
 
 from collaboost._cli.messages import say
 from collaboost._cli.options import (
     Data,
     Jobs,
+    Keep,
     Model,
+    Output,
     Scheduler,
     Strict,
     check_output,
@@ -32,21 +34,29 @@ Event = Annotated[
 ]
 
 
+class Direction(StrEnum):
+    up = "up"
+    down = "down"
+
+
 @reads_files
 def predict(
     model_file: Model,
     data: Data,
     *,
-    output: Annotated[
-        Path | None, option(None, "Default: standard output.", "--output", "-o", metavar="FILE")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, option(None, "Carry a column through. Repeatable.", metavar="COLUMN")
-    ] = None,
+    output: Output = None,
+    keep: Keep = None,
     threshold: Annotated[
         float | None, option(None, "Predict the second class above this probability.", metavar="P")
     ] = None,
     reasons: Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")] = 0,
+    direction: Annotated[
+        Direction | None, option(None, "Only the reasons that push the score this way.")
+    ] = None,
+    level: Annotated[
+        float | None,
+        option(None, "Add each term's effect, with confidence intervals.", metavar="SHARE"),
+    ] = None,
     time: Annotated[
         list[float] | None, option(None, "Add the chance of surviving it. Repeatable.", metavar="T")
     ] = None,
@@ -65,12 +75,22 @@ def predict(
     from collaboost._progress import compile_notice
 
     if output:
-        check_output(output, data, model_file)
-        if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
-            raise ValueError(f"predict writes CSV, which {output.name} would not be taken for.")
+        check_output(output, data, model_file, is_text=True)
+    if direction and not reasons:
+        raise ValueError("--direction needs --reasons.")
     model, n_rows = load(model_file), 0
     request = Request(
-        model, reading, keep or [], threshold, reasons, offset, n_jobs, time or [], coverage
+        model=model,
+        reading=reading,
+        keep=keep or [],
+        threshold=threshold,
+        n_reasons=reasons,
+        direction=direction.value if direction else None,
+        level=level,
+        offset=offset,
+        n_jobs=n_jobs,
+        times=time or [],
+        coverage=coverage,
     )
     unusual = UnusualValues(model.features)
     if scheduler:

@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from collaboost._arrays import Floats
+from collaboost._cli.messages import say
 from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
 from collaboost._cli.training_data import find_column
 from collaboost._features.unusual_values import UnusualValues
+from collaboost._features.validation import Input
 from collaboost._messages import quoted, rows_numbered
+from collaboost._model.core import ModelCore
+from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.model import AdditiveModel
-from collaboost._model.reasons import top_reasons
+from collaboost._model.reasons import Direction, top_reasons
+from collaboost._model.scorecard import Scorecard
 from collaboost.io._column_parser import writable
+from collaboost.io._layout import Batch
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._source import Place
@@ -24,10 +32,37 @@ class Request:
     keep: list[str]
     threshold: float | None
     n_reasons: int
+    direction: Direction | None
+    level: float | None
     offset: str | None
     n_jobs: int | None
     times: list[float]
     coverage: float | None
+
+
+def _batches(
+    path: Place,
+    reading: ReadOptions,
+    model: ModelCore,
+    keep: list[str],
+    offset: str | None,
+    note: Note,
+) -> Iterator[tuple[Batch, Input, Floats | None, list[str]]]:
+    """Each with its rows, their offsets, and the file's names for the columns to keep."""
+    reading = as_in_training(reading, model)
+    with open_table(path, reading, [f.name for f in model.features], note) as reader:
+        keep = list(dict.fromkeys(find_column(reader.names, name) for name in keep))
+        reader.source.refuse_repeated(keep)
+        matched = Matched(reader, model, offset_column(model, offset), keep)
+        for batch in reader.batches:
+            rows = model._scorer.read(matched.features(batch))
+            yield batch, rows, matched.numbers(batch, matched.offset), keep
+
+
+def _with_kept(batch: Batch, keep: list[str], results: pl.DataFrame) -> pl.DataFrame:
+    for name in set(keep) & set(results.columns):
+        raise ValueError(f"--keep {quoted(name)} has the name of an output column.")
+    return pl.DataFrame([*(writable(batch.cells[name]) for name in keep), *results])
 
 
 def predict_file(
@@ -35,31 +70,57 @@ def predict_file(
 ) -> Iterator[pl.DataFrame]:
     """Yields a frame for each batch, having added its unusual values to `unusual`."""
     model = request.model
-    reading = as_in_training(request.reading, model)
-    with open_table(path, reading, [f.name for f in model.features], note) as reader:
-        keep = list(dict.fromkeys(find_column(reader.names, name) for name in request.keep))
-        reader.source.refuse_repeated(keep)
-        offset = offset_column(model, request.offset)
-        matched = Matched(reader, model, offset, keep)
-        for batch in reader.batches:
-            rows = model._scorer.read(matched.features(batch))
-            unusual.add(rows)
-            scores = model._scores(
-                rows, matched.numbers(batch, matched.offset), None, request.n_jobs
-            )
-            with rows_numbered(batch.rows):
-                columns = [model._predictions(rows, scores, request.threshold).tolist()]
-            columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
-            results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
-            if request.coverage is not None:
-                low, high = model._interval(rows, scores, request.coverage, request.n_jobs).T
-                results = results.hstack(pl.DataFrame({"low": low, "high": high}))
-            if request.times:
-                chances = model._loss.survival(scores, request.times).T
-                names = (f"survival_{time:.15g}" for time in request.times)
-                results = results.hstack(pl.DataFrame(dict(zip(names, chances))))
-            if request.n_reasons and model.terms:
-                results = results.hstack(top_reasons(model, rows, scores, request.n_reasons))
-            for name in set(keep) & set(results.columns):
-                raise ValueError(f"--keep {quoted(name)} has the name of an output column.")
-            yield pl.DataFrame([*(writable(batch.cells[name]) for name in keep), *results])
+    batches = _batches(path, request.reading, model, request.keep, request.offset, note)
+    for batch, rows, offsets, keep in batches:
+        unusual.add(rows)
+        with rows_numbered(batch.rows):
+            results = _results(request, rows, model._scores(rows, offsets, None, request.n_jobs))
+        yield _with_kept(batch, keep, results)
+
+
+def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
+    model = request.model
+    columns = [model._predictions(rows, scores, request.threshold).tolist()]
+    columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
+    results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
+    if request.coverage is not None:
+        low, high = model._interval(rows, scores, request.coverage, request.n_jobs).T
+        results = results.hstack(pl.DataFrame({"low": low, "high": high}))
+    if request.times:
+        chances = model._loss.survival(scores, request.times).T
+        names = (f"survival_{time:.15g}" for time in request.times)
+        results = results.hstack(pl.DataFrame(dict(zip(names, chances))))
+    if request.n_reasons and model.terms:
+        reasons = top_reasons(model, rows, scores, request.n_reasons, request.direction)
+        results = results.hstack(reasons)
+    if request.level is not None:
+        tables = (
+            model._contributions(rows, None),
+            *contribution_ends(model, rows, request.level, None),
+        )
+        deciding = np.arange(len(scores)), slice(None), model._loss.deciding_output(scores)
+        by_kind = dict(zip(["effect", "low", "high"], (table[deciding] for table in tables)))
+        results = results.hstack(
+            [
+                pl.Series(f"{kind}_{name}", table[:, index])
+                for index, name in enumerate(model.term_names)
+                for kind, table in by_kind.items()
+            ]
+        )
+    return results
+
+
+def points_of_file(
+    path: Place, reading: ReadOptions, card: Scorecard, keep: list[str], strict: bool
+) -> Iterator[pl.DataFrame]:
+    unusual, n_rows = UnusualValues(card._model.features), 0
+    for batch, rows, _, names in _batches(path, reading, card._model, keep, None, say):
+        unusual.add(rows)
+        if strict:
+            unusual.refuse()
+        points = card._points(rows, None)
+        yield _with_kept(batch, names, pl.DataFrame({"points": points, "risk": card.risk(points)}))
+        n_rows += len(points)
+    if n_rows == 0:
+        raise ValueError("The table has a header, but no rows.")
+    unusual.report(strict=False)

@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from collaboost._cli.messages import say
-from collaboost._cli.options import Model, StoredTarget, Weight, check_output, option, reads_files
+from collaboost._cli.options import (
+    Bootstraps,
+    By,
+    Model,
+    Positive,
+    StoredTarget,
+    Threshold,
+    Weight,
+    check_output,
+    option,
+    reads_files,
+)
 from collaboost._cli.predict import Event, Offset
 from collaboost._messages import rows_numbered
 from collaboost.io._options import ReadOptions
@@ -29,20 +40,25 @@ def report(
     weight: Weight = None,
     offset: Offset = None,
     event: Event = None,
+    threshold: Threshold = None,
+    positive: Positive = None,
+    by: By = None,
+    n_bootstraps: Bootstraps = None,
     reading: ReadOptions,
 ) -> None:
     """Write one HTML page that explains a model, and works offline."""
     check_output(output, data, model_file)
-    if row and data is None:
-        raise ValueError("--row needs DATA.")
-    from collaboost._cli.scoring_data import read_for_model
+    if (row or by) and data is None:
+        raise ValueError(f"{'--row' if row else '--by'} needs DATA.")
+    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._model.evaluation import Wanted
     from collaboost._model.model import load
     from collaboost.report._page import NewRows, write_page
 
     model, measured, explained = load(model_file), None, None
     if data is not None:
         rows = read_for_model(
-            data, reading, model, target, weight, offset, event, needs_target=False
+            data, reading, model, target, weight, offset, event, needs_target=bool(by), by=by
         )
         numbers = rows.rows.to_list()
         for number in set(row or ()) - set(numbers):
@@ -53,7 +69,12 @@ def report(
         explained = NewRows(rows.X, None, None, rows.offset, chosen, numbers)
         if rows.labelled is not None and rows.labelled.any():
             rows = rows.labelled_rows()
-            measured = NewRows(rows.X, rows.y, rows.weights, rows.offset, None)
+            measured = NewRows(
+                rows.X, rows.y, rows.weights, rows.offset, None, by=rows.subgroups, by_name=by or ""
+            )
     with rows_numbered(rows.rows if data is not None else ()):
-        write_page(model, output, measured, explained, max_terms)
+        wanted = Wanted(
+            threshold, find_label(model, positive), "auto" if n_bootstraps is None else n_bootstraps
+        )
+        write_page(model, output, measured, explained, max_terms, wanted)
     say(f"Wrote the report to {output}")

@@ -15,12 +15,13 @@ from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted
+from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import ModelInfo
-from collaboost._model.model import AdditiveModel
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import Reader, open_table
+from collaboost.io._spelling import Spellings
 
 
 class Matched:
@@ -29,7 +30,7 @@ class Matched:
     def __init__(
         self,
         reader: Reader,
-        model: AdditiveModel,
+        model: ModelCore,
         offset: str | None,
         others: Collection[str] = (),
     ) -> None:
@@ -101,7 +102,7 @@ def _expectation(feature: Feature, info: ModelInfo) -> Expected:
     )
 
 
-def as_in_training(reading: ReadOptions, model: AdditiveModel) -> ReadOptions:
+def as_in_training(reading: ReadOptions, model: ModelCore) -> ReadOptions:
     """With the spellings of a missing value that `train` was told of."""
     return replace(
         reading,
@@ -110,7 +111,7 @@ def as_in_training(reading: ReadOptions, model: AdditiveModel) -> ReadOptions:
     )
 
 
-def offset_column(model: AdditiveModel, given: str | None) -> str | None:
+def offset_column(model: ModelCore, given: str | None) -> str | None:
     name = given or model.info.get("offset_column")
     if model.uses_offset and name is None:
         raise ValueError("The model was trained with an offset: name its column with --offset.")
@@ -125,6 +126,7 @@ class ScoringData:
     offset: Floats | None
     rows: pl.Series
     labelled: pl.Series | None  # `y` has the labels of these rows alone
+    subgroups: Values | None = None
 
     def labelled_rows(self) -> "ScoringData":
         assert self.labelled is not None
@@ -132,21 +134,23 @@ class ScoringData:
         weights, offset = (
             a if a is None else a[kept.to_numpy()] for a in (self.weights, self.offset)
         )
+        subgroups = None if self.subgroups is None else self.subgroups[kept.to_numpy()]
         return ScoringData(
-            self.X.filter(kept), self.y, weights, offset, self.rows.filter(kept), None
+            self.X.filter(kept), self.y, weights, offset, self.rows.filter(kept), None, subgroups
         )
 
 
 def read_for_model(
     path: str,
     reading: ReadOptions,
-    model: AdditiveModel,
+    model: ModelCore,
     target: str | None,
     weight: str | None,
     offset: str | None,
     event: str | None = None,
     *,
     needs_target: bool,
+    by: str | None = None,
 ) -> ScoringData:
     """A whole file. The target is optional only if it is neither named nor needed."""
     stored = model.info.get("target")
@@ -161,6 +165,7 @@ def read_for_model(
         if target and not event and isinstance(model._loss, CoxLoss):
             raise ValueError("The model does not record the name of its events: give --event.")
         event = event and find_column(reader.names, event)
+        by = by and find_column(reader.names, by)
         others = [name for name in (target, weight, event) if name]
         matched = Matched(reader, model, offset_column(model, offset), others)
         batch = reader.everything()
@@ -170,4 +175,27 @@ def read_for_model(
             rows = batch.rows.filter(labelled)
             y = target_of({"target": y, "event": complete(events.filter(labelled), rows)}, rows)
         weights, offsets = matched.numbers(batch, weight), matched.numbers(batch, matched.offset)
-        return ScoringData(matched.features(batch), y, weights, offsets, batch.rows, labelled)
+        subgroups = None
+        if by:
+            column = reader.parser.convert(batch, {by: matched.expected.get(by)})[by]
+            subgroups = np.array(column.to_list(), object)
+        X = matched.features(batch)
+        return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups)
+
+
+def read_features(
+    path: str, reading: ReadOptions, model: ModelCore, weight: str | None
+) -> ScoringData:
+    """A whole file, without its target or any offset."""
+    reading = as_in_training(reading, model)
+    with open_table(path, reading, [feature.name for feature in model.features], say) as reader:
+        weight = weight and find_column(reader.names, weight)
+        matched, batch = Matched(reader, model, None, [weight or ""]), reader.everything()
+        weights = matched.numbers(batch, weight)
+        return ScoringData(matched.features(batch), None, weights, None, batch.rows, None)
+
+
+def find_label(model: ModelCore, text: str | None) -> Label | None:
+    """The class that was typed. One that the model lacks stays as it is, to be refused."""
+    label_of = {level_text(label): label for label in model._loss.labels}
+    return text and label_of.get(Spellings(label_of, fold_case=True).find(text) or text, text)

@@ -11,13 +11,14 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from collaboost._arrays import Floats
-from collaboost._cli.messages import metric_rows, say
+from collaboost._cli.messages import say
 from collaboost._cli.training_data import TrainingData
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values
 from collaboost._features.missing_codes import likely_codes
 from collaboost._losses.metrics import Quality
 from collaboost._messages import aligned, counted, listed, quoted, shortened
+from collaboost._model.export.quality_text import metric_rows
 from collaboost._model.export.text import per_exposure
 from collaboost._model.model import AdditiveModel
 from collaboost._warnings import CollaboostWarning
@@ -139,7 +140,7 @@ def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Pat
     if held_out:
         words, quality = held_out
         print(f"Quality {words} ({counted(quality['rows'], 'row')}){per_exposure(model)}:")
-        print(aligned(metric_rows(quality)))
+        print(aligned(metric_rows(quality)[1:]))
     else:
         print("There are too few rows to measure held-out quality.")
     print(model)

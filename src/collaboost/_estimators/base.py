@@ -1,7 +1,8 @@
 """What every estimator shares: once fitted, it answers through its `AdditiveModel`."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Self, SupportsIndex
 
 import numpy as np
@@ -22,6 +23,9 @@ from collaboost._progress import ProgressCallback, compile_notice, progress
 from collaboost._training.dataset import Dataset, DataSpec
 from collaboost._training.local_dataset import read_dataset
 from collaboost._training.newton.validation_set import Validation
+from collaboost._warnings import recording
+
+MOST_WARNINGS_KEPT = 20
 
 
 class FitArguments(NamedTuple):
@@ -77,11 +81,23 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         offset: ArrayLike | None = None,
     ) -> Self:
         self._check_options()
-        with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
+        with (
+            ThreadPool(self.n_jobs) as threads,
+            compile_notice(self.verbose),
+            self._keeping_warnings(),
+        ):
             dataset = read_dataset(self._data_spec(), threads, X, y, sample_weight, groups, offset)
             with progress(type(self).__name__, self.verbose) as report:
                 self._train(dataset, given, report)
         return self
+
+    @contextmanager
+    def _keeping_warnings(self) -> Iterator[None]:
+        """Around a fit. Its warnings go into the model, so that a report can show them."""
+        with recording() as found:
+            yield
+        if found:
+            self.model_.diagnostics["warnings"] = found[:MOST_WARNINGS_KEPT]
 
     def _adopt(self, model: AdditiveModel) -> None:
         model.info.update({"estimator": type(self).__name__, "options": self._stored_options()})

@@ -52,6 +52,9 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     calendar : bool, default=True
         A date column also offers its weekday, time of year and hour, which get terms where a
         pattern repeats. They are named like ``"sold (weekday)"``. A monotone date offers none.
+    confidence_intervals : bool, default=False
+        Train the model's terms a second time, for ``model_.explain_interval`` and the plots. It
+        changes no prediction.
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
     exchange : "peer_review" or None, default=None
@@ -106,6 +109,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         special_values: ByColumn | None = None,
         cuts: ByColumn | None = None,
         calendar: bool = True,
+        confidence_intervals: bool = False,
         class_weight: ClassWeight | None = None,
         exchange: Literal["peer_review"] | None = None,
         learning_rate: float | Literal["auto"] = "auto",
@@ -123,6 +127,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.special_values = special_values
         self.cuts = cuts
         self.calendar = calendar
+        self.confidence_intervals = confidence_intervals
         self.class_weight = class_weight
         self.exchange = exchange
         self.learning_rate = learning_rate
@@ -198,6 +203,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         special_values: ByColumn | None = None,
         cuts: ByColumn | None = None,
         calendar: bool = True,
+        confidence_intervals: bool = False,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
@@ -219,6 +225,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.special_values = special_values
         self.cuts = cuts
         self.calendar = calendar
+        self.confidence_intervals = confidence_intervals
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds
         self.max_bins = max_bins

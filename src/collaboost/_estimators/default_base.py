@@ -40,6 +40,7 @@ class DefaultEstimator(AdditiveEstimator):
     special_values: ByColumn | None
     cuts: ByColumn | None
     calendar: bool
+    confidence_intervals: bool
     learning_rate: float | str
     max_rounds: int
     max_bins: int | str
@@ -48,6 +49,7 @@ class DefaultEstimator(AdditiveEstimator):
     def _check_options(self) -> None:
         check_flag("simplify", self.simplify)
         check_flag("calendar", self.calendar)
+        check_flag("confidence_intervals", self.confidence_intervals)
         if self.max_terms is not None:
             check_count("max_terms, unless None,", self.max_terms, 1)
         if self.max_cells is not None:  # A term has at least two.
@@ -81,6 +83,7 @@ class DefaultEstimator(AdditiveEstimator):
         return NewtonOptions(
             interactions=self.interactions,
             monotone=self.monotone,
+            confidence_intervals=bool(self.confidence_intervals),
             learning_rate=None
             if isinstance(self.learning_rate, str)
             else float(self.learning_rate),

@@ -51,6 +51,7 @@ class CollaboostSurvival(DefaultEstimator):
         special_values: ByColumn | None = None,
         cuts: ByColumn | None = None,
         calendar: bool = True,
+        confidence_intervals: bool = False,
         learning_rate: float | Literal["auto"] = "auto",
         max_rounds: int = 10_000,
         max_bins: int | Literal["auto"] = "auto",
@@ -66,6 +67,7 @@ class CollaboostSurvival(DefaultEstimator):
         self.special_values = special_values
         self.cuts = cuts
         self.calendar = calendar
+        self.confidence_intervals = confidence_intervals
         self.learning_rate = learning_rate
         self.max_rounds = max_rounds
         self.max_bins = max_bins

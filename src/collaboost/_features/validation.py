@@ -51,9 +51,9 @@ def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owne
     if frame is not None and place_of is not None:
         used = [i for i, feature in enumerate(features) if feature.kind != "ignored"]
         require_columns([features[i].name for i in used], list(place_of))
-        frame = frame[:, [place_of[features[i].name] for i in used]]
+        n_rows, frame = len(frame), frame[:, [place_of[features[i].name] for i in used]]
         table = _with_exact_levels(read_frame(frame), frame, [features[i] for i in used])
-        return table if len(used) == len(features) else _spread(table, used, len(frame), features)
+        return table if len(used) == len(features) else _spread(table, used, n_rows, features)
     table = read_array(X) if frame is None else read_frame(frame)
     if table.values.shape[1] != len(features):
         raise ValueError(

@@ -16,6 +16,7 @@ Result = TypeVar("Result", covariant=True)
 Label: TypeAlias = str | int | float | bool
 # A loss's name and its parameters, as a model stores them.
 LossEntry: TypeAlias = dict[str, str | float | list[float]]
+SLOPE_LIMITS = 0.02, 50.0  # of a recalibration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +76,15 @@ class Calibration(NamedTuple):
     def apply(self, held_out: HeldOutScores) -> HeldOutScores:
         start, learnt = held_out.start + self.shift, self.slope * held_out.learnt
         return held_out._replace(start=start, learnt=learnt)
+
+
+def checked_slope(slope: float) -> float:
+    if not SLOPE_LIMITS[0] * 1.01 < slope < SLOPE_LIMITS[1] / 1.01:
+        raise ValueError(
+            "These rows cannot settle a slope: the model's scores say nothing about them, or part "
+            "them without error. Give more rows, or keep the slope."
+        )
+    return slope
 
 
 class Divergence(NamedTuple):
@@ -205,6 +215,14 @@ class Loss(ABC):
         """The loss with whatever it stores from the finished model's scores of training rows."""
         return self
 
+    def without_baseline(self) -> Self:
+        """For a model whose scores were changed."""
+        return self
+
+    @abstractmethod
+    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+        """As `calibrate`, with no prior: what fits the caller's rows best."""
+
     # Simplifying, on the engine's scale. By default, scores are matched by least squares.
 
     def soft_target(self, scores: Floats) -> Floats:
@@ -256,6 +274,14 @@ class Loss(ABC):
 
     @abstractmethod
     def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality: ...
+
+    def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
+        """Those of `measure`, whose curves may be slow."""
+        return self.measure(scores, target, weights)["metrics"]
+
+    def positive_index(self, positive: Label | None, subject: str) -> int:
+        """Which of two classes is the event. `subject` names what needs one, for an error."""
+        raise ValueError(f"{subject} needs a model of two classes.")
 
     @abstractmethod
     def write_outputs(self, writer: OutputWriter[Result]) -> Result: ...

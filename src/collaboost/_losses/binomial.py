@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Floats, Integers, Values
+from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Divergence, OutputWriter, Result
+from collaboost._losses.base import Divergence, Label, OutputWriter, Result
 from collaboost._losses.classification import TIE, LogLoss
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LinkName
+from collaboost._losses.metrics import Quality
+from collaboost._losses.two_class_figures import counts_by_score, decision_curve, separation
 from collaboost._messages import quoted
 
 
@@ -82,6 +84,18 @@ class BinomialLoss(LogLoss):
 
     def _rankings(self, scores: Floats, chances: Floats) -> Floats:
         return scores
+
+    def positive_index(self, positive: Label | None, subject: str) -> int:
+        if positive is not None and positive not in self.labels:
+            known = " and ".join(map(quoted, self.labels))
+            raise ValueError(f"The positive class {quoted(positive)} is neither of {known}.")
+        return 1 if positive is None else self.labels.index(positive)
+
+    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
+        quality = super().measure(scores, target, weights)
+        counts = counts_by_score(scores[:, 0], target.astype(float), weights)
+        quality["metrics"] |= separation(counts)
+        return quality | {"decision": decision_curve(counts)}
 
     def write_outputs(self, writer: OutputWriter[Result]) -> Result:
         return writer.two_classes(self.classes)

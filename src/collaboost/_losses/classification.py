@@ -9,6 +9,7 @@ import numpy as np
 from collaboost._arrays import Floats, Integers, Target, Values
 from collaboost._features.target import indices_among
 from collaboost._losses.base import (
+    SLOPE_LIMITS,
     Calibration,
     HeldOutScores,
     Label,
@@ -16,6 +17,7 @@ from collaboost._losses.base import (
     LossFields,
     Scaling,
     ScoredRows,
+    checked_slope,
 )
 from collaboost._losses.metrics import Quality, calibration_curve, roc_curve
 from collaboost._messages import listed, quoted, shortened
@@ -24,7 +26,7 @@ from collaboost._messages import listed, quoted, shortened
 TIE = 1e-12
 # The slope has a normal prior about 1 with this precision, so few rows leave it alone.
 SLOPE_PRECISION, SLOPES = 50.0, (0.5, 2.0)
-CALIBRATION_STEPS = 5
+CALIBRATION_STEPS, MOST_STEPS = 5, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +72,32 @@ class LogLoss(Loss):
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         """Stopping early leaves scores too timid. Newton's method finds the slope to mend that."""
-        found, n_outputs, learnt = super().calibrate(held_out), self.n_outputs, held_out.learnt
         # A class with no scored row would be calibrated out of existence.
         if len(np.unique(held_out.target)) < len(self.classes):
-            return found
+            return super().calibrate(held_out)
+        prior = np.append(SLOPE_PRECISION, np.ones(self.n_outputs))
+        return self._calibration(held_out, prior, SLOPES, CALIBRATION_STEPS)
+
+    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+        for absent in np.setdiff1d(np.arange(len(self.classes)), rows.target):
+            raise ValueError(
+                f"No row is of class {quoted(self.labels[absent])}, so none can be fitted."
+            )
+        prior = np.append(1e30 if keep_slope else 1e-8, np.full(self.n_outputs, 1e-8))
+        found = self._calibration(rows, prior, (1, 1) if keep_slope else SLOPE_LIMITS, MOST_STEPS)
+        is_parted = (self.likeliest(found.apply(rows).scores) == rows.target).all()
+        checked_slope(np.inf if is_parted and not keep_slope else found.slope)
+        return found
+
+    def _calibration(
+        self, held_out: HeldOutScores, prior: Floats, slopes: tuple[float, float], n_steps: int
+    ) -> Calibration:
+        """`prior` has the precisions of the slope about 1, and of the shifts about 0."""
+        n_outputs, learnt = self.n_outputs, held_out.learnt
+        found = Calibration(1.0, np.zeros(n_outputs))
         weights = held_out.weights[:, None]
         truth = held_out.target[:, None] == np.arange(len(self.classes))[-n_outputs:]
-        prior = np.append(SLOPE_PRECISION, np.ones(n_outputs))
-        for _ in range(CALIBRATION_STEPS):
+        for _ in range(n_steps):
             chances = self.probabilities(found.apply(held_out).scores)[:, -n_outputs:]
             errors, weighted = weights * (truth - chances), weights * chances
             by_slope = weighted * (learnt - (chances * learnt).sum(axis=1, keepdims=True))
@@ -88,8 +108,10 @@ class LogLoss(Loss):
             negative_gradient -= prior * np.append(found.slope - 1, found.shift)
             step = np.linalg.solve(hessian, negative_gradient)
             step /= max(1.0, np.abs(step).max())
-            slope = float(np.clip(found.slope + step[0], *SLOPES))
+            slope = float(np.clip(found.slope + step[0], *slopes))
             found = Calibration(slope, found.shift + step[1:])
+            if np.abs(step).max() < 1e-10:
+                break
         return found
 
     def soft_target(self, scores: Floats) -> Floats:

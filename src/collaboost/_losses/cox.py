@@ -16,6 +16,7 @@ from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._features.survival_target import survival_records
 from collaboost._losses.base import (
+    SLOPE_LIMITS,
     Calibration,
     Divergence,
     HeldOutScores,
@@ -26,6 +27,7 @@ from collaboost._losses.base import (
     Result,
     Scaling,
     ScoredRows,
+    checked_slope,
 )
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import IDENTITY, LinkName
@@ -124,6 +126,24 @@ class CoxLoss(Loss):
         best = np.argmax(fits - SLOPE_PRIOR * (SLOPES - 1) ** 2 / 2)
         return Calibration(float(SLOPES[best]), np.zeros(1))
 
+    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+        from scipy.optimize import minimize_scalar
+
+        sets = RiskSets(rows.target, rows.weights)
+        if not sets.events.any():
+            raise ValueError("Every row is censored, and a baseline needs some events.")
+        if keep_slope:
+            return Calibration(1.0, np.zeros(1))
+
+        def loss(log_slope: float) -> float:
+            return -sets.log_likelihood((rows.start + np.exp(log_slope) * rows.learnt)[:, 0])
+
+        best = minimize_scalar(loss, bounds=np.log(SLOPE_LIMITS), options={"xatol": 1e-8}).x
+        return Calibration(checked_slope(float(np.exp(best))), np.zeros(1))
+
+    def without_baseline(self) -> Self:
+        return replace(self, times=np.empty(0), hazards=np.empty(0), last_time=0.0)
+
     def with_baseline(self, training_rows: Callable[[], HeldOutScores]) -> Self:
         rows = training_rows()
         sets = RiskSets(rows.target, rows.weights)
@@ -148,6 +168,10 @@ class CoxLoss(Loss):
         return scores[:, 0]
 
     def survival(self, scores: Floats, times: ArrayLike) -> Floats:
+        if len(self.times) == 0:
+            raise ValueError(
+                "An edit cleared the model's baseline. Recalibrate it on labelled rows."
+            )
         wanted = np.atleast_1d(times)
         if wanted.dtype.kind not in "fiu" or wanted.ndim != 1 or not (wanted >= 0).all():
             raise ValueError("times must be a list of numbers of 0 or more.")
@@ -161,14 +185,17 @@ class CoxLoss(Loss):
     def _hazard_at(self, times: Floats) -> Floats:
         return np.append(0.0, self.hazards)[np.searchsorted(self.times, times, side="right")]
 
-    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
+    def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
         concordance = RiskSets(target, weights).concordance(scores[:, 0])
+        return {} if concordance is None else {"concordance": concordance}
+
+    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
         edges = np.quantile(scores[:, 0], np.arange(1, RISK_GROUPS) / RISK_GROUPS)
         group = np.where(weights > 0, np.searchsorted(edges, scores[:, 0]), -1)
-        groups = (group == each for each in np.unique(group[group >= 0]))
+        groups = (group == each for each in np.unique(group[group >= 0]) if len(self.times))
         return {
             "rows": len(target),
-            "metrics": {} if concordance is None else {"concordance": concordance},
+            "metrics": self.metrics(scores, target, weights),
             "calibration": [],
             "survival": [self._curve(scores[own], target[own], weights[own]) for own in groups],
         }

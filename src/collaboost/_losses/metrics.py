@@ -22,6 +22,12 @@ METRIC_NAMES = {
     "pinball_skill": "its fall from a constant's",
     "concordance": "concordance",
     "gini": "Gini",
+    "ks": "KS",
+    "brier": "Brier score",
+    "calibration_slope": "calibration slope",
+    "calibration_intercept": "calibration intercept",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
     "share_below": "share at or below",
 }
 
@@ -44,6 +50,19 @@ class SurvivalCurve(TypedDict):
     observed: list[float]  # Kaplan and Meier's estimate
 
 
+class DecisionCurve(TypedDict):
+    thresholds: list[float]
+    net_benefit: list[float]
+    net_benefit_of_all: list[float]  # of acting on every row
+
+
+class Decile(TypedDict):
+    share: float  # of the rows' weight
+    predicted: float
+    observed: float
+    cumulative_share: float | None  # of all events or of the target's total, down to here
+
+
 class Quality(TypedDict):
     rows: int
     metrics: dict[str, float]
@@ -52,6 +71,12 @@ class Quality(TypedDict):
     survival: NotRequired[list[SurvivalCurve]]  # by risk group, the lowest first
     lift: NotRequired[CalibrationCurve]
     roc: NotRequired[list[RocCurve | None]]
+    decision: NotRequired[DecisionCurve]
+    deciles: NotRequired[list[Decile]]
+    positive: NotRequired[str]  # the class that is an event
+    threshold: NotRequired[float]
+    intervals: NotRequired[dict[str, list[float]]]  # by metric, the ends of its 95% interval
+    subgroups: NotRequired[dict[str, "Quality"]]
 
 
 def roc_curve(scores: Floats, is_positive: Booleans, weights: Floats) -> RocCurve | None:
@@ -90,13 +115,18 @@ def calibration_curve(
     }
 
 
+def exposure_gini(predicted: Floats, rates: Target, exposures: Floats) -> dict[str, float]:
+    """Twice the area between the diagonal and the share of the target that falls in each share of
+    the exposure, from the lowest prediction up."""
+    amounts = rates * exposures
+    if not amounts.any() or amounts.min() < 0:
+        return {}
+    rank = np.unique(predicted, return_inverse=True)[1]
+    across, up = (np.append(0, np.cumsum(np.bincount(rank, w))) for w in (exposures, amounts))
+    return {"gini": float(1 - 2 * np.trapezoid(up / up[-1], across / across[-1]))}
+
+
 def with_lift(quality: Quality, predicted: Floats, rates: Target, exposures: Floats) -> Quality:
-    """Gini is twice the area between the diagonal and the share of the target that falls in each
-    share of the exposure, from the lowest prediction up."""
-    metrics, amounts = dict(quality["metrics"]), rates * exposures
-    if amounts.any() and amounts.min() >= 0:
-        rank = np.unique(predicted, return_inverse=True)[1]
-        across, up = (np.append(0, np.cumsum(np.bincount(rank, w))) for w in (exposures, amounts))
-        metrics["gini"] = float(1 - 2 * np.trapezoid(up / up[-1], across / across[-1]))
+    metrics = quality["metrics"] | exposure_gini(predicted, rates, exposures)
     lift = calibration_curve(predicted, rates, exposures, by_weight=True)
     return quality | {"metrics": metrics, "lift": lift}

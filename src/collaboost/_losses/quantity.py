@@ -10,6 +10,7 @@ import numpy as np
 from collaboost._arrays import Floats, Target, Values
 from collaboost._features.target import as_quantity
 from collaboost._losses.base import (
+    Calibration,
     HeldOutScores,
     Loss,
     LossFields,
@@ -17,6 +18,7 @@ from collaboost._losses.base import (
     Result,
     Scaling,
     ScoredRows,
+    checked_slope,
 )
 from collaboost._losses.links import IDENTITY, LOG, Link, LinkName
 from collaboost._losses.metrics import Quality, calibration_curve
@@ -54,7 +56,41 @@ class RegressionLoss(Loss):
         """Those beside the usual three."""
         return {}
 
+    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+        """The search is on the engine's scale, where the intercept is about as uncertain as the
+        slope. The total or the quantile is then matched, as after training."""
+        from scipy.optimize import minimize
+
+        if (is_wrong := self.is_out_of_range(rows.target)).any():
+            raise ValueError(f"{self.target_rule}, and {int(is_wrong.sum()):,} rows break that.")
+        scaling = self.scaling(rows.target, rows.weights, rows.scores)
+        target, start = self.to_engine(scaling, rows.target, rows.scores)
+        learnt = rows.learnt - np.average(rows.learnt, weights=rows.weights, axis=0)
+
+        def mean_loss(point: Floats) -> float:
+            moved = point[0] + (0 if keep_slope else point[1]) * learnt / scaling.scale
+            return float(np.average(self.deviance(start + moved, target), weights=rows.weights))
+
+        first = np.vstack([np.zeros(2), 0.1 * np.eye(2)])
+        options = {"initial_simplex": first, "xatol": 1e-8, "fatol": 1e-12}
+        move, steeper = minimize(mean_loss, first[0], method="Nelder-Mead", options=options).x
+        slope = 1.0 if keep_slope else checked_slope(1 + float(steeper))
+        shift = scaling.intercept + scaling.scale * move - (slope - 1) * (rows.learnt - learnt)[0]
+        moved = Calibration(slope, shift).apply(rows)
+
+        def total_ratio() -> float:
+            return float(rows.weights @ rows.target / (rows.weights @ self.predict(moved.scores)))
+
+        return Calibration(slope, shift + self.last_shift(moved, total_ratio))
+
     def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
+        return {
+            "rows": len(target),
+            "metrics": self.metrics(scores, target, weights),
+            "calibration": [calibration_curve(self.predict(scores), target, weights)],
+        }
+
+    def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
         def mean(values: Target) -> float:
             return float(np.average(values, weights=weights))
 
@@ -63,11 +99,7 @@ class RegressionLoss(Loss):
         metrics = {"rmse": squared**0.5, "mae": mean(np.abs(predicted - target))}
         if variance > 0:
             metrics["r2"] = 1 - squared / variance
-        return {
-            "rows": len(target),
-            "metrics": metrics | self.own_metrics(predicted, target, weights),
-            "calibration": [calibration_curve(predicted, target, weights)],
-        }
+        return metrics | self.own_metrics(predicted, target, weights)
 
     def write_outputs(self, writer: OutputWriter[Result]) -> Result:
         return writer.quantity(self.link)

@@ -8,13 +8,12 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
 from collaboost._features.calendar import with_calendar
-from collaboost._features.exposure import as_rates, checked_exposures
+from collaboost._features.exposure import checked_exposures
 from collaboost._features.feature import Feature
-from collaboost._features.target import check_offset, scaled_to_mean_one
+from collaboost._features.target import check_offset, relative_weights, scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import Loss, LossEntry
 from collaboost._losses.links import LinkName
-from collaboost._losses.metrics import Quality, with_lift
 from collaboost._losses.registry import find_loss
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.intervals import Intervals
@@ -92,6 +91,17 @@ class ModelCore:
     def _exposures(self, rows: Input) -> Floats:
         return checked_exposures(rows.values[:, self._exposure_index], str(self.exposure))
 
+    def _row_weights(self, rows: Input, sample_weight: ArrayLike | None) -> Floats:
+        """As in training, they include any exposure."""
+        if len(rows.values) == 0:
+            raise ValueError("X has no rows.")
+        weights = relative_weights(sample_weight, len(rows.values))
+        return (
+            weights
+            if self.exposure is None
+            else scaled_to_mean_one(weights * self._exposures(rows))
+        )
+
     def _predictions(self, rows: Input, scores: Floats, threshold: float | None = None) -> Values:
         if threshold is not None:
             return self._loss.predict_above(scores, threshold)
@@ -103,7 +113,7 @@ class ModelCore:
         if self.intervals is None:
             raise ValueError(
                 "The model has no prediction intervals. Train a regression with "
-                "prediction_intervals=True, or --prediction-intervals."
+                "prediction_intervals=True, or --prediction-intervals. An edit clears them."
             )
         return self.intervals
 
@@ -117,16 +127,6 @@ class ModelCore:
         spreads = np.exp(self._spread_scorer.scores(rows, None, n_jobs))
         found = self._predictions(rows, scores)[:, None] + spreads * ends
         return np.asarray(found if floor is None else np.maximum(found, floor))
-
-    def _measure(self, rows: Input, scores: Floats, y: Values, weights: Floats) -> Quality:
-        if self.exposure is None:
-            return self._loss.measure(scores, self._loss.encode(y), weights)
-        rates, weights = as_rates(y, weights, self._exposures(rows))
-        if not (kept := weights > 0).any():
-            raise ValueError("No row has any exposure.")
-        scores, rates, weights = scores[kept], rates[kept], scaled_to_mean_one(weights[kept])
-        quality = self._loss.measure(scores, rates, weights)
-        return with_lift(quality, self._loss.predict(scores), rates, weights)
 
     def _contributions(self, rows: Input, strict: bool | None) -> Floats:
         """Rows × terms × outputs."""

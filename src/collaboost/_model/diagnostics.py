@@ -1,10 +1,14 @@
 """The shape of a model's `info` and `diagnostics`, which the report relies on."""
 
+from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
+from collaboost._features.feature import Feature
+from collaboost._losses.base import Loss
 from collaboost._losses.metrics import Quality
+from collaboost._model.distributions import Distributions, check_distributions
 
 
 class ModelInfo(TypedDict, total=False):
@@ -14,6 +18,8 @@ class ModelInfo(TypedDict, total=False):
     thresholds: str
     block_rows: int
     weights: Literal["counts"]
+    base_rate: float  # the share of the second of two classes that the probabilities assume
+    edits: list[str]  # a sentence or two for each, the first first
     # From the command line: the columns' roles, and how the file was read.
     target: str
     event: str
@@ -48,24 +54,34 @@ class Diagnostics(TypedDict, total=False):
     sizes: SizeCurve
     out_of_bag: Quality
     validation: Quality
+    distributions: Distributions
+    warnings: list[str]  # those of training
 
 
 INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["estimator", "target", "event", "offset_column"], str),
-    **dict.fromkeys(["missing", "not_missing", "respelled"], list),
+    **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
     **dict.fromkeys(["units", "date_orders"], dict),
     "rows": int,
 }
 
 
-def check_notes(info: ModelInfo, diagnostics: Diagnostics, n_classes: int) -> None:
+def check_notes(
+    info: ModelInfo, diagnostics: Diagnostics, features: Sequence[Feature], loss: Loss
+) -> None:
     """Whether what a file held has these shapes. Unknown entries are left alone."""
+    n_classes = len(loss.labels)
     for key, kind in INFO_TYPES.items():
         value = info.get(key, kind())
         items = value.values() if type(value) is dict else value if type(value) is list else ()
         if type(value) is not kind or any(type(item) is not str for item in items):
             raise ValueError(f"the {key} in its info has the wrong type")
+    if type(rate := info.get("base_rate", 0.5)) is not float or not 0 < rate < 1:
+        raise ValueError("the base_rate in its info is wrong")
     try:
+        " ".join(list.copy(diagnostics.get("warnings", [])))
+        if "distributions" in diagnostics:
+            check_distributions(diagnostics["distributions"], features, loss.n_outputs)
         for curve in diagnostics.get("curves", []):
             _check_curve(curve)
         if "sizes" in diagnostics:
@@ -113,6 +129,8 @@ def _check_quality(quality: Quality, n_classes: int) -> None:
         _lists(curve["predicted"], curve["observed"], curve["weight"])
     for group in list.copy(quality.get("survival", [])):
         _lists(group["times"], group["predicted"], group["observed"])
+    if (decision := quality.get("decision")) is not None:
+        _lists(decision["thresholds"], decision["net_benefit"], decision["net_benefit_of_all"])
     if not n_classes:
         return
     if _lists(quality["confusion"], n_axes=2) != (n_classes, n_classes):

@@ -1,7 +1,7 @@
 """`AdditiveModel`, the result of every fit."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self, SupportsIndex
 
@@ -10,21 +10,24 @@ from numpy.typing import ArrayLike
 from collaboost import _pickles
 from collaboost._arrays import Floats, Values
 from collaboost._features.table import TableLike
-from collaboost._features.target import (
-    check_target,
-    relative_weights,
-)
 from collaboost._files import replacing
+from collaboost._losses.base import Label
 from collaboost._losses.metrics import Quality
+from collaboost._model import edits
 from collaboost._model.core import ModelCore
+from collaboost._model.evaluation import Wanted, evaluate, labelled, rows_by_subgroup
+from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.json_values import Json
 from collaboost._model.export.text import model_text
+from collaboost._warnings import warn
 
 if TYPE_CHECKING:
     import onnx
     import polars as pl
+
+    from collaboost._model.scorecard import Scorecard
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -171,19 +174,40 @@ class AdditiveModel(ModelCore):
         """
         return drop_lone_output(self._contributions(self._scorer.read(X), strict))
 
+    def explain_interval(
+        self, X: TableLike, level: float = 0.95, *, strict: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The low and the high ends of confidence intervals, each shaped like `explain`.
+
+        An interval is for the true effect at the row's own value, among models with these terms.
+        The model must have been trained with ``confidence_intervals=True``.
+        """
+        low, high = contribution_ends(self, self._scorer.read(X), level, strict)
+        return drop_lone_output(low), drop_lone_output(high)
+
     def reasons(
-        self, X: TableLike, *, count: int = 3, offset: ArrayLike | None = None, strict: bool = False
+        self,
+        X: TableLike,
+        *,
+        count: int = 3,
+        direction: Literal["up", "down"] | None = None,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
     ) -> "pl.DataFrame":
         """Each row's largest contributions, as a polars frame.
 
         ``reason_1`` names the term, ``reason_1_value`` gives the row's value in it, and
         ``reason_1_effect`` the contribution; with three or more classes, to the predicted one.
         Under a log link, ``reason_1_factor`` is its exponential.
+
+        A `direction` keeps only the terms that raise the score, or only those that lower it, so a
+        row may have fewer than `count`. With two classes, "up" is toward the second.
+        ``reason_1_text`` then says it in words, such as "age is 23 (up to 25)".
         """
         from collaboost._model.reasons import top_reasons
 
         rows = self._scorer.read(X)
-        return top_reasons(self, rows, self._scores(rows, offset, strict, None), count)
+        return top_reasons(self, rows, self._scores(rows, offset, strict, None), count, direction)
 
     def evaluate(
         self,
@@ -193,20 +217,127 @@ class AdditiveModel(ModelCore):
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         strict: bool = False,
+        threshold: float | None = None,
+        positive: Label | None = None,
+        by: str | ArrayLike | None = None,
+        n_bootstraps: int | Literal["auto"] = 0,
     ) -> Quality:
         """Quality on labelled rows, laid out like ``diagnostics["out_of_bag"]``.
 
-        ``"metrics"`` has accuracy, log_loss and auc, or rmse, mae and r2. The other entries
-        hold the confusion matrix and the points of the ROC and calibration curves.
+        ``"metrics"`` has the figures by name, and ``"deciles"`` a table by the prediction.
+        The other entries hold the confusion matrix and the points of curves.
+
+        Parameters
+        ----------
+        threshold : float, default=0.5
+            For sensitivity and specificity, a row is flagged if its probability is above this.
+        positive : label, optional
+            Which of two classes is the event. By default it is the second.
+        by : str or array-like, optional
+            A column of X, or a value for each row. ``"subgroups"`` then has the quality for each.
+        n_bootstraps : int or "auto", default=0
+            Resample the rows this often, for the metrics' 95% ``"intervals"``. "auto" is 1,000,
+            and falls to 200 on large tables.
         """
         rows = self._scorer.read(X)
-        scores = self._scores(rows, offset, strict, None)
-        if len(scores) == 0:
-            raise ValueError("X has no rows.")
-        weights = relative_weights(sample_weight, len(scores))
-        return self._measure(
-            rows, scores, check_target(self._loss.read_target(y), len(scores)), weights
-        )
+        found = labelled(self, rows, self._scores(rows, offset, strict, None), y, sample_weight)
+        subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
+        return evaluate(self, found, Wanted(threshold, positive, n_bootstraps), subgroups)
+
+    def drift(self, X: TableLike, *, sample_weight: ArrayLike | None = None) -> "pl.DataFrame":
+        """How far rows, which need no labels, are from the training rows, as a polars frame.
+
+        ``feature`` names each column, each other term, and last the ``"(score)"``. ``psi`` is its
+        population stability index, and ``score_shift`` is how far its term moved the mean score.
+        ``kind`` is "column", "pair", "date" or "score".
+        """
+        from collaboost._model.drift import drift_table
+
+        rows = self._scorer.read(X)
+        return drift_table(self, rows, self._row_weights(rows, sample_weight))
+
+    def drop_terms(self, names: str | Iterable[str]) -> Self:
+        """A new model without these terms. The others stay as they are, so `recalibrate` it."""
+        return edits.drop_terms(self, names)
+
+    def set_cells(
+        self, term: str, values: edits.ByCell | None = None, *, factors: edits.ByCell | None = None
+    ) -> Self:
+        """A new model in which some cells of a term have other values.
+
+        A cell is named as the model prints it, or as `to_frame` does: by two texts for a pair.
+        `values` are on the scale of the score. Under a log link, `factors` may be given instead.
+        """
+        return edits.set_cells(self, term, values, factors)
+
+    def make_monotone(self, term: str, direction: int = 1) -> Self:
+        """A new model with the nearest curve for a term that only rises (1) or only falls (-1)."""
+        return edits.make_monotone(self, term, direction)
+
+    def import_table(self, path: str | os.PathLike[str]) -> Self:
+        """A new model with the values in a table that `to_csv` wrote and a person changed."""
+        from collaboost._model.export.edited_table import import_table
+        from collaboost.io._options import ReadOptions
+
+        return import_table(self, path, ReadOptions(), warn)
+
+    def recalibrate(
+        self,
+        X: TableLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        base_rate: float | None = None,
+        positive: Label | None = None,
+        keep_slope: bool = False,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
+        """A new model that puts rows in the same order, with predictions of the right size.
+
+        Given `X` and `y`, all terms are multiplied by one number, and the intercept is moved, to
+        fit those rows. `keep_slope` leaves the terms alone. A survival model gets a new baseline.
+
+        A `base_rate` is the share of the `positive` class, by default the second of two, where the
+        model will be used. It corrects for training on a sample with another share. Given `X`
+        without `y`, the mean probability of those rows becomes the base rate.
+        """
+        from collaboost._model import recalibration
+
+        if (X is None and y is not None) or (y is None and base_rate is None):
+            raise ValueError("recalibrate needs X and y, or a base_rate.")
+        model, unlabelled = self, None
+        if X is not None:
+            rows = self._scorer.read(X)
+            scores, weights = (
+                self._scores(rows, offset, False, None),
+                self._row_weights(rows, sample_weight),
+            )
+            unlabelled = (scores, weights) if y is None else None
+            if y is not None:
+                found = labelled(self, rows, scores, y, sample_weight)
+                offset_free = self._scorer.scores(rows, None, None)[found.numbers]
+                model = recalibration.to_labelled_rows(self, found, offset_free, keep_slope)
+        if base_rate is None:
+            return model
+        return recalibration.to_base_rate(model, base_rate, positive, unlabelled)
+
+    def to_scorecard(
+        self,
+        points: float = 600,
+        odds: float = 20,
+        pdo: float = 20,
+        *,
+        positive: Label | None = None,
+    ) -> "Scorecard":
+        """A model of two classes in whole points.
+
+        A row gets `points` where the first class is `odds` times as likely as the second, and
+        `pdo` more each time that those odds double. If the event, such as a default, is the first
+        class, name it as `positive`. A negative `pdo` makes points rise with the risk.
+        """
+        from collaboost._model.scorecard import Scorecard
+
+        return Scorecard(self, points=points, odds=odds, pdo=pdo, positive=positive)
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""

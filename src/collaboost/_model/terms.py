@@ -1,7 +1,7 @@
 """`Term`: one lookup table of an additive model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,21 +9,23 @@ import numpy as np
 from collaboost._arrays import Floats, read_only
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis
+from collaboost._model.confidence import USUAL_LEVEL, Confidence
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
     """A table over one or two axes, which cannot be changed.
 
-    `values` has a dimension for each axis, then one for the model's outputs. `counts` (training
-    weight in each cell) and `disagreement` (the standard deviation of the members' values) are
+    `values` has a dimension for each axis, then one for the model's outputs. The rest are
     diagnostics, and may be absent.
     """
 
     axes: tuple[Axis, ...]
     values: Floats
-    counts: Floats | None = None
-    disagreement: Floats | None = None
+    counts: Floats | None = None  # the training weight in each cell
+    disagreement: Floats | None = None  # the standard deviation of the members' values
+    event_rates: Floats | None = None  # in each cell, the share of the second of two classes
+    confidence: Confidence | None = None
 
     def __post_init__(self) -> None:
         freeze_tables(self)
@@ -35,6 +37,19 @@ class Term:
     @property
     def importance(self) -> float:
         return mean_absolute(self.values, self.counts)
+
+    @property
+    def mean(self) -> Floats:
+        """By output, over the training rows. Training centres a term, but an edit does not."""
+        if self.counts is None:
+            return np.zeros(self.values.shape[-1])
+        by_cell = self.values.reshape(self.counts.size, -1)
+        return np.asarray(self.counts.ravel() @ by_cell / self.counts.sum())
+
+    @cached_property
+    def cell_intervals(self) -> tuple[Floats, Floats] | None:
+        """The ends of the 95% confidence intervals of `values`."""
+        return self.confidence and self.confidence.by_cell.ends(self.values, USUAL_LEVEL)
 
     @cached_property
     def n_cells(self) -> int:
@@ -63,3 +78,21 @@ def padded(table: Floats, sizes: Sequence[int]) -> Floats:
     larger = np.zeros([*sizes, *table.shape[len(sizes) :]])
     larger[tuple(map(slice, table.shape))] = table
     return larger
+
+
+def without_unused_calendar(
+    features: Sequence[Feature], *models: Sequence[Term]
+) -> tuple[tuple[Feature, ...], list[list[Term]]]:
+    """The columns and the calendar features that have a term, and the terms renumbered to match."""
+    used = {index for terms in models for term in terms for index in term.features}
+    kept = [i for i, feature in enumerate(features) if feature.calendar is None or i in used]
+    number_of = {index: number for number, index in enumerate(kept)}
+
+    def renumbered(term: Term) -> Term:
+        if all(number_of[index] == index for index in term.features):
+            return term
+        return replace(
+            term, axes=tuple(replace(a, feature=number_of[a.feature]) for a in term.axes)
+        )
+
+    return tuple(features[i] for i in kept), [list(map(renumbered, terms)) for terms in models]

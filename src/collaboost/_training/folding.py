@@ -56,21 +56,3 @@ def features_of(
             feature = replace(feature, cuts=np.empty(0), counts=own if index in grouped else None)
         features.append(feature)
     return tuple(features)
-
-
-def without_unused_calendar(
-    features: Sequence[Feature], *models: Sequence[Term]
-) -> tuple[tuple[Feature, ...], list[list[Term]]]:
-    """The columns and the calendar features that have a term, and the terms renumbered to match."""
-    used = {index for terms in models for term in terms for index in term.features}
-    kept = [i for i, feature in enumerate(features) if feature.calendar is None or i in used]
-    number_of = {index: number for number, index in enumerate(kept)}
-
-    def renumbered(term: Term) -> Term:
-        if all(number_of[index] == index for index in term.features):
-            return term
-        return replace(
-            term, axes=tuple(replace(a, feature=number_of[a.feature]) for a in term.axes)
-        )
-
-    return tuple(features[i] for i in kept), [list(map(renumbered, terms)) for terms in models]

@@ -97,12 +97,13 @@ def fit_partitions(
     spec = estimator._data_spec()
     if spec.read_target is not None:
         parts = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(parts)]
-    inferred = infer_on_cluster(cluster, parts, spec)
-    loss = spec.make_loss(inferred.summary.labels)
-    on_labels(loss.labels)
-    dataset = bin_partitions(cluster, parts, inferred, spec, loss, block_rows)
-    with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
-        estimator._train(dataset, given, report)
+    with estimator._keeping_warnings():
+        inferred = infer_on_cluster(cluster, parts, spec)
+        loss = spec.make_loss(inferred.summary.labels)
+        on_labels(loss.labels)
+        dataset = bin_partitions(cluster, parts, inferred, spec, loss, block_rows)
+        with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
+            estimator._train(dataset, given, report)
     if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.
         estimator.model_.info["block_rows"] = block_rows
 

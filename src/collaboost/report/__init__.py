@@ -8,6 +8,7 @@ from collaboost.report._page import write_report
 from collaboost.report._quality import (
     plot_calibration,
     plot_confusion,
+    plot_decision_curve,
     plot_learning_curve,
     plot_lift,
     plot_roc,
@@ -19,6 +20,7 @@ from collaboost.report._terms import plot_term
 __all__ = [
     "plot_calibration",
     "plot_confusion",
+    "plot_decision_curve",
     "plot_explanation",
     "plot_importances",
     "plot_learning_curve",

@@ -4,9 +4,9 @@ import base64
 import io
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jinja2
 import matplotlib
@@ -18,8 +18,15 @@ from collaboost._arrays import Floats
 from collaboost._features.feature import describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
-from collaboost._losses.metrics import METRIC_NAMES, Quality
+from collaboost._losses.base import Label
+from collaboost._losses.metrics import Quality
+from collaboost._messages import counted
+from collaboost._model.evaluation import Wanted
+from collaboost._model.export import quality_text
 from collaboost._model.export.text import (
+    class_name,
+    has_intervals,
+    how_terms_combine,
     is_small,
     per_exposure,
     share_text,
@@ -29,10 +36,14 @@ from collaboost._model.export.text import (
 )
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
+from collaboost._warnings import recording
+from collaboost.report import _summary as summary
+from collaboost.report._cells import MOST_LEVELS
 from collaboost.report._contributions import draw_explanation, plot_importances
 from collaboost.report._quality import (
     plot_calibration,
     plot_confusion,
+    plot_decision_curve,
     plot_learning_curve,
     plot_lift,
     plot_roc,
@@ -40,13 +51,16 @@ from collaboost.report._quality import (
     plot_survival,
 )
 from collaboost.report._style import SIZE, new_axes
-from collaboost.report._terms import MOST_LEVELS, plot_term
+from collaboost.report._terms import plot_term
 
 LONGEST_TABLE = 1000
 SMALL = (3.8, 3.2)
+COVERAGE = 0.9
+SUBGROUP_PLOTS, MOST_SUBGROUPS_DRAWN = ("calibration", "decision", "survival"), 8
 QUALITY_PLOTS = (
     ("roc", "ROC curve", plot_roc),
     ("calibration", "Calibration", plot_calibration),
+    ("decision", "Decision curve", plot_decision_curve),
     ("survival", "Survival by risk group", plot_survival),
     ("lift", "Lift", plot_lift),
     ("confusion", "Confusion", plot_confusion),
@@ -60,6 +74,8 @@ class NewRows(NamedTuple):
     offset: ArrayLike | None
     chosen: Sequence[int] | None  # the rows to explain
     numbers: Sequence[int] = ()  # what a reader calls each row, if not its index
+    by: str | ArrayLike | None = None
+    by_name: str = ""
 
 
 def write_report(
@@ -72,6 +88,10 @@ def write_report(
     offset: ArrayLike | None = None,
     rows: Sequence[int] | None = None,
     max_terms: int = 60,
+    threshold: float | None = None,
+    positive: Label | None = None,
+    by: str | ArrayLike | None = None,
+    n_bootstraps: int | Literal["auto"] = "auto",
 ) -> None:
     """Write an HTML page about a model that works offline.
 
@@ -84,6 +104,8 @@ def write_report(
         Rows of `X` to explain, counted from 0. By default, a low, a middling and a high score.
     max_terms : int, default=60
         How many of the most important terms are drawn. The rest are listed.
+    threshold, positive, by, n_bootstraps
+        As for `AdditiveModel.evaluate`. They need `X` and `y`.
 
     Examples
     --------
@@ -93,8 +115,14 @@ def write_report(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_report(model, pathlib.Path(folder, "report.html"))
     """
-    new = None if X is None else NewRows(X, y, sample_weight, offset, rows)
-    write_page(model, path, new, new, max_terms)
+    new = (
+        None
+        if X is None
+        else NewRows(
+            X, y, sample_weight, offset, rows, by=by, by_name=by if isinstance(by, str) else ""
+        )
+    )
+    write_page(model, path, new, new, max_terms, Wanted(threshold, positive, n_bootstraps))
 
 
 def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
@@ -106,13 +134,74 @@ def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
         rows = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist())) if len(order) else []
     draw = partial(draw_explanation, model=model, rows=data, scores=scores)
     pictures = {row: _picture(partial(draw, row=row)) for row in rows}
-    return [(f"Row {new.numbers[row] if new.numbers else row}", pictures[row]) for row in rows]
+    headings = {row: f"Row {new.numbers[row] if new.numbers else row}" for row in rows}
+    if model.intervals is not None:
+        ends = model._interval(data, scores, COVERAGE, None)
+        for row in rows:
+            span = " to ".join(map(quality_text.number_text, ends[row]))
+            headings[row] += f", whose {COVERAGE:.0%} prediction interval is {span}"
+    return [(headings[row], pictures[row]) for row in rows]
 
 
-def _measure(model: AdditiveModel, new: NewRows | None) -> Quality | None:
+def _measure(model: AdditiveModel, new: NewRows | None, wanted: Wanted) -> Quality | None:
     if new is None or new.y is None or is_training_set(model, model._scorer.read(new.X)):
+        if (
+            wanted.threshold is not None
+            or wanted.positive is not None
+            or (new and new.by is not None)
+        ):
+            raise ValueError("A threshold, a positive class and subgroups need new labelled rows.")
         return None
-    return model.evaluate(new.X, new.y, sample_weight=new.weights, offset=new.offset)
+    return model.evaluate(
+        new.X, new.y, sample_weight=new.weights, offset=new.offset, by=new.by, **wanted._asdict()
+    )
+
+
+def _quality_plots(
+    model: AdditiveModel, quality: Quality, keys: Collection[str]
+) -> list[tuple[str, str]]:
+    return [
+        (title, _picture(partial(draw, model, quality), SMALL))
+        for key, title, draw in QUALITY_PLOTS
+        if key in keys and quality.get(key)
+    ]
+
+
+def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict[str, object]:
+    subgroups = quality.get("subgroups", {})
+    drawn = SUBGROUP_PLOTS if len(subgroups) <= MOST_SUBGROUPS_DRAWN else ()
+    return {
+        "headline": summary.headline_metrics(quality),
+        "sentences": summary.quality_sentences(model, quality),
+        "metric_rows": quality_text.metric_rows(quality),
+        "threshold_note": quality_text.threshold_note(model, quality),
+        "decile_rows": quality_text.decile_rows(model, quality),
+        "quality_plots": _quality_plots(model, quality, quality.keys()),
+        "subgroups": [
+            (
+                f"{by_name and f'{by_name} is '}{name} ({counted(own['rows'], 'row')})",
+                quality_text.metric_rows(own),
+                quality_text.decile_rows(model, own),
+                _quality_plots(model, own, drawn),
+            )
+            for name, own in subgroups.items()
+        ],
+    }
+
+
+def _doubts(
+    model: AdditiveModel, quality: Quality | None, new: NewRows | None, is_measured: bool
+) -> list[str]:
+    found = []
+    if new and new.y is not None and not is_measured:
+        found.append(
+            "The rows given are the training rows, whose scores flatter any model. They are not "
+            "used to measure quality."
+        )
+    if edits := model.info.get("edits"):
+        found.append(f"It had {counted(len(edits), 'edit')} after training, which Record lists.")
+    found += summary.doubts(model, quality, new and model._scorer.read(new.X))
+    return found + [f"In training: {each}" for each in model.diagnostics.get("warnings", ())]
 
 
 def write_page(
@@ -121,12 +210,15 @@ def write_page(
     new: NewRows | None,
     explained: NewRows | None,
     max_terms: int,
+    wanted: Wanted,
 ) -> None:
     if max_terms < 0:
         raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
-    new_quality = _measure(model, new)
+    with recording() as of_rows:
+        new_quality = _measure(model, new, wanted)
+        single_rows = explained and _explain_rows(model, explained)
     quality = new_quality or model.diagnostics.get("out_of_bag")
-    plots = [(title, draw) for key, title, draw in QUALITY_PLOTS if quality and quality.get(key)]
+    has_rates = any(term.event_rates is not None for term in model._terms)
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
     environment = jinja2.Environment(
@@ -137,9 +229,14 @@ def write_page(
         reading_hint=model._loss.reading_hint,
         quality=quality,
         is_new=new_quality is not None,
-        given_training_rows=new and new.y is not None and new_quality is None,
-        metric_names=METRIC_NAMES,
-        quality_plots=[(n, _picture(partial(f, model, quality), SMALL)) for n, f in plots],
+        **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
+        prediction=summary.prediction_text(model),
+        drivers=summary.main_drivers(model),
+        doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,
+        how_terms_combine=how_terms_combine(model),
+        has_intervals=has_intervals(model),
+        has_confidence=any(term.confidence for term in model._terms),
+        rate_name=has_rates and len(model._loss.labels) == 2 and f"Rate of {class_name(model, 1)}",
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
         sizes=model.diagnostics.get("sizes") and _picture(partial(plot_size_curve, model)),
@@ -160,7 +257,7 @@ def write_page(
             for term in ranked[:max_terms]
         ],
         listed=[(names[term], importances[term]) for term in ranked[max_terms:]],
-        explained=explained and _explain_rows(model, explained),
+        explained=single_rows,
         describe=describe_values,
         longest=LONGEST_TABLE,
     )

@@ -12,6 +12,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from collaboost._losses.metrics import Quality
 from collaboost._messages import counted, plot_text
+from collaboost._model.export.quality_text import event_name
 from collaboost._model.model import AdditiveModel
 from collaboost.report._style import (
     BLUE,
@@ -27,6 +28,7 @@ from collaboost.report._style import (
 )
 
 LACKING = {
+    "decision": "model without two classes",
     "lift": "model without exposure",
     "survival": "classifier or a regression",
     "calibration": "survival model",
@@ -91,6 +93,34 @@ def plot_calibration(
     else:
         legend(ax, handles, output_labels(model)[: len(curves)], "upper left")
         name_axes(ax, "Predicted probability", "Observed share")
+    return ax
+
+
+def plot_decision_curve(
+    model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the net benefit of acting on the rows above each threshold, on all, and on none.
+
+    The arguments are `plot_roc`'s.
+
+    Examples
+    --------
+    >>> from collaboost import GentleBoostClassifier
+    >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
+    >>> plot_decision_curve(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
+    'Net benefit'
+    """
+    quality, ax = _quality(model, quality, "decision"), new_axes(ax)
+    curve = quality["decision"]
+    thresholds, benefits = np.array([curve["thresholds"], curve["net_benefit"]])
+    handles = ax.plot(thresholds, benefits, color=BLUE)
+    handles += ax.plot(thresholds, curve["net_benefit_of_all"], color=RED, lw=1)
+    handles.append(ax.axhline(0, color=GREY, lw=0.6, ls="--"))
+    top = max(benefits.max(), 1e-3)
+    last = thresholds[benefits > 0.01 * top].max(initial=0.05)
+    ax.set(xlim=(0, min(1, 1.3 * last)), ylim=(-0.15 * top, 1.1 * top))
+    legend(ax, handles, ["act on flagged rows", "act on all", "act on none"], "upper right")
+    name_axes(ax, f"Threshold for {plot_text(event_name(model, quality))}", "Net benefit")
     return ax
 
 

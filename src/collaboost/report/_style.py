@@ -9,8 +9,10 @@ from matplotlib.axis import Axis
 from matplotlib.container import Container
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from collaboost._arrays import Floats
 from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
+from collaboost._model.terms import Term
 
 BLUE, RED, GREY, LIGHT = "#2166ac", "#b2182b", "#666666", "#d9d9d9"
 SIZE = (5.6, 3.7)
@@ -77,3 +79,15 @@ def label_as_factors(axis: Axis) -> None:
     locator = MaxNLocator(6, steps=[1, 2, 5, 10]) if high / low < 8 else LogLocator(subs=steps)
     factors = [factor for factor in locator.tick_values(low, high) if low <= factor <= high]
     axis.set_ticks(np.log(factors), [f"×{factor:g}" for factor in factors])
+
+
+def counts_of(term: Term) -> Floats:
+    return np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
+
+
+def whiskers(term: Term) -> Floats:
+    """How far each cell's whiskers go down and up."""
+    if term.cell_intervals is not None:
+        return np.nan_to_num(np.abs(np.array(term.cell_intervals) - term.values), posinf=0)
+    spread = np.zeros_like(term.values) if term.disagreement is None else term.disagreement
+    return np.array([spread, spread])

@@ -31,6 +31,7 @@ class TermLayout(NamedTuple):
     shapes: Integers  # terms × 2
     categorical: Booleans  # terms × 2
     n_special: Integers  # by term, of its first column
+    has_declared_cuts: Booleans  # Such a term joins a model only if there is room for all of them.
     signs: Integers
     least_leaves: Integers  # above 0 for a term that must stay
     full_values: Floats  # cells × outputs, in the full model
@@ -156,6 +157,7 @@ def _choose_leaves(
             n_leaves = fit_rectangles(sums, shape, categorical, lower, least, room + 1, new)
             n_leaves = join_the_rest(sums, price, least, room, new, n_leaves)
         else:
+            is_whole_or_out = layout.has_declared_cuts[term] and n_before == 0
             n_leaves = fit_segments(
                 sums,
                 layout.categorical[term, 0],
@@ -163,7 +165,7 @@ def _choose_leaves(
                 layout.signs[term],
                 layout.cut_costs[layout.starts[term] :],
                 price,
-                room,
+                len(leaves) if is_whole_or_out else room,
                 new,
             )
         gain = gain_of(sum_by_leaf(sums, new, n_leaves))
@@ -178,7 +180,7 @@ def _choose_leaves(
     is_flat = n_leaves < 2 or (
         is_pair and not varies_both_ways(sums, leaves, layout.shapes[term, 1])
     )
-    if least == 0 and (is_flat or gain <= price * n_leaves + fixed):
+    if least == 0 and (is_flat or n_leaves > room or gain <= price * n_leaves + fixed):
         for cell in range(len(leaves)):
             leaves[cell] = 0
         return 0, gain

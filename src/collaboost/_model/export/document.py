@@ -17,6 +17,7 @@ from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
+from collaboost._model.confidence import Confidence
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.export.feature_entries import (
@@ -34,7 +35,13 @@ from collaboost._model.export.json_values import (
     spell,
     typed,
 )
-from collaboost._model.export.term_entries import read_extras, read_version_1_term, term_phrase
+from collaboost._model.export.term_entries import (
+    read_estimate,
+    read_extras,
+    read_version_1_term,
+    term_phrase,
+    write_estimate,
+)
 from collaboost._model.intervals import LEVELS, Intervals
 from collaboost._model.term_views import cuts_in_use, views_of
 from collaboost._model.terms import Term
@@ -62,7 +69,7 @@ def to_document(model: ModelCore) -> Json:
         **({"intervals": _write_intervals(intervals, model.features)} if intervals else {}),
         "diagnostics": {
             **model.diagnostics,
-            "terms": list(map(_write_extras, model._terms)),
+            "terms": [_write_extras(term, model.features) for term in model._terms],
             "features": [None if f.counts is None else f.counts.tolist() for f in features],
         },
     }
@@ -102,9 +109,20 @@ def _write_axis(axis: Axis, feature: Feature) -> Json:
     return entry | {"cuts": spell(axis.cuts)}
 
 
-def _write_extras(term: Term) -> Json:
-    tables = {"counts": term.counts, "disagreement": term.disagreement}
-    return {name: table.tolist() for name, table in tables.items() if table is not None}
+def _write_extras(term: Term, features: Sequence[Feature]) -> Json:
+    tables = {
+        "counts": term.counts,
+        "disagreement": term.disagreement,
+        "event_rates": term.event_rates,
+    }
+    extras: Json = {name: table.tolist() for name, table in tables.items() if table is not None}
+    if (confidence := term.confidence) is not None:
+        extras["confidence"] = {
+            "axes": [_write_axis(axis, features[axis.feature]) for axis in confidence.axes],
+            "pointwise": write_estimate(confidence.pointwise),
+            "by_cell": write_estimate(confidence.by_cell),
+        }
+    return extras
 
 
 def from_document(document: Json, classes: Values | None, kind: type[Model]) -> Model:
@@ -180,4 +198,12 @@ def _read_term(entry: Json, extras: Json, features: Sequence[Feature], n_outputs
     values = numbers(entry["values"], f"the values {of}", len(axes) + 1)
     shape = (*(axis.n_cells for axis in axes), n_outputs)
     require(values.shape == shape, f"the table {of} has the wrong size")
-    return Term(axes, values, *read_extras(extras, shape, of))
+    term = Term(axes, values, *read_extras(extras, shape, of))
+    if "confidence" not in extras:
+        return term
+    stored = as_object(extras["confidence"], f"the confidence {of}")
+    finer = tuple(_read_axis(axis, features) for axis in list_of(stored["axes"], dict, "the axes"))
+    require(tuple(axis.feature for axis in finer) == term.features, f"the confidence {of} is wrong")
+    pointwise = read_estimate(stored["pointwise"], (*(a.n_cells for a in finer), n_outputs), of)
+    by_cell = read_estimate(stored["by_cell"], shape, of)
+    return replace(term, confidence=Confidence(finer, pointwise, by_cell))

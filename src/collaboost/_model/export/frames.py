@@ -33,7 +33,15 @@ def term_tables(model: ModelCore) -> pl.DataFrame:
     for term in model._terms:
         rows += _term_rows(term, model.features, outputs)
     frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    return frame.with_columns(factor=frame["value"].exp()) if model._loss.factor_name else frame
+    if model._loss.factor_name:
+        frame = frame.with_columns(factor=frame["value"].exp())
+    ends = [term.cell_intervals for term in model._terms]
+    if ends and all(each is not None for each in ends):
+        of_intercept = np.full(len(outputs), np.nan)
+        for side, name in enumerate(["low", "high"]):
+            values = np.concatenate([of_intercept, *(each[side].ravel() for each in ends if each)])
+            frame = frame.with_columns(pl.Series(name, values).fill_nan(None))
+    return frame
 
 
 def _term_rows(

@@ -69,7 +69,7 @@ def read_model(path: str | os.PathLike[str], kind: type[Model]) -> Model:
         )
     try:
         model = from_document(document, _read_classes(document["classes"]), kind)
-        check_notes(model.info, model.diagnostics, len(model._loss.labels))
+        check_notes(model.info, model.diagnostics, model.features, model._loss)
         return model
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks the entry {error}.") from None

@@ -7,7 +7,8 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._messages import quoted
-from collaboost._model.export.json_values import Json, indices, list_of, numbers, require
+from collaboost._model.confidence import Estimate
+from collaboost._model.export.json_values import Json, as_object, indices, list_of, numbers, require
 from collaboost._model.term_views import TermView, term_of
 from collaboost._model.terms import Term
 
@@ -19,8 +20,8 @@ def term_phrase(members: Sequence[int], features: Sequence[Feature]) -> str:
 
 def read_extras(
     extras: Json, shape: tuple[int, ...], of: str
-) -> tuple[Floats | None, Floats | None]:
-    """The counts and the disagreement, for values of `shape`."""
+) -> tuple[Floats | None, Floats | None, Floats | None]:
+    """The counts, the disagreement and the event rates, for values of `shape`."""
 
     def read(name: str, wanted: tuple[int, ...]) -> Floats | None:
         if name not in extras:
@@ -31,7 +32,20 @@ def read_extras(
 
     counts = read("counts", shape[:-1])
     require(counts is None or counts.any(), f"the counts {of} are wrong")
-    return counts, read("disagreement", shape)
+    return counts, read("disagreement", shape), read("event_rates", shape[:-1])
+
+
+def write_estimate(estimate: Estimate) -> Json:
+    """JSON has no infinity."""
+    errors = np.where(np.isinf(estimate.errors), -1, estimate.errors)
+    return {"values": estimate.values.tolist(), "errors": errors.tolist()}
+
+
+def read_estimate(stored: object, shape: tuple[int, ...], of: str) -> Estimate:
+    entry = as_object(stored, what := f"the confidence intervals {of}")
+    values, errors = (numbers(entry[name], what, len(shape)) for name in ("values", "errors"))
+    require(values.shape == errors.shape == shape, f"{what} have the wrong size")
+    return Estimate(values, np.where(errors < 0, np.inf, errors))
 
 
 def read_version_1_term(
@@ -52,7 +66,7 @@ def read_version_1_term(
         require(np.unique(axis).size == size, f"the table {of} has unused cells")
         require(axis[-2:].tolist() == [size - 2, size - 1], f"the axes {of} end wrongly")
     require(values.shape[-1] == n_outputs, f"the table {of} has the wrong number of outputs")
-    counts, disagreement = read_extras(extras, values.shape, of)
+    counts, disagreement, _ = read_extras(extras, values.shape, of)
     term = term_of(TermView(members, tuple(axes), values, counts, disagreement), features)
     require(term.counts is None or term.counts.any(), f"the counts {of} are wrong")
     return term

@@ -9,7 +9,8 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
-from collaboost._model.rules import rule_text, rules_of
+from collaboost._model.rules import Rule, rule_text, rules_of
+from collaboost._model.terms import Term
 
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
 CELL_WIDTH = 64
@@ -18,7 +19,10 @@ CELL_WIDTH = 64
 class Line(NamedTuple):
     cell: str
     values: Floats
+    weight: float | None  # in training
     share: float | None  # of the training rows
+    event_rate: float | None
+    interval: tuple[float, float] | None  # of the first value
 
 
 def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
@@ -26,18 +30,37 @@ def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
     found = []
     for index in np.argsort(-model.importances, kind="stable"):
         term = model._terms[index]
-        own = [model.features[feature] for feature in term.features]
-        total = 1.0 if term.counts is None else float(term.counts.sum())
-        lines = [
-            Line(
-                rule_text(rule, own),
-                rule.values,
-                None if rule.weight is None else rule.weight / total,
-            )
-            for rule in rules_of(term, model.features)
-        ]
+        lines = [_line(term, rule, model) for rule in rules_of(term, model.features)]
         found.append((term.name(model.features), lines))
     return found
+
+
+def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
+    share = rate = interval = None
+    if term.counts is not None and rule.weight is not None:
+        share = rule.weight / float(term.counts.sum())
+        if term.event_rates is not None and rule.weight:
+            rate = float(term.counts[rule.cells] @ term.event_rates[rule.cells] / rule.weight)
+    if term.cell_intervals is not None:
+        low, high = (ends[rule.cells][:, 0] for ends in term.cell_intervals)
+        interval = float(low.max()), float(high.min())  # An unseen cell may share the line.
+    text = rule_text(rule, [model.features[index] for index in term.features])
+    return Line(text, rule.values, rule.weight, share, rate, interval)
+
+
+def class_name(model: ModelCore, index: int) -> str:
+    label, target = shortened(str(model._loss.labels[index]), 16), model.info.get("target")
+    return f"{target} = {label}" if target else label
+
+
+def has_intervals(model: ModelCore) -> bool:
+    """Whether its table shows confidence intervals, for which several outputs leave no room."""
+    return len(model.intercept) == 1 and any(term.confidence for term in model._terms)
+
+
+def wrapped_rows(name: str, cell: str, figures: list[str]) -> list[list[str]]:
+    first, *more = textwrap.wrap(printable(cell), CELL_WIDTH) or [""]
+    return [[name, first, *figures], *(["", f"  {part}", *[""] * len(figures)] for part in more)]
 
 
 def is_small(model: ModelCore) -> bool:
@@ -61,6 +84,10 @@ class Wording(NamedTuple):
     intercept: Callable[[float], str]
     share_name: str
 
+    def interval(self, ends: tuple[float, float] | None) -> str:
+        is_known = ends is not None and np.isfinite(ends).all()
+        return " to ".join(map(self.effect, ends or ())) if is_known else ""
+
 
 def wording_of(model: ModelCore) -> Wording:
     share_name = "Rows" if model.exposure is None else "Exposure"
@@ -80,14 +107,18 @@ def factor_text(value: float) -> str:
     return f"×{factor:.3f}" if 0.05 <= factor < 1000 else f"×{factor:.3g}"
 
 
-def model_text(model: ModelCore) -> str:
-    loss, wording = model._loss, wording_of(model)
-    labels = [shortened(str(label), 16) for label in loss.output_labels]
+def how_terms_combine(model: ModelCore) -> str:
     subject = model.info.get("target")
-    if labels:
-        subject = None if len(labels) > 1 else f"{subject} = {labels[0]}" if subject else labels[0]
-    reading = loss.how_terms_combine(subject)
+    if model._loss.labels:
+        subject = None if len(model.intercept) > 1 else class_name(model, 1)
+    return model._loss.how_terms_combine(subject)
+
+
+def model_text(model: ModelCore) -> str:
+    loss, wording, reading = model._loss, wording_of(model), how_terms_combine(model)
+    labels = [shortened(str(label), 16) for label in loss.output_labels]
     heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
+    heading += "".join(f"\nEdit: {printable(edit)}" for edit in model.info.get("edits", ()))
     if not is_small(model):
         names, importances = model.term_names, model.importances
         top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
@@ -102,16 +133,23 @@ def model_text(model: ModelCore) -> str:
             "Cell",
             *(labels if len(labels) > 1 else [wording.effect_name]),
             wording.share_name,
+            *["95% interval"] * has_intervals(model),
         ],
     ]
     if loss.has_intercept:
-        rows.append([wording.intercept_name, "", *map(wording.intercept, model.intercept), ""])
+        rows.append(
+            [
+                wording.intercept_name,
+                "",
+                *map(wording.intercept, model.intercept),
+                *[""] * (1 + has_intervals(model)),
+            ]
+        )
     for name, lines in term_lines(model):
-        for number, (cell, values, share) in enumerate(lines):
-            first, *more = textwrap.wrap(printable(cell), CELL_WIDTH) or [""]
-            effects = list(map(wording.effect, values))
-            rows.append([shortened(name, 40) * (number == 0), first, *effects, share_text(share)])
-            rows += [["", f"  {part}", *[""] * (len(effects) + 1)] for part in more]
+        for number, line in enumerate(lines):
+            figures = [*map(wording.effect, line.values), share_text(line.share)]
+            figures += [wording.interval(line.interval)] * has_intervals(model)
+            rows += wrapped_rows(shortened(name, 40) * (number == 0), line.cell, figures)
     return f"{heading}\n{aligned(rows, '', 2)}"
 
 

@@ -21,6 +21,7 @@ from collaboost._features.cuts import Binning
 from collaboost._losses.metrics import Quality
 from collaboost._messages import listed
 from collaboost._model.diagnostics import Diagnostics, LearningCurve
+from collaboost._model.distributions import distributions_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.term_views import views_of
 from collaboost._progress import ProgressCallback
@@ -99,7 +100,10 @@ def fit_gentle(dataset: Dataset, options: GentleOptions, report: ProgressCallbac
         warn(CONSTANT_WARNING)
     normalisers = np.column_stack([stumps.records["normaliser"] for stumps in ensemble.stumps])
     losses = np.cumprod(normalisers, axis=0)
-    diagnostics: Diagnostics = {"curves": [_learning_curve(ensemble, losses)]}
+    diagnostics: Diagnostics = {
+        "curves": [_learning_curve(ensemble, losses)],
+        "distributions": distributions_of(info.features, info.counts, []),
+    }
     if quality := _out_of_bag_quality(ensemble, store, info, folded):
         diagnostics["out_of_bag"] = quality
     model = AdditiveModel(

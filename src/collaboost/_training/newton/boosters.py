@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Integers, Values
 from collaboost._collaboration.peer_review import PeerReview
 from collaboost._compute.threads import ThreadPool
-from collaboost._engine.newton.bags import ALL_MEMBERS, draw_bags
+from collaboost._engine.newton.bags import ALL_MEMBERS, as_halves, draw_bags
 from collaboost._engine.newton.booster import BaggedRows, NewtonBooster
 from collaboost._engine.newton.row_scores import CHUNK_ROWS, pool_members
 from collaboost._engine.random_numbers import spawn_seeds
@@ -42,6 +42,7 @@ class BoosterSetup:
     peer_review: bool
     has_exposure: bool
     seed: int
+    on_halves: bool = False  # whether each member holds half the rows
 
 
 def training_weights(rows: BinnedRows, loss: Loss, class_weights: Floats | None) -> Floats:
@@ -96,6 +97,8 @@ class BlockBooster(NewtonBooster):
             in_bag = _random_bags(strata, groups, bag_seed, loss)
         else:
             in_bag = setup.given_bags[rows.numbers]
+        if setup.on_halves:
+            in_bag = as_halves(in_bag)
         if setup.peer_review and validation is None:  # One fold is set aside, to decide the stop.
             in_bag[draw_bags(strata, groups, aside_seed) & 1 == 0] = 0
         matrix, parts = rows.matrix, [rows]
@@ -146,14 +149,8 @@ class BlockBooster(NewtonBooster):
     ) -> Floats:
         """Those of the finished model, on the training rows."""
         rows = self.rows
-        scores = np.tile(intercept, (len(rows), 1)) + (0 if rows.offset is None else rows.offset)
-        for term in terms:
-            places = (
-                axis.cell_numbers(features[axis.feature])[rows.matrix.codes[axis.feature]]
-                for axis in term.axes
-            )
-            scores += term.values[tuple(places)]
-        return np.asarray(scores)
+        scores = sum_of_terms(rows, terms, features, intercept)
+        return scores if rows.offset is None else scores + rows.offset
 
     def totals(
         self,
@@ -229,3 +226,19 @@ def at_most(rows: Integers, most: int | None) -> Integers:
     if most is None or len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def cells_in(term: Term, rows: BinnedRows, features: Sequence[Feature]) -> tuple[Integers, ...]:
+    return tuple(
+        axis.cell_numbers(features[axis.feature]).take(rows.matrix.codes[axis.feature])
+        for axis in term.axes
+    )
+
+
+def sum_of_terms(
+    rows: BinnedRows, terms: Sequence[Term], features: Sequence[Feature], intercept: Floats
+) -> Floats:
+    scores = np.tile(intercept, (len(rows), 1))
+    for term in terms:
+        scores += term.values[cells_in(term, rows, features)]
+    return scores

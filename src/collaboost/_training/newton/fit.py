@@ -11,12 +11,14 @@ from collaboost._losses.metrics import with_lift
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.model import AdditiveModel
 from collaboost._model.term_views import views_of
+from collaboost._model.terms import without_unused_calendar
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
-from collaboost._training.folding import features_of, without_unused_calendar
+from collaboost._training.folding import features_of
 from collaboost._training.newton.boosters import (
     BlockBooster,
 )
+from collaboost._training.newton.confidence import with_confidence
 from collaboost._training.newton.doubts import (
     warn_of_constant,
     warn_of_unscored_classes,
@@ -31,6 +33,11 @@ from collaboost._training.newton.start import (
     NewtonOptions,
     Training,
     start_training,
+)
+from collaboost._training.newton.summaries import (
+    base_rate,
+    training_distributions,
+    with_event_rates,
 )
 from collaboost._training.newton.validation_set import unpack
 from collaboost._warnings import warn
@@ -63,6 +70,10 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         return joined(training.boosters.query(BlockBooster.training_scores, most, *model))[1]
 
     loss = loss.with_baseline(training_rows)
+    if len(loss.labels) == 2:
+        folded = folded._replace(terms=with_event_rates(folded.terms, training))
+    if options.confidence_intervals:
+        folded = folded._replace(terms=with_confidence(folded.terms, training, outcome))
     intervals = None
     if options.prediction_intervals:
         intervals = fit_intervals(training, folded, options, dataset.threads)
@@ -81,6 +92,11 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         diagnostics=folded.diagnostics | _out_of_bag_quality(training, loss, folded.held_out),
         **loss.model_fields(),
     )
+    model.diagnostics["distributions"] = training_distributions(
+        folded.terms, folded.intercept, training
+    )
+    if len(loss.labels) == 2:
+        model.info["base_rate"] = base_rate(training)
     if training.are_counts:
         model.info["weights"] = "counts"
     if options.validation is not None:

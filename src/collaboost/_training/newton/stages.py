@@ -5,7 +5,7 @@ The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import NamedTuple, TypeAlias
 
@@ -15,7 +15,7 @@ from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.executor import Executor
 from collaboost._engine.newton.bags import ALL_MEMBERS, MEMBER_BITS
 from collaboost._engine.newton.booster import Evaluation, NewtonBooster, Stage
-from collaboost._engine.newton.curve_steps import StepParams
+from collaboost._engine.newton.curve_steps import SEARCHED_SHARE, StepParams
 from collaboost._engine.newton.pairs import SCREENING_CELLS, Pairs, coarse_axis
 from collaboost._engine.newton.shape_search import MOST_STEPS, TableLayout
 from collaboost._features.calendar_parts import TIME_OF_YEAR
@@ -38,6 +38,9 @@ OVERSHOOT = 1.15
 ROUNDS_WITHOUT_EVALUATION = 100
 ROWS_PER_STEP = 500
 DATE_RESTARTS = 2
+# For confidence intervals, members go on for this multiple of the best number of rounds, and for
+# at least this many for each table. A round whose rates add up to more counts as several.
+MORE_ROUNDS, ROUNDS_PER_TABLE, USUAL_ROUND = 2, 80, 0.3
 
 MOST_DRAWN, PAIRS_DRAWN = 256, 5
 PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 300
@@ -66,6 +69,7 @@ class BoostingParams:
     pair_resolution: int
     least_loss_share: float
     n_outputs: int
+    searched_share: float = SEARCHED_SHARE
 
     @property
     def pair_cells(self) -> int:
@@ -98,7 +102,7 @@ class BoostingParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
         n_steps = int(np.clip(np.sqrt(self.n_rows / ROWS_PER_STEP), 1, MOST_STEPS))
         rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(self.n_rows / 50_000), 0.1, 0.4))
-        return StepParams(l2, 1.0, self.max_leaf_value, rate, n_steps)
+        return StepParams(l2, 1.0, self.max_leaf_value, rate, n_steps, 1.0, self.searched_share)
 
 
 class StageResult(NamedTuple):
@@ -156,6 +160,41 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
         return Outcome(intercepts, curves, pairs, pair_tables)
     boosters.update(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
     return Outcome(intercepts, curves)
+
+
+def train_given_terms(
+    boosters: Boosters, params: BoostingParams, columns: list[int], pairs: Pairs | None
+) -> Outcome:
+    """Each stage goes on well past its best round, which trades its bias for variance."""
+
+    def silent(done: int, total: int) -> None:
+        pass
+
+    def continued(result: StageResult, n_tables: int) -> StageResult:
+        steps = params.steps(CURVE_L2)
+        least = (
+            ROUNDS_PER_TABLE * n_tables / max(1, steps.learning_rate * steps.n_steps / USUAL_ROUND)
+        )
+        n_rounds = min(max(MORE_ROUNDS * result.kept, int(least)), params.max_rounds)
+        for _ in range(0, n_rounds, ROUNDS_PER_CHECK):
+            boosters.update(NewtonBooster.train, ROUNDS_PER_CHECK, False)
+        return result._replace(tables=_all_tables(boosters))
+
+    # Drawn shapes blur a jump, so here the best threshold competes on equal terms.
+    params = replace(params, has_holdout=False, searched_share=1.0)
+    in_use = np.isin(np.arange(len(params.counts)), columns)
+    curves = _train_stage(
+        boosters, _curve_stage(params, in_use & params.is_input), params, 0, silent
+    )
+    if calendar := [each for each in params.calendar if in_use[each.column]]:
+        curves = _add_calendar(boosters, params, curves, in_use, calendar, silent)
+    curves = continued(curves, len(columns))
+    intercepts = np.mean(boosters.query(NewtonBooster.intercepts), axis=0)
+    if pairs is None:
+        return Outcome(intercepts, curves)
+    stage = _pair_stage(params, pairs, np.full(len(pairs.columns), ALL_MEMBERS))
+    pair_tables = _train_stage(boosters, stage, params, 0, silent, curves.losses[0])
+    return Outcome(intercepts, curves, pairs, continued(pair_tables, len(pairs.columns)))
 
 
 def _curve_stage(params: BoostingParams, in_use: Booleans) -> Stage:

@@ -1,8 +1,8 @@
 """From the options and a dataset to boosters that are ready to train."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,6 +65,7 @@ class NewtonOptions:
     class_weight: ClassWeight | None = None
     peer_review: bool = False
     prediction_intervals: bool = False
+    confidence_intervals: bool = False
     other_link: Loss | None = None  # the loss under a link that is tried too
     learning_rate: float | None
     max_rounds: int
@@ -82,6 +83,7 @@ class Training:
     setup: BoosterSetup
     params: BoostingParams
     boosters: Executor[BlockBooster]
+    boosters_on_halves: Callable[[], Executor[BlockBooster]] | None  # for confidence intervals
     findings: list[Findings]
     most_scored: int | None  # rows of each block whose scores are fetched
 
@@ -157,11 +159,14 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             least_loss_share=loss.least_loss_share,
             n_outputs=loss.n_outputs,
         )
+        halves = replace(setup, on_halves=True, validation=None, given_bags=None, peer_review=False)
+        on_halves = partial(observations.derive, booster, halves)
         return Training(
             info=replace(info, loss=loss),
             setup=setup,
             params=params,
             boosters=observations.derive(booster, setup),
+            boosters_on_halves=on_halves if options.confidence_intervals else None,
             findings=found,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
         )

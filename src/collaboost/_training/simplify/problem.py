@@ -34,7 +34,7 @@ PAIR_PRICE, SMALL_MODEL = 40.0, 40
 NO_LIMIT = 1 << 60
 # Each digit that a cut saves takes this share off its price. Near the best cut the loss is flat.
 DIGIT_PRICE = 0.2
-# The caller's bands stay apart, unless a limit leaves no room for them.
+# The caller's bands stay apart.
 DECLARED_CUT_COST = 1e-9
 CONSTANT_STEPS = 30
 
@@ -110,6 +110,7 @@ class Problem:
             categorical=params.categorical[columns],
             cut_costs=_cut_costs(tables, features, starts),
             n_special=params.n_special[columns[:, 0]],
+            has_declared_cuts=np.array([features[c].has_declared_cuts for c in columns[:, 0]]),
             signs=params.signs[columns[:, 0]],
             least_leaves=self.is_pair * least_pair_cells,
             full_values=values,

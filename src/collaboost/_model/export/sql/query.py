@@ -1,7 +1,7 @@
 """The layers of the query: inputs, scores, and predictions."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from collaboost._arrays import Values
 from collaboost._features.calendar import column_of
@@ -30,7 +30,9 @@ def to_sql(
     keep: Sequence[str],
     offset: str | None,
     coverage: float | None,
+    own_columns: "Callable[[str, Query], dict[str, str]] | None" = None,
 ) -> str:
+    """`own_columns` gives the outputs from the SQL of the score, in place of the predictions."""
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
     if isinstance(keep, str):
@@ -39,7 +41,10 @@ def to_sql(
         raise ValueError("The model was trained with an offset: name the column that holds it.")
     if offset is not None and len(model.intercept) > 1:
         raise ValueError("One offset column cannot serve three or more classes.")
-    query = _Query(model, DIALECTS[dialect], len(keep), coverage)
+    query = Query(model, DIALECTS[dialect], len(keep), coverage)
+    if own_columns is not None:
+        query.own_columns = own_columns(query.scores[0], query)
+        query.names = list(query.own_columns)
     if clash := set(keep) & set(query.names):
         raise ValueError(f"A kept column cannot be named {quoted(clash.pop())}, as an output is.")
     return query.select(table, keep, offset)
@@ -68,7 +73,7 @@ def _output_names(names: list[str], dialect: Dialect) -> list[str]:
     ]
 
 
-class _Query:
+class Query:
     def __init__(
         self, model: ModelCore, dialect: Dialect, n_kept: int, coverage: float | None
     ) -> None:
@@ -77,6 +82,7 @@ class _Query:
         self.kept = [f"k{index}" for index in range(n_kept)]
         self.ends = [] if coverage is None else model._intervals.ends(coverage)
         self.spread_terms = model._intervals.terms if self.ends else ()
+        self.own_columns: dict[str, str] = {}
         self.names = [*model._loss.column_names, *(["low", "high"] if self.ends else [])]
 
     def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
@@ -112,7 +118,7 @@ class _Query:
             spread = _sum([first, *(terms.term(term, 0) for term in self.spread_terms)])
             scores.append(f"EXP({spread}) AS spread")
         self.wrap([*scores, *["exposure"] * (exposure is not None)])
-        outputs = self.kept + model._loss.write_outputs(self)
+        outputs = self.kept + (list(self.own_columns.values()) or model._loss.write_outputs(self))
         outputs += [self.interval_end(outputs[-1], multiple) for multiple in self.ends]
         names = map(dialect.identifier, [*keep, *_output_names(self.names, dialect)])
         columns = [f"{value} AS {name}" for value, name in zip(outputs, names)]

@@ -1,0 +1,58 @@
+"""`collaboost drift`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from collaboost._cli.messages import say
+from collaboost._cli.options import Data, Model, Weight, option, reads_files
+from collaboost._messages import aligned, counted, listed, quoted, rows_numbered, shortened
+from collaboost.io._options import ReadOptions
+
+DRIFTED = 3  # 1 and 2 are the statuses of failures.
+
+
+@reads_files
+def drift(
+    model_file: Model,
+    data: Data,
+    *,
+    max_psi: Annotated[
+        float,
+        option(None, "Exit with 3 if a column or the score is above this.", min=0, metavar="PSI"),
+    ] = 0.25,
+    weight: Weight = None,
+    as_csv: Annotated[bool, option(None, "Print the table as CSV.", "--csv")] = False,
+    reading: ReadOptions,
+) -> None:
+    """Measure how far new rows, which need no labels, are from the training rows."""
+    from collaboost._cli.scoring_data import read_features
+    from collaboost._model.drift import LEAST_ROWS, drifted
+    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.model import load
+
+    if max_psi != max_psi:
+        raise ValueError("--max-psi must be a number.")
+    model = load(model_file)
+    rows = read_features(data, reading, model, weight)
+    with rows_numbered(rows.rows):
+        table = model.drift(rows.X, sample_weight=rows.weights)
+    if table["psi"].is_null().all():
+        raise ValueError("The model does not record its training rows' spread. Train it again.")
+    if as_csv:
+        write_csv(table, sys.stdout.buffer)
+    else:
+        lines = [
+            (shortened(name, 40), "" if psi is None else f"{psi:.3f}", f"{shift:+.3g}")
+            for name, psi, shift, _ in table.sort("psi", descending=True, nulls_last=True).rows()
+        ]
+        print(f"Drift in {counted(len(rows.X), 'row')}:")
+        print(aligned([("", "PSI", "Shift in the mean score"), *lines], n_left=1))
+    if table["psi"][-1] is None:
+        say("Warning: the model does not record its training scores. Recalibrating it adds them.")
+    if len(rows.X) < LEAST_ROWS:
+        say(f"Warning: in so few rows, chance alone gives a PSI of about {9 / len(rows.X):.2f}.")
+    if moved := drifted(table, max_psi):
+        say(f"PSI is above {max_psi:g} for {listed(list(map(quoted, moved)), 12)}.")
+        raise typer.Exit(DRIFTED)

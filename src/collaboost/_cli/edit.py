@@ -1,0 +1,138 @@
+"""`collaboost edit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from collaboost._cli.messages import say
+from collaboost._cli.options import (
+    Model,
+    Positive,
+    StoredTarget,
+    Weight,
+    check_output,
+    option,
+    reads_files,
+)
+from collaboost._cli.predict import Event, Offset
+from collaboost._messages import quoted, rows_numbered
+from collaboost.io._options import ReadOptions
+from collaboost.io._spelling import Spellings
+
+if TYPE_CHECKING:
+    from collaboost._model.model import AdditiveModel
+
+RECALIBRATING = "Recalibrating"
+
+
+@reads_files
+def edit(
+    model_file: Model,
+    *,
+    output: Annotated[Path, option(None, "The new model.", "--output", "-o", metavar="FILE")],
+    import_table: Annotated[
+        str | None, option(None, "A changed copy of `export --to csv`.", metavar="FILE")
+    ] = None,
+    set_cells: Annotated[
+        list[str] | None,
+        option(None, "x1.2 is a factor. Repeatable.", metavar='"TERM: CELL = VALUE"'),
+    ] = None,
+    drop_terms: Annotated[
+        list[str] | None, option(None, "Take a term out. Repeatable.", metavar="TERM")
+    ] = None,
+    increasing: Annotated[
+        list[str] | None, option(None, "Make its curve only rise. Repeatable.", metavar="TERM")
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None, option(None, "Make its curve only fall. Repeatable.", metavar="TERM")
+    ] = None,
+    recalibrate: Annotated[
+        str | None, option(RECALIBRATING, "Fit a slope and an intercept to it.", metavar="DATA")
+    ] = None,
+    keep_slope: Annotated[
+        bool, option(RECALIBRATING, "Leave the terms as they are.", "--keep-slope")
+    ] = False,
+    base_rate: Annotated[
+        float | None, option(RECALIBRATING, "The share of events in use.", metavar="SHARE")
+    ] = None,
+    positive: Positive = None,
+    target: StoredTarget = None,
+    weight: Weight = None,
+    offset: Offset = None,
+    event: Event = None,
+    reading: ReadOptions,
+) -> None:
+    """Change a model, and save the result. Edits are made in the order of the options here."""
+    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._model.export import edited_table
+    from collaboost._model.model import load
+
+    check_output(output, model_file, import_table, recalibrate)
+    lists = set_cells, drop_terms, increasing, decreasing
+    if not (import_table or recalibrate or base_rate is not None or any(lists)):
+        raise ValueError("Name an edit. `collaboost edit --help` lists them.")
+    if both := set(increasing or ()) & set(decreasing or ()):
+        raise ValueError(f"The term {quoted(both.pop())} cannot both rise and fall.")
+    model = original = load(model_file)
+    if import_table:
+        model = edited_table.import_table(model, import_table, reading, say)
+    for text in set_cells or ():
+        model = _set_cell(model, text)
+    model = model.drop_terms([_term(model, name) for name in drop_terms or ()])
+    for names, direction in (increasing, 1), (decreasing, -1):
+        for name in names or ():
+            model = model.make_monotone(_term(model, name), direction)
+    label = find_label(model, positive)
+    if recalibrate:
+        rows = read_for_model(
+            recalibrate,
+            reading,
+            model,
+            target,
+            weight,
+            offset,
+            event,
+            needs_target=base_rate is None,
+        )
+        rows = rows if rows.y is None else rows.labelled_rows()
+        with rows_numbered(rows.rows):
+            model = model.recalibrate(
+                rows.X,
+                rows.y,
+                base_rate=base_rate,
+                positive=label,
+                keep_slope=keep_slope,
+                sample_weight=rows.weights,
+                offset=rows.offset,
+            )
+    elif base_rate is not None:
+        model = model.recalibrate(base_rate=base_rate, positive=label)
+    model.save(output)
+    for record in model.info.get("edits", [])[len(original.info.get("edits", ())) :]:
+        say(record)
+    say(f"Saved the {'unchanged ' * (model is original)}model to {output}")
+
+
+def _term(model: "AdditiveModel", name: str) -> str:
+    return Spellings(model.term_names, fold_case=True).find(name) or name
+
+
+def _set_cell(model: "AdditiveModel", text: str) -> "AdditiveModel":
+    """A name may hold a colon too, so each one is tried."""
+    place, _, written = text.rpartition("=")
+    splits = [
+        (_term(model, place[:i]), place[i + 1 :].strip()) for i, c in enumerate(place) if c == ":"
+    ]
+    written = written.strip().replace("−", "-")
+    try:
+        values = list(map(float, written.lstrip("x×").split("/")))
+        term, cell = next((split for split in splits if split[0] in model.term_names), splits[0])
+    except (ValueError, IndexError):
+        raise ValueError(
+            f'--set-cells takes a term, a cell and a value, as "age: up to 25 = 0.4"; got '
+            f"{quoted(text)}."
+        ) from None
+    if written.startswith(("x", "×")):
+        return model.set_cells(term, factors={cell: values})
+    if model._loss.factor_name:  # A bare number could be a factor or its logarithm.
+        raise ValueError(f"The model's terms are factors, so write the value as x{written}.")
+    return model.set_cells(term, {cell: values})

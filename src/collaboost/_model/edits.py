@@ -1,0 +1,239 @@
+"""Changing a model by hand. Each edit gives a new model, with a sentence in its `info`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Booleans, Floats
+from collaboost._features.calendar import as_model_features, column_of, with_calendar
+from collaboost._features.feature import MISSING, Feature, unseen_special
+from collaboost._messages import counted, listed, quoted, suggestion
+from collaboost._model.axes import LevelAxis, axis_of
+from collaboost._model.core import ModelCore
+from collaboost._model.diagnostics import Diagnostics
+from collaboost._model.distributions import Distribution
+from collaboost._model.export.text import wording_of
+from collaboost._model.rules import rule_text, rules_of
+from collaboost._model.term_views import views_of
+from collaboost._model.terms import Term, without_unused_calendar
+from collaboost._warnings import warn
+
+Model = TypeVar("Model", bound=ModelCore)
+CellName: TypeAlias = str | tuple[str, str]
+ByCell: TypeAlias = Mapping[str, ArrayLike] | Mapping[tuple[str, str], ArrayLike]
+MOST_CELLS_RECORDED = 20
+LARGEST_EFFECT = 1e100
+
+
+def edited(
+    model: Model,
+    record: str,
+    terms: Sequence[Term],
+    intercept: Floats,
+    features: Sequence[Feature] | None = None,
+    scores: Sequence[Distribution] = (),
+) -> Model:
+    """It keeps only the figures that describe the training rows, and not the old scores."""
+    diagnostics: Diagnostics = {}
+    if "warnings" in model.diagnostics:
+        diagnostics["warnings"] = model.diagnostics["warnings"]
+    if scores or "distributions" in model.diagnostics:
+        known = model.diagnostics.get("distributions")
+        columns: list[Distribution | None] = (
+            known["columns"] if known else [None for _ in model.features]
+        )
+        diagnostics["distributions"] = {"columns": columns, "scores": list(scores)}
+    if tuple(terms) != model._terms:  # An effect's interval depends on the other terms too.
+        terms = [replace(term, confidence=None) for term in terms]
+    features, (terms,) = without_unused_calendar(features or with_calendar(model.features), terms)
+    return replace(
+        model,
+        features=as_model_features(features),
+        terms=views_of(terms, features),
+        intercept=intercept,
+        intervals=None,
+        loss=model.loss and model._loss.without_baseline().model_fields()["loss"],
+        info=model.info | {"edits": [*model.info.get("edits", ()), record]},
+        diagnostics=diagnostics,
+    )
+
+
+def find_term(model: ModelCore, name: str) -> int:
+    names = model.term_names
+    if names.count(name) > 1:
+        raise ValueError(f"Several terms are named {quoted(name)}. Rename a column.")
+    if name not in names:
+        raise ValueError(f"There is no term {quoted(name)}.{suggestion(str(name), names)}")
+    return names.index(name)
+
+
+def drop_terms(model: Model, names: str | Iterable[str]) -> Model:
+    """A column that no term reads any more is no longer asked for."""
+    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    if not (indices := {find_term(model, name) for name in names}):
+        return model
+    dropped = [model._terms[index] for index in sorted(indices)]
+    kept = [term for index, term in enumerate(model._terms) if index not in indices]
+    features = list(with_calendar(model.features))
+    for column in sorted({column_of(i, features) for term in dropped for i in term.features}):
+        name, others = features[column].name, _terms_of(column, kept, features)
+        if not others:
+            features[column] = Feature(name, "ignored", has_missing=True)
+        elif name in names:
+            warn(f"The model still reads {quoted(name)}, in {listed(others)}.")
+    record = f"Dropped {', '.join(map(quoted, names))}."
+    return edited(model, record, kept, model.intercept + sum(t.mean for t in dropped), features)
+
+
+def _terms_of(column: int, terms: Sequence[Term], features: Sequence[Feature]) -> list[str]:
+    own = (t for t in terms if column in (column_of(index, features) for index in t.features))
+    return [quoted(term.name(features)) for term in own]
+
+
+def set_cells(model: Model, name: str, values: ByCell | None, factors: ByCell | None) -> Model:
+    if factors is not None and model._loss.factor_name is None:
+        raise ValueError("The model's terms add up, so give values and not factors.")
+    index = find_term(model, name)
+    table, cells = model._terms[index].values.copy(), _named_cells(model._terms[index], model)
+    for given, is_factor in (values, False), (factors, True):
+        for cell, value in (given or {}).items():
+            table[_find_cell(cells, cell, name)] = _effects(value, is_factor, model, cell)
+    return with_tables(model, {index: table}, model.intercept)
+
+
+def _effects(value: ArrayLike, is_factor: bool, model: ModelCore, cell: CellName) -> Floats:
+    numbers, n_outputs = np.atleast_1d(value), len(model.intercept)
+    if numbers.dtype.kind not in "fiu" or numbers.shape != (n_outputs,):
+        wanted = "a number" if n_outputs == 1 else "a number for each class"
+        raise ValueError(f"The cell {quoted(cell)} needs {wanted}; got {value!r}.")
+    if is_factor and not (numbers > 0).all():
+        raise ValueError(f"The factor of the cell {quoted(cell)} must be above 0; got {value!r}.")
+    return np.log(numbers) if is_factor else numbers.astype(np.float64)
+
+
+def _named_cells(term: Term, model: ModelCore) -> list[tuple[CellName, Booleans]]:
+    """By their words in the printed model, and in `to_frame`."""
+    own = [model.features[index] for index in term.features]
+    found: list[tuple[CellName, Booleans]] = [
+        (rule_text(rule, own), rule.cells) for rule in rules_of(term, model.features)
+    ]
+    texts = [[cell.text for cell in axis.cells(f)] for axis, f in zip(term.axes, own)]
+    places = np.arange(term.values[..., 0].size).reshape(term.values.shape[:-1])
+    for place in np.ndindex(places.shape):
+        first, *second = (each[at] for each, at in zip(texts, place))
+        found.append(((first, second[0]) if second else first, places == places[place]))
+    return found
+
+
+def _find_cell(cells: list[tuple[CellName, Booleans]], wanted: CellName, term: str) -> Booleans:
+    found = [mask for name, mask in cells if name == wanted]
+    if not found and wanted == MISSING.strip("()"):
+        return _find_cell(cells, MISSING, term)
+    if not found:
+        known = [quoted(name) for name in dict.fromkeys(name for name, _ in cells)]
+        raise ValueError(
+            f"The term {quoted(term)} has no cell {quoted(wanted)}. It has {listed(known, 12)}."
+        )
+    if any((mask != found[0]).any() for mask in found):
+        raise ValueError(f"The term {quoted(term)} has several cells named {quoted(wanted)}.")
+    return found[0]
+
+
+def with_tables(model: Model, tables: Mapping[int, Floats], intercept: Floats) -> Model:
+    """With other values in some terms, by their indices."""
+    terms, features, records = list(model._terms), list(with_calendar(model.features)), []
+    wording = wording_of(model)
+    for index, table in tables.items():
+        term, changed = terms[index], (table != terms[index].values).any(axis=-1)
+        if not (np.abs(table) < LARGEST_EFFECT).all():
+            raise ValueError(f"The values of {quoted(term.name(features))} must be finite.")
+        if changed.any():
+            _admit_missing_values(term, changed, features)
+            records.append(_changes_text(term, table, changed, features, wording.effect))
+            terms[index] = replace(term, values=table, disagreement=None)
+    if (intercept != model.intercept).any():
+        if not model._loss.has_intercept:
+            raise ValueError("A survival model has no intercept to change.")
+        change = _change(model.intercept, intercept, wording.intercept)
+        records.append(f"Set the {wording.intercept_name.strip('()')} {change}.")
+    return edited(model, " ".join(records), terms, intercept, features) if records else model
+
+
+def _admit_missing_values(term: Term, changed: Booleans, features: list[Feature]) -> None:
+    """Once they have an effect, they are expected and shown. Other unseen values can have none."""
+    for along, axis in enumerate(term.axes):
+        feature, cells = features[axis.feature], set(np.nonzero(changed)[along].tolist())
+        codes = [
+            feature.special[c - axis.n_values] for c in cells if axis.n_values <= c < axis.missing
+        ]
+        if max(cells) > axis.missing or set(codes) & set(unseen_special(feature)):
+            raise ValueError(
+                f"A value of {quoted(feature.name)} that training never saw always gets 0, with a "
+                "warning, so its cell cannot be set."
+            )
+        if axis.missing in cells:
+            features[axis.feature] = replace(feature, has_missing=True)
+
+
+def _change(old: Floats, new: Floats, spell: Callable[[float], str]) -> str:
+    return f"from {'/'.join(map(spell, old))} to {'/'.join(map(spell, new))}"
+
+
+def _changes_text(
+    term: Term,
+    table: Floats,
+    changed: Booleans,
+    features: list[Feature],
+    spell: Callable[[float], str],
+) -> str:
+    texts = [axis.cells(features[axis.feature]) for axis in term.axes]
+    changes = [
+        f"{' & '.join(quoted(own[at].text) for own, at in zip(texts, place))} "
+        + _change(term.values[place], table[place], spell)
+        for place in zip(*np.nonzero(changed))
+    ]
+    name = quoted(term.name(features))
+    return f"Set {counted(len(changes), 'cell')} of {name}: {listed(changes, MOST_CELLS_RECORDED)}."
+
+
+def make_monotone(model: Model, name: str, direction: int) -> Model:
+    """The nearest such curve, by least squares over the training rows. Its mean stays."""
+    from scipy.optimize import isotonic_regression
+
+    index = find_term(model, name)
+    term, features = _in_order(model, index), with_calendar(model.features)
+    if direction not in (1, -1):
+        raise ValueError(f"direction must be 1 (rising) or -1 (falling); got {direction!r}.")
+    ordinary, table = slice(term.axes[0].n_values), term.values.copy()
+    weights = np.ones(len(table)) if term.counts is None else term.counts + 1e-9 * term.counts.max()
+    if (direction * np.diff(table[ordinary, 0]) < 0).any():
+        fit = isotonic_regression(
+            table[ordinary, 0], weights=weights[ordinary], increasing=direction > 0
+        )
+        table[ordinary, 0] = fit.x
+    terms = list(model._terms)
+    if others := _terms_of(term.features[0], terms[:index] + terms[index + 1 :], features):
+        warn(f"The score is not yet monotone in {quoted(name)}, which is also in {listed(others)}.")
+    if np.array_equal(table, term.values):
+        return model
+    terms[index] = replace(term, values=table, disagreement=None)
+    record = f"Made {quoted(name)} only {'rise' if direction > 0 else 'fall'}."
+    return edited(model, record, terms, model.intercept)
+
+
+def _in_order(model: ModelCore, index: int) -> Term:
+    """The term, with cells that follow its column's order."""
+    term, view = model._terms[index], model.terms[index]
+    axis, feature = term.axes[0], model.features[term.features[0]]
+    is_unordered = feature.kind == "categorical" and not feature.is_ordered
+    if len(term.axes) > 1 or len(model.intercept) > 1 or is_unordered or feature.calendar:
+        raise ValueError(
+            f"{quoted(term.name(model.features))} cannot be monotone. That takes one column whose "
+            "values have an order, in a model with one score."
+        )
+    if isinstance(axis, LevelAxis) and (np.diff(axis.groups) < 0).any():
+        return Term((axis_of(axis.feature, feature)[0],), view.values, view.counts)
+    return term

@@ -1,0 +1,192 @@
+"""A model's quality on labelled rows: overall, by subgroup, and with bootstrap intervals."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats, Integers, Target
+from collaboost._checks import check_count, check_share
+from collaboost._features.exposure import as_rates
+from collaboost._features.feature import MISSING
+from collaboost._features.table import TableLike, as_frame, is_missing, level_text
+from collaboost._features.target import as_vector, check_target, relative_weights
+from collaboost._features.validation import Input, require_columns
+from collaboost._losses import two_class_figures as figures
+from collaboost._losses.base import Label
+from collaboost._losses.metrics import Decile, Quality, calibration_curve, exposure_gini, with_lift
+from collaboost._model.core import ModelCore
+
+MOST_SUBGROUPS = 50
+# "auto" resamples this many scores in all, in between these numbers of resamples.
+BOOTSTRAP_SCORES, BOOTSTRAPS = 2_000_000, (200, 1000)
+TAILS = 0.025, 0.975
+
+
+class Labelled(NamedTuple):
+    """The rows of positive weight. With an exposure, the target is a rate."""
+
+    numbers: Integers  # among those given
+    scores: Floats
+    target: Target
+    weights: Floats
+
+    def take(self, rows: Integers) -> "Labelled":
+        return Labelled(
+            self.numbers[rows], self.scores[rows], self.target[rows], self.weights[rows]
+        )
+
+
+class Wanted(NamedTuple):
+    """As `AdditiveModel.evaluate` documents them."""
+
+    threshold: float | None = None
+    positive: Label | None = None
+    n_bootstraps: int | Literal["auto"] = 0
+
+
+def labelled(
+    model: ModelCore, rows: Input, scores: Floats, y: ArrayLike, sample_weight: ArrayLike | None
+) -> Labelled:
+    if len(scores) == 0:
+        raise ValueError("X has no rows.")
+    weights = relative_weights(sample_weight, len(scores))
+    target = model._loss.encode(check_target(model._loss.read_target(y), len(scores)))
+    if model.exposure is not None:
+        target, weights = as_rates(target, weights, model._exposures(rows))
+        if not weights.any():
+            raise ValueError("No row has any exposure.")
+    found = Labelled(np.arange(len(scores)), scores, target, weights).take(np.flatnonzero(weights))
+    return found._replace(weights=relative_weights(found.weights, len(found.weights)))
+
+
+def rows_by_subgroup(X: TableLike, by: str | ArrayLike, n_rows: int) -> dict[str, Integers]:
+    """Each subgroup's rows, in the order of their values."""
+    if isinstance(by, str):
+        if (frame := as_frame(X)) is None:
+            raise ValueError("by names a column, but X has no names. Give one value for each row.")
+        require_columns([by], list(map(str, frame.columns)))
+        by = np.array(frame.get_column(by).to_list(), object)
+    rows_of = defaultdict(list)
+    for row, value in enumerate(as_vector("by", by, n_rows).tolist()):
+        rows_of[None if is_missing(value) else value].append(row)
+        if len(rows_of) > MOST_SUBGROUPS:
+            raise ValueError(f"There are over {MOST_SUBGROUPS} subgroups. Put the values in bands.")
+    order = sorted(rows_of, key=lambda value: (value is None, isinstance(value, str), value or 0))
+    return {MISSING if v is None else level_text(v): np.array(rows_of[v]) for v in order}
+
+
+def evaluate(
+    model: ModelCore, rows: Labelled, wanted: Wanted, subgroups: Mapping[str, Integers] | None
+) -> Quality:
+    if wanted.n_bootstraps != "auto":
+        check_count("n_bootstraps, unless 'auto',", wanted.n_bootstraps, 0, 100_000)
+    quality = _measure(model, rows, wanted)
+    if subgroups is not None:
+        own = {n: np.flatnonzero(np.isin(rows.numbers, each)) for n, each in subgroups.items()}
+        quality["subgroups"] = {
+            name: _measure(model, rows.take(each), wanted)
+            for name, each in own.items()
+            if len(each)
+        }
+    return quality
+
+
+def _measure(model: ModelCore, rows: Labelled, wanted: Wanted) -> Quality:
+    loss = model._loss
+    quality = loss.measure(rows.scores, rows.target, rows.weights)
+    if model.exposure is not None:
+        quality = with_lift(quality, loss.predict(rows.scores), rows.target, rows.weights)
+    metrics_of = _other_metrics(model, rows)
+    if len(loss.labels) == 2 or wanted.threshold is not None or wanted.positive is not None:
+        quality, metrics_of = _with_two_class_figures(model, rows, wanted, quality)
+    elif not loss.labels and quality["calibration"]:
+        quality["deciles"] = deciles_of(quality)
+    n_bootstraps = wanted.n_bootstraps
+    if n_bootstraps == "auto":
+        n_bootstraps = int(np.clip(BOOTSTRAP_SCORES // rows.scores.size, *BOOTSTRAPS))
+    if n_bootstraps:
+        quality["intervals"] = _bootstrap(metrics_of, len(rows.scores), n_bootstraps)
+    return quality
+
+
+def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Integers], dict[str, float]]:
+    def metrics_of(chosen: Integers) -> dict[str, float]:
+        _, scores, target, weights = rows.take(chosen)
+        metrics = model._loss.metrics(scores, target, weights)
+        if model.exposure is not None:
+            metrics |= exposure_gini(model._loss.predict(scores), target, weights)
+        return metrics
+
+    return metrics_of
+
+
+def _with_two_class_figures(
+    model: ModelCore, rows: Labelled, wanted: Wanted, quality: Quality
+) -> tuple[Quality, Callable[[Integers], dict[str, float]]]:
+    index = model._loss.positive_index(wanted.positive, "A threshold or a positive class")
+    threshold = 0.5 if wanted.threshold is None else wanted.threshold
+    check_share("The threshold", threshold, zero=True)
+    scores, is_event = rows.scores[:, 0] * (2 * index - 1), (rows.target == index).astype(float)
+    distinct, ranks = np.unique(scores, return_inverse=True)
+    losses = model._loss.deviance(rows.scores, rows.target.astype(float))
+    is_right = (rows.scores[:, 0] > 0) == rows.target
+
+    def metrics_of(chosen: Integers) -> dict[str, float]:
+        weights = rows.weights * np.bincount(chosen, minlength=len(ranks))
+        events, others = (np.bincount(ranks, weights * own) for own in (is_event, 1 - is_event))
+        counts = figures.CountsByScore(distinct, events.astype(float), others.astype(float))
+        found = figures.separation(counts)
+        return {
+            "accuracy": float(np.average(is_right, weights=weights)),
+            "log_loss": float(np.average(losses, weights=weights)),
+            **({"auc": (1 + found["gini"]) / 2} if "gini" in found else {}),
+            **found,
+            **figures.calibration(counts),
+            **figures.at_threshold(counts, threshold),
+        }
+
+    curve = calibration_curve(figures.probability_of(scores), is_event, rows.weights)
+    return quality | {
+        "metrics": metrics_of(np.arange(len(scores))) | quality["metrics"],
+        "positive": str(model._loss.labels[index]),
+        "threshold": float(threshold),
+        "decision": figures.decision_curve(figures.counts_by_score(scores, is_event, rows.weights)),
+        "deciles": deciles_of(quality | {"calibration": [curve]}),
+    }, metrics_of
+
+
+def deciles_of(quality: Quality) -> list[Decile]:
+    """The highest predictions first. Ties stay together, so there may be fewer than ten."""
+    curve = quality.get("lift", quality["calibration"][0])
+    predicted, observed, weights = (
+        np.array(each[::-1]) for each in (curve["predicted"], curve["observed"], curve["weight"])
+    )
+    totals = np.cumsum(observed * weights)
+    reached = (totals / totals[-1]).tolist() if totals[-1] and observed.min() >= 0 else None
+    return [
+        {
+            "share": float(weights[k] / weights.sum()),
+            "predicted": float(predicted[k]),
+            "observed": float(observed[k]),
+            "cumulative_share": reached[k] if reached else None,
+        }
+        for k in range(len(weights))
+    ]
+
+
+def _bootstrap(
+    metrics_of: Callable[[Integers], dict[str, float]], n_rows: int, n_bootstraps: int
+) -> dict[str, list[float]]:
+    """Percentile intervals. A metric that over a tenth of the resamples lack gets none."""
+    rng, found = np.random.default_rng(0), defaultdict(list)
+    for _ in range(n_bootstraps):
+        for name, value in metrics_of(rng.integers(0, n_rows, n_rows)).items():
+            found[name].append(value)
+    return {
+        name: np.quantile(values, TAILS).tolist()
+        for name, values in found.items()
+        if len(values) >= 0.9 * n_bootstraps
+    }

@@ -1,0 +1,70 @@
+"""A model's quality as rows of text, for the terminal and the report alike."""
+
+from collaboost._losses.metrics import METRIC_NAMES, Decile, Quality
+from collaboost._model.core import ModelCore
+from collaboost._model.evaluation import deciles_of
+from collaboost._model.export.text import class_name
+
+Rows = list[list[str]]
+
+
+def number_text(value: float, n_digits: int = 4) -> str:
+    return (
+        f"{value:,.0f}" if 10 ** (n_digits - 1) <= abs(value) < 1e15 else f"{value:#.{n_digits}g}"
+    )
+
+
+def interval_text(quality: Quality, name: str) -> str:
+    return " to ".join(number_text(end, 3) for end in quality.get("intervals", {}).get(name, ()))
+
+
+def metric_rows(quality: Quality) -> Rows:
+    """With a heading, and with any intervals."""
+    rows = [["Figure", "Value", "95% interval"]]
+    for name, value in quality["metrics"].items():
+        rows.append(
+            [METRIC_NAMES.get(name, name), number_text(value), interval_text(quality, name)]
+        )
+    return rows if "intervals" in quality else [row[:2] for row in rows]
+
+
+def event_name(model: ModelCore, quality: Quality) -> str:
+    return class_name(model, int(quality.get("positive") != str(model._loss.labels[0])))
+
+
+def threshold_note(model: ModelCore, quality: Quality) -> str:
+    if "threshold" not in quality:
+        return ""
+    return (
+        f"An event is {event_name(model, quality)}. For sensitivity and specificity, a row is "
+        f"flagged if its probability is above {quality['threshold']:g}."
+    )
+
+
+def deciles_in(model: ModelCore, quality: Quality) -> list[Decile]:
+    """Out-of-bag quality has only the curve that they come from."""
+    has_curve = len(model.intercept) == 1 and quality["calibration"]
+    return quality.get("deciles") or (deciles_of(quality) if has_curve else [])
+
+
+def outcome_text(model: ModelCore, value: float) -> str:
+    return f"{value:.1%}" if model._loss.labels else number_text(value)
+
+
+def decile_rows(model: ModelCore, quality: Quality) -> Rows:
+    """With a heading, or else empty."""
+    rows = [
+        [
+            str(number),
+            f"{each['share']:.1%}",
+            outcome_text(model, each["predicted"]),
+            outcome_text(model, each["observed"]),
+            "" if each["cumulative_share"] is None else f"{each['cumulative_share']:.0%}",
+        ]
+        for number, each in enumerate(deciles_in(model, quality), 1)
+    ]
+    share, total = (
+        "Exposure" if model.exposure else "Rows",
+        "Events" if model._loss.labels else "Total",
+    )
+    return rows and [["Decile", share, "Predicted", "Observed", f"{total} so far"], *rows]

@@ -1,0 +1,72 @@
+"""Edits that scale all terms alike and move the intercept, which leaves the rows' order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from collaboost._arrays import Floats
+from collaboost._checks import check_between
+from collaboost._losses.base import Calibration, HeldOutScores, Label
+from collaboost._losses.two_class_figures import calibration_intercept, counts_by_score
+from collaboost._messages import counted, quoted
+from collaboost._model.distributions import Distribution, score_distributions
+from collaboost._model.edits import Model, edited
+from collaboost._model.evaluation import Labelled
+
+
+def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slope: bool) -> Model:
+    """`offset_free` are the rows' scores without any offset."""
+    learnt = offset_free - model.intercept
+    held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
+    found = model._loss.recalibrate(held_out, keep_slope or not np.ptp(learnt, axis=0).any())
+    change = "stayed" if found.slope == 1 else f"were multiplied by {found.slope:.4g}"
+    if model._loss.has_intercept:
+        change += f", and the intercept moved by {'/'.join(f'{s:+.4g}' for s in found.shift)}"
+    record = f"Recalibrated on {counted(len(learnt), 'row')}: the effects {change}."
+    new_scores = model.intercept + found.shift + found.slope * learnt
+    model = _applied(model, found, record, score_distributions(new_scores, rows.weights))
+    if len(model._loss.labels) == 2:
+        model.info["base_rate"] = float(np.average(rows.target, weights=rows.weights))
+    fitted = model._loss.with_baseline(lambda: found.apply(held_out))
+    return replace(model, loss=model.loss and fitted.model_fields()["loss"])
+
+
+def to_base_rate(
+    model: Model,
+    base_rate: float,
+    positive: Label | None,
+    rows: tuple[Floats, Floats] | None,
+) -> Model:
+    """Given some rows' scores and weights, their mean probability becomes the rate.
+    Otherwise the odds change as Bayes' rule says if only the classes' shares have."""
+    index = model._loss.positive_index(positive, "A base rate")
+    check_between("base_rate", base_rate, 0, 1)
+    rate, label = base_rate if index else 1 - base_rate, quoted(model._loss.labels[index])
+    if rows is not None:
+        scores = rows[0][:, 0]
+        shift = calibration_intercept(counts_by_score(scores, np.full(len(scores), rate), rows[1]))
+        record = f"Made the mean probability of {label} {base_rate:.4g} on {len(scores):,} rows"
+    elif (before := model.info.get("base_rate")) is not None:
+        shift = float(np.log(rate / (1 - rate) * (1 - before) / before))
+        before = before if index else 1 - before
+        record = f"Changed the base rate of {label} from {before:.4g} to {base_rate:.4g}"
+    else:
+        raise ValueError("The model does not record its base rate, so give it rows as well.")
+    record += f": the intercept moved by {shift:+.4g}."
+    model = _applied(model, Calibration(1.0, np.array([shift])), record, [])
+    model.info["base_rate"] = float(rate)
+    return model
+
+
+def _applied(model: Model, found: Calibration, record: str, scores: list[Distribution]) -> Model:
+    """`scores` stand in for the training rows' if an earlier edit cleared those."""
+    known = model.diagnostics.get("distributions")
+    if known and known["scores"]:
+        scores = [
+            each | {"cuts": (base + shift + found.slope * (each["cuts"] - base)).tolist()}
+            for each, base, shift in zip(known["scores"], model.intercept, found.shift)
+        ]
+    terms = list(model._terms)
+    if found.slope != 1:
+        terms = [replace(t, values=found.slope * t.values, disagreement=None) for t in terms]
+    return edited(model, record, terms, model.intercept + found.shift, scores=scores)

@@ -1,0 +1,126 @@
+"""Pictures of a term's cells side by side: a row for each level, or a heat map of a pair."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+from matplotlib.container import Container
+
+from collaboost._features.feature import Feature, value_text
+from collaboost._messages import plot_text
+from collaboost._model.axes import Axis, LevelAxis
+from collaboost._model.terms import Term
+from collaboost.report._style import (
+    GREY,
+    LIGHT,
+    colour,
+    counts_of,
+    name_axes,
+    whiskers,
+)
+
+MOST_LEVELS, LINES_OF_LABELS = 18, 20
+
+
+def _cell_labels(feature: Feature, axis: Axis, width: int, n_lines: int) -> list[str]:
+    labels = [plot_text(cell.text, width) for cell in axis.cells(feature)]
+    if isinstance(axis, LevelAxis):
+        groups = axis.grouped_levels(feature)
+        labels[: len(groups)] = [_group_label(each, width, max(n_lines, 1)) for each in groups]
+    return labels
+
+
+def _group_label(levels: list[str], width: int, n_lines: int) -> str:
+    """As many whole names as fit, and a count of the rest."""
+    lines: list[str] = []
+    for n_shown, level in enumerate(levels):
+        name = plot_text(level, width)
+        if lines and len(joined := f"{lines[-1]} | {name}") <= width:
+            lines[-1] = joined
+        elif len(lines) < n_lines:
+            lines.append(name)
+        else:
+            lines[-1] += f" and {len(levels) - n_shown:,} more"
+            break
+    return "\n".join(lines)
+
+
+def draw_levels(
+    ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str
+) -> list[Artist | Container]:
+    axis, counts = term.axes[0], counts_of(term)
+    n_cells = axis.n_in_training(feature)
+    names = _cell_labels(feature, axis, 26, LINES_OF_LABELS // n_cells)
+    influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
+    influence[axis.missing :] = np.inf  # The effect of a missing value is always shown.
+    shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
+    upwards = -shown if feature.is_ordered else term.values[shown, outputs[0]]
+    shown = shown[np.argsort(upwards, kind="stable")]
+    places, handles = np.arange(len(shown)), list[Artist | Container]()
+    for index, output in enumerate(outputs):
+        shift = 0.6 * ((index + 0.5) / len(outputs) - 0.5)
+        values, band = term.values[shown, output], whiskers(term)[:, shown, output]
+        shade = colour(index, len(outputs))
+        handles.append(
+            ax.errorbar(values, places + shift, xerr=band, fmt="o", color=shade, ms=4, lw=1)
+        )
+    ax.set_yticks(places, [names[cell] for cell in shown])
+    ax.set_ylim(-0.6, len(shown) - 0.4)
+    ax.axvline(0, color=GREY, lw=0.6)
+    if term.counts is not None:
+        shares, strip = counts[shown] / counts.sum(), ax.get_yaxis_transform()
+        low, high = ax.get_xlim()
+        ax.barh(places, 0.12 * shares / shares.max(), 0.7, left=0.88, color=LIGHT, transform=strip)
+        ax.set_xlim(low, high + 0.17 * (high - low))
+        for place, share in enumerate(shares):
+            ax.text(0.885, place, f"{share:.1%}", transform=strip, va="center", fontsize=7)
+    name_axes(ax, effect, plot_text(feature.name, 40))
+    if len(shown) < n_cells:
+        ax.set_title(f"The {len(shown)} levels that matter most, of {n_cells:,}", fontsize=8)
+    return handles
+
+
+def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, effect: str) -> Axes:
+    """Returns the colour bar's axes."""
+    sizes = [axis.n_in_training(feature) for axis, feature in zip(term.axes, features)]
+    shown = slice(sizes[0]), slice(sizes[1])
+    values, filled = term.values[shown][..., output].T, counts_of(term)[shown].T > 0
+    norm = CenteredNorm(halfrange=np.abs(values[filled]).max(initial=0) or 1)
+    mesh = ax.pcolormesh(values, cmap="RdBu_r", norm=norm, rasterized=True)
+    rows, columns = np.nonzero(~filled)
+    ax.plot(columns + 0.5, rows + 0.5, ".", color=GREY, ms=1.5)
+    if not filled.all():
+        ax.set_title("Dots mark cells with no training rows", fontsize=8)
+    for axis, feature, own, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
+        cells = own.cells(feature)[:size]
+        if feature.kind in ("categorical", "boolean"):
+            n_lines = LINES_OF_LABELS // size // (2 if axis is ax.xaxis else 1)
+            labels = _cell_labels(feature, own, 18, n_lines)[:size]
+            ticks = {place + 0.5: label for place, label in enumerate(labels)}
+        else:
+            cuts = [
+                (place + 1, upper) for place, (_, _, upper) in enumerate(cells) if upper is not None
+            ]
+            cuts = cuts[:: 1 + len(cuts) // 8]
+            ticks = {place: _short_number(feature, cut) for place, cut in cuts}
+            if size > own.n_values:
+                ticks = {p: t for p, t in ticks.items() if p < own.n_values or size < 12}
+                ticks |= {p + 0.5: cells[p].text.strip("()") for p in range(own.n_values, size)}
+        axis.set_ticks(list(ticks), list(ticks.values()), fontsize=7 if len(ticks) < 20 else 5)
+    for text in ax.get_xticklabels():
+        text.set(rotation=40, ha="right", rotation_mode="anchor")
+    name_axes(ax, plot_text(features[0].name, 45), plot_text(features[1].name, 35))
+    bar = ax.figure.colorbar(mesh, ax=ax)
+    bar.set_label(effect, fontsize=8)
+    bar.ax.tick_params(labelsize=7)
+    return bar.ax
+
+
+def _short_number(feature: Feature, value: float) -> str:
+    if feature.kind == "date":
+        return value_text(feature, value)[:10]
+    if feature.calendar is not None:  # A cut ends its day or hour, and so starts the next.
+        return value_text(feature, value + 1)
+    if feature.unit:
+        return value_text(feature, value)
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,0 +1,193 @@
+"""A picture of a term of numbers or dates."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import Container
+from matplotlib.ticker import FuncFormatter, MultipleLocator
+
+from collaboost._arrays import Floats
+from collaboost._features.calendar_parts import MONTH_ENDS, MONTHS, TIME_OF_YEAR, Part
+from collaboost._features.feature import Feature, value_text
+from collaboost._messages import plot_text
+from collaboost._model.axes import IntervalAxis
+from collaboost._model.confidence import USUAL_LEVEL
+from collaboost._model.model import AdditiveModel
+from collaboost._model.terms import Term
+from collaboost.report._style import (
+    GREY,
+    LIGHT,
+    colour,
+    counts_of,
+    name_axes,
+    whiskers,
+)
+
+DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
+DAY = 86_400e6
+TIME_STEPS = (1, 10, 60, 600, 3600, 10_800, 43_200, 86_400, 604_800, 2_592_000)  # seconds
+
+
+def _band(feature: Feature, term: Term, edges: Floats) -> tuple[Floats, Floats, Floats]:
+    """Its edges, and its low and high ends by interval. A confidence band has finer intervals."""
+    axis = term.axes[0]
+    if term.confidence is None:
+        down, up = whiskers(term)
+        return edges, (term.values - down)[: axis.n_values], (term.values + up)[: axis.n_values]
+    (finer,), pointwise, _ = term.confidence
+    assert isinstance(finer, IntervalAxis)
+    effects = term.values[axis.cell_numbers(replace(feature, cuts=finer.cuts))[: finer.n_values]]
+    low, high = pointwise.at((np.arange(finer.n_values),)).ends(effects, USUAL_LEVEL)
+    return np.clip(_edges(feature, finer), edges[0], edges[-1]), low, high
+
+
+def _has_whole_numbers(feature: Feature) -> bool:
+    """A file of version 1 does not say so, but has its cuts halfway between them."""
+    ends, cuts = np.array(feature.range or ()), feature.cuts
+    if feature.unit or not (np.abs(np.append(ends, cuts)) < 2**50).all():
+        return False
+    return feature.has_whole_numbers or bool(
+        len(cuts) > 1 and (ends % 1 == 0).all() and (cuts % 1 == 0.5).all()
+    )
+
+
+def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
+    """Finite ends of the cells, with some width for the first and the last."""
+    low, high = feature.range or (0.0, 0.0)
+    edges = np.array([low, *axis.cuts, high])
+    if _has_whole_numbers(feature):  # Each number gets the half unit on either side of it.
+        edges = np.append(low - 0.5, np.floor(edges[1:]) + 0.5)
+    drawable = edges[np.abs(edges) < 1e300]
+    edges = np.clip(edges, drawable[0], drawable[-1]) if len(drawable) else np.zeros(len(edges))
+    margin = 0.02 * (edges[-1] - edges[0]) or max(0.5, 1e-6 * abs(edges[0]))
+    edges[0] -= margin * (edges[0] >= edges[1])
+    edges[-1] += margin * (edges[-1] <= edges[-2])
+    return edges / DAY if feature.kind == "date" else edges
+
+
+def rows_by_interval(model: AdditiveModel, term: Term) -> tuple[Floats, Floats]:
+    """Edges, and the training weight between them. A term of few cells borrows the deciles."""
+    (axis,), feature = term.axes, model.features[term.features[0]]
+    assert isinstance(axis, IntervalAxis)
+    counts, stored = counts_of(term), model.diagnostics.get("distributions")
+    known = stored["columns"][axis.feature] if stored and not feature.calendar else None
+    if known and len(known["cuts"]) > len(axis.cuts):
+        axis, counts = (
+            replace(axis, cuts=np.array(known["cuts"], float)),
+            np.array(known["weights"]),
+        )
+    return _edges(feature, axis), counts[: axis.n_values]
+
+
+def _spread_out(ax: Axes, edges: Floats, counts: Floats) -> bool:
+    """Compress a long tail, where a linear axis would squeeze most rows into a corner."""
+    share = np.append(0, np.cumsum(counts)) / max(counts.sum(), 1e-300)
+    low, high = np.interp([0.02, 0.89], share, edges)
+    low = max(low, edges[1] - (high - edges[1])) if len(edges) > 2 else low
+    skewed = len(counts) > 5 and 0 < high - low < 0.15 * (edges[-1] - edges[0])
+    if not skewed or abs(low) > high - low:
+        return False
+    width = 10 ** np.floor(np.log10(high - low) - 0.3)
+    ax.set_xscale("asinh", linear_width=width)
+    powers = width * 10.0 ** np.arange(0, min(300, np.log10(np.abs(edges).max() / width)) + 1)
+    powers = powers[:: 1 + len(powers) // 7]
+    ax.set_xticks([tick for tick in (*-powers, 0, *powers) if edges[0] <= tick <= edges[-1]])
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    return True
+
+
+def draw_curve(
+    ax: Axes,
+    feature: Feature,
+    term: Term,
+    outputs: list[int],
+    effect: str,
+    rows: tuple[Floats, Floats],
+) -> list[Artist | Container]:
+    """`rows` are as `_rows_by_interval` gives them."""
+    axis, (row_edges, row_counts) = term.axes[0], rows
+    assert isinstance(axis, IntervalAxis)
+    intervals, apart = slice(axis.n_values), slice(axis.n_values, axis.n_in_training(feature))
+    names = [f"code\n{code:g}" for code in axis.special] + ["missing"] * feature.has_missing
+    edges, counts, reaches = _edges(feature, axis), counts_of(term), whiskers(term)
+    band_edges, *band = _band(feature, term, edges)
+    compressed = (
+        feature.kind != "date"
+        and not (feature.unit or feature.calendar)
+        and _spread_out(ax, row_edges, row_counts)
+    )
+    scale = ax.xaxis.get_transform()
+    along = scale.transform(np.concatenate([edges[:1], row_edges[1:-1], edges[-1:]]))
+    is_few = len(along) <= (DENSITY_BINS + 1 if _has_whole_numbers(feature) else 12)
+    bins = along if is_few else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
+    mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(row_counts))))
+    density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))
+    if term.counts is not None and density.any():
+        heights, ends = DENSITY_HEIGHT * density / density.max(), scale.inverted().transform(bins)
+        strip = ax.get_xaxis_transform()
+        ax.fill_between(
+            ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip
+        )
+    width = min(0.15, 0.8 / max(len(names), 1)) * (along[-1] - along[0])
+    offsets = width * np.append(np.arange(len(names)) + 0.5, len(names))
+    *apart_x, right = scale.inverted().transform(along[-1] + offsets)
+    handles: list[Artist | Container] = []
+    for index, output in enumerate(outputs):
+        shade = colour(index, len(outputs))
+        tables = term.values[intervals], *band
+        values, lows, highs = (np.pad(table[:, output], (0, 1), "edge") for table in tables)
+        handles += ax.step(edges, values, where="post", color=shade, lw=1.5)
+        ax.fill_between(band_edges, lows, highs, step="post", color=shade, alpha=0.18, lw=0)
+        if names:
+            ax.errorbar(
+                apart_x,
+                term.values[apart, output],
+                reaches[:, apart, output],
+                fmt="D",
+                color=shade,
+                ms=5,
+            )
+    ax.axhline(0, color=GREY, lw=0.6)
+    low, high = ax.get_ylim()
+    if term.confidence is not None:  # Where rows are few, the band would dwarf the curve.
+        usual = np.quantile(np.array(band)[..., outputs], [0.1, 0.9])
+        shown = np.append(term.values[: apart.stop, outputs], usual)
+        margin = 0.4 * np.ptp(shown) or 1
+        low, high = max(low, shown.min() - margin), min(high, shown.max() + margin)
+    ax.set_ylim(low - 1.2 * DENSITY_HEIGHT * (high - low), high)
+    ax.set_xlim(edges[0], edges[-1])
+    if feature.kind == "date":
+        locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif feature.calendar is not None:
+        _mark_calendar(ax, feature.calendar.part)
+    elif feature.unit:
+        step = next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None)
+        if step:
+            ax.xaxis.set_major_locator(MultipleLocator(step))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: value_text(feature, value)))
+    elif _has_whole_numbers(feature) and not compressed:
+        ax.locator_params(axis="x", integer=True)
+    if names:
+        ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
+        ax.set_xlim(edges[0], right)
+        ax.axvline(edges[-1], color=GREY, lw=0.6, ls=":")
+    for x, name, count in zip(apart_x, names, counts[apart]):
+        name += "" if term.counts is None else f"\n{count / counts.sum():.1%}"
+        strip, size = ax.get_xaxis_transform(), 8 if len(names) < 5 else 6
+        ax.text(x, 0.02, name, transform=strip, ha="center", fontsize=size, color=GREY)
+    name_axes(ax, plot_text(feature.name, 50) + " (axis compressed)" * compressed, effect)
+    return handles
+
+
+def _mark_calendar(ax: Axes, part: Part) -> None:
+    """A tick is at the start of its month or hour."""
+    ticks = {hour: part.text(hour) for hour in range(part.first, part.last, 4)}
+    if part is TIME_OF_YEAR:
+        ticks = dict(zip([1, *MONTH_ENDS + 1], MONTHS))
+    ax.set_xticks(np.array(list(ticks)) - 0.5, list(ticks.values()))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: ticks.get(round(value + 0.5), "")))

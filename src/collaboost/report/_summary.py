@@ -1,0 +1,134 @@
+"""The report's first screen, in words that need no statistics."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._features.validation import Input
+from collaboost._losses.metrics import METRIC_NAMES, Quality
+from collaboost._messages import listed, quoted, shortened
+from collaboost._model.axes import IntervalAxis
+from collaboost._model.distributions import band_ends
+from collaboost._model.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
+from collaboost._model.export.quality_text import (
+    deciles_in,
+    event_name,
+    interval_text,
+    number_text,
+    outcome_text,
+)
+from collaboost._model.export.text import class_name, per_exposure
+from collaboost._model.model import AdditiveModel
+from collaboost._model.terms import Term
+
+N_DRIVERS, LEAST_SHARE = 5, 0.01
+HEADLINE = ("auc", "gini", "ks", "accuracy", "concordance", "share_below", "r2", "mae")
+# By a common rule of thumb, fewer than this cannot validate a model.
+LEAST_EVENTS = 100
+# Calibration is pointed out if a whole interval lies beyond these.
+TOLERATED = {"calibration_slope": (0.9, 1.1), "calibration_intercept": (-0.1, 0.1)}
+
+
+class Driver(NamedTuple):
+    name: str
+    share: float  # of all terms' importance
+    highest: str
+    lowest: str
+
+
+def prediction_text(model: AdditiveModel) -> str:
+    labels, target = model._loss.labels, model.info.get("target")
+    if len(labels) == 2:
+        return f"the probability of {class_name(model, 1)}, as against {shortened(str(labels[0]))}"
+    if labels:
+        return f"which of {len(labels):,} classes {target or 'the target'} is"
+    loss = model.loss or {}
+    if loss.get("name") == "cox":
+        return (
+            f"how soon the event{f' ({event})' if (event := model.info.get('event')) else ''} comes"
+        )
+    kind = f"{loss['quantile']:.0%} quantile" if "quantile" in loss else "expected value"
+    return f"the {kind} of {target or 'the target'}{per_exposure(model)}"
+
+
+def headline_metrics(quality: Quality) -> list[tuple[str, str, str]]:
+    """Each one's name, value and interval. Most claims are 0, so only their order tells much."""
+    metrics = quality["metrics"]
+    names = [name for name in HEADLINE if name in metrics][: 1 if "lift" in quality else 3]
+    return [(METRIC_NAMES[n], number_text(metrics[n], 3), interval_text(quality, n)) for n in names]
+
+
+def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
+    metrics, n_classes, found = quality["metrics"], len(model._loss.labels), []
+    if n_classes == 2 and "auc" in metrics:
+        found.append(
+            f"Given one row of each class, it ranks them rightly {metrics['auc']:.0%} of the time. "
+            "A guess would do so half the time."
+        )
+    elif n_classes > 2 and np.any(totals := np.sum(quality["confusion"], axis=1)):
+        found.append(
+            f"It names the right class for {metrics.get('accuracy', 0):.0%} of rows. Always naming "
+            f"the commonest would be right for {totals.max() / totals.sum():.0%}."
+        )
+    elif "concordance" in metrics:
+        found.append(
+            f"Of two rows, it tells which has the event first {metrics['concordance']:.0%} of the "
+            "time. A guess would do so half the time."
+        )
+    if len(deciles := deciles_in(model, quality)) > 1:
+        top, bottom = deciles[0], deciles[-1]
+        high, low = (outcome_text(model, each["observed"]) for each in (top, bottom))
+        rows = "exposure" if "lift" in quality else "rows"
+        subject = f"rate of {event_name(model, quality)}" if n_classes else "observed mean"
+        found.append(
+            f"The {subject} is {high} in the {top['share']:.0%} of {rows} that it ranks highest, "
+            f"and {low} in the {bottom['share']:.0%} that it ranks lowest."
+        )
+    return found
+
+
+def main_drivers(model: AdditiveModel) -> list[Driver]:
+    shares, names = model.importances / (model.importances.sum() or 1), model.term_names
+    top = np.argsort(-shares, kind="stable")[:N_DRIVERS]
+    return [Driver(names[i], shares[i], *_extremes(model, model._terms[i])) for i in top]
+
+
+def _extremes(model: AdditiveModel, term: Term) -> tuple[str, str]:
+    """The bands with the highest and the lowest effect, among those that hold many rows."""
+    if len(term.axes) > 1 or len(model.intercept) > 1 or term.counts is None:
+        return "", ""
+    axis, counts, values = term.axes[0], term.counts, term.values[:, 0]
+    cells = np.arange(axis.missing + 1)
+    bands = np.split(cells, cells[1:])
+    if isinstance(axis, IntervalAxis):
+        intervals = np.split(cells[: axis.n_values], band_ends(counts[: axis.n_values]) + 1)
+        bands = [*intervals, *bands[axis.n_values :]]
+    bands = [own for own in bands if counts[own].sum() >= LEAST_SHARE * counts.sum()]
+    if len(bands) < 2:
+        return "", ""
+    order = np.argsort([np.average(values[own], weights=counts[own]) for own in bands])
+    feature = model.features[axis.feature]
+    high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in order[[-1, 0]])
+    return high, low
+
+
+def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:
+    """What the figures and any new `rows` should make a reader ask."""
+    found = []
+    if quality and len(model._loss.labels) == 2:
+        totals = np.sum(quality["confusion"], axis=1)
+        if (n_rarer := round(quality["rows"] * totals.min() / (totals.sum() or 1))) < LEAST_EVENTS:
+            found.append(f"The figures rest on only {n_rarer} rows of the rarer class.")
+    intervals = quality.get("intervals", {}) if quality else {}
+    for name, (least, most) in TOLERATED.items():
+        if name in intervals and (intervals[name][1] < least or intervals[name][0] > most):
+            found.append(
+                f"The {name.replace('_', ' ')} is off on these rows. Consider recalibrating."
+            )
+    if rows is not None and len(rows.values) >= LEAST_ROWS:
+        table = drift_table(model, rows, model._row_weights(rows, None))
+        if moved := drifted(table, LARGE_PSI):
+            found.append(
+                f"These rows differ from the training rows in {listed([*map(quoted, moved)])}."
+            )
+    return found

@@ -1,0 +1,98 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from model.kinds import KINDS, model_of
+from scipy.stats import entropy
+from support import accounts, applicants, run
+
+from collaboost import CollaboostClassifier, CollaboostRegressor, load
+
+pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+
+
+def by_name(table):
+    return table.to_pandas().set_index("feature")
+
+
+def psi(before, after):
+    """It is the sum of the two Kullback–Leibler divergences."""
+    counts = pd.concat(
+        [pd.Series(each).value_counts(dropna=False) for each in (before, after)], axis=1
+    )
+    first, second = counts.to_numpy().T
+    return entropy(first, second) + entropy(second, first)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    X, y, _ = accounts(4000)
+    X["idle"] = np.random.default_rng(1).integers(0, 6, len(X))
+    options = {"special_values": {"months": [-9, 50, 999.9]}, "max_terms": 3}
+    return CollaboostClassifier(**options, random_state=0).fit(X, y).model_, X
+
+
+def test_psi_and_shifts_are_as_defined(trained):
+    model, X = trained
+    new = pd.concat([X, X[X["region"] == "north"], X[X["idle"] == 0], X[X["months"] == -9]])
+    found = by_name(model.drift(new))
+    assert list(found.index) == ["months", "age", "region", "idle", "(score)"]
+    for name in "region", "idle":
+        assert found.loc[name, "psi"] == pytest.approx(psi(X[name], new[name]))
+    scores = [model.decision_function(rows) for rows in (X, new)]
+    deciles = np.quantile(scores[0], np.arange(1, 10) / 10, method="inverted_cdf")
+    bands = (np.searchsorted(deciles, each) for each in scores)
+    assert found.loc["(score)", "psi"] == pytest.approx(psi(*bands))
+    shifts = model.explain(new).mean(axis=0) - model.explain(X).mean(axis=0)
+    np.testing.assert_allclose(found.loc[model.term_names, "score_shift"], shifts, atol=1e-9)
+    assert found.loc["(score)", "score_shift"] == pytest.approx(scores[1].mean() - scores[0].mean())
+    assert found.loc["months", "psi"] > 0.02 > found.loc["age", "psi"]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "declared"])
+def test_the_training_rows_have_not_drifted(kind):
+    found = model_of(kind).drift(applicants(400)[0])
+    assert found["psi"].max() < 1e-9 and found["score_shift"].abs().max() < 1e-6
+    assert found["psi"][:-1].null_count() == 0
+
+
+def test_new_levels_count_unless_levels_are_always_new():
+    rng = np.random.default_rng(0)
+
+    def rows(channels):
+        return pd.DataFrame(
+            {"zip": rng.zipf(1.3, 3000).astype(str), "channel": rng.choice(channels, 3000)}
+        )
+
+    X = rows(["web", "shop"])
+    model = CollaboostRegressor().fit(X, X["channel"] == "web").model_
+    found = by_name(model.drift(rows(["web", "shop", "app"])))["psi"]
+    assert found["zip"] < 0.03 and found["channel"] > 1
+
+
+def test_after_edits_and_in_an_old_file(trained):
+    model, X = trained
+    edited = model.set_cells("months", {"code -9": 0})
+    found = edited.drift(X)
+    assert found["psi"][-1] is None and found["score_shift"].abs().max() < 1e-9
+    for each in model, edited:
+        assert each.recalibrate(X, accounts(4000)[1], base_rate=0.1).drift(X)["psi"][-1] < 1e-9
+    old = load(Path(__file__).parent / "released" / "v1" / "binary.json")
+    rows = applicants(400)[0]
+    found = by_name(old.drift(rows.assign(age=rows["age"] + 20)))["psi"]
+    assert found["age"] > 0.5 and found["amount"] < 1e-9
+
+
+def test_the_exit_status_ignores_dates(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, _ = applicants(1000)
+    CollaboostClassifier(max_cells=12, random_state=0).fit(X, y).model_.save("m.json")
+    X.assign(opened=X["opened"] + pd.Timedelta(days=400)).to_csv("later.csv", index=False)
+    table = pd.read_csv(io.StringIO(run("drift", "m.json", "later.csv", "--csv").out))
+    assert table.set_index("feature")["psi"]["opened"] > 1
+    X.assign(amount=100 * X["amount"]).to_csv("cents.csv", index=False)
+    done = run("drift", "m.json", "cents.csv", fails=True)
+    assert done.code == 3 and "above 0.25 for 'amount'" in done.err
+    run("drift", "m.json", "cents.csv", "--max-psi", 100)
