@@ -79,18 +79,20 @@ def rows_by_subgroup(X: TableLike, by: str | ArrayLike, n_rows: int) -> dict[str
 
 
 def evaluate(
-    model: ModelCore, rows: Labelled, wanted: Wanted, subgroups: Mapping[str, Integers] | None
+    model: ModelCore,
+    rows: Labelled,
+    n_given: int,
+    wanted: Wanted,
+    subgroups: Mapping[str, Integers] | None,
 ) -> Quality:
+    """The numbers of rows include those of no weight."""
     if wanted.n_bootstraps != "auto":
         check_count("n_bootstraps, unless 'auto',", wanted.n_bootstraps, 0, 100_000)
-    quality = _measure(model, rows, wanted)
-    if subgroups is not None:
-        own = {n: np.flatnonzero(np.isin(rows.numbers, each)) for n, each in subgroups.items()}
-        quality["subgroups"] = {
-            name: _measure(model, rows.take(each), wanted)
-            for name, each in own.items()
-            if len(each)
-        }
+    quality = _measure(model, rows, wanted) | {"rows": n_given}
+    for name, numbers in (subgroups or {}).items():
+        if len(own := np.flatnonzero(np.isin(rows.numbers, numbers))):
+            measured = _measure(model, rows.take(own), wanted) | {"rows": len(numbers)}
+            quality.setdefault("subgroups", {})[name] = measured
     return quality
 
 

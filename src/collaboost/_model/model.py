@@ -242,7 +242,9 @@ class AdditiveModel(ModelCore):
         rows = self._scorer.read(X)
         found = labelled(self, rows, self._scores(rows, offset, strict, None), y, sample_weight)
         subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
-        return evaluate(self, found, Wanted(threshold, positive, n_bootstraps), subgroups)
+        return evaluate(
+            self, found, len(rows.values), Wanted(threshold, positive, n_bootstraps), subgroups
+        )
 
     def drift(self, X: TableLike, *, sample_weight: ArrayLike | None = None) -> "pl.DataFrame":
         """How far rows, which need no labels, are from the training rows, as a polars frame.
