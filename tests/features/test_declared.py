@@ -92,6 +92,13 @@ def test_under_a_limit_declared_bands_are_all_kept_or_the_term_is_left_out():
     assert found == {0, 4}
 
 
+@pytest.mark.parametrize("kind", ["float32", "float64"])
+def test_a_value_on_a_cut_is_below_it_at_any_precision(kind):
+    X = pd.DataFrame({"ltv": np.tile([0.1, 0.2, 0.3, 0.4, 0.5], 40).astype(kind), "n": range(200)})
+    model = CollaboostRegressor(cuts={"ltv": [0.3]}).fit(X, X["ltv"]).model_
+    assert model.to_frame().filter(term="ltv")["weight"][0] == 120
+
+
 def test_a_date_is_cut_at_dates_or_at_their_text():
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200)})
     for cut in "2020-03-01", pd.Timestamp("2020-03-01"), np.datetime64("2020-03-01"):

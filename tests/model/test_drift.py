@@ -72,6 +72,12 @@ def test_new_levels_count_unless_levels_are_always_new():
     assert found["zip"] < 0.03 and found["channel"] > 1
 
 
+def test_a_new_code_or_unit_in_a_column_of_few_values(trained):
+    model, X = trained
+    for changed in X["idle"].replace(0, -9), X["idle"].replace(5, 999):
+        assert by_name(model.drift(X.assign(idle=changed)))["psi"]["idle"] > 1
+
+
 def test_after_edits_and_in_an_old_file(trained):
     model, X = trained
     edited = model.set_cells("months", {"code -9": 0})

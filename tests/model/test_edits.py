@@ -104,6 +104,7 @@ def test_set_cells_changes_those_cells_alone(model, tariff):
         ("age", {"values": {"young": 1}}, "It has 'up to 25'"),
         ("age", {"values": {"up to 25": "1"}}, "needs a number"),
         ("age", {"values": {"up to 25": np.nan}}, "finite"),
+        ("age", {"values": {"up to 25": 800}}, "within ±50"),
         ("age", {"factors": {"up to 25": 2}}, "not factors"),
         ("region", {"values": {"(unseen)": 1}}, "cannot be set"),
     ],
@@ -185,6 +186,24 @@ def test_a_base_rate_undoes_sampling_by_class():
     assert exact.predict_proba(rows)[:, 0].mean() == pytest.approx(0.9)
 
 
+def test_the_base_rate_follows_every_move_of_the_intercept(model, tmp_path):
+    model.to_csv(tmp_path / "t.csv")
+    expected = model.recalibrate(base_rate=0.02).intercept
+    lowered = model.recalibrate(X, base_rate=0.05)
+    for moved in lowered, lowered.import_table(tmp_path / "t.csv"):
+        assert moved.recalibrate(base_rate=0.02).intercept == pytest.approx(expected)
+
+
+def test_after_an_edit_unseen_values_and_reasons_follow_the_new_average(model):
+    edited = model.set_cells("age", {"above 60": -3, "above 40, up to 60": -0.3})
+    mean, unknown = effect(edited, "age").mean(), X[:1].assign(age=np.nan)
+    assert mean < -0.6 and effect(edited, "age", unknown) == pytest.approx(mean)
+    reasons = edited.reasons(X[:1].assign(age=50), direction="up")
+    assert "age" in reasons.row(0) and "age" not in edited.reasons(unknown, direction="down").row(0)
+    card = edited.to_scorecard().to_frame().filter(term="age", cell="(not seen in training)")
+    assert card["points"].item() == round(-mean * 20 / np.log(2))
+
+
 def test_what_cannot_be_recalibrated(model):
     for arguments, message in [
         ((), "needs X and y"),
@@ -230,7 +249,9 @@ def test_a_sorted_and_resaved_sheet_changes_only_what_was_typed(kind, tmp_path):
     rows[4]["value"] = "0.125"
     expected = model.to_frame()["value"].scatter(4, 0.125)
     found = model.import_table(save(rows, path, as_spreadsheet=True))
-    assert found.to_frame()["value"].equals(expected) and "Set 1 cell" in found.info["edits"][0]
+    is_seen = model.to_frame()["weight"].fill_null(1).scatter(4, 1) > 0
+    assert (found.to_frame()["value"] == expected).filter(is_seen).all()
+    assert "Set 1 cell" in found.info["edits"][0]
 
 
 def test_sheets_with_formulas_for_names_and_workbooks(tmp_path):
@@ -240,10 +261,8 @@ def test_sheets_with_formulas_for_names_and_workbooks(tmp_path):
     pd.DataFrame(rows).astype({"value": float}).to_excel(tmp_path / "t.xlsx", index=False)
     for path in save(rows, tmp_path / "t.csv"), tmp_path / "t.xlsx":
         changed = model.import_table(path).to_frame()
-        assert (
-            changed.filter(changed["value"] != model.to_frame()["value"])["cell"].item()
-            == HOSTILE[4]
-        )
+        is_new = (changed["value"] != model.to_frame()["value"]) & (changed["weight"] > 0)
+        assert changed.filter(is_new)["cell"].item() == HOSTILE[4]
 
 
 def test_a_factor_may_be_changed_in_place_of_its_value(tariff, tmp_path):
@@ -261,6 +280,9 @@ def test_a_factor_may_be_changed_in_place_of_its_value(tariff, tmp_path):
         (lambda rows: rows[3].update(value=""), "Row 5, column 'value' needs a number"),
         (lambda rows: rows[3].update(value="high"), "Row 5, column 'value'"),
         (lambda rows: rows[3].update(value="inf"), "Row 5, column 'value'"),
+        (lambda rows: rows[3].update(value="1,250"), "Row 5, column 'value' has another decimal"),
+        (lambda rows: rows[3].update(value="-101273976"), "Row 5 has an effect"),
+        (lambda rows: rows[-1].update(value="1"), r"Row \d+ was changed, but a value that"),
         (lambda rows: rows[3].update(upper="1234"), "Row 5, column 'upper' was changed"),
         (lambda rows: rows[3].update(cell="2-Jan"), "Row 5 names"),
         (lambda rows: rows.pop(3), "row 5 as exported"),

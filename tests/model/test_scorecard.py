@@ -57,6 +57,11 @@ def test_the_printed_card_gives_the_totals_and_the_training_rates(model):
     assert set(card.points(X)) <= set(risks) and "Rounding changes" in str(card)
 
 
+def test_rounding_never_adds_lines():
+    model = CollaboostClassifier(interactions=3, max_cells=40, random_state=0).fit(X, y).model_
+    assert all(len(model.to_scorecard(pdo=n).to_frame()) <= model.n_cells + 2 for n in (2, 5, 20))
+
+
 def test_what_has_no_scorecard(model):
     for own, options, message in [
         (model_of("multiclass"), {}, "two classes"),

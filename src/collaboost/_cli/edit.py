@@ -70,6 +70,8 @@ def edit(
     lists = set_cells, drop_terms, increasing, decreasing
     if not (import_table or recalibrate or base_rate is not None or any(lists)):
         raise ValueError("Name an edit. `collaboost edit --help` lists them.")
+    if not recalibrate and (keep_slope or target or weight or offset or event):
+        raise ValueError("--keep-slope and the options that name columns need --recalibrate.")
     if both := set(increasing or ()) & set(decreasing or ()):
         raise ValueError(f"The term {quoted(both.pop())} cannot both rise and fall.")
     model = original = load(model_file)

@@ -101,7 +101,9 @@ def _read_cuts(values: list[Value], feature: Feature) -> Floats:
         raise ValueError(f"{what} must be {wanted}; got {values!r}.") from None
     if np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
         raise ValueError(f"{what} must rise; got {values!r}.")
-    return np.asarray(cuts[np.isfinite(cuts)] + 0.0)
+    cuts = cuts[np.isfinite(cuts)] + 0.0
+    # As a float32, 0.3 is a little more, and still belongs below a cut at 0.3.
+    return np.unique(np.maximum(cuts, cuts.astype(np.float32)) if feature.is_float32 else cuts)
 
 
 def as_counted(features: Sequence[Feature], counts: Sequence[Floats]) -> tuple[Feature, ...]:

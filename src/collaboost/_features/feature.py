@@ -42,6 +42,7 @@ class Feature:
     calendar: DatePart | None = None  # None for an input column
     special: tuple[float, ...] = ()  # rising codes, which are in no interval
     has_declared_cuts: bool = False  # in training, whether the caller gave the cuts
+    is_float32: bool = False  # in training, whether a float32 holds its values
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))

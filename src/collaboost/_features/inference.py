@@ -106,8 +106,14 @@ def describe_numbers(column: NumberColumn, sample: ColumnSample, binning: Binnin
         range=(low, high),
         has_missing=n_missing > 0,
         unit=unit,
+        is_float32=_is_float32(sample.values),
         has_whole_numbers=kind == "numeric" and not (np.floor(sample.values) < sample.values).any(),
     )
+
+
+def _is_float32(values: Floats) -> bool:
+    some = np.clip(values[:: 1 + len(values) // 200], -1e38, 1e38)
+    return not np.any(np.abs(some.astype(np.float32) - some) > 0) and bool(np.any(some % 1 > 0))
 
 
 def count_levels(table: Table, column: int) -> dict[str, int]:

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from collaboost._arrays import Floats, Integers
-from collaboost._features.bins import cells_of, make_binner
+from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
 from collaboost._features.validation import Input
 from collaboost._model.core import ModelCore
-from collaboost._model.distributions import Distributions, band_ends, column_distribution
+from collaboost._model.distributions import N_BANDS, Distributions, band_ends, column_distribution
 from collaboost._model.terms import Term
 
 SCORE = "(score)"
@@ -54,6 +54,13 @@ class _NewRows:
         (cells,), _ = cells_of(self.rows.values[:, [column]], make_binner([banded]))
         expected = np.append(known["weights"], 0.0)
         if feature.kind != "categorical":
+            # The outer bands of a few whole numbers would hide a new code, or another unit.
+            is_few = len(known["cuts"]) < N_BANDS - 1 and feature.has_whole_numbers
+            low, high = feature.range if is_few and feature.range else far_range(feature)
+            values = self.rows.values[:, column]
+            cells[(cells <= len(banded.cuts)) & ((values < low) | (values > high))] = (
+                len(expected) - 1
+            )
             return self.index(expected, cells)
         is_rare = expected < RARE_SHARE * expected.sum()
         is_rare[feature.missing_cell] = False
@@ -117,4 +124,6 @@ def drifted(table: pl.DataFrame, max_psi: float) -> list[str]:
 
 
 def _largest(by_output: Floats) -> float:
+    """A shift that all classes share changes no probability."""
+    by_output = by_output - by_output.mean() * (len(by_output) > 1)
     return float(by_output[np.abs(by_output).argmax()])

@@ -25,7 +25,7 @@ Model = TypeVar("Model", bound=ModelCore)
 CellName: TypeAlias = str | tuple[str, str]
 ByCell: TypeAlias = Mapping[str, ArrayLike] | Mapping[tuple[str, str], ArrayLike]
 MOST_CELLS_RECORDED = 20
-LARGEST_EFFECT = 1e100
+ALWAYS_AVERAGE = "a value that training never saw gets the average, so its cell cannot be set."
 
 
 def edited(
@@ -49,6 +49,12 @@ def edited(
     if tuple(terms) != model._terms:  # An effect's interval depends on the other terms too.
         terms = [replace(term, confidence=None) for term in terms]
     features, (terms,) = without_unused_calendar(features or with_calendar(model.features), terms)
+    info = model.info | {"edits": [*model.info.get("edits", ()), record]}
+    if "base_rate" in info:  # Its odds move with those of the average row.
+        means = (sum(term.mean for term in each) for each in (terms, model._terms))
+        shift = (intercept + next(means) - model.intercept - next(means)).item()
+        odds = np.exp(np.clip(shift + np.log(info["base_rate"] / (1 - info["base_rate"])), -30, 30))
+        info["base_rate"] = float(odds / (1 + odds))
     return replace(
         model,
         features=as_model_features(features),
@@ -56,7 +62,7 @@ def edited(
         intercept=intercept,
         intervals=None,
         loss=model.loss and model._loss.without_baseline().model_fields()["loss"],
-        info=model.info | {"edits": [*model.info.get("edits", ()), record]},
+        info=info,
         diagnostics=diagnostics,
     )
 
@@ -145,15 +151,17 @@ def _find_cell(cells: list[tuple[CellName, Booleans]], wanted: CellName, term: s
 def with_tables(model: Model, tables: Mapping[int, Floats], intercept: Floats) -> Model:
     """With other values in some terms, by their indices."""
     terms, features, records = list(model._terms), list(with_calendar(model.features)), []
-    wording = wording_of(model)
+    wording, limit = wording_of(model), largest_effect(model)
     for index, table in tables.items():
         term, changed = terms[index], (table != terms[index].values).any(axis=-1)
-        if not (np.abs(table) < LARGEST_EFFECT).all():
-            raise ValueError(f"The values of {quoted(term.name(features))} must be finite.")
+        name = quoted(term.name(features))
+        if not (np.abs(table[changed]) < limit).all():
+            raise ValueError(f"The effects of {name} must be finite, and within ±{limit:g}.")
+        if (changed & always_average(term, features)).any():
+            raise ValueError(f"In {name}, {ALWAYS_AVERAGE}")
         if changed.any():
-            _admit_missing_values(term, changed, features)
             records.append(_changes_text(term, table, changed, features, wording.effect))
-            terms[index] = replace(term, values=table, disagreement=None)
+            terms[index] = _with_values(term, table, changed, features)
     if (intercept != model.intercept).any():
         if not model._loss.has_intercept:
             raise ValueError("A survival model has no intercept to change.")
@@ -162,20 +170,30 @@ def with_tables(model: Model, tables: Mapping[int, Floats], intercept: Floats) -
     return edited(model, " ".join(records), terms, intercept, features) if records else model
 
 
-def _admit_missing_values(term: Term, changed: Booleans, features: list[Feature]) -> None:
-    """Once they have an effect, they are expected and shown. Other unseen values can have none."""
+def largest_effect(model: ModelCore) -> float:
+    """On a log scale, a larger one can only be a slip."""
+    return 1e100 if model.link == "identity" else 50.0
+
+
+def always_average(term: Term, features: Sequence[Feature]) -> Booleans:
+    """The cells of levels and special values that training never saw."""
+    found = np.zeros(term.values.shape[:-1], bool)
     for along, axis in enumerate(term.axes):
-        feature, cells = features[axis.feature], set(np.nonzero(changed)[along].tolist())
-        codes = [
-            feature.special[c - axis.n_values] for c in cells if axis.n_values <= c < axis.missing
-        ]
-        if max(cells) > axis.missing or set(codes) & set(unseen_special(feature)):
-            raise ValueError(
-                f"A value of {quoted(feature.name)} that training never saw always gets 0, with a "
-                "warning, so its cell cannot be set."
-            )
-        if axis.missing in cells:
-            features[axis.feature] = replace(feature, has_missing=True)
+        feature = features[axis.feature]
+        codes = [axis.n_values + feature.special.index(code) for code in unseen_special(feature)]
+        np.moveaxis(found, along, 0)[[*codes, *range(axis.missing + 1, axis.n_cells)]] = True
+    return found
+
+
+def _with_values(term: Term, table: Floats, changed: Booleans, features: list[Feature]) -> Term:
+    """Unseen values follow the term's average. Missing ones with an effect become expected."""
+    is_unseen = always_average(term, features)
+    for along, axis in enumerate(term.axes):
+        if changed.take(axis.missing, along).any():
+            features[axis.feature] = replace(features[axis.feature], has_missing=True)
+        np.moveaxis(is_unseen, along, 0)[axis.missing] |= not features[axis.feature].has_missing
+    values = np.where(is_unseen[..., None], replace(term, values=table).mean, table)
+    return replace(term, values=values, disagreement=None)
 
 
 def _change(old: Floats, new: Floats, spell: Callable[[float], str]) -> str:

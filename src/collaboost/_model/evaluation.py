@@ -75,7 +75,10 @@ def rows_by_subgroup(X: TableLike, by: str | ArrayLike, n_rows: int) -> dict[str
         if len(rows_of) > MOST_SUBGROUPS:
             raise ValueError(f"There are over {MOST_SUBGROUPS} subgroups. Put the values in bands.")
     order = sorted(rows_of, key=lambda value: (value is None, isinstance(value, str), value or 0))
-    return {MISSING if v is None else level_text(v): np.array(rows_of[v]) for v in order}
+    by_name: dict[str, list[int]] = defaultdict(list)
+    for value in order:  # 1 and "1" are one level.
+        by_name[MISSING if value is None else level_text(value)] += rows_of[value]
+    return {name: np.array(rows) for name, rows in by_name.items()}
 
 
 def evaluate(

@@ -276,12 +276,12 @@ class AdditiveModel(ModelCore):
         """A new model with the nearest curve for a term that only rises (1) or only falls (-1)."""
         return edits.make_monotone(self, term, direction)
 
-    def import_table(self, path: str | os.PathLike[str]) -> Self:
+    def import_table(self, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Self:
         """A new model with the values in a table that `to_csv` wrote and a person changed."""
         from collaboost._model.export.edited_table import import_table
         from collaboost.io._options import ReadOptions
 
-        return import_table(self, path, ReadOptions(), warn)
+        return import_table(self, path, ReadOptions(encoding=encoding), warn)
 
     def recalibrate(
         self,

@@ -25,7 +25,11 @@ def top_reasons(
     if count < 1:
         raise ValueError(f"The number of reasons must be 1 or more; got {count}.")
     every_row = np.arange(len(scores))
-    effects = model._contributions(rows, None)[every_row, :, model._loss.deciding_output(scores)]
+    effects = model._contributions(rows, None)
+    if direction is not None and model.info.get("edits") and model.terms:
+        means = np.array([term.mean for term in model._terms])  # An edit moves them from 0.
+        effects = np.where(np.isclose(effects, means, 1e-9, 0), 0, effects - means)
+    effects = effects[every_row, :, model._loss.deciding_output(scores)]
     pushes = np.abs(effects)
     if direction is not None:
         check_choice("direction, unless None,", direction, ["up", "down"])

@@ -53,9 +53,7 @@ def to_base_rate(
     else:
         raise ValueError("The model does not record its base rate, so give it rows as well.")
     record += f": the intercept moved by {shift:+.4g}."
-    model = _applied(model, Calibration(1.0, np.array([shift])), record, [])
-    model.info["base_rate"] = float(rate)
-    return model
+    return _applied(model, Calibration(1.0, np.array([shift])), record, [])
 
 
 def _applied(model: Model, found: Calibration, record: str, scores: list[Distribution]) -> Model:

@@ -23,11 +23,18 @@ from collaboost._messages import aligned, printable, shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql import query
-from collaboost._model.export.text import class_name, share_text, term_lines, wrapped_rows
+from collaboost._model.export.text import (
+    NOT_SEEN,
+    Line,
+    class_name,
+    lines_of,
+    share_text,
+    wrapped_rows,
+)
 from collaboost._model.term_views import views_of
 from collaboost._model.terms import Term
 
-BASE, NOT_SEEN = "(base)", "(not seen in training)"
+BASE = "(base)"
 MOST_POINTS, MOST_TOTALS = 1e9, 100_000
 # The printed table of risks covers these, in about this many steps.
 RISKS_SHOWN, STEPS_SHOWN = (0.001, 0.999), 20
@@ -74,6 +81,7 @@ class Scorecard:
     positive: Label
     _model: ModelCore
     _in_points: ModelCore
+    _shown: list[Term]
     _scale: tuple[float, float, float]
     _at_even_odds: float
     _per_log_odds: float
@@ -95,8 +103,13 @@ class Scorecard:
         self._per_log_odds = -float(pdo / np.log(2))  # of the positive class
         self._at_even_odds = float(points + self._per_log_odds * np.log(odds))
         factor = self._per_log_odds * (2 * self._index - 1)
-        exact = [replace(term, values=factor * term.values) for term in model._terms]
-        terms = [self._rounded(term) for term in exact]
+        exact = [self._scaled(term, factor) for term in model._terms]
+        terms = [replace(term, values=np.round(term.values) + 0.0) for term in exact]
+        # Joining a pair's rectangles would take more lines to describe, and not fewer.
+        shown = [
+            old if len(old.axes) > 1 else new for old, new in zip(exact, terms) if new.values.any()
+        ]
+        self._shown = sorted(shown, key=lambda term: -term.importance)
         errors = [replace(new, values=new.values - old.values) for new, old in zip(terms, exact)]
         exact_base = self._at_even_odds + factor * model.intercept[0]
         # The base makes up for what rounding adds to the average row.
@@ -111,17 +124,21 @@ class Scorecard:
             match_by_name=model.match_by_name,
         )
 
-    def _rounded(self, term: Term) -> Term:
+    def _scaled(self, term: Term, factor: float) -> Term:
         rates = (
             term.event_rates if self._index or term.event_rates is None else 1 - term.event_rates
         )
-        return Term(term.axes, np.round(term.values) + 0.0, term.counts, event_rates=rates)
+        return Term(term.axes, factor * term.values, term.counts, event_rates=rates)
+
+    def _lines(self) -> Iterator[tuple[str, list[Line]]]:
+        for term in self._shown:
+            yield term.name(self._model.features), lines_of(term, self._model)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         return _pickles.restore_scorecard, (self._model, *self._scale, self.positive)
 
     def __repr__(self) -> str:
-        return f"<Scorecard: {len(self._in_points.terms)} terms, {self._in_points.n_cells} cells>"
+        return f"<Scorecard: {len(self._shown)} terms>"
 
     def points(self, X: TableLike, *, strict: bool = False) -> Integers:
         """Each row's total."""
@@ -150,8 +167,8 @@ class Scorecard:
     def to_frame(self) -> pl.DataFrame:
         """A row for each cell: its ``term``, ``cell``, ``points``, ``rows`` and ``event_rate``."""
         rows: list[tuple[object, ...]] = [(BASE, None, self.base_points, None, None)]
-        for name, lines in term_lines(self._in_points):
-            rows += [(name, x.cell, int(x.values[0]), x.weight, x.event_rate) for x in lines]
+        for name, lines in self._lines():
+            rows += [(name, x.cell, round(x.values[0]), x.weight, x.event_rate) for x in lines]
         rows.append((NOT_SEEN, None, 0, None, None))
         return pl.DataFrame(rows, schema=SCHEMA, orient="row")
 
@@ -190,10 +207,10 @@ class Scorecard:
         )
         rows = [["Term", "Cell", "Points", "Rows", "Event rate"]]
         rows.append([BASE, "", str(self.base_points), "", ""])
-        for name, lines in term_lines(self._in_points):
+        for name, lines in self._lines():
             for number, line in enumerate(lines):
                 weight = "" if line.weight is None else f"{line.weight:,.0f}"
-                figures = [f"{line.values[0]:+.0f}", weight, share_text(line.event_rate)]
+                figures = [f"{round(line.values[0]):+}", weight, share_text(line.event_rate)]
                 rows += wrapped_rows(shortened(name, 40) * (number == 0), line.cell, figures)
         yield aligned(rows, "", 2)
         typical, largest = self.rounding_error
@@ -201,7 +218,7 @@ class Scorecard:
             np.expm1(min(error / abs(self._per_log_odds), 50)) for error in (typical, largest)
         )
         yield (
-            "A value that training never saw gets 0 points.\n"
+            "A value that training never saw gets 0 points, unless a line says otherwise.\n"
             f"Rounding changes a typical total by {typical:.2f} points ({next(shares):.1%} of its "
             f"odds), and none by more than {largest:.2f} ({next(shares):.1%})."
         )

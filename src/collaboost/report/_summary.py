@@ -6,7 +6,7 @@ import numpy as np
 
 from collaboost._features.validation import Input
 from collaboost._losses.metrics import METRIC_NAMES, Quality
-from collaboost._messages import listed, quoted, shortened
+from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.distributions import band_ends
 from collaboost._model.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
@@ -119,6 +119,12 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
         totals = np.sum(quality["confusion"], axis=1)
         if (n_rarer := round(quality["rows"] * totals.min() / (totals.sum() or 1))) < LEAST_EVENTS:
             found.append(f"The figures rest on only {n_rarer} rows of the rarer class.")
+    if quality and rows is not None:
+        record = f"Recalibrated on {counted(len(rows.values), 'row')}:"
+        if any(edit.startswith(record) for edit in model.info.get("edits", ())):
+            found.append(
+                "It was recalibrated on as many rows as these. If on these, they flatter it."
+            )
     intervals = quality.get("intervals", {}) if quality else {}
     for name, (least, most) in TOLERATED.items():
         if name in intervals and (intervals[name][1] < least or intervals[name][0] > most):

@@ -12,7 +12,13 @@ import polars as pl
 from collaboost._arrays import Floats, Integers
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
-from collaboost._model.edits import Model, with_tables
+from collaboost._model.edits import (
+    ALWAYS_AVERAGE,
+    Model,
+    always_average,
+    largest_effect,
+    with_tables,
+)
 from collaboost._model.export.frames import term_tables
 from collaboost._model.export.spreadsheet import defused
 from collaboost.io._column_parser import Expected, writable
@@ -47,6 +53,7 @@ def import_table(
                 "cut, train again with cuts of your own."
             )
     values = _new_values(numbers, exported, rows.tolist())
+    _refuse_slips(model, values, exported["value"].to_numpy(), rows.tolist())
     intercept, *tables = np.split(values, np.cumsum([len(model.intercept), *_sizes(model)])[:-1])
     shaped = {
         i: own.reshape(t.values.shape) for i, (t, own) in enumerate(zip(model._terms, tables))
@@ -54,6 +61,21 @@ def import_table(
     if (found := with_tables(model, shaped, intercept)) is model:
         note("The table has the model's own values, so nothing was changed.")
     return found
+
+
+def _refuse_slips(model: ModelCore, values: Floats, old: Floats, rows: list[int]) -> None:
+    n_outputs, is_changed = len(model.intercept), values != old
+    is_fixed = [always_average(term, model.features).ravel() for term in model._terms]
+    for place in np.flatnonzero(
+        is_changed & np.concatenate([[False], *is_fixed]).repeat(n_outputs)
+    ):
+        raise ValueError(f"Row {rows[place]} was changed, but {ALWAYS_AVERAGE}")
+    limit = min(largest_effect(model), 1000 * max(np.abs(old).max(), 1))
+    for place in np.flatnonzero(is_changed & (np.abs(values) >= limit)):
+        raise ValueError(
+            f"Row {rows[place]} has an effect of {values[place]:g}, which is implausible. "
+            "Check its decimal mark."
+        )
 
 
 def _sizes(model: ModelCore) -> list[int]:
@@ -73,7 +95,19 @@ def _read(
         }
         batch = reader.everything()
         numeric = {name: found[name] for name in found if name not in KEYS}
-        table = reader.parser.convert(batch, dict.fromkeys(numeric.values(), Expected("numeric")))
+        try:
+            table = reader.parser.convert(
+                batch, dict.fromkeys(numeric.values(), Expected("numeric"))
+            )
+        except ValueError as error:  # The reader's advice is for tables of data.
+            raise ValueError(str(error).partition(" Mend it;")[0]) from None
+    for name in (numeric[name] for name in ("value", "factor") if name in numeric):
+        is_grouped = batch.cells[name].cast(pl.String).str.contains(r"^[-+]?\d{1,3}[.,]\d{3}$")
+        for row in batch.rows.filter(is_grouped & (table[name].abs() >= 1000)):
+            raise ValueError(
+                f"Row {row}, column {quoted(name)} has another decimal mark than other rows, or "
+                "a mark for thousands. Write it as they are written."
+            )
     blank = pl.Series([""] * len(batch.rows))
     texts = [writable(batch.cells[found[name]]) if name in found else blank for name in KEYS]
     numbers = {name: table[own].cast(pl.Float64).to_numpy() for name, own in numeric.items()}
@@ -114,9 +148,13 @@ def _match(sheet: _Sheet, exported: pl.DataFrame) -> list[int]:
                 f"Row {row} names {_cell_name(key)}, which is no cell of this model. Was its text "
                 "changed, or is the table another model's?"
             )
+        if len(cells) > 1 and place not in cells:
+            raise ValueError(
+                f"Row {row} could be one of several cells. Keep the rows in their order."
+            )
         if not (free := [cell for cell in cells if cell not in place_of]):
             raise ValueError(f"Row {row} repeats row {sheet.rows[place_of[cells[0]]]}.")
-        place_of[free[0]] = place
+        place_of[place if place in free else free[0]] = place
     for cell in (cell for cell in range(len(keys)) if cell not in place_of):
         raise ValueError(
             f"The table lacks {_cell_name(keys[cell])}, which was row {cell + 2} as exported. "

@@ -14,6 +14,7 @@ from collaboost._model.terms import Term
 
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
 CELL_WIDTH = 64
+NOT_SEEN = "(not seen in training)"
 
 
 class Line(NamedTuple):
@@ -27,12 +28,18 @@ class Line(NamedTuple):
 
 def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
     """By term, the most important first."""
-    found = []
-    for index in np.argsort(-model.importances, kind="stable"):
-        term = model._terms[index]
-        lines = [_line(term, rule, model) for rule in rules_of(term, model.features)]
-        found.append((term.name(model.features), lines))
-    return found
+    terms = (model._terms[index] for index in np.argsort(-model.importances, kind="stable"))
+    return [(term.name(model.features), lines_of(term, model)) for term in terms]
+
+
+def lines_of(term: Term, model: ModelCore) -> list[Line]:
+    """Values that training never saw have a line only where an edit has moved them from 0."""
+    rules = rules_of(term, model.features)
+    lines = [_line(term, rule, model) for rule in rules]
+    unseen = term.values[~np.any([rule.cells for rule in rules], axis=0)]
+    if np.abs(unseen).max(initial=0) > 1e-6 * np.abs(term.values).max():
+        lines.append(Line(NOT_SEEN, unseen[-1], None, None, None, None))
+    return lines
 
 
 def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
