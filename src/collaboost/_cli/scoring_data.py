@@ -36,6 +36,7 @@ class Matched:
     ) -> None:
         """`others` are the file's columns that have another role."""
         self.reader, self.offset = reader, offset and find_column(reader.names, offset)
+        self.others = others
         features, by_name = model.features, model.match_by_name
         used = [feature for feature in features if feature.kind != "ignored"]
         found = {feature.name: reader.names.find(feature.name) for feature in used}
@@ -52,6 +53,10 @@ class Matched:
         require_columns(list(found), [*self.names.values(), *unmatched])
         self.expected = {str(found[f.name]): _expectation(f, model.info) for f in used}
         self.order = [feature.name for feature in features]
+
+    def everything(self) -> Batch:
+        numeric = {name for name, expected in self.expected.items() if expected.kind == "numeric"}
+        return self.reader.everything(numeric - set(self.others))
 
     def features(self, batch: Batch) -> pl.DataFrame:
         table = self.reader.parser.convert(batch, self.expected)
@@ -168,7 +173,7 @@ def read_for_model(
         by = by and find_column(reader.names, by)
         others = [name for name in (target, weight, event) if name]
         matched = Matched(reader, model, offset_column(model, offset), others)
-        batch = reader.everything()
+        batch = matched.everything()
         y, labelled = matched.target(batch, target, model._loss.labels) if target else (None, None)
         if event and y is not None and labelled is not None:
             events = reader.typed(batch, {}, set(reader.source.names) - {event})[event]
@@ -190,7 +195,8 @@ def read_features(
     reading = as_in_training(reading, model)
     with open_table(path, reading, [feature.name for feature in model.features], say) as reader:
         weight = weight and find_column(reader.names, weight)
-        matched, batch = Matched(reader, model, None, [weight or ""]), reader.everything()
+        matched = Matched(reader, model, None, [weight or ""])
+        batch = matched.everything()
         weights = matched.numbers(batch, weight)
         return ScoringData(matched.features(batch), None, weights, None, batch.rows, None)
 

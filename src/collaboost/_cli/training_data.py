@@ -93,7 +93,8 @@ def read_training_data(
 ) -> TrainingData:
     with open_table(path, reading, [*roles.named().values(), *ignore, *categorical], say) as reader:
         roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
-        batch = reader.everything()
+        as_text = {name for name, expected in forced.items() if expected.kind != "numeric"}
+        batch = reader.everything(set(reader.source.names) - as_text)
         written = batch.cells[roles.target]
         if written.dtype == pl.String and written.str.contains("(?i)^(true|false)$").any():
             forced.setdefault(roles.target, Expected("categorical"))  # Labels keep their spelling.

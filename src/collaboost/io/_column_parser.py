@@ -53,6 +53,7 @@ class ColumnParser:
         self.units: dict[str, str] = {}
         self.respelled: set[str] = set()  # the text columns in which levels were changed
         self.rows = pl.Series(dtype=pl.Int64)
+        self.texts: Mapping[str, pl.Series] = {}
 
     def note(self, message: str) -> None:
         if message not in self.said:
@@ -62,12 +63,16 @@ class ColumnParser:
     def convert(self, batch: Batch, expected: Mapping[str, Expected | None]) -> pl.DataFrame:
         """The columns that `expected` names. Where it holds None, the cells decide."""
         self.source.refuse_repeated(expected)
-        self.rows = batch.rows
+        self.rows, previews = batch.rows, batch.previews
+        self.texts = previews.texts if previews else {}
         columns: dict[str, pl.Series] = {}
         text: dict[str, pl.Series] = {}
         kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
         for name in expected:
             cells = batch.cells[name].alias(NAME_PREFIX + name)
+            if previews and cells.dtype == pl.Float64:
+                columns[name] = cells.fill_nan(None) if cells.is_nan().any() else cells
+                continue
             if self.source.typed:
                 if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
                     is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
@@ -80,9 +85,16 @@ class ColumnParser:
             if self.options.missing:
                 cells = cells.set(cells.is_in(list(self.options.missing)).fill_null(False), None)
             text[name] = cells
-        columns |= _plain_numbers([c for n, c in text.items() if kinds[n] in (None, "numeric")])
+        may_be_plain = (n for n in text if kinds[n] in (None, "numeric") and not self._has_words(n))
+        columns |= _plain_numbers([text[name] for name in may_be_plain])
         plain = {name: text.pop(name) for name in columns if name in text}
-        self._point_out_codes([cells for name, cells in plain.items() if kinds[name] is None])
+        guessed = [name for name in expected if kinds[name] is None and name in columns]
+        if previews:
+            self._point_out_codes(
+                [tidied(previews.head[n].alias(NAME_PREFIX + n)) for n in guessed]
+            )
+        else:
+            self._point_out_codes([plain[name] for name in guessed if name in plain])
         written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
         for name, cells in text.items():
             kind, wanted = kinds[name], expected[name]
@@ -135,10 +147,22 @@ class ColumnParser:
         words = cells.filter(present.is_null()).drop_nulls().unique().sort()
         return [quoted(word) for word in words if word.lower() in MISSING_WORDS_OR_LEVELS]
 
+    def _texts_of(self, cells: pl.Series) -> pl.Series:
+        """At least every value in the column, and few others."""
+        known = None if self.options.missing else self.texts.get(_name(cells))
+        return (cells.unique() if known is None else known).drop_nulls()
+
+    def _has_words(self, name: str) -> bool:
+        """Whether that is known already."""
+        known = None if self.options.missing else self.texts.get(name)
+        return known is not None and known.cast(pl.Float64, strict=False).count() < known.count()
+
     def _without_missing(self, cells: pl.Series, words: list[str]) -> pl.Series:
-        missing = cells.str.to_lowercase().is_in(words)
-        missing &= ~cells.is_in(list(self.options.not_missing))
-        return cells.set(missing.fill_null(False), None)
+        texts = self._texts_of(cells)
+        found = set(texts.filter(texts.str.to_lowercase().is_in(words))) - set(
+            self.options.not_missing
+        )
+        return cells.set(cells.is_in(list(found)).fill_null(False), None) if found else cells
 
     def _refuse(self, cells: pl.Series, faulty: pl.Series, what: str) -> NoReturn:
         places = faulty.arg_true()
@@ -252,8 +276,18 @@ class ColumnParser:
         )
         return self._require_all_read(cells, values, "true or false")
 
+    def _may_change(self, levels: pl.Series, words: list[str]) -> bool:
+        """Whether a level may be a missing value, or another's spelling."""
+        lowered = levels.str.to_lowercase()
+        if lowered.is_in(words).any():
+            return True
+        is_plain = not levels.str.contains(r"[^ -~]").any() and lowered.n_unique() == len(levels)
+        return self.options.fold_case and not is_plain
+
     def _levels(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
         words = MISSING_WORDS if known is None else MISSING_WORDS + MISSING_WORDS_OR_LEVELS
+        if known is None and not self._may_change(self._texts_of(cells), words):
+            return cells
         found = (
             cells.drop_nulls()
             .rename("level")
@@ -320,7 +354,7 @@ def _guess_kind(cells: pl.Series) -> CellKind:
     if sample.is_empty():
         return "numeric"
     if sample.str.contains(r"\d").sum() <= half:
-        is_boolean = cells.str.contains("(?i)^(true|false)$").all()
+        is_boolean = all(each.str.contains("(?i)^(true|false)$").all() for each in (sample, cells))
         return "boolean" if is_boolean else "categorical"
     if max(reading.count() for reading in read_numbers(sample)[:2]) > half:
         return "numeric"

@@ -19,6 +19,12 @@ LOOKS_LIKE_A_DATE = (
     r"|\d{4}[-/]\d\d$)"
 )
 SHORT_YEAR = r"^\d\d?[-/. ]\w{1,9}\.?[-/. ]\d\d(\D|$)"
+DAY, CLOCK = r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}", r"[0-9]{2}:[0-5][0-9]:[0-5][0-9]$"
+PLAIN_LAYOUTS = {
+    f"{DAY}$": "%Y-%m-%d",
+    f"{DAY} {CLOCK}": "%Y-%m-%d %H:%M:%S",
+    f"{DAY}T{CLOCK}": "%Y-%m-%dT%H:%M:%S",
+}
 EPOCH = date(1970, 1, 1)
 
 
@@ -31,6 +37,8 @@ class Readings(NamedTuple):
 
 def read_dates(cells: pl.Series) -> Readings:
     """Times with a zone are moved to UTC."""
+    if (plain := _plain_dates(cells)) is not None:
+        return Readings(plain, plain)
     parts = cells.str.extract_groups(TIME).struct.unnest()
 
     def number(name: str) -> pl.Expr:
@@ -61,6 +69,16 @@ def read_dates(cells: pl.Series) -> Readings:
         return moments.set(~moments.is_between(datetime.min, datetime.max).fill_null(True), None)
 
     return Readings(reading(day_first=True), reading(day_first=False))
+
+
+def _plain_dates(cells: pl.Series) -> pl.Series | None:
+    """The column, if all of it is as a program writes dates."""
+    for pattern, layout in PLAIN_LAYOUTS.items():
+        if cells.count() and all(
+            each.str.contains(pattern).all() for each in (cells.head(9), cells)
+        ):
+            return cells.str.to_datetime(layout, time_unit="us", strict=False)
+    return None
 
 
 def are_spans_of_years(cells: pl.Series) -> bool:

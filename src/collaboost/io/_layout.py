@@ -20,11 +20,19 @@ CELLS_PER_BATCH = 1 << 20
 Numbered = tuple[int, list[str]]
 
 
+class Previews(NamedTuple):
+    """What the fast reader found out, which saves passes over a long column."""
+
+    head: pl.DataFrame  # the first rows, as text
+    texts: dict[str, pl.Series]  # by text column, every value that occurs
+
+
 class Batch(NamedTuple):
     """Some rows, with their numbers as a spreadsheet would show them."""
 
     cells: pl.DataFrame
     rows: pl.Series
+    previews: Previews | None = None  # With these, some of the `cells` may be numbers already.
 
 
 def check_width(n_columns: int) -> None:

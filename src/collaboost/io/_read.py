@@ -11,6 +11,7 @@ from collaboost._warnings import warn
 from collaboost.io._column_parser import ColumnParser, Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
+from collaboost.io._regular_text import read_regular
 from collaboost.io._source import Place, Source, open_source
 from collaboost.io._spelling import Spellings
 from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_totals
@@ -28,11 +29,18 @@ class Reader:
             refusing_labelled_totals(source.batches) if self.seeks_totals else source.batches
         )
 
-    def everything(self) -> Batch:
+    def everything(self, may_be_numbers: Collection[str] = ()) -> Batch:
+        """The caller needs no text of the columns in `may_be_numbers`, if they are numbers."""
+        source, options = self.source, self.parser.options
+        if source.content is not None and source.separator is not None:
+            needs_text = options.missing or options.decimal == "comma" or source.separator == ";"
+            numbers = set[str]() if needs_text else set(may_be_numbers)
+            if found := read_regular(source.content(), source.separator, source.names, numbers):
+                return found
         batches = list(self.batches)
         if not batches:
             raise ValueError("The table has a header, but no rows.")
-        cells, rows = zip(*batches)
+        cells, rows, _ = zip(*batches)
         return Batch(pl.concat(cells), pl.concat(rows))
 
     def typed(
@@ -133,4 +141,5 @@ def read_table(
     )
     with open_table(path, options, [*categorical, *ignore], warn) as reader:
         forced = {reader.names.column(name): Expected("categorical") for name in categorical}
-        return reader.typed(reader.everything(), forced, set(map(reader.names.column, ignore)))
+        batch = reader.everything(set(reader.source.names) - set(forced))
+        return reader.typed(batch, forced, set(map(reader.names.column, ignore)))

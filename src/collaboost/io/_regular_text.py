@@ -1,0 +1,142 @@
+"""Reading a text file with polars, where that must give the cells that `Layout` would.
+
+polars is twenty times as fast, but pads short rows and has other rules for stray quotes. So this
+takes only files with one whole row on each line, and leaves any doubt to the careful reader.
+"""
+
+import mmap
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from collaboost.io._layout import Batch, Previews, tidied
+from collaboost.io._options import MAX_CELL_LENGTH
+from collaboost.io._totals import may_have_totals
+
+NEWLINE, RETURN, QUOTE = b'\n\r"'
+BOM = b"\xef\xbb\xbf"
+ROWS_TO_JUDGE = 100
+BYTES_PER_PASS = 1 << 18  # They stay in the cache.
+
+
+class _Text:
+    def __init__(self, source: Path | bytes, separator: str) -> None:
+        self.source, self.separator = source, separator
+        self.content: bytes | mmap.mmap
+        if isinstance(source, Path):
+            with source.open("rb") as stream:
+                self.content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        else:
+            self.content = source
+        self.data = np.frombuffer(self.content, np.uint8, offset=3 * (self.content[:3] == BOM))
+        self.has_quotes = self.content.find(b'"') >= 0
+
+    def _pieces(self) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        for start in range(0, len(self.data), BYTES_PER_PASS):
+            yield start, self.data[start : start + BYTES_PER_PASS]
+
+    def _places(self, byte: int) -> NDArray[np.intp]:
+        return np.concatenate([at + np.flatnonzero(own == byte) for at, own in self._pieces()])
+
+    def count_lines_and_separators(self) -> tuple[int, int]:
+        marks = NEWLINE, ord(self.separator)
+        counts = [[np.count_nonzero(own == mark) for mark in marks] for _, own in self._pieces()]
+        n_newlines, n_separators = np.sum(counts, axis=0).tolist()
+        return n_newlines + int(self.data[-1] != NEWLINE), n_separators
+
+    def has_regular_lines(self) -> bool:
+        """Not if one is very long or ends oddly, or if a quote is not around a whole cell."""
+        size = MAX_CELL_LENGTH // 2
+        starts = range(0, len(self.content) - size, size)
+        if any(self.content.find(b"\n", start, start + size) < 0 for start in starts):
+            return False
+        has_returns = self.content.find(b"\r") >= 0
+        if not (has_returns or self.has_quotes):
+            return True
+        ends = self._places(NEWLINE)
+        if has_returns and not np.array_equal(self._places(RETURN) + 1, ends):
+            return False
+        quotes, is_edge = self._places(QUOTE), np.zeros(256, bool)
+        is_edge[[ord(self.separator), NEWLINE, RETURN, QUOTE]] = True  # An inner quote is doubled.
+        beside = self.data.take(np.append(quotes[::2] - 1, quotes[1::2] + 1), mode="clip")
+        is_open = np.searchsorted(quotes, np.append(ends, len(self.data))) % 2
+        return bool(is_edge[beside].all() and not is_open.any())
+
+    def parsed(self, types: Sequence[type[pl.DataType]], n_rows: int = 0) -> pl.DataFrame | None:
+        """The columns are named by their places, since polars takes some names for patterns."""
+        end = 0
+        for _ in range(n_rows + 1):
+            end = self.content.find(b"\n", end) + 1 or len(self.content)
+        try:
+            return pl.read_csv(
+                self.content[:end] if n_rows else self.source,
+                separator=self.separator,
+                schema={str(place): kind for place, kind in enumerate(types)},
+                has_header=False,
+                skip_lines=1,
+                glob=False,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+
+
+def read_regular(
+    source: Path | bytes, separator: str, names: Sequence[str], may_be_numbers: Collection[str]
+) -> Batch | None:
+    """The header is the first line. Of `may_be_numbers`, plain numbers come as floats."""
+    text, as_text = _Text(source, separator), [pl.String] * len(names)
+    if len(names) < 2 or not text.has_regular_lines():
+        return None
+    if (head := text.parsed(as_text, ROWS_TO_JUDGE)) is None or head.is_empty():
+        return None
+    n_unread = head.cast(pl.Float64, strict=False).null_count().row(0)
+    types = [
+        pl.Float64 if name in may_be_numbers and unread == empty else pl.String
+        for name, unread, empty in zip(names, n_unread, head.null_count().row(0))
+    ]
+    cells = text.parsed(types) if pl.Float64 in types else None
+    distinct = {} if cells is None else _distinct_texts(cells)
+    if cells is None or any(map(_may_have_decimal_commas, distinct.values())):
+        if (cells := text.parsed(as_text)) is None:
+            return None
+        distinct = _distinct_texts(cells)
+    if not _has_whole_rows(text, cells, names, distinct):
+        return None
+    tidy = {place: tidied(own) for place, own in distinct.items()}
+    cells = cells.with_columns(tidied(cells[p]) for p in tidy if not tidy[p].equals(distinct[p]))
+    by_name = {names[int(place)]: own for place, own in tidy.items()}
+    may_repeat_header = any(name in own for name, own in by_name.items())
+    if may_repeat_header or _has_empty_rows(cells) or may_have_totals(cells, tidy.get("0")):
+        return None
+    cells.columns = head.columns = list(names)
+    return Batch(cells, pl.int_range(2, len(cells) + 2, eager=True), Previews(head, by_name))
+
+
+def _distinct_texts(cells: pl.DataFrame) -> dict[str, pl.Series]:
+    found = cells.select(pl.col(pl.String).unique().implode())
+    return {column.name: column[0] for column in found}
+
+
+def _may_have_decimal_commas(texts: pl.Series) -> bool:
+    """If so, 1.234 in another column may be a whole number."""
+    return texts.str.contains("[,，﹐︐]").any() and texts.str.contains(r"\d").any()
+
+
+def _has_whole_rows(
+    text: _Text, cells: pl.DataFrame, names: Sequence[str], distinct: dict[str, pl.Series]
+) -> bool:
+    n_lines, n_separators = text.count_lines_and_separators()
+    n_separators -= "".join(names).count(text.separator)
+    for place, own in distinct.items() if text.has_quotes else ():
+        if own.str.contains(text.separator, literal=True).any():
+            n_separators -= int(cells[place].str.count_matches(text.separator, literal=True).sum())
+    return len(cells) == n_lines - 1 and n_separators == n_lines * (len(names) - 1)
+
+
+def _has_empty_rows(cells: pl.DataFrame) -> bool:
+    if not all(column.has_nulls() for column in cells):
+        return False
+    return bool(cells.select(pl.all_horizontal(pl.all().is_null()).any()).item())
