@@ -45,9 +45,13 @@ def two_class():
     return names_in("paper") + names_in("suite")
 
 
-def load(name, max_rows=MAX_ROWS):
+def path_of(name):
     (path,) = DATA.glob(f"*/{name}.csv*")
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    return path
+
+
+def load(name, max_rows=MAX_ROWS):
+    frame = pd.read_csv(path_of(name), keep_default_na=False, na_values=[""])
     frame = frame.drop(columns="split", errors="ignore")
     if max_rows and len(frame) > max_rows:
         frame = frame.sample(max_rows, random_state=0).reset_index(drop=True)

@@ -25,6 +25,25 @@ print([n for n in sys.modules if n.startswith(("sklearn", "collaboost._engine", 
     assert python(code).stdout == "[]\n"
 
 
+def test_a_few_rows_are_scored_without_the_compiler_and_to_the_same_bits():
+    code = """
+import warnings, numpy as np, polars as pl, collaboost
+from pathlib import Path
+warnings.simplefilter("ignore")
+folder = Path(sys.path[0], "model", "released", "v2")
+rows = pl.read_csv(folder / "rows.csv", try_parse_dates=True)
+models = [collaboost.load(path) for path in folder.glob("*.json") if path.stem != "expected"]
+def results():
+    return [(m.predict if m.classes is None else m.predict_proba)(rows).tolist() for m in models]
+first = results()
+assert not {"numba", "pyarrow"} & set(sys.modules)
+while "numba" not in sys.modules:
+    results()
+assert results() == first
+"""
+    python(code)
+
+
 def test_help_imports_nothing_heavy():
     code = """
 import collaboost._cli.main
@@ -128,9 +147,9 @@ from support import applicants, tie_heavy
 from model.damage import damaged_models
 from collaboost import *
 from collaboost._compute.lanes import load as load_lanes, total, width_of
-import numba
+from collaboost._compute.jit import spliced
 with pytest.raises(IndexError):
-    numba.njit(lambda array, width: total(load_lanes(array, 1, width)))(np.zeros(7), width_of(4))
+    spliced(lambda array, width: total(load_lanes(array, 1, width)))(np.zeros(7), width_of(4))
 warnings.simplefilter("ignore")
 for seed in range(25):
     X, y = tie_heavy(seed)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 SECONDS_PER_LINE = 5.0
+_is_notice_due = False
 
 # Called with the work done and the work in all, which is 0 if unknown.
 ProgressCallback: TypeAlias = Callable[[int, int], None]
@@ -75,18 +76,16 @@ def _lines(title: str) -> Iterator[ProgressCallback]:
 @contextmanager
 def compile_notice(shown: object) -> Iterator[None]:
     """Say why the first run is slow, if Numba starts to compile."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        due = bool(shown)
-
-        def on_start(self, _: object) -> None:
-            if self.due:
-                self.due = False
-                print("Compiling for this processor; later runs reuse the result.", file=sys.stderr)
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
+    global _is_notice_due
+    before, _is_notice_due = _is_notice_due, _is_notice_due or bool(shown)
+    try:
         yield
+    finally:
+        _is_notice_due = before and _is_notice_due
+
+
+def announce_compiling() -> None:
+    global _is_notice_due
+    if _is_notice_due:
+        _is_notice_due = False
+        print("Compiling for this processor; later runs reuse the result.", file=sys.stderr)

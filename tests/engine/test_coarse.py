@@ -2,14 +2,14 @@
 
 from itertools import pairwise, product
 
-import numba
 import numpy as np
 import pytest
 
+from collaboost._compute.jit import spliced
 from collaboost._engine.coarse.segments import fit_segments
 
 
-@numba.njit
+@spliced
 def segments(sums, categorical, sign, price, room, leaves):
     return fit_segments(sums, categorical, 0, sign, np.ones(len(sums)), price, room, leaves)
 

@@ -2,11 +2,11 @@
 
 import pickle
 
-import numba
 import numpy as np
 import pytest
 
 from collaboost._compute import lanes
+from collaboost._compute.jit import spliced
 from collaboost._compute.threads import ONE_THREAD, ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.booster import GentleBooster, Rows
@@ -29,7 +29,7 @@ def test_histograms(n_lanes, n_columns):
 
 
 def test_vector_exp():
-    @numba.njit
+    @spliced
     def exp_of(values):
         for index in range(len(values) // 16):
             lanes.store(values, index, lanes.exp(lanes.load(values, index, MEMBERS)))
@@ -39,7 +39,7 @@ def test_vector_exp():
     np.testing.assert_allclose(exp_of(values.copy()), np.exp(values.astype(float)), rtol=1e-5)
 
 
-@numba.njit
+@spliced
 def take(line, categorical, params, seed, out):
     step_along(line, len(line) - 1, categorical, params, seed, out)
 

@@ -1,5 +1,7 @@
 """The `collaboost` command: its subcommands, and how they fail."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -97,6 +99,9 @@ def _reason(error: Exception) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # The process is ours. Imports and the exit make little garbage to find.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

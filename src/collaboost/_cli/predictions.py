@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,14 @@ from collaboost._model.core import ModelCore
 from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, top_reasons
-from collaboost._model.scorecard import Scorecard
 from collaboost.io._column_parser import writable
 from collaboost.io._layout import Batch
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._source import Place
+
+if TYPE_CHECKING:
+    from collaboost._model.scorecard import Scorecard
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
 
 
 def points_of_file(
-    path: Place, reading: ReadOptions, card: Scorecard, keep: list[str], strict: bool
+    path: Place, reading: ReadOptions, card: "Scorecard", keep: list[str], strict: bool
 ) -> Iterator[pl.DataFrame]:
     unusual, n_rows = UnusualValues(card._model.features), 0
     for batch, rows, _, names in _batches(path, reading, card._model, keep, None, say):

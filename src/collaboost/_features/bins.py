@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._compute.jit import aligned_copy, kernel
+from collaboost._compute.jit import aligned_copy, avoids_compiler, kernel
 from collaboost._compute.lanes import count_true, load, width_of
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature, holds_special, unseen_special
@@ -35,6 +35,7 @@ class Binner(NamedTuple):
     layout: Integers  # features × (missing cell, expects missing, depth, first node of each level…)
     usual: Floats  # features × (lowest, highest) value that deserves no warning
     special: list[SpecialCell]
+    cuts: list[Floats]
 
 
 def make_binner(features: Sequence[Feature]) -> Binner:
@@ -63,7 +64,8 @@ def make_binner(features: Sequence[Feature]) -> Binner:
         for index, (f, (low, high)) in enumerate(zip(features, usual.tolist()))
         for cell, code in enumerate(f.special, len(f.cuts) + 1)
     ]
-    return Binner(aligned_copy(np.concatenate(pivots)), np.column_stack(layout), usual, special)
+    nodes = aligned_copy(np.concatenate(pivots))
+    return Binner(nodes, np.column_stack(layout), usual, special, [f.cuts for f in features])
 
 
 def last_date(feature: Feature) -> float | None:
@@ -116,6 +118,16 @@ def find_cells(
     return n_unusual
 
 
+def search_cells(values: Floats, binner: Binner, cells: Integers) -> int:
+    """As `find_cells`, for when the compiler is not worth loading."""
+    values, is_missing = values.astype(np.float64), np.isnan(values)
+    for own, column, cuts, depth in zip(cells, values.T, binner.cuts, binner.layout[:, 2]):
+        own[:] = np.searchsorted(cuts, column) if depth else np.nan_to_num(column)
+    cells[...] = np.where(is_missing, binner.layout[:, 0], cells.T).T
+    is_far = (values < binner.usual[:, 0]) | (values > binner.usual[:, 1])
+    return int((is_far | (is_missing & (binner.layout[:, 1] == 0))).sum())
+
+
 def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     size = max(1, ROWS_PER_TASK * 32 // max(32, n_columns))
     return [slice(start, start + size) for start in range(0, n_rows, size)]
@@ -123,7 +135,10 @@ def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
 
 def cells_of(values: Floats, binner: Binner) -> tuple[Integers, int]:
     cells = np.empty(values.shape[::-1], np.uint32)
-    n_unusual = find_cells(values, binner.nodes, binner.layout, binner.usual, cells)
+    if avoids_compiler(values.size // 10 + 20 * values.shape[1]):
+        n_unusual = search_cells(values, binner, cells)
+    else:
+        n_unusual = find_cells(values, binner.nodes, binner.layout, binner.usual, cells)
     for feature, code, cell, correction in binner.special:
         rows = np.flatnonzero(holds_special(values[:, feature], code))
         cells[feature, rows] = cell

@@ -20,6 +20,7 @@ from collaboost._features.feature import DATE_TYPE, DATE_UNIT, Kind, Unit
 from collaboost._messages import quoted
 
 TableLike: TypeAlias = ArrayLike | IntoDataFrame
+FEW_CELLS = 2000  # They are not worth loading PyArrow for, which loads pandas.
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,8 @@ def read_series(series: nw.Series[IntoSeries], dtype: DType) -> Column:
                 f"Column {quoted(series.name)} holds collections, not single cells."
             ) from None
         column = _read_distinct(codes, distinct.tolist(), as_text)
+    elif (as_text or dtype == nw.String) and len(series) <= FEW_CELLS:
+        column = read_objects(series.to_list(), as_text=True)
     elif as_text or dtype == nw.String:
         column = _read_text(series)
     else:

@@ -1,9 +1,11 @@
 """Two classes, and one output: the log-odds of the second."""
 
+import math
+
 import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
-from collaboost._compute.jit import kernel
+from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Divergence, Label, OutputWriter, Result
 from collaboost._losses.classification import TIE, LogLoss
@@ -29,7 +31,7 @@ def _probabilities(scores: Floats) -> Floats:
     both = np.empty((len(scores), 2))
     for row in range(len(scores)):
         score = scores[row, 0]
-        odds = np.exp(-abs(score))  # Of the less likely class, so both tails keep their digits.
+        odds = math.exp(-abs(score))  # Of the less likely class, so both tails keep their digits.
         likely = 1 / (1 + odds)
         both[row, 0] = odds * likely if score > 0 else likely
         both[row, 1] = likely if score > 0 else odds * likely
@@ -69,10 +71,10 @@ class BinomialLoss(LogLoss):
         return Divergence(losses[:, 0], soft_target - chances, odds * likely * likely)
 
     def settle(self, scores: Floats) -> Floats:
-        return _settle_ties(scores)
+        return for_steps(_settle_ties, len(scores))(scores)
 
     def probabilities(self, scores: Floats) -> Floats:
-        return _probabilities(np.ascontiguousarray(scores))
+        return for_steps(_probabilities, 3 * len(scores))(np.ascontiguousarray(scores))
 
     def likeliest(self, scores: Floats) -> Integers:
         return (scores[:, 0] > TIE).astype(np.intp)

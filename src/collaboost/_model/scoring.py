@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._compute.jit import kernel
+from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import cells_of, make_binner, row_chunks
 from collaboost._features.calendar import with_calendar
@@ -103,7 +103,8 @@ class Scorer:
 
     def _score_chunk(self, values: Floats) -> tuple[Floats, int]:
         cells, n_unusual = cells_of(values, self.binner)
-        return _sum_terms(cells, self.layout, self.steps, self.tables, self.intercept), n_unusual
+        sum_terms = for_steps(_sum_terms, len(values) * (len(self.terms) + 2) * len(self.intercept))
+        return sum_terms(cells, self.layout, self.steps, self.tables, self.intercept), n_unusual
 
     def scores(self, rows: Input, strict: bool | None, n_jobs: int | None) -> Floats:
         values = rows.values

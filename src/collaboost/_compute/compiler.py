@@ -1,0 +1,35 @@
+"""Numba, as it is set up for kernels."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import cast
+
+import numba
+from numba.core import event
+
+from collaboost._compute.kernel_cache import KernelCache
+from collaboost._progress import announce_compiling
+
+# No fastmath: it assumes there is no NaN, and lets the order of sums vary.
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(
+    function: Callable[..., object], cached: bool, options: Mapping[str, object]
+) -> Callable[..., object]:
+    dispatcher = numba.njit(**OPTIONS, **options)(function)
+    if cached:
+        with suppress(RuntimeError):  # Numba found no folder that it can write to.
+            dispatcher._cache = KernelCache(function)
+    return cast(Callable[..., object], dispatcher)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        announce_compiling()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
