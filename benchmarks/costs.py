@@ -94,7 +94,8 @@ def kernel():
         width_of(16),
     )
     ours = seconds(
-        partial(accumulate, codes, np.arange(28), np.arange(29) * 256, 0, stats, out, width), 50
+        partial(accumulate, codes, np.arange(28), np.arange(29) * 256, 0, stats, out, width, False),
+        50,
     )
     bare = seconds(partial(bare_additions, out[0, :256], codes.size // 256, width), 50)
     return {"nanoseconds": 1e9 * ours / codes.size, "share_of_ceiling": bare / ours}

@@ -22,7 +22,14 @@ def test_histograms(n_lanes, n_columns):
     stats, columns = rng.random((2, 9000, n_lanes)), rng.permutation(6)[:n_columns]
     found = np.full((2, 7 * n_columns, n_lanes), np.nan)
     accumulate(
-        codes, columns, np.arange(n_columns + 1) * 7, 10, stats, found, lanes.width_of(n_lanes)
+        codes,
+        columns,
+        np.arange(n_columns + 1) * 7,
+        10,
+        stats,
+        found,
+        lanes.width_of(n_lanes),
+        False,
     )
     cells = [codes[column, 10:] == cell for column in columns for cell in range(7)]
     np.testing.assert_allclose(found, np.stack([stats[:, rows].sum(axis=1) for rows in cells], 1))

@@ -50,6 +50,7 @@ def _usefulness(codes: Integers, residuals: Floats, lacks: Booleans) -> Floats:
             outside,
             sums,
             width_of(N_MEMBERS),
+            False,
         )
         sizes = np.bincount(cells).astype(np.float32)[cells, None]
         effect += (residuals * (sums[:, cells] - outside)).sum(axis=0) / sizes

@@ -4,6 +4,7 @@ Loading Numba takes about a second, which scoring a few rows should not pay. So 
 function is handed to it only when first called.
 """
 
+import ctypes
 import sys
 import threading
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from typing import TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -95,15 +96,11 @@ def for_steps(function: Function, n_steps: int) -> Function:
     return cast(Function, vars(function)["__wrapped__"]) if avoids_compiler(n_steps) else function
 
 
-@kernel
-def _bytes_to_next_line(buffer: Integers) -> int:
-    return int(CACHE_LINE - np.int64(buffer.ctypes.data) % CACHE_LINE)
-
-
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
     """An array that starts on a cache line: a vector across two lines costs twice as much."""
     buffer = np.empty(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, buffer, for_steps(_bytes_to_next_line, 0)(buffer))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))  # Faster than `.ctypes`.
+    return np.ndarray(shape, dtype, buffer, -address % CACHE_LINE)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:

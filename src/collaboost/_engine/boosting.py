@@ -16,16 +16,17 @@ Taken = TypeVar("Taken", contravariant=True)
 class RowState(Protocol[Taken]):
     """Holds what each member knows about each row."""
 
-    chunks: list[RowChunk]
+    # The chunks of one task are summed in turn, into one histogram.
+    tasks: list[list[RowChunk]]
 
     def statistics(self, matrix: BinnedMatrix, chunk: RowChunk, step: Taken | None) -> Floats:
         """Apply `step` to a chunk's rows, and return their planes × rows × lanes statistics."""
 
     def new_histograms(self, n_cells: int) -> Floats:
-        """Room for chunks × planes × cells × lanes sums."""
+        """Room for tasks × planes × cells × lanes sums."""
 
-    def combine(self, by_chunk: Floats) -> Floats:
-        """One histogram from those of the chunks."""
+    def combine(self, by_task: Floats) -> Floats:
+        """One histogram from those of the tasks."""
 
 
 class StepSearch(Protocol[Step]):
@@ -56,21 +57,17 @@ class BoostingState(Generic[Step]):
     def histogram_after(
         self, step: Step | None, feature_chunk: FeatureChunk, threads: ThreadPool
     ) -> Floats:
-        chunks, by_chunk = (
-            self.row_state.chunks,
-            self.row_state.new_histograms(feature_chunk.starts[-1]),
-        )
-        width = width_of(by_chunk.shape[-1])
+        matrix, tasks = self.matrix, self.row_state.tasks
+        by_task = self.row_state.new_histograms(feature_chunk.starts[-1])
+        width = width_of(by_task.shape[-1])
 
         def sweep(index: int) -> None:
-            stats = self.row_state.statistics(self.matrix, chunks[index], step)
-            first = chunks[index].start
-            accumulate(self.matrix.codes, *feature_chunk, first, stats, by_chunk[index], width)
+            for number, chunk in enumerate(tasks[index]):
+                stats, out = self.row_state.statistics(matrix, chunk, step), by_task[index]
+                accumulate(matrix.codes, *feature_chunk, chunk.start, stats, out, width, number > 0)
 
-        threads.map(
-            sweep, range(len(chunks)), self.matrix.n_rows * (len(feature_chunk.columns) + 8)
-        )
-        return self.row_state.combine(by_chunk)
+        threads.map(sweep, range(len(tasks)), matrix.n_rows * (len(feature_chunk.columns) + 8))
+        return self.row_state.combine(by_task)
 
 
 def advance(state: BoostingState[Step], n_rounds: int, threads: ThreadPool) -> list[Step]:

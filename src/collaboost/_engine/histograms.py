@@ -12,6 +12,8 @@ from collaboost._compute.lanes import Width, add_to, load, splat, store
 ROWS_IN_CACHE = 4096
 FIRST_LEVEL_CACHE = 40 << 10  # bytes
 MOST_ROW_CHUNKS = 16
+# A thread takes back Python's lock between chunks, which can cost as much as a thousand rows.
+SHORTEST_ROW_CHUNK = 12_000
 # A float32 sum loses accuracy with its length, so no chunk is longer.
 LONGEST_ROW_CHUNK = 1 << 16
 
@@ -25,7 +27,9 @@ class RowChunk(NamedTuple):
 
 def split_rows(start: int, stop: int, n_rows: int, most_cells: int) -> list[RowChunk]:
     """Chunks of a range of rows, each long enough to repay its own histogram."""
-    length = max(min(n_rows // MOST_ROW_CHUNKS, LONGEST_ROW_CHUNK), ROWS_IN_CACHE, 16 * most_cells)
+    length = max(
+        min(n_rows // MOST_ROW_CHUNKS, LONGEST_ROW_CHUNK), SHORTEST_ROW_CHUNK, 16 * most_cells
+    )
     count = max(1, round((stop - start) / length))
     edges = [start + (stop - start) * index // count for index in range(count + 1)]
     return list(map(RowChunk, edges, edges[1:]))
@@ -53,12 +57,16 @@ def accumulate(
     stats: Floats,
     out: Floats,
     width: Width,
+    resumes: bool,
 ) -> None:
-    """Sum `stats` (planes × rows × lanes, from row `first` on) into planes × cells × lanes."""
+    """Sum `stats` (planes × rows × lanes, from row `first` on) into planes × cells × lanes.
+
+    If it `resumes`, it adds to what `out` holds.
+    """
     n_rows = stats.shape[1]
     for plane in range(len(stats)):
         sums = out[plane]
-        for cell in range(len(sums)):
+        for cell in range(0 if resumes else len(sums)):
             store(sums, cell, splat(out.dtype.type(0), width))
         for start in range(0, n_rows, ROWS_IN_CACHE):
             rows = stats[plane, start : start + ROWS_IN_CACHE]

@@ -53,6 +53,8 @@ class _Text:
         starts = range(0, len(self.content) - size, size)
         if any(self.content.find(b"\n", start, start + size) < 0 for start in starts):
             return False
+        if self.content.find(b"\n" + BOM, 0, 2 * MAX_CELL_LENGTH) >= 0:  # polars would drop it.
+            return False
         has_returns = self.content.find(b"\r") >= 0
         if not (has_returns or self.has_quotes):
             return True

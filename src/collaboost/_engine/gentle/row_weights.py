@@ -29,7 +29,8 @@ class RowWeights:
         self.n_negative, self.weights, self.floor = n_negative, weights, FLOORS[weights.dtype]
         most_cells = int(matrix.n_cells.max())
         negative = split_rows(0, n_negative, matrix.n_rows, most_cells)
-        self.chunks = negative + split_rows(n_negative, matrix.n_rows, matrix.n_rows, most_cells)
+        positive = split_rows(n_negative, matrix.n_rows, matrix.n_rows, most_cells)
+        self.tasks = [[chunk] for chunk in negative + positive]
         self.n_negative_chunks = len(negative)
 
     def __setstate__(self, state: dict[str, Floats]) -> None:
@@ -44,7 +45,7 @@ class RowWeights:
         return weights
 
     def new_histograms(self, n_cells: int) -> Floats:
-        shape = len(self.chunks), 1, n_cells, self.weights.shape[1]
+        shape = len(self.tasks), 1, n_cells, self.weights.shape[1]
         return aligned_empty(shape, self.weights.dtype)
 
     def combine(self, by_chunk: Floats) -> Floats:

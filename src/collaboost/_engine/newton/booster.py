@@ -8,7 +8,7 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Values
 from collaboost._compute.executor import deep_copy
-from collaboost._compute.jit import aligned_copy
+from collaboost._compute.jit import aligned_copy, aligned_empty
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.boosting import BoostingState, advance
@@ -18,6 +18,9 @@ from collaboost._engine.newton.pairs import Pairs
 from collaboost._engine.newton.row_scores import RowScores, Update
 from collaboost._engine.newton.shape_search import ShapeSearch, TableLayout
 from collaboost._losses.base import Loss, ScoredRows
+from collaboost._losses.derivatives import N_MEMBERS
+
+ROWS_FOR_NOISE = 8192
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ class NewtonBooster:
         if stage.resumes:
             search.sums = self.search.sums
         self.search = search
-        matrix = self.matrix if stage.pairs is None else stage.pairs.matrix(self.matrix)
+        matrix = self.matrix if stage.pairs is None else stage.pairs.matrix(self.matrix, threads)
         self.state = BoostingState(matrix, self.row_scores, self.search)
         self.kept = search.sums.copy()
         self.changed = np.zeros(len(matrix.n_cells), bool)  # since the tables were last kept
@@ -120,17 +123,20 @@ class NewtonBooster:
     def _evaluate(self, threads: ThreadPool) -> Evaluation:
         """Apply the pending step, and let the loss and the noise follow the held-out residuals."""
         step, self.state.pending = self.state.pending, None
-        row_scores, every = self.row_scores, len(self.row_scores.chunks)
+        row_scores, every = self.row_scores, max(1, round(self.matrix.n_rows / ROWS_FOR_NOISE))
 
-        def evaluate(chunk: RowChunk) -> tuple[float, ScoredRows]:
-            row_scores.apply(self.state.matrix, chunk, step)
-            scores, rows = row_scores.pooled(chunk, self.eval_mask), slice(*chunk)
+        def evaluate(chunks: list[RowChunk]) -> tuple[float, ScoredRows]:
+            pooled = []
+            for chunk in chunks:
+                row_scores.apply(self.state.matrix, chunk, step)
+                pooled.append(row_scores.pooled(chunk, self.eval_mask))
+            scores, rows = np.concatenate(pooled), slice(chunks[0].start, chunks[-1].stop)
             target, weights = row_scores.target[rows], self.eval_weights[rows]
             total = (row_scores.loss.deviance(scores, target) * weights).sum(dtype=np.float64)
             some = every * np.flatnonzero(weights[::every])
             return float(total), ScoredRows(scores[some, 0], target[some], weights[some])
 
-        totals, parts = zip(*threads.map(evaluate, row_scores.chunks, 8 * self.matrix.n_rows))
+        totals, parts = zip(*threads.map(evaluate, row_scores.tasks, 8 * self.matrix.n_rows))
         total, some, noise = sum(totals), ScoredRows(*map(np.concatenate, zip(*parts))), 1.0
         if len(some.target):
             row_scores.loss, noise = row_scores.loss.adapted(total / self.eval_total, some)
@@ -175,14 +181,14 @@ class NewtonBooster:
 
     def interaction_gain(self, threads: ThreadPool, candidates: Pairs, most_rows: int) -> Floats:
         every = 1 + self.matrix.n_rows // most_rows
-        stats, rows = [], []
-        for chunk in self.row_scores.chunks:
-            stats.append(self.row_scores.statistics(self.matrix, chunk, None)[:, ::every].copy())
-            rows.append(np.arange(*chunk, every))
+        row_scores = self.row_scores
+        rows = [np.arange(*chunk, every) for chunk in row_scores.chunks]
+        shape = row_scores.loss.n_outputs, sum(map(len, rows)), 2 * N_MEMBERS
+        stats, ends = aligned_empty(shape, np.float32), np.cumsum(list(map(len, rows)))
+        for chunk, part in zip(row_scores.chunks, np.split(stats, ends[:-1], axis=1)):
+            part[...] = row_scores.statistics(self.matrix, chunk, None)[:, ::every]
         codes = self.matrix.codes.take(np.concatenate(rows), axis=1)
-        return candidates.interaction_gain(
-            codes, aligned_copy(np.concatenate(stats, axis=1)), threads
-        )
+        return candidates.interaction_gain(codes, stats, threads)
 
     def out_of_bag_scores(self) -> tuple[Floats, Floats]:
         """For each training row, the mean score (or NaN) and shift of the members that lack it."""

@@ -39,13 +39,20 @@ class Pairs:
             [[int(self.axes[c][-1]) + 1 for c in pair] for pair in self.columns.tolist()]
         )
 
-    def matrix(self, matrix: BinnedMatrix) -> BinnedMatrix:
+    def matrix(self, matrix: BinnedMatrix, threads: ThreadPool) -> BinnedMatrix:
         """A grid with one column for each pair."""
-        coarse = {column: axis.take(matrix.codes[column]) for column, axis in self.axes.items()}
+        used, cost = list(self.axes), matrix.n_rows * len(self.columns)
+        coarse = dict(
+            zip(used, threads.map(lambda c: self.axes[c].take(matrix.codes[c]), used, cost))
+        )
         shapes = self.shapes
         codes = np.empty((len(shapes), matrix.n_rows), np.uint16)
-        for own, (down, across), shape in zip(codes, self.columns.tolist(), shapes.tolist()):
-            np.add(coarse[down] * shape[1], coarse[across], out=own)
+
+        def fill(pair: int) -> None:
+            down, across = self.columns[pair].tolist()
+            np.add(coarse[down] * int(shapes[pair, 1]), coarse[across], out=codes[pair])
+
+        threads.map(fill, range(len(codes)), cost)
         return BinnedMatrix(codes, shapes.prod(axis=1), np.zeros(len(shapes), bool))
 
     def interaction_gain(self, codes: Integers, stats: Floats, threads: ThreadPool) -> Floats:

@@ -8,11 +8,12 @@ from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.jit import aligned_copy, aligned_empty, kernel
 from collaboost._compute.lanes import count_true, load, mask_of, store, total, where
 from collaboost._engine.binned_matrix import BinnedMatrix
-from collaboost._engine.histograms import RowChunk, add_chunks
+from collaboost._engine.histograms import LONGEST_ROW_CHUNK, RowChunk, add_chunks
 from collaboost._losses.base import Loss
 from collaboost._losses.derivatives import MEMBERS, N_MEMBERS
 
-CHUNK_ROWS = 8192
+# A chunk's statistics stay in the second-level cache, and a task repays a histogram of its own.
+CHUNK_ROWS, ROWS_FOR_MORE_TASKS = 4096, (16_000, 40_000, 130_000)
 CENTRING_STEPS, CENTRED = 20, 0.02
 
 
@@ -24,6 +25,13 @@ class Update(NamedTuple):
     tables: Floats
 
 
+def _count_tasks(n_rows: int) -> int:
+    """A power of two or a multiple of 8, so that threads share them evenly."""
+    if n_rows > 8 * LONGEST_ROW_CHUNK:
+        return 8 * -(-n_rows // (8 * LONGEST_ROW_CHUNK))
+    return 1 << sum(n_rows >= least for least in ROWS_FOR_MORE_TASKS)
+
+
 class RowScores:
     def __init__(
         self, loss: Loss, target: Floats, weights: Floats, in_bag: Bitmasks, start: Floats
@@ -31,9 +39,12 @@ class RowScores:
         """`start` has rows × outputs first scores. Bit i of `in_bag[row]` is for member i."""
         self.loss, self.in_bag = loss, in_bag
         self.target, self.weights = target.astype(np.float32), weights.astype(np.float32)
-        n_chunks = max(1, round(len(target) / CHUNK_ROWS))
+        n_tasks = _count_tasks(len(target))
+        size = -(-len(target) // (n_tasks * CHUNK_ROWS))
+        n_chunks = n_tasks * size
         edges = [len(target) * index // n_chunks for index in range(n_chunks + 1)]
         self.chunks = list(map(RowChunk, edges, edges[1:]))
+        self.tasks = [self.chunks[first : first + size] for first in range(0, n_chunks, size)]
         self.scores = {}
         for chunk in self.chunks:
             shape = loss.n_outputs, chunk.stop - chunk.start, N_MEMBERS
@@ -87,13 +98,13 @@ class RowScores:
         return stats[..., :N_MEMBERS]
 
     def new_histograms(self, n_cells: int) -> Floats:
-        shape = len(self.chunks), self.loss.n_outputs, n_cells, 2 * N_MEMBERS
+        shape = len(self.tasks), self.loss.n_outputs, n_cells, 2 * N_MEMBERS
         return aligned_empty(shape, np.float32)
 
-    def combine(self, by_chunk: Floats) -> Floats:
-        if len(by_chunk) > 1:
-            add_chunks(by_chunk, by_chunk[0])
-        return by_chunk[0]  # type: ignore[no-any-return]
+    def combine(self, by_task: Floats) -> Floats:
+        if len(by_task) > 1:
+            add_chunks(by_task, by_task[0])
+        return by_task[0]  # type: ignore[no-any-return]
 
     def pooled(self, chunk: RowChunk, members: Integers) -> Floats:
         """Rows × outputs: the mean score of the members whose bits are set in `members`, or 0."""

@@ -1,5 +1,7 @@
 """Choosing the price of a cell: for a tolerated divergence, or for a limit on the size."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from collaboost._arrays import Integers
@@ -52,6 +54,8 @@ def within_tolerance(problem: Problem, tolerance: float) -> list[Candidate]:
             smaller = problem.refit(smaller, smaller.price, smaller.terms)
         if used(smaller) > 1:
             break
+        if smaller.n_cells <= UNREADABLE:  # No larger one can be chosen now, and each holds rows.
+            del path[1:]
         path.append(smaller)
     # Nobody will read a model this large, and it diverges more on new rows than on the sample.
     allowed = min(1.0, UNREADABLE / max(path[-1].n_cells, 1))
@@ -64,16 +68,16 @@ def _is_least(problem: Problem, candidate: Candidate) -> bool:
     return bool((candidate.tables.n_leaves <= problem.layout.least_leaves).all())
 
 
-def ever_smaller(problem: Problem, start: Candidate) -> list[Candidate]:
+def ever_smaller(problem: Problem, start: Candidate) -> Iterator[Candidate]:
     """Models of about half the size each, for the curve of sizes."""
-    found, last = [start], start
+    n_cells, last = start.n_cells, start
     for _ in range(MOST_PASSES):
         if _is_least(problem, last) or last.n_cells < 8:
             break
         last = problem.refit(last, last.price * 2.5, last.terms)
-        if last.n_cells <= 0.6 * found[-1].n_cells:
-            found.append(last := problem.refit(last, last.price, last.terms))
-    return found[1:]
+        if last.n_cells <= 0.6 * n_cells:
+            yield (last := problem.refit(last, last.price, last.terms))
+            n_cells = last.n_cells
 
 
 def within_limits(problem: Problem, start: Candidate, limits: Limits) -> Candidate:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +140,7 @@ def _smallest(
     if not limits.allow(chosen.n_cells, len(chosen.terms)):
         chosen = within_limits(problem, chosen, limits)
     out_of_bag = OutOfBag(problem)
-    others = [path[0], largest, *ever_smaller(problem, largest), problem.constant]
+    others = chain([path[0], largest], ever_smaller(problem, largest), [problem.constant])
     losses = {each.n_cells: out_of_bag.fit(each).loss for each in others if each is not chosen}
     members = out_of_bag.fit(chosen)
     terms, intercept = _as_terms(problem, tables, features, chosen, members, scale)
