@@ -79,7 +79,6 @@ def run_job(folder, library, n_workers, limit):
 # LightGBM keeps its raw rows in memory, so it is given no limit.
 JOBS = [
     ("default", 2, MEMORY_LIMIT),
-    ("default", 1, MEMORY_LIMIT),
     ("wclb", 2, MEMORY_LIMIT),
     ("lightgbm", 2, 0),
 ]

@@ -19,6 +19,7 @@ from accuracy import ours
 from costs import in_new_process
 from generated import generate
 from record import write
+from speed import TIMED_TABLES
 from stump_peers import seconds
 
 from collaboost import CollaboostClassifier
@@ -32,10 +33,10 @@ def best_times(jobs, repeats):
     return dict(zip(jobs, np.min([list(map(seconds, jobs.values())) for _ in range(repeats)], 0)))
 
 
-def fitting():
-    """One training fold of each table. LightGBM gets the faster of one thread and two."""
+def fit_times(names):
+    """One training fold of each table, on one thread and on two."""
     found = {}
-    for name in tables.names_in("large"):
+    for name in names:
         table = tables.load(name, MOST_ROWS)
         train = table.folds()[0][0]
         data = table.X.iloc[train], table.y[train], table.task
@@ -44,6 +45,14 @@ def fitting():
         found[name] = {"rows": len(train), **best_times(jobs, 3)}
         print(name, found[name], flush=True)
     return found
+
+
+def fitting():
+    return fit_times(tables.names_in("large"))
+
+
+def fitting_small():
+    return fit_times(TIMED_TABLES.split())
 
 
 def threads():
@@ -105,7 +114,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["fit_many_classes"]:
         fit_many_classes()
         sys.exit()
-    for job in fitting, threads, reading, many_classes, predicting:
+    for job in fitting, fitting_small, threads, reading, many_classes, predicting:
         if job.__name__ in sys.argv or len(sys.argv) == 1:
             found = job()
             print(job.__name__, found, flush=True)

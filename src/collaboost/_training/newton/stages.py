@@ -62,6 +62,7 @@ class BoostingParams:
     is_input: Booleans  # False for a calendar feature
     calendar: list[CalendarColumn]
     n_rows: int  # in one booster
+    n_blocks: int
     learning_rate: float | None
     max_rounds: int
     max_leaf_value: float
@@ -101,7 +102,8 @@ class BoostingParams:
     def steps(self, l2: float) -> StepParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
         n_steps = int(np.clip(np.sqrt(self.n_rows / ROWS_PER_STEP), 1, MOST_STEPS))
-        rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(self.n_rows / 50_000), 0.1, 0.4))
+        n_in_all = self.n_rows * self.n_blocks  # The mean of the blocks smooths bolder steps.
+        rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(n_in_all / 50_000), 0.1, 0.4))
         return StepParams(l2, 1.0, self.max_leaf_value, rate, n_steps, 1.0, self.searched_share)
 
 

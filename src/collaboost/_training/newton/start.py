@@ -151,6 +151,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             is_input=np.array([feature.calendar is None for feature in info.features]),
             calendar=calendar_columns(info.features, signs, named),
             n_rows=int(np.mean([each.size for each in found])),
+            n_blocks=len(found),
             learning_rate=options.learning_rate,
             max_rounds=options.max_rounds,
             max_leaf_value=loss.max_leaf_value,
