@@ -1,4 +1,4 @@
-"""The default classifier on Parquet files, with workers too small to hold its state alone.
+"""The default classifier on Parquet files, also with workers too small to hold its state.
 
 Each job runs in a process of its own, so that the client's peak memory is its own too.
 """
@@ -76,8 +76,9 @@ def run_job(folder, library, n_workers, limit):
     }
 
 
-# LightGBM keeps its raw rows in memory, so it is given no limit.
+# LightGBM keeps its raw rows in memory, so it is given no limit, and neither is our first job.
 JOBS = [
+    ("default", 2, 0),
     ("default", 2, MEMORY_LIMIT),
     ("wclb", 2, MEMORY_LIMIT),
     ("lightgbm", 2, 0),

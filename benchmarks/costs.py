@@ -133,11 +133,7 @@ def start_up():
         for method in "wclb", "auto":
             cold, warm = (command(*train, method, cache=method) for _ in range(2))
             found |= {f"compile_{method}": cold - warm, f"train_{method}": warm}
-        return {
-            **found,
-            "help": command("--help", repeats=3),
-            "predict": command("predict", model, data, repeats=4),
-        }
+        return {**found, "help": command("--help", repeats=3)}
 
 
 if __name__ == "__main__":

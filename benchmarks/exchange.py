@@ -122,6 +122,24 @@ def median(by_table):
     return round(float(np.median(list(by_table.values()))), 4)
 
 
+def pool():
+    """Peer review on skewed shards, over the usual bags on the same rows."""
+    ratios = {}
+    for name in tables.parts()["held out"] + tables.names_in("large"):
+        table, losses = tables.load(name, MOST_ROWS), np.zeros(2)
+        for fold, (train, test) in enumerate(table.folds()):
+            X, y = table.X.iloc[train], table.y[train]
+            X_fit, X_stop, y_fit, y_stop = train_test_split(
+                X, y, test_size=0.2, stratify=y, random_state=fold
+            )
+            data = (X_fit, y_fit), (X_stop, y_stop), table.X.iloc[test], 0
+            arms = ("peer_review", "skewed shards"), (None, "clean")
+            scores = np.array([scores_and_time(*arm, *data)[0] for arm in arms])
+            losses += np.logaddexp(0, (1 - 2 * table.y[test]) * scores).sum(axis=1)
+        ratios[name] = losses[0] / losses[1]
+    write("exchange-pooling", {"ratios": ratios})
+
+
 def confirm():
     tuning = read("exchange-choice")["ratios"]
     tests = [
@@ -164,6 +182,8 @@ if __name__ == "__main__":
         loss_ratios("heart", "clean", ALL_RULES)  # Loads the kernels before any time is taken.
         if sys.argv[1] == "choose":
             write("exchange-choice", {"ratios": run("tuning")})
+        elif sys.argv[1] == "pool":
+            pool()
         else:
             confirm()
             option_against_defaults()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import outcome_figures
 import size_figures
+import waiting_figures
 from record import read
 from scipy.stats import wilcoxon
 
@@ -92,16 +93,19 @@ def lead(row):
 
 
 def ebm_times():
+    small = read("waiting")["fitting_small"]
     rows = [
-        (a["data"], f"{lead(a):.0f}×", f"{lead(b):.0f}×")
+        (
+            a["data"],
+            f"{small[a['data']]['rows']:,}",
+            f"{lead(a):.0f}×",
+            f"{lead(b):.0f}×",
+            f"{1 / waiting_figures.over_lightgbm(small[a['data']]):.2f}×",
+        )
         for a, b in zip(timed("main effects"), timed("defaults"))
     ]
-    medians = [
-        f"**{np.median(list(map(lead, timed(job)))):.0f}×**" for job in ("main effects", "defaults")
-    ]
-    return markdown(
-        ["Table", "Main effects (aim: 30×)", "Defaults (aim: 50×)"], [*rows, ("median", *medians)]
-    )
+    peers = "EBM, main effects (aim: 30×)", "EBM, defaults (aim: 50×)", "LightGBM"
+    return markdown(["Table", "Rows", *peers], rows)
 
 
 def speed():
@@ -109,7 +113,7 @@ def speed():
         return " / ".join(f"{lead(r):#.3g}×" for r in timed(job) if r["data"] == data) or "–"
 
     jobs = {
-        "16 members": "10×",
+        "16 members": "16×, or 10× on real tables",
         "3 members": "1×",
         "17 members": "1×",
         "subsample 0.1": "1×",
@@ -168,11 +172,7 @@ def costs():
             "15 s",
             f"{start['compile_auto']:.1f} s, {start['compile_wclb']:.1f} s",
         ),
-        (
-            "Whole run of `--help`, and of `predict` on 1,309 rows",
-            "",
-            f"{start['help']:.2f} s, {start['predict']:.2f} s",
-        ),
+        ("A whole run of `--help`", "", f"{start['help']:.2f} s"),
     ]
     return markdown(["Measure", "Aim", "Found"], rows)
 
@@ -199,7 +199,7 @@ def cluster():
     rows = [
         (
             names[j["library"]],
-            j["workers"],
+            f"{j['limit'] >> 20:,}" if j["limit"] else "none",
             f"{j['seconds']:.0f}",
             f"{j['seconds'] / jobs[-1]['seconds']:.2f}",
             f"{j['log_loss']:.4f}",
@@ -210,7 +210,7 @@ def cluster():
     return markdown(
         [
             "Model",
-            "Workers",
+            "Limit, MiB",
             "Seconds",
             "Over LightGBM's",
             "Log loss",
@@ -273,6 +273,14 @@ def median_of(ratios):
     return f"{np.median(list(ratios)):.3f}"
 
 
+def exchange_pooling():
+    ratios = np.array(list(read("exchange-pooling")["ratios"].values()))
+    return (
+        f"Of {len(ratios)} tables that were not tuned on, pooling has the lower log loss on "
+        f"{(ratios > 1).sum()}. Peer review's is higher by a median of {np.median(ratios) - 1:.1%}."
+    )
+
+
 def exchange_choice():
     ratios = read("exchange-choice")["ratios"]
     rows = [
@@ -331,19 +339,22 @@ def machine():
 
 
 def headline():
-    one, two = (lead(row) for row in timed("16 members") if row["data"] == "generated")
-    leads = list(map(lead, timed("defaults")))
+    leads = {row["data"]: lead(row) for row in timed("defaults")}
+    lags = map(waiting_figures.over_lightgbm, read("waiting")["fitting_small"].values())
     return (
-        size_figures.headline_sizes()
-        + f"\n\nThe default model fits {min(leads):.0f} to {max(leads):.0f} times as fast as EBM's."
-        f"\nOn 1,000,000 × 28, 16 W-CLB members fit {one:.1f}× faster than in LightGBM or XGBoost"
-        f"\non one thread, and {two:.1f}× on two."
+        f"{size_figures.headline_sizes()}\n\n"
+        f"On eight tables, EBM takes {waiting_figures.span(leads.values(), '.0f')} as long as we do to "
+        f"fit. The high figures are on tiny tables, and on the largest it is {leads['adult']:.0f}×. "
+        f"**LightGBM is faster than we are:** on those tables we take {waiting_figures.span(lags)} "
+        "its time."
     )
 
 
 def refreshed(text):
     def fill(match):
-        figures = (vars(size_figures) | vars(outcome_figures) | globals())[match[1]]()
+        figures = (vars(size_figures) | vars(outcome_figures) | vars(waiting_figures) | globals())[
+            match[1]
+        ]()
         return f"<!-- {match[1]} -->\n{figures}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", fill, text, flags=re.DOTALL)

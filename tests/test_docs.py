@@ -65,12 +65,44 @@ def test_figures_are_the_committed_results(monkeypatch):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+        links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+        for name, anchor in links:
+            assert (target := page.parent / (name or page.name)).exists(), (page.name, name)
+            text = target.read_text(encoding="utf-8") if anchor else ""
+            titles = (
+                re.sub(r"[^\w -]", "", t) for t in re.findall(r"^#+ (.*)", text, re.MULTILINE)
+            )
+            assert not anchor or anchor in [t.lower().replace(" ", "-") for t in titles], anchor
 
 
-def test_every_flag_is_in_the_reference():
-    text = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    for command in typer.main.get_command(app).commands.values():
-        flags = [flag for option in command.params for flag in option.opts if flag[:2] == "--"]
-        assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", text)] == []
+def test_the_command_reference_has_each_commands_flags_and_no_others():
+    _, *sections = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8").split("\n## ")
+    named = {each.split("\n")[0]: set(re.findall(r"--[\w-]+", each)) for each in sections}
+    shared, commands = named.pop("Shared options"), typer.main.get_command(app).commands
+    assert named.keys() == commands.keys()
+    for name, command in commands.items():
+        options = [flag for each in command.params for flag in (*each.opts, *each.secondary_opts)]
+        flags = {flag for flag in options if flag.startswith("--")}
+        assert flags - shared == named[name] - shared and named[name] <= flags, name
+
+
+def test_the_python_reference_has_every_name_and_every_estimators_options():
+    words = set(
+        re.findall(
+            r"\w+",
+            " ".join(
+                re.findall(
+                    "`[^`]+`",
+                    (ROOT / "docs" / "api.md").read_text(encoding="utf-8").replace("```", ""),
+                )
+            ),
+        )
+    )
+    for line in (ROOT / "tests" / "public_surface.txt").read_text().splitlines():
+        path, _, signature = line.partition("(")
+        if path.startswith("collaboost."):
+            takes_options = path.endswith(("Classifier", "Regressor", "Survival", ".fit"))
+            options = (
+                re.findall(r"(\w+)=", signature) if takes_options and "dask" not in path else []
+            )
+            assert {path.rsplit(".")[-1], *options} - words == set(), path

@@ -1,4 +1,4 @@
-"""The estimators that need no tuning. docs/choosing.md describes how they train."""
+"""The estimators that need no tuning. docs/default-method.md describes how they train."""
 
 from dataclasses import replace
 from typing import Literal

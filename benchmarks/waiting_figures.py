@@ -1,0 +1,56 @@
+"""The tables of the jobs that users wait for."""
+
+import numpy as np
+from record import read
+
+from collaboost.study._paper_tables import markdown
+
+
+def over_lightgbm(times):
+    """Ours on two threads, and LightGBM on the faster of one and two."""
+    return times["ours_2"] / min(times["lightgbm_1"], times["lightgbm_2"])
+
+
+def span(ratios, spec=".1f"):
+    ratios = list(ratios)
+    return f"{min(ratios):{spec}}× to {max(ratios):{spec}}×"
+
+
+def waiting():
+    found, jobs = read("waiting"), read("cluster")["jobs"]
+    fits = list(map(over_lightgbm, found["fitting"].values()))
+    real = [each["ours_1"] / each["ours_2"] for each in found["fitting"].values()]
+    generated = found["threads"]["1"] / found["threads"]["2"]
+    reads = [each["ours"] / each["polars"] for each in found["reading"].values()]
+    members = [row for row in read("speed")["ensemble"] if row["threads"] == 2]
+    leads = {row["data"]: row["theirs"] / row["ours"] for row in members}
+    large, memory = leads.pop("generated"), found["many_classes"]["peak_bytes"] / 2**30
+    predicting = found["predicting"]["ours"] / found["predicting"]["release"]
+    on_dask = jobs[0]["seconds"] / jobs[-1]["seconds"]
+    rows = [
+        (
+            "A default fit's time over LightGBM's, on the six larger tables",
+            "1×",
+            f"{np.median(fits):.1f}× in the median ({span(fits)})",
+            np.median(fits) <= 1,
+        ),
+        (
+            "A default fit's speed on two threads over one",
+            "1.7×",
+            f"{generated:.2f}× on 300,000 generated rows; {span(real, '.2f')} on those six",
+            generated >= 1.7,
+        ),
+        ("16 W-CLB members' lead, on 1,000,000 × 28", "16×", f"{large:.1f}×", large >= 16),
+        ("The same on two real tables", "10×", span(leads.values()), min(leads.values()) >= 10),
+        ("`read_table`'s time over polars', on 100 MB", "2.5×", span(reads), max(reads) <= 2.5),
+        ("Peak memory for 10,000 × 20 with 120 classes", "1 GiB", f"{memory:.2f} GiB", memory < 1),
+        ("A fit's time on Dask over LightGBM's", "1×", f"{on_dask:.2f}×", on_dask <= 1),
+        (
+            "`predict`'s time on ten rows, over that of release 0.1",
+            "0.5×",
+            f"{predicting:.2f}× ({found['predicting']['ours']:.2f} s)",
+            predicting < 0.5,
+        ),
+    ]
+    marked = [(*row, "yes" if is_met else "**no**") for *row, is_met in rows]
+    return markdown(["Job", "Aim", "Found", "Met"], marked)
