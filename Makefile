@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/package
 	$(BIN)/collaboost demo
 
+# Two processes fill two cores. The tests of threads ask for theirs.
 test: .venv/test-tools
-	$(BIN)/pytest -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/test-tools
 	$(BIN)/ruff check .

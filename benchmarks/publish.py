@@ -343,10 +343,10 @@ def headline():
     lags = map(waiting_figures.over_lightgbm, read("waiting")["fitting_small"].values())
     return (
         f"{size_figures.headline_sizes()}\n\n"
-        f"On eight tables, EBM takes {waiting_figures.span(leads.values(), '.0f')} as long as we do to "
-        f"fit. The high figures are on tiny tables, and on the largest it is {leads['adult']:.0f}×. "
-        f"**LightGBM is faster than we are:** on those tables we take {waiting_figures.span(lags)} "
-        "its time."
+        f"On eight tables, EBM takes {waiting_figures.span(leads.values(), '.0f')} our time to "
+        f"fit. The high figures are on tiny tables. On the largest it is {leads['adult']:.0f}×. "
+        "**LightGBM is faster than we are:** on those tables we take "
+        f"{waiting_figures.span(lags)} its time."
     )
 
 

@@ -67,7 +67,8 @@ def test_links_lead_somewhere():
     for page in PAGES:
         links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
         for name, anchor in links:
-            assert (target := page.parent / (name or page.name)).exists(), (page.name, name)
+            target = page.parent / (name or page.name)
+            assert target.exists(), (page.name, name)
             text = target.read_text(encoding="utf-8") if anchor else ""
             titles = (
                 re.sub(r"[^\w -]", "", t) for t in re.findall(r"^#+ (.*)", text, re.MULTILINE)

@@ -66,7 +66,8 @@ def read_dates(cells: pl.Series) -> Readings:
         )
         moments = (since_epoch * 86_400_000_000 + microseconds).cast(pl.Datetime("us"))
         # A zone can move a time out of the years that Python has.
-        return moments.set(~moments.is_between(datetime.min, datetime.max).fill_null(True), None)
+        is_known = moments.is_between(datetime.min, datetime.max).fill_null(False)
+        return moments.zip_with(is_known, moments.clear(len(moments)))
 
     return Readings(reading(day_first=True), reading(day_first=False))
 
