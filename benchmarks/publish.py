@@ -326,7 +326,7 @@ def wrong_labels():
                 )
                 lower, p = (
                     f"{(errors < 0).sum()} of {len(errors)}",
-                    f"{wilcoxon(errors).pvalue:.2f}",
+                    f"{wilcoxon(errors, method='approx').pvalue:.2f}",
                 )
                 changes = f"{100 * errors.mean():+.2f}", lower, p, f"{aucs.mean():+.4f}"
                 rows.append((part, f"{float(flipped):.0%}", loss, *changes))

@@ -78,7 +78,7 @@ def test_links_lead_somewhere():
 
 def test_the_command_reference_has_each_commands_flags_and_no_others():
     _, *sections = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8").split("\n## ")
-    named = {each.split("\n")[0]: set(re.findall(r"--[\w-]+", each)) for each in sections}
+    named = {each.split("\n")[0]: set(re.findall(r"--\w[\w-]*", each)) for each in sections}
     shared, commands = named.pop("Shared options"), typer.main.get_command(app).commands
     assert named.keys() == commands.keys()
     for name, command in commands.items():

@@ -203,7 +203,7 @@ def test_an_upgrade_that_changes_another_file_is_compiled_afresh(tmp_path):
         "from collaboost._compute.jit import kernel\nfrom collaboost.callee import number\n"
         "@kernel\ndef twice():\n    return 2 * number()\n"
     )
-    code = "from collaboost.caller import twice; print(twice(), len(twice.stats.cache_hits))"
+    code = "from collaboost.caller import twice; print(twice(), len(twice.made().stats.cache_hits))"
     for number, expected in (1, "2 0"), (1, "2 1"), (21, "42 0"):
         (package / "callee.py").write_text(
             f"from collaboost._compute.jit import inlined\n@inlined\ndef number(): return {number}"

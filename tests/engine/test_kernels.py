@@ -7,6 +7,7 @@ import pytest
 
 from collaboost._compute import lanes
 from collaboost._compute.jit import spliced
+from collaboost._compute.lanes import exp, load, store
 from collaboost._compute.threads import ONE_THREAD, ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
 from collaboost._engine.gentle.booster import GentleBooster, Rows
@@ -39,7 +40,7 @@ def test_vector_exp():
     @spliced
     def exp_of(values):
         for index in range(len(values) // 16):
-            lanes.store(values, index, lanes.exp(lanes.load(values, index, MEMBERS)))
+            store(values, index, exp(load(values, index, MEMBERS)))
         return values
 
     values = np.linspace(-40, 40, 16_000, dtype=np.float32)
