@@ -25,6 +25,7 @@ Model = TypeVar("Model", bound=ModelCore)
 CellName: TypeAlias = str | tuple[str, str]
 ByCell: TypeAlias = Mapping[str, ArrayLike] | Mapping[tuple[str, str], ArrayLike]
 MOST_CELLS_RECORDED = 20
+FLAT_SHARE = 1e-6
 ALWAYS_AVERAGE = "a value that training never saw gets the average, so its cell cannot be set."
 
 
@@ -232,6 +233,8 @@ def make_monotone(model: Model, name: str, direction: int) -> Model:
             table[ordinary, 0], weights=weights[ordinary], increasing=direction > 0
         )
         table[ordinary, 0] = fit.x
+        if np.ptp(fit.x) < FLAT_SHARE * np.ptp(term.values[ordinary]):
+            warn(f"The curve of {quoted(name)} ran the other way, and is now flat.")
     terms = list(model._terms)
     if others := _terms_of(term.features[0], terms[:index] + terms[index + 1 :], features):
         warn(f"The score is not yet monotone in {quoted(name)}, which is also in {listed(others)}.")

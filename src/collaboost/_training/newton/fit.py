@@ -21,6 +21,7 @@ from collaboost._training.newton.boosters import (
 from collaboost._training.newton.confidence import with_confidence
 from collaboost._training.newton.doubts import (
     warn_of_constant,
+    warn_of_opposed_constraints,
     warn_of_unscored_classes,
 )
 from collaboost._training.newton.finish import fold_members, joined, measured, shifted
@@ -60,6 +61,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
     if options.validation is None:
         warn_of_unscored_classes(training.boosters, loss)
+    warn_of_opposed_constraints(training.boosters, training.params, info, outcome.curves.tables)
     folded = shifted(fold_members(training, outcome, options.size), training)
     if not folded.terms:
         warn_of_constant(training.params)
