@@ -218,6 +218,7 @@ def write_page(
         new_quality = _measure(model, new, wanted)
         single_rows = explained and _explain_rows(model, explained)
     quality = new_quality or model.diagnostics.get("out_of_bag")
+    event = quality_text.event_index(model, quality) if quality else 1
     has_rates = any(term.event_rates is not None for term in model._terms)
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
@@ -230,8 +231,8 @@ def write_page(
         quality=quality,
         is_new=new_quality is not None,
         **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
-        prediction=summary.prediction_text(model),
-        drivers=summary.main_drivers(model),
+        prediction=summary.prediction_text(model, event),
+        drivers=summary.main_drivers(model, event),
         doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,
         how_terms_combine=how_terms_combine(model),
         has_intervals=has_intervals(model),

@@ -36,17 +36,18 @@ class Driver(NamedTuple):
     lowest: str
 
 
-def prediction_text(model: AdditiveModel) -> str:
+def prediction_text(model: AdditiveModel, event: int) -> str:
+    """`event` is the index of the class that the page is about, where there are two."""
     labels, target = model._loss.labels, model.info.get("target")
     if len(labels) == 2:
-        return f"the probability of {class_name(model, 1)}, as against {shortened(str(labels[0]))}"
+        other = shortened(str(labels[1 - event]))
+        return f"the probability of {class_name(model, event)}, as against {other}"
     if labels:
         return f"which of {len(labels):,} classes {target or 'the target'} is"
     loss = model.loss or {}
     if loss.get("name") == "cox":
-        return (
-            f"how soon the event{f' ({event})' if (event := model.info.get('event')) else ''} comes"
-        )
+        column = model.info.get("event")
+        return f"how soon the event{f' ({column})' if column else ''} comes"
     kind = f"{loss['quantile']:.0%} quantile" if "quantile" in loss else "expected value"
     return f"the {kind} of {target or 'the target'}{per_exposure(model)}"
 
@@ -87,13 +88,13 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
     return found
 
 
-def main_drivers(model: AdditiveModel) -> list[Driver]:
+def main_drivers(model: AdditiveModel, event: int) -> list[Driver]:
     shares, names = model.importances / (model.importances.sum() or 1), model.term_names
     top = np.argsort(-shares, kind="stable")[:N_DRIVERS]
-    return [Driver(names[i], shares[i], *_extremes(model, model._terms[i])) for i in top]
+    return [Driver(names[i], shares[i], *_extremes(model, model._terms[i], event)) for i in top]
 
 
-def _extremes(model: AdditiveModel, term: Term) -> tuple[str, str]:
+def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str]:
     """The bands with the highest and the lowest effect, among those that hold many rows."""
     if len(term.axes) > 1 or len(model.intercept) > 1 or term.counts is None:
         return "", ""
@@ -109,7 +110,7 @@ def _extremes(model: AdditiveModel, term: Term) -> tuple[str, str]:
     order = np.argsort([np.average(values[own], weights=counts[own]) for own in bands])
     feature = model.features[axis.feature]
     high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in order[[-1, 0]])
-    return high, low
+    return (high, low) if event else (low, high)
 
 
 def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:

@@ -28,8 +28,13 @@ def metric_rows(quality: Quality) -> Rows:
     return rows if "intervals" in quality else [row[:2] for row in rows]
 
 
+def event_index(model: ModelCore, quality: Quality) -> int:
+    """1, unless the figures are for the first of two classes."""
+    return int("positive" not in quality or quality["positive"] != str(model._loss.labels[0]))
+
+
 def event_name(model: ModelCore, quality: Quality) -> str:
-    return class_name(model, int(quality.get("positive") != str(model._loss.labels[0])))
+    return class_name(model, event_index(model, quality))
 
 
 def threshold_note(model: ModelCore, quality: Quality) -> str:
