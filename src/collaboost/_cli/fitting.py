@@ -37,13 +37,14 @@ def fit(
     reading: ReadOptions,
     validation: str | None,
     subsets: Path | None,
+    positive: str | None,
 ) -> AdditiveModel:
     accepted = inspect.signature(estimator.fit).parameters
     for flag in [*rows.extras, *["validation"] * bool(validation), *["subsets"] * bool(subsets)]:
         if KEYWORDS.get(flag, flag) not in accepted:
             raise ValueError(f"--{flag} does not apply to this --method.")
     labels = [] if rows.is_regression else np.unique(rows.y).tolist()
-    resolve_names(estimator, rows.X.columns, labels, reading.fold_case)
+    resolve_names(estimator, rows.X.columns, labels, positive, reading.fold_case)
     arguments: dict[str, object] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
     with compile_notice(True), rows_numbered(rows.row_numbers):
         if subsets:
@@ -65,7 +66,11 @@ def _role_names(roles: Roles) -> ModelInfo:
 
 
 def resolve_names(
-    estimator: AdditiveEstimator, columns: Sequence[str], labels: list[Label], fold_case: bool
+    estimator: AdditiveEstimator,
+    columns: Sequence[str],
+    labels: list[Label],
+    positive: str | None,
+    fold_case: bool,
 ) -> None:
     """Turn columns and labels as they were typed into those of the table."""
     options, names = estimator.get_params(), Spellings(columns, fold_case)
@@ -77,15 +82,25 @@ def resolve_names(
     if isinstance(pairs := options.get("interactions"), list):
         estimator.interactions = [_split_pair(text, names) for text in pairs]
     if isinstance(weights := options.get("class_weight"), dict):
-        label_of = {level_text(label): label for label in labels}
-        spellings = Spellings(label_of, fold_case)
-        for text in weights:
-            if spellings.find(text) is None:
-                known = listed(list(map(quoted, label_of)))
-                raise ValueError(
-                    f"--class-weight names {quoted(text)}, but the labels are {known}."
-                )
-        estimator.class_weight = {label_of[str(spellings.find(t))]: w for t, w in weights.items()}
+        estimator.class_weight = {
+            _label_typed("--class-weight", text, labels, fold_case): weight
+            for text, weight in weights.items()
+        }
+    if positive is not None:
+        if len(labels) != 2:
+            raise ValueError("--positive needs a target with two classes.")
+        estimator._positive = _label_typed("--positive", positive, labels, fold_case)
+    elif len(labels) == 2 and isinstance(labels[0], str):
+        first, second = map(quoted, labels)
+        say(f"The event is {second}. If it should be {first}, name that with --positive.")
+
+
+def _label_typed(flag: str, text: str, labels: list[Label], fold_case: bool) -> Label:
+    label_of = {level_text(label): label for label in labels}
+    if (found := Spellings(label_of, fold_case).find(text)) is None:
+        known = listed(list(map(quoted, label_of)))
+        raise ValueError(f"{flag} names {quoted(text)}, but the labels are {known}.")
+    return label_of[found]
 
 
 def _split_pair(text: str, names: Spellings) -> tuple[str, str]:

@@ -70,6 +70,7 @@ def train(
     ignore: Collection[str],
     categorical: Collection[str],
     task: str | None,
+    positive: str | None,
     choice: EstimatorOptions,
     seed: int,
     block_rows: int | None,
@@ -99,7 +100,7 @@ def train(
                 f"Target {quoted(roles.target)}: "
                 f"{f'{len(labels)} classes' if labels else task_name}."
             )
-            resolve_names(estimator, columns, labels, reading.fold_case)
+            resolve_names(estimator, columns, labels, positive, reading.fold_case)
 
         reads = [delayed(plan.read)(delayed(part, traverse=False)) for part in parts]
         fit_partitions(

@@ -122,12 +122,15 @@ def held_out_quality(
     counts = Counter(rows.y.tolist())
     if min(counts.values()) < 5:
         return None
+    classes = estimator.model_._loss.encode(rows.y)
     fit, test = train_test_split(
-        np.arange(len(rows.y)), test_size=0.2, random_state=seed, stratify=rows.y
+        np.arange(len(rows.y)), test_size=0.2, random_state=seed, stratify=classes
     )
     weights = rows.extras.get("weight", np.ones(len(rows.y)))
     with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
-        model = clone(estimator).fit(rows.X[fit], rows.y[fit], weights[fit]).model_
+        second = clone(estimator)
+        second._positive = estimator._positive
+        model = second.fit(rows.X[fit], rows.y[fit], weights[fit]).model_
         quality = model.evaluate(rows.X[test], rows.y[test], sample_weight=weights[test])
     return "of a second fit, on a held-out fifth", quality
 

@@ -17,6 +17,7 @@ from collaboost._cli.options import (
     Data,
     Ignore,
     Jobs,
+    Positive,
     Scheduler,
     Seed,
     Target,
@@ -43,6 +44,7 @@ def train(
         Path, option(None, "Where the model goes.", "--output", "-o", metavar="FILE")
     ],
     task: Annotated[Task | None, option(None, "Default: judged from the target.")] = None,
+    positive: Positive = None,
     seed: Seed = 0,
     n_jobs: Jobs = None,
     ignore: Ignore = None,
@@ -86,7 +88,7 @@ def train(
             raise ValueError("--validation and --subsets do not go with --scheduler.")
         from collaboost._cli import on_cluster
 
-        columns = roles, ignore or (), categorical or (), task
+        columns = roles, ignore or (), categorical or (), task, positive
         model = on_cluster.train(scheduler, data, reading, *columns, choice, seed, block_rows)
         summary.describe_columns(model, None, ignore or ())
         model.save(output)
@@ -97,7 +99,7 @@ def train(
     rows = read_training_data(data, reading, roles, ignore or (), categorical or (), task)
     summary.describe_target(rows)
     estimator = choice.make(rows.is_regression, seed, n_jobs, bool(event))
-    model = fitting.fit(estimator, rows, reading, validation, subsets)
+    model = fitting.fit(estimator, rows, reading, validation, subsets, positive)
     summary.describe_columns(model, rows.X, ignore or ())
     model.save(output)
     summary.show(model, summary.held_out_quality(estimator, rows, seed), output)

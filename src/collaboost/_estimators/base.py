@@ -18,6 +18,8 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._features.calendar import column_of
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
+from collaboost._losses.base import Label, Loss
+from collaboost._losses.registry import log_loss
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback, compile_notice, progress
 from collaboost._training.dataset import Dataset, DataSpec
@@ -39,6 +41,8 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
     model_: AdditiveModel
     n_jobs: int | None
     verbose: bool | int
+    # Only the command line sets it, since scikit-learn's scorers take sorted classes for granted.
+    _positive: Label | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -159,6 +163,10 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):  # type: ignore[mi
     def _adopt(self, model: AdditiveModel) -> None:
         super()._adopt(model)
         self.classes_ = model.classes
+
+    def _log_loss(self, classes: Values) -> Loss:
+        """Scores rise with the second of two classes, so a positive class is put there."""
+        return log_loss(classes[::-1] if classes.tolist()[0] == self._positive else classes)
 
     def decision_function(
         self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False

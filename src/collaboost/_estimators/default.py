@@ -15,7 +15,7 @@ from collaboost._estimators.seeds import RandomState
 from collaboost._features.declared import ByColumn
 from collaboost._features.table import TableLike
 from collaboost._losses.quantity import RegressionLoss
-from collaboost._losses.registry import log_loss, regression_class, regression_loss
+from collaboost._losses.registry import regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._training.dataset import DataSpec
 from collaboost._training.newton.constraints import ClassWeight, Interactions, Monotone
@@ -143,7 +143,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
             check_choice("exchange, unless None,", self.exchange, ["peer_review"])
 
     def _data_spec(self) -> DataSpec:
-        return self._spec(has_classes=True, make_loss=log_loss)
+        return self._spec(has_classes=True, make_loss=self._log_loss)
 
     def _options(self, given: FitArguments) -> NewtonOptions:
         options, peer_review = super()._options(given), self.exchange is not None

@@ -11,7 +11,6 @@ from collaboost._checks import check_count
 from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
-from collaboost._losses.registry import log_loss
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset, DataSpec
 from collaboost._training.gentle.fit import GentleFit, GentleOptions, fit_gentle, gentle_binning
@@ -45,8 +44,16 @@ class PaperEstimator(AdditiveClassifier):
         return DataSpec(
             lambda n_rows, _: gentle_binning(self.max_bins, n_rows),
             has_classes=True,
-            make_loss=_two_class_loss,
+            make_loss=self._log_loss,
         )
+
+    def _log_loss(self, classes: Values) -> Loss:
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. The target has {len(classes)} classes: "
+                "use CollaboostClassifier."
+            )
+        return super()._log_loss(classes)
 
     def _options(self, given: FitArguments) -> GentleOptions:
         return GentleOptions(n_rounds=self.n_rounds, max_bins=self.max_bins)
@@ -83,12 +90,3 @@ class PaperEstimator(AdditiveClassifier):
     def _cells(self, X: TableLike) -> Integers:
         check_is_fitted(self, "model_")
         return self._record.cells(X, type(self).__name__)
-
-
-def _two_class_loss(classes: Values) -> Loss:
-    if len(classes) > 2:
-        raise ValueError(
-            f"Only binary classification is supported. The target has {len(classes)} classes: "
-            "use CollaboostClassifier."
-        )
-    return log_loss(classes)

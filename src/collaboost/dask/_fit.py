@@ -99,8 +99,8 @@ def fit_partitions(
         parts = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(parts)]
     with estimator._keeping_warnings():
         inferred = infer_on_cluster(cluster, parts, spec)
+        on_labels(inferred.summary.labels.tolist())
         loss = spec.make_loss(inferred.summary.labels)
-        on_labels(loss.labels)
         dataset = bin_partitions(cluster, parts, inferred, spec, loss, block_rows)
         with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
             estimator._train(dataset, given, report)
