@@ -127,5 +127,6 @@ def headline_sizes():
     size = (f"{np.median([each[key] for each in ebm.values()]):,.0f}" for key in ("cells", "terms"))
     rows.append(("EBM", *size, "1", "1"))
     return markdown(
-        ["Model", "Cells", "Terms", "Log loss over EBM's", "On tables not tuned on"], rows
+        ["Model", "Cells", "Terms", "Our log loss ÷ EBM's", "The same, on tables not tuned on"],
+        rows,
     )
