@@ -1,8 +1,11 @@
+import gc
 import os
 
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# With this many libraries loaded, Python's usual rate of collection takes a tenth of the time.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -160,7 +160,9 @@ def require_tool(name, path):
     return path
 
 
-PRELUDE = f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+PRELUDE = (
+    f"import gc, sys; gc.set_threshold(100_000); sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+)
 
 
 def python(code, **environment):

@@ -130,4 +130,4 @@ table.to_sql("data", database := sqlite3.connect(":memory:"))
 assert np.allclose(pd.read_sql(model.to_sql(), database)["prediction"], model.predict(table))
 print(model.loss["name"], abs(np.mean(model.predict(table) - x) - expectile(noise, 0.75)) < 0.02)
 """
-    assert python(code, PYTHONPATH=str(tmp_path)).stdout == "expectile True\n"
+    assert python(code, PYTHONPATH=str(tmp_path), NUMBA_OPT="1").stdout == "expectile True\n"
