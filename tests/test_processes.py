@@ -165,8 +165,7 @@ for seed in range(25):
 X = applicants(300)[0]
 assert sum(len(model.predict(X)) for model in damaged_models(X, 300)) > 0
 """
-    cache = str(ROOT / ".pytest_cache" / "checked")
-    python(code, NUMBA_BOUNDSCHECK="1", NUMBA_OPT="1", NUMBA_CACHE_DIR=cache)
+    python(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / "checked"))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

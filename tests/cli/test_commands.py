@@ -3,6 +3,7 @@ import inspect
 import io
 import json
 import sqlite3
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from support import HOSTILE, applicants, hostile_table, real_path, run
 
 import collaboost
-from collaboost import load
+from collaboost import load, study
 from collaboost._cli import estimator_options
 from collaboost.io import _layout
 
@@ -242,7 +243,8 @@ def test_the_wide_lung_table():
     assert len(frame(run("predict", "model.json", path))) == 181
 
 
-def test_the_demo_compares_all_five_methods():
+def test_the_demo_compares_all_five_methods(monkeypatch):
+    monkeypatch.setattr(study, "compare", partial(study.compare, n_rounds=10))  # S-CLB is slow.
     shown = run("demo").out
     assert all(
         name in shown for name in ("Collaboost", "Gentle Boost", "Subbagged", "W-CLB", "S-CLB")

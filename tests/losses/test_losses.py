@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 from support import ROOT, python
 
 from collaboost import CollaboostRegressor
+from collaboost._compute.kernel_cache import PACKAGE_DIGEST
 from collaboost._losses.base import HeldOutScores
 from collaboost._losses.quantity import ResidualLoss
 from collaboost._losses.registry import log_loss, regression_class, regression_loss
@@ -120,6 +121,8 @@ def test_the_contributing_page_adds_a_loss_with_one_file(tmp_path):
 import os, sqlite3, numpy as np, pandas as pd, collaboost
 from scipy.stats import expectile
 from support import run
+from collaboost._compute import kernel_cache
+kernel_cache.PACKAGE_DIGEST = {PACKAGE_DIGEST!r}  # A new file changes no compiled kernel.
 os.chdir({str(tmp_path)!r})
 x, noise = np.random.default_rng(0).normal(size=(2, 3000))
 table = pd.DataFrame({{"x": x, "y": x + noise}})
@@ -130,4 +133,4 @@ table.to_sql("data", database := sqlite3.connect(":memory:"))
 assert np.allclose(pd.read_sql(model.to_sql(), database)["prediction"], model.predict(table))
 print(model.loss["name"], abs(np.mean(model.predict(table) - x) - expectile(noise, 0.75)) < 0.02)
 """
-    assert python(code, PYTHONPATH=str(tmp_path), NUMBA_OPT="1").stdout == "expectile True\n"
+    assert python(code, PYTHONPATH=str(tmp_path)).stdout == "expectile True\n"
