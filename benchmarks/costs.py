@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import numba
 import numpy as np
 import tables
 from generated import generate
@@ -20,7 +19,7 @@ from stump_peers import seconds
 
 from collaboost import SCLBClassifier, WCLBClassifier
 from collaboost._collaboration import sclb
-from collaboost._compute.jit import aligned_zeros
+from collaboost._compute.jit import aligned_zeros, spliced
 from collaboost._compute.lanes import add_to, load, width_of
 from collaboost._engine.histograms import accumulate
 from collaboost.study._datasets import load_datasets
@@ -77,7 +76,7 @@ def memory_and_avx2():
     return {"memory": memory, "avx2_time": float(narrow.split()[0]) / took}
 
 
-@numba.njit
+@spliced
 def bare_additions(sums, n_passes, width):
     vector = load(sums, 0, width)
     for _ in range(n_passes):
