@@ -344,7 +344,7 @@ def headline():
     return (
         f"{size_figures.headline_sizes()}\n\n"
         f"On eight tables, EBM takes {waiting_figures.span(leads.values(), '.0f')} our time to "
-        f"fit. The high figures are on tiny tables. On the largest it is {leads['adult']:.0f}×. "
+        f"fit. The high figures are on small tables. On the largest it is {leads['adult']:.0f}×. "
         "**LightGBM is faster than we are:** on those tables we take "
         f"{waiting_figures.span(lags)} its time."
     )

@@ -3,6 +3,7 @@
 `predicting` compares with an older release, whose `src` folder `COLLABOOST_RELEASE` names.
 """
 
+import multiprocessing
 import os
 import re
 import sys
@@ -56,9 +57,19 @@ def fitting_small():
 
 
 def threads():
+    """Two one-thread fits side by side share nothing, so they show what the machine allows."""
     X, y = generate(300_000)
-    fits = {str(n): CollaboostClassifier(n_jobs=n, random_state=0).fit for n in (1, 2)}
-    return best_times({n: partial(fit, X, y) for n, fit in fits.items()}, 2)
+    fits = {
+        str(n): partial(CollaboostClassifier(n_jobs=n, random_state=0).fit, X, y) for n in (1, 2)
+    }
+
+    def side_by_side():
+        other = multiprocessing.get_context("fork").Process(target=fits["1"])
+        other.start()
+        fits["1"]()
+        other.join()
+
+    return best_times(fits | {"side_by_side": side_by_side}, 3)
 
 
 def reading():

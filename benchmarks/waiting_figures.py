@@ -21,6 +21,7 @@ def waiting():
     fits = list(map(over_lightgbm, found["fitting"].values()))
     real = [each["ours_1"] / each["ours_2"] for each in found["fitting"].values()]
     generated = found["threads"]["1"] / found["threads"]["2"]
+    ceiling = 2 * found["threads"]["1"] / found["threads"]["side_by_side"]
     reads = [each["ours"] / each["polars"] for each in found["reading"].values()]
     members = [row for row in read("speed")["ensemble"] if row["threads"] == 2]
     leads = {row["data"]: row["theirs"] / row["ours"] for row in members}
@@ -37,7 +38,8 @@ def waiting():
         (
             "A default fit's speed on two threads over one",
             "1.7×",
-            f"{generated:.2f}× on 300,000 generated rows; {span(real, '.2f')} on those six",
+            f"{generated:.2f}× on 300,000 generated rows, where the machine allows {ceiling:.2f}×; "
+            f"{span(real, '.2f')} on those six",
             generated >= 1.7,
         ),
         ("16 W-CLB members' lead, on 1,000,000 × 28", "16×", f"{large:.1f}×", large >= 16),
