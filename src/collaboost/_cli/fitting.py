@@ -12,7 +12,7 @@ import numpy as np
 from collaboost._arrays import Booleans, Integers
 from collaboost._checks import check_subsets
 from collaboost._cli.messages import say
-from collaboost._cli.scoring_data import read_for_model
+from collaboost._cli.scoring_data import label_spelled, read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._estimators.base import AdditiveEstimator
@@ -96,11 +96,10 @@ def resolve_names(
 
 
 def _label_typed(flag: str, text: str, labels: list[Label], fold_case: bool) -> Label:
-    label_of = {level_text(label): label for label in labels}
-    if (found := Spellings(label_of, fold_case).find(text)) is None:
-        known = listed(list(map(quoted, label_of)))
+    if (label := label_spelled(text, labels, fold_case)) is None:
+        known = listed([quoted(level_text(each)) for each in labels])
         raise ValueError(f"{flag} names {quoted(text)}, but the labels are {known}.")
-    return label_of[found]
+    return label
 
 
 def _split_pair(text: str, names: Spellings) -> tuple[str, str]:

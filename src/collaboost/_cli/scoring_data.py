@@ -201,7 +201,13 @@ def read_features(
         return ScoringData(matched.features(batch), None, weights, None, batch.rows, None)
 
 
+def label_spelled(text: str, labels: list[Label], fold_case: bool) -> Label | None:
+    label_of = {level_text(label): label for label in labels}
+    found = Spellings(label_of, fold_case).find(text)
+    return None if found is None else label_of[found]
+
+
 def find_label(model: ModelCore, text: str | None) -> Label | None:
     """The class that was typed. One that the model lacks stays as it is, to be refused."""
-    label_of = {level_text(label): label for label in model._loss.labels}
-    return text and label_of.get(Spellings(label_of, fold_case=True).find(text) or text, text)
+    label = label_spelled(text, model._loss.labels, fold_case=True) if text else None
+    return text if label is None else label
