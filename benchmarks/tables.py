@@ -46,7 +46,8 @@ def two_class():
 
 
 def path_of(name):
-    (path,) = DATA.glob(f"*/{name}.csv*")
+    """The tables in `sites` are other versions, and may share a name."""
+    (path,) = (each for each in DATA.glob(f"*/{name}.csv*") if each.parent.name != "sites")
     return path
 
 
