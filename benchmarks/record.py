@@ -9,7 +9,7 @@ from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
 LIBRARIES = (
-    "catboost|dask|fasterrisk|glum|interpret|lifelines|lightgbm|numba|numpy|opencv|optbinning|"
+    "aplr|catboost|dask|fasterrisk|glum|interpret|lifelines|lightgbm|numba|numpy|opencv|optbinning|"
     "scikit-learn|xgboost"
 )
 
