@@ -26,3 +26,10 @@ def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     frozen = np.array(array)
     frozen.flags.writeable = False
     return frozen
+
+
+def freeze_arrays(record: object) -> None:
+    """Make the arrays of a frozen dataclass `read_only`."""
+    for name, array in vars(record).items():
+        if isinstance(array, np.ndarray):
+            object.__setattr__(record, name, read_only(array))

@@ -21,7 +21,7 @@ OLD_NAMES = {
         "Stump": "collaboost._training.gentle.stump_record:Stump",
         "StumpRecord": "collaboost._training.gentle.stump_record:StumpRecord",
     },
-    "collaboost._model.term": {"Term": "collaboost._model.term_views:TermView"},
+    "collaboost._model.term": {"Term": "collaboost._model.version_1_terms:Version1Term"},
 }
 
 

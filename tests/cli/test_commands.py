@@ -80,7 +80,7 @@ def test_options_reach_the_estimator():
     )
     model = load("model.json")
     assert model.term_names[-1] == "age & owner" and len(model.features) == 6
-    assert model.term_names[0] == "amount" and (np.diff(model.terms[0].values[:-2, 0]) <= 0).all()
+    assert model.term_names[0] == "amount" and (np.diff(model.terms[0].values[:-1, 0]) <= 0).all()
     assert model.info["options"]["class_weight"] == "{'bad': 2.0}"
     train("--method", "wclb", "--max-drift", "none", "--n-members", 3, "--categorical", "age")
     model = load("model.json")

@@ -311,5 +311,5 @@ def test_calendar_terms_are_found_across_blocks(client):
     order = np.argsort(X["sold"].dt.day_of_week)  # No partition has every weekday.
     parts = spread(X.iloc[order].reset_index(drop=True), y[order])
     model = fit(CollaboostRegressor(random_state=0), *parts, client=client, block_rows=1500).model_
-    assert [f.calendar.name for f in model.features.calendar] == ["weekday", "time of year", "hour"]
+    assert [f.calendar.name for f in model.calendar_features] == ["weekday", "time of year", "hour"]
     assert np.sqrt(np.mean((model.predict(X_new) - y_new) ** 2)) < 1.1

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from model.slopes import SLOPED_KINDS, sloped_model
 from support import applicants
 
 import collaboost
@@ -23,11 +24,14 @@ KINDS = [
     "quantile",
     "calendar",
     "declared",
+    *SLOPED_KINDS,
 ]
 
 
 @cache
 def model_of(kind):
+    if kind in SLOPED_KINDS:
+        return sloped_model(kind)
     X, y, logit = applicants(400)
     paper = {"n_rounds": 25, "n_members": 3, "random_state": 0}
     pairs = [("age", "owner"), ("income", "purpose"), ("opened", "online")]

@@ -122,7 +122,7 @@ def test_special_values_in_a_model_large_enough_for_lookups(engine):
 def test_calendar_terms_at_midnights_of_any_century(engine):
     X, y = hourly_sales(800)
     model = CollaboostRegressor(simplify=False, interactions=3, random_state=0).fit(X, y).model_
-    assert len(model.features.calendar) == 3
+    assert len(model.calendar_features) == 3
     days = [
         f"{year}-{day}"
         for year in (1700, 1900, 1969, 1970, 2000, 2024, 2100)
@@ -155,7 +155,10 @@ def test_more_terms_than_sqlite_can_nest(engine):
     y = np.arange(1100) % 2
     model = GentleBoostClassifier(n_rounds=1).fit(X, y).model_
     term = model.terms[0]
-    terms = tuple(type(term)((i,), term.axes, term.values / (i + 1)) for i in range(1100))
+    terms = tuple(
+        replace(term, axes=(replace(term.axes[0], feature=i),), values=term.values / (i + 1))
+        for i in range(1100)
+    )
     features = tuple(type(f)(f.name, f.kind, np.zeros(1), range=f.range) for f in model.features)
     wide = replace(model, terms=terms, features=features)
     assert_matches(engine, wide, X[:20])

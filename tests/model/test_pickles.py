@@ -1,10 +1,10 @@
-"""Pickles of release 0.1 open whole, and new ones do not depend on the package's layout."""
+"""Pickles of earlier releases open whole, and new ones do not depend on the package's layout."""
 
 import copy
 import json
 import pickle
 import pickletools
-from dataclasses import fields, replace
+from dataclasses import fields
 from datetime import date
 from pathlib import Path
 
@@ -21,10 +21,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 STORED = Path(__file__).parent / "released" / "v1"
 EXPECTED = json.loads((STORED / "pickles" / "expected.json").read_text())
 ROWS = pl.read_csv(STORED / "rows.csv", try_parse_dates=True)
+SECOND = STORED.with_name("v2")
+SECOND_EXPECTED = json.loads((SECOND / "pickles" / "expected.json").read_text())
+SECOND_ROWS = pl.read_csv(SECOND / "rows.csv", try_parse_dates=True)
 
 
-def stored(name):
-    return pickle.loads((STORED / "pickles" / f"{name}.pickle").read_bytes())
+def stored(name, folder=STORED):
+    return pickle.loads((folder / "pickles" / f"{name}.pickle").read_bytes())
 
 
 def assert_close(found, expected):
@@ -62,11 +65,33 @@ def test_an_estimator_of_the_first_release(name, again, tmp_path):
 
 def test_a_model_and_its_parts_of_the_first_release():
     parts = stored("parts")
-    rebuilt = replace(parts["model"], terms=parts["terms"], features=parts["features"])
-    assert_close(rebuilt.decision_function(ROWS), EXPECTED["binary"]["scores"])
-    assert not parts["terms"][0].values.flags.writeable
+    assert_close(parts["model"].decision_function(ROWS), EXPECTED["binary"]["scores"])
+    assert not parts["model"].terms[0].values.flags.writeable
     assert json.loads(json.dumps(parts["stumps"][0])) == EXPECTED["wclb"]["stumps"]
     assert parts["unfitted"].get_params() == CollaboostRegressor(max_rounds=7).get_params()
+
+
+@pytest.mark.parametrize("name", SECOND_EXPECTED)
+def test_an_estimator_of_the_second_release(name):
+    estimator, expected = stored(name, SECOND), SECOND_EXPECTED[name]
+    model = estimator.model_
+    assert_close(model.decision_function(SECOND_ROWS), expected["scores"])
+    assert estimator.predict(SECOND_ROWS).tolist() == pytest.approx(expected["predictions"])
+    assert_close(estimator.feature_importances_, expected["importances"])
+    assert (model.term_names, model.n_cells) == (expected["terms"], expected["n_cells"])
+    assert repr(estimator) and str(model)
+
+
+def test_what_else_the_second_release_pickled():
+    rows, expected = SECOND_ROWS, SECOND_EXPECTED
+    ends = stored("declared", SECOND).model_.explain_interval(rows[2:6])
+    assert_close(ends, expected["declared"]["explain_interval"])
+    assert stored("scorecard", SECOND).points(rows).tolist() == expected["declared"]["points"]
+    ends = stored("model", SECOND).predict_interval(rows)
+    assert_close(ends, expected["calendar"]["predict_interval"])
+    chances = stored("survival", SECOND).model_.predict_survival(rows, [0.5, 2])
+    assert_close(chances, expected["survival"]["predict_survival"])
+    assert_close(stored("wclb", SECOND).member_scores(rows), expected["wclb"]["member_scores"])
 
 
 def test_an_old_pickle_opens_before_anything_is_imported():

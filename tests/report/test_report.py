@@ -103,7 +103,7 @@ def test_a_curve_shows_the_models_values():
     model = model_of("binary")
     (x, y), term = report.plot_term(model, "amount").lines[0].get_data(), model.terms[0]
     assert x[1:-1].tolist() == model.features[0].cuts.tolist()
-    assert y[:-1].tolist() == term.values[:-2, 0].tolist()
+    assert y[:-1].tolist() == term.values[:-1, 0].tolist()
 
 
 def test_the_effect_of_a_gap_shows_in_plots_and_tables():

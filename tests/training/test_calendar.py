@@ -24,7 +24,7 @@ ALL_PARTS = ["sold (weekday)", "sold (time of year)", "sold (hour)"]
 
 
 def parts_of(model):
-    return [feature.name for feature in getattr(model.features, "calendar", ())]
+    return [feature.name for feature in model.calendar_features]
 
 
 def fitted(X, y, **options):

@@ -179,7 +179,7 @@ def test_levels_that_share_a_value_are_one_group_everywhere(tmp_path):
     assert "a | d" in [
         label.get_text() for label in report.plot_term(model, "town").get_yticklabels()
     ]
-    assert model.terms[0].counts[:6].tolist() == X["town"].value_counts().sort_index().tolist()
+    assert model.features[0].counts[:6].tolist() == X["town"].value_counts().sort_index().tolist()
 
 
 @pytest.mark.parametrize("name", ["amount", "purpose", "opened", "online", "amount & purpose"])
@@ -218,7 +218,7 @@ def test_the_printed_table_has_one_line_for_each_cell(kind):
     model = estimator.set_params(max_cells=40).fit(X, y).model_
     assert any(len(term.features) == 2 for term in model.terms)
     assert sum(line.endswith("%") for line in str(model).splitlines()) == model.n_cells
-    for term in model._terms:
+    for term in model.terms:
         rules = rules_of(term, model.features)
         assert sum(rule.weight for rule in rules) == pytest.approx(1500)
         assert all((term.values[rule.cells] == rule.values).all() for rule in rules)

@@ -112,7 +112,7 @@ def train(
 
 
 def _predict_part(part: ParquetPart, request: Request) -> _Predicted:
-    unusual, notes = UnusualValues(request.model.features), list[str]()
+    unusual, notes = UnusualValues(request.model.all_features), list[str]()
     return list(predict_file(part, request, unusual, notes.append)), unusual, notes
 
 

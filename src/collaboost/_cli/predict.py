@@ -92,7 +92,7 @@ def predict(
         times=time or [],
         coverage=coverage,
     )
-    unusual = UnusualValues(model.features)
+    unusual = UnusualValues(model.all_features)
     if scheduler:
         from collaboost._cli import on_cluster
 

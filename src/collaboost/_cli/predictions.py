@@ -116,7 +116,7 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
 def points_of_file(
     path: Place, reading: ReadOptions, card: "Scorecard", keep: list[str], strict: bool
 ) -> Iterator[pl.DataFrame]:
-    unusual, n_rows = UnusualValues(card._model.features), 0
+    unusual, n_rows = UnusualValues(card._model.all_features), 0
     for batch, rows, _, names in _batches(path, reading, card._model, keep, None, say):
         unusual.add(rows)
         if strict:

@@ -148,9 +148,9 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         includes its calendar terms'."""
         check_is_fitted(self, "model_")
         shares = np.zeros(self.n_features_in_)
-        for term in self.model_._terms:
+        for term, importance in zip(self.model_.terms, self.model_.importances):
             for index in term.features:
-                shares[column_of(index, self.model_.features)] += term.importance / len(term.axes)
+                shares[column_of(index, self.model_.all_features)] += importance / len(term.axes)
         return shares / (shares.sum() or 1)
 
 

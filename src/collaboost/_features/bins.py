@@ -38,11 +38,13 @@ class Binner(NamedTuple):
     cuts: list[Floats]
 
 
-def make_binner(features: Sequence[Feature]) -> Binner:
-    cuts = np.concatenate([feature.cuts for feature in features])
+def make_binner(features: Sequence[Feature], finer: Sequence[Feature] | None = None) -> Binner:
+    """`finer` has the same features with more cuts, whose cells are then the ones to find."""
+    finer = features if finer is None else finer
+    cuts = np.concatenate([feature.cuts for feature in finer])
     facts = [
         (len(f.cuts), f.missing_cell, f.has_missing or f.kind == "ignored", f.kind != "categorical")
-        for f in features
+        for f in finer
     ]
     sizes, missing, expects_missing, is_searched = np.array(facts).T
     depths = is_searched * np.maximum(1, (np.frexp(sizes)[1] + 3) // 4)
@@ -62,17 +64,16 @@ def make_binner(features: Sequence[Feature]) -> Binner:
     special = [
         SpecialCell(index, code, cell, (code in unseen_special(f)) - (not low <= code <= high))
         for index, (f, (low, high)) in enumerate(zip(features, usual.tolist()))
-        for cell, code in enumerate(f.special, len(f.cuts) + 1)
+        for cell, code in enumerate(f.special, len(finer[index].cuts) + 1)
     ]
     nodes = aligned_copy(np.concatenate(pivots))
-    return Binner(nodes, np.column_stack(layout), usual, special, [f.cuts for f in features])
+    return Binner(nodes, np.column_stack(layout), usual, special, [f.cuts for f in finer])
 
 
 def last_date(feature: Feature) -> float | None:
     """The last date in training, if the model follows the column through time."""
-    return (
-        feature.range[1] if feature.kind == "date" and feature.range and len(feature.cuts) else None
-    )
+    is_followed = feature.kind == "date" and (feature.has_slope or len(feature.cuts) > 0)
+    return feature.range[1] if is_followed and feature.range else None
 
 
 def usual_range(feature: Feature) -> tuple[float, float]:

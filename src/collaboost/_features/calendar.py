@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Self, SupportsIndex, TypeAlias, overload
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,40 +24,6 @@ SeenValues: TypeAlias = dict[DatePart, frozenset[int]]
 LEAST_PERIODS = 1.8
 # With this many bins or more, each day of the year has one, so that a holiday can stand out.
 BINS_FOR_EVERY_DAY = 255
-
-
-class ColumnsAndCalendar(tuple[Feature, ...]):
-    """A model's `features`, if it has calendar terms.
-
-    Programs loop over `features` for the columns that they must supply, and index it with a term's
-    `features`. So this holds the columns alone, and an index past them gives a calendar feature.
-    """
-
-    calendar: tuple[Feature, ...] = ()
-
-    @classmethod
-    def of(cls, features: Sequence[Feature]) -> Self:
-        columns = cls(input_columns(features))
-        columns.calendar = tuple(features[len(columns) :])
-        return columns
-
-    @overload
-    def __getitem__(self, index: SupportsIndex, /) -> Feature: ...
-    @overload
-    def __getitem__(self, index: slice, /) -> tuple[Feature, ...]: ...
-    def __getitem__(self, index: SupportsIndex | slice, /) -> Feature | tuple[Feature, ...]:
-        if not isinstance(index, slice) and int(index) >= len(self):
-            return self.calendar[int(index) - len(self)]
-        return super().__getitem__(index)
-
-
-def as_model_features(features: Sequence[Feature]) -> tuple[Feature, ...]:
-    return ColumnsAndCalendar.of(features) if features[-1].calendar else tuple(features)
-
-
-def with_calendar(features: Sequence[Feature]) -> tuple[Feature, ...]:
-    """All that a term can name."""
-    return *features, *(features.calendar if isinstance(features, ColumnsAndCalendar) else ())
 
 
 def input_columns(features: Sequence[Feature]) -> list[Feature]:

@@ -43,6 +43,7 @@ class Feature:
     special: tuple[float, ...] = ()  # rising codes, which are in no interval
     has_declared_cuts: bool = False  # in training, whether the caller gave the cuts
     is_float32: bool = False  # in training, whether a float32 holds its values
+    has_slope: bool = False  # in a model, whether a term follows it between knots
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
@@ -91,7 +92,8 @@ def value_text(feature: Feature, value: float) -> str:
     if value != value:
         return MISSING
     if feature.calendar is not None:
-        return feature.calendar.part.text(int(value))
+        part = feature.calendar.part
+        return part.text(int(min(max(value, part.first), part.last)))
     if feature.kind == "boolean" and value in (0, 1):
         return "true" if value else "false"
     if feature.kind == "date":

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from collaboost._features.bins import far_range, last_date
-from collaboost._features.calendar import with_calendar
 from collaboost._features.feature import (
     Feature,
     describe_values,
@@ -27,14 +26,11 @@ MOST_FINDINGS = 10
 class UnusualValues:
     """Counts of values unlike any in training, which can be added up over batches."""
 
-    features: Sequence[Feature]
+    features: Sequence[Feature]  # the columns, and then the calendar features
     n_missing: Counter[int] = field(default_factory=Counter)
     far_out: Counter[int] = field(default_factory=Counter)
     later: Counter[int] = field(default_factory=Counter)
     unseen: dict[int, Counter[str]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.features = with_calendar(self.features)
 
     def add(self, rows: Input) -> Self:
         low, high = np.array(list(map(far_range, self.features))).T

@@ -4,27 +4,43 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers, read_only
-from collaboost._features.feature import MISSING, UNSEEN, Feature, value_text
+from collaboost._arrays import Floats, Integers, freeze_arrays, read_only
+from collaboost._features.feature import MISSING, UNSEEN, Feature, holds_special, value_text
 
 ANY = "any"
 
 
 class Cell(NamedTuple):
-    """A cell in words. One that holds numbers has `lower < x <= upper`, and None for no end."""
+    """A cell in words. A band holds `lower < x <= upper`, with None for no end."""
 
     text: str
     lower: float | None = None
     upper: float | None = None
+    knot: float | None = None
+
+
+class Position(NamedTuple):
+    """Where rows lie along an axis: `1 - share` of each in its cell, and `share` in the next."""
+
+    cells: Integers
+    shares: Floats | None  # None for bands and levels
 
 
 @dataclass(frozen=True, eq=False)
 class Axis(ABC):
-    feature: int  # its index among the model's features
+    feature: int  # its index among the model's `all_features`
+    _OR: ClassVar[str] = " or "
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        freeze_arrays(self)
 
     @property
     @abstractmethod
@@ -44,6 +60,10 @@ class Axis(ABC):
     def cells(self, feature: Feature) -> list[Cell]: ...
 
     @abstractmethod
+    def locate(self, feature: Feature, column_values: Floats) -> Position:
+        """From the feature's column of encoded values."""
+
+    @abstractmethod
     def cell_numbers(self, feature: Feature) -> Integers:
         """For each of the feature's own cells, which are at least as fine, the cell here."""
 
@@ -56,8 +76,8 @@ class Axis(ABC):
             return ANY
         parts = self._describe_values(feature, [cell for cell in cells if cell < self.missing])
         if self.missing in cells:
-            return " or ".join([*parts, "missing"]) if parts else MISSING
-        return "not missing" if len(cells) == self.missing else " or ".join(parts)
+            return self._OR.join([*parts, "missing"]) if parts else MISSING
+        return "not missing" if len(cells) == self.missing else self._OR.join(parts)
 
     def n_in_training(self, feature: Feature) -> int:
         """How many of the cells, from the first, training could fill."""
@@ -70,9 +90,6 @@ class IntervalAxis(Axis):
 
     cuts: Floats
     special: tuple[float, ...] = ()
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "cuts", read_only(self.cuts))
 
     @property
     def n_values(self) -> int:
@@ -90,11 +107,16 @@ class IntervalAxis(Axis):
     def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
         codes = [self.special[cell - self.n_values] for cell in cells if cell >= self.n_values]
         cells = cells[: len(cells) - len(codes)]
-        ends, given = [None, *self.cuts.tolist(), None], set(cells)
-        firsts = [cell for cell in cells if cell - 1 not in given]
-        lasts = [cell for cell in cells if cell + 1 not in given]
-        spans = [interval_text(feature, ends[a], ends[b + 1]) for a, b in zip(firsts, lasts)]
+        ends = [None, *self.cuts.tolist(), None]
+        spans = [interval_text(feature, ends[a], ends[b + 1]) for a, b in _runs(cells)]
         return spans + [special_text(feature, code) for code in codes]
+
+    def locate(self, feature: Feature, column_values: Floats) -> Position:
+        cells = np.searchsorted(self.cuts, column_values)
+        for cell, code in enumerate(self.special, self.n_values):
+            cells[holds_special(column_values, code)] = cell
+        cells[np.isnan(column_values)] = self.missing
+        return Position(cells, None)
 
     def cell_numbers(self, feature: Feature) -> Integers:
         # A number is never unseen, so that cell of the feature may lead anywhere.
@@ -102,14 +124,96 @@ class IntervalAxis(Axis):
         return np.append(np.searchsorted(self.cuts, feature.cuts), others)
 
 
+class Segments(NamedTuple):
+    """For each of the `bands` of a `KnotAxis`. A row's share is `(x - origin) / width`."""
+
+    cells: Integers  # the cell at which the band starts
+    origins: Floats
+    widths: Floats  # 0 where the term has one value: beyond the knots, or special, or missing
+
+
+@dataclass(frozen=True, eq=False)
+class KnotAxis(Axis):
+    """A cell for each knot, and then for each of the feature's `special`.
+
+    A term is straight between knots, and flat beyond the first and the last. A knot that appears
+    twice is a jump: the first of the two holds at that value, and the second just above it.
+    """
+
+    knots: Floats
+    special: tuple[float, ...] = ()
+    _OR: ClassVar[str] = ", or "  # An end knot's name has an "or" of its own.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "knots", read_only(np.asarray(self.knots, np.float64)))
+
+    @property
+    def n_values(self) -> int:
+        return len(self.knots)
+
+    @property
+    def missing(self) -> int:
+        return self.n_values + len(self.special)
+
+    @cached_property
+    def bands(self) -> IntervalAxis:
+        """The pieces in which a term is straight."""
+        return IntervalAxis(self.feature, self.knots, self.special)
+
+    @cached_property
+    def segments(self) -> Segments:
+        others = np.zeros(len(self.special) + 1)
+        return Segments(
+            cells=np.append(0, np.arange(self.n_cells)),
+            origins=np.concatenate([self.knots[:1], self.knots, others]),
+            widths=np.concatenate([[0], np.diff(self.knots), [0], others]),
+        )
+
+    def cells(self, feature: Feature) -> list[Cell]:
+        knots = enumerate(self.knots.tolist())
+        points = (Cell(self._run_text(feature, at, at), knot=knot) for at, knot in knots)
+        return [*points, *self.bands.cells(feature)[self.bands.n_values :]]
+
+    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
+        runs = _runs([cell for cell in cells if cell < self.n_values])
+        codes = (self.special[cell - self.n_values] for cell in cells if cell >= self.n_values)
+        spans = [self._run_text(feature, *run) for run in runs]
+        return spans + [special_text(feature, code) for code in codes]
+
+    def _run_text(self, feature: Feature, first: int, last: int) -> str:
+        low, high = (value_text(feature, self.knots[at].item()) for at in (first, last))
+        is_time = feature.kind == "date" or feature.calendar or feature.unit == "time of day"
+        less, more, above = ("earlier", "later", "after") if is_time else ("less", "more", "above")
+        is_top = last == self.n_values - 1
+        if first == 0:
+            return interval_text(feature, None, None) if is_top else f"{high} or {less}"
+        follows_jump = self.knots[first] == self.knots[first - 1]
+        if is_top:
+            return f"{above} {low}" if follows_jump else f"{low} or {more}"
+        if follows_jump:
+            return f"just {above} {low}" if first == last else f"{above} {low}, up to {high}"
+        if self.knots[last] == self.knots[last - 1] and first < last:
+            return f"{low} to just {above} {high}"
+        return f"at {low}" if first == last else f"{low} to {high}"
+
+    def locate(self, feature: Feature, column_values: Floats) -> Position:
+        bands = self.bands.locate(feature, column_values).cells
+        origins, widths = self.segments.origins[bands], self.segments.widths[bands]
+        shares = np.zeros(len(bands))
+        np.divide(column_values - origins, widths, out=shares, where=widths > 0)
+        is_on_next = shares >= 1  # A row on a knot gets exactly its value.
+        shares[is_on_next] = 0
+        return Position(self.segments.cells[bands] + is_on_next, shares)
+
+    def cell_numbers(self, feature: Feature) -> Integers:
+        return self.segments.cells[self.bands.cell_numbers(feature)]
+
+
 @dataclass(frozen=True, eq=False)
 class LevelAxis(Axis):
     """Each cell holds a group of levels. `groups` has the cell of each of the feature's levels."""
 
     groups: Integers
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "groups", read_only(self.groups))
 
     @cached_property
     def n_values(self) -> int:
@@ -141,6 +245,17 @@ class LevelAxis(Axis):
 
     def cell_numbers(self, feature: Feature) -> Integers:
         return np.append(self.groups, [self.missing, self.unseen])
+
+    def locate(self, feature: Feature, column_values: Floats) -> Position:
+        codes = np.where(np.isnan(column_values), feature.missing_cell, column_values)
+        return Position(self.cell_numbers(feature)[codes.astype(np.intp)], None)
+
+
+def _runs(cells: list[int]) -> list[tuple[int, int]]:
+    """The first and the last of each run of neighbours."""
+    given = set(cells)
+    firsts = [cell for cell in cells if cell - 1 not in given]
+    return list(zip(firsts, [cell for cell in cells if cell + 1 not in given]))
 
 
 def axis_of(index: int, feature: Feature, places: Integers | None = None) -> tuple[Axis, Integers]:

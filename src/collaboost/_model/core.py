@@ -1,13 +1,14 @@
 """What a model holds, and how it scores. Its exports and pictures need nothing more."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
-from collaboost._features.calendar import with_calendar
 from collaboost._features.exposure import checked_exposures
 from collaboost._features.feature import Feature
 from collaboost._features.target import check_offset, relative_weights, scaled_to_mean_one
@@ -15,20 +16,47 @@ from collaboost._features.validation import Input
 from collaboost._losses.base import Loss, LossEntry
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
+from collaboost._model.axes import KnotAxis
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.fine_bands import fine_bands
 from collaboost._model.intervals import Intervals
 from collaboost._model.scoring import Scorer
-from collaboost._model.term_views import TermView, term_of
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, mean_absolute
+from collaboost._model.version_1_terms import Version1Term
 from collaboost._warnings import warn
+
+
+class TermFields(TypedDict):
+    features: tuple[Feature, ...]
+    calendar_features: tuple[Feature, ...]
+    terms: tuple[Term, ...]
+    intervals: Intervals | None
+
+
+def term_fields(
+    all_features: Sequence[Feature], terms: Sequence[Term], intervals: Intervals | None = None
+) -> TermFields:
+    """A model's fields, from its terms and all that they can name: columns, then calendar."""
+    axes = (axis for t in (*terms, *(intervals.terms if intervals else ())) for axis in t.axes)
+    sloped = {axis.feature for axis in axes if isinstance(axis, KnotAxis)}
+    marked = [
+        f if f.has_slope == (index in sloped) else replace(f, has_slope=index in sloped)
+        for index, f in enumerate(all_features)
+    ]
+    return TermFields(
+        features=tuple(feature for feature in marked if feature.calendar is None),
+        calendar_features=tuple(feature for feature in marked if feature.calendar is not None),
+        terms=tuple(terms),
+        intervals=intervals,
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ModelCore:
-    """`AdditiveModel` documents the fields."""
+    """`AdditiveModel` documents the fields. `term_fields` makes those of features and terms."""
 
     features: tuple[Feature, ...]
-    terms: tuple[TermView, ...]
+    terms: tuple[Term, ...]
     intercept: Floats
     link: LinkName
     classes: Values | None
@@ -39,37 +67,51 @@ class ModelCore:
     loss: LossEntry | None = None
     exposure: str | None = None
     intervals: Intervals | None = None
+    calendar_features: tuple[Feature, ...] = ()
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        stored: Sequence[Term | Version1Term] = self.terms
+        terms = (t.migrated(self.features) if isinstance(t, Version1Term) else t for t in stored)
+        vars(self)["terms"] = tuple(terms)
+
+    @property
+    def all_features(self) -> tuple[Feature, ...]:
+        """The columns, and then the calendar features. A term's `features` are indices here."""
+        return self.features + self.calendar_features
 
     @cached_property
     def _loss(self) -> Loss:
         return find_loss(self.link, self.classes, self.loss)
 
     @cached_property
-    def _terms(self) -> tuple[Term, ...]:
-        features = with_calendar(self.features)
-        terms = tuple(term_of(view, features) for view in self.terms)
-        if any(term.values.shape[len(term.axes) :] != self.intercept.shape for term in terms):
-            raise ValueError("A term does not have one value for each of the model's outputs")
-        return terms
-
-    @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(self.features, self._terms, self.intercept, self.match_by_name)
+        return Scorer(self.all_features, self.terms, self.intercept, self.match_by_name)
 
     @property
     def term_names(self) -> list[str]:
         """A feature's name, or two joined by " & ", for each term."""
-        return [term.name(self.features) for term in self._terms]
+        features = self.all_features
+        return [term.name(features) for term in self.terms]
 
     @property
     def importances(self) -> Floats:
         """Each term's mean absolute contribution to the scores of the training rows."""
-        return np.array([term.importance for term in self._terms])
+        return self._importances.copy()
+
+    @cached_property
+    def _importances(self) -> Floats:
+        banded = (self._fine_bands(t) if t.is_sloped else t for t in self.terms)
+        return np.array([mean_absolute(term) for term in banded])
+
+    def _fine_bands(self, term: Term, cuts: Mapping[int, Floats] | None = None) -> Term:
+        stored = self.diagnostics.get("distributions")
+        return fine_bands(term, self.all_features, stored["columns"] if stored else (), cuts or {})
 
     @property
     def n_cells(self) -> int:
-        """The model's size: the distinct values of its terms that training rows fall in."""
-        return sum(term.n_cells for term in self._terms)
+        """The model's size: its knots, and its other distinct values that training rows fall in."""
+        return sum(term.n_cells for term in self.terms)
 
     def _scores(
         self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
@@ -120,7 +162,7 @@ class ModelCore:
     @cached_property
     def _spread_scorer(self) -> Scorer:
         terms, intercept = self._intervals.terms, self._intervals.intercept
-        return Scorer(self.features, terms, intercept, self.match_by_name)
+        return Scorer(self.all_features, terms, intercept, self.match_by_name)
 
     def _interval(self, rows: Input, scores: Floats, coverage: float, n_jobs: int | None) -> Floats:
         ends, floor = self._intervals.ends(coverage), self._intervals.floor
@@ -130,9 +172,7 @@ class ModelCore:
 
     def _contributions(self, rows: Input, strict: bool | None) -> Floats:
         """Rows × terms × outputs."""
-        contributions = np.empty((len(self._terms), len(rows.values), len(self.intercept)))
-        for own, term, cells in zip(
-            contributions, self._terms, self._scorer.term_cells(rows, strict)
-        ):
-            own[...] = term.values[cells]
+        contributions = np.empty((len(self.terms), len(rows.values), len(self.intercept)))
+        for own, term, at in zip(contributions, self.terms, self._scorer.positions(rows, strict)):
+            own[...] = term.at(at)
         return contributions.transpose(1, 0, 2)

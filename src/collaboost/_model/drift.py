@@ -9,6 +9,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
 from collaboost._features.validation import Input
+from collaboost._model.axes import Position
 from collaboost._model.core import ModelCore
 from collaboost._model.distributions import N_BANDS, Distributions, band_ends, column_distribution
 from collaboost._model.terms import Term
@@ -39,9 +40,13 @@ class _NewRows:
         self.stored = model.diagnostics.get("distributions", Distributions(columns=[], scores=[]))
 
     def index(self, expected: Floats, bands: Integers) -> float:
-        found = np.bincount(bands, self.weights, len(expected)).astype(float)
+        return self._compare(
+            expected, np.bincount(bands, self.weights, len(expected)).astype(float)
+        )
+
+    def _compare(self, expected: Floats, found: Floats) -> float:
         n_expected = max(self.model.info.get("rows", 0), round(expected.sum()), 1)
-        return stability_index(expected, found, n_expected, len(bands))
+        return stability_index(expected, found, n_expected, len(self.weights))
 
     def column_index(self, column: int) -> float | None:
         feature, counts = self.model.features[column], self._counts(column)
@@ -68,8 +73,14 @@ class _NewRows:
         return self.index(np.bincount(band_of, expected).astype(float), band_of[cells])
 
     def _counts(self, column: int) -> Floats | None:
-        own = (view.counts for view in self.model.terms if view.features == (column,))
-        return next((counts[:-1] for counts in own if counts is not None), None)
+        """By the column's cells, up to the missing one."""
+        feature = self.model.features[column]
+        for term in self.model.terms:
+            if term.features == (column,) and term.counts is not None and not term.is_sloped:
+                is_as_fine = term.axes[0].missing == feature.missing_cell
+                cells = term.axes[0].cell_numbers(feature)[:-1]
+                return term.counts[cells] if is_as_fine else feature.counts
+        return None
 
     def score_index(self) -> float | None:
         scores = self.model._scorer.scores(self.rows, None, None)
@@ -79,7 +90,7 @@ class _NewRows:
         )
         return max(indices, default=None)
 
-    def term_index(self, term: Term, cells: tuple[Integers, ...]) -> float | None:
+    def term_index(self, term: Term, positions: tuple[Position, ...]) -> float | None:
         """Over bands of the term's own value."""
         if term.counts is None:
             return None
@@ -87,23 +98,24 @@ class _NewRows:
         ends = band_ends(np.bincount(ranks.ravel(), term.counts.ravel()).astype(float))
         bands = np.searchsorted(ends, ranks)
         expected = np.bincount(bands.ravel(), term.counts.ravel()).astype(float)
-        return self.index(expected, bands[cells])
+        found = np.bincount(bands.ravel(), term.sum_weights(positions, self.weights).ravel())
+        return self._compare(expected, found.astype(float))
 
-    def shift(self, term: Term, cells: tuple[Integers, ...]) -> Floats:
-        return np.asarray(np.average(term.values[cells], 0, self.weights) - term.mean)
+    def shift(self, term: Term, positions: tuple[Position, ...]) -> Floats:
+        return np.asarray(np.average(term.at(positions), 0, self.weights) - term.mean)
 
 
 def drift_table(model: ModelCore, rows: Input, weights: Floats) -> pl.DataFrame:
-    new, features = _NewRows(model, rows, weights), model.features
+    new, features = _NewRows(model, rows, weights), model.all_features
     total, own_shifts, others = np.zeros(len(model.intercept)), dict[int, float](), []
-    for term, cells in zip(model._terms, model._scorer.term_cells(rows, None)):
-        total += (shift := new.shift(term, cells))
-        if len(term.axes) == 1 and term.features[0] < len(features):
+    for term, at in zip(model.terms, model._scorer.positions(rows, None)):
+        total += (shift := new.shift(term, at))
+        if len(term.axes) == 1 and term.features[0] < len(model.features):
             own_shifts[term.features[0]] = own_shifts.get(term.features[0], 0) + _largest(shift)
         else:
             is_dated = any(features[column_of(i, features)].kind == "date" for i in term.features)
             kind = "date" if is_dated else "pair"
-            others.append((term.name(features), new.term_index(term, cells), _largest(shift), kind))
+            others.append((term.name(features), new.term_index(term, at), _largest(shift), kind))
     columns = [
         (
             f.name,
@@ -111,7 +123,7 @@ def drift_table(model: ModelCore, rows: Input, weights: Floats) -> pl.DataFrame:
             own_shifts.get(i, 0.0),
             "date" if f.kind == "date" else "column",
         )
-        for i, f in enumerate(features)
+        for i, f in enumerate(model.features)
         if f.kind != "ignored" and f.name != model.exposure
     ]
     score = SCORE, new.score_index(), _largest(total), "score"

@@ -8,16 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats
-from collaboost._features.calendar import as_model_features, column_of, with_calendar
-from collaboost._features.feature import MISSING, Feature, unseen_special
+from collaboost._features.calendar import column_of
+from collaboost._features.feature import MISSING, Feature
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._model.axes import LevelAxis, axis_of
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.distributions import Distribution
 from collaboost._model.export.text import wording_of
-from collaboost._model.rules import rule_text, rules_of
-from collaboost._model.term_views import views_of
+from collaboost._model.rules import always_average, rule_text, rules_of
 from collaboost._model.terms import Term, without_unused_calendar
 from collaboost._warnings import warn
 
@@ -47,21 +46,19 @@ def edited(
             known["columns"] if known else [None for _ in model.features]
         )
         diagnostics["distributions"] = {"columns": columns, "scores": list(scores)}
-    if tuple(terms) != model._terms:  # An effect's interval depends on the other terms too.
+    if tuple(terms) != model.terms:  # An effect's interval depends on the other terms too.
         terms = [replace(term, confidence=None) for term in terms]
-    features, (terms,) = without_unused_calendar(features or with_calendar(model.features), terms)
+    features, (terms,) = without_unused_calendar(features or model.all_features, terms)
     info = model.info | {"edits": [*model.info.get("edits", ()), record]}
     if "base_rate" in info:  # Its odds move with those of the average row.
-        means = (sum(term.mean for term in each) for each in (terms, model._terms))
+        means = (sum(term.mean for term in each) for each in (terms, model.terms))
         shift = (intercept + next(means) - model.intercept - next(means)).item()
         odds = np.exp(np.clip(shift + np.log(info["base_rate"] / (1 - info["base_rate"])), -30, 30))
         info["base_rate"] = float(odds / (1 + odds))
     return replace(
         model,
-        features=as_model_features(features),
-        terms=views_of(terms, features),
+        **term_fields(features, terms),
         intercept=intercept,
-        intervals=None,
         loss=model.loss and model._loss.without_baseline().model_fields()["loss"],
         info=info,
         diagnostics=diagnostics,
@@ -82,9 +79,9 @@ def drop_terms(model: Model, names: str | Iterable[str]) -> Model:
     names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
     if not (indices := {find_term(model, name) for name in names}):
         return model
-    dropped = [model._terms[index] for index in sorted(indices)]
-    kept = [term for index, term in enumerate(model._terms) if index not in indices]
-    features = list(with_calendar(model.features))
+    dropped = [model.terms[index] for index in sorted(indices)]
+    kept = [term for index, term in enumerate(model.terms) if index not in indices]
+    features = list(model.all_features)
     for column in sorted({column_of(i, features) for term in dropped for i in term.features}):
         name, others = features[column].name, _terms_of(column, kept, features)
         if not others:
@@ -104,7 +101,7 @@ def set_cells(model: Model, name: str, values: ByCell | None, factors: ByCell | 
     if factors is not None and model._loss.factor_name is None:
         raise ValueError("The model's terms add up, so give values and not factors.")
     index = find_term(model, name)
-    table, cells = model._terms[index].values.copy(), _named_cells(model._terms[index], model)
+    table, cells = model.terms[index].values.copy(), _named_cells(model.terms[index], model)
     for given, is_factor in (values, False), (factors, True):
         for cell, value in (given or {}).items():
             table[_find_cell(cells, cell, name)] = _effects(value, is_factor, model, cell)
@@ -123,9 +120,9 @@ def _effects(value: ArrayLike, is_factor: bool, model: ModelCore, cell: CellName
 
 def _named_cells(term: Term, model: ModelCore) -> list[tuple[CellName, Booleans]]:
     """By their words in the printed model, and in `to_frame`."""
-    own = [model.features[index] for index in term.features]
+    own = [model.all_features[index] for index in term.features]
     found: list[tuple[CellName, Booleans]] = [
-        (rule_text(rule, own), rule.cells) for rule in rules_of(term, model.features)
+        (rule_text(rule, own), rule.cells) for rule in rules_of(term, model.all_features)
     ]
     texts = [[cell.text for cell in axis.cells(f)] for axis, f in zip(term.axes, own)]
     places = np.arange(term.values[..., 0].size).reshape(term.values.shape[:-1])
@@ -151,7 +148,7 @@ def _find_cell(cells: list[tuple[CellName, Booleans]], wanted: CellName, term: s
 
 def with_tables(model: Model, tables: Mapping[int, Floats], intercept: Floats) -> Model:
     """With other values in some terms, by their indices."""
-    terms, features, records = list(model._terms), list(with_calendar(model.features)), []
+    terms, features, records = list(model.terms), list(model.all_features), []
     wording, limit = wording_of(model), largest_effect(model)
     for index, table in tables.items():
         term, changed = terms[index], (table != terms[index].values).any(axis=-1)
@@ -174,16 +171,6 @@ def with_tables(model: Model, tables: Mapping[int, Floats], intercept: Floats) -
 def largest_effect(model: ModelCore) -> float:
     """On a log scale, a larger one can only be a slip."""
     return 1e100 if model.link == "identity" else 50.0
-
-
-def always_average(term: Term, features: Sequence[Feature]) -> Booleans:
-    """The cells of levels and special values that training never saw."""
-    found = np.zeros(term.values.shape[:-1], bool)
-    for along, axis in enumerate(term.axes):
-        feature = features[axis.feature]
-        codes = [axis.n_values + feature.special.index(code) for code in unseen_special(feature)]
-        np.moveaxis(found, along, 0)[[*codes, *range(axis.missing + 1, axis.n_cells)]] = True
-    return found
 
 
 def _with_values(term: Term, table: Floats, changed: Booleans, features: list[Feature]) -> Term:
@@ -223,7 +210,7 @@ def make_monotone(model: Model, name: str, direction: int) -> Model:
     from scipy.optimize import isotonic_regression
 
     index = find_term(model, name)
-    term, features = _in_order(model, index), with_calendar(model.features)
+    term, features = _in_order(model, index), model.all_features
     if direction not in (1, -1):
         raise ValueError(f"direction must be 1 (rising) or -1 (falling); got {direction!r}.")
     ordinary, table = slice(term.axes[0].n_values), term.values.copy()
@@ -235,7 +222,7 @@ def make_monotone(model: Model, name: str, direction: int) -> Model:
         table[ordinary, 0] = fit.x
         if np.ptp(fit.x) < FLAT_SHARE * np.ptp(term.values[ordinary]):
             warn(f"The curve of {quoted(name)} ran the other way, and is now flat.")
-    terms = list(model._terms)
+    terms = list(model.terms)
     if others := _terms_of(term.features[0], terms[:index] + terms[index + 1 :], features):
         warn(f"The score is not yet monotone in {quoted(name)}, which is also in {listed(others)}.")
     if np.array_equal(table, term.values):
@@ -247,14 +234,19 @@ def make_monotone(model: Model, name: str, direction: int) -> Model:
 
 def _in_order(model: ModelCore, index: int) -> Term:
     """The term, with cells that follow its column's order."""
-    term, view = model._terms[index], model.terms[index]
-    axis, feature = term.axes[0], model.features[term.features[0]]
+    term = model.terms[index]
+    axis, feature = term.axes[0], model.all_features[term.features[0]]
     is_unordered = feature.kind == "categorical" and not feature.is_ordered
     if len(term.axes) > 1 or len(model.intercept) > 1 or is_unordered or feature.calendar:
         raise ValueError(
-            f"{quoted(term.name(model.features))} cannot be monotone. That takes one column whose "
+            f"{quoted(model.term_names[index])} cannot be monotone. That takes one column whose "
             "values have an order, in a model with one score."
         )
     if isinstance(axis, LevelAxis) and (np.diff(axis.groups) < 0).any():
-        return Term((axis_of(axis.feature, feature)[0],), view.values, view.counts)
+        cells, counts = axis.cell_numbers(feature), None
+        if feature.counts is not None:
+            counts = np.append(feature.counts, 0.0)
+        elif term.counts is not None:  # A group's rows are shared out evenly.
+            counts = (term.counts / np.bincount(cells))[cells]
+        return Term((axis_of(axis.feature, feature)[0],), term.values[cells], counts)
     return term

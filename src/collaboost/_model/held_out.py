@@ -2,20 +2,49 @@
 
 import numpy as np
 
+from collaboost._arrays import Floats
+from collaboost._features.calendar import column_of
 from collaboost._features.validation import Input
+from collaboost._model.axes import IntervalAxis, KnotAxis
 from collaboost._model.core import ModelCore
+from collaboost._model.terms import Term
 
 
 def is_training_set(model: ModelCore, rows: Input) -> bool:
     """Whether the rows fill each table's cells as the training rows did."""
-    if len(rows.values) != model.info.get("rows") or not model._terms:
+    if len(rows.values) != model.info.get("rows") or not model.terms:
         return False
-    for term, cells in zip(model._terms, model._scorer.term_cells(rows, None)):
+    ones = np.ones(len(rows.values))
+    for term, positions in zip(model.terms, model._scorer.positions(rows, None)):
         if term.counts is None:
             return False
-        found = np.zeros(term.counts.shape)
-        np.add.at(found, cells, 1)
-        weighted = (term.counts % 1).any()  # Then only which cells are filled can be compared.
-        if ((found > 0) != (term.counts > 0) if weighted else found != term.counts).any():
+        found = term.sum_weights(positions, ones)
+        if not term.is_sloped:
+            is_alike = _are_alike(found, term.counts)
+        else:  # A knot's count has a fraction, so it cannot show whether the rows had weights.
+            is_alike = np.allclose(found, term.counts) or _fill_deciles(model, term, rows)
+        if not is_alike:
             return False
+    return True
+
+
+def _are_alike(found: Floats, counts: Floats) -> bool:
+    weighted = (counts % 1).any()  # Then only which cells are filled can be compared.
+    return bool(((found > 0) == (counts > 0) if weighted else found == counts).all())
+
+
+def _fill_deciles(model: ModelCore, term: Term, rows: Input) -> bool:
+    """Whether the columns with knots are spread as in training, as far as the model knows."""
+    if (stored := model.diagnostics.get("distributions")) is None:
+        return False
+    for axis in term.axes:
+        if isinstance(axis, KnotAxis):
+            column = column_of(axis.feature, model.all_features)
+            if (known := stored["columns"][column]) is None:
+                return False
+            bands = IntervalAxis(column, np.array(known["cuts"], float), axis.special)
+            cells = bands.locate(model.features[column], rows.values[:, column]).cells
+            found = np.bincount(cells, minlength=bands.n_cells).astype(float)
+            if not _are_alike(found, np.array(known["weights"])):
+                return False
     return True

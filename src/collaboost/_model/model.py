@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class AdditiveModel(ModelCore):
-    """An intercept plus one lookup table for each term.
+    """An intercept plus one small table for each term.
 
     Get one from a fitted estimator's ``model_`` or from :func:`load`. It needs neither
     scikit-learn nor the training code.
@@ -45,9 +45,12 @@ class AdditiveModel(ModelCore):
     ----------
     features : tuple
         Each input column's ``name``, ``kind``, ``cuts``, ``levels``, ``range`` and
-        ``has_missing``. An index past the last gives a calendar feature, such as a date's weekday.
+        ``has_missing``.
+    calendar_features : tuple
+        The parts of dates that terms use, such as a weekday. `all_features` has both kinds.
     terms : tuple
-        The tables, which cannot be written into. A feature that has no effect has no term.
+        The tables, which cannot be written into. Each has one or two ``axes``, with ``cuts``,
+        ``knots`` or ``groups``, and ``values``. A feature that has no effect has no term.
     intercept : ndarray of shape (n_outputs,)
         The score of the average training row. There is one output, except for three or more
         classes, which have one each.
@@ -61,7 +64,7 @@ class AdditiveModel(ModelCore):
     intervals : tuple or None
         What `predict_interval` needs.
     n_cells : int
-        The model's size: the distinct values of its terms that training rows fall in.
+        The model's size: its knots, and its other distinct values that training rows fall in.
     info : dict
         How the model was trained.
     diagnostics : dict

@@ -11,12 +11,13 @@ from collaboost._checks import check_choice
 from collaboost._features.feature import MISSING, Feature
 from collaboost._features.validation import Input
 from collaboost._messages import shortened
-from collaboost._model.axes import ANY, Axis, IntervalAxis
+from collaboost._model.axes import ANY, Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.core import ModelCore
 from collaboost._model.terms import Term
 
 Direction: TypeAlias = Literal["up", "down"]
 LONGEST_BAND = 100
+ON_A_SLOPE = -1
 
 
 def top_reasons(
@@ -27,7 +28,7 @@ def top_reasons(
     every_row = np.arange(len(scores))
     effects = model._contributions(rows, None)
     if direction is not None and model.info.get("edits") and model.terms:
-        means = np.array([term.mean for term in model._terms])  # An edit moves them from 0.
+        means = np.array([term.mean for term in model.terms])  # An edit moves them from 0.
         effects = np.where(np.isclose(effects, means, 1e-9, 0), 0, effects - means)
     effects = effects[every_row, :, model._loss.deciding_output(scores)]
     pushes = np.abs(effects)
@@ -35,18 +36,18 @@ def top_reasons(
         check_choice("direction, unless None,", direction, ["up", "down"])
         pushes = effects if direction == "up" else -effects
     ranked = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
-    cells = list(model._scorer.term_cells(rows, None)) if direction else []
+    positions = list(model._scorer.positions(rows, None)) if direction else []
     names = pl.Series(model.term_names, dtype=pl.String)
     columns, sentences = dict[str, pl.Series](), dict[str, pl.Series]()
     for rank, terms in enumerate(ranked.T, 1):
         values, texts = np.empty((2, len(terms)), object)
         for index in np.unique(terms):
-            own, term = terms == index, model._terms[index]
-            written = [rows.texts(model.features[f], f, own) for f in term.features]
+            own, term = terms == index, model.terms[index]
+            written = [rows.texts(model.all_features[f], f, own) for f in term.features]
             values[own] = list(map(" & ".join, zip(*written)))
             if direction:
-                places = [each[own] for each in cells[index]]
-                texts[own] = _sentences(term, model.features, written, places)
+                places = [_named_cells(each)[own] for each in positions[index]]
+                texts[own] = _sentences(term, model.all_features, written, places)
         is_absent = pl.Series((pushes[every_row, terms] <= 0) & bool(direction))
         found = {
             "": names.gather(terms),
@@ -61,6 +62,12 @@ def top_reasons(
     for rank in range(1, ranked.shape[1] + 1) if model._loss.factor_name else ():
         columns[f"reason_{rank}_factor"] = columns[f"reason_{rank}_effect"].exp()
     return pl.DataFrame(columns | sentences)
+
+
+def _named_cells(position: Position) -> Integers:
+    """A row between two knots is in no cell that it could be told by."""
+    cells, shares = position
+    return cells if shares is None else np.where(shares > 0, ON_A_SLOPE, cells)
 
 
 def _sentences(
@@ -78,12 +85,18 @@ def _sentences(
 def _bands(term: Term, features: list[Feature], place: tuple[int, ...]) -> list[str]:
     """Along each axis, the values around this cell that have its effect."""
     is_same = (term.values == term.values[place]).all(axis=-1)
+    if term.is_sloped:  # The effect changes with the value, so no other cell has it.
+        is_same[...] = False
+        is_same[place] = True
     spans, bands = [[cell] for cell in place], []
     for along, (axis, feature) in enumerate(zip(term.axes, features)):
         others = is_same if is_same.ndim == 1 else is_same.take(spans[1 - along], 1 - along)
         shares_effect = others if others.ndim == 1 else others.all(axis=1 - along)
         spans[along] = _span(axis, shares_effect[: axis.n_values].tolist(), place[along])
-        if place[along] < axis.n_values:
+        if isinstance(axis, KnotAxis) and place[along] < axis.n_values:
+            is_flat = place[along] in (0, axis.n_values - 1)
+            bands.append(axis.describe(feature, [place[along]]) if is_flat else ANY)
+        elif place[along] < axis.n_values:
             bands.append(axis.describe(feature, spans[along]))
         else:
             bands.append(
@@ -93,7 +106,7 @@ def _bands(term: Term, features: list[Feature], place: tuple[int, ...]) -> list[
 
 
 def _span(axis: Axis, shares_effect: list[bool], cell: int) -> list[int]:
-    if cell >= axis.n_values:
+    if cell >= axis.n_values or isinstance(axis, KnotAxis):
         return [cell]
     if not isinstance(axis, IntervalAxis):
         return [other for other, shares in enumerate(shares_effect) if shares]

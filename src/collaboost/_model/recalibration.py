@@ -64,7 +64,7 @@ def _applied(model: Model, found: Calibration, record: str, scores: list[Distrib
             each | {"cuts": (base + shift + found.slope * (each["cuts"] - base)).tolist()}
             for each, base, shift in zip(known["scores"], model.intercept, found.shift)
         ]
-    terms = list(model._terms)
+    terms = list(model.terms)
     if found.slope != 1:
         terms = [replace(t, values=found.slope * t.values, disagreement=None) for t in terms]
     return edited(model, record, terms, model.intercept + found.shift, scores=scores)

@@ -1,22 +1,23 @@
 """A term as the lines of a printed table: one for each set of cells that share a value."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._features.feature import Feature
+from collaboost._features.feature import Feature, unseen_special
 from collaboost._model.axes import ANY
-from collaboost._model.terms import Term, padded
+from collaboost._model.terms import Term
 
 ANY_OTHER = "any other"
 
 
 class Rule(NamedTuple):
-    """A line. It has a condition for each axis, or none if it holds all that is left."""
+    """A line. Each of its blocks has a condition for each axis. With none, it holds the rest."""
 
-    conditions: tuple[str, ...]
+    blocks: list[tuple[str, ...]]
     cells: Booleans  # shaped like the term's counts
     values: Floats  # by output
     weight: float | None
@@ -25,44 +26,76 @@ class Rule(NamedTuple):
 def rules_of(term: Term, features: Sequence[Feature]) -> list[Rule]:
     """Cells that training could not fill are left out: they hold the term's average, 0."""
     own = [features[index] for index in term.features]
-    sizes = [axis.n_in_training(feature) for axis, feature in zip(term.axes, own)]
-    table = term.values[tuple(map(slice, sizes))]
-    _, firsts, kinds = np.unique(table.reshape(-1, table.shape[-1]), True, True, axis=0)
-    kinds = kinds.reshape(sizes)
+    kinds = _kinds(term, own)
 
-    def rule(is_own: Booleans, spans: Sequence[Integers]) -> Rule:
-        cells = padded(is_own.astype(float), term.values.shape[:-1]) > 0
-        conditions = (a.describe(f, span.tolist()) for a, f, span in zip(term.axes, own, spans))
+    def rule(cells: Booleans, blocks: Sequence[Sequence[Integers]]) -> Rule:
+        conditions = [
+            tuple(a.describe(f, span.tolist()) for a, f, span in zip(term.axes, own, spans))
+            for spans in blocks
+        ]
         weight = None if term.counts is None else float(term.counts[cells].sum())
-        return Rule(tuple(conditions), cells, term.values[cells][0], weight)
+        return Rule(conditions, cells, term.values[cells][0], weight)
 
-    rules, scattered = [], []
-    for kind in np.argsort(firsts):
-        is_own = kinds == kind
-        spans = list(map(np.unique, np.nonzero(is_own)))
-        if is_own[np.ix_(*spans)].all():
-            rules.append(rule(is_own, spans))
-        else:
-            scattered.append(is_own)
-    scattered.sort(key=np.count_nonzero)
-    for is_own in scattered[:-1]:  # A model that was not simplified may have several.
-        for row in np.flatnonzero(is_own.any(axis=1)):
-            in_row = is_own & (np.arange(len(is_own)) == row)[:, None]
-            rules.append(rule(in_row, [np.array([row]), np.flatnonzero(is_own[row])]))
-    return rules + [rule(is_own, []) for is_own in scattered[-1:]]
+    never_seen = always_average(term, features)
+    distinct, firsts = np.unique(kinds, return_index=True)
+    masks = (kinds == kind for kind in distinct[np.argsort(firsts)] if kind >= 0)
+    lines = [(cells, _blocks(cells)) for cells in masks if not never_seen[cells].all()]
+    scattered = [at for at, (_, blocks) in enumerate(lines) if len(blocks) > 1]
+    if scattered and not term.is_sloped:  # Between knots, a reader needs to find each point.
+        rest, _ = lines.pop(max(reversed(scattered), key=lambda at: lines[at][0].sum()))
+        lines.append((rest, []))
+    return [rule(*line) for line in lines]
+
+
+def always_average(term: Term, features: Sequence[Feature]) -> Booleans:
+    """The cells of levels and special values that training never saw."""
+    found = np.zeros(term.values.shape[:-1], bool)
+    for along, axis in enumerate(term.axes):
+        feature = features[axis.feature]
+        codes = [axis.n_values + feature.special.index(code) for code in unseen_special(feature)]
+        np.moveaxis(found, along, 0)[[*codes, *range(axis.missing + 1, axis.n_cells)]] = True
+    return found
+
+
+def _kinds(term: Term, features: Sequence[Feature]) -> Integers:
+    """For each cell, the first that shares its line, or -1 if training could not fill it."""
+    in_training = tuple(slice(a.n_in_training(f)) for a, f in zip(term.axes, features))
+    table = term.values[in_training]
+    _, firsts, inverse = np.unique(table.reshape(-1, table.shape[-1]), True, True, axis=0)
+    kinds = np.full(term.values.shape[:-1], -1)
+    kinds[in_training] = firsts[inverse].reshape(table.shape[:-1])
+    if term.is_sloped and len(term.axes) == 1:  # Each knot of a curve has a line.
+        kinds[: term.axes[0].n_values] = np.arange(term.axes[0].n_values)
+    return kinds
+
+
+def _blocks(cells: Booleans) -> list[list[Integers]]:
+    """The cells as products of sets, with one set along each axis."""
+    if cells.ndim == 1:
+        return [[np.flatnonzero(cells)]]
+    rows_by_columns: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero(cells.any(axis=1)).tolist():
+        rows_by_columns.setdefault(cells[row].tobytes(), []).append(row)
+    return [[np.array(rows), np.flatnonzero(cells[rows[0]])] for rows in rows_by_columns.values()]
 
 
 def rule_text(rule: Rule, features: Sequence[Feature]) -> str:
     """`features` are the term's. A term of one need not repeat its name."""
-    if len(rule.conditions) == 1:
-        return rule.conditions[0]
+    return "; or ".join(_block_text(block, features) for block in rule.blocks) or ANY_OTHER
+
+
+def _block_text(conditions: tuple[str, ...], features: Sequence[Feature]) -> str:
+    if len(conditions) == 1:
+        return conditions[0]
     parts = [
         f"{feature.name}{' =' * (feature.kind in ('categorical', 'boolean'))} {_enclosed(text)}"
-        for feature, text in zip(features, rule.conditions)
+        for feature, text in zip(features, conditions)
         if text != ANY
     ]
-    return " and ".join(parts) or (ANY if rule.conditions else ANY_OTHER)
+    return " and ".join(parts) or ANY
 
 
 def _enclosed(text: str) -> str:
-    return f"({text})" if " or " in text else text
+    """The "or" of an end knot, as in "60 or more", joins no two things."""
+    has_choice = re.search(r" or (?!(less|more|earlier|later)$)", text)
+    return f"({text})" if has_choice else text

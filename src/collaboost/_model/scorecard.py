@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from collaboost import _pickles
 from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_between
-from collaboost._features.calendar import with_calendar
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._files import replacing
@@ -31,8 +30,7 @@ from collaboost._model.export.text import (
     share_text,
     wrapped_rows,
 )
-from collaboost._model.term_views import views_of
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, mean_absolute
 
 BASE = "(base)"
 MOST_POINTS, MOST_TOTALS = 1e9, 100_000
@@ -103,13 +101,13 @@ class Scorecard:
         self._per_log_odds = -float(pdo / np.log(2))  # of the positive class
         self._at_even_odds = float(points + self._per_log_odds * np.log(odds))
         factor = self._per_log_odds * (2 * self._index - 1)
-        exact = [self._scaled(term, factor) for term in model._terms]
+        exact = [self._scaled(term, factor) for term in model.terms]
         terms = [replace(term, values=np.round(term.values) + 0.0) for term in exact]
         # Joining a pair's rectangles would take more lines to describe, and not fewer.
         shown = [
             old if len(old.axes) > 1 else new for old, new in zip(exact, terms) if new.values.any()
         ]
-        self._shown = sorted(shown, key=lambda term: -term.importance)
+        self._shown = sorted(shown, key=lambda term: -mean_absolute(term))
         errors = [replace(new, values=new.values - old.values) for new, old in zip(terms, exact)]
         exact_base = self._at_even_odds + factor * model.intercept[0]
         # The base makes up for what rounding adds to the average row.
@@ -117,7 +115,8 @@ class Scorecard:
         self.rounding_error = _rounding_error(errors, self.base_points - exact_base)
         self._in_points = ModelCore(
             features=model.features,
-            terms=views_of([t for t in terms if t.values.any()], with_calendar(model.features)),
+            calendar_features=model.calendar_features,
+            terms=tuple(term for term in terms if term.values.any()),
             intercept=np.array([float(self.base_points)]),
             link="identity",
             classes=None,
@@ -132,7 +131,7 @@ class Scorecard:
 
     def _lines(self) -> Iterator[tuple[str, list[Line]]]:
         for term in self._shown:
-            yield term.name(self._model.features), lines_of(term, self._model)
+            yield term.name(self._model.all_features), lines_of(term, self._model)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         return _pickles.restore_scorecard, (self._model, *self._scale, self.positive)
@@ -152,7 +151,7 @@ class Scorecard:
         return probability_of((np.asarray(points, float) - self._at_even_odds) / self._per_log_odds)
 
     def _totals(self) -> tuple[int, int]:
-        ends = np.array([[term.values.min(), term.values.max()] for term in self._in_points._terms])
+        ends = np.array([[term.values.min(), term.values.max()] for term in self._in_points.terms])
         low, high = self.base_points + ends.reshape(-1, 2).sum(axis=0)
         return int(low), int(high)
 

@@ -1,6 +1,7 @@
 """Summing a model's tables over rows, from plain arrays."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import cells_of, make_binner, row_chunks
-from collaboost._features.calendar import with_calendar
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
 from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input, encode, match_columns
+from collaboost._model.axes import IntervalAxis, KnotAxis, Position
+from collaboost._model.slope_sums import add_slopes, slope_tables
 from collaboost._model.terms import Term
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -45,25 +47,39 @@ def _sum_terms(
     return scores
 
 
+def _with_every_cut(features: Sequence[Feature], terms: Sequence[Term]) -> list[Feature]:
+    """Cut at each knot too, so that one search of a column serves all its terms."""
+    finer = list(features)
+    for axis in (axis for term in terms for axis in term.axes):
+        bands, feature = axis.bands if isinstance(axis, KnotAxis) else axis, finer[axis.feature]
+        if isinstance(bands, IntervalAxis) and not np.array_equal(bands.cuts, feature.cuts):
+            cuts = np.union1d(feature.cuts, bands.cuts)
+            finer[axis.feature] = replace(feature, cuts=cuts, counts=None)
+    return finer
+
+
 class Scorer:
-    """A model laid out for speed."""
+    """A model laid out for speed. `features` are its columns, and then its calendar features."""
 
     def __init__(
         self, features: Sequence[Feature], terms: Sequence[Term], intercept: Floats, by_name: bool
     ) -> None:
-        features = with_calendar(features)
         self.features, self.by_name, self.intercept = features, by_name, intercept
-        self.binner = make_binner(features)
+        finer = _with_every_cut(features, terms)
+        self.binner = make_binner(features, finer)
         self.all_numbers = all(f.kind in ("numeric", "boolean", "ignored") for f in features)
         self.terms = terms
         self.cell_numbers = [
-            [axis.cell_numbers(features[axis.feature]) for axis in term.axes] for term in terms
+            [axis.cell_numbers(finer[axis.feature]) for axis in term.axes] for term in terms
         ]
-        self.layout = np.full((len(terms), 5), -1, np.int64)
+        sloped = [term for term in terms if term.is_sloped]
+        self.slopes = slope_tables(sloped, finer) if sloped else None
+        banded = [each for each in zip(terms, self.cell_numbers) if not each[0].is_sloped]
+        self.layout = np.full((len(banded), 5), -1, np.int64)
         steps: list[Integers] = [np.empty(0, np.int64)]
         tables: list[Floats] = [np.empty((0, len(intercept)))]
         n_steps = n_cells = 0
-        for row, term, numbers in zip(self.layout, terms, self.cell_numbers):
+        for row, (term, numbers) in zip(self.layout, banded):
             row[: len(term.axes)], row[4] = term.features, n_cells
             if len(term.axes) == 2:
                 down, across = numbers
@@ -95,16 +111,24 @@ class Scorer:
             UnusualValues(self.features).add(rows).report(strict)
         return cells
 
-    def term_cells(self, rows: Input, strict: bool | None) -> Iterator[tuple[Integers, ...]]:
-        """For each term, the rows' cells along each of its axes."""
+    def positions(self, rows: Input, strict: bool | None) -> Iterator[tuple[Position, ...]]:
+        """For each term, where the rows lie along each of its axes."""
         cells = self.cells(rows, strict)
         for term, numbers in zip(self.terms, self.cell_numbers):
-            yield tuple(own[cells[index]] for index, own in zip(term.features, numbers))
+            if term.is_sloped:
+                yield term.locate(self.features, rows.values)
+            else:  # The kernel has found the cells, faster than a term would.
+                yield tuple(Position(own[cells[i]], None) for i, own in zip(term.features, numbers))
 
     def _score_chunk(self, values: Floats) -> tuple[Floats, int]:
         cells, n_unusual = cells_of(values, self.binner)
-        sum_terms = for_steps(_sum_terms, len(values) * (len(self.terms) + 2) * len(self.intercept))
-        return sum_terms(cells, self.layout, self.steps, self.tables, self.intercept), n_unusual
+        n_rows, n_outputs = len(values), len(self.intercept)
+        sum_terms = for_steps(_sum_terms, n_rows * (len(self.layout) + 2) * n_outputs)
+        scores = sum_terms(cells, self.layout, self.steps, self.tables, self.intercept)
+        if self.slopes is not None:
+            add = for_steps(add_slopes, n_rows * len(self.slopes.layout) * (4 + 2 * n_outputs))
+            add(scores, values, cells, *self.slopes)
+        return scores, n_unusual
 
     def scores(self, rows: Input, strict: bool | None, n_jobs: int | None) -> Floats:
         values = rows.values

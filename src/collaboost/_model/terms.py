@@ -1,15 +1,16 @@
-"""`Term`: one lookup table of an additive model."""
+"""`Term`: one table of an additive model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from collaboost._arrays import Floats, read_only
+from collaboost._arrays import Floats, freeze_arrays
 from collaboost._features.feature import Feature
-from collaboost._model.axes import Axis
+from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL, Confidence
+from collaboost._model.interpolation import interpolate, sum_into_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,8 @@ class Term:
     """A table over one or two axes, which cannot be changed.
 
     `values` has a dimension for each axis, then one for the model's outputs. The rest are
-    diagnostics, and may be absent.
+    diagnostics, and may be absent. Along a `KnotAxis`, a row lies between two cells, and counts
+    in each by how near it is.
     """
 
     axes: tuple[Axis, ...]
@@ -28,15 +30,35 @@ class Term:
     confidence: Confidence | None = None
 
     def __post_init__(self) -> None:
-        freeze_tables(self)
+        freeze_arrays(self)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        freeze_arrays(self)
 
     @property
     def features(self) -> tuple[int, ...]:
         return tuple(axis.feature for axis in self.axes)
 
     @property
-    def importance(self) -> float:
-        return mean_absolute(self.values, self.counts)
+    def is_sloped(self) -> bool:
+        return any(isinstance(axis, KnotAxis) for axis in self.axes)
+
+    def locate(self, features: Sequence[Feature], values: Floats) -> tuple[Position, ...]:
+        """Along each axis, from the rows × features matrix of encoded values."""
+        return tuple(a.locate(features[a.feature], values[:, a.feature]) for a in self.axes)
+
+    def at(self, positions: Sequence[Position]) -> Floats:
+        """Rows × outputs."""
+        return interpolate(self.values, positions)
+
+    def evaluate(self, features: Sequence[Feature], values: Floats) -> Floats:
+        """Rows × outputs, from the rows × features matrix of encoded values."""
+        return self.at(self.locate(features, values))
+
+    def sum_weights(self, positions: Sequence[Position], weights: Floats) -> Floats:
+        """The rows' weight in each cell, laid out as `counts` is."""
+        return sum_into_cells(positions, weights, self.values.shape[:-1])
 
     @property
     def mean(self) -> Floats:
@@ -49,28 +71,44 @@ class Term:
     @cached_property
     def cell_intervals(self) -> tuple[Floats, Floats] | None:
         """The ends of the 95% confidence intervals of `values`."""
-        return self.confidence and self.confidence.by_cell.ends(self.values, USUAL_LEVEL)
+        return self.confidence and self.confidence.cell_ends(self.values, USUAL_LEVEL)
 
     @cached_property
     def n_cells(self) -> int:
-        """The distinct values that training rows fall in. Without counts, those other than 0."""
+        """The distinct values that training rows fall in. Without counts, those other than 0.
+
+        Every knot of a sloped curve counts, even if another has its value.
+        """
         filled = self.values.any(axis=-1) if self.counts is None else self.counts > 0
-        values = self.values[filled]
-        return len(np.unique(values) if values.shape[1] == 1 else np.unique(values, axis=0))
+        if len(self.axes) > 1 or not self.is_sloped:
+            return _n_distinct(self.values[filled])
+        at_knots = self.values[: self.axes[0].n_values]
+        n_others = _n_distinct(np.vstack([at_knots, self.values[filled]])) - _n_distinct(at_knots)
+        return len(at_knots) + n_others
 
     def name(self, features: Sequence[Feature]) -> str:
         return " & ".join(features[index].name for index in self.features)
 
 
-def freeze_tables(term: object) -> None:
-    for name, table in vars(term).items():
-        if isinstance(table, np.ndarray):
-            object.__setattr__(term, name, read_only(table))
+def _n_distinct(rows: Floats) -> int:
+    return len(np.unique(rows) if rows.shape[1] == 1 else np.unique(rows, axis=0))
 
 
-def mean_absolute(values: Floats, counts: Floats | None) -> float:
-    """Over the training rows, or over cells if those are unknown."""
-    return float(np.average(np.abs(values).mean(axis=-1), weights=counts))
+def mean_absolute(banded: Term) -> float:
+    """Over the training rows, or over cells if those are unknown. Knots would overstate it."""
+    return float(np.average(np.abs(banded.values).mean(axis=-1), weights=banded.counts))
+
+
+def cuts_in_use(terms: Iterable[Term]) -> dict[int, Floats]:
+    """By feature, the cuts of all its terms' bands. One that has only knots has no cuts."""
+    found: dict[int, Floats] = {}
+    for axis in (axis for term in terms for axis in term.axes):
+        known = found.get(axis.feature)
+        if isinstance(axis, IntervalAxis):
+            found[axis.feature] = axis.cuts if known is None else np.union1d(known, axis.cuts)
+        elif isinstance(axis, KnotAxis) and known is None:
+            found[axis.feature] = np.empty(0)
+    return found
 
 
 def padded(table: Floats, sizes: Sequence[int]) -> Floats:

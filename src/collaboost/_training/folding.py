@@ -8,8 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis, axis_of
-from collaboost._model.term_views import cuts_in_use
-from collaboost._model.terms import Term, padded
+from collaboost._model.terms import Term, cuts_in_use, padded
 
 CONSTANT_WARNING = "No column helps to predict the target, so the model is a constant."
 
@@ -42,7 +41,10 @@ def average_where_unseen(axes: Sequence[Axis], centred: Floats, counts: Floats) 
 def features_of(
     terms: Sequence[Term], trained: Sequence[Feature], counts: Sequence[Floats]
 ) -> tuple[Feature, ...]:
-    """The features with only the cuts that the terms use, and the weight in those cells."""
+    """The features with only the cuts that the terms use, and the weight in those cells.
+
+    Knots are no cuts, so a feature that has only those keeps one cell for its ordinary values.
+    """
     features, in_use = [], cuts_in_use(terms)
     grouped = {a.feature for term in terms for a in term.axes if isinstance(a, LevelAxis)}
     for index, (feature, own) in enumerate(zip(trained, counts)):

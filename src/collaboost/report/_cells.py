@@ -99,7 +99,9 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
             ticks = {place + 0.5: label for place, label in enumerate(labels)}
         else:
             cuts = [
-                (place + 1, upper) for place, (_, _, upper) in enumerate(cells) if upper is not None
+                (place + 1, cell.upper)
+                for place, cell in enumerate(cells)
+                if cell.upper is not None
             ]
             cuts = cuts[:: 1 + len(cuts) // 8]
             ticks = {place: _short_number(feature, cut) for place, cut in cuts}

@@ -24,7 +24,7 @@ from collaboost.report._style import (
 
 def _short_name(model: AdditiveModel, term: int) -> str:
     features = model.terms[term].features
-    return " & ".join(plot_text(model.features[f].name, 36 // len(features)) for f in features)
+    return " & ".join(plot_text(model.all_features[f].name, 36 // len(features)) for f in features)
 
 
 def plot_importances(model: AdditiveModel, *, top: int = 20, ax: Axes | None = None) -> Axes:

@@ -13,7 +13,7 @@ from collaboost._arrays import Floats
 from collaboost._features.calendar_parts import MONTH_ENDS, MONTHS, TIME_OF_YEAR, Part
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text
-from collaboost._model.axes import IntervalAxis
+from collaboost._model.axes import IntervalAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
@@ -37,10 +37,12 @@ def _band(feature: Feature, term: Term, edges: Floats) -> tuple[Floats, Floats, 
     if term.confidence is None:
         down, up = whiskers(term)
         return edges, (term.values - down)[: axis.n_values], (term.values + up)[: axis.n_values]
-    (finer,), pointwise, _ = term.confidence
+    (finer,) = term.confidence.axes
     assert isinstance(finer, IntervalAxis)
     effects = term.values[axis.cell_numbers(replace(feature, cuts=finer.cuts))[: finer.n_values]]
-    low, high = pointwise.at((np.arange(finer.n_values),)).ends(effects, USUAL_LEVEL)
+    low, high = term.confidence.ends_at(
+        [Position(np.arange(finer.n_values), None)], effects, USUAL_LEVEL
+    )
     return np.clip(_edges(feature, finer), edges[0], edges[-1]), low, high
 
 
@@ -70,7 +72,7 @@ def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
 
 def rows_by_interval(model: AdditiveModel, term: Term) -> tuple[Floats, Floats]:
     """Edges, and the training weight between them. A term of few cells borrows the deciles."""
-    (axis,), feature = term.axes, model.features[term.features[0]]
+    (axis,), feature = term.axes, model.all_features[term.features[0]]
     assert isinstance(axis, IntervalAxis)
     counts, stored = counts_of(term), model.diagnostics.get("distributions")
     known = stored["columns"][axis.feature] if stored and not feature.calendar else None

@@ -219,7 +219,7 @@ def write_page(
         single_rows = explained and _explain_rows(model, explained)
     quality = new_quality or model.diagnostics.get("out_of_bag")
     event = quality_text.event_index(model, quality) if quality else 1
-    has_rates = any(term.event_rates is not None for term in model._terms)
+    has_rates = any(term.event_rates is not None for term in model.terms)
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
     environment = jinja2.Environment(
@@ -236,7 +236,7 @@ def write_page(
         doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,
         how_terms_combine=how_terms_combine(model),
         has_intervals=has_intervals(model),
-        has_confidence=any(term.confidence for term in model._terms),
+        has_confidence=any(term.confidence for term in model.terms),
         rate_name=has_rates and len(model._loss.labels) == 2 and f"Rate of {class_name(model, 1)}",
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
@@ -284,7 +284,7 @@ def _picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> s
 
 def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Floats, float | None]]:
     """The full table of a term that has more levels than its plot shows, commonest first."""
-    term, feature = model._terms[index], model.features[model._terms[index].features[0]]
+    term, feature = model.terms[index], model.all_features[model.terms[index].features[0]]
     if len(term.features) > 1 or len(feature.levels) + feature.has_missing <= MOST_LEVELS:
         return []
     names = [cell.text for cell in term.axes[0].cells(feature)]

@@ -91,7 +91,7 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
 def main_drivers(model: AdditiveModel, event: int) -> list[Driver]:
     shares, names = model.importances / (model.importances.sum() or 1), model.term_names
     top = np.argsort(-shares, kind="stable")[:N_DRIVERS]
-    return [Driver(names[i], shares[i], *_extremes(model, model._terms[i], event)) for i in top]
+    return [Driver(names[i], shares[i], *_extremes(model, model.terms[i], event)) for i in top]
 
 
 def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str]:
@@ -108,7 +108,7 @@ def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str]:
     if len(bands) < 2:
         return "", ""
     order = np.argsort([np.average(values[own], weights=counts[own]) for own in bands])
-    feature = model.features[axis.feature]
+    feature = model.all_features[axis.feature]
     high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in order[[-1, 0]])
     return (high, low) if event else (low, high)
 

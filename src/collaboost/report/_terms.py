@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from collaboost._features.calendar import with_calendar
 from collaboost._messages import quoted, suggestion
 from collaboost._model.axes import axis_of
 from collaboost._model.model import AdditiveModel
@@ -49,7 +48,7 @@ def plot_term(
     'x0'
     """
     table, ax = _find_term(model, term), new_axes(ax)
-    features = [model.features[index] for index in table.features]
+    features = [model.all_features[index] for index in table.features]
     sizes = (np.abs(table.values) * counts_of(table)[..., None]).reshape(-1, len(model.intercept))
     strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
     if len(features) == 2:
@@ -78,16 +77,16 @@ def plot_term(
 
 def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
     if not isinstance(wanted, str):
-        return model._terms[wanted]
+        return model.terms[wanted]
     if wanted in model.term_names:
-        return model._terms[model.term_names.index(wanted)]
-    features = with_calendar(model.features)
+        return model.terms[model.term_names.index(wanted)]
+    features = model.all_features
     index_of = {f.name: index for index, f in enumerate(features) if f.kind != "ignored"}
     splits = [(wanted[: m.start()], wanted[m.end() :]) for m in re.finditer(" & ", wanted)]
     for names in (wanted,), *splits:
         if all(name in index_of for name in names):
             indices = [index_of[name] for name in names]
-            same = (term for term in model._terms if sorted(term.features) == sorted(indices))
+            same = (term for term in model.terms if sorted(term.features) == sorted(indices))
             return next(same, None) or _flat_term(model, indices)
     known = [*model.term_names, *index_of]
     raise ValueError(f"There is no term {quoted(wanted)}.{suggestion(wanted, known)}")
@@ -95,5 +94,5 @@ def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
 
 def _flat_term(model: AdditiveModel, indices: list[int]) -> Term:
     """For columns that the model leaves out."""
-    axes = tuple(axis_of(index, model.features[index])[0] for index in indices)
+    axes = tuple(axis_of(index, model.all_features[index])[0] for index in indices)
     return Term(axes, np.zeros([*(axis.n_cells for axis in axes), len(model.intercept)]))

@@ -10,20 +10,20 @@ from typing import TypeVar, cast, get_args
 import numpy as np
 
 from collaboost._arrays import Values
-from collaboost._features.calendar import as_model_features, with_calendar
 from collaboost._features.feature import Feature
 from collaboost._losses.base import LossEntry
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
 from collaboost._messages import quoted
-from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
+from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.confidence import Confidence
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.export.feature_entries import (
     find_feature,
     read_cuts,
     read_features,
+    read_knots,
     write_features,
 )
 from collaboost._model.export.json_values import (
@@ -43,17 +43,20 @@ from collaboost._model.export.term_entries import (
     write_estimate,
 )
 from collaboost._model.intervals import LEVELS, Intervals
-from collaboost._model.term_views import cuts_in_use, views_of
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, cuts_in_use
 
-FORMAT, VERSION = "collaboost-model", 2
+FORMAT, VERSION = "collaboost-model", 3
+# Version 2 has errors from the spread of 16 members, and does not say so.
+VERSION_2_DEGREES_OF_FREEDOM = 15.0
+# JSON has no infinity, and Student's t is the normal distribution long before this.
+MOST_DEGREES_OF_FREEDOM = 1e12
 Model = TypeVar("Model", bound=ModelCore)
 
 
 def to_document(model: ModelCore) -> Json:
     """All but the classes."""
-    in_use, intervals = cuts_in_use(model._terms), model.intervals
-    features = with_calendar(model.features)
+    in_use, intervals = cuts_in_use(model.terms), model.intervals
+    features = model.all_features
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -65,11 +68,11 @@ def to_document(model: ModelCore) -> Json:
         **({} if model.exposure is None else {"exposure": model.exposure}),
         "info": model.info,
         "features": write_features(features, in_use),
-        "terms": [_write_term(term, model.features) for term in model._terms],
-        **({"intervals": _write_intervals(intervals, model.features)} if intervals else {}),
+        "terms": [_write_term(term, features) for term in model.terms],
+        **({"intervals": _write_intervals(intervals, features)} if intervals else {}),
         "diagnostics": {
             **model.diagnostics,
-            "terms": [_write_extras(term, model.features) for term in model._terms],
+            "terms": [_write_extras(term, features) for term in model.terms],
             "features": [None if f.counts is None else f.counts.tolist() for f in features],
         },
     }
@@ -105,6 +108,8 @@ def _write_axis(axis: Axis, feature: Feature) -> Json:
         entry = {"feature": feature.calendar.date, "part": feature.calendar.name}
     if isinstance(axis, LevelAxis):
         return entry | {"groups": axis.grouped_levels(feature)}
+    if isinstance(axis, KnotAxis):
+        return entry | {"knots": axis.knots.tolist()}
     assert isinstance(axis, IntervalAxis)
     return entry | {"cuts": spell(axis.cuts)}
 
@@ -121,6 +126,9 @@ def _write_extras(term: Term, features: Sequence[Feature]) -> Json:
             "axes": [_write_axis(axis, features[axis.feature]) for axis in confidence.axes],
             "pointwise": write_estimate(confidence.pointwise),
             "by_cell": write_estimate(confidence.by_cell),
+            "degrees_of_freedom": float(
+                min(confidence.degrees_of_freedom, MOST_DEGREES_OF_FREEDOM)
+            ),
         }
     return extras
 
@@ -162,9 +170,7 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     require(exposure is None or (is_numeric and classes is None), "the exposure is no feature")
     return kind(
         exposure=cast(str | None, exposure),
-        intervals=intervals,
-        features=as_model_features(features),
-        terms=views_of(terms, features),
+        **term_fields(features, terms, intervals),
         intercept=intercept,
         link=loss.link_name,
         classes=classes,
@@ -181,6 +187,10 @@ def _read_axis(entry: Json, features: Sequence[Feature]) -> Axis:
     feature = features[index]
     of = f"of feature {quoted(feature.name)}"
     require(feature.kind != "ignored", f"there is a term {of}, which is ignored")
+    if "knots" in entry:
+        require("cuts" not in entry, f"an axis {of} has both cuts and knots")
+        knots = read_knots(entry["knots"], feature, f"the knots {of}")
+        return KnotAxis(index, knots, feature.special)
     if feature.kind != "categorical":
         return IntervalAxis(
             index, read_cuts(entry["cuts"], feature, f"the cuts {of}"), feature.special
@@ -206,4 +216,7 @@ def _read_term(entry: Json, extras: Json, features: Sequence[Feature], n_outputs
     require(tuple(axis.feature for axis in finer) == term.features, f"the confidence {of} is wrong")
     pointwise = read_estimate(stored["pointwise"], (*(a.n_cells for a in finer), n_outputs), of)
     by_cell = read_estimate(stored["by_cell"], shape, of)
-    return replace(term, confidence=Confidence(finer, pointwise, by_cell))
+    freedom = stored.get("degrees_of_freedom", VERSION_2_DEGREES_OF_FREEDOM)
+    degrees = numbers([freedom], f"the degrees of freedom {of}", 1).item()
+    require(degrees > 0, f"the degrees of freedom {of} are not above 0")
+    return replace(term, confidence=Confidence(finer, pointwise, by_cell, degrees))

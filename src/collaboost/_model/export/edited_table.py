@@ -15,12 +15,12 @@ from collaboost._model.core import ModelCore
 from collaboost._model.edits import (
     ALWAYS_AVERAGE,
     Model,
-    always_average,
     largest_effect,
     with_tables,
 )
 from collaboost._model.export.frames import term_tables
 from collaboost._model.export.spreadsheet import defused
+from collaboost._model.rules import always_average
 from collaboost.io._column_parser import Expected, writable
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
@@ -55,9 +55,7 @@ def import_table(
     values = _new_values(numbers, exported, rows.tolist())
     _refuse_slips(model, values, exported["value"].to_numpy(), rows.tolist())
     intercept, *tables = np.split(values, np.cumsum([len(model.intercept), *_sizes(model)])[:-1])
-    shaped = {
-        i: own.reshape(t.values.shape) for i, (t, own) in enumerate(zip(model._terms, tables))
-    }
+    shaped = {i: own.reshape(t.values.shape) for i, (t, own) in enumerate(zip(model.terms, tables))}
     if (found := with_tables(model, shaped, intercept)) is model:
         note("The table has the model's own values, so nothing was changed.")
     return found
@@ -65,7 +63,7 @@ def import_table(
 
 def _refuse_slips(model: ModelCore, values: Floats, old: Floats, rows: list[int]) -> None:
     n_outputs, is_changed = len(model.intercept), values != old
-    is_fixed = [always_average(term, model.features).ravel() for term in model._terms]
+    is_fixed = [always_average(term, model.all_features).ravel() for term in model.terms]
     for place in np.flatnonzero(
         is_changed & np.concatenate([[False], *is_fixed]).repeat(n_outputs)
     ):
@@ -79,7 +77,7 @@ def _refuse_slips(model: ModelCore, values: Floats, old: Floats, rows: list[int]
 
 
 def _sizes(model: ModelCore) -> list[int]:
-    return [term.values.size for term in model._terms]
+    return [term.values.size for term in model.terms]
 
 
 def _read(

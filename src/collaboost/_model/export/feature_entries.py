@@ -126,3 +126,14 @@ def read_cuts(spelled: object, feature: Feature, what: str) -> Floats:
         is_whole = np.isin(cuts, np.arange(part.first, part.last)).all()
         require(is_whole, f"{what} are no values of its {part.name}")
     return cuts
+
+
+def read_knots(spelled: object, feature: Feature, what: str) -> Floats:
+    require(feature.kind in ("numeric", "date"), f"{what} are of a {feature.kind} column")
+    knots = rising(spelled, what)
+    require(len(knots) >= 2, f"{what} are fewer than two")
+    # In Python's floats, which overflow without a warning.
+    require(np.isfinite(knots[-1].item() - knots[0].item()), f"{what} are not finite")
+    require((knots[2:] > knots[:-2]).all(), f"{what} have a value three times")
+    require(feature.kind != "date" or (np.abs(knots) < 2**62).all(), f"{what} are no dates")
+    return knots

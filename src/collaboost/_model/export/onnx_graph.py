@@ -147,10 +147,10 @@ def _input_name(name: str, taken: Collection[str], reserved: Collection[str]) ->
 
 
 def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
-    features, n_outputs = model.features, len(model.intercept)
+    features, n_outputs = model.all_features, len(model.intercept)
     # Even a constant model needs an input, to count the rows.
     exposure = {model._exposure_index} if model._exposure_index is not None else set()
-    terms = [*model._terms, *(() if coverage is None else model._intervals.terms)]
+    terms = [*model.terms, *(() if coverage is None else model._intervals.terms)]
     in_terms = sorted({index for term in terms for index in term.features})
     used = sorted({column_of(index, features) for index in in_terms} | exposure) or [0]
     taken, prefix = {feature.name for feature in features}, "_"
@@ -179,7 +179,7 @@ def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
             total = graph.add("Add", total, graph.lookup(term.values, cells))
         return total
 
-    score = summed(model.intercept, model._terms)
+    score = summed(model.intercept, model.terms)
     if model.uses_offset:
         inputs.append(("offset", TensorProto.DOUBLE, ["rows", n_outputs]))
         score = graph.add("Add", score, "offset")

@@ -9,8 +9,8 @@ from collaboost._features.feature import Feature
 from collaboost._messages import quoted
 from collaboost._model.confidence import Estimate
 from collaboost._model.export.json_values import Json, as_object, indices, list_of, numbers, require
-from collaboost._model.term_views import TermView, term_of
 from collaboost._model.terms import Term
+from collaboost._model.version_1_terms import Version1Term
 
 
 def term_phrase(members: Sequence[int], features: Sequence[Feature]) -> str:
@@ -51,7 +51,7 @@ def read_estimate(stored: object, shape: tuple[int, ...], of: str) -> Estimate:
 def read_version_1_term(
     entry: Json, extras: Json, features: Sequence[Feature], n_outputs: int
 ) -> Term:
-    """Version 1 has no axes of a term's own: it lays a term out as `TermView` does."""
+    """Version 1 has no axes of a term's own: it lays a term out by its features' cells."""
     members = tuple(indices(entry["features"], len(features), "a term's features"))
     of = term_phrase(members, features)
     values = numbers(entry["values"], f"the values {of}", len(members) + 1)
@@ -67,6 +67,6 @@ def read_version_1_term(
         require(axis[-2:].tolist() == [size - 2, size - 1], f"the axes {of} end wrongly")
     require(values.shape[-1] == n_outputs, f"the table {of} has the wrong number of outputs")
     counts, disagreement, _ = read_extras(extras, values.shape, of)
-    term = term_of(TermView(members, tuple(axes), values, counts, disagreement), features)
+    term = Version1Term(members, tuple(axes), values, counts, disagreement).migrated(features)
     require(term.counts is None or term.counts.any(), f"the counts {of} are wrong")
     return term

@@ -28,13 +28,13 @@ class Line(NamedTuple):
 
 def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
     """By term, the most important first."""
-    terms = (model._terms[index] for index in np.argsort(-model.importances, kind="stable"))
-    return [(term.name(model.features), lines_of(term, model)) for term in terms]
+    terms = (model.terms[index] for index in np.argsort(-model.importances, kind="stable"))
+    return [(term.name(model.all_features), lines_of(term, model)) for term in terms]
 
 
 def lines_of(term: Term, model: ModelCore) -> list[Line]:
     """Values that training never saw have a line only where an edit has moved them from 0."""
-    rules = rules_of(term, model.features)
+    rules = rules_of(term, model.all_features)
     lines = [_line(term, rule, model) for rule in rules]
     unseen = term.values[~np.any([rule.cells for rule in rules], axis=0)]
     if np.abs(unseen).max(initial=0) > 1e-6 * np.abs(term.values).max():
@@ -51,7 +51,7 @@ def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
     if term.cell_intervals is not None:
         low, high = (ends[rule.cells][:, 0] for ends in term.cell_intervals)
         interval = float(low.max()), float(high.min())  # An unseen cell may share the line.
-    text = rule_text(rule, [model.features[index] for index in term.features])
+    text = rule_text(rule, [model.all_features[index] for index in term.features])
     return Line(text, rule.values, rule.weight, share, rate, interval)
 
 
@@ -62,7 +62,7 @@ def class_name(model: ModelCore, index: int) -> str:
 
 def has_intervals(model: ModelCore) -> bool:
     """Whether its table shows confidence intervals, for which several outputs leave no room."""
-    return len(model.intercept) == 1 and any(term.confidence for term in model._terms)
+    return len(model.intercept) == 1 and any(term.confidence for term in model.terms)
 
 
 def wrapped_rows(name: str, cell: str, figures: list[str]) -> list[list[str]]:
@@ -103,7 +103,7 @@ def wording_of(model: ModelCore) -> Wording:
             factor_name, factor_text, "(base)", lambda v: f"{np.exp(v):,.5g}", share_name
         )
     # Three digits of the largest value, and as many decimals for every other.
-    largest = max((float(np.abs(term.values).max()) for term in model._terms), default=0.0)
+    largest = max((float(np.abs(term.values).max()) for term in model.terms), default=0.0)
     digits = 2 - int(np.floor(np.log10(largest or np.abs(model.intercept).max() or 1)))
     effect = (f"{{:+,.{max(digits, 0)}f}}" if -12 < digits < 8 else "{:+.3g}").format
     return Wording("Effect", effect, "(intercept)", effect, share_name)
@@ -130,7 +130,7 @@ def model_text(model: ModelCore) -> str:
         names, importances = model.term_names, model.importances
         top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
         largest = [
-            (shortened(names[i]), model._terms[i].n_cells, f"{importances[i]:.3g}") for i in top
+            (shortened(names[i]), model.terms[i].n_cells, f"{importances[i]:.3g}") for i in top
         ]
         table = aligned([("Largest terms", "Cells", "Mean absolute effect"), *largest], "", 1)
         return f"{heading}\n{table}"

@@ -20,10 +20,10 @@ from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._features.cuts import Binning
 from collaboost._losses.metrics import Quality
 from collaboost._messages import listed
+from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import Diagnostics, LearningCurve
 from collaboost._model.distributions import distributions_of
 from collaboost._model.model import AdditiveModel
-from collaboost._model.term_views import views_of
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset, DatasetInfo
 from collaboost._training.folding import CONSTANT_WARNING
@@ -107,8 +107,7 @@ def fit_gentle(dataset: Dataset, options: GentleOptions, report: ProgressCallbac
     if quality := _out_of_bag_quality(ensemble, store, info, folded):
         diagnostics["out_of_bag"] = quality
     model = AdditiveModel(
-        features=folded.features,
-        terms=views_of(folded.terms, folded.features),
+        **term_fields(folded.features, folded.terms),
         intercept=folded.intercept,
         match_by_name=info.by_name,
         info={"rows": info.n_rows, "thresholds": "exact" if is_exact else "binned"},

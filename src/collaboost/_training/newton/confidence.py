@@ -96,7 +96,7 @@ def _confidence(term: Term, table: MemberTable, features: Sequence[Feature]) -> 
     by_kind = _means(flat, weights, kinds[_cells_of(term, table, features)].ravel())
     assert term.counts is not None
     by_cell = _estimate(term.axes, by_kind.take(kinds, axis=0, mode="clip"), term.counts)
-    return Confidence(axes, pointwise, by_cell)
+    return Confidence(axes, pointwise, by_cell, degrees_of_freedom=15.0)
 
 
 def _estimate(axes: Sequence[Axis], members: Floats, counts: Floats) -> Estimate:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._features.calendar import as_model_features
 from collaboost._losses.base import HeldOutScores, Loss
 from collaboost._losses.metrics import with_lift
+from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.model import AdditiveModel
-from collaboost._model.term_views import views_of
 from collaboost._model.terms import without_unused_calendar
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
@@ -83,13 +82,11 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     features = features_of(folded.terms + spread_terms, info.features, training.counts)
     features, (terms, spread_terms) = without_unused_calendar(features, folded.terms, spread_terms)
     model = AdditiveModel(
-        features=as_model_features(features),
-        terms=views_of(terms, features),
+        **term_fields(features, terms, intervals and intervals._replace(terms=tuple(spread_terms))),
         intercept=folded.intercept,
         match_by_name=info.by_name,
         uses_offset=info.uses_offset,
         exposure=info.exposure,
-        intervals=intervals._replace(terms=tuple(spread_terms)) if intervals else None,
         info={"rows": info.n_rows, "thresholds": "binned"},
         diagnostics=folded.diagnostics | _out_of_bag_quality(training, loss, folded.held_out),
         **loss.model_fields(),

@@ -88,9 +88,9 @@ class Query:
     def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
         """Inner queries use names of ours alone, so no name of the user's can clash."""
         model, dialect = self.model, self.dialect
-        all_terms = [*model._terms, *self.spread_terms]
+        all_terms = [*model.terms, *self.spread_terms]
         used = sorted({index for term in all_terms for index in term.features})
-        read = [model.features[column_of(index, model.features)].name for index in used]
+        read = [model.all_features[column_of(index, model.all_features)].name for index in used]
         exposure = model.exposure if model._exposure_index is not None else None
         _refuse_clashes([*read, *filter(None, [exposure])], dialect)
         inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
@@ -101,12 +101,12 @@ class Query:
             inputs.append(f"{read_exposure(self.column(exposure), exposure, dialect)} AS exposure")
         source = ".".join(dialect.identifier(part) for part in table if part is not None)
         self.query = _select(inputs or ["1 AS one"], f"{source} AS source")
-        terms = TermWriter(model.features, dialect, sum(term.values.size for term in all_terms))
+        terms = TermWriter(model.all_features, dialect, sum(term.values.size for term in all_terms))
         sums = [
             _sum(
                 [
                     dialect.number(first),
-                    *(terms.term(term, k) for term in model._terms),
+                    *(terms.term(term, k) for term in model.terms),
                     *["shift"] * (offset is not None),
                 ]
             )
@@ -130,7 +130,7 @@ class Query:
         return end if floor is None else self.greatest([end, self.dialect.number(floor)])
 
     def feature(self, index: int) -> str:
-        features = self.model.features
+        features = self.model.all_features
         column, source = features[column_of(index, features)], features[index].calendar
         value = read_column(column, self.column(column.name), self.dialect)
         return value if source is None else read_part(source.part, value, self.dialect)
