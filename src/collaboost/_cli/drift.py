@@ -8,6 +8,7 @@ import typer
 from collaboost._cli.messages import say
 from collaboost._cli.options import Data, Model, Weight, option, reads_files
 from collaboost._messages import aligned, counted, listed, quoted, rows_numbered, shortened
+from collaboost._number_text import written
 from collaboost.io._options import ReadOptions
 
 DRIFTED = 3  # 1 and 2 are the statuses of failures.
@@ -44,7 +45,11 @@ def drift(
         write_csv(table, sys.stdout.buffer)
     else:
         lines = [
-            (shortened(name, 40), "" if psi is None else f"{psi:.3f}", f"{shift:+.3g}")
+            (
+                shortened(name, 40),
+                "" if psi is None else f"{psi:.3f}",
+                written(shift, 3, signed=True),
+            )
             for name, psi, shift, _ in table.sort("psi", descending=True, nulls_last=True).rows()
         ]
         print(f"Drift in {counted(len(rows.X), 'row')}:")

@@ -21,6 +21,7 @@ from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._model.export.quality_text import metric_rows
 from collaboost._model.export.text import per_exposure
 from collaboost._model.model import AdditiveModel
+from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning
 
 COLUMNS_LISTED = 60
@@ -31,12 +32,12 @@ def describe_target(rows: TrainingData) -> None:
     if rows.roles.event:
         say(
             f"Target {name}: survival, with {counted(int(y['event'].sum()), 'event')} in "
-            f"{counted(len(y), 'row')}, and times up to {y['time'].max():g}."
+            f"{counted(len(y), 'row')}, and times up to {written(y['time'].max(), 6)}."
         )
     elif rows.is_regression:
         say(
-            f"Target {name}: regression, from {y.min():g} to {y.max():g}, in "
-            f"{counted(len(y), 'row')}."
+            f"Target {name}: regression, from {written(y.min(), 6)} to {written(y.max(), 6)}, "
+            f"in {counted(len(y), 'row')}."
         )
         _point_out_codes(f"the target {name}", y.astype(float))
     else:

@@ -93,7 +93,14 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             dataset = read_dataset(self._data_spec(), threads, X, y, sample_weight, groups, offset)
             with progress(type(self).__name__, self.verbose) as report:
                 self._train(dataset, given, report)
+        self._note_target(y)
         return self
+
+    def _note_target(self, y: object) -> None:
+        """A series has a name, which says more than the labels 0 and 1. An array has none."""
+        name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
+        if isinstance(name, str) and name:
+            self.model_.info["target"] = name
 
     @contextmanager
     def _keeping_warnings(self) -> Iterator[None]:

@@ -10,11 +10,15 @@ from collaboost._arrays import Booleans, Floats, read_only
 from collaboost._clock import clock_text, duration_text
 from collaboost._features.calendar_parts import DatePart
 from collaboost._messages import counted
+from collaboost._number_text import written
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
 Unit: TypeAlias = Literal["duration", "time of day"]
 
 MISSING, UNSEEN = "(missing)", "(unseen)"
+
+# A column whose greatest value is between these may hold years, which take no comma.
+YEARS = (1000, 2200)
 
 # A double holds every whole microsecond from the year 1685 to 2255.
 DATE_UNIT = "us"
@@ -65,6 +69,16 @@ class Feature:
     def n_cells(self) -> int:
         return self.missing_cell + 2
 
+    @property
+    def is_yes_no(self) -> bool:
+        """Whether it is a column of numbers that were all 0 or 1."""
+        is_plain = self.kind == "numeric" and self.unit is None
+        return is_plain and self.has_whole_numbers and self.range == (0, 1)
+
+    @property
+    def has_named_values(self) -> bool:
+        return self.kind in ("categorical", "boolean") or self.is_yes_no
+
 
 def spellings_of(code: float) -> list[float]:
     """The numbers that stand for a special value. A float32 cannot hold 999.9 exactly."""
@@ -87,7 +101,7 @@ def as_dates(microseconds: Floats) -> NDArray[np.datetime64]:
     return np.floor(microseconds).astype(np.int64).view(DATE_TYPE)
 
 
-def value_text(feature: Feature, value: float) -> str:
+def value_text(feature: Feature, value: float, *, grouped: bool = True) -> str:
     """A number from a column that is not categorical, as a reader would write it."""
     if value != value:
         return MISSING
@@ -101,7 +115,8 @@ def value_text(feature: Feature, value: float) -> str:
         return str(text).replace("T", " ")
     if feature.unit is not None:
         return clock_text(value) if feature.unit == "time of day" else duration_text(value)
-    return f"{value:.10g}"
+    is_year = feature.range is not None and YEARS[0] <= feature.range[1] <= YEARS[1]
+    return written(value, grouped=grouped and not is_year and value not in feature.special)
 
 
 def describe_values(feature: Feature) -> str:

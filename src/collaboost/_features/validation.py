@@ -33,15 +33,17 @@ class Input(NamedTuple):
     values: Floats
     table: Table | None
 
-    def texts(self, feature: Feature, index: int, rows: Booleans) -> list[str]:
-        """One feature's values in some rows, in words."""
+    def texts(
+        self, feature: Feature, index: int, rows: Booleans, *, grouped: bool = False
+    ) -> list[str]:
+        """One feature's values in some rows, in words. `grouped` marks thousands, for a reader."""
         if (source := feature.calendar) is not None:
             values = source.part.of(self.values[rows, source.date])
             return [value_text(feature, value) for value in values.tolist()]
         if feature.kind == "categorical" and self.table is not None:
             codes, levels = _as_levels(self.table, index, rows)
             return [MISSING if code < 0 else levels[code] for code in codes.tolist()]
-        return [value_text(feature, value) for value in self.values[rows, index].tolist()]
+        return [value_text(feature, x, grouped=grouped) for x in self.values[rows, index].tolist()]
 
 
 def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owner: str) -> Table:

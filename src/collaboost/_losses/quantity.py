@@ -22,6 +22,7 @@ from collaboost._losses.base import (
 )
 from collaboost._losses.links import IDENTITY, LOG, Link, LinkName
 from collaboost._losses.metrics import Quality, calibration_curve
+from collaboost._number_text import written
 
 LARGEST_TARGET = 1e15  # on the engine's scale, so that its square fits a float32
 
@@ -116,7 +117,7 @@ class RegressionLoss(Loss):
         return self.link.reading_hint
 
     def describe_prediction(self, scores: Floats) -> str:
-        return f"{self.predict(scores)[0]:.5g}"
+        return written(self.predict(scores)[0], 5)
 
 
 class ResidualLoss(RegressionLoss):

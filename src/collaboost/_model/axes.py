@@ -285,6 +285,10 @@ def special_text(feature: Feature, code: float) -> str:
 def interval_text(feature: Feature, lower: float | None, upper: float | None) -> str:
     if feature.kind == "boolean" and (lower is None) != (upper is None):
         return "false" if lower is None else "true"
+    if feature.is_yes_no and lower is None and upper is not None and 0 <= upper < 1:
+        return "no"
+    if feature.is_yes_no and upper is None and lower is not None and 0 <= lower < 1:
+        return "yes"
     if feature.calendar is not None and (lower, upper) != (None, None):
         part = feature.calendar.part
         first = part.first if lower is None else int(lower) + 1

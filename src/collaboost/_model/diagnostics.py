@@ -20,8 +20,8 @@ class ModelInfo(TypedDict, total=False):
     weights: Literal["counts"]
     base_rate: float  # the share of the second of two classes that the probabilities assume
     edits: list[str]  # a sentence or two for each, the first first
+    target: str  # its name, if it had one
     # From the command line: the columns' roles, and how the file was read.
-    target: str
     event: str
     offset_column: str
     missing: list[str]

@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats
 from collaboost._features.calendar import column_of
-from collaboost._features.feature import MISSING, Feature
+from collaboost._features.feature import Feature
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._model.axes import LevelAxis, axis_of
+from collaboost._model.cell_names import CellName, CellNames
 from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.distributions import Distribution
 from collaboost._model.export.text import wording_of
-from collaboost._model.rules import always_average, rule_text, rules_of
+from collaboost._model.rules import always_average
 from collaboost._model.terms import Term, without_unused_calendar
 from collaboost._warnings import warn
 
 Model = TypeVar("Model", bound=ModelCore)
-CellName: TypeAlias = str | tuple[str, str]
 ByCell: TypeAlias = Mapping[str, ArrayLike] | Mapping[tuple[str, str], ArrayLike]
 MOST_CELLS_RECORDED = 20
 FLAT_SHARE = 1e-6
@@ -101,10 +101,13 @@ def set_cells(model: Model, name: str, values: ByCell | None, factors: ByCell | 
     if factors is not None and model._loss.factor_name is None:
         raise ValueError("The model's terms add up, so give values and not factors.")
     index = find_term(model, name)
-    table, cells = model.terms[index].values.copy(), _named_cells(model.terms[index], model)
+    table, cells = (
+        model.terms[index].values.copy(),
+        CellNames(model.terms[index], model.all_features),
+    )
     for given, is_factor in (values, False), (factors, True):
         for cell, value in (given or {}).items():
-            table[_find_cell(cells, cell, name)] = _effects(value, is_factor, model, cell)
+            table[cells.find(cell)] = _effects(value, is_factor, model, cell)
     return with_tables(model, {index: table}, model.intercept)
 
 
@@ -116,34 +119,6 @@ def _effects(value: ArrayLike, is_factor: bool, model: ModelCore, cell: CellName
     if is_factor and not (numbers > 0).all():
         raise ValueError(f"The factor of the cell {quoted(cell)} must be above 0; got {value!r}.")
     return np.log(numbers) if is_factor else numbers.astype(np.float64)
-
-
-def _named_cells(term: Term, model: ModelCore) -> list[tuple[CellName, Booleans]]:
-    """By their words in the printed model, and in `to_frame`."""
-    own = [model.all_features[index] for index in term.features]
-    found: list[tuple[CellName, Booleans]] = [
-        (rule_text(rule, own), rule.cells) for rule in rules_of(term, model.all_features)
-    ]
-    texts = [[cell.text for cell in axis.cells(f)] for axis, f in zip(term.axes, own)]
-    places = np.arange(term.values[..., 0].size).reshape(term.values.shape[:-1])
-    for place in np.ndindex(places.shape):
-        first, *second = (each[at] for each, at in zip(texts, place))
-        found.append(((first, second[0]) if second else first, places == places[place]))
-    return found
-
-
-def _find_cell(cells: list[tuple[CellName, Booleans]], wanted: CellName, term: str) -> Booleans:
-    found = [mask for name, mask in cells if name == wanted]
-    if not found and wanted == MISSING.strip("()"):
-        return _find_cell(cells, MISSING, term)
-    if not found:
-        known = [quoted(name) for name in dict.fromkeys(name for name, _ in cells)]
-        raise ValueError(
-            f"The term {quoted(term)} has no cell {quoted(wanted)}. It has {listed(known, 12)}."
-        )
-    if any((mask != found[0]).any() for mask in found):
-        raise ValueError(f"The term {quoted(term)} has several cells named {quoted(wanted)}.")
-    return found[0]
 
 
 def with_tables(model: Model, tables: Mapping[int, Floats], intercept: Floats) -> Model:

@@ -37,17 +37,18 @@ def top_reasons(
         pushes = effects if direction == "up" else -effects
     ranked = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
     positions = list(model._scorer.positions(rows, None)) if direction else []
-    names = pl.Series(model.term_names, dtype=pl.String)
+    names, features = pl.Series(model.term_names, dtype=pl.String), model.all_features
     columns, sentences = dict[str, pl.Series](), dict[str, pl.Series]()
     for rank, terms in enumerate(ranked.T, 1):
         values, texts = np.empty((2, len(terms)), object)
         for index in np.unique(terms):
             own, term = terms == index, model.terms[index]
-            written = [rows.texts(model.all_features[f], f, own) for f in term.features]
+            written = [rows.texts(features[f], f, own) for f in term.features]
             values[own] = list(map(" & ".join, zip(*written)))
             if direction:
                 places = [_named_cells(each)[own] for each in positions[index]]
-                texts[own] = _sentences(term, model.all_features, written, places)
+                said = [rows.texts(features[f], f, own, grouped=True) for f in term.features]
+                texts[own] = _sentences(term, features, said, places)
         is_absent = pl.Series((pushes[every_row, terms] <= 0) & bool(direction))
         found = {
             "": names.gather(terms),
@@ -56,8 +57,8 @@ def top_reasons(
         }
         columns |= {f"reason_{rank}{end}": c.set(is_absent, None) for end, c in found.items()}
         if direction:
-            said = pl.Series(texts.tolist(), dtype=pl.String)
-            sentences[f"reason_{rank}_text"] = said.set(is_absent, None)
+            in_words = pl.Series(texts.tolist(), dtype=pl.String)
+            sentences[f"reason_{rank}_text"] = in_words.set(is_absent, None)
     # These come last, so that the other columns are always in the same places.
     for rank in range(1, ranked.shape[1] + 1) if model._loss.factor_name else ():
         columns[f"reason_{rank}_factor"] = columns[f"reason_{rank}_effect"].exp()
@@ -117,6 +118,8 @@ def _span(axis: Axis, shares_effect: list[bool], cell: int) -> list[int]:
 def _clause(feature: Feature, value: str, band: str) -> str:
     if value == MISSING:
         return f"{feature.name} is missing"
+    if feature.is_yes_no and (value, band) in (("0", "no"), ("1", "yes")):
+        return f"{feature.name} is {band}"
     if band in (value, ANY, "not missing"):
         return f"{feature.name} is {value}"
     among = "one of " * (feature.kind == "categorical" and " | " in band)

@@ -12,6 +12,7 @@ from collaboost._messages import counted, quoted
 from collaboost._model.distributions import Distribution, score_distributions
 from collaboost._model.edits import Model, edited
 from collaboost._model.evaluation import Labelled
+from collaboost._number_text import written
 
 
 def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slope: bool) -> Model:
@@ -19,9 +20,10 @@ def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slo
     learnt = offset_free - model.intercept
     held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
     found = model._loss.recalibrate(held_out, keep_slope or not np.ptp(learnt, axis=0).any())
-    change = "stayed" if found.slope == 1 else f"were multiplied by {found.slope:.4g}"
+    change = "stayed" if found.slope == 1 else f"were multiplied by {written(found.slope, 4)}"
     if model._loss.has_intercept:
-        change += f", and the intercept moved by {'/'.join(f'{s:+.4g}' for s in found.shift)}"
+        shifts = (written(shift, 4, signed=True) for shift in found.shift)
+        change += f", and the intercept moved by {'/'.join(shifts)}"
     record = f"Recalibrated on {counted(len(learnt), 'row')}: the effects {change}."
     new_scores = model.intercept + found.shift + found.slope * learnt
     model = _applied(model, found, record, score_distributions(new_scores, rows.weights))
@@ -42,17 +44,18 @@ def to_base_rate(
     index = model._loss.positive_index(positive, "A base rate")
     check_between("base_rate", base_rate, 0, 1)
     rate, label = base_rate if index else 1 - base_rate, quoted(model._loss.labels[index])
+    asked = written(base_rate, 4)
     if rows is not None:
         scores = rows[0][:, 0]
         shift = calibration_intercept(counts_by_score(scores, np.full(len(scores), rate), rows[1]))
-        record = f"Made the mean probability of {label} {base_rate:.4g} on {len(scores):,} rows"
+        record = f"Made the mean probability of {label} {asked} on {len(scores):,} rows"
     elif (before := model.info.get("base_rate")) is not None:
         shift = float(np.log(rate / (1 - rate) * (1 - before) / before))
         before = before if index else 1 - before
-        record = f"Changed the base rate of {label} from {before:.4g} to {base_rate:.4g}"
+        record = f"Changed the base rate of {label} from {written(before, 4)} to {asked}"
     else:
         raise ValueError("The model does not record its base rate, so give it rows as well.")
-    record += f": the intercept moved by {shift:+.4g}."
+    record += f": the intercept moved by {written(shift, 4, signed=True)}."
     return _applied(model, Calibration(1.0, np.array([shift])), record, [])
 
 

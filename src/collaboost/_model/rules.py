@@ -88,7 +88,7 @@ def _block_text(conditions: tuple[str, ...], features: Sequence[Feature]) -> str
     if len(conditions) == 1:
         return conditions[0]
     parts = [
-        f"{feature.name}{' =' * (feature.kind in ('categorical', 'boolean'))} {_enclosed(text)}"
+        f"{feature.name}{' =' * feature.has_named_values} {_enclosed(text)}"
         for feature, text in zip(features, conditions)
         if text != ANY
     ]

@@ -31,6 +31,7 @@ from collaboost._model.export.text import (
     wrapped_rows,
 )
 from collaboost._model.terms import Term, mean_absolute
+from collaboost._number_text import written
 
 BASE = "(base)"
 MOST_POINTS, MOST_TOTALS = 1e9, 100_000
@@ -201,8 +202,8 @@ class Scorecard:
     def _paragraphs(self) -> Iterator[str]:
         (points, odds, pdo), event = self._scale, printable(class_name(self._model, self._index))
         yield (
-            f"At {points:g} points, the odds against {event} are {odds:g} to 1. They double with "
-            f"every {abs(pdo):g} points {'more' if pdo > 0 else 'fewer'}."
+            f"At {written(points)} points, the odds against {event} are {written(odds)} to 1. "
+            f"They double with every {written(abs(pdo))} points {'more' if pdo > 0 else 'fewer'}."
         )
         rows = [["Term", "Cell", "Points", "Rows", "Event rate"]]
         rows.append([BASE, "", str(self.base_points), "", ""])

@@ -70,6 +70,7 @@ def fit(
     parts = partitions(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
     with connected(client) as cluster:
         fit_partitions(cluster, estimator, parts, block_rows, FitArguments(validation, subsets))
+    estimator._note_target(y)
     return estimator
 
 

@@ -10,6 +10,7 @@ from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text
 from collaboost._model.axes import Axis, LevelAxis
 from collaboost._model.terms import Term
+from collaboost._number_text import written
 from collaboost.report._style import (
     GREY,
     LIGHT,
@@ -17,6 +18,7 @@ from collaboost.report._style import (
     counts_of,
     name_axes,
     whiskers,
+    write_ticks,
 )
 
 MOST_LEVELS, LINES_OF_LABELS = 18, 20
@@ -93,7 +95,7 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
         ax.set_title("Dots mark cells with no training rows", fontsize=8)
     for axis, feature, own, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
         cells = own.cells(feature)[:size]
-        if feature.kind in ("categorical", "boolean"):
+        if feature.has_named_values:
             n_lines = LINES_OF_LABELS // size // (2 if axis is ax.xaxis else 1)
             labels = _cell_labels(feature, own, 18, n_lines)[:size]
             ticks = {place + 0.5: label for place, label in enumerate(labels)}
@@ -113,6 +115,7 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
         text.set(rotation=40, ha="right", rotation_mode="anchor")
     name_axes(ax, plot_text(features[0].name, 45), plot_text(features[1].name, 35))
     bar = ax.figure.colorbar(mesh, ax=ax)
+    write_ticks(bar.ax.yaxis)
     bar.set_label(effect, fontsize=8)
     bar.ax.tick_params(labelsize=7)
     return bar.ax
@@ -125,4 +128,4 @@ def _short_number(feature: Feature, value: float) -> str:
         return value_text(feature, value + 1)
     if feature.unit:
         return value_text(feature, value)
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return value_text(feature, round(value)) if 1000 <= abs(value) < 1e12 else written(value, 4)

@@ -11,6 +11,7 @@ from collaboost._messages import plot_text
 from collaboost._model.export.text import per_exposure, wording_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
+from collaboost._number_text import written
 from collaboost.report._style import (
     BLUE,
     GREY,
@@ -94,8 +95,8 @@ def draw_explanation(
         reading += f", on a base of {wording.intercept(base)}" * model._loss.has_intercept
     else:
         names, effects, shades = ["average row", *names], [base, *effects], [GREY, *shades]
-        labels = [f"{effect:+.3g}" for effect in effects]
-        reading = f"{scale_name(model, output)}: {score[0, output]:+.3g} in all"
+        labels = [written(effect, 3, signed=True) for effect in effects]
+        reading = f"{scale_name(model, output)}: {written(score[0, output], 3, signed=True)} in all"
     bars = ax.barh(-np.arange(len(shades)), effects, color=shades)
     ax.bar_label(bars, labels, fontsize=7, padding=2)
     ax.set_yticks(-np.arange(len(shades)), names)

@@ -1,6 +1,7 @@
 """A picture of a term of numbers or dates."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib import dates
@@ -24,6 +25,7 @@ from collaboost.report._style import (
     counts_of,
     name_axes,
     whiskers,
+    write_ticks,
 )
 
 DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
@@ -97,7 +99,6 @@ def _spread_out(ax: Axes, edges: Floats, counts: Floats) -> bool:
     powers = width * 10.0 ** np.arange(0, min(300, np.log10(np.abs(edges).max() / width)) + 1)
     powers = powers[:: 1 + len(powers) // 7]
     ax.set_xticks([tick for tick in (*-powers, 0, *powers) if edges[0] <= tick <= edges[-1]])
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     return True
 
 
@@ -113,7 +114,9 @@ def draw_curve(
     axis, (row_edges, row_counts) = term.axes[0], rows
     assert isinstance(axis, IntervalAxis)
     intervals, apart = slice(axis.n_values), slice(axis.n_values, axis.n_in_training(feature))
-    names = [f"code\n{code:g}" for code in axis.special] + ["missing"] * feature.has_missing
+    names = [f"code\n{value_text(feature, code)}" for code in axis.special] + [
+        "missing"
+    ] * feature.has_missing
     edges, counts, reaches = _edges(feature, axis), counts_of(term), whiskers(term)
     band_edges, *band = _band(feature, term, edges)
     compressed = (
@@ -161,6 +164,7 @@ def draw_curve(
         low, high = max(low, shown.min() - margin), min(high, shown.max() + margin)
     ax.set_ylim(low - 1.2 * DENSITY_HEIGHT * (high - low), high)
     ax.set_xlim(edges[0], edges[-1])
+    write_ticks(ax.xaxis, partial(value_text, feature))
     if feature.kind == "date":
         locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
@@ -171,7 +175,6 @@ def draw_curve(
         step = next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None)
         if step:
             ax.xaxis.set_major_locator(MultipleLocator(step))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: value_text(feature, value)))
     elif _has_whole_numbers(feature) and not compressed:
         ax.locator_params(axis="x", integer=True)
     if names:

@@ -36,6 +36,7 @@ from collaboost._model.export.text import (
 )
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
+from collaboost._number_text import written
 from collaboost._warnings import recording
 from collaboost.report import _summary as summary
 from collaboost.report._cells import MOST_LEVELS
@@ -248,6 +249,7 @@ def write_page(
         has_intercept=model._loss.has_intercept,
         per_exposure=per_exposure(model),
         share=share_text,
+        written=written,
         drawn=[
             (
                 names[term],

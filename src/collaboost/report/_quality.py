@@ -14,6 +14,7 @@ from collaboost._losses.metrics import Quality
 from collaboost._messages import counted, plot_text
 from collaboost._model.export.quality_text import event_name
 from collaboost._model.model import AdditiveModel
+from collaboost._number_text import written
 from collaboost.report._style import (
     BLUE,
     GREY,
@@ -259,7 +260,7 @@ def plot_size_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     if not shown.all():
-        ax.set_title(f"A constant has a loss of {losses[~shown][0]:.4g}", fontsize=8)
+        ax.set_title(f"A constant has a loss of {written(losses[~shown][0], 4)}", fontsize=8)
     legend(ax, marks, [f"this model: {counted(curve['chosen'], 'cell')}"], "upper right")
     name_axes(ax, "Cells", plot_text(curve["loss"], 50))
     return ax

@@ -1,18 +1,20 @@
 """Colours, labels and axes that all plots share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.container import Container
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from collaboost._arrays import Floats
 from collaboost._messages import plot_text
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
+from collaboost._number_text import written
 
 BLUE, RED, GREY, LIGHT = "#2166ac", "#b2182b", "#666666", "#d9d9d9"
 SIZE = (5.6, 3.7)
@@ -27,7 +29,19 @@ def new_axes(ax: Axes | None) -> Axes:
         ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=8)
+    write_ticks(ax.xaxis)
+    write_ticks(ax.yaxis)
     return ax
+
+
+def write_ticks(axis: Axis, spell: Callable[[float], str] = written) -> None:
+    """Matplotlib would take an offset or a power of ten out of large numbers."""
+
+    def label(value: float, _: int | None) -> str:
+        is_zero = abs(value) < 1e-12 * np.ptp(axis.get_view_interval())  # but for rounding
+        return re.sub("^-", "−", spell(0.0 if is_zero else value))
+
+    axis.set_major_formatter(FuncFormatter(label))
 
 
 def colour(index: int, count: int) -> str:
@@ -78,7 +92,7 @@ def label_as_factors(axis: Axis) -> None:
     steps = (1, 2, 5) if high / low < 300 else (1,)
     locator = MaxNLocator(6, steps=[1, 2, 5, 10]) if high / low < 8 else LogLocator(subs=steps)
     factors = [factor for factor in locator.tick_values(low, high) if low <= factor <= high]
-    axis.set_ticks(np.log(factors), [f"×{factor:g}" for factor in factors])
+    axis.set_ticks(np.log(factors), [f"×{written(factor, 6)}" for factor in factors])
 
 
 def counts_of(term: Term) -> Floats:

@@ -57,7 +57,7 @@ def plot_term(
             label_as_factors(bar.yaxis)
         return ax
     outputs, effect = sorted(strongest[:MOST_CLASSES]), effect_name(model, output)
-    has_levels = features[0].kind in ("categorical", "boolean")
+    has_levels = features[0].has_named_values
     if has_levels:
         handles = draw_levels(ax, features[0], table, outputs, effect)
     else:

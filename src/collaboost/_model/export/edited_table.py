@@ -11,6 +11,7 @@ import polars as pl
 
 from collaboost._arrays import Floats, Integers
 from collaboost._messages import quoted
+from collaboost._model.cell_names import as_plain_numbers
 from collaboost._model.core import ModelCore
 from collaboost._model.edits import (
     ALWAYS_AVERAGE,
@@ -21,12 +22,14 @@ from collaboost._model.edits import (
 from collaboost._model.export.frames import term_tables
 from collaboost._model.export.spreadsheet import defused
 from collaboost._model.rules import always_average
+from collaboost._number_text import with_bare_numbers
 from collaboost.io._column_parser import Expected, writable
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._spelling import tidy
 
-KEYS, ENDS = ["term", "cell", "cell_2", "class"], ["lower", "upper", "lower_2", "upper_2"]
+KEYS = ["term", "cell", "cell_2", "class"]
+ENDS = ["lower", "upper", "knot", "lower_2", "upper_2", "knot_2"]
 # A spreadsheet saves about ten digits, so a smaller change than this is its rounding.
 ROUNDING = 1e-8
 
@@ -44,13 +47,13 @@ def import_table(
 ) -> Model:
     exported = term_tables(model)
     sheet = _read(path, reading, exported, note)
-    order = _match(sheet, exported)
+    order = _match(_with_yes_and_no(sheet, model, exported), exported)
     rows, numbers = np.array(sheet.rows)[order], {n: v[order] for n, v in sheet.numbers.items()}
     for name in (name for name in ENDS if name in numbers):
         for row in rows[_differs(numbers[name], exported[name].to_numpy(), 0)]:
             raise ValueError(
                 f"Row {row}, column {quoted(name)} was changed, but only values can be. To move a "
-                "cut, train again with cuts of your own."
+                "cut or a knot, train again with cuts of your own."
             )
     values = _new_values(numbers, exported, rows.tolist())
     _refuse_slips(model, values, exported["value"].to_numpy(), rows.tolist())
@@ -116,12 +119,27 @@ def _keys(columns: list[pl.Series]) -> list[Key]:
     return list(zip(*(map(tidy, column.cast(pl.String).fill_null("")) for column in columns)))
 
 
+def _exported_keys(exported: pl.DataFrame) -> list[Key]:
+    return _keys([defused(exported[name]) for name in KEYS])
+
+
+def _with_yes_and_no(sheet: _Sheet, model: ModelCore, exported: pl.DataFrame) -> _Sheet:
+    """A table from release 0.2 names those cells "above 0" and "up to 0"."""
+    if not any(feature.is_yes_no for feature in model.features):
+        return sheet
+    plain = term_tables(replace(model, features=as_plain_numbers(model.features)))
+    pairs = zip(_exported_keys(plain), _exported_keys(exported))
+    renamed = {tuple(map(_as_retyped, old)): new for old, new in pairs if old != new}
+    keys = [renamed.get(tuple(map(_as_retyped, key)), key) for key in sheet.keys]
+    return sheet._replace(keys=keys)
+
+
 def _as_retyped(text: str) -> str:
     """What stays of a cell that a spreadsheet has taken for a number, or for true or false."""
     try:
         return f"{float(text.replace(',', '.')):.15g}"
     except ValueError:
-        return text.removeprefix("'").casefold()
+        return with_bare_numbers(text.removeprefix("'").casefold())
 
 
 def _cell_name(key: Key) -> str:
@@ -130,7 +148,7 @@ def _cell_name(key: Key) -> str:
 
 def _match(sheet: _Sheet, exported: pl.DataFrame) -> list[int]:
     """For each of the model's cells, its place in the sheet, whose rows may have been sorted."""
-    keys = _keys([defused(exported[name]) for name in KEYS])
+    keys = _exported_keys(exported)
     alike: dict[Key, list[int]] = defaultdict(list)
     for cell, key in enumerate(keys):
         alike[tuple(map(_as_retyped, key))].append(cell)

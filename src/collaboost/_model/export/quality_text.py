@@ -4,14 +4,14 @@ from collaboost._losses.metrics import METRIC_NAMES, Decile, Quality
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import deciles_of
 from collaboost._model.export.text import class_name
+from collaboost._number_text import written
 
 Rows = list[list[str]]
 
 
 def number_text(value: float, n_digits: int = 4) -> str:
-    return (
-        f"{value:,.0f}" if 10 ** (n_digits - 1) <= abs(value) < 1e15 else f"{value:#.{n_digits}g}"
-    )
+    is_whole = 10 ** (n_digits - 1) <= abs(value) < 1e15
+    return f"{value:,.0f}" if is_whole else written(value, n_digits, padded=True)
 
 
 def interval_text(quality: Quality, name: str) -> str:

@@ -11,6 +11,7 @@ from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
+from collaboost._number_text import written
 
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
 CELL_WIDTH = 64
@@ -100,18 +101,23 @@ def wording_of(model: ModelCore) -> Wording:
     share_name = "Rows" if model.exposure is None else "Exposure"
     if (factor_name := model._loss.factor_name) is not None:
         return Wording(
-            factor_name, factor_text, "(base)", lambda v: f"{np.exp(v):,.5g}", share_name
+            factor_name, factor_text, "(base)", lambda v: written(np.exp(v), 5), share_name
         )
     # Three digits of the largest value, and as many decimals for every other.
     largest = max((float(np.abs(term.values).max()) for term in model.terms), default=0.0)
     digits = 2 - int(np.floor(np.log10(largest or np.abs(model.intercept).max() or 1)))
-    effect = (f"{{:+,.{max(digits, 0)}f}}" if -12 < digits < 8 else "{:+.3g}").format
+
+    def effect(value: float) -> str:
+        if -12 < digits < 8:
+            return f"{value:+,.{max(digits, 0)}f}"
+        return written(value, 3, signed=True)
+
     return Wording("Effect", effect, "(intercept)", effect, share_name)
 
 
 def factor_text(value: float) -> str:
     factor = np.exp(value)
-    return f"×{factor:.3f}" if 0.05 <= factor < 1000 else f"×{factor:.3g}"
+    return f"×{factor:.3f}" if 0.05 <= factor < 1000 else f"×{written(factor, 3)}"
 
 
 def how_terms_combine(model: ModelCore) -> str:
@@ -130,7 +136,7 @@ def model_text(model: ModelCore) -> str:
         names, importances = model.term_names, model.importances
         top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
         largest = [
-            (shortened(names[i]), model.terms[i].n_cells, f"{importances[i]:.3g}") for i in top
+            (shortened(names[i]), model.terms[i].n_cells, written(importances[i], 3)) for i in top
         ]
         table = aligned([("Largest terms", "Cells", "Mean absolute effect"), *largest], "", 1)
         return f"{heading}\n{table}"
