@@ -7,7 +7,8 @@ from pathlib import Path
 
 from collaboost import load
 
-STORED = Path(__file__).parent / "released" / "v1"
+STORED = Path(__file__).parent / "released"
+NAMES = "v1/binary", "v1/multiclass", "v1/wclb", "v3/sloped_binary"
 JUNK = [None, True, -1, 0, 1, 2, 10**6, 10**400, 0.5, 1e308, "", "x", "Infinity", [], {}, [[]], [0]]
 
 
@@ -29,11 +30,11 @@ def damage(document, rng):
 
 def damaged_models(X, count):
     """Those that still load and take `X`. All others must have raised a ValueError."""
-    texts = [(STORED / f"{name}.json").read_text() for name in ("binary", "multiclass", "wclb")]
+    texts = [(STORED / f"{name}.json").read_text() for name in NAMES]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         for seed in range(count):
-            document = json.loads(texts[seed % 3])
+            document = json.loads(texts[seed % len(texts)])
             damage(document, random.Random(seed))
             path.write_text(json.dumps(document))
             try:

@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from model.databases import OPENERS, Database
 from model.kinds import KINDS, model_of
+from model.slopes import sloped_model
 from support import HOSTILE, accounts, applicants, hostile_table, hourly_sales, real_table
 
-from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
+from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
@@ -67,16 +68,19 @@ def assert_matches(engine, model, X, offset=None):
 
 
 def at_every_edge(model, X):
-    """Real rows, in which one column takes each cut, its neighbours, a gap or a new level."""
+    """Real rows, in which one column takes each cut or knot, its neighbours, a gap or a new level."""
     parts = [X]
-    for feature in model.features:
+    terms = [*model.terms, *(model.intervals.terms if model.intervals else ())]
+    for index, feature in enumerate(model.features):
+        axes = (axis for term in terms for axis in term.axes if axis.feature == index)
+        cuts = np.unique(np.concatenate([feature.cuts, *(getattr(a, "knots", ()) for a in axes)]))
         if feature.kind == "categorical":
             values = pd.Series([*feature.levels, None, "never seen"])
         elif feature.kind == "date":
-            around = np.floor(feature.cuts)[:, None] + [-1, 0, 1]
+            around = np.floor(cuts)[:, None] + [-1, 0, 1]
             values = pd.Series(pd.to_datetime([*around.ravel().astype(np.int64), None], unit="us"))
         elif feature.kind == "numeric":
-            edges = np.concatenate([feature.cuts, feature.special, np.float32(feature.special)])
+            edges = np.concatenate([cuts, feature.special, np.float32(feature.special)])
             around = [np.nextafter(edges, end) for end in (-np.inf, np.inf)]
             values = pd.Series([*edges, *around[0], *around[1], np.nan, np.inf, -np.inf])
         else:
@@ -93,6 +97,31 @@ def test_every_kind_of_model_at_every_edge(engine, kind):
     assert_matches(engine, model, at_every_edge(model, applicants(100, seed=3)[0]))
 
 
+@pytest.mark.parametrize(("seed", "most_knots"), [(1, 2), (2, 3), (3, 6), (4, 30)])
+@pytest.mark.parametrize("kind", ["sloped_multiclass", "sloped_poisson"])
+def test_slopes_of_any_shape_at_every_edge(engine, kind, seed, most_knots, tmp_path):
+    model = sloped_model(kind, seed, most_knots)
+    X = at_every_edge(model, applicants(100, seed=3)[0])
+    assert_matches(engine, model, X)
+    model.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(load(tmp_path / "model.json").explain(X), model.explain(X))
+
+
+def test_a_small_sloped_term_alone(engine):
+    """PostgreSQL writes CASEs only for a small model."""
+    model = sloped_model("sloped_poisson", 1, 2)
+    for term in model.terms:
+        alone = replace(model, terms=(term,))
+        assert_matches(engine, alone, at_every_edge(alone, applicants(30, seed=3)[0]))
+
+
+def test_a_large_sloped_pair_in_a_utf16_sqlite():
+    model = sloped_model("sloped_multiclass", 4, 30)
+    with OPENERS["sqlite"]() as connection:
+        connection.execute("PRAGMA encoding = 'UTF-16'")
+        assert_matches(Sql("sqlite", connection), model, applicants(50, seed=3)[0])
+
+
 @pytest.mark.parametrize("name", ["compas", "horse_colic", "vehicle", "concrete"])
 def test_real_tables(engine, name):
     X, y = real_table(name, 360)
@@ -101,10 +130,11 @@ def test_real_tables(engine, name):
     assert_matches(engine, model, at_every_edge(model, X))
 
 
+@pytest.mark.parametrize("kind", ["declared", "sloped_binary"])
 @pytest.mark.parametrize("dialect", OPENERS)
-def test_a_scorecard(dialect):
-    rows = at_every_edge(model_of("declared"), applicants(50, seed=3)[0])
-    card, rows = model_of("declared").to_scorecard(pdo=-50), rows.assign(number=rows.index)
+def test_a_scorecard(dialect, kind):
+    rows = at_every_edge(model_of(kind), applicants(50, seed=3)[0])
+    card, rows = model_of(kind).to_scorecard(pdo=-50), rows.assign(number=rows.index)
     with OPENERS[dialect]() as connection:
         query = card.to_sql(dialect=dialect, keep=["number"])
         found = Database(dialect, connection).run(query, rows).sort_values("number")
@@ -233,7 +263,7 @@ def test_an_exposure_multiplies_the_prediction(engine, link):
                 engine.predict(model, X)
 
 
-@pytest.mark.parametrize("kind", ["intervals", "gamma_intervals"])
+@pytest.mark.parametrize("kind", ["intervals", "gamma_intervals", "sloped_intervals"])
 def test_prediction_intervals(engine, kind):
     model = model_of(kind)
     X = at_every_edge(model, applicants(100, seed=3)[0])

@@ -94,6 +94,29 @@ def test_a_damaged_or_newer_file_is_named(path, change, message):
         load(path)
 
 
+@pytest.mark.parametrize(
+    ("axis", "message"),
+    [
+        ({"knots": [0, 2, 1]}, "out of order"),
+        ({"knots": [1]}, "fewer than two"),
+        ({"knots": [1, 1, 1]}, "three times"),
+        ({"knots": [0, 1, "Infinity"]}, "not finite"),
+        ({"knots": [-1e308, 0, 1e308]}, "not finite"),
+        ({"knots": [0, 1]}, "wrong size"),
+        ({"cuts": [0, 1]}, "both cuts and knots"),
+        ({"feature": 3}, "of a categorical column"),
+        ({"feature": 5, "knots": [0, 1, 1e30]}, "no dates"),
+    ],
+)
+def test_wrong_knots_are_named(path, axis, message):
+    model_of("sloped_poisson").save(path)
+    document = json.loads(path.read_text())
+    document["terms"][0]["axes"][0] |= axis
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
 def test_any_damage_gives_an_error_or_a_model_that_works(tmp_path):
     X, n_loaded = applicants(20)[0], 0
     for n_loaded, model in enumerate(damaged_models(X, 1500), 1):

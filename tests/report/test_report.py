@@ -106,6 +106,14 @@ def test_a_curve_shows_the_models_values():
     assert y[:-1].tolist() == term.values[:-1, 0].tolist()
 
 
+def test_a_sloped_curve_passes_through_its_knots():
+    model = model_of("sloped_binary")
+    curve, dots = report.plot_term(model, "amount").lines[:2]
+    knots, values = model.terms[0].axes[0].knots, model.terms[0].values[:-1, 0]
+    np.testing.assert_array_equal(dots.get_data(), [knots, values])
+    np.testing.assert_allclose(curve.get_ydata(), np.interp(curve.get_xdata(), knots, values))
+
+
 def test_the_effect_of_a_gap_shows_in_plots_and_tables():
     x = np.where(np.arange(300) % 3, np.arange(300.0), np.nan)
     model = CollaboostClassifier(random_state=0).fit(x[:, None], np.isnan(x)).model_

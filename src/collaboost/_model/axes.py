@@ -199,7 +199,7 @@ class KnotAxis(Axis):
     def locate(self, feature: Feature, column_values: Floats) -> Position:
         bands = self.bands.locate(feature, column_values).cells
         origins, widths = self.segments.origins[bands], self.segments.widths[bands]
-        shares = np.zeros(len(bands))
+        shares = np.zeros(bands.shape)
         np.divide(column_values - origins, widths, out=shares, where=widths > 0)
         is_on_next = shares >= 1  # A row on a knot gets exactly its value.
         shares[is_on_next] = 0

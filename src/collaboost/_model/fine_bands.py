@@ -18,6 +18,7 @@ from collaboost._model.terms import Term
 # Where each gap between knots and deciles is cut. Rows in a long tail crowd against one end.
 _NEAR_START = np.array([1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
 FRACTIONS = np.concatenate([[0], _NEAR_START, [1 / 2], 1 - _NEAR_START])
+TAIL_POWER = 4
 # The ridge keeps the solution finite where no spread can agree with all the sums.
 MOST_STEPS, RIDGE, TOLERANCE = 60, 1e-7, 1e-9
 
@@ -84,6 +85,7 @@ def _between_knots(
     if known and any(in_deciles := known["weights"][: len(known["cuts"]) + 1]):
         deciles = np.eye(len(in_deciles))[np.searchsorted(known["cuts"], edges)]
         shares = np.divide(in_deciles, sum(in_deciles))
+        even = np.maximum(even * _thinning(points, np.array(known["cuts"]), shares), 1e-15)
         even = np.maximum(even * (deciles @ (shares / (even @ deciles).clip(1e-300))), 1e-15)
         parts, sums = np.hstack([parts, deciles]), np.append(sums, shares)
     held = near * (_most_even(even, parts, sums) + 1e-12 * even)[:, None]
@@ -94,6 +96,19 @@ def _between_knots(
     matrices[:, : len(edges), :n_knots] = near, held / held.sum(axis=0)
     matrices[:, len(edges) :, n_knots:] = np.eye(n_others)
     return matrices[0], matrices[1]
+
+
+def _thinning(points: Floats, cuts: Floats, shares: Floats) -> Floats:
+    """A column's range ends at its rarest values, so rows thin out beyond the outer deciles.
+
+    A tail starts at its neighbour's density, and falls as a power, which suits long ones too.
+    """
+    factors = np.ones(len(points))
+    for sign, (end, inner) in ((-1, (0, 1)), (1, (-1, -2))) if len(cuts) > 1 else ():
+        scale = abs(cuts[end] - cuts[inner]) * shares[end] / (shares[inner] or 1)
+        beyond = (sign * (points - cuts[end])).clip(0)
+        factors *= (scale / (scale + beyond / TAIL_POWER)) ** (TAIL_POWER + 1) if scale else 1
+    return factors
 
 
 def _most_even(start: Floats, parts: Floats, sums: Floats) -> Floats:

@@ -271,6 +271,7 @@ class AdditiveModel(ModelCore):
         """A new model in which some cells of a term have other values.
 
         A cell is named as the model prints it, or as `to_frame` does: by two texts for a pair.
+        Setting a knot also turns the slopes on either side of it.
         `values` are on the scale of the score. Under a log link, `factors` may be given instead.
         """
         return edits.set_cells(self, term, values, factors)
@@ -339,6 +340,8 @@ class AdditiveModel(ModelCore):
         A row gets `points` where the first class is `odds` times as likely as the second, and
         `pdo` more each time that those odds double. If the event, such as a default, is the first
         class, name it as `positive`. A negative `pdo` makes points rise with the risk.
+
+        Each slope is cut into a few bands. The card's ``rounding_error`` includes the cost.
         """
         from collaboost._model.scorecard import Scorecard
 

@@ -18,7 +18,8 @@ from collaboost._features.validation import Input
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.two_class_figures import probability_of
-from collaboost._messages import aligned, printable, shortened
+from collaboost._messages import aligned, counted, printable, shortened
+from collaboost._model.banding import Error, cut_into_bands, error_of
 from collaboost._model.core import ModelCore
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql import query
@@ -47,7 +48,7 @@ SCHEMA = {
 
 
 class RoundingError(NamedTuple):
-    """How far a row's total is from the one that unrounded points would give."""
+    """How far a row's total is from the one that the model's own score would give."""
 
     typical: float  # the root mean square over training rows, if the terms were independent
     largest: float  # for any row at all
@@ -56,14 +57,16 @@ class RoundingError(NamedTuple):
 class Scorecard:
     """Whole points for each cell, which add up to a row's total. `to_scorecard` makes one.
 
-    ``print(card)`` shows it whole, with the cost of rounding and the risk at each total.
+    ``print(card)`` shows it whole, with the cost of rounding and the risk at each total. A
+    sloped term is cut into a few bands at round numbers.
 
     Attributes
     ----------
     base_points : int
         Every row starts with these.
     rounding_error : tuple
-        The ``typical`` and the ``largest`` change in a total that rounding makes, in points.
+        The ``typical`` and the ``largest`` change in a total, in points, that comes from rounding
+        and from cutting slopes into bands.
     positive : label
         The class whose risk the points stand for.
 
@@ -102,17 +105,21 @@ class Scorecard:
         self._per_log_odds = -float(pdo / np.log(2))  # of the positive class
         self._at_even_odds = float(points + self._per_log_odds * np.log(odds))
         factor = self._per_log_odds * (2 * self._index - 1)
-        exact = [self._scaled(term, factor) for term in model.terms]
+        banded = [cut_into_bands(term, model) for term in model.terms]
+        exact = [self._scaled(each.term, factor) for each in banded]
         terms = [replace(term, values=np.round(term.values) + 0.0) for term in exact]
         # Joining a pair's rectangles would take more lines to describe, and not fewer.
         shown = [
             old if len(old.axes) > 1 else new for old, new in zip(exact, terms) if new.values.any()
         ]
         self._shown = sorted(shown, key=lambda term: -mean_absolute(term))
-        errors = [replace(new, values=new.values - old.values) for new, old in zip(terms, exact)]
+        errors = [
+            error_of(new, self._scaled(old, factor), self._scaled(fine, factor), model.all_features)
+            for new, old, (_, fine) in zip(terms, model.terms, banded)
+        ]
         exact_base = self._at_even_odds + factor * model.intercept[0]
         # The base makes up for what rounding adds to the average row.
-        self.base_points = round(exact_base - sum(error.mean[0] for error in errors))
+        self.base_points = round(exact_base - sum(error.mean for error in errors))
         self.rounding_error = _rounding_error(errors, self.base_points - exact_base)
         self._in_points = ModelCore(
             features=model.features,
@@ -222,6 +229,12 @@ class Scorecard:
             f"Rounding changes a typical total by {typical:.2f} points ({next(shares):.1%} of its "
             f"odds), and none by more than {largest:.2f} ({next(shares):.1%})."
         )
+        if n_sloped := sum(term.is_sloped for term in self._model.terms):
+            yield (
+                f"That includes cutting {counted(n_sloped, 'sloped term')} into bands, whose rows "
+                "are estimates and whose event rates are not known.\nFor bands that are fitted to "
+                "the rows, train with slopes=False, or --no-slopes."
+            )
         totals = self._totals_shown()
         risks = [(total, f"{risk:.2%}") for total, risk in zip(totals, self.risk(totals))]
         yield aligned([("Total", f"Risk of {event}"), *risks], "", 0)
@@ -235,8 +248,7 @@ class Scorecard:
         return list(range(int(-(-low // step)) * step, int(high) + 1, step))
 
 
-def _rounding_error(errors: list[Term], of_base: float) -> RoundingError:
-    mean = of_base + sum(error.mean[0] for error in errors)
-    variance = sum(replace(e, values=(e.values - e.mean) ** 2).mean[0] for e in errors)
-    ends = of_base + np.sum([[e.values.min(), e.values.max()] for e in errors], axis=0)
-    return RoundingError(float(np.sqrt(mean**2 + variance)), float(np.abs(ends).max()))
+def _rounding_error(errors: list[Error], of_base: float) -> RoundingError:
+    mean, variance, lowest, highest = np.reshape(errors, (-1, len(Error._fields))).sum(axis=0)
+    largest = max(abs(of_base + lowest), abs(of_base + highest))
+    return RoundingError(float(np.sqrt((of_base + mean) ** 2 + variance)), float(largest))

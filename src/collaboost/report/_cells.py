@@ -6,9 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.container import Container
 
+from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import plot_text
-from collaboost._model.axes import Axis, LevelAxis
+from collaboost._model.axes import Axis, KnotAxis, LevelAxis, Position
 from collaboost._model.terms import Term
 from collaboost._number_text import written
 from collaboost.report._style import (
@@ -22,6 +23,7 @@ from collaboost.report._style import (
 )
 
 MOST_LEVELS, LINES_OF_LABELS = 18, 20
+SHADES_ALONG_KNOTS = 120
 
 
 def _cell_labels(feature: Feature, axis: Axis, width: int, n_lines: int) -> list[str]:
@@ -82,13 +84,41 @@ def draw_levels(
     return handles
 
 
+def _shades(axis: Axis, size: int) -> tuple[Floats, Position]:
+    """The edges of a heat map's stripes along an axis, and where in the term each stripe is.
+
+    Each cell is one unit wide. A knot is at the middle of its own, and blends into the next.
+    """
+    if not isinstance(axis, KnotAxis):
+        return np.arange(size + 1.0), Position(np.arange(size), None)
+    n_knots = axis.n_values
+    n_stripes = 2 * max(SHADES_ALONG_KNOTS // (2 * n_knots), 2) * n_knots
+    edges = np.linspace(0, n_knots, n_stripes + 1)
+    places = np.clip((edges[:-1] + edges[1:]) / 2 - 0.5, 0, n_knots - 1)
+    is_jump = np.append(np.diff(axis.knots) == 0, False)[places.astype(np.intp)]
+    places = np.append(np.where(is_jump, places.round(), places), np.arange(n_knots, size))
+    position = Position(places.astype(np.intp), places % 1)
+    return np.append(edges, np.arange(n_knots, size) + 1), position
+
+
+def _knot_ticks(feature: Feature, axis: KnotAxis) -> dict[float, str]:
+    """A jump has one tick, between its two knots."""
+    knots, firsts, repeats = np.unique(axis.knots, return_index=True, return_counts=True)
+    spell = value_text if feature.calendar else _short_number
+    ticks = list(zip((firsts + repeats / 2).tolist(), knots.tolist()))
+    return {place: spell(feature, knot) for place, knot in ticks[:: 1 + len(ticks) // 9]}
+
+
 def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, effect: str) -> Axes:
     """Returns the colour bar's axes."""
     sizes = [axis.n_in_training(feature) for axis, feature in zip(term.axes, features)]
     shown = slice(sizes[0]), slice(sizes[1])
     values, filled = term.values[shown][..., output].T, counts_of(term)[shown].T > 0
     norm = CenteredNorm(halfrange=np.abs(values[filled]).max(initial=0) or 1)
-    mesh = ax.pcolormesh(values, cmap="RdBu_r", norm=norm, rasterized=True)
+    (x, along_x), (y, (cells_y, shares_y)) = map(_shades, term.axes, sizes)
+    along_y = Position(cells_y[:, None], None if shares_y is None else shares_y[:, None])
+    shades = term.at([along_x, along_y])[..., output]
+    mesh = ax.pcolormesh(x, y, shades, cmap="RdBu_r", norm=norm, rasterized=True)
     rows, columns = np.nonzero(~filled)
     ax.plot(columns + 0.5, rows + 0.5, ".", color=GREY, ms=1.5)
     if not filled.all():
@@ -105,8 +135,9 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
                 for place, cell in enumerate(cells)
                 if cell.upper is not None
             ]
-            cuts = cuts[:: 1 + len(cuts) // 8]
-            ticks = {place: _short_number(feature, cut) for place, cut in cuts}
+            ticks = {at: _short_number(feature, cut) for at, cut in cuts[:: 1 + len(cuts) // 8]}
+            if isinstance(own, KnotAxis):
+                ticks = _knot_ticks(feature, own)
             if size > own.n_values:
                 ticks = {p: t for p, t in ticks.items() if p < own.n_values or size < 12}
                 ticks |= {p + 0.5: cells[p].text.strip("()") for p in range(own.n_values, size)}

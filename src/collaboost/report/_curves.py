@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib import dates
@@ -10,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.container import Container
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Booleans, Floats
 from collaboost._features.calendar_parts import MONTH_ENDS, MONTHS, TIME_OF_YEAR, Part
-from collaboost._features.feature import Feature, value_text
+from collaboost._features.feature import Feature, spellings_of, value_text
 from collaboost._messages import plot_text
-from collaboost._model.axes import IntervalAxis, Position
+from collaboost._model.axes import IntervalAxis, KnotAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
@@ -29,23 +30,63 @@ from collaboost.report._style import (
 )
 
 DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
-DAY = 86_400e6
+DAY, POINTS_ALONG_A_LINE = 86_400e6, 200
 TIME_STEPS = (1, 10, 60, 600, 3600, 10_800, 43_200, 86_400, 604_800, 2_592_000)  # seconds
 
 
-def _band(feature: Feature, term: Term, edges: Floats) -> tuple[Floats, Floats, Floats]:
-    """Its edges, and its low and high ends by interval. A confidence band has finer intervals."""
+def _step_band(feature: Feature, term: Term, edges: Floats) -> tuple[Floats, Floats, Floats]:
+    """Its edges, and its low and high ends from each. A confidence band has finer intervals."""
     axis = term.axes[0]
     if term.confidence is None:
         down, up = whiskers(term)
-        return edges, (term.values - down)[: axis.n_values], (term.values + up)[: axis.n_values]
-    (finer,) = term.confidence.axes
-    assert isinstance(finer, IntervalAxis)
-    effects = term.values[axis.cell_numbers(replace(feature, cuts=finer.cuts))[: finer.n_values]]
-    low, high = term.confidence.ends_at(
-        [Position(np.arange(finer.n_values), None)], effects, USUAL_LEVEL
-    )
-    return np.clip(_edges(feature, finer), edges[0], edges[-1]), low, high
+        low, high = (term.values - down)[: axis.n_values], (term.values + up)[: axis.n_values]
+    else:
+        (finer,) = term.confidence.axes
+        assert isinstance(finer, IntervalAxis)
+        cells = axis.cell_numbers(replace(feature, cuts=finer.cuts))[: finer.n_values]
+        every_band = Position(np.arange(finer.n_values), None)
+        low, high = term.confidence.ends_at([every_band], term.values[cells], USUAL_LEVEL)
+        edges = np.clip(_edges(feature, finer), edges[0], edges[-1])
+    return edges, np.vstack([low, low[-1:]]), np.vstack([high, high[-1:]])
+
+
+class _Trace(NamedTuple):
+    """A curve and its band, in the units of the picture. Values have a column for each output."""
+
+    x: Floats
+    values: Floats
+    band_x: Floats
+    low: Floats
+    high: Floats
+
+
+def _steps(feature: Feature, term: Term, edges: Floats) -> _Trace:
+    values = term.values[: term.axes[0].n_values]
+    return _Trace(edges, np.vstack([values, values[-1:]]), *_step_band(feature, term, edges))
+
+
+def _lines(feature: Feature, term: Term, grid: Floats) -> _Trace:
+    """On a grid, since a compressed axis bends a line, and on both sides of each knot and cut."""
+    unit = _unit(feature)
+    axes = [*term.axes, *(term.confidence.axes if term.confidence else ())]
+    bands = (axis.bands if isinstance(axis, KnotAxis) else axis for axis in axes)
+    ends = np.concatenate([axis.cuts for axis in bands if isinstance(axis, IntervalAxis)])
+    x = np.unique(np.concatenate([grid * unit, ends, np.nextafter(ends, np.inf)]))
+    x = x[(grid[0] * unit <= x) & (x <= grid[-1] * unit) & ~_is_special(feature, x)]
+    own, *finer = (axis.locate(feature, x) for axis in axes)
+    low = high = values = term.at([own])
+    if term.confidence is not None:
+        low, high = term.confidence.ends_at(finer, values, USUAL_LEVEL)
+    return _Trace(x / unit, values, x / unit, low, high)
+
+
+def _is_special(feature: Feature, x: Floats) -> Booleans:
+    return np.isin(x, [number for code in feature.special for number in spellings_of(code)])
+
+
+def _unit(feature: Feature) -> float:
+    """The column's own units in one of the picture's."""
+    return DAY if feature.kind == "date" else 1.0
 
 
 def _has_whole_numbers(feature: Feature) -> bool:
@@ -69,20 +110,21 @@ def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
     margin = 0.02 * (edges[-1] - edges[0]) or max(0.5, 1e-6 * abs(edges[0]))
     edges[0] -= margin * (edges[0] >= edges[1])
     edges[-1] += margin * (edges[-1] <= edges[-2])
-    return edges / DAY if feature.kind == "date" else edges
+    return edges / _unit(feature)
 
 
 def rows_by_interval(model: AdditiveModel, term: Term) -> tuple[Floats, Floats]:
     """Edges, and the training weight between them. A term of few cells borrows the deciles."""
     (axis,), feature = term.axes, model.all_features[term.features[0]]
-    assert isinstance(axis, IntervalAxis)
     counts, stored = counts_of(term), model.diagnostics.get("distributions")
     known = stored["columns"][axis.feature] if stored and not feature.calendar else None
-    if known and len(known["cuts"]) > len(axis.cuts):
-        axis, counts = (
-            replace(axis, cuts=np.array(known["cuts"], float)),
-            np.array(known["weights"]),
-        )
+    if known and (term.is_sloped or len(known["cuts"]) >= axis.n_values):
+        axis = IntervalAxis(axis.feature, np.array(known["cuts"], float))
+        counts = np.array(known["weights"])
+    elif term.is_sloped:
+        fine = model._fine_bands(term)
+        axis, counts = fine.axes[0], counts_of(fine)
+    assert isinstance(axis, IntervalAxis)
     return _edges(feature, axis), counts[: axis.n_values]
 
 
@@ -110,15 +152,18 @@ def draw_curve(
     effect: str,
     rows: tuple[Floats, Floats],
 ) -> list[Artist | Container]:
-    """`rows` are as `_rows_by_interval` gives them."""
+    """`rows` are as `rows_by_interval` gives them."""
     axis, (row_edges, row_counts) = term.axes[0], rows
-    assert isinstance(axis, IntervalAxis)
-    intervals, apart = slice(axis.n_values), slice(axis.n_values, axis.n_in_training(feature))
-    names = [f"code\n{value_text(feature, code)}" for code in axis.special] + [
+    apart = slice(axis.n_values, axis.n_in_training(feature))
+    names = [f"code\n{value_text(feature, code)}" for code in feature.special] + [
         "missing"
     ] * feature.has_missing
-    edges, counts, reaches = _edges(feature, axis), counts_of(term), whiskers(term)
-    band_edges, *band = _band(feature, term, edges)
+    counts, reaches = counts_of(term), whiskers(term)
+    knots = axis.knots / _unit(feature) if isinstance(axis, KnotAxis) else np.empty(0)
+    if isinstance(axis, IntervalAxis):
+        edges = _edges(feature, axis)
+    else:
+        edges = np.array([min(row_edges[0], knots[0]), max(row_edges[-1], knots[-1])])
     compressed = (
         feature.kind != "date"
         and not (feature.unit or feature.calendar)
@@ -139,13 +184,21 @@ def draw_curve(
     width = min(0.15, 0.8 / max(len(names), 1)) * (along[-1] - along[0])
     offsets = width * np.append(np.arange(len(names)) + 0.5, len(names))
     *apart_x, right = scale.inverted().transform(along[-1] + offsets)
+    step: Literal["post"] | None
+    if term.is_sloped or (term.confidence and isinstance(term.confidence.axes[0], KnotAxis)):
+        grid = scale.inverted().transform(np.linspace(along[0], along[-1], POINTS_ALONG_A_LINE))
+        trace, step = _lines(feature, term, grid), None
+    else:
+        trace, step = _steps(feature, term, edges), "post"
     handles: list[Artist | Container] = []
     for index, output in enumerate(outputs):
         shade = colour(index, len(outputs))
-        tables = term.values[intervals], *band
-        values, lows, highs = (np.pad(table[:, output], (0, 1), "edge") for table in tables)
-        handles += ax.step(edges, values, where="post", color=shade, lw=1.5)
-        ax.fill_between(band_edges, lows, highs, step="post", color=shade, alpha=0.18, lw=0)
+        style = "steps-post" if step else "default"
+        handles += ax.plot(trace.x, trace.values[:, output], drawstyle=style, color=shade, lw=1.5)
+        lows, highs = trace.low[:, output], trace.high[:, output]
+        ax.fill_between(trace.band_x, lows, highs, step=step, color=shade, alpha=0.18, lw=0)
+        if len(knots):
+            ax.plot(knots, term.values[: len(knots), output], "o", color=shade, ms=3, clip_on=False)
         if names:
             ax.errorbar(
                 apart_x,
@@ -158,7 +211,7 @@ def draw_curve(
     ax.axhline(0, color=GREY, lw=0.6)
     low, high = ax.get_ylim()
     if term.confidence is not None:  # Where rows are few, the band would dwarf the curve.
-        usual = np.quantile(np.array(band)[..., outputs], [0.1, 0.9])
+        usual = np.quantile(np.array([trace.low, trace.high])[..., outputs], [0.1, 0.9])
         shown = np.append(term.values[: apart.stop, outputs], usual)
         margin = 0.4 * np.ptp(shown) or 1
         low, high = max(low, shown.min() - margin), min(high, shown.max() + margin)
@@ -172,9 +225,8 @@ def draw_curve(
     elif feature.calendar is not None:
         _mark_calendar(ax, feature.calendar.part)
     elif feature.unit:
-        step = next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None)
-        if step:
-            ax.xaxis.set_major_locator(MultipleLocator(step))
+        if seconds := next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None):
+            ax.xaxis.set_major_locator(MultipleLocator(seconds))
     elif _has_whole_numbers(feature) and not compressed:
         ax.locator_params(axis="x", integer=True)
     if names:

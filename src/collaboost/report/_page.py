@@ -26,6 +26,7 @@ from collaboost._model.export import quality_text
 from collaboost._model.export.text import (
     class_name,
     has_intervals,
+    has_slopes,
     how_terms_combine,
     is_small,
     per_exposure,
@@ -237,6 +238,8 @@ def write_page(
         doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,
         how_terms_combine=how_terms_combine(model),
         has_intervals=has_intervals(model),
+        has_slopes=has_slopes(model),
+        has_disagreement=any(term.disagreement is not None for term in model.terms),
         has_confidence=any(term.confidence for term in model.terms),
         rate_name=has_rates and len(model._loss.labels) == 2 and f"Rate of {class_name(model, 1)}",
         importances=_picture(partial(plot_importances, model)),

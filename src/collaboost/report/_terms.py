@@ -33,9 +33,10 @@ def plot_term(
 
     A column or a pair that the model leaves out has no effect, and is drawn flat.
 
-    Bands and whiskers are 95% confidence intervals, if the model has them. If not, they span one
-    standard deviation of the members on either side, which is their disagreement and no confidence
-    interval. Grey bars show where the training rows are.
+    Bands and whiskers are 95% confidence intervals, if the model has them. For a model that is the
+    mean of members, they otherwise span one standard deviation of those on either side, which is
+    their disagreement and no confidence interval. Dots on a curve are its knots, and grey bars
+    show where the training rows are.
 
     With three or more classes, `output` is the index of the one to draw. By default a curve
     shows up to ten, and a heat map shows the class that it moves most.

@@ -16,9 +16,9 @@ from collaboost._features.calendar_parts import WEEKDAY, WEEKDAYS, Part
 from collaboost._features.feature import Feature, spellings_of
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
-from collaboost._model.axes import Axis, IntervalAxis, LevelAxis
+from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.core import ModelCore
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, padded
 
 try:
     from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -102,11 +102,37 @@ class _Graph:
                 cell = self.add("Where", self.add("Equal", name, number), np.int64(own), cell)
         return self.add("Where", self.add("IsNaN", name), np.int64(axis.missing), cell)
 
-    def lookup(self, table: Floats, cells: Sequence[str]) -> str:
-        index = cells[0]
+    def position(self, axis: Axis, feature: Feature, name: str) -> tuple[str, str | None]:
+        """The rows' cells and, along knots, their shares of the next, as a column."""
+        if not isinstance(axis, KnotAxis):
+            return self.cells(axis, feature, name), None
+        band = self.cells(axis.bands, feature, name)
+        cell, origin, width = (self.add("Gather", each, band) for each in axis.segments)
+        share = self.add("Div", self.add("Sub", name, origin), width)
+        share = self.add("Where", self.add("Greater", width, 0.0), share, 0.0)
+        return cell, self.add("Unsqueeze", share, np.array([1]))
+
+    def lookup(self, table: Floats, positions: Sequence[tuple[str, str | None]]) -> str:
+        cells, shares = zip(*positions)
+        # Along knots, every cell gets a next one.
+        table = padded(table, [n + (share is not None) for n, share in zip(table.shape, shares)])
+        index, strides = cells[0], [1]
         if len(cells) == 2:
             index = self.add("Add", self.add("Mul", index, np.int64(table.shape[1])), cells[1])
-        return self.add("Gather", table.reshape(-1, table.shape[-1]), index)
+            strides = [table.shape[1], 1]
+        flat = self.constant(table.reshape(-1, table.shape[-1]))
+
+        def read(at: str, along: int) -> str:
+            if along == len(cells):
+                return self.add("Gather", flat, at)
+            start = read(at, along + 1)
+            if shares[along] is None:
+                return start
+            end = read(self.add("Add", at, np.int64(strides[along])), along + 1)
+            rise = self.add("Mul", shares[along], self.add("Sub", end, start))
+            return self.add("Add", start, rise)
+
+        return read(index, 0)
 
     def quantity(self, link: Link) -> list[Output]:
         mean = link.inverse(self.score, lambda score: self.add("Exp", score))
@@ -175,8 +201,8 @@ def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
     def summed(intercept: Floats, terms: Sequence[Term]) -> str:
         total = graph.add("Expand", intercept, shape)
         for term in terms:
-            cells = [graph.cells(a, features[a.feature], names[a.feature]) for a in term.axes]
-            total = graph.add("Add", total, graph.lookup(term.values, cells))
+            places = [graph.position(a, features[a.feature], names[a.feature]) for a in term.axes]
+            total = graph.add("Add", total, graph.lookup(term.values, places))
         return total
 
     score = summed(model.intercept, model.terms)

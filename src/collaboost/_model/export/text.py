@@ -9,12 +9,14 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
+from collaboost._model.export.slope_text import slopes_in_words
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
 from collaboost._number_text import written
 
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
 CELL_WIDTH = 64
+BETWEEN_KNOTS = "A slope runs straight from one of its lines to the next."
 NOT_SEEN = "(not seen in training)"
 
 
@@ -25,6 +27,7 @@ class Line(NamedTuple):
     share: float | None  # of the training rows
     event_rate: float | None
     interval: tuple[float, float] | None  # of the first value
+    slope: str = ""  # from a knot to the next
 
 
 def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
@@ -37,6 +40,9 @@ def lines_of(term: Term, model: ModelCore) -> list[Line]:
     """Values that training never saw have a line only where an edit has moved them from 0."""
     rules = rules_of(term, model.all_features)
     lines = [_line(term, rule, model) for rule in rules]
+    slopes = slopes_in_words(term, model.all_features, model._loss.factor_name is not None)
+    for knot, slope in enumerate(slopes):  # A curve's first lines are its knots.
+        lines[knot] = lines[knot]._replace(slope=slope)
     unseen = term.values[~np.any([rule.cells for rule in rules], axis=0)]
     if np.abs(unseen).max(initial=0) > 1e-6 * np.abs(term.values).max():
         lines.append(Line(NOT_SEEN, unseen[-1], None, None, None, None))
@@ -73,6 +79,10 @@ def wrapped_rows(name: str, cell: str, figures: list[str]) -> list[list[str]]:
 
 def is_small(model: ModelCore) -> bool:
     return model.n_cells <= MOST_CELLS_SHOWN and len(model.intercept) <= MOST_OUTPUTS_SHOWN
+
+
+def has_slopes(model: ModelCore) -> bool:
+    return any(term.is_sloped for term in model.terms)
 
 
 def size_phrase(model: ModelCore) -> str:
@@ -131,6 +141,7 @@ def model_text(model: ModelCore) -> str:
     loss, wording, reading = model._loss, wording_of(model), how_terms_combine(model)
     labels = [shortened(str(label), 16) for label in loss.output_labels]
     heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
+    heading += f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))
     heading += "".join(f"\nEdit: {printable(edit)}" for edit in model.info.get("edits", ()))
     if not is_small(model):
         names, importances = model.term_names, model.importances
@@ -158,12 +169,17 @@ def model_text(model: ModelCore) -> str:
                 *[""] * (1 + has_intervals(model)),
             ]
         )
+    slopes = {}  # by row. They are words, so they stay out of the columns of figures.
     for name, lines in term_lines(model):
         for number, line in enumerate(lines):
             figures = [*map(wording.effect, line.values), share_text(line.share)]
             figures += [wording.interval(line.interval)] * has_intervals(model)
+            slopes[len(rows)] = line.slope
             rows += wrapped_rows(shortened(name, 40) * (number == 0), line.cell, figures)
-    return f"{heading}\n{aligned(rows, '', 2)}"
+    slopes[0] = "Slope" * any(slopes.values())
+    texts = aligned(rows, "", 2).split("\n")
+    ended = (f"{text:{len(texts[0])}}  {slopes.get(row, '')}" for row, text in enumerate(texts))
+    return "\n".join([heading, *map(str.rstrip, ended)])
 
 
 def share_text(share: float | None) -> str:

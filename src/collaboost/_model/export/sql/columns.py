@@ -36,17 +36,16 @@ def read_part(part: Part, microseconds: str, dialect: Dialect) -> str:
 def _needs_decimals(feature: Feature) -> bool:
     """Whether a float32 stands for the decimal that it prints as: 4.7, and not 4.69999981.
 
-    It does unless the model was trained on float32 values, or no cut can tell the two apart.
+    It does unless the model was trained on float32 values, or neither a slope nor a cut can tell
+    the two apart.
     """
     known = np.append(feature.cuts, feature.range or ())
     with np.errstate(over="ignore"):
         singles = known.astype(np.float32)
     is_single = singles == known
     was_single = any(float(str(single)) != float(single) for single in singles[is_single])
-    return (
-        not (was_single and is_single[len(feature.cuts) :].all())
-        and not is_single[: len(feature.cuts)].all()
-    )
+    can_tell = feature.has_slope or not is_single[: len(feature.cuts)].all()
+    return can_tell and not (was_single and is_single[len(feature.cuts) :].all())
 
 
 def _as_number(level: str) -> float | None:

@@ -97,6 +97,13 @@ class Dialect(ABC):
         starts = [str(start) for start in range(0, len(values), len(grid[0]))]
         return self.pick(values, f"{row(starts)} + {column}")
 
+    @abstractmethod
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        """Some neighbouring values, from an index from 0, as one value for `in_window`."""
+
+    @abstractmethod
+    def in_window(self, window: str, index: int) -> str: ...
+
     def interval_number(self, x: str, cuts: Floats) -> str | None:
         """The number of cuts below `x`, if the database has a function for that."""
         return None

@@ -11,6 +11,7 @@ from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
 from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset, read_part
 from collaboost._model.export.sql.dialect import Dialect
+from collaboost._model.export.sql.slopes import SlopeWriter
 from collaboost._model.export.sql.sqlite import SQLite
 from collaboost._model.export.sql.terms import TermWriter
 from collaboost._model.export.sql.typed_dialects import DuckDB, PostgreSQL
@@ -101,22 +102,17 @@ class Query:
             inputs.append(f"{read_exposure(self.column(exposure), exposure, dialect)} AS exposure")
         source = ".".join(dialect.identifier(part) for part in table if part is not None)
         self.query = _select(inputs or ["1 AS one"], f"{source} AS source")
-        terms = TermWriter(model.all_features, dialect, sum(term.values.size for term in all_terms))
-        sums = [
-            _sum(
-                [
-                    dialect.number(first),
-                    *(terms.term(term, k) for term in model.terms),
-                    *["shift"] * (offset is not None),
-                ]
-            )
-            for k, first in enumerate(model.intercept)
-        ]
+        n_cases = sum(term.values.size for term in all_terms)
+        writer = SlopeWriter(TermWriter(model.all_features, dialect, n_cases))
+        by_output = zip(map(dialect.number, model.intercept), *map(writer.outputs, model.terms))
+        sums = [_sum([*parts, *["shift"] * (offset is not None)]) for parts in by_output]
         scores = [f"{total} AS {name}" for total, name in zip(sums, self.scores)]
         if self.ends:
             first = dialect.number(model._intervals.intercept[0])
-            spread = _sum([first, *(terms.term(term, 0) for term in self.spread_terms)])
+            spread = _sum([first, *(writer.outputs(term)[0] for term in self.spread_terms)])
             scores.append(f"EXP({spread}) AS spread")
+        if writer.prepared:
+            self.query = _select(["*", *writer.prepared], dialect.all_rows(self.query))
         self.wrap([*scores, *["exposure"] * (exposure is not None)])
         outputs = self.kept + (list(self.own_columns.values()) or model._loss.write_outputs(self))
         outputs += [self.interval_end(outputs[-1], multiple) for multiple in self.ends]

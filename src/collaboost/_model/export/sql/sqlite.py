@@ -7,6 +7,10 @@ import numpy as np
 
 from collaboost._model.export.sql.dialect import ColumnType, Dialect
 
+# Any double in 15 digits fits, with its sign and exponent. A character is two bytes in UTF-16.
+NUMBER_WIDTH = 22
+NUMBER_BYTES = f"{NUMBER_WIDTH} * LENGTH(CAST(' ' AS BLOB))"
+
 
 class SQLite(Dialect):
     name, fence, greatest, exact_collation = "sqlite", " LIMIT -1 OFFSET 0", "MAX", "BINARY"
@@ -79,3 +83,12 @@ class SQLite(Dialect):
         width = max(len(text) for each in texts for text in each) + 1
         rows = ["'" + "".join(text.ljust(width) for text in each) + "'" for each in texts]
         return f"CAST(SUBSTR({row(rows)}, 1 + {width} * ({column}), {width}) AS REAL)"
+
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        """SUBSTR need not walk a blob."""
+        text = "".join(f"{value:<{NUMBER_WIDTH}.15g}" for value in values)
+        first = f"1 + {NUMBER_BYTES} * ({start})"
+        return f"SUBSTR(CAST('{text}' AS BLOB), {first}, {NUMBER_BYTES} * {length})"
+
+    def in_window(self, window: str, index: int) -> str:
+        return f"CAST(SUBSTR({window}, 1 + {NUMBER_BYTES} * {index}, {NUMBER_BYTES}) AS REAL)"

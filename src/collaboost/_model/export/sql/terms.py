@@ -1,4 +1,4 @@
-"""A term in SQL: a CASE that can be read where it is small, and a lookup where it is large."""
+"""A term of bands in SQL: a CASE that can be read where it is small, or else a lookup."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -27,18 +27,18 @@ class TermWriter:
     def term(self, term: Term, output: int) -> str:
         axes, values = term.axes, term.values[..., output]
         if len(axes) == 1 and self.prefers_lookups:
-            return self.dialect.pick(values.tolist(), self._index(axes[0]))
+            return self.dialect.pick(values.tolist(), self.index(axes[0]))
         if len(axes) == 1 or (values.size <= MOST_PAIR_CASES and not self.prefers_lookups):
             return self._cases(axes, values)
         distinct, inverse = np.unique(values, return_inverse=True)
         (down, across), grid = axes, inverse.reshape(len(values), values.shape[1])
         if self.prefers_lookups:
-            index = f"{values.shape[1]} * {self._index(down)} + {self._index(across)}"
+            index = f"{values.shape[1]} * {self.index(down)} + {self.index(across)}"
             return self.dialect.pick(
                 distinct.tolist(), self.dialect.pick(grid.ravel().tolist(), index)
             )
         pick = partial(
-            self.dialect.pick_in_grid, row=partial(self._choice, down), column=self._index(across)
+            self.dialect.pick_in_grid, row=partial(self.choice, down), column=self.index(across)
         )
         if 2 * len(distinct) > values.size:
             return pick(values.tolist())
@@ -47,9 +47,9 @@ class TermWriter:
     def _cases(self, axes: Sequence[Axis], values: Floats) -> str:
         if not axes:
             return self.dialect.number(float(values))
-        return self._choice(axes[0], [self._cases(axes[1:], part) for part in values])
+        return self.choice(axes[0], [self._cases(axes[1:], part) for part in values])
 
-    def _index(self, axis: Axis) -> str:
+    def index(self, axis: Axis) -> str:
         """The number of a row's cell."""
         feature, x = self.features[axis.feature], f"x{axis.feature}"
         if isinstance(axis, LevelAxis):
@@ -62,9 +62,9 @@ class TermWriter:
                 number = f"COALESCE({number}, {axis.missing})"
                 codes = self._special_cases(axis, list(map(str, range(axis.n_cells))))
                 return f"CASE {codes}ELSE {number} END" if codes else number
-        return self._choice(axis, list(map(str, range(axis.n_cells))))
+        return self.choice(axis, list(map(str, range(axis.n_cells))))
 
-    def _choice(self, axis: Axis, results: list[str]) -> str:
+    def choice(self, axis: Axis, results: list[str]) -> str:
         """The result for a row's cell."""
         if len(set(results)) == 1:
             return results[0]

@@ -24,6 +24,18 @@ class TypedDialect(Dialect):
     @abstractmethod
     def _microseconds(self, moment: str) -> str: ...
 
+    @abstractmethod
+    def _array(self, values: Sequence[float]) -> str: ...
+
+    def pick(self, values: Sequence[float], index: str) -> str:
+        return f"({self._array(values)})[1 + {index}]"
+
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        return f"({self._array(values)})[(1 + {start}):({length} + {start})]"
+
+    def in_window(self, window: str, index: int) -> str:
+        return f"{window}[{1 + index}]"
+
     def has_type(self, column: str, kind: ColumnType) -> str:
         return f"{self._type_of(column)} {self.TYPES[kind]}"
 
@@ -94,9 +106,6 @@ class PostgreSQL(TypedDialect):
         kind = "int" if isinstance(values[0], int) else "float8"
         return f"'{{{','.join(map(repr, values))}}}'::{kind}[]"
 
-    def pick(self, values: Sequence[float], index: str) -> str:
-        return f"({self._array(values)})[1 + {index}]"
-
     def interval_number(self, x: str, cuts: Floats) -> str | None:
         # A bucket holds its lower end, and an interval its upper one, so both are mirrored.
         return f"{len(cuts)} - WIDTH_BUCKET(-{x}, {self._array((0.0 - cuts[::-1]).tolist())})"
@@ -128,6 +137,6 @@ class DuckDB(TypedDialect):
     def _microseconds(self, moment: str) -> str:
         return f"EPOCH_US({moment})"
 
-    def pick(self, values: Sequence[float], index: str) -> str:
+    def _array(self, values: Sequence[float]) -> str:
         kind = "INTEGER" if isinstance(values[0], int) else "DOUBLE"
-        return f"(CAST('[{','.join(map(repr, values))}]' AS {kind}[]))[1 + {index}]"
+        return f"CAST('[{','.join(map(repr, values))}]' AS {kind}[])"
