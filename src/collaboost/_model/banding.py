@@ -57,7 +57,10 @@ def cut_into_bands(term: Term, model: ModelCore) -> Banded:
         means /= means.sum(axis=1, keepdims=True)
         values = along_axis(means, values, along).take(_leaders(term, along, bands), along)
         counts = along_axis(members.astype(np.float64), counts, along)
-    return Banded(Term(tuple(axes), values, None if term.counts is None else counts), fine)
+    # Estimates deserve no fractions. Rounding the running total keeps the sum.
+    whole = np.diff(np.floor(counts.cumsum() + 0.5), prepend=0).reshape(counts.shape)
+    is_counted = term.counts is not None and whole.any()
+    return Banded(Term(tuple(axes), values, whole if is_counted else None), fine)
 
 
 def _cuts_of(axis: Axis) -> Floats:

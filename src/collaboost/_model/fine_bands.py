@@ -15,9 +15,12 @@ from collaboost._model.axes import Axis, IntervalAxis, KnotAxis
 from collaboost._model.distributions import Distribution
 from collaboost._model.terms import Term
 
-# Where each gap between knots and deciles is cut. Rows in a long tail crowd against one end.
-_NEAR_START = np.array([1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
-FRACTIONS = np.concatenate([[0], _NEAR_START, [1 / 2], 1 - _NEAR_START])
+# Where the gaps between knots and deciles are cut. In the widest, rows may crowd against one end.
+QUARTERS, NEAR_AN_END = (
+    np.arange(4) / 4,
+    np.array([1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 8, 3 / 8]),
+)
+N_WIDEST = 4
 TAIL_POWER = 4
 # The ridge keeps the solution finite where no spread can agree with all the sums.
 MOST_STEPS, RIDGE, TOLERANCE = 60, 1e-7, 1e-9
@@ -59,7 +62,10 @@ def _edges(axis: KnotAxis, feature: Feature, known: Distribution | None, cuts: F
     ends = np.union1d(ends, axis.knots)
     if ends[-1] == axis.knots[-2]:  # A jump at the very end needs a band above it.
         ends = np.append(ends, ends[-1] + max(1, abs(ends[-1])))
-    inside = (ends[:-1, None] + np.diff(ends)[:, None] * FRACTIONS).ravel()
+    starts, widths = ends[:-1, None], np.diff(ends)[:, None]
+    widest = np.argsort(widths[:, 0], kind="stable")[-N_WIDEST:]
+    crowded = starts[widest] + widths[widest] * np.append(NEAR_AN_END, 1 - NEAR_AN_END)
+    inside = np.append(starts + widths * QUARTERS, crowded)
     if feature.has_whole_numbers:
         inside = np.floor(inside).clip(ends[0])
     return np.unique(np.concatenate([ends, inside, cuts]))

@@ -1,4 +1,4 @@
-"""A sloped term in SQL: a CASE of straight lines, or for a large pair a lookup of four corners."""
+"""A sloped term in SQL: a CASE of straight lines, or if it is large a lookup of corners."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +9,9 @@ from collaboost._arrays import Floats
 from collaboost._model.axes import Axis, KnotAxis
 from collaboost._model.export.sql.terms import MOST_PAIR_CASES, TermWriter
 from collaboost._model.terms import Term, padded
+
+# A query may have 1,664 columns in PostgreSQL. Curves can do without any, so they stop here.
+MOST_PREPARED = 400
 
 
 class _Lines(NamedTuple):
@@ -55,10 +58,15 @@ class SlopeWriter:
             return self.outputs(Term(term.axes[::-1], term.values.swapaxes(0, 1)))
         tables = np.moveaxis(term.values, -1, 0)
         if len(term.axes) == 1:
-            return [self._curve(last, _lines_through(last, table)) for table in tables]
-        if tables[0].size <= MOST_PAIR_CASES and not self.bands.prefers_lookups:
+            # Many outputs would each repeat the search of the knots.
+            is_large = n_outputs > 1 and term.values.size > MOST_PAIR_CASES
+            if not is_large or len(self.prepared) > MOST_PREPARED:
+                return [self._curve(last, _lines_through(last, table)) for table in tables]
+        elif term.values.size <= MOST_PAIR_CASES and not self.bands.prefers_lookups:
             return [self._cases(term.axes, table) for table in tables]
-        return self._between_corners(term.axes[0], last, term.values)
+        return self._between_corners(
+            term.axes[0] if len(term.axes) == 2 else None, last, term.values
+        )
 
     def _curve(self, axis: KnotAxis, lines: _Lines) -> str:
         if not self.bands.prefers_lookups:
@@ -88,12 +96,13 @@ class SlopeWriter:
             results[jump + 1] = results[jump]
         return self.bands.choice(axis.bands, results)
 
-    def _between_corners(self, down: Axis, across: KnotAxis, values: Floats) -> list[str]:
+    def _between_corners(self, down: Axis | None, across: KnotAxis, values: Floats) -> list[str]:
         """The table is written once. An inner query cuts out the run of it that holds a row's
         corners for every output, and finds how far the row is between them."""
         n_outputs, width = values.shape[-1], across.n_cells + 1
-        table = padded(values, [down.n_cells + 1, width]).ravel().tolist()
-        start = f"{n_outputs} * ({width} * {self._cell(down)} + {self._cell(across)})"
+        table = padded(values, [size + 1 for size in values.shape[:-1]]).ravel().tolist()
+        row = "" if down is None else f"{width} * {self._cell(down)} + "
+        start = f"{n_outputs} * ({row}{self._cell(across)})"
         length = n_outputs * (2 + width * isinstance(down, KnotAxis))
         window = self._prepare("corners", self.dialect.window(table, start, length))
         share_across = self._share(across)

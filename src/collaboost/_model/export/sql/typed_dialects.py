@@ -30,9 +30,6 @@ class TypedDialect(Dialect):
     def pick(self, values: Sequence[float], index: str) -> str:
         return f"({self._array(values)})[1 + {index}]"
 
-    def window(self, values: Sequence[float], start: str, length: int) -> str:
-        return f"({self._array(values)})[(1 + {start}):({length} + {start})]"
-
     def in_window(self, window: str, index: int) -> str:
         return f"{window}[{1 + index}]"
 
@@ -106,6 +103,9 @@ class PostgreSQL(TypedDialect):
         kind = "int" if isinstance(values[0], int) else "float8"
         return f"'{{{','.join(map(repr, values))}}}'::{kind}[]"
 
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        return f"({self._array(values)})[(1 + {start}):({length} + {start})]"
+
     def interval_number(self, x: str, cuts: Floats) -> str | None:
         # A bucket holds its lower end, and an interval its upper one, so both are mirrored.
         return f"{len(cuts)} - WIDTH_BUCKET(-{x}, {self._array((0.0 - cuts[::-1]).tolist())})"
@@ -140,3 +140,7 @@ class DuckDB(TypedDialect):
     def _array(self, values: Sequence[float]) -> str:
         kind = "INTEGER" if isinstance(values[0], int) else "DOUBLE"
         return f"CAST('[{','.join(map(repr, values))}]' AS {kind}[])"
+
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        """A slice would copy the whole list for each row."""
+        return f"LIST_SELECT({self._array(values)}, RANGE(1 + {start}, {1 + length} + {start}))"
