@@ -103,7 +103,15 @@ def test_a_curve_shows_the_models_values():
     model = model_of("binary")
     (x, y), term = report.plot_term(model, "amount").lines[0].get_data(), model.terms[0]
     assert x[1:-1].tolist() == model.features[0].cuts.tolist()
-    assert y[:-1].tolist() == term.values[:-2, 0].tolist()
+    assert y[:-1].tolist() == term.values[:-1, 0].tolist()
+
+
+def test_a_sloped_curve_passes_through_its_knots():
+    model = model_of("sloped_binary")
+    curve, dots = report.plot_term(model, "amount").lines[:2]
+    knots, values = model.terms[0].axes[0].knots, model.terms[0].values[:-1, 0]
+    np.testing.assert_array_equal(dots.get_data(), [knots, values])
+    np.testing.assert_allclose(curve.get_ydata(), np.interp(curve.get_xdata(), knots, values))
 
 
 def test_the_effect_of_a_gap_shows_in_plots_and_tables():

@@ -93,7 +93,14 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             dataset = read_dataset(self._data_spec(), threads, X, y, sample_weight, groups, offset)
             with progress(type(self).__name__, self.verbose) as report:
                 self._train(dataset, given, report)
+        self._note_target(y)
         return self
+
+    def _note_target(self, y: object) -> None:
+        """A series has a name, which says more than the labels 0 and 1. An array has none."""
+        name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
+        if isinstance(name, str) and name:
+            self.model_.info["target"] = name
 
     @contextmanager
     def _keeping_warnings(self) -> Iterator[None]:
@@ -148,9 +155,9 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         includes its calendar terms'."""
         check_is_fitted(self, "model_")
         shares = np.zeros(self.n_features_in_)
-        for term in self.model_._terms:
+        for term, importance in zip(self.model_.terms, self.model_.importances):
             for index in term.features:
-                shares[column_of(index, self.model_.features)] += term.importance / len(term.axes)
+                shares[column_of(index, self.model_.all_features)] += importance / len(term.axes)
         return shares / (shares.sum() or 1)
 
 

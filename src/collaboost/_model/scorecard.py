@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 from collaboost import _pickles
 from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_between
-from collaboost._features.calendar import with_calendar
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.two_class_figures import probability_of
-from collaboost._messages import aligned, printable, shortened
+from collaboost._messages import aligned, counted, printable, shortened
+from collaboost._model.banding import Error, cut_into_bands, error_of
 from collaboost._model.core import ModelCore
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql import query
@@ -31,8 +31,8 @@ from collaboost._model.export.text import (
     share_text,
     wrapped_rows,
 )
-from collaboost._model.term_views import views_of
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, mean_absolute
+from collaboost._number_text import written
 
 BASE = "(base)"
 MOST_POINTS, MOST_TOTALS = 1e9, 100_000
@@ -48,7 +48,7 @@ SCHEMA = {
 
 
 class RoundingError(NamedTuple):
-    """How far a row's total is from the one that unrounded points would give."""
+    """How far a row's total is from the one that the model's own score would give."""
 
     typical: float  # the root mean square over training rows, if the terms were independent
     largest: float  # for any row at all
@@ -57,14 +57,16 @@ class RoundingError(NamedTuple):
 class Scorecard:
     """Whole points for each cell, which add up to a row's total. `to_scorecard` makes one.
 
-    ``print(card)`` shows it whole, with the cost of rounding and the risk at each total.
+    ``print(card)`` shows it whole, with the cost of rounding and the risk at each total. A
+    sloped term is cut into a few bands at round numbers.
 
     Attributes
     ----------
     base_points : int
         Every row starts with these.
     rounding_error : tuple
-        The ``typical`` and the ``largest`` change in a total that rounding makes, in points.
+        The ``typical`` and the ``largest`` change in a total, in points, that comes from rounding
+        and from cutting slopes into bands.
     positive : label
         The class whose risk the points stand for.
 
@@ -103,21 +105,26 @@ class Scorecard:
         self._per_log_odds = -float(pdo / np.log(2))  # of the positive class
         self._at_even_odds = float(points + self._per_log_odds * np.log(odds))
         factor = self._per_log_odds * (2 * self._index - 1)
-        exact = [self._scaled(term, factor) for term in model._terms]
+        banded = [cut_into_bands(term, model) for term in model.terms]
+        exact = [self._scaled(each.term, factor) for each in banded]
         terms = [replace(term, values=np.round(term.values) + 0.0) for term in exact]
         # Joining a pair's rectangles would take more lines to describe, and not fewer.
         shown = [
             old if len(old.axes) > 1 else new for old, new in zip(exact, terms) if new.values.any()
         ]
-        self._shown = sorted(shown, key=lambda term: -term.importance)
-        errors = [replace(new, values=new.values - old.values) for new, old in zip(terms, exact)]
+        self._shown = sorted(shown, key=lambda term: -mean_absolute(term))
+        errors = [
+            error_of(new, self._scaled(old, factor), self._scaled(fine, factor), model.all_features)
+            for new, old, (_, fine) in zip(terms, model.terms, banded)
+        ]
         exact_base = self._at_even_odds + factor * model.intercept[0]
         # The base makes up for what rounding adds to the average row.
-        self.base_points = round(exact_base - sum(error.mean[0] for error in errors))
+        self.base_points = round(exact_base - sum(error.mean for error in errors))
         self.rounding_error = _rounding_error(errors, self.base_points - exact_base)
         self._in_points = ModelCore(
             features=model.features,
-            terms=views_of([t for t in terms if t.values.any()], with_calendar(model.features)),
+            calendar_features=model.calendar_features,
+            terms=tuple(term for term in terms if term.values.any()),
             intercept=np.array([float(self.base_points)]),
             link="identity",
             classes=None,
@@ -132,7 +139,7 @@ class Scorecard:
 
     def _lines(self) -> Iterator[tuple[str, list[Line]]]:
         for term in self._shown:
-            yield term.name(self._model.features), lines_of(term, self._model)
+            yield term.name(self._model.all_features), lines_of(term, self._model)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         return _pickles.restore_scorecard, (self._model, *self._scale, self.positive)
@@ -152,7 +159,7 @@ class Scorecard:
         return probability_of((np.asarray(points, float) - self._at_even_odds) / self._per_log_odds)
 
     def _totals(self) -> tuple[int, int]:
-        ends = np.array([[term.values.min(), term.values.max()] for term in self._in_points._terms])
+        ends = np.array([[term.values.min(), term.values.max()] for term in self._in_points.terms])
         low, high = self.base_points + ends.reshape(-1, 2).sum(axis=0)
         return int(low), int(high)
 
@@ -202,8 +209,8 @@ class Scorecard:
     def _paragraphs(self) -> Iterator[str]:
         (points, odds, pdo), event = self._scale, printable(class_name(self._model, self._index))
         yield (
-            f"At {points:g} points, the odds against {event} are {odds:g} to 1. They double with "
-            f"every {abs(pdo):g} points {'more' if pdo > 0 else 'fewer'}."
+            f"At {written(points)} points, the odds against {event} are {written(odds)} to 1. "
+            f"They double with every {written(abs(pdo))} points {'more' if pdo > 0 else 'fewer'}."
         )
         rows = [["Term", "Cell", "Points", "Rows", "Event rate"]]
         rows.append([BASE, "", str(self.base_points), "", ""])
@@ -222,6 +229,12 @@ class Scorecard:
             f"Rounding changes a typical total by {typical:.2f} points ({next(shares):.1%} of its "
             f"odds), and none by more than {largest:.2f} ({next(shares):.1%})."
         )
+        if n_sloped := sum(term.is_sloped for term in self._model.terms):
+            yield (
+                f"That includes cutting {counted(n_sloped, 'sloped term')} into bands, whose rows "
+                "are estimates and whose event rates are not known.\nFor bands that are fitted to "
+                "the rows, train with slopes=False, or --no-slopes."
+            )
         totals = self._totals_shown()
         risks = [(total, f"{risk:.2%}") for total, risk in zip(totals, self.risk(totals))]
         yield aligned([("Total", f"Risk of {event}"), *risks], "", 0)
@@ -235,8 +248,7 @@ class Scorecard:
         return list(range(int(-(-low // step)) * step, int(high) + 1, step))
 
 
-def _rounding_error(errors: list[Term], of_base: float) -> RoundingError:
-    mean = of_base + sum(error.mean[0] for error in errors)
-    variance = sum(replace(e, values=(e.values - e.mean) ** 2).mean[0] for e in errors)
-    ends = of_base + np.sum([[e.values.min(), e.values.max()] for e in errors], axis=0)
-    return RoundingError(float(np.sqrt(mean**2 + variance)), float(np.abs(ends).max()))
+def _rounding_error(errors: list[Error], of_base: float) -> RoundingError:
+    mean, variance, lowest, highest = np.reshape(errors, (-1, len(Error._fields))).sum(axis=0)
+    largest = max(abs(of_base + lowest), abs(of_base + highest))
+    return RoundingError(float(np.sqrt((of_base + mean) ** 2 + variance)), float(largest))

@@ -26,6 +26,7 @@ from collaboost._model.export import quality_text
 from collaboost._model.export.text import (
     class_name,
     has_intervals,
+    has_slopes,
     how_terms_combine,
     is_small,
     per_exposure,
@@ -36,6 +37,7 @@ from collaboost._model.export.text import (
 )
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
+from collaboost._number_text import written
 from collaboost._warnings import recording
 from collaboost.report import _summary as summary
 from collaboost.report._cells import MOST_LEVELS
@@ -219,7 +221,7 @@ def write_page(
         single_rows = explained and _explain_rows(model, explained)
     quality = new_quality or model.diagnostics.get("out_of_bag")
     event = quality_text.event_index(model, quality) if quality else 1
-    has_rates = any(term.event_rates is not None for term in model._terms)
+    has_rates = any(term.event_rates is not None for term in model.terms)
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
     environment = jinja2.Environment(
@@ -236,7 +238,9 @@ def write_page(
         doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,
         how_terms_combine=how_terms_combine(model),
         has_intervals=has_intervals(model),
-        has_confidence=any(term.confidence for term in model._terms),
+        has_slopes=has_slopes(model),
+        has_disagreement=any(term.disagreement is not None for term in model.terms),
+        has_confidence=any(term.confidence for term in model.terms),
         rate_name=has_rates and len(model._loss.labels) == 2 and f"Rate of {class_name(model, 1)}",
         importances=_picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
@@ -248,6 +252,7 @@ def write_page(
         has_intercept=model._loss.has_intercept,
         per_exposure=per_exposure(model),
         share=share_text,
+        written=written,
         drawn=[
             (
                 names[term],
@@ -284,7 +289,7 @@ def _picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> s
 
 def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Floats, float | None]]:
     """The full table of a term that has more levels than its plot shows, commonest first."""
-    term, feature = model._terms[index], model.features[model._terms[index].features[0]]
+    term, feature = model.terms[index], model.all_features[model.terms[index].features[0]]
     if len(term.features) > 1 or len(feature.levels) + feature.has_missing <= MOST_LEVELS:
         return []
     names = [cell.text for cell in term.axes[0].cells(feature)]

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from collaboost._features.calendar import with_calendar
 from collaboost._messages import quoted, suggestion
 from collaboost._model.axes import axis_of
 from collaboost._model.model import AdditiveModel
@@ -34,9 +33,10 @@ def plot_term(
 
     A column or a pair that the model leaves out has no effect, and is drawn flat.
 
-    Bands and whiskers are 95% confidence intervals, if the model has them. If not, they span one
-    standard deviation of the members on either side, which is their disagreement and no confidence
-    interval. Grey bars show where the training rows are.
+    Bands and whiskers are 95% confidence intervals, if the model has them. For a model that is the
+    mean of members, they otherwise span one standard deviation of those on either side, which is
+    their disagreement and no confidence interval. Dots on a curve are its knots, and grey bars
+    show where the training rows are.
 
     With three or more classes, `output` is the index of the one to draw. By default a curve
     shows up to ten, and a heat map shows the class that it moves most.
@@ -49,7 +49,7 @@ def plot_term(
     'x0'
     """
     table, ax = _find_term(model, term), new_axes(ax)
-    features = [model.features[index] for index in table.features]
+    features = [model.all_features[index] for index in table.features]
     sizes = (np.abs(table.values) * counts_of(table)[..., None]).reshape(-1, len(model.intercept))
     strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
     if len(features) == 2:
@@ -58,7 +58,7 @@ def plot_term(
             label_as_factors(bar.yaxis)
         return ax
     outputs, effect = sorted(strongest[:MOST_CLASSES]), effect_name(model, output)
-    has_levels = features[0].kind in ("categorical", "boolean")
+    has_levels = features[0].has_named_values
     if has_levels:
         handles = draw_levels(ax, features[0], table, outputs, effect)
     else:
@@ -78,16 +78,16 @@ def plot_term(
 
 def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
     if not isinstance(wanted, str):
-        return model._terms[wanted]
+        return model.terms[wanted]
     if wanted in model.term_names:
-        return model._terms[model.term_names.index(wanted)]
-    features = with_calendar(model.features)
+        return model.terms[model.term_names.index(wanted)]
+    features = model.all_features
     index_of = {f.name: index for index, f in enumerate(features) if f.kind != "ignored"}
     splits = [(wanted[: m.start()], wanted[m.end() :]) for m in re.finditer(" & ", wanted)]
     for names in (wanted,), *splits:
         if all(name in index_of for name in names):
             indices = [index_of[name] for name in names]
-            same = (term for term in model._terms if sorted(term.features) == sorted(indices))
+            same = (term for term in model.terms if sorted(term.features) == sorted(indices))
             return next(same, None) or _flat_term(model, indices)
     known = [*model.term_names, *index_of]
     raise ValueError(f"There is no term {quoted(wanted)}.{suggestion(wanted, known)}")
@@ -95,5 +95,5 @@ def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
 
 def _flat_term(model: AdditiveModel, indices: list[int]) -> Term:
     """For columns that the model leaves out."""
-    axes = tuple(axis_of(index, model.features[index])[0] for index in indices)
+    axes = tuple(axis_of(index, model.all_features[index])[0] for index in indices)
     return Term(axes, np.zeros([*(axis.n_cells for axis in axes), len(model.intercept)]))

@@ -9,11 +9,14 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
+from collaboost._model.export.slope_text import slopes_in_words
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
+from collaboost._number_text import written
 
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
 CELL_WIDTH = 64
+BETWEEN_KNOTS = "A slope runs straight from one of its lines to the next."
 NOT_SEEN = "(not seen in training)"
 
 
@@ -24,18 +27,22 @@ class Line(NamedTuple):
     share: float | None  # of the training rows
     event_rate: float | None
     interval: tuple[float, float] | None  # of the first value
+    slope: str = ""  # from a knot to the next
 
 
 def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
     """By term, the most important first."""
-    terms = (model._terms[index] for index in np.argsort(-model.importances, kind="stable"))
-    return [(term.name(model.features), lines_of(term, model)) for term in terms]
+    terms = (model.terms[index] for index in np.argsort(-model.importances, kind="stable"))
+    return [(term.name(model.all_features), lines_of(term, model)) for term in terms]
 
 
 def lines_of(term: Term, model: ModelCore) -> list[Line]:
     """Values that training never saw have a line only where an edit has moved them from 0."""
-    rules = rules_of(term, model.features)
+    rules = rules_of(term, model.all_features)
     lines = [_line(term, rule, model) for rule in rules]
+    slopes = slopes_in_words(term, model.all_features, model._loss.factor_name is not None)
+    for knot, slope in enumerate(slopes):  # A curve's first lines are its knots.
+        lines[knot] = lines[knot]._replace(slope=slope)
     unseen = term.values[~np.any([rule.cells for rule in rules], axis=0)]
     if np.abs(unseen).max(initial=0) > 1e-6 * np.abs(term.values).max():
         lines.append(Line(NOT_SEEN, unseen[-1], None, None, None, None))
@@ -51,7 +58,7 @@ def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
     if term.cell_intervals is not None:
         low, high = (ends[rule.cells][:, 0] for ends in term.cell_intervals)
         interval = float(low.max()), float(high.min())  # An unseen cell may share the line.
-    text = rule_text(rule, [model.features[index] for index in term.features])
+    text = rule_text(rule, [model.all_features[index] for index in term.features])
     return Line(text, rule.values, rule.weight, share, rate, interval)
 
 
@@ -62,7 +69,7 @@ def class_name(model: ModelCore, index: int) -> str:
 
 def has_intervals(model: ModelCore) -> bool:
     """Whether its table shows confidence intervals, for which several outputs leave no room."""
-    return len(model.intercept) == 1 and any(term.confidence for term in model._terms)
+    return len(model.intercept) == 1 and any(term.confidence for term in model.terms)
 
 
 def wrapped_rows(name: str, cell: str, figures: list[str]) -> list[list[str]]:
@@ -72,6 +79,10 @@ def wrapped_rows(name: str, cell: str, figures: list[str]) -> list[list[str]]:
 
 def is_small(model: ModelCore) -> bool:
     return model.n_cells <= MOST_CELLS_SHOWN and len(model.intercept) <= MOST_OUTPUTS_SHOWN
+
+
+def has_slopes(model: ModelCore) -> bool:
+    return any(term.is_sloped for term in model.terms)
 
 
 def size_phrase(model: ModelCore) -> str:
@@ -100,18 +111,23 @@ def wording_of(model: ModelCore) -> Wording:
     share_name = "Rows" if model.exposure is None else "Exposure"
     if (factor_name := model._loss.factor_name) is not None:
         return Wording(
-            factor_name, factor_text, "(base)", lambda v: f"{np.exp(v):,.5g}", share_name
+            factor_name, factor_text, "(base)", lambda v: written(np.exp(v), 5), share_name
         )
     # Three digits of the largest value, and as many decimals for every other.
-    largest = max((float(np.abs(term.values).max()) for term in model._terms), default=0.0)
+    largest = max((float(np.abs(term.values).max()) for term in model.terms), default=0.0)
     digits = 2 - int(np.floor(np.log10(largest or np.abs(model.intercept).max() or 1)))
-    effect = (f"{{:+,.{max(digits, 0)}f}}" if -12 < digits < 8 else "{:+.3g}").format
+
+    def effect(value: float) -> str:
+        if -12 < digits < 8:
+            return f"{value:+,.{max(digits, 0)}f}"
+        return written(value, 3, signed=True)
+
     return Wording("Effect", effect, "(intercept)", effect, share_name)
 
 
 def factor_text(value: float) -> str:
     factor = np.exp(value)
-    return f"×{factor:.3f}" if 0.05 <= factor < 1000 else f"×{factor:.3g}"
+    return f"×{factor:.3f}" if 0.05 <= factor < 1000 else f"×{written(factor, 3)}"
 
 
 def how_terms_combine(model: ModelCore) -> str:
@@ -125,12 +141,13 @@ def model_text(model: ModelCore) -> str:
     loss, wording, reading = model._loss, wording_of(model), how_terms_combine(model)
     labels = [shortened(str(label), 16) for label in loss.output_labels]
     heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
+    heading += f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))
     heading += "".join(f"\nEdit: {printable(edit)}" for edit in model.info.get("edits", ()))
     if not is_small(model):
         names, importances = model.term_names, model.importances
         top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
         largest = [
-            (shortened(names[i]), model._terms[i].n_cells, f"{importances[i]:.3g}") for i in top
+            (shortened(names[i]), model.terms[i].n_cells, written(importances[i], 3)) for i in top
         ]
         table = aligned([("Largest terms", "Cells", "Mean absolute effect"), *largest], "", 1)
         return f"{heading}\n{table}"
@@ -152,12 +169,17 @@ def model_text(model: ModelCore) -> str:
                 *[""] * (1 + has_intervals(model)),
             ]
         )
+    slopes = {}  # by row. They are words, so they stay out of the columns of figures.
     for name, lines in term_lines(model):
         for number, line in enumerate(lines):
             figures = [*map(wording.effect, line.values), share_text(line.share)]
             figures += [wording.interval(line.interval)] * has_intervals(model)
+            slopes[len(rows)] = line.slope
             rows += wrapped_rows(shortened(name, 40) * (number == 0), line.cell, figures)
-    return f"{heading}\n{aligned(rows, '', 2)}"
+    slopes[0] = "Slope" * any(slopes.values())
+    texts = aligned(rows, "", 2).split("\n")
+    ended = (f"{text:{len(texts[0])}}  {slopes.get(row, '')}" for row, text in enumerate(texts))
+    return "\n".join([heading, *map(str.rstrip, ended)])
 
 
 def share_text(share: float | None) -> str:

@@ -11,6 +11,7 @@ from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
 from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset, read_part
 from collaboost._model.export.sql.dialect import Dialect
+from collaboost._model.export.sql.slopes import SlopeWriter
 from collaboost._model.export.sql.sqlite import SQLite
 from collaboost._model.export.sql.terms import TermWriter
 from collaboost._model.export.sql.typed_dialects import DuckDB, PostgreSQL
@@ -88,9 +89,9 @@ class Query:
     def select(self, table: tuple[str | None, str], keep: Sequence[str], offset: str | None) -> str:
         """Inner queries use names of ours alone, so no name of the user's can clash."""
         model, dialect = self.model, self.dialect
-        all_terms = [*model._terms, *self.spread_terms]
+        all_terms = [*model.terms, *self.spread_terms]
         used = sorted({index for term in all_terms for index in term.features})
-        read = [model.features[column_of(index, model.features)].name for index in used]
+        read = [model.all_features[column_of(index, model.all_features)].name for index in used]
         exposure = model.exposure if model._exposure_index is not None else None
         _refuse_clashes([*read, *filter(None, [exposure])], dialect)
         inputs = [f"{self.column(name)} AS {alias}" for name, alias in zip(keep, self.kept)]
@@ -101,22 +102,17 @@ class Query:
             inputs.append(f"{read_exposure(self.column(exposure), exposure, dialect)} AS exposure")
         source = ".".join(dialect.identifier(part) for part in table if part is not None)
         self.query = _select(inputs or ["1 AS one"], f"{source} AS source")
-        terms = TermWriter(model.features, dialect, sum(term.values.size for term in all_terms))
-        sums = [
-            _sum(
-                [
-                    dialect.number(first),
-                    *(terms.term(term, k) for term in model._terms),
-                    *["shift"] * (offset is not None),
-                ]
-            )
-            for k, first in enumerate(model.intercept)
-        ]
+        n_cases = sum(term.values.size for term in all_terms)
+        writer = SlopeWriter(TermWriter(model.all_features, dialect, n_cases))
+        by_output = zip(map(dialect.number, model.intercept), *map(writer.outputs, model.terms))
+        sums = [_sum([*parts, *["shift"] * (offset is not None)]) for parts in by_output]
         scores = [f"{total} AS {name}" for total, name in zip(sums, self.scores)]
         if self.ends:
             first = dialect.number(model._intervals.intercept[0])
-            spread = _sum([first, *(terms.term(term, 0) for term in self.spread_terms)])
+            spread = _sum([first, *(writer.outputs(term)[0] for term in self.spread_terms)])
             scores.append(f"EXP({spread}) AS spread")
+        if writer.prepared:
+            self.query = _select(["*", *writer.prepared], dialect.all_rows(self.query))
         self.wrap([*scores, *["exposure"] * (exposure is not None)])
         outputs = self.kept + (list(self.own_columns.values()) or model._loss.write_outputs(self))
         outputs += [self.interval_end(outputs[-1], multiple) for multiple in self.ends]
@@ -130,7 +126,7 @@ class Query:
         return end if floor is None else self.greatest([end, self.dialect.number(floor)])
 
     def feature(self, index: int) -> str:
-        features = self.model.features
+        features = self.model.all_features
         column, source = features[column_of(index, features)], features[index].calendar
         value = read_column(column, self.column(column.name), self.dialect)
         return value if source is None else read_part(source.part, value, self.dialect)

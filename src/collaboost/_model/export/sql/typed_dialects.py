@@ -24,6 +24,15 @@ class TypedDialect(Dialect):
     @abstractmethod
     def _microseconds(self, moment: str) -> str: ...
 
+    @abstractmethod
+    def _array(self, values: Sequence[float]) -> str: ...
+
+    def pick(self, values: Sequence[float], index: str) -> str:
+        return f"({self._array(values)})[1 + {index}]"
+
+    def in_window(self, window: str, index: int) -> str:
+        return f"{window}[{1 + index}]"
+
     def has_type(self, column: str, kind: ColumnType) -> str:
         return f"{self._type_of(column)} {self.TYPES[kind]}"
 
@@ -94,8 +103,8 @@ class PostgreSQL(TypedDialect):
         kind = "int" if isinstance(values[0], int) else "float8"
         return f"'{{{','.join(map(repr, values))}}}'::{kind}[]"
 
-    def pick(self, values: Sequence[float], index: str) -> str:
-        return f"({self._array(values)})[1 + {index}]"
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        return f"({self._array(values)})[(1 + {start}):({length} + {start})]"
 
     def interval_number(self, x: str, cuts: Floats) -> str | None:
         # A bucket holds its lower end, and an interval its upper one, so both are mirrored.
@@ -128,6 +137,10 @@ class DuckDB(TypedDialect):
     def _microseconds(self, moment: str) -> str:
         return f"EPOCH_US({moment})"
 
-    def pick(self, values: Sequence[float], index: str) -> str:
+    def _array(self, values: Sequence[float]) -> str:
         kind = "INTEGER" if isinstance(values[0], int) else "DOUBLE"
-        return f"(CAST('[{','.join(map(repr, values))}]' AS {kind}[]))[1 + {index}]"
+        return f"CAST('[{','.join(map(repr, values))}]' AS {kind}[])"
+
+    def window(self, values: Sequence[float], start: str, length: int) -> str:
+        """A slice would copy the whole list for each row."""
+        return f"LIST_SELECT({self._array(values)}, RANGE(1 + {start}, {1 + length} + {start}))"
