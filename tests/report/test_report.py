@@ -114,6 +114,19 @@ def test_a_sloped_curve_passes_through_its_knots():
     np.testing.assert_allclose(curve.get_ydata(), np.interp(curve.get_xdata(), knots, values))
 
 
+@pytest.mark.parametrize(
+    ("values", "tick"),
+    [(np.arange(0, 7200, 60).astype("m8[s]"), "1:00:00"), (np.arange(120) * 5e4, "2,000,000")],
+)
+def test_ticks_are_written_as_the_columns_values_are(values, tick):
+    model = (
+        GentleBoostClassifier(n_rounds=1)
+        .fit(pd.DataFrame({"x": values}), np.arange(120) > 50)
+        .model_
+    )
+    assert tick in [label.get_text() for label in report.plot_term(model, "x").get_xticklabels()]
+
+
 def test_the_effect_of_a_gap_shows_in_plots_and_tables():
     x = np.where(np.arange(300) % 3, np.arange(300.0), np.nan)
     model = CollaboostClassifier(random_state=0).fit(x[:, None], np.isnan(x)).model_

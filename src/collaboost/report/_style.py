@@ -39,7 +39,7 @@ def write_ticks(axis: Axis, spell: Callable[[float], str] = written) -> None:
 
     def label(value: float, _: int | None) -> str:
         is_zero = abs(value) < 1e-12 * np.ptp(axis.get_view_interval())  # but for rounding
-        return re.sub("^-", "−", spell(0.0 if is_zero else value))
+        return re.sub("^-", "−", spell(0.0 if is_zero else float(value)))
 
     axis.set_major_formatter(FuncFormatter(label))
 
