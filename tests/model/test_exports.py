@@ -68,7 +68,7 @@ def assert_matches(engine, model, X, offset=None):
 
 
 def at_every_edge(model, X):
-    """Real rows, in which one column takes each cut or knot, its neighbours, a gap or a new level."""
+    """Real rows, in which a column takes each cut or knot, its neighbours, a gap or a new level."""
     parts = [X]
     terms = [*model.terms, *(model.intervals.terms if model.intervals else ())]
     for index, feature in enumerate(model.features):

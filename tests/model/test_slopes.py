@@ -130,6 +130,7 @@ COLUMNS = {
     "long tail": lambda rng: rng.lognormal(5, 1.5, 3000),
     "mostly zeros": lambda rng: rng.exponential(900, 3000) * (rng.random(3000) < 0.25),
     "counts": lambda rng: rng.poisson(1.5, 3000) * 1.0,
+    "heaped": lambda rng: np.where(rng.random(3000) < 0.5, 40, rng.integers(1, 100, 3000)),
     "tiny": lambda rng: rng.normal(size=3000) * 1e-30,
 }
 

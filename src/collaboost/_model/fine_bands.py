@@ -12,7 +12,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis
-from collaboost._model.distributions import Distribution
+from collaboost._model.distributions import N_BANDS, Distribution
 from collaboost._model.terms import Term
 
 # Where the gaps between knots and deciles are cut. In the widest, rows may crowd against one end.
@@ -67,7 +67,7 @@ def _edges(axis: KnotAxis, feature: Feature, known: Distribution | None, cuts: F
     crowded = starts[widest] + widths[widest] * np.append(NEAR_AN_END, 1 - NEAR_AN_END)
     inside = np.append(starts + widths * QUARTERS, crowded)
     if feature.has_whole_numbers:
-        inside = np.floor(inside).clip(ends[0])
+        inside = np.floor(np.append(inside, ends - 1)).clip(ends[0])  # A heap gets its own band.
     return np.unique(np.concatenate([ends, inside, cuts]))
 
 
@@ -92,7 +92,11 @@ def _between_knots(
         deciles = np.eye(len(in_deciles))[np.searchsorted(known["cuts"], edges)]
         shares = np.divide(in_deciles, sum(in_deciles))
         even = np.maximum(even * _thinning(points, np.array(known["cuts"]), shares), 1e-15)
-        even = np.maximum(even * (deciles @ (shares / (even @ deciles).clip(1e-300))), 1e-15)
+        heaps = _heaps(shares)
+        even = even * (deciles @ ((shares - heaps) / (even @ deciles).clip(1e-300)))
+        tops = np.floor(known["cuts"]) if feature.has_whole_numbers else known["cuts"]
+        np.add.at(even, np.searchsorted(edges, tops).clip(0, len(edges) - 1), heaps[:-1])
+        even = np.maximum(even, 1e-15)
         parts, sums = np.hstack([parts, deciles]), np.append(sums, shares)
     held = near * (_most_even(even, parts, sums) + 1e-12 * even)[:, None]
     held[np.searchsorted(edges, axis.knots), np.arange(n_knots)] += 1e-200  # None may be empty.
@@ -102,6 +106,14 @@ def _between_knots(
     matrices[:, : len(edges), :n_knots] = near, held / held.sum(axis=0)
     matrices[:, len(edges) :, n_knots:] = np.eye(n_others)
     return matrices[0], matrices[1]
+
+
+def _heaps(shares: Floats) -> Floats:
+    """A decile ends as soon as it passes a tenth, so any more is on its last value: a heap, such
+    as that of people who work 40 hours."""
+    ends = shares.cumsum()
+    passed = np.floor((ends - shares) * N_BANDS + 1 + 1e-6) / N_BANDS
+    return np.append((ends - passed)[:-1].clip(0), 0)
 
 
 def _thinning(points: Floats, cuts: Floats, shares: Floats) -> Floats:
