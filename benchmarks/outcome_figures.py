@@ -26,7 +26,7 @@ def errors(folder, **peer_names):
         ]
         small = figure(ours["default"]["error"]), f"{ours['default']['cells']:,.0f}"
         rows.append((name + " †" * (place < len(found) // 2), *cells, *small))
-    return markdown(["Table", "Ours", *peer_names.values(), "Simplified", "Its cells"], rows)
+    return markdown(["Table", "Ours", *peer_names.values(), "Our default", "Its cells"], rows)
 
 
 def regression_errors():
@@ -79,7 +79,7 @@ def interval_quality():
         found = [each[key] for each in read("outcomes")["regression"].values()]
         shares, ratios = ([each[m] for each in found] for m in ("coverage", "score_ratio"))
         rows.append((label, f"{min(shares):.1%} to {max(shares):.1%}", f"{np.median(ratios):.2f}"))
-    return markdown(["Setting", "Coverage (aim: 87 to 93%)", "Median score (aim: 0.9)"], rows)
+    return markdown(["Setting", "Coverage", "Median score"], rows)
 
 
 def next_year():

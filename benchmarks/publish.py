@@ -104,7 +104,7 @@ def ebm_times():
         )
         for a, b in zip(timed("main effects"), timed("defaults"))
     ]
-    peers = "EBM, main effects (aim: 30×)", "EBM, defaults (aim: 50×)", "LightGBM"
+    peers = "EBM, main effects", "EBM, defaults", "LightGBM"
     return markdown(["Table", "Rows", *peers], rows)
 
 

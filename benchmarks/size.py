@@ -1,8 +1,4 @@
-"""What a smaller model costs, by 3-fold cross-validation.
-
-`size.py [TABLE…]` scores each setting.
-`size.py release` records the losses of whichever collaboost is imported as those to compare with.
-"""
+"""What a smaller model costs, by 3-fold cross-validation: `size.py [TABLE…]`."""
 
 import sys
 import warnings
@@ -23,17 +19,15 @@ SETTINGS = {
 CARDS = "40", "20"
 
 
-def measure(table, options, with_sizes=True):
+def measure(table, options):
     """The pooled loss, and the median over the folds of all else."""
     folds = []
 
     def fitter(X, y, task, n_jobs):
         model = CollaboostClassifier(n_jobs=1, random_state=0, **options).fit(X, y).model_
-        folds.append({})
-        if with_sizes:
-            n_pairs = sum(len(term.features) == 2 for term in model.terms)
-            folds[-1] |= {"cells": model.n_cells, "terms": len(model.terms), "pairs": n_pairs}
-        if with_sizes and not options and task == "binary":
+        n_pairs = sum(len(term.features) == 2 for term in model.terms)
+        folds.append({"cells": model.n_cells, "terms": len(model.terms), "pairs": n_pairs})
+        if not options and task == "binary":
             dialects = "sqlite", "postgresql", "duckdb"
             folds[-1]["sql_bytes"] = max(len(model.to_sql(dialect=each)) for each in dialects)
         return model.predict_proba
@@ -47,23 +41,16 @@ def measure_settings(name):
     labels = [label for label in SETTINGS if has_cards or label not in CARDS]
     found = {"rows": len(table.y)} | {label: measure(table, SETTINGS[label]) for label in labels}
     for label in CARDS if has_cards else ():
-        # The peers' cards are on fewer rows.
-        is_cut = len(table.y) > tables.MAX_ROWS_FOR_CARDS
         fewer = tables.load(name, tables.MAX_ROWS_FOR_CARDS)
-        same_rows = measure(fewer, SETTINGS[label]) if is_cut else found[label]
-        found[label]["loss_on_peers_rows"] = same_rows["loss"]
+        card = measure(fewer, SETTINGS[label] | {"slopes": False})
+        found[label]["loss_on_peers_rows"] = card["loss"]
     return found
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    is_release = sys.argv[1:] == ["release"]
-    results = "release" if is_release else "size"
     everything = tables.two_class() + tables.names_in("large") + tables.names_in("multiclass")
-    found = read(results).get("tables", {})
-    for name in everything if is_release else sys.argv[1:] or everything:
-        found[name] = (
-            measure(tables.load(name), {}, False) if is_release else measure_settings(name)
-        )
-        print(name, found[name], flush=True)
-        write(results, {"tables": found})
+    for name in sys.argv[1:] or everything:
+        found = measure_settings(name)
+        print(name, found, flush=True)
+        write("size", {"tables": read("size").get("tables", {}) | {name: found}})

@@ -11,7 +11,6 @@ SETTINGS = {
     "40": "`max_cells=40`",
     "20": "`max_cells=20`",
 }
-AIMS = {"full": "0", "default": "0.5%", "40": "2.5%", "20": "5%"}
 
 
 def two_class(*parts):
@@ -24,8 +23,8 @@ def median(names, setting, key):
 
 
 def cost(names, setting):
-    found, before = read("size")["tables"], read("release")["tables"]
-    ratios = [found[name][setting]["loss"] / before[name]["loss"] for name in names]
+    found = read("size")["tables"]
+    ratios = [found[name][setting]["loss"] / found[name]["full"]["loss"] for name in names]
     return f"{np.median(ratios) - 1:+.1%}".replace("-0.0", "+0.0").replace("-", "−")
 
 
@@ -35,22 +34,21 @@ def sizes():
         (
             label,
             *(f"{median(groups[0], setting, key):,.0f}" for key in ("cells", "terms", "pairs")),
-            AIMS[setting],
             *(cost(names, setting) for names in groups),
         )
         for setting, label in SETTINGS.items()
     ]
     costs = [f"Cost on all {len(groups[0])}", "On tuning tables", "On held-out tables"]
-    return markdown(["Setting", "Cells", "Terms", "Pairs", "Aim", *costs], rows)
+    return markdown(["Setting", "Cells", "Terms", "Pairs", *costs], rows)
 
 
 def worst_costs():
-    found, before, rows = read("size")["tables"], read("release")["tables"], []
+    found, rows = read("size")["tables"], []
     for name in two_class("tuning", "held out"):
-        loss, old = found[name]["default"]["loss"], before[name]["loss"]
-        if loss > 1.04 * old and loss > old + 0.005:
-            rows.append(f"{name} ({loss / old - 1:.1%}, {loss - old:.3f})")
-    return f"Tables on which the default loses both 4% and 0.005: {', '.join(rows) or 'none'}."
+        loss, full = (found[name][setting]["loss"] for setting in ("default", "full"))
+        if loss > 1.06 * full and loss > full + 0.005:
+            rows.append(f"{name} ({loss / full - 1:.0%}, {loss - full:.3f})")
+    return f"Tables on which the default loses both 6% and 0.005: {', '.join(rows) or 'none'}."
 
 
 def cards():
@@ -67,7 +65,30 @@ def cards():
         (20, *(standing("20", label) for label in both), standing("20", *both)),
         (40, standing("40", "optbinning_40"), "not run", standing("40", "optbinning_40")),
     ]
-    return markdown(["Cells", "optbinning", "FasterRisk", "The better (aim: 85%)"], rows)
+    return markdown(["Cells", "optbinning", "FasterRisk", "The better"], rows)
+
+
+def slope_peers():
+    peers, rows = read("slope-peers")["tables"], []
+    ours = {name: found["default"] for name, found in read("size")["tables"].items()}
+    regression = read("slope-peers")["ours"]
+    groups = {"Two classes": two_class("tuning", "held out"), "Regression": list(regression)}
+    for group, names in groups.items():
+        for peer, label in ("aplr", "APLR"), ("bam", "mgcv"):
+            both = [
+                ((ours | regression)[n], peers[n][peer])
+                for n in names
+                if peers.get(n, {}).get(peer)
+            ]
+            losses = np.array([own["loss"] / other["loss"] for own, other in both])
+            sizes = np.median([(own["cells"], other["size"]) for own, other in both], axis=0)
+            wins = f"{(losses < 1).sum()} of {len(losses)}"
+            rows.append(
+                (group, label, f"{np.median(losses):.3f}", wins, *(f"{s:,.0f}" for s in sizes))
+            )
+    return markdown(
+        ["Tables", "Peer", "Loss's ratio", "Ours is lower on", "Our cells", "Its size"], rows
+    )
 
 
 def size_times():
@@ -75,7 +96,7 @@ def size_times():
     for setting in "default", "40", "20":
         ratios = [row[setting] / row["full"] for row in timed]
         rows.append((SETTINGS[setting], f"{np.median(ratios):.2f}×", f"{max(ratios):.2f}×"))
-    return markdown(["Setting", f"Median of {len(timed)} tables (aim: 1.5×)", "Worst"], rows)
+    return markdown(["Setting", f"Median of {len(timed)} tables", "Worst"], rows)
 
 
 def sql_times():
@@ -95,7 +116,7 @@ def sql_times():
 
 
 def large():
-    found, before, rows = read("size")["tables"], read("release")["tables"], []
+    found, rows = read("size")["tables"], []
     for name, peers in read("large-peers")["losses"].items():
         full, default = found[name]["full"], found[name]["default"]
         losses = [
@@ -104,7 +125,7 @@ def large():
         ]
         least = min(losses)
         cells = [f"**{v:.4f}**" if v == least else f"{v:.4f}" for v in losses]
-        rise = f"{default['loss'] / before[name]['loss'] - 1:+.1%}".replace("-", "−")
+        rise = f"{default['loss'] / full['loss'] - 1:+.1%}".replace("-", "−")
         rows.append((name, *cells, f"{default['cells']:,.0f}", rise))
     ours = ["Cells of our default", "Its cost"]
     peer_names = ["LightGBM", "CatBoost", "LightGBM, depth 2"]

@@ -19,6 +19,8 @@ from quality import cross_validate
 from record import read, write
 from sklearn.metrics import mean_squared_error
 
+from collaboost import CollaboostRegressor
+
 MOST_LEVELS, MOST_SECONDS = 50, 300
 BAM = """
 suppressMessages(library(mgcv))
@@ -91,6 +93,14 @@ def bam(X, y, task, sizes):
     return predict
 
 
+def our_regression(name):
+    """With the identity link, as the peers have. `size.py` has our figures for two classes."""
+    (split,) = outcome_tables.splits("regression", name)
+    model = CollaboostRegressor(n_jobs=1, random_state=0).fit(split.X, split.y).model_
+    loss = mean_squared_error(split.y_test, model.predict(split.X_test))
+    return {"loss": loss, "cells": model.n_cells}
+
+
 def measure(peer, name):
     sizes = []
     if name in tables.names_in("regression"):
@@ -117,3 +127,4 @@ if __name__ == "__main__":
             found.setdefault(name, {})[peer.__name__] = result
         print(name, found[name], flush=True)
         write("slope-peers", {"tables": found})
+    write("slope-peers", {"ours": {n: our_regression(n) for n in tables.names_in("regression")}})

@@ -77,7 +77,7 @@ def test_train_says_which_class_is_the_event_and_refuses_a_slip():
 
 
 def test_the_first_screen_of_a_report_is_about_one_class(tmp_path):
-    train("words", "--interactions", 0, "--max-cells", 2)
+    train("words", "--interactions", 0, "--max-cells", 2, "--no-slopes")
     X.assign(y=LABELS)[:300].to_csv("new.csv", index=False)
     options = "--positive", "bad", "--n-bootstraps", 0, "--max-terms", 0
     run("report", "words.json", "new.csv", *options, "-o", "r.html")

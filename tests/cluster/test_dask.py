@@ -136,13 +136,13 @@ def test_blocks_of_a_table_sorted_by_class_are_as_good_as_a_local_fit(client):
 def test_a_limit_on_the_size_holds_over_several_blocks(client):
     (X, y, _), (X_new, y_new, _) = applicants(6000), applicants(20_000, seed=1)
     remote = fit(
-        CollaboostClassifier(max_cells=25, random_state=0), *spread(X, y), client, block_rows=2000
+        CollaboostClassifier(max_cells=18, random_state=0), *spread(X, y), client, block_rows=2000
     )
     full = fit(
         CollaboostClassifier(simplify=False, random_state=0), *spread(X, y), client, block_rows=2000
     )
     losses = [log_loss(y_new, each.predict_proba(X_new)) for each in (remote, full)]
-    assert 20 <= remote.model_.n_cells <= 25 and losses[0] < 1.01 * losses[1]
+    assert 15 <= remote.model_.n_cells <= 18 and losses[0] < 1.01 * losses[1]
     assert remote.oob_metrics_["log_loss"] == pytest.approx(losses[0], rel=0.06)
 
 

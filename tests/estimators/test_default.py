@@ -244,7 +244,7 @@ def test_separable_data_with_a_flipped_label_ends_with_finite_scores():
 
 def test_disagreement_is_larger_where_rows_are_few():
     def spread(n_rows):
-        term = classifier(interactions=0).fit(*additive(n_rows)).model_.terms[0]
+        term = classifier(interactions=0, simplify=False).fit(*additive(n_rows)).model_.terms[0]
         return np.average(term.disagreement[:, 0], weights=term.counts)
 
     assert spread(400) > 2 * spread(20_000) > 0
@@ -262,7 +262,7 @@ def test_members_on_shards_gain_from_peer_review():
     )
 
     def loss(subsets, **options):
-        clf = classifier(interactions=0, **options)
+        clf = classifier(interactions=0, simplify=False, **options)
         clf.fit(X[:2000], y[:2000], subsets=subsets, validation=(X[2000:3000], y[2000:3000]))
         return log_loss(y[3000:], clf.predict_proba(X[3000:]))
 
@@ -274,7 +274,7 @@ def test_members_on_shards_gain_from_peer_review():
 def test_peer_review_gives_up_mislabelled_rows(boosters):
     rng = np.random.default_rng(0)
     X, flipped = rng.normal(size=(3000, 3)), rng.random(3000) < 0.15
-    clf = classifier(exchange="peer_review").fit(X, (X[:, 0] > 0) ^ flipped)
+    clf = classifier(exchange="peer_review", simplify=False).fit(X, (X[:, 0] > 0) ^ flipped)
     holders, eval_weights = (
         np.bitwise_count(boosters[0].row_scores.in_bag),
         ~np.isnan(clf.oob_decision_function_),

@@ -35,7 +35,7 @@ def model_of(kind):
     X, y, logit = applicants(400)
     paper = {"n_rounds": 25, "n_members": 3, "random_state": 0}
     pairs = [("age", "owner"), ("income", "purpose"), ("opened", "online")]
-    default = {"interactions": pairs, "max_bins": 6, "random_state": 0}
+    default = {"interactions": pairs, "max_bins": 6, "slopes": False, "random_state": 0}
     intervals = {"prediction_intervals": True, **default}
     noise = np.random.default_rng(0).normal(size=400) * np.where(y == "bad", 1, 0.1)
     times = pd.DataFrame({"time": np.exp(noise - logit), "event": np.arange(400) % 3 > 0})

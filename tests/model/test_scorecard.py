@@ -58,7 +58,8 @@ def test_the_printed_card_gives_the_totals_and_the_training_rates(model):
 
 
 def test_rounding_never_adds_lines():
-    model = CollaboostClassifier(interactions=3, max_cells=40, random_state=0).fit(X, y).model_
+    banded = CollaboostClassifier(interactions=3, max_cells=40, slopes=False, random_state=0)
+    model = banded.fit(X, y).model_
     assert all(len(model.to_scorecard(pdo=n).to_frame()) <= model.n_cells + 2 for n in (2, 5, 20))
 
 

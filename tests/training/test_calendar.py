@@ -114,7 +114,7 @@ def test_a_holiday_falls_on_its_day_in_a_leap_year():
     is_holiday = ((X["day"].dt.month == 12) & (X["day"].dt.day == 25)).to_numpy()
     y = np.random.default_rng(0).normal(size=len(X)) - 20 * is_holiday
     days = pd.DataFrame({"day": pd.to_datetime(["2028-12-24", "2028-12-25", "2028-12-26"])})
-    np.testing.assert_allclose(fitted(X, y).predict(days), [0, -20, 0], atol=3)
+    np.testing.assert_allclose(fitted(X, y, min_cell_size=5).predict(days), [0, -20, 0], atol=3)
 
 
 @pytest.mark.parametrize("frequency", ["MS", "ME"])

@@ -10,21 +10,12 @@ from model.kinds import model_of
 from support import applicants, hourly_sales, run
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival, load, report
-from collaboost._engine.newton.bags import MEMBER_BITS, as_halves, draw_bags
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
 
 def regressor(**options):
     return CollaboostRegressor(**{"confidence_intervals": True, "random_state": 0, **options})
-
-
-def test_halves_are_orthogonal_and_keep_groups_whole():
-    groups = np.arange(32_000) // 2
-    in_bag = as_halves(draw_bags(np.zeros(32_000, int), groups, 0))
-    signs = np.where(in_bag[:, None] & MEMBER_BITS, 1, -1)
-    assert (in_bag[::2] == in_bag[1::2]).all() and np.abs(signs.mean(axis=0)).max() < 0.03
-    np.testing.assert_allclose(signs[:, 1:].T @ signs[:, 1:] / 32_000, np.eye(15), atol=0.03)
 
 
 def test_smooth_stepped_and_kinked_curves_are_covered_more_narrowly_as_rows_grow():

@@ -33,12 +33,18 @@ def test_main_effects_are_the_weighted_least_squares_fit():
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "squared", "poisson"])
-def test_the_model_is_the_calibrated_mean_of_the_members(kind, boosters, monkeypatch):
+def test_the_full_model_is_the_mean_of_the_calibrated_members_and_the_smooth_model(
+    kind, boosters, monkeypatch
+):
     """Against the engine's running scores, which never pass through a table."""
     X, y, logit = applicants(1500)
     y = {"binary": y, "multiclass": np.digitize(logit, [0, 2])}.get(kind, 1e3 * np.abs(logit))
     slope, shift = 1.25, 0.5
     monkeypatch.setattr(finish, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
+    smooth, fit_smooth = [], finish.fit_smooth
+    monkeypatch.setattr(
+        finish, "fit_smooth", lambda *a, **k: smooth.append(fit_smooth(*a, **k)) or smooth[0]
+    )
     is_class = kind in ("binary", "multiclass")
     estimator = CollaboostClassifier() if is_class else CollaboostRegressor(loss=kind)
     model = estimator.set_params(simplify=False, random_state=0).fit(X, y).model_
@@ -54,6 +60,9 @@ def test_the_model_is_the_calibrated_mean_of_the_members(kind, boosters, monkeyp
     own_intercepts = boosters[0].shifts.mean(axis=1)
     learnt = running.mean(axis=2).T - first - own_intercepts
     expected = intercept + unit * (own_intercepts + slope * learnt) + shift
+    layout, values = smooth[0].scores
+    solved = values[layout.cells(boosters[0].matrix.codes, 0, 1500)].sum(axis=0)
+    expected = (expected + intercept + unit * solved) / 2
     if kind == "poisson":  # The total decides its intercept.
         expected += np.log(y.sum() / np.exp(expected).sum())
     found = model.decision_function(X).reshape(1500, -1)

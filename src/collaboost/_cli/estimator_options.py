@@ -131,9 +131,17 @@ def _gather(
         bool | None,
         option(
             AUTO,
-            "Default: the smallest model that is about as accurate.",
+            "Default: a small model, in which every term has evidence.",
             "--simplify/--no-simplify",
         ),
+    ] = None,
+    slopes: Annotated[
+        bool | None,
+        option(AUTO, "Default: a term may slope. Or it has bands only.", "--slopes/--no-slopes"),
+    ] = None,
+    min_cell_size: Annotated[
+        str | None,
+        option(AUTO, "The fewest observations in a cell, or a share such as 0.05.", metavar="N"),
     ] = None,
     max_cells: Annotated[
         int | None, option(AUTO, "A limit on the model's size. 40 fit on a page.", metavar="N")
@@ -226,6 +234,7 @@ def _gather(
         "quantile": quantile,
         "exchange": exchange and exchange.value,
         "simplify": simplify,
+        "slopes": slopes,
         "calendar": calendar,
         "special_values": special_values and _lists_by_column("--special-values", special_values),
         "cuts": cuts and _lists_by_column("--cuts", cuts),
@@ -245,6 +254,7 @@ def _gather(
         ("max_bins", max_bins, {"auto": "auto", "none": None}, int),
         ("interactions", interactions, {"auto": "auto"}, int),
         ("learning_rate", learning_rate, {"auto": "auto"}, float),
+        ("min_cell_size", min_cell_size, {"auto": "auto"}, float),
         ("max_drift", max_drift, {"none": None}, float),
     ]
     for name, text, words, kind in spelled:

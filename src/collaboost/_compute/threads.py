@@ -5,9 +5,12 @@ its work queue. A pool that lives for one call has neither fault.
 """
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from numbers import Integral
 from typing import Self, TypeVar
 
@@ -78,3 +81,29 @@ class ThreadPool:
 
 
 ONE_THREAD = ThreadPool(1)
+_blas_lock, _blas_limit, _n_blas_users = threading.Lock(), ExitStack(), 0
+
+
+@cache
+def _blas_limiter() -> Callable[[], ExitStack]:
+    import scipy.linalg  # noqa: F401 - It brings a second library, which must be found too.
+    from threadpoolctl import ThreadpoolController
+
+    return partial(ThreadpoolController().limit, limits=1, user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Only `n_jobs` starts threads. The limit is the process's, so the last user lifts it."""
+    global _n_blas_users
+    with _blas_lock:
+        if not _n_blas_users:
+            _blas_limit.enter_context(_blas_limiter()())
+        _n_blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _n_blas_users -= 1
+            if not _n_blas_users:
+                _blas_limit.close()

@@ -25,20 +25,25 @@ from collaboost._training.newton.start import NewtonOptions
 class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     """A readable, calibrated classifier that stops by itself, for two or more classes.
 
-    Sixteen boosted members each hold three quarters of the rows. They train until the loss of
-    their out-of-bag scores stops falling, and are averaged. That model is then refitted as a few
-    cells for each feature and pair that matters.
+    Sixteen boosted members propose columns and pairs. A solver then keeps those that the rows
+    give evidence for, and writes each in a few bands, or as straight lines between a few knots.
 
     Parameters
     ----------
     simplify : bool, default=True
-        Return the smallest model that predicts about as well as the full one. False returns the
-        most accurate model, which can have thousands of cells.
+        Return a small model, in which every term has evidence. False returns the most accurate
+        one: the mean of the boosted members and the solver's model, in thousands of bands.
+    slopes : bool, default=True
+        Let a term slope between knots. False gives bands only, as a points card has.
+    min_cell_size : int, float or "auto", default="auto"
+        The fewest observations that a cell may rest on, or a share of them. "auto" is 10, or a
+        tenth of a smaller table, and no limit with ``simplify=False``. It does not apply to your
+        own `special_values` and `cuts`.
     max_terms, max_cells : int, optional
         Hard limits on the number of terms, and on ``model_.n_cells``. Forty cells fit on a page.
         With ``simplify=True`` the model may be smaller than they allow.
     interactions : "auto", int or list of pairs, default="auto"
-        "auto" looks for pair terms, and keeps them if the out-of-bag loss improves. A number
+        "auto" looks for pair terms, and keeps those whose columns clearly interact. A number
         fits that many of the most promising pairs. Pairs name columns, or give their indices.
     monotone : dict, optional
         Maps a column to 1 if its curve may only rise, or to -1. Such a column joins no pair,
@@ -53,7 +58,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         A date column also offers its weekday, time of year and hour, which get terms where a
         pattern repeats. They are named like ``"sold (weekday)"``. A monotone date offers none.
     confidence_intervals : bool, default=False
-        Train the model's terms a second time, for ``model_.explain_interval`` and the plots. It
+        Store each effect's standard error, for ``model_.explain_interval`` and the plots. It
         changes no prediction.
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
@@ -61,9 +66,11 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         For members that are confined to unlike shards by `subsets`: every ten rounds, each
         trades a few rows with its peers. With the usual bags it does harm. Give a `validation`
         set with it, or a quarter of the rows are set aside to decide when to stop, and alone
-        make the out-of-bag figures.
+        make the out-of-bag figures. Use it with ``simplify=False``, since the solver of a small
+        model sums over all rows.
     learning_rate : float or "auto", default="auto"
-        "auto" is 0.1, and rises to 0.4 on large tables.
+        Of boosting. "auto" is 0.1, and rises to 0.4 on large tables. It is up to three times
+        that where boosting only proposes terms.
     max_rounds : int, default=10_000
         The limit for the curves, and again for the pairs.
     max_bins : int or "auto", default="auto"
@@ -79,14 +86,13 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     model_ : AdditiveModel
     classes_ : ndarray
     oob_score_ : float
-        Out-of-bag accuracy. Stopping, choosing pairs and calibrating on the same scores make it
-        a little high; averaging 4 members, where the model has 16, makes it a little low.
+        Out-of-bag accuracy: each row is scored by a version of the model fitted without it.
     oob_metrics_ : dict
         Out-of-bag accuracy, log_loss and auc.
     oob_decision_function_ : ndarray
         Each training row's out-of-bag score, or NaN where it has none.
     n_rounds_ : int
-        The rounds that were kept.
+        The rounds of boosting that were kept.
     feature_importances_ : ndarray
 
     Examples
@@ -102,6 +108,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self,
         *,
         simplify: bool = True,
+        slopes: bool = True,
+        min_cell_size: float | Literal["auto"] = "auto",
         max_terms: int | None = None,
         max_cells: int | None = None,
         interactions: Interactions = "auto",
@@ -120,6 +128,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         random_state: RandomState = None,
     ) -> None:
         self.simplify = simplify
+        self.slopes = slopes
+        self.min_cell_size = min_cell_size
         self.max_terms = max_terms
         self.max_cells = max_cells
         self.interactions = interactions
@@ -196,6 +206,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         exposure: str | int | None = None,
         prediction_intervals: bool = False,
         simplify: bool = True,
+        slopes: bool = True,
+        min_cell_size: float | Literal["auto"] = "auto",
         max_terms: int | None = None,
         max_cells: int | None = None,
         interactions: Interactions = "auto",
@@ -218,6 +230,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.exposure = exposure
         self.prediction_intervals = prediction_intervals
         self.simplify = simplify
+        self.slopes = slopes
+        self.min_cell_size = min_cell_size
         self.max_terms = max_terms
         self.max_cells = max_cells
         self.interactions = interactions

@@ -1,6 +1,7 @@
 """What the estimators that need no tuning share."""
 
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -16,16 +17,15 @@ from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
 from collaboost._model.model import drop_lone_output
 from collaboost._progress import ProgressCallback
+from collaboost._solver.cells import NO_LIMIT, Limits
 from collaboost._training.dataset import Dataset, DataSpec
 from collaboost._training.newton.constraints import (
     Interactions,
     Monotone,
 )
 from collaboost._training.newton.fit import fit_newton
-from collaboost._training.newton.start import NewtonOptions
+from collaboost._training.newton.start import NewtonOptions, SizeOptions
 from collaboost._training.newton.validation_set import Validation
-from collaboost._training.simplify.problem import NO_LIMIT, Limits
-from collaboost._training.simplify.simplify import SizeOptions
 
 # Each class has a table, so beyond this many they are coarser.
 MANY_CLASSES = 50
@@ -33,6 +33,8 @@ MANY_CLASSES = 50
 
 class DefaultEstimator(AdditiveEstimator):
     simplify: bool
+    slopes: bool
+    min_cell_size: float | str
     max_terms: int | None
     max_cells: int | None
     interactions: Interactions
@@ -48,6 +50,16 @@ class DefaultEstimator(AdditiveEstimator):
 
     def _check_options(self) -> None:
         check_flag("simplify", self.simplify)
+        check_flag("slopes", self.slopes)
+        least = self.min_cell_size
+        is_number = isinstance(least, Real) and not isinstance(least, bool)
+        if least != "auto" and not (
+            is_number and (0 < float(least) <= 0.5 or (float(least) >= 1 and float(least) % 1 == 0))
+        ):
+            raise ValueError(
+                "min_cell_size must be 'auto', a whole number of observations, or a share of them "
+                f"up to 0.5; got {least!r}."
+            )
         check_flag("calendar", self.calendar)
         check_flag("confidence_intervals", self.confidence_intervals)
         if self.max_terms is not None:
@@ -80,6 +92,7 @@ class DefaultEstimator(AdditiveEstimator):
         limits = (
             min(int(limit or NO_LIMIT), NO_LIMIT) for limit in (self.max_cells, self.max_terms)
         )
+        least = self.min_cell_size
         return NewtonOptions(
             interactions=self.interactions,
             monotone=self.monotone,
@@ -88,7 +101,12 @@ class DefaultEstimator(AdditiveEstimator):
             if isinstance(self.learning_rate, str)
             else float(self.learning_rate),
             max_rounds=self.max_rounds,
-            size=SizeOptions(bool(self.simplify), Limits(*limits)),
+            size=SizeOptions(
+                simplify=bool(self.simplify),
+                limits=Limits(*limits),
+                slopes=bool(self.slopes),
+                min_cell_size=None if isinstance(least, str) else float(least),
+            ),
             seed=draw_seed(self.random_state),
             validation=given.validation,
             subsets=given.subsets,
@@ -128,11 +146,12 @@ class DefaultEstimator(AdditiveEstimator):
             A known part of each row's score, such as the log of an exposure. Give it again
             when predicting.
         validation : tuple, optional
-            ``(X, y)``, ``(X, y, sample_weight)`` or ``(X, y, sample_weight, offset)``. Training
+            ``(X, y)``, ``(X, y, sample_weight)`` or ``(X, y, sample_weight, offset)``. Boosting
             stops by the loss on these rows, and not by the out-of-bag loss.
         subsets : list of lists, optional
             Up to 16 lists of row numbers, such as one for each hospital. The 16 members take
-            them in turn, in place of random bags.
+            them in turn, in place of random bags. The solver of a small model sums over the rows
+            of all the lists.
         """
         if subsets is not None and groups is not None:
             raise ValueError("Give groups or subsets, not both: each decides the bags.")

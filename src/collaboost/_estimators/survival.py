@@ -44,6 +44,8 @@ class CollaboostSurvival(DefaultEstimator):
         self,
         *,
         simplify: bool = True,
+        slopes: bool = True,
+        min_cell_size: float | Literal["auto"] = "auto",
         max_terms: int | None = None,
         max_cells: int | None = None,
         interactions: Interactions = "auto",
@@ -60,6 +62,8 @@ class CollaboostSurvival(DefaultEstimator):
         random_state: RandomState = None,
     ) -> None:
         self.simplify = simplify
+        self.slopes = slopes
+        self.min_cell_size = min_cell_size
         self.max_terms = max_terms
         self.max_cells = max_cells
         self.interactions = interactions

@@ -77,3 +77,26 @@ def significant_digits(cuts: Floats) -> Floats:
     mantissas = sizes / 10.0 ** np.floor(np.log10(np.maximum(sizes, 1e-300)))
     scaled = mantissas[:, None] * 10.0 ** np.arange(6).repeat(2) * np.tile([1, 2], 6)
     return np.asarray(1 + (np.abs(scaled - np.round(scaled)) > 1e-7).sum(axis=1) / 2)
+
+
+def round_knots(
+    means: Floats, most_reach: Floats, ends: Floats, are_dates: bool, stay_inside: bool
+) -> Floats:
+    """A round number near each of some rising `means`. The outer two hold the range's `ends`."""
+    gaps = np.diff(means)
+    reach = 0.49 * np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
+    reach = most_reach.clip(1e-4 * reach, reach)
+    lows, highs = means - reach, means + reach
+    low, high = min(ends[0], means[0]), max(ends[1], means[-1])
+    lows[0], highs[0] = low - reach[0], low + 1e-6 * reach[0]
+    lows[-1], highs[-1] = high - 1e-6 * reach[-1], high + reach[-1]
+    knots = round_dates(lows, highs) if are_dates else _roundest_in(lows, highs)
+    return knots.clip(*ends).round() if stay_inside else knots
+
+
+@kernel
+def _roundest_in(lows: Floats, highs: Floats) -> Floats:
+    found = np.empty(len(lows))
+    for index in range(len(lows)):
+        found[index] = _roundest(lows[index], highs[index]) + 0.0
+    return found

@@ -87,14 +87,6 @@ def checked_slope(slope: float) -> float:
     return slope
 
 
-class Divergence(NamedTuple):
-    """Of some scores from a full model's predictions, by row, on the scale of the deviance."""
-
-    losses: Floats  # up to a constant for each row
-    negative_gradient: Floats
-    hessian: Floats
-
-
 class OutputWriter(Protocol[Result]):
     """An export, which turns the scores that it has summed into predictions."""
 
@@ -116,6 +108,7 @@ class Loss(ABC):
     # A loss below this share of a constant's counts as that much, or training might never end.
     least_loss_share: ClassVar[float] = 0.3
     has_intercept: ClassVar[bool] = True  # Without one, only differences of scores have a meaning.
+    has_known_dispersion: ClassVar[bool] = False  # whether the scores tell how noisy a row is
     target_rule: ClassVar[str] = ""  # what `is_out_of_range` asks for, as the start of a sentence
 
     @property
@@ -223,27 +216,19 @@ class Loss(ABC):
     def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
         """As `calibrate`, with no prior: what fits the caller's rows best."""
 
-    # Simplifying, on the engine's scale. By default, scores are matched by least squares.
+    # Weighing evidence, on the engine's scale
 
-    def soft_target(self, scores: Floats) -> Floats:
-        """What a small model is fitted to, in place of the target, from the full model's scores."""
-        return scores
+    def nominal_dispersion(self, scaling: Scaling) -> float:
+        """That of one observation, if the loss is a true likelihood. Otherwise 0."""
+        return float(self.has_known_dispersion)
 
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        residuals = soft_target - scores
-        return Divergence(residuals[:, 0] ** 2, residuals, np.ones_like(scores))
+    def tempering(self, rows: ScoredRows, nominal: Floats) -> Floats | float:
+        """A factor for each row's weight, where some rows would drown out all others."""
+        return 1.0
 
-    def loss_after(self, mean_deviance: float, divergence: float) -> float:
-        """The held-out loss to expect of scores that diverge so far from those with this loss."""
-        return mean_deviance + divergence
-
-    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
-        """The divergence against which a small one is measured."""
-        return dispersion
-
-    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
-        """As a log-likelihood."""
-        return fall_in_deviance / (2 * dispersion)
+    def log_likelihood(self, deviance: float, dispersion: float) -> float:
+        """What a change of so much in the summed deviance is worth."""
+        return deviance / (2 * dispersion)
 
     # Predictions
 

@@ -7,7 +7,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Divergence, Label, OutputWriter, Result
+from collaboost._losses.base import Label, OutputWriter, Result
 from collaboost._losses.classification import TIE, LogLoss
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LinkName
@@ -62,13 +62,6 @@ class BinomialLoss(LogLoss):
     def deviance(self, scores: Floats, target: Floats) -> Floats:
         against = scores[:, 0] * (1 - 2 * target)
         return np.asarray(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
-
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        odds = np.exp(-np.abs(scores))
-        likely = 1 / (1 + odds)
-        losses = np.maximum(scores, 0) - np.log(likely) - soft_target * scores
-        chances = 0.5 + np.copysign(likely - 0.5, scores)
-        return Divergence(losses[:, 0], soft_target - chances, odds * likely * likely)
 
     def settle(self, scores: Floats) -> Floats:
         return for_steps(_settle_ties, len(scores))(scores)

@@ -36,6 +36,7 @@ class LogLoss(Loss):
     classes: Values
     title = "Log loss"
     score_metric = "accuracy"
+    has_known_dispersion = True
 
     @property
     def labels(self) -> list[Label]:
@@ -114,14 +115,8 @@ class LogLoss(Loss):
                 break
         return found
 
-    def soft_target(self, scores: Floats) -> Floats:
-        return self.probabilities(scores)[:, -self.n_outputs :]
-
-    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
-        return mean_deviance
-
-    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
-        return fall_in_deviance
+    def log_likelihood(self, deviance: float, dispersion: float) -> float:
+        return deviance / dispersion
 
     @abstractmethod
     def likeliest(self, scores: Floats) -> Integers:

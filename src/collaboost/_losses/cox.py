@@ -18,7 +18,6 @@ from collaboost._features.survival_target import survival_records
 from collaboost._losses.base import (
     SLOPE_LIMITS,
     Calibration,
-    Divergence,
     HeldOutScores,
     Loss,
     LossEntry,
@@ -57,9 +56,8 @@ class CoxLoss(Loss):
     times: Floats = field(default_factory=lambda: np.empty(0))
     hazards: Floats = field(default_factory=lambda: np.empty(0))
     last_time: float = 0.0  # of any training row
-    event_share: float = 1.0
     title, score_metric = "Partial deviance (rescaled)", "concordance"
-    has_intercept = False
+    has_intercept, has_known_dispersion = False, True
 
     @classmethod
     def of(cls, entry: LossEntry) -> Self:
@@ -96,7 +94,7 @@ class CoxLoss(Loss):
     def for_strata(self, totals: Floats) -> Self:
         if totals[1] == 0:
             raise ValueError("Every row is censored, and a survival model needs some events.")
-        return replace(self, event_share=float(totals[1] / totals.sum()))
+        return self
 
     def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
         return Scaling(start=np.array([0.0 if offset is None else -offset.mean()]))
@@ -154,15 +152,6 @@ class CoxLoss(Loss):
             steps = steps[np.unique([np.searchsorted(r, shares * r[-1]) for r in rising])]
         last = float(sets.times[-1])
         return replace(self, times=sets.times[steps], hazards=hazards[steps], last_time=last)
-
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        """A row's mean hessian is the chance that its event is seen."""
-        return Divergence._make(
-            self.event_share * each for each in super().divergence(scores, soft_target)
-        )
-
-    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
-        return self.event_share
 
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]

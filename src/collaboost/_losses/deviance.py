@@ -9,7 +9,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Calibration, Divergence, HeldOutScores, Scaling, ScoredRows
+from collaboost._losses.base import Calibration, HeldOutScores, Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LOG
 from collaboost._losses.quantity import RegressionLoss, log_mean_exp
@@ -87,18 +87,6 @@ class DevianceLoss(RegressionLoss):
 
     def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         return float(np.log(total_ratio()))
-
-    def soft_target(self, scores: Floats) -> Floats:
-        return np.exp(scores)
-
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        power = self.variance_power
-        observed, expected = (
-            soft_target * np.exp((1 - power) * scores),
-            np.exp((2 - power) * scores),
-        )
-        hessian = (power - 1) * observed + (2 - power) * expected
-        return Divergence(self.deviance(scores, soft_target[:, 0]), observed - expected, hessian)
 
     def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
         if self.is_out_of_range(target).any():

@@ -9,7 +9,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load, store
-from collaboost._losses.base import Divergence, HeldOutScores, LossFields, Scaling, ScoredRows
+from collaboost._losses.base import HeldOutScores, LossFields, Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS
 from collaboost._losses.quantity import LARGEST_TARGET, RegressionLoss, ResidualLoss, log_mean_exp
 
@@ -106,22 +106,8 @@ class LogLinked(RegressionLoss):
     def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         return self.inner.log_shift(held_out, total_ratio)
 
-    def soft_target(self, scores: Floats) -> Floats:
-        return np.exp(scores)
-
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        means = np.exp(scores)
-        residuals = soft_target - means
-        return Divergence(residuals[:, 0] ** 2, residuals * means, means**2)
-
-    def loss_after(self, mean_deviance: float, divergence: float) -> float:
-        return self.inner.loss_after(mean_deviance, divergence)
-
-    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
-        return self.inner.noise_level(mean_deviance, dispersion)
-
-    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
-        return self.inner.evidence(fall_in_deviance, dispersion)
+    def log_likelihood(self, deviance: float, dispersion: float) -> float:
+        return self.inner.log_likelihood(deviance, dispersion)
 
     def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
         return self.inner.own_metrics(predicted, target, weights)

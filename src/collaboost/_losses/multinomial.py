@@ -5,7 +5,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load, maximum, splat, store
-from collaboost._losses.base import Divergence, OutputWriter, Result
+from collaboost._losses.base import OutputWriter, Result
 from collaboost._losses.classification import LogLoss
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LinkName
@@ -55,16 +55,6 @@ class MultinomialLoss(LogLoss):
         shifted = scores - scores.max(axis=1, keepdims=True)
         truth = shifted[np.arange(len(target)), target.astype(np.intp)]
         return np.asarray(np.log(np.exp(shifted).sum(axis=1)) - truth)
-
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        shifted = scores - scores.max(axis=1, keepdims=True)
-        odds = np.exp(shifted)
-        totals = odds.sum(axis=1)
-        chances, losses = (
-            odds / totals[:, None],
-            np.log(totals) - (soft_target * shifted).sum(axis=1),
-        )
-        return Divergence(losses, soft_target - chances, 2 * chances * (1 - chances))
 
     def probabilities(self, scores: Floats) -> Floats:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))

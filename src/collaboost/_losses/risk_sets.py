@@ -56,6 +56,13 @@ class RiskSets:
         own = (self.weights * self.is_event) @ _bounded(scores)
         return float(own - self.turn_weights @ np.log(self._at_risk(scores)))
 
+    def rescaled_deviance(self, scores: Floats, null_likelihood: float) -> float:
+        """It is 2 an event for a constant, or the size of the risk sets would decide how much a
+        gain counts. It falls as the deviance does at first, but has a floor, so training ends
+        where a column gives the order of events away."""
+        n_events, gain = float(self.events.sum()), self.log_likelihood(scores) - null_likelihood
+        return 2 * n_events * float(np.exp(-gain / (n_events or 1)))
+
     def kaplan_meier(self) -> Floats:
         at_risk = np.maximum(self._from_each_time(self.weights), 1e-300)
         return np.cumprod(1 - self.events / at_risk).clip(0, 1)

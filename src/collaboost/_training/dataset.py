@@ -36,6 +36,7 @@ class BinnedRows:
     groups: Integers | None = None
     fingerprints: Integers | None = None  # equal for rows with the same features and offset
     dates: Floats | None = None  # rows × the date columns that offer calendar features
+    values: Floats | None = None  # rows × features, if terms may slope within a bin
     numbers: Integers  # each row's number in the caller's table
 
     def __len__(self) -> int:
@@ -137,6 +138,7 @@ def bin_training_rows(
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
         offset=offsets,
+        values=values if finds_copies else None,
         dates=values[:, dates] if dates else None,
         numbers=numbers.astype(position_type(data.n_given)),
     )

@@ -238,8 +238,8 @@ def plot_learning_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes
 def plot_size_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
     """Draw the out-of-bag loss against the number of cells, with a mark at the model's own size.
 
-    The last point is the model before it was simplified. A model fitted with `max_cells` is
-    searched for more thoroughly than the smaller points are, so it may lie below the curve.
+    The marked point is measured. The others are estimates, so train with `max_cells` to be sure
+    of one.
 
     Examples
     --------

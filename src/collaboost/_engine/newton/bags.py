@@ -27,24 +27,6 @@ def draw_bags(strata: Integers, groups: Integers | None, seed: int) -> Bitmasks:
     return np.asarray(~(left_out if groups is None else left_out[groups]))
 
 
-def as_halves(in_bag: Bitmasks) -> Bitmasks:
-    """From bags of `draw_bags`, bags that each hold half the rows.
-
-    The first two rounds of folds make 16 parts. The members take them as the rows of a Hadamard
-    matrix say, so that any two share a quarter of the table. Some rows are negated, so that each
-    part is in about half the bags.
-    """
-    members, parts = np.ogrid[:N_MEMBERS, :N_MEMBERS]
-    contrasts = np.where(members == 0, N_MEMBERS - 1, members)
-    is_negated = np.bitwise_count(members & (members >> 2) & 3) + (members == 0)
-    holds = (np.bitwise_count(contrasts & parts) + is_negated) % 2
-    fold_of = np.zeros(1 << N_FOLDS, np.intp)
-    fold_of[1 << np.arange(N_FOLDS)] = np.arange(N_FOLDS)
-    first, second = fold_of[~in_bag & 15], fold_of[(~in_bag >> N_FOLDS) & 15]
-    halves = (MEMBER_BITS @ holds).astype(np.uint16)[N_FOLDS * first + second]
-    return np.where(in_bag == ALL_MEMBERS, in_bag, halves)
-
-
 def given_bags(subsets: list[Integers], n_rows: int) -> Bitmasks:
     """As `draw_bags`, from the caller's subsets, which the members take in turn."""
     if len(subsets) > N_MEMBERS:

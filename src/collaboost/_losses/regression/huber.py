@@ -49,11 +49,8 @@ class HuberLoss(ResidualLoss):
         errors = np.abs(scores[:, 0] - target)
         return np.asarray(np.minimum(errors, FAR) + FAR * np.log(np.maximum(errors / FAR, 1)))
 
-    def loss_after(self, mean_deviance: float, divergence: float) -> float:
-        return float(np.sqrt(mean_deviance**2 + divergence * 2 / np.pi))  # as for normal errors
-
-    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
-        return float(fall_in_deviance / (0.8 * dispersion**0.5))  # Laplace's, at a normal's scale.
+    def log_likelihood(self, deviance: float, dispersion: float) -> float:
+        return float(deviance / (0.8 * dispersion**0.5))  # Laplace's, at a normal's scale.
 
     def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
         predicted, mean = (

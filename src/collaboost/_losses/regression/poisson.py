@@ -5,9 +5,11 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Divergence
+from collaboost._losses.base import Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.deviance import DevianceLoss
+
+MOST_DISPERSION = 20  # times that of the rows with the least
 
 
 @kernel
@@ -36,6 +38,15 @@ class PoissonLoss(DevianceLoss):
         log_ratio = np.log(np.where(target > 0, target, 1)) - scores[:, 0]
         return np.asarray(2 * (target * log_ratio - target + np.exp(scores[:, 0])))
 
-    def divergence(self, scores: Floats, soft_target: Floats) -> Divergence:
-        means = np.exp(scores)
-        return Divergence(2 * (means - soft_target * scores)[:, 0], soft_target - means, means)
+    def nominal_dispersion(self, scaling: Scaling) -> float:
+        return 1 / scaling.target_unit
+
+    def tempering(self, rows: ScoredRows, nominal: Floats) -> Floats | float:
+        """Overdispersion grows with the mean, as in a negative binomial. Where means differ
+        widely, the noise of the largest would hide all that is known of the smallest."""
+        means = np.exp(rows.scores.clip(-50, 50))
+        excess = np.average((rows.target - means) ** 2 - nominal * means, weights=rows.weights)
+        growth = max(float(excess / np.average(means**2, weights=rows.weights)), 0)
+        dispersions = 1 + growth * means / nominal
+        most = MOST_DISPERSION * np.quantile(dispersions, 0.05)
+        return np.asarray(np.minimum(most / dispersions, 1))

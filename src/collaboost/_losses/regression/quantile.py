@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -81,18 +80,8 @@ class QuantileLoss(ResidualLoss):
     def _sparsity_of(self, dispersion: float) -> float:
         return float(np.sqrt(dispersion / (self.quantile * (1 - self.quantile))))
 
-    def loss_after(self, mean_deviance: float, divergence: float) -> float:
-        """As for normal errors."""
-        density = NormalDist().pdf(NormalDist().inv_cdf(self.quantile))
-        return float(np.sqrt(mean_deviance**2 + divergence * density**2))
-
-    def noise_level(self, mean_deviance: float, dispersion: float) -> float:
-        """A divergence adds about itself over twice the sparsity to the loss."""
-        sparsity = self._sparsity_of(dispersion)
-        return min(mean_deviance * sparsity, dispersion)
-
-    def evidence(self, fall_in_deviance: float, dispersion: float) -> float:
-        return fall_in_deviance * self._sparsity_of(dispersion) / dispersion
+    def log_likelihood(self, deviance: float, dispersion: float) -> float:
+        return deviance * self._sparsity_of(dispersion) / dispersion
 
     def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         if len(held_out.target) == 0:

@@ -8,21 +8,15 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Integers, Values
 from collaboost._collaboration.peer_review import PeerReview
 from collaboost._compute.threads import ThreadPool
-from collaboost._engine.newton.bags import ALL_MEMBERS, as_halves, draw_bags
+from collaboost._engine.newton.bags import ALL_MEMBERS, draw_bags
 from collaboost._engine.newton.booster import BaggedRows, NewtonBooster
-from collaboost._engine.newton.row_scores import CHUNK_ROWS, pool_members
 from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._features.feature import Feature
 from collaboost._features.target import number_groups, scaled_to_mean_one
 from collaboost._losses.base import HeldOutScores, Loss, Scaling
+from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.terms import Term
 from collaboost._training.dataset import BinnedRows
-from collaboost._training.newton.member_tables import (
-    MemberTable,
-    end_to_end,
-    member_scores,
-    term_codes,
-)
 from collaboost._training.newton.observations import Observations
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
@@ -42,7 +36,10 @@ class BoosterSetup:
     peer_review: bool
     has_exposure: bool
     seed: int
-    on_halves: bool = False  # whether each member holds half the rows
+
+    def seeds(self, block: int) -> list[int]:
+        """For its bags, its steps, and any rows that are set aside."""
+        return list(spawn_seeds(self.seed + (block << 32), 3))
 
 
 def training_weights(rows: BinnedRows, loss: Loss, class_weights: Floats | None) -> Floats:
@@ -66,7 +63,7 @@ def first_block_scaling(
     return loss.scaling(rows.target, training_weights(rows, loss, class_weights), rows.offset)
 
 
-def _random_bags(strata: Integers, groups: Integers | None, seed: int, loss: Loss) -> Bitmasks:
+def random_bags(strata: Integers, groups: Integers | None, seed: int, loss: Loss) -> Bitmasks:
     in_bag = draw_bags(strata, groups, seed)
     scored = np.bincount(strata[in_bag != ALL_MEMBERS])
     # Out-of-bag rows that lack much of the truth would stop training at the wrong place.
@@ -87,18 +84,16 @@ class BlockBooster(NewtonBooster):
             setup.validation,
         )
         self.rows, self.loss, self.scaling = rows, loss, setup.scaling
-        bag_seed, step_seed, aside_seed = spawn_seeds(setup.seed + (block.number << 32), 3)
+        bag_seed, step_seed, aside_seed = setup.seeds(block.number)
         strata = loss.strata(rows.target)
         groups = None if rows.groups is None else number_groups(rows.groups)
         self.are_counts = block.counted_bags is not None or setup.has_exposure
         if block.counted_bags is not None:
             in_bag = block.counted_bags.copy()
         elif setup.given_bags is None:
-            in_bag = _random_bags(strata, groups, bag_seed, loss)
+            in_bag = random_bags(strata, groups, bag_seed, loss)
         else:
             in_bag = setup.given_bags[rows.numbers]
-        if setup.on_halves:
-            in_bag = as_halves(in_bag)
         if setup.peer_review and validation is None:  # One fold is set aside, to decide the stop.
             in_bag[draw_bags(strata, groups, aside_seed) & 1 == 0] = 0
         matrix, parts = rows.matrix, [rows]
@@ -126,17 +121,11 @@ class BlockBooster(NewtonBooster):
             rows.target,
             rows.weights,
             rows.numbers,
+            *([] if rows.values is None else [rows.values]),
         ]
 
     def pair_counts(self, threads: ThreadPool) -> Floats:
         return self.counts(threads, self.rows.weights)
-
-    def n_effective(self, threads: ThreadPool) -> float:
-        """How many rows of equal weight would tell as much as those that decide when to stop."""
-        if self.are_counts:
-            return self.eval_total
-        squares = float(np.square(self.eval_weights, dtype=np.float64).sum())
-        return self.eval_total**2 / squares if squares else 0.0
 
     def n_out_of_bag(self, threads: ThreadPool) -> Integers:
         """By class."""
@@ -177,10 +166,6 @@ class BlockBooster(NewtonBooster):
         found = HeldOutScores(np.zeros_like(scores), scores, rows.target, rows.weights)
         return rows.numbers[chosen], found.take(chosen)
 
-    def held_out_rows(self, threads: ThreadPool, most: int | None) -> BinnedRows:
-        """Those of `held_out_scores`."""
-        return self.rows.take(at_most(np.flatnonzero(self.out_of_bag[: self.n_training]), most))
-
     def held_out_scores(
         self, threads: ThreadPool, most: int | None
     ) -> tuple[Integers, HeldOutScores]:
@@ -197,30 +182,6 @@ class BlockBooster(NewtonBooster):
         chosen = at_most(np.flatnonzero(~np.isnan(scores[:, 0])), most)
         return rows.numbers[chosen], found.take(chosen)
 
-    def held_out_scores_of(
-        self, threads: ThreadPool, most: int | None, tables: list[MemberTable], intercepts: Floats
-    ) -> tuple[Integers, HeldOutScores]:
-        """As `held_out_scores`, if the members had these tables on the engine's scale."""
-        chosen = at_most(np.flatnonzero(self.out_of_bag[: self.n_training]), most)
-        rows, scaling = self.rows, self.scaling
-        starts, values = end_to_end(tables, self.loss.n_outputs)
-
-        def score(some: Integers) -> Floats:
-            codes = term_codes(tables, rows.matrix.codes.take(some, axis=1))
-            return pool_members(
-                member_scores(codes, starts, values, intercepts), self.out_of_bag[some]
-            )
-
-        chunks = np.array_split(chosen, 1 + len(chosen) // CHUNK_ROWS)
-        learnt = np.concatenate(threads.map(score, chunks, len(chosen) * len(tables))).astype(float)
-        start = scaling.intercept + (
-            np.zeros_like(learnt) if rows.offset is None else rows.offset[chosen]
-        )
-        found = HeldOutScores(
-            start, learnt * scaling.scale, rows.target[chosen], rows.weights[chosen]
-        )
-        return rows.numbers[chosen], found
-
 
 def at_most(rows: Integers, most: int | None) -> Integers:
     if most is None or len(rows) <= most:
@@ -228,17 +189,21 @@ def at_most(rows: Integers, most: int | None) -> Integers:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def cells_in(term: Term, rows: BinnedRows, features: Sequence[Feature]) -> tuple[Integers, ...]:
-    return tuple(
-        axis.cell_numbers(features[axis.feature]).take(rows.matrix.codes[axis.feature])
-        for axis in term.axes
-    )
-
-
 def sum_of_terms(
     rows: BinnedRows, terms: Sequence[Term], features: Sequence[Feature], intercept: Floats
 ) -> Floats:
     scores = np.tile(intercept, (len(rows), 1))
     for term in terms:
-        scores += term.values[cells_in(term, rows, features)]
+        scores += term.at(positions_in(term, rows, features))
     return scores
+
+
+def positions_in(term: Term, rows: BinnedRows, features: Sequence[Feature]) -> list[Position]:
+    """Bands and levels follow from the bins, which is quicker."""
+    assert rows.values is not None
+    return [
+        axis.locate(features[index], rows.values[:, index])
+        if isinstance(axis, KnotAxis)
+        else Position(axis.cell_numbers(features[index]).take(rows.matrix.codes[index]), None)
+        for index, axis in zip(term.features, term.axes)
+    ]

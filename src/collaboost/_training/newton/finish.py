@@ -1,85 +1,175 @@
-"""From trained members to terms: calibration, then folding or simplifying."""
+"""From rows to terms: boosting, and then the solver's small model or the full one."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
+from collaboost._compute.threads import one_blas_thread
 from collaboost._losses.base import Calibration, HeldOutScores
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.terms import Term
-from collaboost._training.newton.boosters import (
-    BlockBooster,
-    BoosterSetup,
-    at_most,
-    by_class,
-)
-from collaboost._training.newton.folding import fold_tables, member_tables
-from collaboost._training.newton.stages import (
-    Outcome,
-)
-from collaboost._training.newton.start import (
-    MOST_MEASURED_ROWS,
-    Training,
-)
-from collaboost._training.simplify.simplify import (
-    SizeOptions,
-    SmallModel,
-    Trained,
-    needs_simplifying,
-    simplify,
-)
+from collaboost._progress import ProgressCallback
+from collaboost._solver.cells import Plan, plan_cells
+from collaboost._solver.posterior import Posterior
+from collaboost._solver.smooth import Candidates, fit_smooth, undersmooth
+from collaboost._solver.sparse import fit_sparse, fold_scores
+from collaboost._training.newton.block_sums import BlockSums
+from collaboost._training.newton.boosters import BlockBooster, BoosterSetup, at_most, by_class
+from collaboost._training.newton.candidates import propose
+from collaboost._training.newton.folding import fold_tables, mean_with_smooth, member_tables
+from collaboost._training.newton.row_sums import RowSums
+from collaboost._training.newton.solved_terms import TermWriter, with_smooth_confidence
+from collaboost._training.newton.stages import Outcome, train_curves, train_pairs
+from collaboost._training.newton.start import MOST_MEASURED_ROWS, NewtonOptions, Training
+from collaboost._training.newton.summaries import with_event_rates
+
+# With `simplify=False`, only the limits and a given `min_cell_size` make a model smaller.
+FULL_PRICE_SHARE = 1e-3
 
 
-class Folded(NamedTuple):
+class Fitted(NamedTuple):
+    outcome: Outcome
     terms: list[Term]
     intercept: Floats
     numbers: Integers  # the caller's, of the rows that have an out-of-bag score
     held_out: HeldOutScores
+    loss: float  # out of bag
     diagnostics: Diagnostics
 
 
-def fold_members(training: Training, outcome: Outcome, size: SizeOptions) -> Folded:
-    """Calibrate the members, and average or simplify them."""
+def fit_terms(training: Training, options: NewtonOptions, report: ProgressCallback) -> Fitted:
+    size, boosters = options.size, training.boosters
+    only_proposes = size.simplify and not options.peer_review
+    outcome = train_curves(boosters, replace(training.params, only_proposes=only_proposes), report)
+    if not size.simplify:
+        outcome = train_pairs(boosters, training.params, outcome, report)
+    sums = RowSums(training.blocks, training.info.loss, training.info.features)
+    with one_blas_thread():
+        candidates = propose(sums, training, outcome, size)
+        smooth = fit_smooth(sums, candidates, keeps_weak_curves=not size.simplify)
+        if not size.simplify and size.min_cell_size is None:
+            full = _full_model(training, outcome, smooth)
+            if size.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
+                return (
+                    _with_confidence(full, smooth, training)
+                    if options.confidence_intervals
+                    else full
+                )
+        return _small_model(training, outcome, smooth, candidates, options)
+
+
+def _small_model(
+    training: Training,
+    outcome: Outcome,
+    smooth: Posterior,
+    candidates: Candidates,
+    options: NewtonOptions,
+) -> Fitted:
+    scaling, price_share = training.setup.scaling, 1 if options.size.simplify else FULL_PRICE_SHARE
+    plan = plan_cells(smooth, candidates.least_observations, options.size.limits, price_share)
+    sparse = fit_sparse(smooth, plan)
+    by_fold, blocks = fold_scores(smooth, sparse), training.blocks
+    if options.confidence_intervals:
+        undersmooth(smooth)
+    terms, intercept = [], scaling.intercept + scaling.scale * sparse.posterior.intercept[0]
+    for each in sparse.terms:
+        writer = TermWriter(each, training)
+        term, average = writer.write()
+        confidence = writer.confidence(smooth) if options.confidence_intervals else None
+        terms.append(replace(term, confidence=confidence))
+        intercept = intercept + average
+    terms.sort(key=_place(outcome))
+
+    by_block = blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold)
+    numbers, held_out = joined(by_block)
+    *deviances, weight = np.sum(blocks.query(BlockSums.held_out_deviances, by_fold), axis=0)
+    loss, null_loss = (float(each / weight * scaling.loss_unit) for each in deviances)
+    diagnostics: Diagnostics = {"curves": _learning_curves(outcome, training.setup)}
+    if len(numbers):
+        n_cells, title = sum(term.n_cells for term in terms), training.setup.loss.title
+        diagnostics["sizes"] = _size_curve(plan, n_cells, loss, null_loss, title)
+    return Fitted(outcome, terms, intercept, numbers, held_out, loss, diagnostics)
+
+
+def _place(outcome: Outcome) -> Callable[[Term], tuple[int, int]]:
+    """Curves are in the order of their columns, and then pairs as they were named or screened."""
+    places = {tuple(pair): place for place, pair in enumerate(outcome.screened.tolist())}
+    return lambda term: (len(term.axes), places.get(term.features, term.features[0]))
+
+
+def _size_curve(plan: Plan, n_cells: int, loss: float, null_loss: float, title: str) -> SizeCurve:
+    """The solver's estimates, scaled to pass through the constant's loss and the model's."""
+    sizes, rises = np.transpose(list(plan.losses_by_size.items()))
+    own = np.interp(n_cells, sizes, rises)
+    shares = ((rises - own) / max(rises[0] - own, 1e-9)).clip(-3, 1)
+    losses = loss * (max(null_loss, 1e-300) / max(loss, 1e-300)) ** shares
+    by_size = dict(zip(map(int, sizes), losses.tolist())) | {0: null_loss, n_cells: loss}
+    return {
+        "loss": f"{title}, out of bag",
+        "cells": sorted(by_size),
+        "losses": [by_size[size] for size in sorted(by_size)],
+        "chosen": n_cells,
+    }
+
+
+def _with_confidence(full: Fitted, smooth: Posterior, training: Training) -> Fitted:
+    undersmooth(smooth)
+    return full._replace(terms=[with_smooth_confidence(t, smooth, training) for t in full.terms])
+
+
+def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
+    """The mean of the calibrated members, and then of that and the smooth model."""
     boosters, setup, scaling = training.boosters, training.setup, training.setup.scaling
-    features, most = training.info.features, training.most_scored
-    numbers, held_out = joined(boosters.query(BlockBooster.held_out_scores, most))
+    numbers, held_out = joined(boosters.query(BlockBooster.held_out_scores, training.most_scored))
     calibration = _calibrate(measured(held_out), setup)
+    held_out = calibration.apply(held_out)
     pair_counts = np.sum(boosters.query(BlockBooster.pair_counts) if outcome.pairs else [], axis=0)
     tables = member_tables(
         outcome, training.counts, training.params, pair_counts, calibration.slope
     )
-    intercepts = outcome.intercepts + calibration.shift[:, None] / scaling.scale
-    diagnostics: Diagnostics = {"curves": _learning_curves(outcome, setup)}
-    if not needs_simplifying(tables, size):
-        scaled = (table._replace(values=table.values * scaling.scale) for table in tables)
-        terms, averages = fold_tables(features, scaled)
-        intercept = scaling.intercept + scaling.scale * intercepts.mean(axis=1) + averages
-        return Folded(terms, intercept, numbers, calibration.apply(held_out), diagnostics)
+    intercept = outcome.intercepts.mean(axis=1) + calibration.shift / scaling.scale
+    # Members that were given their own rows are to be judged by themselves.
+    if tables and setup.given_bags is None and not setup.peer_review and setup.validation is None:
+        tables = mean_with_smooth(tables, smooth, training)
+        intercept = (intercept + smooth.intercept[0]) / 2
+        by_fold = fold_scores(smooth)
+        found = training.blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold)
+        other = joined(found)[1]
+        held_out = held_out._replace(
+            start=(held_out.start + other.start) / 2, learnt=(held_out.learnt + other.learnt) / 2
+        )
+    scaled = (table._replace(values=table.values * scaling.scale) for table in tables)
+    terms, averages = fold_tables(training.info.features, scaled)
+    if len(setup.loss.labels) == 2:
+        terms = with_event_rates(terms, training)
+    return Fitted(
+        outcome=outcome,
+        terms=terms,
+        intercept=scaling.intercept + scaling.scale * intercept + averages,
+        numbers=numbers,
+        held_out=held_out,
+        loss=outcome.stages[-1].loss * scaling.loss_unit,
+        diagnostics={"curves": _learning_curves(outcome, setup)},
+    )
 
-    trained = Trained(tables=tables, intercepts=intercepts, outcome=outcome, params=training.params)
-    small = simplify(boosters, trained, features, setup, size)
-    if len(numbers):
-        diagnostics["sizes"] = _size_curve(small, setup)
-    found = boosters.query(BlockBooster.held_out_scores_of, most, small.tables, small.intercepts)
-    intercept = scaling.intercept + scaling.scale * small.intercept
-    return Folded(small.terms, intercept, *joined(found), diagnostics)
 
-
-def shifted(folded: Folded, training: Training) -> Folded:
+def shifted(fitted: Fitted, training: Training) -> Fitted:
     def total_ratio() -> float:
         totals = training.boosters.query(
-            BlockBooster.totals, folded.terms, training.info.features, folded.intercept
+            BlockBooster.totals, fitted.terms, training.info.features, fitted.intercept
         )
         observed, predicted = np.sum(totals, axis=0)
         return float(observed / predicted)
 
     loss = training.info.loss
     shift = (
-        loss.last_shift(folded.held_out, total_ratio) if loss.has_intercept else -folded.intercept
+        loss.last_shift(fitted.held_out, total_ratio) if loss.has_intercept else -fitted.intercept
     )
-    held_out = folded.held_out._replace(start=folded.held_out.start + shift)
-    return folded._replace(intercept=folded.intercept + shift, held_out=held_out)
+    held_out = fitted.held_out._replace(start=fitted.held_out.start + shift)
+    return fitted._replace(intercept=fitted.intercept + shift, held_out=held_out)
 
 
 def joined(parts: list[tuple[Integers, HeldOutScores]]) -> tuple[Integers, HeldOutScores]:
@@ -89,15 +179,6 @@ def joined(parts: list[tuple[Integers, HeldOutScores]]) -> tuple[Integers, HeldO
 
 def measured(scored: HeldOutScores) -> HeldOutScores:
     return scored.take(at_most(np.arange(len(scored.target)), MOST_MEASURED_ROWS))
-
-
-def _size_curve(small: SmallModel, setup: BoosterSetup) -> SizeCurve:
-    return {
-        "loss": f"{setup.loss.title}, out of bag",
-        "cells": list(small.losses_by_size),
-        "losses": [value * setup.scaling.loss_unit for value in small.losses_by_size.values()],
-        "chosen": sum(term.n_cells for term in small.terms),
-    }
 
 
 def _calibrate(held_out: HeldOutScores, setup: BoosterSetup) -> Calibration:

@@ -1,4 +1,4 @@
-"""The default learner's fit: stages, calibration, and folding or simplifying."""
+"""The default learner's fit: its terms, and all that a model records beside them."""
 
 from dataclasses import dataclass
 
@@ -17,18 +17,13 @@ from collaboost._training.folding import features_of
 from collaboost._training.newton.boosters import (
     BlockBooster,
 )
-from collaboost._training.newton.confidence import with_confidence
 from collaboost._training.newton.doubts import (
     warn_of_constant,
     warn_of_opposed_constraints,
     warn_of_unscored_classes,
 )
-from collaboost._training.newton.finish import fold_members, joined, measured, shifted
+from collaboost._training.newton.finish import Fitted, fit_terms, joined, measured, shifted
 from collaboost._training.newton.intervals import fit_intervals
-from collaboost._training.newton.stages import (
-    Outcome,
-    train_stages,
-)
 from collaboost._training.newton.start import (
     NewtonOptions,
     Training,
@@ -37,7 +32,6 @@ from collaboost._training.newton.start import (
 from collaboost._training.newton.summaries import (
     base_rate,
     training_distributions,
-    with_event_rates,
 )
 from collaboost._training.newton.validation_set import unpack
 from collaboost._warnings import warn
@@ -54,45 +48,41 @@ class NewtonFit:
 
 
 def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallback) -> NewtonFit:
-    training, outcome = _train_best_link(dataset, options, report)
-    info, loss = training.info, training.info.loss
+    training, fitted = _fit_best_link(dataset, options, report)
+    info, loss, outcome = training.info, training.info.loss, fitted.outcome
     if not all(stage.finished for stage in outcome.stages):
         warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
     if options.validation is None:
         warn_of_unscored_classes(training.boosters, loss)
     warn_of_opposed_constraints(training.boosters, training.params, info, outcome.curves.tables)
-    folded = shifted(fold_members(training, outcome, options.size), training)
-    if not folded.terms:
+    fitted = shifted(fitted, training)
+    if not fitted.terms:
         warn_of_constant(training.params)
 
     def training_rows() -> HeldOutScores:
-        model = folded.terms, info.features, folded.intercept
+        model = fitted.terms, info.features, fitted.intercept
         most = training.most_scored
         return joined(training.boosters.query(BlockBooster.training_scores, most, *model))[1]
 
     loss = loss.with_baseline(training_rows)
-    if len(loss.labels) == 2:
-        folded = folded._replace(terms=with_event_rates(folded.terms, training))
-    if options.confidence_intervals:
-        folded = folded._replace(terms=with_confidence(folded.terms, training, outcome))
     intervals = None
     if options.prediction_intervals:
-        intervals = fit_intervals(training, folded, options, dataset.threads)
+        intervals = fit_intervals(training, fitted, options, dataset.threads)
     spread_terms = list(intervals.terms) if intervals else []
-    features = features_of(folded.terms + spread_terms, info.features, training.counts)
-    features, (terms, spread_terms) = without_unused_calendar(features, folded.terms, spread_terms)
+    features = features_of(fitted.terms + spread_terms, info.features, training.counts)
+    features, (terms, spread_terms) = without_unused_calendar(features, fitted.terms, spread_terms)
     model = AdditiveModel(
         **term_fields(features, terms, intervals and intervals._replace(terms=tuple(spread_terms))),
-        intercept=folded.intercept,
+        intercept=fitted.intercept,
         match_by_name=info.by_name,
         uses_offset=info.uses_offset,
         exposure=info.exposure,
         info={"rows": info.n_rows, "thresholds": "binned"},
-        diagnostics=folded.diagnostics | _out_of_bag_quality(training, loss, folded.held_out),
+        diagnostics=fitted.diagnostics | _out_of_bag_quality(training, loss, fitted.held_out),
         **loss.model_fields(),
     )
     model.diagnostics["distributions"] = training_distributions(
-        folded.terms, folded.intercept, training
+        fitted.terms, fitted.intercept, training
     )
     if len(loss.labels) == 2:
         model.info["base_rate"] = base_rate(training)
@@ -105,20 +95,17 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)
         merged, kept = training.findings[0].copies
-        by_row[folded.numbers] = folded.held_out.scores
+        by_row[fitted.numbers] = fitted.held_out.scores
         by_row[merged] = by_row[kept]
     return NewtonFit(model=model, n_rounds=outcome.n_rounds, out_of_bag_scores=by_row)
 
 
-def _train_best_link(
+def _fit_best_link(
     dataset: Dataset, options: NewtonOptions, report: ProgressCallback
-) -> tuple[Training, Outcome]:
-    trained = [
-        (training, train_stages(training.boosters, training.params, report))
-        for training in start_training(dataset, options)
-    ]
-    usual, *others = (outcome.stages[-1].loss for _, outcome in trained)
-    return trained[-1] if others and others[0] < usual * (1 - LINK_GAIN) else trained[0]
+) -> tuple[Training, Fitted]:
+    fits = [(each, fit_terms(each, options, report)) for each in start_training(dataset, options)]
+    usual, *others = (fitted.loss for _, fitted in fits)
+    return fits[-1] if others and others[0] < usual * (1 - LINK_GAIN) else fits[0]
 
 
 def _out_of_bag_quality(training: Training, loss: Loss, held_out: HeldOutScores) -> Diagnostics:

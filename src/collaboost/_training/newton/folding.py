@@ -1,6 +1,7 @@
 """From the default learner's tables to a model's terms."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,22 @@ from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import axis_of
 from collaboost._model.terms import Term
+from collaboost._solver.grids import Grid, monotone
+from collaboost._solver.posterior import Posterior
+from collaboost._solver.tables import Table, shape_of
 from collaboost._training.folding import average_where_unseen, main_term, make_term
-from collaboost._training.newton.member_tables import MemberTable
+from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.stages import BoostingParams, Outcome
+from collaboost._training.newton.start import Training
+
+
+class MemberTable(NamedTuple):
+    """A trained term, before the members are averaged. Its cells end at the missing ones."""
+
+    columns: tuple[int, ...]
+    places: tuple[Integers, ...]  # for each column, the position of each of its cells
+    values: Floats  # cells (× cells) × outputs × members
+    counts: Floats
 
 
 def _split(tables: Floats, sizes: Sequence[int] | Integers, scale: float) -> list[Floats]:
@@ -67,6 +81,49 @@ def member_tables(
     return [
         MemberTable((c,), (np.arange(len(curve)),), curve, counts[c]) for c, curve in in_use
     ] + found
+
+
+def mean_with_smooth(
+    tables: list[MemberTable], smooth: Posterior, training: Training
+) -> list[MemberTable]:
+    """Each member's tables move by as much, so they disagree as before."""
+    found = {
+        table.columns: table._replace(values=table.values - table.values.mean(-1)[..., None] / 2)
+        for table in tables
+    }
+
+    def add_to_curve(column: int, values: Floats) -> None:
+        counts = training.counts[column]
+        zeros = np.zeros((*values.shape[:2], tables[0].values.shape[-1]))
+        curve = found.get(
+            (column,), MemberTable((column,), (np.arange(len(counts)),), zeros, counts)
+        )
+        found[column,] = curve._replace(values=curve.values + values)
+
+    for term in smooth.terms:
+        first, *others = term.table
+        half = monotone(first, term.values, first.weights).reshape(*shape_of(term.table), -1, 1) / 2
+        if not others:
+            add_to_curve(first.index, half[first.places])
+            continue
+        columns = first.index, others[0].index
+        pair = found.get(columns) or _empty_pair(term.table, training, tables[0].values.shape[-2:])
+        cells = (c.places[np.unique(own, True)[1]] for c, own in zip(term.table, pair.places))
+        half = half[np.ix_(*cells)]
+        down, across = main_effects(half, pair.counts)
+        for column, places, effect in zip(columns, pair.places, (down, across)):
+            add_to_curve(column, effect[places])
+        found[columns] = pair._replace(values=pair.values + half - down[:, None] - across[None, :])
+    curves = sorted(columns for columns in found if len(columns) == 1)
+    return [found[columns] for columns in (*curves, *(c for c in found if len(c) == 2))]
+
+
+def _empty_pair(table: Table, training: Training, shape: tuple[int, ...]) -> MemberTable:
+    grids = [Grid(column, groups=np.arange(column.n_values)) for column in table]
+    by_block = training.blocks.query(BlockSums.counts, [grids], training.info.features)
+    counts = np.sum(by_block, axis=0)[0, 1]
+    columns, places = zip(*((column.index, column.places) for column in table))
+    return MemberTable(columns, places, np.zeros((*counts.shape, *shape)), counts)
 
 
 def fold_tables(

@@ -11,21 +11,18 @@ from collaboost._losses.registry import regression_loss
 from collaboost._model.intervals import LEVELS, Intervals
 from collaboost._training.dataset import BinnedRows, join_rows
 from collaboost._training.local_dataset import LocalDataset
-from collaboost._training.newton.boosters import BlockBooster
-from collaboost._training.newton.finish import Folded, fold_members
-from collaboost._training.newton.stages import train_stages
-from collaboost._training.newton.start import NewtonOptions, Training, start_training
-from collaboost._training.simplify.problem import UNLIMITED
-from collaboost._training.simplify.simplify import SizeOptions
+from collaboost._training.newton.block_sums import BlockSums
+from collaboost._training.newton.finish import Fitted, fit_terms
+from collaboost._training.newton.start import NewtonOptions, SizeOptions, Training, start_training
 
 # Sizes of errors vary in proportion to their mean, as under the gamma loss, but can be 0.
 POWER = 1.7
 
 
 def fit_intervals(
-    training: Training, folded: Folded, options: NewtonOptions, threads: ThreadPool
+    training: Training, fitted: Fitted, options: NewtonOptions, threads: ThreadPool
 ) -> Intervals:
-    held_out = folded.held_out
+    held_out = fitted.held_out
     if len(held_out.target) == 0:
         raise ValueError("Prediction intervals need rows that are out of a bag, and none is.")
     errors = held_out.target - training.info.loss.predict(held_out.scores)
@@ -33,21 +30,20 @@ def fit_intervals(
     if not errors.any():
         return Intervals((), np.zeros(1), np.zeros(len(LEVELS)), floor)
 
-    rows = join_rows(*training.boosters.query(BlockBooster.held_out_rows, training.most_scored))
+    rows = join_rows(*training.blocks.query(BlockSums.held_out_rows, training.most_scored))
     dataset = _dataset(training, rows, np.abs(errors), threads)
     plain = NewtonOptions(
         interactions="auto",
         monotone=None,
         learning_rate=None,
         max_rounds=options.max_rounds,
-        size=SizeOptions(True, UNLIMITED),
+        size=SizeOptions(slopes=options.size.slopes, min_cell_size=options.size.min_cell_size),
         seed=options.seed,
         validation=None,
         subsets=None,
     )
     (second,) = start_training(dataset, plain)
-    outcome = train_stages(second.boosters, second.params, lambda done, total: None)
-    spread = fold_members(second, outcome, plain.size)
+    spread = fit_terms(second, plain, lambda done, total: None)
     if len(spread.numbers) == 0:
         raise ValueError("There are too few rows or groups for prediction intervals.")
     ratios = errors[spread.numbers] / np.exp(spread.held_out.scores[:, 0])
@@ -62,6 +58,7 @@ def _dataset(
     rows = BinnedRows(
         matrix=rows.matrix,
         dates=rows.dates,
+        values=rows.values,
         target=target,
         weights=scaled_to_mean_one(rows.weights),
         groups=rows.numbers if rows.groups is None else rows.groups,

@@ -5,7 +5,7 @@ The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import comb
 from typing import NamedTuple, TypeAlias
 
@@ -38,9 +38,9 @@ OVERSHOOT = 1.15
 ROUNDS_WITHOUT_EVALUATION = 100
 ROWS_PER_STEP = 500
 DATE_RESTARTS = 2
-# For confidence intervals, members go on for this multiple of the best number of rounds, and for
-# at least this many for each table. A round whose rates add up to more counts as several.
-MORE_ROUNDS, ROUNDS_PER_TABLE, USUAL_ROUND = 2, 80, 0.3
+# Boosting that only proposes terms takes longer steps, and stops at a coarser tolerance.
+PROPOSING_RATE, FASTEST_RATE, PROPOSING_TOLERANCE = 3.0, 0.6, 2e-3
+DRAWS_OF_EACH_COLUMN = 2
 
 MOST_DRAWN, PAIRS_DRAWN = 256, 5
 PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 300
@@ -70,7 +70,7 @@ class BoostingParams:
     pair_resolution: int
     least_loss_share: float
     n_outputs: int
-    searched_share: float = SEARCHED_SHARE
+    only_proposes: bool = False
 
     @property
     def pair_cells(self) -> int:
@@ -103,8 +103,10 @@ class BoostingParams:
         """More rows leave less noise to guard against, and make a pass over them dearer."""
         n_steps = int(np.clip(np.sqrt(self.n_rows / ROWS_PER_STEP), 1, MOST_STEPS))
         n_in_all = self.n_rows * self.n_blocks  # The mean of the blocks smooths bolder steps.
-        rate = self.learning_rate or float(np.clip(0.1 * np.sqrt(n_in_all / 50_000), 0.1, 0.4))
-        return StepParams(l2, 1.0, self.max_leaf_value, rate, n_steps, 1.0, self.searched_share)
+        usual = float(np.clip(0.1 * np.sqrt(n_in_all / 50_000), 0.1, 0.4))
+        usual = min(PROPOSING_RATE * usual, FASTEST_RATE) if self.only_proposes else usual
+        rate = self.learning_rate or usual
+        return StepParams(l2, 1.0, self.max_leaf_value, rate, n_steps, 1.0, SEARCHED_SHARE)
 
 
 class StageResult(NamedTuple):
@@ -123,6 +125,9 @@ class StageResult(NamedTuple):
 class Outcome(NamedTuple):
     intercepts: Floats  # outputs × members, to add to the first scores
     curves: StageResult
+    in_use: Booleans  # the features that may have a curve
+    screened: Integers  # the likeliest pairs, as pairs × 2
+    allowed: Integers  # the members that may use each
     pairs: Pairs | None = None
     pair_tables: StageResult | None = None
 
@@ -135,7 +140,7 @@ class Outcome(NamedTuple):
         return [self.curves] if self.pair_tables is None else [self.curves, self.pair_tables]
 
 
-def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCallback) -> Outcome:
+def train_curves(boosters: Boosters, params: BoostingParams, report: ProgressCallback) -> Outcome:
     varies = np.array([np.count_nonzero(counts) > 1 for counts in params.counts])
     in_use = varies & params.is_input
     curves = _train_stage(boosters, _curve_stage(params, in_use), params, 0, report)
@@ -146,9 +151,15 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
     chosen, allowed = _choose_pairs(
         boosters, params, curves, np.flatnonzero(in_use & (params.signs == 0))
     )
-    if len(chosen) == 0:
-        return Outcome(intercepts, curves)
+    return Outcome(intercepts, curves, in_use, chosen, allowed)
 
+
+def train_pairs(
+    boosters: Boosters, params: BoostingParams, outcome: Outcome, report: ProgressCallback
+) -> Outcome:
+    curves, chosen, allowed = outcome.curves, outcome.screened, outcome.allowed
+    if len(chosen) == 0:
+        return outcome
     pairs = params.pairs(chosen, params.pair_cells)
     stage, asked_for = _pair_stage(params, pairs, allowed), params.interactions is not None
     report_pairs = _after(curves.rounds[-1], report)
@@ -156,47 +167,12 @@ def train_stages(boosters: Boosters, params: BoostingParams, report: ProgressCal
         boosters, stage, params, ROUNDS_PER_CHECK * asked_for, report_pairs, curves.losses[0]
     )
     if asked_for:
-        return Outcome(intercepts, curves, pairs, pair_tables)
+        return outcome._replace(pairs=pairs, pair_tables=pair_tables)
     pair_tables = _drop_weak_pairs(boosters, pair_tables, pairs)
     if pair_tables.loss < curves.loss * (1 - PAIR_GAIN):
-        return Outcome(intercepts, curves, pairs, pair_tables)
+        return outcome._replace(pairs=pairs, pair_tables=pair_tables)
     boosters.update(NewtonBooster.rewind, False, np.ones(len(chosen), bool))
-    return Outcome(intercepts, curves)
-
-
-def train_given_terms(
-    boosters: Boosters, params: BoostingParams, columns: list[int], pairs: Pairs | None
-) -> Outcome:
-    """Each stage goes on well past its best round, which trades its bias for variance."""
-
-    def silent(done: int, total: int) -> None:
-        pass
-
-    def continued(result: StageResult, n_tables: int) -> StageResult:
-        steps = params.steps(CURVE_L2)
-        least = (
-            ROUNDS_PER_TABLE * n_tables / max(1, steps.learning_rate * steps.n_steps / USUAL_ROUND)
-        )
-        n_rounds = min(max(MORE_ROUNDS * result.kept, int(least)), params.max_rounds)
-        for _ in range(0, n_rounds, ROUNDS_PER_CHECK):
-            boosters.update(NewtonBooster.train, ROUNDS_PER_CHECK, False)
-        return result._replace(tables=_all_tables(boosters))
-
-    # Drawn shapes blur a jump, so here the best threshold competes on equal terms.
-    params = replace(params, has_holdout=False, searched_share=1.0)
-    in_use = np.isin(np.arange(len(params.counts)), columns)
-    curves = _train_stage(
-        boosters, _curve_stage(params, in_use & params.is_input), params, 0, silent
-    )
-    if calendar := [each for each in params.calendar if in_use[each.column]]:
-        curves = _add_calendar(boosters, params, curves, in_use, calendar, silent)
-    curves = continued(curves, len(columns))
-    intercepts = np.mean(boosters.query(NewtonBooster.intercepts), axis=0)
-    if pairs is None:
-        return Outcome(intercepts, curves)
-    stage = _pair_stage(params, pairs, np.full(len(pairs.columns), ALL_MEMBERS))
-    pair_tables = _train_stage(boosters, stage, params, 0, silent, curves.losses[0])
-    return Outcome(intercepts, curves, pairs, continued(pair_tables, len(pairs.columns)))
+    return outcome
 
 
 def _curve_stage(params: BoostingParams, in_use: Booleans) -> Stage:
@@ -283,6 +259,10 @@ def _train_stage(
     rounds, losses = [0], [_mean_loss(boosters.update(NewtonBooster.begin, stage))]
     overshoot = 1.0 if params.has_holdout else OVERSHOOT
     patience = max(2 * ROUNDS_PER_CHECK, PATIENCE / np.sqrt(stage.params.n_steps))
+    tolerance = PROPOSING_TOLERANCE if params.only_proposes else TOLERANCE
+    if params.only_proposes:
+        n_columns = np.count_nonzero(stage.tables.allowed)
+        patience = max(ROUNDS_PER_CHECK, DRAWS_OF_EACH_COLUMN * n_columns / MOST_DRAWN)
     best = last_gain = kept = 0  # indices into `rounds`
     least_rounds = ROUNDS_WITHOUT_EVALUATION if np.isnan(losses[0]) else least_rounds
     keep = stalled = not stage.tables.allowed.any()
@@ -293,7 +273,7 @@ def _train_stage(
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
         size = max(losses[last_gain], params.least_loss_share * (null_loss or losses[0]))
-        if losses[now] < losses[last_gain] - TOLERANCE * size * max(1, rounds[now] / LONG_RUN) ** 2:
+        if losses[now] < losses[last_gain] - tolerance * size * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
         if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
             kept = now
@@ -351,13 +331,13 @@ def _columns_to_screen(
         return free, np.ones((len(free), N_MEMBERS), bool)
     by_member = curves.tables.reshape(*curves.tables.shape[:2], -1, N_MEMBERS).mean(axis=2)
     counts, n_cells = np.concatenate(params.counts), list(map(len, params.counts))
-    strengths = [_strengths(by_member[..., [m]], counts, n_cells)[free] for m in range(N_MEMBERS)]
-    top, may_use = choose(np.transpose(strengths), MOST_SCREENED)
+    by_column = [strengths(by_member[..., [m]], counts, n_cells)[free] for m in range(N_MEMBERS)]
+    top, may_use = choose(np.transpose(by_column), MOST_SCREENED)
     order = np.argsort(top)
     return free[top[order]], may_use[order]
 
 
-def _strengths(tables: Floats, counts: Floats, n_cells: Sequence[int] | Integers) -> Floats:
+def strengths(tables: Floats, counts: Floats, n_cells: Sequence[int] | Integers) -> Floats:
     """The variance of each table over the training rows, times their weight."""
     starts, values = np.cumsum(n_cells) - n_cells, tables.mean(axis=2, dtype=np.float64)
     weight, first, second = (np.add.reduceat(counts * values**k, starts, axis=1) for k in range(3))
@@ -365,12 +345,12 @@ def _strengths(tables: Floats, counts: Floats, n_cells: Sequence[int] | Integers
 
 
 def _drop_weak_pairs(boosters: Boosters, pair_tables: StageResult, pairs: Pairs) -> StageResult:
-    strengths = _strengths(
+    by_pair = strengths(
         pair_tables.tables,
         np.sum(boosters.query(NewtonBooster.counts), axis=0),
         pairs.shapes.prod(axis=1),
     )
-    order, dropped = np.argsort(strengths, kind="stable"), np.zeros(len(strengths), bool)
-    dropped[order] = np.cumsum(strengths[order]) <= WEAK_SHARE * strengths.sum()
+    order, dropped = np.argsort(by_pair, kind="stable"), np.zeros(len(by_pair), bool)
+    dropped[order] = np.cumsum(by_pair[order]) <= WEAK_SHARE * by_pair.sum()
     loss = _mean_loss(boosters.update(NewtonBooster.rewind, False, dropped))
     return pair_tables._replace(tables=_all_tables(boosters), loss=loss)

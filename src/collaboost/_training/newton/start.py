@@ -1,8 +1,8 @@
 """From the options and a dataset to boosters that are ready to train."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +14,10 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import given_bags
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss
-from collaboost._messages import quoted
+from collaboost._messages import counted, quoted
+from collaboost._solver.cells import UNLIMITED, Limits
 from collaboost._training.dataset import BinnedRows, Dataset, DatasetInfo
+from collaboost._training.newton.block_sums import BlockSums, SurvivalSums
 from collaboost._training.newton.boosters import (
     ROW_BYTES,
     SCORE_BYTES,
@@ -47,13 +49,22 @@ from collaboost._training.newton.stages import (
 )
 from collaboost._training.newton.survival_booster import SurvivalBooster
 from collaboost._training.newton.validation_set import Validation, read_validation
-from collaboost._training.simplify.simplify import (
-    SizeOptions,
-    check_limits,
-)
 
 MOST_MEASURED_ROWS = 100_000
 TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
+CELLS_PER_NAMED_PAIR = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeOptions:
+    simplify: bool = True
+    limits: Limits = UNLIMITED
+    slopes: bool = True
+    min_cell_size: float | None = None  # observations, a share of them, or None to decide
+
+    @property
+    def is_limited(self) -> bool:
+        return self.limits != UNLIMITED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +94,7 @@ class Training:
     setup: BoosterSetup
     params: BoostingParams
     boosters: Executor[BlockBooster]
-    boosters_on_halves: Callable[[], Executor[BlockBooster]] | None  # for confidence intervals
+    blocks: Executor[BlockSums]
     findings: list[Findings]
     most_scored: int | None  # rows of each block whose scores are fetched
 
@@ -107,7 +118,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
     if info.exposure in (info.features[column].name for column in named):
         raise ValueError(f"{quoted(info.exposure)} is the exposure, and can have no term.")
-    check_limits(options.size.limits, len(pairs) if isinstance(pairs, np.ndarray) else 0)
+    _check_limits(options.size.limits, len(pairs) if isinstance(pairs, np.ndarray) else 0)
     class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
@@ -127,6 +138,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     warn_of_findings(found, info)
 
     booster = SurvivalBooster if isinstance(loss, CoxLoss) else BlockBooster
+    sums = SurvivalSums if isinstance(loss, CoxLoss) else BlockSums
 
     def under(loss: Loss) -> Training:
         scaling = observations.query(first_block_scaling, loss, class_weights)[0]
@@ -160,14 +172,12 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             least_loss_share=loss.least_loss_share,
             n_outputs=loss.n_outputs,
         )
-        halves = replace(setup, on_halves=True, validation=None, given_bags=None, peer_review=False)
-        on_halves = partial(observations.derive, booster, halves)
         return Training(
             info=replace(info, loss=loss),
             setup=setup,
             params=params,
             boosters=observations.derive(booster, setup),
-            boosters_on_halves=on_halves if options.confidence_intervals else None,
+            blocks=observations.derive(sums, setup, info),
             findings=found,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
         )
@@ -176,6 +186,17 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     if other is None or not all(observations.query(_suits, other, validation)):
         return [under(loss)]
     return [under(loss), under(other)]
+
+
+def _check_limits(limits: Limits, n_named_pairs: int) -> None:
+    n_cells = CELLS_PER_NAMED_PAIR * n_named_pairs
+    named = f"the {counted(n_named_pairs, 'pair')} that interactions names"
+    if limits.max_terms < n_named_pairs:
+        raise ValueError(f"max_terms={limits.max_terms} cannot hold {named}.")
+    if limits.max_cells < n_cells:
+        raise ValueError(
+            f"max_cells={limits.max_cells} cannot hold {named}: that takes {n_cells} cells."
+        )
 
 
 def _suits(

@@ -10,7 +10,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
 from collaboost._model.distributions import Distributions, distributions_of, score_distributions
 from collaboost._model.terms import Term
-from collaboost._training.newton.boosters import BlockBooster, at_most, cells_in, sum_of_terms
+from collaboost._training.newton.boosters import BlockBooster, at_most, positions_in, sum_of_terms
 from collaboost._training.newton.start import Training
 
 # Sampling adds about 9 over this to the score's stability index.
@@ -18,7 +18,7 @@ MOST_SCORED_ROWS = 20_000
 
 
 def with_event_rates(terms: list[Term], training: Training) -> list[Term]:
-    """For two classes."""
+    """For two classes, and terms without slopes."""
     by_block = training.boosters.query(_weights_by_class, terms, training.info.features)
     totals = (np.sum(parts, axis=0) for parts in zip(*by_block))
     return [
@@ -34,7 +34,8 @@ def _weights_by_class(
 
     def count(term: Term) -> Floats:
         shape = *term.values.shape[:-1], 2
-        places = np.ravel_multi_index([*cells_in(term, rows, features), classes], shape)
+        cells = (position.cells for position in positions_in(term, rows, features))
+        places = np.ravel_multi_index([*cells, classes], shape)
         return np.bincount(places, rows.weights, np.prod(shape)).astype(float).reshape(shape)
 
     return threads.map(count, terms, 10 * len(rows) * len(terms))

@@ -23,15 +23,11 @@ class SurvivalBooster(BlockBooster):
         self.null_likelihood = self.eval_sets.log_likelihood(np.zeros(len(self.eval_rows)))
 
     def _evaluate(self, threads: ThreadPool) -> Evaluation:
-        """The baseline follows the out-of-bag scores. The loss is 2 an event for a constant, or
-        the size of the risk sets would decide how much a gain counts. It falls as the deviance does
-        at first, but has a floor, so training ends where a column gives the order of events away.
-        """
+        """The baseline follows the out-of-bag scores."""
         found, row_scores = super()._evaluate(threads), self.row_scores
         members = np.where(self.out_of_bag == 0, np.uint16(ALL_MEMBERS), self.out_of_bag)
         scores = np.concatenate([row_scores.pooled(c, members)[:, 0] for c in row_scores.chunks])
         training = slice(self.n_training)
         row_scores.target[training] = self.training_sets.signed_hazards(scores[training])
-        gain = self.eval_sets.log_likelihood(scores[self.eval_rows]) - self.null_likelihood
-        n_events = float(self.eval_sets.events.sum())
-        return found._replace(deviance=2 * n_events * float(np.exp(-gain / (n_events or 1))))
+        deviance = self.eval_sets.rescaled_deviance(scores[self.eval_rows], self.null_likelihood)
+        return found._replace(deviance=deviance)

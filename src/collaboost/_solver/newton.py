@@ -1,0 +1,137 @@
+"""Minimising the loss plus a ridge penalty over a basis.
+
+The objective is `loss(scores) + Σ penalty · coefficient² / 2`. Its gradient is always exact. The
+Gram matrix only guides the steps, so it may be old, sampled or blind to links between classes.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from collaboost._arrays import Floats
+from collaboost._compute.jit import kernel
+from collaboost._solver.sums import Scores, Sums
+from collaboost._solver.tables import Layout, Table
+
+MOST_STEPS, MOST_HALVINGS = 25, 30
+# A step may go past the lowest point, until the slope is this share of the first one.
+OVERSHOOT = 0.6
+# Relative to the diagonal. A Gram matrix has a float32's errors, and columns may repeat each other.
+JITTERS = 1e-7, 3e-6, 1e-4, 1e-2
+
+
+class Design:
+    """Tables, each with a basis of cells × functions."""
+
+    def __init__(self, tables: Sequence[Table], bases: Sequence[Floats]) -> None:
+        self.tables, self.layout, self.bases = tables, Layout(tables), bases
+        self.starts = np.cumsum([0, *(basis.shape[1] for basis in bases)])
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        return list(map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist()))
+
+    def scores(self, coefficients: Floats) -> Scores:
+        values = [basis @ coefficients[own] for basis, own in zip(self.bases, self.slices)]
+        return Scores(self.layout, np.concatenate(values))
+
+    def gradient(self, sums: Sums, coefficients: Floats, fold: int | None = None) -> Floats:
+        """The loss's negative gradient, as functions × outputs."""
+        by_cell = self.layout.split(sums.gradient(self.scores(coefficients), fold))
+        return np.concatenate([basis.T @ own for basis, own in zip(self.bases, by_cell)])
+
+
+def inverted(matrices: Floats, penalties: Floats) -> Floats:
+    """For each output, the inverse of its matrix with the penalties on the diagonal."""
+    inverses = np.empty_like(matrices)
+    for matrix, inverse in zip(matrices, inverses):
+        for jitter in JITTERS:
+            inverse[...] = matrix
+            inverse.flat[:: len(inverse) + 1] += penalties + jitter * matrix.diagonal()
+            # The transpose is in Fortran's order, so LAPACK works in place.
+            if lapack.dpotrf(inverse.T, overwrite_a=True, clean=False)[1] == 0:
+                break
+        else:
+            raise ValueError("The fit has no solution. Check the target and weights for extremes.")
+        lapack.dpotri(inverse.T, overwrite_c=True)
+        _mirror(inverse)
+    return inverses
+
+
+@kernel
+def _mirror(matrix: Floats) -> None:
+    """From the lower triangle, a few lines at a time so that they stay in the cache."""
+    for first in range(0, len(matrix), 16):
+        for column in range(min(first + 16, len(matrix))):
+            for row in range(max(first, column + 1), min(first + 16, len(matrix))):
+                matrix[column, row] = matrix[row, column]
+
+
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    """Each output's matrix, times its column of functions × outputs."""
+    return np.asarray((matrices @ vectors.T[:, :, None])[:, :, 0].T)
+
+
+class Minimum(NamedTuple):
+    coefficients: Floats
+    gain: float  # about how far the objective fell
+
+
+def minimise(
+    sums: Sums,
+    design: Design,
+    penalties: Floats,
+    inverses: Floats,
+    start: Floats,
+    tolerance: float,
+    fold: int | None = None,
+    gradient: Floats | None = None,
+) -> Minimum:
+    """L-BFGS from the `inverses`, until a step promises to gain less than `tolerance`.
+
+    `gradient` is the loss's at the start, if that is known.
+    """
+
+    def descent(point: Floats) -> Floats:
+        return design.gradient(sums, point, fold) - penalties[:, None] * point
+
+    point, gain = start, 0.0
+    slope = descent(start) if gradient is None else gradient - penalties[:, None] * start
+    history: list[tuple[Floats, Floats]] = []
+    for _ in range(MOST_STEPS):
+        step = _direction(slope, inverses, history)
+        promise = float(np.vdot(slope, step))
+        if promise / 2 <= tolerance and history:
+            break
+        for _ in range(MOST_HALVINGS):
+            after = descent(point + step)
+            rest = float(np.vdot(after, step))
+            if rest >= -OVERSHOOT * promise:
+                break
+            share = (
+                float(np.clip(promise / (promise - rest), 0.1, 0.5)) if np.isfinite(rest) else 0.1
+            )
+            step, promise = share * step, share * promise
+        else:
+            break
+        point, gain = point + step, gain + (promise + rest) / 2
+        if promise / 2 <= tolerance and not history:
+            break
+        if promise - rest > 1e-3 * promise:
+            history.append((step, slope - after))
+        slope = after
+    return Minimum(point, gain)
+
+
+def _direction(slope: Floats, inverses: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
+    shares = []
+    for step, change in reversed(history):
+        shares.append(np.vdot(step, slope) / np.vdot(step, change))
+        slope = slope - shares[-1] * change
+    direction = times(inverses, slope)
+    for (step, change), share in zip(history, reversed(shares)):
+        direction = direction + (share - np.vdot(change, direction) / np.vdot(step, change)) * step
+    return direction

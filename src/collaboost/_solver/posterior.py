@@ -1,0 +1,248 @@
+"""The smooth model: a normal prior on every coefficient, and what the rows make of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from collaboost._arrays import Floats, Integers
+from collaboost._solver.basis import Block, Kind
+from collaboost._solver.newton import Design, inverted, minimise, times
+from collaboost._solver.sums import Noise, Scores, Sums
+from collaboost._solver.tables import Table, shape_of
+
+# The prior variance of each kind of block, before any row is seen.
+USUAL_VARIANCES = {
+    Kind.LINE: 0.06,
+    Kind.BEND: 0.03,
+    Kind.FINE: 0.03,
+    Kind.SPIKE: 0.03,
+    Kind.JUMP: 0.1,
+    Kind.LEVELS: 0.1,
+    Kind.PRODUCT: 0.06,
+    Kind.SURFACE: 0.01,
+}
+# The standard deviations of log variances: of a kind's about the usual, and of a block's about it.
+KIND_SPREAD, BLOCK_SPREAD = 2.0, 1.5
+CLEAR, MOST_CLARITY = 1.5, 4
+SEPARABLE = 7  # times less doubt about the classes than a constant leaves
+INTERCEPT_VARIANCE = 1e4
+VARIANCE_STEPS, MOST_UPDATES = 2, 5
+# As a log-likelihood: a smaller gain is not worth another pass over the rows.
+TOLERANCE = 0.02
+
+
+class SmoothTerm:
+    """A table's functions, in blocks, with their coefficients."""
+
+    def __init__(self, table: Table, n_outputs: int, unused: Iterable[Block] = ()) -> None:
+        self.table, self.unused = table, iter(unused)
+        self.basis: Floats = np.empty((prod(shape_of(table)), 0))
+        self.coefficients: Floats = np.empty((0, n_outputs))
+        self.kinds, self.sizes = list[Kind](), list[int]()
+        self.log_variances: Floats = np.empty(0)  # by block
+        self.freedom: Floats = np.empty(0)  # by block, its effective number of coefficients
+        self.jumps = list[int]()  # the cells that a step follows
+        self.dispersion = 1.0  # the variance of its gradient, over its hessian
+        self.first_excess = 0.0  # of its dispersion over the usual, before it was fitted
+        self.own_evidence = 0.0  # with no other term in the model
+        self.chance_fit = 0.0  # how much of its fit may be luck, given that it was kept
+        self.is_required = False
+
+    def add(self, block: Block, log_variance: float) -> None:
+        size = block.functions.shape[1]
+        self.basis = np.hstack([self.basis, block.functions])
+        added = np.zeros((size, self.coefficients.shape[1]))
+        self.coefficients = np.vstack([self.coefficients, added])
+        self.kinds.append(block.kind)
+        self.sizes.append(size)
+        self.log_variances = np.append(self.log_variances, log_variance)
+        self.freedom = np.append(self.freedom, 0.0)
+
+    @property
+    def variances(self) -> Floats:
+        """By function."""
+        return np.exp(self.log_variances).repeat(self.sizes)
+
+    @property
+    def values(self) -> Floats:
+        return self.basis @ self.coefficients
+
+
+class Posterior:
+    """Its terms change in place. `update` must follow any that are added or refined."""
+
+    design: Design
+    inverses: Floats  # by output. Times a term's dispersion, they are covariances.
+    noise: Noise
+    was_far: bool  # whether the last update started too far from the fit to learn any variance
+
+    def __init__(self, sums: Sums, clarity: float = 1.0) -> None:
+        """`clarity` is a constant's loss over a rough model's. Where it is high, a few shapes
+        tend to be far stronger than the rest, so each is freer to find its own variance."""
+        self.spreads = np.full(len(Kind), BLOCK_SPREAD * np.clip(clarity / CLEAR, 1, MOST_CLARITY))
+        self.spreads[[Kind.LEVELS, Kind.PRODUCT]] = BLOCK_SPREAD
+        self.sums, self.clarity, self.terms = sums, clarity, list[SmoothTerm]()
+        self.intercept: Floats = np.zeros((1, sums.n_outputs))
+        self.log_variances: Floats = np.log([USUAL_VARIANCES[kind] for kind in Kind])
+        self.dispersion = 1.0
+        self.first_noise: Noise | None = None  # at the scores that it started from
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        tables = [(), *(term.table for term in self.terms)]
+        self.design = Design(tables, [np.ones((1, 1)), *(term.basis for term in self.terms)])
+
+    def __iter__(self) -> Iterator[tuple[SmoothTerm, slice]]:
+        """Each term, and the places of its coefficients among all."""
+        return zip(self.terms, self.design.slices[1:])
+
+    @property
+    def coefficients(self) -> Floats:
+        return np.concatenate([self.intercept, *(term.coefficients for term in self.terms)])
+
+    @property
+    def scores(self) -> Scores:
+        return self.design.scores(self.coefficients)
+
+    @property
+    def n_functions(self) -> int:
+        return sum(term.basis.shape[1] for term in self.terms)
+
+    @property
+    def freedom(self) -> float:
+        return self.sums.n_outputs + sum(float(term.freedom.sum()) for term in self.terms)
+
+    @property
+    def loss(self) -> float:
+        """As a log-likelihood."""
+        return self.sums.log_likelihood(self.noise.deviance, self.dispersion)
+
+    @property
+    def separation(self) -> float:
+        """Above 1 if classes are nearly separable, and the more so the less doubt is left."""
+        if self.first_noise is None or not self.sums.has_known_dispersion:
+            return 1.0
+        return max(1.0, self.first_noise.hessian / max(SEPARABLE * self.noise.hessian, 1e-300))
+
+    @property
+    def penalties(self) -> Floats:
+        penalties = (term.dispersion / term.variances for term in self.terms)
+        return np.concatenate([[self.dispersion / INTERCEPT_VARIANCE], *penalties])
+
+    def usual_spread(self, n_columns: int) -> float:
+        """The prior's standard deviation for the values of a new curve or pair."""
+        kinds = [Kind.LINE, Kind.BEND] if n_columns == 1 else [Kind.PRODUCT, Kind.SURFACE]
+        return float(np.sqrt(np.exp(self.log_variances[kinds]) @ [1, 3]))
+
+    def _store(self, coefficients: Floats) -> None:
+        self.intercept = coefficients[:1]
+        for term, own in self:
+            term.coefficients = coefficients[own]
+
+    def update(self, n_variance_steps: int = VARIANCE_STEPS) -> float:
+        """Learn the variances on the loss's quadratic model, and then fit the loss itself.
+
+        It returns how much changed, as a log-likelihood.
+        """
+        self._lay_out()
+        start, gram = self.coefficients, self.sums.gram(self.scores, self.design.bases)
+        self.noise, before = gram.noise, self.dispersion
+        self._find_dispersions(gram.squares, np.einsum("kii->i", gram.matrices))
+        gradient = self.design.gradient(self.sums, start)
+        target = gradient + times(gram.matrices, start)
+        for step in range(n_variance_steps + 1):
+            self.inverses = inverted(gram.matrices, self.penalties)
+            means = times(self.inverses, target)
+            # A quadratic model that promises to gain more than the whole loss is far from true.
+            promise = np.vdot(means - start, gradient) / 2 / self.dispersion
+            self.was_far = self.sums.has_known_dispersion and promise > self.loss
+            if self.terms:
+                self._learn_variances(means, step < n_variance_steps and not self.was_far)
+            if self.was_far:
+                break
+        tolerance = TOLERANCE * self.dispersion * (1 + start.size / 100)
+        found = minimise(
+            self.sums, self.design, self.penalties, self.inverses, start, tolerance, None, gradient
+        )
+        self._store(found.coefficients)
+        return found.gain / self.dispersion + 10 * abs(float(np.log(self.dispersion / before)))
+
+    def settle(self) -> None:
+        """Fit the coefficients and the noise again, with the variances as they are."""
+        for _ in range(MOST_UPDATES):
+            if self.update(0) < 2 + 0.01 * self.loss:
+                break
+
+    def _find_dispersions(self, squares: Floats, hessians: Floats) -> None:
+        """A term's is larger where its rows are noisier, heavier, or alike within groups."""
+        noise, first = self.noise, self.first_noise or self.noise
+        self.first_noise, total = first, max(noise.hessian, 1e-300)
+        if self.sums.has_known_dispersion:
+            self.dispersion = usual = noise.expected_squares / total or 1.0
+        else:
+            # One more row, with a guess at the noise, stands in where the fit leaves no residual.
+            guess = (first.squares / first.hessian or 1.0) / 10
+            guess = min(guess, noise.expected_squares / total or np.inf)
+            usual, n_left = noise.squares / total, max(noise.n_rows - self.freedom, 0)
+            self.dispersion = (usual * noise.n_rows + guess) / (n_left + 1)
+            if noise is first:  # All is noise to a constant, and would explain every effect away.
+                self.dispersion = guess
+        for term, own in self:
+            excess = squares[own].sum() / max(hessians[own].sum() * usual, 1e-300)
+            term.first_excess = term.first_excess or max(1.0, excess)
+            # Until a term is fitted, its own effect would pass for noise.
+            is_fitted = self.sums.has_known_dispersion or term.freedom.any()
+            term.dispersion = self.dispersion * (max(1.0, excess) if is_fitted else 1)
+
+    def _learn_variances(self, coefficients: Floats, moves: bool) -> None:
+        """MacKay's update (1992), first for each kind of block and then for each block."""
+        kinds = np.concatenate([term.kinds for term in self.terms])
+        logs = np.concatenate([term.log_variances for term in self.terms])
+        firsts = np.cumsum([1, *(size for term in self.terms for size in term.sizes)])[:-1]
+        shrinkage = np.einsum("kii->ik", self.inverses) * self.penalties[:, None]
+        freedom = np.add.reduceat((1 - shrinkage).sum(axis=1), firsts).clip(0)
+        if moves:
+            squares = np.add.reduceat(np.square(coefficients).sum(axis=1), firsts) / np.exp(logs)
+            seen, due = (
+                np.bincount(kinds, each, len(Kind)).astype(float) for each in (squares, freedom)
+            )
+            away = self.log_variances - np.log([USUAL_VARIANCES[kind] for kind in Kind])
+            shared = _step(seen, due, away - np.average(away, weights=due + 1), KIND_SPREAD)
+            away = logs - self.log_variances[kinds]
+            own = _step(squares / np.exp(shared[kinds]), freedom, away, self.spreads[kinds])
+            self.log_variances, logs = self.log_variances + shared, logs + shared[kinds] + own
+        ends = np.cumsum([len(term.sizes) for term in self.terms]).tolist()
+        for term, first, stop in zip(self.terms, [0, *ends], ends):
+            term.log_variances, term.freedom = logs[first:stop], freedom[first:stop]
+
+    def remove(self, terms: Sequence[SmoothTerm]) -> None:
+        """The others take over what they can, by the quadratic model."""
+        zeros = np.r_[tuple(own for term, own in self if term in terms)]
+        coefficients, self.inverses = conditioned(self.coefficients, self.inverses, zeros)
+        self.terms = [term for term in self.terms if term not in terms]
+        self._lay_out()
+        self._store(coefficients)
+
+    def with_terms(self, terms: list[SmoothTerm]) -> "Posterior":
+        """One that starts from this intercept and noise."""
+        other = Posterior(self.sums)
+        other.terms, other.intercept = terms, self.intercept
+        other.dispersion, other.first_noise = self.dispersion, self.first_noise
+        return other
+
+
+def conditioned(means: Floats, inverses: Floats, zeros: Integers) -> tuple[Floats, Floats]:
+    """The other coefficients and their inverses, given that these are 0."""
+    kept = np.delete(np.arange(len(means)), zeros)
+    own, rest = inverses.take(zeros, axis=1), inverses.take(kept, axis=1)
+    links = own.take(kept, axis=2)
+    slopes = np.linalg.solve(own.take(zeros, axis=2), links).transpose(0, 2, 1)
+    return means[kept] - times(slopes, means[zeros]), rest.take(kept, axis=2) - slopes @ links
+
+
+def _step(seen: Floats, due: Floats, away: Floats, spread: Floats | float) -> Floats:
+    """The change in a log variance that is `away` from the mean of its own normal prior."""
+    damping = 2 / spread**2
+    rise, fall = damping * (1 + (-away).clip(0)), damping * (1 + away.clip(0))
+    return np.asarray(np.log((seen + rise) / (due + fall)))

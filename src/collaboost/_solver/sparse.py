@@ -1,0 +1,173 @@
+"""The model that is printed: the smooth model's terms in few cells, fitted to the rows again."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from collaboost._arrays import Floats, Integers
+from collaboost._solver.basis import Block, Kind
+from collaboost._solver.cells import Plan
+from collaboost._solver.choices import Choices
+from collaboost._solver.newton import minimise
+from collaboost._solver.posterior import BLOCK_SPREAD, TOLERANCE, Posterior, SmoothTerm
+from collaboost._solver.sums import Counts, Scores
+from collaboost._solver.tables import Layout
+from collaboost._solver.ties import rectangles
+
+N_FOLDS = 4
+TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less regular
+# The rows chose the cells, so their values get a narrower prior than the smooth model had.
+NARROWING = 0.7
+MOST_WIDENING = 20
+MOST_STRETCH = 2.5
+
+
+class SparseTerm:
+    """A grid whose points have values. Points with the same number in `ties` share one."""
+
+    ties: Integers
+    refit: SmoothTerm
+
+    def __init__(self, choices: Choices, price: float, counts: Counts, widening: float) -> None:
+        self._widening = widening
+        self.smooth, self.grids, self.counts = choices.term, choices.grids(price), counts
+        self._shares = reduce(np.kron, [grid.shares() for grid in self.grids])
+        weights = choices.weights.reshape(len(self._shares), -1)
+        # Empty cells count a little, so that each point of the grid has a value.
+        self._weights = weights.mean(axis=1) + 1e-4 * weights.mean() + 1e-300
+        self._point_weights = self._shares.T @ weights
+        values = self._nearest(self._shares, choices.values.reshape(weights.shape))
+        if len(self.grids) == 2:
+            tie_price = -1.0 if self.smooth.is_required else TIE_PRICE * price
+            self.tie(self._rectangles(values, choices.least, tie_price))
+        else:
+            self.tie(self._curve_ties(values, choices.least, choices.joined(price)))
+
+    def _nearest(self, shares: Floats, functions: Floats) -> Floats:
+        weighted = shares.T * self._weights
+        normal = weighted @ shares
+        normal += np.diag(1e-10 * normal.diagonal() + 1e-14 * normal.max())
+        return np.linalg.solve(normal, weighted @ functions)
+
+    def _rectangles(self, values: Floats, least: float, price: float) -> Integers:
+        observations = self.counts.observations.reshape(self.grids[0].n_points, -1)
+        shape = *observations.shape, -1
+        weights = self._point_weights.reshape(shape)
+        return rectangles(values.reshape(shape), weights, observations, least, price).ravel()
+
+    def _curve_ties(self, values: Floats, least: float, joined: Sequence[int]) -> Integers:
+        (grid,), observations = self.grids, self.counts.observations
+        ties, own = np.arange(len(values)), slice(grid.n_values)
+        if (observations[own] < least).any() and not grid.column.has_named_cuts:
+            weights, counts = self._point_weights[own, None], observations[own, None]
+            ties[own] = rectangles(values[own, None], weights, counts, least, -1.0).ravel()
+        joining = [len(ties) + offset for offset in joined]
+        joining += [point for point in range(own.stop, len(ties)) if observations[point] == 0]
+        joining += [len(ties) - 1] * int(observations[-1] < least)
+        joining += [0] * int(observations[own].sum() < least)
+        is_open = observations > 0
+        is_open[np.isin(ties, ties[joining])] = False
+        for point in joining if is_open.any() else ():
+            gaps = np.square(values - values[point]).sum(axis=1)
+            ties[ties == ties[point]] = ties[np.where(is_open, gaps, np.inf).argmin()]
+        return ties
+
+    def tie(self, ties: Integers) -> None:
+        """The new prior is the old one, seen through the projection."""
+        smooth, self.ties = self.smooth, np.unique(ties, return_inverse=True)[1]
+        self._tied_shares = shares = self._shares @ np.eye(self.ties.max() + 1)[self.ties]
+        projection, spreads = self._nearest(shares, smooth.basis), np.sqrt(smooth.variances)
+        left, sizes, right = np.linalg.svd(projection * spreads, full_matrices=False)
+        is_kept = sizes >= 1e-7 * sizes[0]
+        self._basis = (left * sizes)[:, is_kept]
+        self.refit = SmoothTerm(smooth.table, smooth.coefficients.shape[1])
+        self.refit.add(Block(Kind.LEVELS, shares @ self._basis), np.log(self._widening))
+        self.refit.coefficients = right[is_kept] @ (smooth.coefficients / spreads[:, None])
+        self.refit.freedom[:] = min(smooth.freedom.sum(), self.refit.coefficients.size)
+
+    @property
+    def values(self) -> Floats:
+        """Points × outputs."""
+        return np.asarray((self._basis @ self.refit.coefficients)[self.ties])
+
+    @property
+    def projection(self) -> Floats:
+        """Points × the smooth term's functions: the values that come nearest to each."""
+        return self._nearest(self._tied_shares, self.smooth.basis)[self.ties]
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is the same all along one of its columns."""
+        ties = self.ties.reshape([grid.n_points for grid in self.grids])
+        is_flat = any(not np.diff(ties, axis=along).any() for along in range(ties.ndim))
+        return is_flat and not self.smooth.is_required
+
+    def tie_violations(self) -> bool:
+        """Of a monotone constraint. It says whether there were any."""
+        grid, own = self.grids[0], slice(self.grids[0].n_values)
+        values = grid.column.sign * self.values[own, 0]
+        if (np.diff(values) >= 0).all():
+            return False
+        blocks = isotonic_regression(values, weights=self._point_weights[own, 0] + 1e-12).blocks
+        ties = self.ties.copy()
+        for first, stop in pairwise(blocks):
+            ties[np.isin(ties, ties[first:stop])] = ties[first]
+        self.tie(ties)
+        return True
+
+
+class SparseModel(NamedTuple):
+    terms: list[SparseTerm]
+    posterior: Posterior
+
+
+def _widening(smooth: Posterior, term: SmoothTerm) -> float:
+    """Where classes are nearly separable, the rows rule out small effects but not large ones.
+    The variances were learnt at the mode, which then understates them."""
+    has_curve = any(column.means is not None for column in term.table)
+    return NARROWING * min(smooth.separation**4, MOST_WIDENING if has_curve else 1)
+
+
+def fit_sparse(smooth: Posterior, plan: Plan) -> SparseModel:
+    counts = smooth.sums.counts([each.grids(plan.price) for each in plan.choices])
+    terms = [
+        SparseTerm(each, plan.price, own, _widening(smooth, each.term))
+        for each, own in zip(plan.choices, counts)
+    ]
+    while True:
+        terms = [term for term in terms if not term.is_idle]
+        posterior = smooth.with_terms([term.refit for term in terms])
+        posterior.settle()
+        if not sum(term.tie_violations() for term in terms):
+            return SparseModel(terms, posterior)
+
+
+def fold_scores(smooth: Posterior, sparse: SparseModel | None = None) -> list[Scores]:
+    """For each fold, about the model that the other rows would have given.
+
+    The cells were placed with every row in view, so it is the smooth model that is fitted again,
+    and its change that is added. That change is stretched where chance may have chosen a term,
+    or a variance that was left unusually free.
+    """
+    chosen = sum(term.chance_fit for term in smooth.terms)
+    for term in smooth.terms:
+        chosen += term.freedom.clip(0, 1) @ (smooth.spreads[term.kinds] / BLOCK_SPREAD - 1) / 2.5
+    whole, design = smooth.coefficients, smooth.design
+    stretch = np.full((len(whole), 1), min(1 + chosen / smooth.freedom, MOST_STRETCH))
+    places, posterior = dict(iter(smooth)), smooth if sparse is None else sparse.posterior
+    for each in sparse.terms if sparse else ():  # A cell has no more than a value and a place.
+        most = 2 * each.refit.coefficients.size
+        stretch[places[each.smooth]] *= most / max(each.smooth.freedom.sum(), most)
+    own = posterior.scores.values
+    tolerance = TOLERANCE * smooth.dispersion * (1 + whole.size / 50)
+    penalties, inverses = smooth.penalties, smooth.inverses * (N_FOLDS / (N_FOLDS - 1))
+    layout, found = Layout([*posterior.design.tables, *design.tables]), []
+    for fold in range(N_FOLDS):
+        fit = minimise(smooth.sums, design, penalties, inverses, whole, tolerance, fold)
+        change = design.scores(stretch * (fit.coefficients - whole)).values
+        found.append(Scores(layout, np.vstack([own, change])))
+    return found

@@ -1,0 +1,145 @@
+"""What boosting proposes to the solver: columns, pairs, and the cells that they are summed in."""
+
+from dataclasses import dataclass, replace
+from math import comb
+
+import numpy as np
+
+from collaboost._arrays import Floats, Integers
+from collaboost._engine.newton.pairs import coarse_axis
+from collaboost._features.feature import Feature
+from collaboost._features.round_numbers import round_knots, significant_digits
+from collaboost._solver.smooth import Candidates
+from collaboost._solver.tables import Column
+from collaboost._training.newton.block_sums import LARGEST_VALUE, BlockSums
+from collaboost._training.newton.row_sums import RowSums
+from collaboost._training.newton.stages import MOST_SCREENED, Outcome, strengths
+from collaboost._training.newton.start import SizeOptions, Training
+
+USUAL_CELL_SIZE, SMALL_TABLE_SHARE = 10, 0.1
+MOST_COLUMNS = 400
+# Each of the commonest levels has an effect of its own. Others are grouped by their boosted ones.
+MOST_LEVELS, OTHER_GROUPS = 500, 16
+MOST_BINS, MOST_PAIR_CELLS = 400, 72
+
+
+@dataclass(frozen=True)
+class _Columns:
+    training: Training
+    bin_sums: dict[int, Floats]
+    least: float
+    slopes: bool
+
+    def column(self, index: int, places: Integers) -> Column:
+        """`places` may join some bins. Levels with too few observations are joined too."""
+        feature, params = self.training.info.features[index], self.training.params
+        sums, places = self.bin_sums[index], places.astype(np.intp)
+        if params.categorical[index]:
+            is_rare = np.bincount(places, sums[1])[places] < self.least
+            places = np.where(np.append(is_rare[:-1], False), -1, places)
+        places = np.unique(places, return_inverse=True)[1]
+        weights, observations, *moments = (np.bincount(places, own).astype(float) for own in sums)
+        n_values = len(weights) - 1 - len(feature.special)
+        column = Column(
+            index=index,
+            places=places,
+            n_values=n_values,
+            weights=weights,
+            observations=observations,
+            is_ordered=not params.categorical[index],
+            cut_digits=np.zeros(n_values - 1),
+            sign=int(params.signs[index]),
+            has_named_cuts=feature.has_declared_cuts,
+        )
+        if feature.kind == "categorical":
+            return column
+        cuts = feature.cuts[np.flatnonzero(np.diff(places[: len(feature.cuts) + 1]))]
+        means, squares = (each[:n_values] / weights[:n_values].clip(1e-300) for each in moments)
+        # A knot stays on a value that many rows share.
+        spreads = np.sqrt((squares - means**2).clip(0))
+        reach = np.where(observations[:n_values] >= self.least, 3 * spreads, np.inf)
+        return self._with_values(replace(column, cuts=cuts), feature, means, reach)
+
+    def _with_values(
+        self, column: Column, feature: Feature, means: Floats, reach: Floats
+    ) -> Column:
+        cuts = column.cuts
+        assert cuts is not None
+        is_plain = feature.kind == "numeric" and not feature.unit and not feature.calendar
+        if is_plain:
+            column = replace(column, cut_digits=significant_digits(cuts))
+        if column.n_values < 3 or feature.range is None:
+            return column
+        means, ends = means.copy(), np.array(feature.range)
+        for end in 0, -1:  # Infinity counts as the cut beside it.
+            if not abs(ends[end]) < LARGEST_VALUE:
+                means[end] = ends[end] = cuts[end]
+        edges = np.concatenate([ends[:1], cuts, ends[1:]])
+        is_empty = column.weights[: column.n_values] == 0
+        means[is_empty] = (edges[:-1] / 2 + edges[1:] / 2)[is_empty]
+        if not (np.abs(means) < LARGEST_VALUE).all() or not (np.diff(means) > 0).all():
+            return column
+        if not self.slopes or feature.has_declared_cuts:
+            return replace(column, means=means)
+        knots = round_knots(
+            means, reach, ends, feature.kind == "date", feature.calendar is not None
+        )
+        digits = significant_digits(knots) if is_plain else np.zeros(len(knots))
+        return replace(column, means=means, knots=knots, knot_digits=digits)
+
+    def of_curve(self, index: int, boosted: Floats) -> Column:
+        params, observations = self.training.params, self.bin_sums[index][1]
+        places: Integers = np.arange(len(observations))
+        if not params.categorical[index]:
+            if not self.training.info.features[index].has_declared_cuts:
+                places = coarse_axis(observations, False, params.n_special[index], MOST_BINS)
+            return self.column(index, places)
+        others = np.argsort(-observations[:-1], kind="stable")[MOST_LEVELS:]
+        others = others[observations[others] >= self.least]
+        others = others[np.argsort(boosted[others], kind="stable")]
+        for group in np.array_split(others, OTHER_GROUPS):
+            places[group] = group.min(initial=len(places))
+        return self.column(index, places)
+
+    def of_pair(self, index: int, is_small: bool) -> Column:
+        """The full model's pairs are added to the boosted ones, so they have the same cells."""
+        params = self.training.params
+        counts, n_special, size = params.counts[index], params.n_special[index], params.pair_cells
+        if is_small:  # A jump can fall after any of a few values, such as ages.
+            is_few = len(counts) <= MOST_PAIR_CELLS and params.n_outputs == 1
+            size = MOST_PAIR_CELLS if is_few else min(size, MOST_PAIR_CELLS)
+        return self.column(index, coarse_axis(counts, params.categorical[index], n_special, size))
+
+
+def least_observations(option: float | None, n_observations: float) -> float:
+    """From `min_cell_size`, which is None for "auto"."""
+    if option is None:
+        return min(USUAL_CELL_SIZE, SMALL_TABLE_SHARE * n_observations)
+    return option * n_observations if option < 1 else option
+
+
+def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptions) -> Candidates:
+    params, pairs, curves = training.params, outcome.screened, outcome.curves
+    n_cells, tables = list(map(len, params.counts)), curves.tables
+    in_use = np.flatnonzero(outcome.in_use)
+    by_column = strengths(tables, np.concatenate(params.counts), n_cells)
+    chosen = in_use[np.argsort(-by_column[in_use], kind="stable")[:MOST_COLUMNS]].tolist()
+    needed = sorted({0, *chosen, *pairs.ravel().tolist()})
+    by_block = sums.blocks.query(BlockSums.bin_sums, needed)
+    bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
+    least = least_observations(size.min_cell_size, float(bin_sums[0][1].sum()))
+    columns = _Columns(training, bin_sums, least, size.slopes)
+
+    boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])
+    sides = {index: columns.of_pair(index, size.simplify) for index in np.unique(pairs).tolist()}
+    # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
+    is_named = isinstance(params.interactions, np.ndarray)
+    return Candidates(
+        columns=[columns.of_curve(index, boosted[index]) for index in chosen],
+        pairs=[(sides[down], sides[across]) for down, across in pairs.tolist()],
+        pairs_are_required=is_named or (params.interactions is not None and not size.is_limited),
+        n_columns=len(in_use),
+        n_pairs=comb(min(len(in_use), MOST_SCREENED), 2),
+        least_observations=least,
+        clarity=float(np.nan_to_num(curves.losses[0] / max(curves.loss, 1e-30), nan=1)),
+    )
