@@ -65,3 +65,14 @@ def test_intervals_on_the_command_line(tmp_path, monkeypatch):
     np.testing.assert_allclose(pd.read_csv("out.csv")[["low", "high"]], expected, rtol=1e-6)
     query = run("export", "m.json", "--to", "sql", "--coverage", "0.8").out
     assert load("m.json").to_sql(coverage=0.8) in query and '"high"' in query
+
+
+@pytest.mark.parametrize("simplify", [True, False])
+def test_intervals_with_subsets_that_leave_some_rows_in_every_bag(simplify):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(900, 2))
+    y = 3 * X[:, 0] + rng.normal(size=900)
+    subsets = [np.r_[:300, first : first + 300] for first in (300, 600)]
+    estimator = CollaboostRegressor(prediction_intervals=True, simplify=simplify, random_state=0)
+    low, high = estimator.fit(X, y, subsets=subsets).predict_interval(X).T
+    assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.04)

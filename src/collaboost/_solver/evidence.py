@@ -49,9 +49,8 @@ def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Flo
         factor, solved, _ = lapack.dposv(term.dispersion * inverse, own)
         fit += float(own @ solved) / 2
         narrowing += np.log(factor.diagonal().clip(1e-300)).sum()
-    away = (term.log_variances - posterior.log_variances[term.kinds]) / posterior.spreads[
-        term.kinds
-    ]
+    kinds = term.kinds
+    away = (term.log_variances - posterior.log_variances[kinds]) / posterior.spreads[kinds]
     # A pair can bend to a few wild rows, and their residuals then no longer show it.
     excess = term.first_excess * posterior.dispersion / term.dispersion
     sure_fit = fit / max(1.0, excess) if len(term.table) == 2 else fit

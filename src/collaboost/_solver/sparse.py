@@ -23,7 +23,7 @@ TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less
 # The rows chose the cells, so their values get a narrower prior than the smooth model had.
 NARROWING = 0.7
 MOST_WIDENING = 20
-MOST_STRETCH = 2.5
+MOST_STRETCH, VARIANCE_FREEDOM = 2.5, 0.4
 
 
 class SparseTerm:
@@ -155,7 +155,8 @@ def fold_scores(smooth: Posterior, sparse: SparseModel | None = None) -> list[Sc
     """
     chosen = sum(term.chance_fit for term in smooth.terms)
     for term in smooth.terms:
-        chosen += term.freedom.clip(0, 1) @ (smooth.spreads[term.kinds] / BLOCK_SPREAD - 1) / 2.5
+        widenings = smooth.spreads[term.kinds] / BLOCK_SPREAD - 1
+        chosen += VARIANCE_FREEDOM * term.freedom.clip(0, 1) @ widenings
     whole, design = smooth.coefficients, smooth.design
     stretch = np.full((len(whole), 1), min(1 + chosen / smooth.freedom, MOST_STRETCH))
     places, posterior = dict(iter(smooth)), smooth if sparse is None else sparse.posterior

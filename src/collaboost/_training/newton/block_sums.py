@@ -78,6 +78,12 @@ class BlockSums:
         chunks = list(map(slice, edges, edges[1:]))
         self.tasks = [chunks[first : first + size] for first in range(0, len(chunks), size)]
 
+    def __sizeof__(self) -> int:
+        own = {
+            id(each): each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray)
+        }
+        return self.rows.__sizeof__() + sum(own.values())
+
     def _each_chunk(self, threads: ThreadPool, step: Callable[[slice], None], cost: int) -> None:
         threads.map(lambda chunks: list(map(step, chunks)), self.tasks, len(self.rows) * cost)
 

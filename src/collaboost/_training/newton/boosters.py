@@ -20,8 +20,8 @@ from collaboost._training.dataset import BinnedRows
 from collaboost._training.newton.observations import Observations
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
-# For each row: its target, weights, number and bags; and its scores, before and during a step.
-ROW_BYTES, SCORE_BYTES = 70, 2 * 64
+# For each row: its target, weights, number, bags and fold; and its scores, before and in a step.
+ROW_BYTES, SCORE_BYTES = 130, 2 * 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +165,10 @@ class BlockBooster(NewtonBooster):
         chosen = at_most(np.arange(len(rows)), most)
         found = HeldOutScores(np.zeros_like(scores), scores, rows.target, rows.weights)
         return rows.numbers[chosen], found.take(chosen)
+
+    def held_out_rows(self, threads: ThreadPool, most: int | None) -> BinnedRows:
+        """Those of `held_out_scores`."""
+        return self.rows.take(at_most(np.flatnonzero(self.out_of_bag[: self.n_training]), most))
 
     def held_out_scores(
         self, threads: ThreadPool, most: int | None

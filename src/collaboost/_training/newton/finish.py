@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from collaboost._solver.cells import Plan, plan_cells
 from collaboost._solver.posterior import Posterior
 from collaboost._solver.smooth import Candidates, fit_smooth, undersmooth
 from collaboost._solver.sparse import fit_sparse, fold_scores
+from collaboost._training.dataset import BinnedRows
 from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.boosters import BlockBooster, BoosterSetup, at_most, by_class
 from collaboost._training.newton.candidates import propose
@@ -36,6 +38,7 @@ class Fitted(NamedTuple):
     intercept: Floats
     numbers: Integers  # the caller's, of the rows that have an out-of-bag score
     held_out: HeldOutScores
+    held_out_rows: Callable[[], list[BinnedRows]]  # by block
     loss: float  # out of bag
     diagnostics: Diagnostics
 
@@ -53,11 +56,8 @@ def fit_terms(training: Training, options: NewtonOptions, report: ProgressCallba
         if not size.simplify and size.min_cell_size is None:
             full = _full_model(training, outcome, smooth)
             if size.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
-                return (
-                    _with_confidence(full, smooth, training)
-                    if options.confidence_intervals
-                    else full
-                )
+                wanted = options.confidence_intervals
+                return _with_confidence(full, smooth, training) if wanted else full
         return _small_model(training, outcome, smooth, candidates, options)
 
 
@@ -91,7 +91,8 @@ def _small_model(
     if len(numbers):
         n_cells, title = sum(term.n_cells for term in terms), training.setup.loss.title
         diagnostics["sizes"] = _size_curve(plan, n_cells, loss, null_loss, title)
-    return Fitted(outcome, terms, intercept, numbers, held_out, loss, diagnostics)
+    rows = partial(blocks.query, BlockSums.held_out_rows, training.most_scored)
+    return Fitted(outcome, terms, intercept, numbers, held_out, rows, loss, diagnostics)
 
 
 def _place(outcome: Outcome) -> Callable[[Term], tuple[int, int]]:
@@ -151,6 +152,7 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitt
         intercept=scaling.intercept + scaling.scale * intercept + averages,
         numbers=numbers,
         held_out=held_out,
+        held_out_rows=partial(boosters.query, BlockBooster.held_out_rows, training.most_scored),
         loss=outcome.stages[-1].loss * scaling.loss_unit,
         diagnostics={"curves": _learning_curves(outcome, setup)},
     )

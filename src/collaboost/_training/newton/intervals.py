@@ -11,7 +11,6 @@ from collaboost._losses.registry import regression_loss
 from collaboost._model.intervals import LEVELS, Intervals
 from collaboost._training.dataset import BinnedRows, join_rows
 from collaboost._training.local_dataset import LocalDataset
-from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.finish import Fitted, fit_terms
 from collaboost._training.newton.start import NewtonOptions, SizeOptions, Training, start_training
 
@@ -30,7 +29,7 @@ def fit_intervals(
     if not errors.any():
         return Intervals((), np.zeros(1), np.zeros(len(LEVELS)), floor)
 
-    rows = join_rows(*training.blocks.query(BlockSums.held_out_rows, training.most_scored))
+    rows = join_rows(*fitted.held_out_rows())
     dataset = _dataset(training, rows, np.abs(errors), threads)
     plain = NewtonOptions(
         interactions="auto",
