@@ -130,20 +130,6 @@ def speed():
     return markdown(["Job", "Fastest peer", "Aim", *data], rows)
 
 
-def default_speed():
-    columns = {
-        "LightGBM, when it stops": "goal",
-        "Ours, when we reach that": "loss",
-        "LightGBM, by then": "theirs_by_then",
-        "Ours, when we stop": "last_loss",
-    }
-    rows = [
-        (r["data"], r["threads"], *(f"{r[key]:.4f}" for key in columns.values()))
-        for r in read("speed")["default"]
-    ]
-    return markdown(["Data", "Threads", *columns], rows)
-
-
 def costs():
     found, (one, two) = (
         read("costs"),

@@ -68,6 +68,27 @@ def cards():
     return markdown(["Cells", "optbinning", "FasterRisk", "The better"], rows)
 
 
+def evidence():
+    found = list(read("evidence")["tables"].values())
+    noise, shared, moved = (
+        [each[key] for each in found] for key in ("noise_columns", "shared_terms", "moved")
+    )
+    optimism = [each["optimism"] for each in found if each["is_small"]]
+    rows = [
+        ("Of ten added columns of noise, those in the model", f"{np.mean(noise):.2f} on average"),
+        ("Terms that two seeds share", f"{np.mean(shared):.0%} on average"),
+        (
+            "How far another seed moves 99% of new rows' log-odds, at most",
+            f"{np.median(moved):.3f} on the median table, and {max(moved):.2f} on the worst",
+        ),
+        (
+            "Out-of-bag AUC less that on new rows, on tables of up to 1,500 rows",
+            f"{np.mean(optimism):+.3f} on average".replace("-", "−"),
+        ),
+    ]
+    return markdown(["Measure", f"On {len(found)} tables"], rows)
+
+
 def slope_peers():
     peers, rows = read("slope-peers")["tables"], []
     ours = {name: found["default"] for name, found in read("size")["tables"].items()}
@@ -89,14 +110,6 @@ def slope_peers():
     return markdown(
         ["Tables", "Peer", "Loss's ratio", "Ours is lower on", "Our cells", "Its size"], rows
     )
-
-
-def size_times():
-    timed, rows = read("speed")["simplifying"], []
-    for setting in "default", "40", "20":
-        ratios = [row[setting] / row["full"] for row in timed]
-        rows.append((SETTINGS[setting], f"{np.median(ratios):.2f}×", f"{max(ratios):.2f}×"))
-    return markdown(["Setting", f"Median of {len(timed)} tables", "Worst"], rows)
 
 
 def sql_times():

@@ -4,7 +4,6 @@
 """
 
 import sys
-import time
 import warnings
 from functools import partial
 
@@ -17,14 +16,12 @@ from accuracy import ours as default_model
 from generated import generate
 from interpret.glassbox import ExplainableBoostingClassifier
 from record import read, write
-from size import SETTINGS
 from sklearn.ensemble import AdaBoostClassifier
-from sklearn.metrics import log_loss
 from stump_peers import STUMPS, fastest_peer, seconds
 
-from collaboost import CollaboostClassifier, GentleBoostClassifier, WCLBClassifier
+from collaboost import GentleBoostClassifier, WCLBClassifier
 
-MILLION, RATES = 1_000_000, (0.05, 0.1, 0.3, 1)
+MILLION = 1_000_000
 TIMED_TABLES = "heart breast_cancer australian diabetes german_credit compas htru2 adult"
 
 
@@ -128,70 +125,6 @@ def collaboration():
             yield row("collaboration", data, n_threads, on, "ours without it", off)
 
 
-def stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, deadline=np.inf):
-    """LightGBM's time and test loss, when a tenth of the rows or the deadline stops it."""
-    started, cut = time.perf_counter(), len(y) * 9 // 10
-
-    def watch_the_clock(state):
-        if time.perf_counter() - started > deadline:
-            raise lgb.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
-
-    train = lgb.Dataset(X[:cut], y[:cut])
-    settings = {**STUMPS, "learning_rate": rate, "num_threads": n_threads, "force_col_wise": True}
-    callbacks = [lgb.early_stopping(50, verbose=False), watch_the_clock]
-    booster = lgb.train(
-        settings, train, 100_000, [train.create_valid(X[cut:], y[cut:])], callbacks=callbacks
-    )
-    return time.perf_counter() - started, log_loss(y_test, booster.predict(X_test))
-
-
-def splits():
-    if "real" not in sys.argv:
-        yield "generated", *generate(MILLION), *generate(100_000, seed=1)
-    for name in "adult", "bank_marketing":
-        X, y = as_numbers(name)
-        order = np.random.default_rng(0).permutation(len(y))
-        test, train = order[:10_000], order[10_000:]
-        yield name, X[train], y[train], X[test], y[test]
-
-
-def lightgbm_at_leisure():
-    """Untimed: the loss at which each learning rate stops."""
-    for data, *arrays in splits():
-        yield {
-            "data": data,
-            "losses": {rate: stumps_until_stalled(*arrays, rate, 1)[1] for rate in RATES},
-        }
-
-
-def default():
-    """We run until we reach LightGBM's last loss, and it gets as long at each learning rate."""
-    stalled = {row["data"]: row["losses"] for row in read("stalled")["lightgbm_at_leisure"]}
-    for data, X, y, X_test, y_test in splits():
-        classifier = CollaboostClassifier(simplify=False, interactions=0, random_state=0).fit(X, y)
-        goal = min(stalled[data].values())
-        last = log_loss(y_test, classifier.predict_proba(X_test))
-        for n_rounds in np.unique(np.geomspace(2, 500, 40).astype(int)) * 10:
-            classifier.set_params(max_rounds=n_rounds).fit(X, y)
-            if (loss := log_loss(y_test, classifier.predict_proba(X_test))) <= goal:
-                break
-        for n_threads in 1, 2:
-            took = seconds(partial(classifier.set_params(n_jobs=n_threads).fit, X, y), 2)
-            theirs = [
-                stumps_until_stalled(X, y, X_test, y_test, rate, n_threads, took)[1]
-                for rate in RATES
-            ]
-            yield {
-                "data": data,
-                "threads": n_threads,
-                "seconds": took,
-                "goal": goal,
-                "loss": loss,
-                "last_loss": last,
-                "theirs_by_then": min(theirs),
-            }
-
-
 def scoring():
     for data, X, y in datasets():
         some = np.random.default_rng(0).permutation(len(y))[:25_000]
@@ -235,25 +168,13 @@ def against_ebm():
             yield row(job, name, 2, ours, "EBM", seconds(partial(peers.ebm, *data, **options)))
 
 
-def simplifying():
-    """One training fold of each table, on two threads. The settings take turns."""
-    for name in *TIMED_TABLES.split(), "sonar", "wdbc", "kr_vs_kp", "phoneme", "spambase":
-        table = tables.load(name)
-        train = table.folds()[0][0]
-        data = table.X.iloc[train], table.y[train], table.task, 2
-        fits = [partial(default_model, *data, **options) for options in SETTINGS.values()]
-        times = np.min([list(map(seconds, fits)) for _ in range(3)], axis=0)
-        yield {"data": name} | dict(zip(SETTINGS, times))
-
-
-JOBS = ensemble, other_shapes, lone_member, exact, collaboration, default, scoring
-JOBS += against_ebm, simplifying
+JOBS = ensemble, other_shapes, lone_member, exact, collaboration, scoring, against_ebm
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for job in lightgbm_at_leisure, *JOBS:
+    for job in JOBS:
         if job.__name__ in sys.argv or len(sys.argv) == 1:
-            rows, name = list(job()), "speed" if job in JOBS else "stalled"
+            rows = list(job())
             redone = {row["data"] for row in rows}
-            kept = [row for row in read(name).get(job.__name__, []) if row["data"] not in redone]
-            write(name, {job.__name__: kept + rows})
+            kept = [row for row in read("speed").get(job.__name__, []) if row["data"] not in redone]
+            write("speed", {job.__name__: kept + rows})

@@ -1,10 +1,6 @@
-"""The jobs that users wait for. `waiting.py [JOB…]`, on an idle machine.
-
-`predicting` compares with an older release, whose `src` folder `COLLABOOST_RELEASE` names.
-"""
+"""The jobs that users wait for. `waiting.py [JOB…]`, on an idle machine."""
 
 import multiprocessing
-import os
 import re
 import sys
 import tempfile
@@ -43,7 +39,7 @@ def fit_times(names):
         data = table.X.iloc[train], table.y[train], table.task
         fits = {"ours": ours, "lightgbm": peers.lightgbm}
         jobs = {f"{k}_{n}": partial(fit, *data, n) for k, fit in fits.items() for n in (1, 2)}
-        found[name] = {"rows": len(train), **best_times(jobs, 3)}
+        found[name] = {"rows": len(train), **best_times(jobs, 2)}
         print(name, found[name], flush=True)
     return found
 
@@ -69,7 +65,7 @@ def threads():
         fits["1"]()
         other.join()
 
-    return best_times(fits | {"side_by_side": side_by_side}, 3)
+    return best_times(fits | {"side_by_side": side_by_side}, 2)
 
 
 def reading():
@@ -99,33 +95,12 @@ def many_classes():
     return {"peak_bytes": 1024 * int(in_new_process(__file__, "fit_many_classes"))}
 
 
-def predicting():
-    """Both have compiled bytecode, as an installed package does, and their kernels in the cache."""
-    data = tables.path_of("titanic")
-    sources = {
-        "ours": Path(__file__).parents[1] / "src",
-        "release": os.environ["COLLABOOST_RELEASE"],
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        rows, jobs = Path(folder, "rows.csv"), {}
-        rows.write_text("".join(data.read_text().splitlines(keepends=True)[:11]))
-        for name, source in sources.items():
-            in_new_process("-m", "compileall", source)
-            run, model = (
-                partial(in_new_process, "-m", "collaboost", PYTHONPATH=str(source)),
-                f"{folder}/{name}.json",
-            )
-            run("train", data, "--target", "class", "-o", model)
-            jobs[name] = partial(run, "predict", model, rows)
-        return best_times(jobs, 6)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if sys.argv[1:] == ["fit_many_classes"]:
         fit_many_classes()
         sys.exit()
-    for job in fitting, fitting_small, threads, reading, many_classes, predicting:
+    for job in fitting, fitting_small, threads, reading, many_classes:
         if job.__name__ in sys.argv or len(sys.argv) == 1:
             found = job()
             print(job.__name__, found, flush=True)

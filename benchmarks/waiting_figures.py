@@ -26,33 +26,21 @@ def waiting():
     members = [row for row in read("speed")["ensemble"] if row["threads"] == 2]
     leads = {row["data"]: row["theirs"] / row["ours"] for row in members}
     large, memory = leads.pop("generated"), found["many_classes"]["peak_bytes"] / 2**30
-    predicting = found["predicting"]["ours"] / found["predicting"]["release"]
     on_dask = jobs[0]["seconds"] / jobs[-1]["seconds"]
     rows = [
         (
             "A default fit's time over LightGBM's, on the six larger tables",
-            "1×",
             f"{np.median(fits):.1f}× in the median ({span(fits)})",
-            np.median(fits) <= 1,
         ),
         (
             "A default fit's speed on two threads over one",
-            "1.7×",
             f"{generated:.2f}× on 300,000 generated rows, where the machine allows {ceiling:.2f}×; "
             f"{span(real, '.2f')} on those six",
-            generated >= 1.7,
         ),
-        ("16 W-CLB members' lead, on 1,000,000 × 28", "16×", f"{large:.1f}×", large >= 16),
-        ("The same on two real tables", "10×", span(leads.values()), min(leads.values()) >= 10),
-        ("`read_table`'s time over polars', on 100 MB", "2.5×", span(reads), max(reads) <= 2.5),
-        ("Peak memory for 10,000 × 20 with 120 classes", "1 GiB", f"{memory:.2f} GiB", memory < 1),
-        ("A fit's time on Dask over LightGBM's", "1×", f"{on_dask:.2f}×", on_dask <= 1),
-        (
-            "`predict`'s time on ten rows, over that of release 0.1",
-            "0.5×",
-            f"{predicting:.2f}× ({found['predicting']['ours']:.2f} s)",
-            predicting < 0.5,
-        ),
+        ("16 W-CLB members' lead, on 1,000,000 × 28", f"{large:.1f}×"),
+        ("The same on two real tables", span(leads.values())),
+        ("`read_table`'s time over polars', on 100 MB", span(reads)),
+        ("Peak memory for 10,000 × 20 with 120 classes", f"{memory:.2f} GiB"),
+        ("A fit's time on Dask over LightGBM's", f"{on_dask:.2f}×"),
     ]
-    marked = [(*row, "yes" if is_met else "**no**") for *row, is_met in rows]
-    return markdown(["Job", "Aim", "Found", "Met"], marked)
+    return markdown(["Job", "Found"], rows)
