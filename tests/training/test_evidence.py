@@ -109,7 +109,18 @@ def test_no_cell_is_thin(option, least, slopes):
     estimator = CollaboostRegressor(min_cell_size=option, slopes=slopes, random_state=0)
     model = estimator.fit(X, y).model_
     assert "a & b" in model.term_names
-    assert least - 1e-6 <= fewest_observations(model) < 3 * least
+    assert fewest_observations(model) >= least - 1e-6
+
+
+@pytest.mark.parametrize(("option", "least"), [("auto", 10), (40, 40), (0.05, 75)])
+def test_a_level_has_its_own_cell_from_exactly_the_least_size(option, least):
+    def has_own_cell(n_rare):
+        X = pd.DataFrame({"c": ["rare"] * n_rare + (["a", "b"] * 750)[n_rare:]})
+        y = X["c"].map({"a": 0, "b": 5, "rare": 20}) + np.random.default_rng(0).normal(size=1500)
+        estimator = CollaboostRegressor(min_cell_size=option, random_state=0).fit(X, y)
+        return len(np.unique(estimator.predict(X))) == 3
+
+    assert has_own_cell(least) and not has_own_cell(least - 1)
 
 
 @pytest.mark.parametrize("option", [0, -1, 0.7, 2.5, True, "all", None])
