@@ -13,7 +13,6 @@ from collaboost._features.feature import Feature
 from collaboost._features.target import number_groups
 from collaboost._losses.base import HeldOutScores, ScoredRows
 from collaboost._losses.derivatives import N_MEMBERS
-from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.interpolation import sum_into_cells
 from collaboost._solver.grids import Grid
@@ -30,7 +29,6 @@ from collaboost._training.newton.observations import Observations
 
 CHUNK_ROWS, ROWS_PER_TASK, MOST_TASKS = 2048, 8192, 8
 ROWS_FOR_SCALE = 20_000
-LARGE_SCORE = 15  # of a log hazard
 LARGEST_VALUE = 1e100  # A slope stops short of any beyond, as it does of infinity.
 
 
@@ -234,29 +232,3 @@ class BlockSums:
         """That of the folds' models, that of a constant, and the weight."""
         deviances = map(self.deviance, (self._held_out(threads, by_fold), self.start))
         return np.array([*deviances, self.weights.sum()])
-
-
-class SurvivalSums(BlockSums):
-    """Each block has a baseline of its own, as a stratum would."""
-
-    def __init__(
-        self, found: Observations, threads: ThreadPool, setup: BoosterSetup, info: DatasetInfo
-    ) -> None:
-        super().__init__(found, threads, setup, info)
-        folds = None, *range(N_FOLDS)
-        self.risk_sets = {fold: RiskSets(self.rows.target, self._weights(fold)) for fold in folds}
-        self.null_likelihood = self.risk_sets[None].log_likelihood(np.zeros(len(self.rows)))
-
-    def _target(self, scores: Floats, fold: int | None) -> Floats:
-        return self.risk_sets[fold].signed_hazards(scores[:, 0])
-
-    def derivatives(self, threads: ThreadPool, scores: Floats, fold: int | None) -> Derivatives:
-        """Where a column gives the order of events away, no score is too large. A charge on the
-        square of any excess keeps the hazards within what a float32 holds."""
-        found = super().derivatives(threads, scores.clip(-2 * LARGE_SCORE, 2 * LARGE_SCORE), fold)
-        excess = scores - scores.clip(-LARGE_SCORE, LARGE_SCORE)
-        charges = self._weights(fold)[:, None] * (excess != 0)
-        return Derivatives(found.gradient - charges * excess, found.hessian + charges)
-
-    def deviance(self, scores: Floats) -> float:
-        return self.risk_sets[None].rescaled_deviance(scores[:, 0], self.null_likelihood)

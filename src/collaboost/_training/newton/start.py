@@ -17,7 +17,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._messages import counted, quoted
 from collaboost._solver.cells import UNLIMITED, Limits
 from collaboost._training.dataset import BinnedRows, Dataset, DatasetInfo
-from collaboost._training.newton.block_sums import BlockSums, SurvivalSums
+from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.boosters import (
     ROW_BYTES,
     SCORE_BYTES,
@@ -48,6 +48,7 @@ from collaboost._training.newton.stages import (
     most_pairs,
 )
 from collaboost._training.newton.survival_booster import SurvivalBooster
+from collaboost._training.newton.survival_sums import SurvivalSums
 from collaboost._training.newton.validation_set import Validation, read_validation
 
 MOST_MEASURED_ROWS = 100_000
