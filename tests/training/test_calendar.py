@@ -232,3 +232,15 @@ def test_patterns_are_found_and_walks_seldom_pass_for_them(period, n):
 
     assert share_found(lambda: np.sin(2 * np.pi * times / period) + times / 100) == 1
     assert share_found(lambda: rng.normal(0, 0.3, n).cumsum()) <= 0.1
+
+
+@pytest.mark.parametrize("n_years", [2, 4])
+@pytest.mark.parametrize("trend", ["jump", "curve"])
+def test_a_trend_leaves_the_season_to_the_time_of_year(trend, n_years):
+    for seed in range(3):
+        rng, X, n = np.random.default_rng(seed), daily(365 * (n_years + 1))[0], 365 * n_years
+        curve = rng.normal(0, 0.001, n).cumsum().cumsum()
+        level = curve if trend == "curve" else 8.0 * (np.arange(n) > rng.integers(100, n - 100))
+        season = 5 * np.sin(2 * np.pi * (np.arange(len(X)) / 365.25 + rng.random()))
+        y = level + season[:n] + rng.normal(size=n)
+        assert np.std((fitted(X[:n], y).predict(X) - season)[n:]) < 1  # The season's own is 3.5.

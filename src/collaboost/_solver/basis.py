@@ -19,7 +19,7 @@ SHARE_BY_WEIGHT = 0.7  # in a rank. The rest is by cells, which leaves room for 
 TAIL_SHARE, TAIL_REACH = 0.02, 0.25
 WIDEST_LINE = 10  # in standard deviations
 COMMON_SHARE = 0.04
-N_SCREENED = 4
+N_SCREENED, N_HARMONICS = 4, 2
 
 
 class Kind(IntEnum):
@@ -33,6 +33,7 @@ class Kind(IntEnum):
     LEVELS = 5
     PRODUCT = 6
     SURFACE = 7
+    SEASON = 8
 
 
 class Block(NamedTuple):
@@ -80,6 +81,17 @@ def _waves(column: Column, first: int, stop: int, decay: float) -> Floats:
     return _over_ordinary(column, waves / numbers**decay)
 
 
+def _harmonics(column: Column, period: float) -> Floats:
+    """A date's own curve could follow a season too, but not carry it into next year. These follow
+    it in fewer functions and under a wider prior, so the evidence gives it to them."""
+    assert column.means is not None
+    numbers = np.arange(1, N_HARMONICS + 1)
+    angles = 2 * np.pi * np.outer(column.means / period, numbers)
+    return _over_ordinary(
+        column, np.hstack([np.sin(angles), np.cos(angles)]) / np.tile(numbers, 2) ** 2
+    )
+
+
 def _indicators(column: Column) -> Floats:
     """Of the cells that have no order."""
     cells = np.arange(column.n_values * column.is_ordered, column.n_cells)
@@ -104,6 +116,8 @@ def curve_blocks(column: Column) -> Iterator[Block]:
         yield Block(Kind.LEVELS, indicators)
     if not _has_curve(column):
         return
+    if column.period is not None:
+        yield Block(Kind.SEASON, _harmonics(column, column.period))
     lines = _lines(column)
     yield Block(Kind.LINE, lines / np.sqrt(lines.shape[1]))
     if (spikes := _spikes(column)).size:

@@ -21,6 +21,7 @@ USUAL_VARIANCES = {
     Kind.LEVELS: 0.1,
     Kind.PRODUCT: 0.06,
     Kind.SURFACE: 0.01,
+    Kind.SEASON: 3.0,
 }
 # The standard deviations of log variances: of a kind's about the usual, and of a block's about it.
 KIND_SPREAD, BLOCK_SPREAD = 2.0, 1.5

@@ -130,7 +130,7 @@ class _Growth:
                 continue
             term = SmoothTerm(table, self.sums.n_outputs, blocks)
             is_roomy = self.room - 3 * (len(tables) - len(posterior.terms)) > whole_room / 3
-            kinds = (Kind.LEVELS, Kind.LINE, *(Kind.SPIKE, Kind.BEND) * is_roomy)
+            kinds = (Kind.LEVELS, Kind.SEASON, Kind.LINE, *(Kind.SPIKE, Kind.BEND) * is_roomy)
             first = [block for block in blocks if block.kind in kinds]
             self._extend(term, len(first))
             term.own_evidence = max(

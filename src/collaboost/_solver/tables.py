@@ -30,6 +30,7 @@ class Column:
     knot_digits: Floats | None = None
     cuts: Floats | None = None  # after each ordinary cell but the last
     cut_digits: Floats | None = None
+    period: float | None = None  # of a calendar feature, in the units of its means
     sign: int = 0  # of a monotone constraint
     has_named_cuts: bool = False
 

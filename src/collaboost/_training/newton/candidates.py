@@ -79,13 +79,15 @@ class _Columns:
         means[is_empty] = (edges[:-1] / 2 + edges[1:] / 2)[is_empty]
         if not (np.abs(means) < LARGEST_VALUE).all() or not (np.diff(means) > 0).all():
             return column
+        period = None if feature.calendar is None else feature.calendar.part.period
+        column = replace(column, means=means, period=period)
         if not self.slopes or feature.has_declared_cuts:
-            return replace(column, means=means)
+            return column
         knots = round_knots(
             means, reach, ends, feature.kind == "date", feature.calendar is not None
         )
         digits = significant_digits(knots) if is_plain else np.zeros(len(knots))
-        return replace(column, means=means, knots=knots, knot_digits=digits)
+        return replace(column, knots=knots, knot_digits=digits)
 
     def of_curve(self, index: int, boosted: Floats) -> Column:
         params, observations = self.training.params, self.bin_sums[index][1]
