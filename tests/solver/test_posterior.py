@@ -35,11 +35,10 @@ def test_the_coefficients_minimise_the_stated_objective(smooth_fit):
     posterior, design, block = smooth_fit(CollaboostClassifier(random_state=0), X, y)
 
     def objective(coefficients):
-        scores, pulls = (
-            block.start[:, 0] + design @ coefficients,
-            posterior.penalties * coefficients,
-        )
-        value = (np.logaddexp(0, scores) - y * scores).sum() + pulls @ coefficients / 2
+        scores = block.start[:, 0] + design @ coefficients
+        away = coefficients - posterior.prior.means[:, 0]
+        pulls = posterior.prior.penalties * away
+        value = (np.logaddexp(0, scores) - y * scores).sum() + pulls @ away / 2
         return value, design.T @ (expit(scores) - y) + pulls
 
     best = minimize(objective, np.zeros(design.shape[1]), jac=True).fun
@@ -52,11 +51,12 @@ def test_evidence_is_the_ratio_of_marginal_likelihoods(smooth_fit):
     y = X @ [1, 0.4] + rng.uniform(-1, 1, 300)
     posterior, design, block = smooth_fit(CollaboostRegressor(interactions=0), X, y)
     term, own = list(posterior)[1]
-    variances = posterior.dispersion / posterior.penalties
+    variances = posterior.dispersion / posterior.prior.penalties
 
     def likelihood(variances):
         covariance = design * variances @ design.T + posterior.dispersion * np.eye(300)
-        return multivariate_normal(cov=covariance).logpdf(block.target)
+        mean = design @ (posterior.prior.means[:, 0] * (variances > 0))
+        return multivariate_normal(mean, covariance).logpdf(block.target)
 
     without = variances.copy()
     without[own] = 0

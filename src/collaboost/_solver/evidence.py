@@ -54,7 +54,8 @@ def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Flo
     # A pair can bend to a few wild rows, and their residuals then no longer show it.
     excess = term.first_excess * posterior.dispersion / term.dispersion
     sure_fit = fit / max(1.0, excess) if len(term.table) == 2 else fit
-    return Support(fit, sure_fit + float(narrowing - away @ away / 2))
+    expected_fit = np.square(term.prior_mean).sum(axis=1) @ (1 / term.variances) / 2
+    return Support(fit, sure_fit + float(narrowing - expected_fit - away @ away / 2))
 
 
 class Selection:

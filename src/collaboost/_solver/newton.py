@@ -1,7 +1,8 @@
 """Minimising the loss plus a ridge penalty over a basis.
 
-The objective is `loss(scores) + Σ penalty · coefficient² / 2`. Its gradient is always exact. The
-Gram matrix only guides the steps, so it may be old, sampled or blind to links between classes.
+The objective is `loss(scores) + Σ penalty · (coefficient − prior mean)² / 2`. Its gradient is
+always exact. The Gram matrix only guides the steps, so it may be old, sampled or blind to links
+between classes.
 """
 
 from collections.abc import Sequence
@@ -75,6 +76,15 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.asarray((matrices @ vectors.T[:, :, None])[:, :, 0].T)
 
 
+class Prior(NamedTuple):
+    means: Floats  # functions × outputs
+    penalties: Floats  # by function
+
+    def pull(self, coefficients: Floats) -> Floats:
+        """The penalty's negative gradient."""
+        return self.penalties[:, None] * (self.means - coefficients)
+
+
 class Minimum(NamedTuple):
     coefficients: Floats
     gain: float  # about how far the objective fell
@@ -83,7 +93,7 @@ class Minimum(NamedTuple):
 def minimise(
     sums: Sums,
     design: Design,
-    penalties: Floats,
+    prior: Prior,
     inverses: Floats,
     start: Floats,
     tolerance: float,
@@ -96,10 +106,10 @@ def minimise(
     """
 
     def descent(point: Floats) -> Floats:
-        return design.gradient(sums, point, fold) - penalties[:, None] * point
+        return design.gradient(sums, point, fold) + prior.pull(point)
 
     point, gain = start, 0.0
-    slope = descent(start) if gradient is None else gradient - penalties[:, None] * start
+    slope = descent(start) if gradient is None else gradient + prior.pull(start)
     history: list[tuple[Floats, Floats]] = []
     for _ in range(MOST_STEPS):
         step = _direction(slope, inverses, history)

@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._solver.basis import Block, Kind
-from collaboost._solver.newton import Design, inverted, minimise, times
+from collaboost._solver.newton import Design, Prior, inverted, minimise, times
 from collaboost._solver.sums import Noise, Scores, Sums
 from collaboost._solver.tables import Table, shape_of
 
@@ -31,6 +31,8 @@ INTERCEPT_VARIANCE = 1e4
 VARIANCE_STEPS, MOST_UPDATES = 2, 5
 # As a log-likelihood: a smaller gain is not worth another pass over the rows.
 TOLERANCE = 0.02
+# The marginal effects come from the same rows, which therefore overrate them as a prior mean.
+MARGINAL_TRUST = 0.5
 
 
 class SmoothTerm:
@@ -40,6 +42,8 @@ class SmoothTerm:
         self.table, self.unused = table, iter(unused)
         self.basis: Floats = np.empty((prod(shape_of(table)), 0))
         self.coefficients: Floats = np.empty((0, n_outputs))
+        self.marginal: Floats = np.empty((0, n_outputs))  # the coefficients with no other term
+        self.prior_mean: Floats = np.empty((0, n_outputs))
         self.kinds, self.sizes = list[Kind](), list[int]()
         self.log_variances: Floats = np.empty(0)  # by block
         self.freedom: Floats = np.empty(0)  # by block, its effective number of coefficients
@@ -55,6 +59,8 @@ class SmoothTerm:
         self.basis = np.hstack([self.basis, block.functions])
         added = np.zeros((size, self.coefficients.shape[1]))
         self.coefficients = np.vstack([self.coefficients, added])
+        self.marginal = np.vstack([self.marginal, added])
+        self.prior_mean = np.vstack([self.prior_mean, added])
         self.kinds.append(block.kind)
         self.sizes.append(size)
         self.log_variances = np.append(self.log_variances, log_variance)
@@ -127,9 +133,12 @@ class Posterior:
         return max(1.0, self.first_noise.hessian / max(SEPARABLE * self.noise.hessian, 1e-300))
 
     @property
-    def penalties(self) -> Floats:
+    def prior(self) -> Prior:
         penalties = (term.dispersion / term.variances for term in self.terms)
-        return np.concatenate([[self.dispersion / INTERCEPT_VARIANCE], *penalties])
+        return Prior(
+            means=np.concatenate([0 * self.intercept, *(term.prior_mean for term in self.terms)]),
+            penalties=np.concatenate([[self.dispersion / INTERCEPT_VARIANCE], *penalties]),
+        )
 
     def usual_spread(self, n_columns: int) -> float:
         """The prior's standard deviation for the values of a new curve or pair."""
@@ -153,18 +162,21 @@ class Posterior:
         gradient = self.design.gradient(self.sums, start)
         target = gradient + times(gram.matrices, start)
         for step in range(n_variance_steps + 1):
-            self.inverses = inverted(gram.matrices, self.penalties)
-            means = times(self.inverses, target)
+            self.inverses = inverted(gram.matrices, self.prior.penalties)
+            if n_variance_steps:
+                self._learn_prior_means(target)
+            prior = self.prior
+            means = times(self.inverses, target + prior.penalties[:, None] * prior.means)
             # A quadratic model that promises to gain more than the whole loss is far from true.
             promise = np.vdot(means - start, gradient) / 2 / self.dispersion
             self.was_far = self.sums.has_known_dispersion and promise > self.loss
             if self.terms:
-                self._learn_variances(means, step < n_variance_steps and not self.was_far)
+                self._learn_variances(means, prior, step < n_variance_steps and not self.was_far)
             if self.was_far:
                 break
         tolerance = TOLERANCE * self.dispersion * (1 + start.size / 100)
         found = minimise(
-            self.sums, self.design, self.penalties, self.inverses, start, tolerance, None, gradient
+            self.sums, self.design, self.prior, self.inverses, start, tolerance, None, gradient
         )
         self._store(found.coefficients)
         return found.gain / self.dispersion + 10 * abs(float(np.log(self.dispersion / before)))
@@ -196,15 +208,29 @@ class Posterior:
             is_fitted = self.sums.has_known_dispersion or term.freedom.any()
             term.dispersion = self.dispersion * (max(1.0, excess) if is_fitted else 1)
 
-    def _learn_variances(self, coefficients: Floats, moves: bool) -> None:
+    def _learn_prior_means(self, target: Floats) -> None:
+        """One share of every term's marginal effect, chosen by the marginal likelihood.
+
+        Few rows cannot tell correlated columns apart. With this prior each takes a part of their
+        common effect, in its own direction, where a prior mean of 0 lets chance turn some round.
+        """
+        marginal = np.concatenate([0 * self.intercept, *(term.marginal for term in self.terms)])
+        pull = self.prior.penalties[:, None] * marginal
+        followed = times(self.inverses, pull)
+        share = np.vdot(followed, target) / max(float(np.vdot(pull, marginal - followed)), 1e-100)
+        for term in self.terms:
+            term.prior_mean = MARGINAL_TRUST * float(np.clip(share, 0, 1)) * term.marginal
+
+    def _learn_variances(self, coefficients: Floats, prior: Prior, moves: bool) -> None:
         """MacKay's update (1992), first for each kind of block and then for each block."""
         kinds = np.concatenate([term.kinds for term in self.terms])
         logs = np.concatenate([term.log_variances for term in self.terms])
         firsts = np.cumsum([1, *(size for term in self.terms for size in term.sizes)])[:-1]
-        shrinkage = np.einsum("kii->ik", self.inverses) * self.penalties[:, None]
+        shrinkage = np.einsum("kii->ik", self.inverses) * prior.penalties[:, None]
         freedom = np.add.reduceat((1 - shrinkage).sum(axis=1), firsts).clip(0)
         if moves:
-            squares = np.add.reduceat(np.square(coefficients).sum(axis=1), firsts) / np.exp(logs)
+            by_function = np.square(coefficients - prior.means).sum(axis=1)
+            squares = np.add.reduceat(by_function, firsts) / np.exp(logs)
             seen, due = (
                 np.bincount(kinds, each, len(Kind)).astype(float) for each in (squares, freedom)
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._solver.basis import N_SCREENED, Side
+from collaboost._solver.basis import N_SCREENED, Kind, Side
 from collaboost._solver.evidence import rough_evidence
 from collaboost._solver.posterior import SmoothTerm
 from collaboost._solver.sums import CellSums
@@ -17,6 +17,18 @@ LARGEST_JUMP = 5.0  # the standard deviation of a jump's prior, while they are s
 def block_evidence(functions: Floats, sums: CellSums, dispersion: float) -> float:
     gradient, hessian = functions.T @ sums.gradient, (functions**2).T @ sums.hessian
     return rough_evidence(gradient[None], hessian[None], dispersion).item()
+
+
+def marginal_effect(term: SmoothTerm, sums: CellSums, dispersion: float) -> Floats:
+    """Functions × outputs: one Newton step from a constant, along the term's lines and levels."""
+    is_plain = np.isin(term.kinds, [Kind.LINE, Kind.LEVELS]).repeat(term.sizes)
+    basis, hessian = term.basis[:, is_plain], sums.hessian.mean(axis=1)
+    gram = (basis.T * hessian) @ basis
+    gram += np.diag(1e-9 * gram.diagonal() + dispersion / term.variances[is_plain])
+    scales = hessian.sum() / sums.hessian.sum(axis=0).clip(1e-300)
+    found = np.zeros_like(term.coefficients)
+    found[is_plain] = np.linalg.solve(gram, basis.T @ sums.gradient * scales)
+    return found
 
 
 def find_jumps(term: SmoothTerm, sums: CellSums, least: float) -> Integers:

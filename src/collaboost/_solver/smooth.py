@@ -18,7 +18,13 @@ from collaboost._solver.basis import (
 )
 from collaboost._solver.evidence import Selection
 from collaboost._solver.posterior import VARIANCE_STEPS, Posterior, SmoothTerm
-from collaboost._solver.residuals import JUMP_EVIDENCE, block_evidence, find_jumps, pair_evidence
+from collaboost._solver.residuals import (
+    JUMP_EVIDENCE,
+    block_evidence,
+    find_jumps,
+    marginal_effect,
+    pair_evidence,
+)
 from collaboost._solver.sums import Scores, Sums
 from collaboost._solver.tables import Column, Table
 
@@ -80,6 +86,7 @@ def undersmooth(posterior: Posterior) -> None:
         if len(term.table) == 1 and Kind.FINE not in term.kinds:
             for block in islice(term.unused, 1):
                 term.add(block, term.log_variances[_finest(term)])
+        term.prior_mean = np.zeros_like(term.prior_mean)
         term.log_variances = term.log_variances + np.log(UNDERSMOOTHING)
     posterior.settle()
 
@@ -139,6 +146,7 @@ class _Growth:
                 )
                 for kind, functions in first
             )
+            term.marginal = marginal_effect(term, sums, dispersion)
             posterior.terms.append(term)
 
     def refine(self, scores: Scores) -> None:

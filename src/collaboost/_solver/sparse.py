@@ -87,6 +87,7 @@ class SparseTerm:
         self.refit = SmoothTerm(smooth.table, smooth.coefficients.shape[1])
         self.refit.add(Block(Kind.LEVELS, shares @ self._basis), np.log(self._widening))
         self.refit.coefficients = right[is_kept] @ (smooth.coefficients / spreads[:, None])
+        self.refit.prior_mean = right[is_kept] @ (smooth.prior_mean / spreads[:, None])
         self.refit.freedom[:] = min(smooth.freedom.sum(), self.refit.coefficients.size)
 
     @property
@@ -165,10 +166,10 @@ def fold_scores(smooth: Posterior, sparse: SparseModel | None = None) -> list[Sc
         stretch[places[each.smooth]] *= most / max(each.smooth.freedom.sum(), most)
     own = posterior.scores.values
     tolerance = TOLERANCE * smooth.dispersion * (1 + whole.size / 50)
-    penalties, inverses = smooth.penalties, smooth.inverses * (N_FOLDS / (N_FOLDS - 1))
+    prior, inverses = smooth.prior, smooth.inverses * (N_FOLDS / (N_FOLDS - 1))
     layout, found = Layout([*posterior.design.tables, *design.tables]), []
     for fold in range(N_FOLDS):
-        fit = minimise(smooth.sums, design, penalties, inverses, whole, tolerance, fold)
+        fit = minimise(smooth.sums, design, prior, inverses, whole, tolerance, fold)
         change = design.scores(stretch * (fit.coefficients - whole)).values
         found.append(Scores(layout, np.vstack([own, change])))
     return found

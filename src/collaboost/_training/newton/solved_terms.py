@@ -79,7 +79,7 @@ def estimate(smooth: Posterior, term: SmoothTerm, functions: Floats, scale: floa
     # The posterior's variance is too large for a fit that shrinks so little, and the sampling
     # variance alone leaves out the bias. This is their mean.
     rows = smooth.inverses[:, own]
-    inverses = rows[..., own] - (rows * smooth.penalties) @ rows.swapaxes(1, 2) / 2
+    inverses = rows[..., own] - (rows * smooth.prior.penalties) @ rows.swapaxes(1, 2) / 2
     variances = ((functions @ inverses) * functions).sum(axis=2).T
     errors = np.sqrt(term.dispersion * variances.clip(0))
     return Estimate(scale * functions @ term.coefficients, scale * errors)
