@@ -83,6 +83,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         given: FitArguments,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
     ) -> Self:
         self._check_options()
         with (
@@ -90,7 +91,9 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             compile_notice(self.verbose),
             self._keeping_warnings(),
         ):
-            dataset = read_dataset(self._data_spec(), threads, X, y, sample_weight, groups, offset)
+            dataset = read_dataset(
+                self._data_spec(), threads, X, y, sample_weight, groups, offset, counts
+            )
             with progress(type(self).__name__, self.verbose) as report:
                 self._train(dataset, given, report)
         self._note_target(y)

@@ -72,6 +72,10 @@ class DefaultEstimator(AdditiveEstimator):
         if self.learning_rate != "auto":
             check_share("learning_rate, unless 'auto',", self.learning_rate, zero=False)
 
+    @property
+    def _min_cell_size(self) -> float | None:
+        return None if isinstance(self.min_cell_size, str) else float(self.min_cell_size)
+
     def _binning(self, n_rows: int, n_classes: int) -> Binning:
         usual = 255 if n_classes <= MANY_CLASSES else 64
         return Binning(
@@ -83,7 +87,8 @@ class DefaultEstimator(AdditiveEstimator):
             self._binning,
             has_classes,
             make_loss,
-            finds_copies=True,
+            is_for_solver=True,
+            min_cell_size=self._min_cell_size,
             offers_calendar=bool(self.calendar),
             declared=Declared(self.special_values, self.cuts),
         )
@@ -92,7 +97,6 @@ class DefaultEstimator(AdditiveEstimator):
         limits = (
             min(int(limit or NO_LIMIT), NO_LIMIT) for limit in (self.max_cells, self.max_terms)
         )
-        least = self.min_cell_size
         return NewtonOptions(
             interactions=self.interactions,
             monotone=self.monotone,
@@ -105,7 +109,7 @@ class DefaultEstimator(AdditiveEstimator):
                 simplify=bool(self.simplify),
                 limits=Limits(*limits),
                 slopes=bool(self.slopes),
-                min_cell_size=None if isinstance(least, str) else float(least),
+                min_cell_size=self._min_cell_size,
             ),
             seed=draw_seed(self.random_state),
             validation=given.validation,
@@ -129,6 +133,7 @@ class DefaultEstimator(AdditiveEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        counts: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         validation: Validation | None = None,
@@ -139,7 +144,9 @@ class DefaultEstimator(AdditiveEstimator):
         Parameters
         ----------
         sample_weight : array-like, optional
-            Scaled to a mean of 1. A weight of 0 drops the row.
+            How much each row matters. Only their ratios count, and a weight of 0 drops the row.
+        counts : array-like, optional
+            How many separate observations each row stands for, as in a table that was summed.
         groups : array-like, optional
             Rows with the same value are in or out of a member's bag together.
         offset : array-like, optional
@@ -156,4 +163,4 @@ class DefaultEstimator(AdditiveEstimator):
         if subsets is not None and groups is not None:
             raise ValueError("Give groups or subsets, not both: each decides the bags.")
         given = FitArguments(validation, subsets)
-        return self._fit_in_memory(X, y, sample_weight, given, groups, offset)
+        return self._fit_in_memory(X, y, sample_weight, given, groups, offset, counts)

@@ -55,6 +55,11 @@ def as_rates(
     return totals / np.where(exposures > 0, exposures, 1), weights * exposures
 
 
+def observations_in(exposures: Floats, rates: Floats) -> Floats:
+    """A policy is one, whatever unit its cover is in. A summed row has many claims too."""
+    return np.asarray(np.minimum(exposures, exposures * rates).clip(1))
+
+
 def without_bins(
     features: Sequence[Feature], column: str | int | None
 ) -> tuple[tuple[Feature, ...], str | None]:

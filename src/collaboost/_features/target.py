@@ -9,7 +9,7 @@ from collaboost._arrays import Floats, Integers, Values
 from collaboost._features.table import is_missing, unmasked
 from collaboost._messages import counted, quoted
 
-MAX_CLASSES = 1000
+MAX_CLASSES, MAX_COUNT = 1000, 1e12
 
 
 def as_vector(name: str, values: ArrayLike, n_rows: int) -> Values:
@@ -63,9 +63,19 @@ def check_weights(sample_weight: ArrayLike, n_rows: int) -> Floats:
     return weights
 
 
+def check_counts(counts: ArrayLike, n_rows: int) -> Floats:
+    numbers = as_vector("counts", counts, n_rows).astype(np.float64)
+    if not ((numbers >= 0) & (numbers <= MAX_COUNT) & (numbers == np.round(numbers))).all():
+        raise ValueError(
+            f"counts must be whole numbers from 0 to {MAX_COUNT:.0e}. For how much each row "
+            "matters, use sample_weight."
+        )
+    return numbers
+
+
 def scaled_to_mean_one(weights: Floats) -> Floats:
     if not weights.any():
-        raise ValueError("Every sample_weight is zero, which leaves no rows.")
+        raise ValueError("Every sample_weight or count is zero, which leaves no rows.")
     relative = weights / weights.max()  # Equal weights become exactly 1, and no sum overflows.
     return np.asarray(relative / relative.mean())
 

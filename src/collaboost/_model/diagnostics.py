@@ -23,6 +23,13 @@ class ModelInfo(TypedDict, total=False):
     target: str  # its name, if it had one
     # From the command line: the columns' roles, and how the file was read.
     event: str
+    positive: str  # the label that was chosen as the event
+    weight_column: str
+    counts_column: str
+    entry_column: str
+    decimal: str
+    century: int
+    missing_by_column: dict[str, list[str]]
     offset_column: str
     missing: list[str]
     not_missing: list[str]

@@ -32,6 +32,7 @@ class BinnedRows:
     matrix: BinnedMatrix
     target: Target
     weights: Floats  # with a mean of 1 over the whole training set
+    counts: Floats | None = None  # how often each row was observed. `weights` include them.
     offset: Floats | None = None
     groups: Integers | None = None
     fingerprints: Integers | None = None  # equal for rows with the same features and offset
@@ -65,7 +66,7 @@ class RowBlock(NamedTuple):
 
     rows: BinnedRows
     number: int
-    counted_bags: Bitmasks | None = None  # for rows whose weights are counts
+    counted_bags: Bitmasks | None = None  # for rows that are parts of counted ones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,8 +79,8 @@ class DatasetInfo:
     n_rows: int  # of positive weight
     n_given: int
     uses_offset: bool
-    mean_weight: float  # as the caller gave them
     exposure: str | None  # If there is one, the targets are rates, and the weights include it.
+    n_counted: float | None = None  # the sum of the rows' counts, if they have any
 
 
 class DataSpec(NamedTuple):
@@ -88,7 +89,8 @@ class DataSpec(NamedTuple):
     binning: Callable[[int, int], Binning]  # from the numbers of rows and of classes
     has_classes: bool
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
-    finds_copies: bool = False
+    is_for_solver: bool = False  # which needs the rows' own values, and to know their copies
+    min_cell_size: float | None = None  # observations, a share of them, or None to decide
     offers_calendar: bool = False
     exposure: str | int | None = None
     declared: Declared = Declared()
@@ -123,7 +125,7 @@ def bin_training_rows(
     n_rows: int,
     threads: ThreadPool,
     offset: ArrayLike | None,
-    finds_copies: bool,
+    is_for_solver: bool,
 ) -> BinnedRows:
     """All or part of a training set of `n_rows`, with its weights as they were given."""
     target, numbers = loss.encode(data.target), data.keep(np.arange(data.n_given))
@@ -134,11 +136,12 @@ def bin_training_rows(
         offsets = data.keep(check_offset(offset, shape))
     return BinnedRows(
         matrix=bin_values(values, features, n_rows, threads),
-        fingerprints=fingerprints(values, features, offsets, threads) if finds_copies else None,
+        fingerprints=fingerprints(values, features, offsets, threads) if is_for_solver else None,
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
+        counts=data.counts,
         offset=offsets,
-        values=values if finds_copies else None,
+        values=values if is_for_solver else None,
         dates=values[:, dates] if dates else None,
         numbers=numbers.astype(position_type(data.n_given)),
     )

@@ -24,7 +24,7 @@ from collaboost._training.dataset import (
     bin_training_rows,
     class_totals,
 )
-from collaboost._training.training_set import read_rows
+from collaboost._training.training_set import read_rows, with_evident_counts
 
 
 @dataclass
@@ -59,14 +59,15 @@ def read_dataset(
     sample_weight: ArrayLike | None,
     groups: ArrayLike | None = None,
     offset: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
 ) -> LocalDataset:
     y = y if spec.read_target is None else spec.read_target(y)
-    data = read_rows(X, y, sample_weight, spec.exposure)
+    data = read_rows(X, y, sample_weight, spec.exposure, counts=counts)
     if data.n_given == 0:
         raise ValueError("X has no rows.")
-    mean_weight = 1.0
+    if spec.has_classes and spec.is_for_solver and counts is None and groups is None:
+        data = with_evident_counts(data)
     if data.weights is not None:
-        mean_weight = float((data.weights / len(data.weights)).sum())
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
     binning = spec.binning(data.n_rows, len(loss.labels))
@@ -77,21 +78,21 @@ def read_dataset(
     features = with_declared(features, spec.declared, exposure)
     if spec.offers_calendar:
         features += offered_features(features, seen_values(data.table), binning.max_bins)
-    rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.finds_copies)
+    rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.is_for_solver)
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
         rows = replace(rows, groups=numbered)
-    counts = rows.matrix.by_column(rows.matrix.counts(rows.weights))
+    by_cell = rows.matrix.by_column(rows.matrix.counts(rows.weights))
     info = DatasetInfo(
-        features=as_counted(features, counts),
+        features=as_counted(features, by_cell),
         by_name=data.table.names is not None,
         loss=loss,
-        counts=counts,
+        counts=by_cell,
         class_totals=class_totals(rows, loss),
         n_rows=data.n_rows,
         n_given=data.n_given,
         uses_offset=offset is not None,
-        mean_weight=mean_weight,
         exposure=exposure,
+        n_counted=None if data.counts is None else float(data.counts.sum()),
     )
     return LocalDataset(info, rows, threads)

@@ -1,7 +1,7 @@
 """From what `fit` is given to features and bin numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,10 +10,18 @@ from collaboost._arrays import Floats, Integers, Scalar, Values
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix, code_type
 from collaboost._features.bins import bin_rows
-from collaboost._features.exposure import as_rates, exposures_in
+from collaboost._features.exposure import as_rates, exposures_in, observations_in
 from collaboost._features.feature import Feature
+from collaboost._features.fingerprints import hashed_with
 from collaboost._features.table import Table, TableLike, read_table
-from collaboost._features.target import check_target, check_weights
+from collaboost._features.target import (
+    MAX_COUNT,
+    check_counts,
+    check_target,
+    check_weights,
+    find_classes,
+    indices_among,
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class TrainingSet:
     kept: Integers | None
     n_given: int
     first: int = 0  # the first row's number, if this is a part
+    counts: Floats | None = None  # how often each row was observed. `weights` include them.
+    observations: Floats | None = None  # that each row stands for, by its count and its exposure
 
     @property
     def n_rows(self) -> int:
@@ -41,6 +51,7 @@ def read_rows(
     sample_weight: ArrayLike | None,
     exposure: str | int | None,
     first: int = 0,
+    counts: ArrayLike | None = None,
 ) -> TrainingSet:
     """All or part of a training set. It may be empty, and its weights are not scaled."""
     table = read_table(X)
@@ -49,12 +60,35 @@ def read_rows(
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     target = check_target(y, n_rows)
     weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
+    observations = counts = None if counts is None else check_counts(counts, n_rows)
+    if counts is not None:
+        weights = counts if weights is None else counts * weights
     if exposure is not None:
-        target, weights = as_rates(target, weights, exposures_in(table, exposure, first), first)
-    if weights is None or weights.all():
-        return TrainingSet(table, target, weights, None, n_rows, first)
-    kept = np.flatnonzero(weights)
-    return TrainingSet(table.take(kept), target[kept], weights[kept], kept, n_rows, first)
+        exposures = exposures_in(table, exposure, first)
+        target, weights = as_rates(target, weights, exposures, first)
+        observations = observations_in(exposures, target) * (1 if counts is None else counts)
+    kept = None
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        table, target, weights = table.take(kept), target[kept], weights[kept]
+        counts, observations = (None if v is None else v[kept] for v in (counts, observations))
+    return TrainingSet(table, target, weights, kept, n_rows, first, counts, observations)
+
+
+def with_evident_counts(data: TrainingSet) -> TrainingSet:
+    """One shape of table can mean nothing but counts: whole weights, no two rows alike in their
+    values and class, and most sets of values with several classes."""
+    weights = data.weights
+    if weights is None or (weights % 1).any() or not weights.min() < weights.max() <= MAX_COUNT:
+        return data
+    value_sets = hashed_with(np.ones(data.n_rows, np.uint64), data.table.values)
+    classes = indices_among(data.target, find_classes(data.target))
+    n_classes = np.unique(value_sets, return_counts=True)[1]
+    if (n_classes > 1).mean() <= 0.5 or len(np.unique(hashed_with(value_sets, classes))) < len(
+        classes
+    ):
+        return data
+    return replace(data, counts=weights, observations=weights)
 
 
 def bin_values(

@@ -44,14 +44,20 @@ class _Binning(NamedTuple):
     n_given: int
     heaviest: float
     mean_weight: float
-    finds_copies: bool
+    is_for_solver: bool
     exposure: str | None
 
 
 def _bin(partition: Partition, first: int, plan: _Binning) -> BinnedRows:
     data = read_partition(partition, plan.exposure, first)
     rows = bin_training_rows(
-        data, plan.features, plan.loss, plan.n_rows, ONE_THREAD, partition.offset, plan.finds_copies
+        data,
+        plan.features,
+        plan.loss,
+        plan.n_rows,
+        ONE_THREAD,
+        partition.offset,
+        plan.is_for_solver,
     )
     hashes = None  # They are the same on every worker.
     if partition.groups is not None:
@@ -70,16 +76,20 @@ class _Totals(NamedTuple):
     by_cell: Floats
     by_class: Floats
     uses_offset: bool
+    n_counted: float
 
 
 def _totals(rows: BinnedRows, loss: Loss) -> _Totals:
     counts = rows.matrix.counts(rows.weights)
-    return _Totals(counts, class_totals(rows, loss), rows.offset is not None)
+    n_counted = 0.0 if rows.counts is None else float(rows.counts.sum())
+    return _Totals(counts, class_totals(rows, loss), rows.offset is not None, n_counted)
 
 
 def _add_totals(*totals: _Totals) -> _Totals:
-    by_cell, by_class, uses_offset = zip(*totals)
-    return _Totals(np.sum(by_cell, axis=0), np.sum(by_class, axis=0), any(uses_offset))
+    by_cell, by_class, uses_offset, n_counted = zip(*totals)
+    return _Totals(
+        np.sum(by_cell, axis=0), np.sum(by_class, axis=0), any(uses_offset), sum(n_counted)
+    )
 
 
 def _split(part: BinnedRows, n_blocks: int, seed: int) -> list[BinnedRows]:
@@ -148,7 +158,7 @@ def bin_partitions(
     given, sizes = np.array(summary.sizes).T
     n_given, mean_weight = int(given.sum()), summary.total_weight / n_rows
     plan = _Binning(
-        features, loss, n_rows, n_given, summary.heaviest, mean_weight, spec.finds_copies, exposure
+        features, loss, n_rows, n_given, summary.heaviest, mean_weight, spec.is_for_solver, exposure
     )
     shared, firsts = dask.delayed(plan, traverse=False), (np.cumsum(given) - given).tolist()
     binned = cluster.client.compute(
@@ -169,7 +179,7 @@ def bin_partitions(
         n_rows=n_rows,
         n_given=n_given,
         uses_offset=totals.uses_offset,
-        mean_weight=mean_weight,
         exposure=exposure,
+        n_counted=totals.n_counted or None,
     )
     return PartitionedDataset(cluster, binned, info, block_rows)

@@ -27,7 +27,9 @@ COLUMN_GROUPS = 4
 
 
 def read_partition(partition: Partition, exposure: str | int | None, first: int = 0) -> TrainingSet:
-    return read_rows(partition.X, partition.y, partition.sample_weight, exposure, first)
+    return read_rows(
+        partition.X, partition.y, partition.sample_weight, exposure, first, partition.counts
+    )
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ def fit(
     client: Client | str | None = None,
     *,
     sample_weight: DaskCollection | None = None,
+    counts: DaskCollection | None = None,
     groups: DaskCollection | None = None,
     offset: DaskCollection | None = None,
     validation: Validation | None = None,
@@ -41,7 +42,7 @@ def fit(
 
     Parameters
     ----------
-    X, y, sample_weight, groups, offset : Dask collections
+    X, y, sample_weight, counts, groups, offset : Dask collections
         They must be partitioned alike. X is read three times, and never kept.
     client : distributed.Client or str, optional
         A client, or a scheduler's address. By default, the current client.
@@ -66,8 +67,17 @@ def fit(
     """
     if y is None:
         raise ValueError("fit needs the target y.")
-    check_arguments(estimator, groups=groups, offset=offset, validation=validation, subsets=subsets)
-    parts = partitions(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+    check_arguments(
+        estimator,
+        counts=counts,
+        groups=groups,
+        offset=offset,
+        validation=validation,
+        subsets=subsets,
+    )
+    parts = partitions(
+        X, y=y, sample_weight=sample_weight, groups=groups, offset=offset, counts=counts
+    )
     with connected(client) as cluster:
         fit_partitions(cluster, estimator, parts, block_rows, FitArguments(validation, subsets))
     estimator._note_target(y)

@@ -21,6 +21,7 @@ class Partition(NamedTuple):
     sample_weight: ArrayLike | None = None
     groups: ArrayLike | None = None
     offset: ArrayLike | None = None
+    counts: ArrayLike | None = None
 
 
 def naming_partition(number: int) -> AbstractContextManager[None]:

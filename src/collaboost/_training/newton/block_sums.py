@@ -9,6 +9,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import aligned_empty
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import ALL_MEMBERS, N_FOLDS
+from collaboost._features.exposure import observations_in
 from collaboost._features.feature import Feature
 from collaboost._features.target import number_groups
 from collaboost._losses.base import HeldOutScores, ScoredRows
@@ -61,13 +62,15 @@ class BlockSums:
         self.folds = np.where(left_out.any(axis=1), left_out.argmax(axis=1), -1).astype(np.int8)
 
         # How many observations with this target each row stands for, and how many in all.
-        self.copies = np.ones(len(rows)) if counted_bags is None else rows.weights
+        self.copies = np.ones(len(rows)) if rows.counts is None else rows.counts
         self.observations, amounts = self.copies * self.is_used, self.copies
         if info.exposure is not None:
             assert rows.values is not None
-            amounts = rows.values[:, [f.name for f in info.features].index(info.exposure)]
-            # A policy is one, whatever unit its cover is in. A summed row has many claims too.
-            self.observations = np.minimum(amounts, amounts * rows.target).clip(1) * self.is_used
+            exposures = rows.values[:, [f.name for f in info.features].index(info.exposure)]
+            self.observations = self.observations * observations_in(
+                exposures, rows.target.astype(float)
+            )
+            amounts = np.multiply(amounts, exposures)
         self.expected_noise = loss.nominal_dispersion(setup.scaling) / amounts
 
         n_tasks = min(MOST_TASKS, -(-len(rows) // ROWS_PER_TASK))

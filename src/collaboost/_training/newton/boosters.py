@@ -87,7 +87,7 @@ class BlockBooster(NewtonBooster):
         bag_seed, step_seed, aside_seed = setup.seeds(block.number)
         strata = loss.strata(rows.target)
         groups = None if rows.groups is None else number_groups(rows.groups)
-        self.are_counts = block.counted_bags is not None or setup.has_exposure
+        self.are_counts = rows.counts is not None or setup.has_exposure
         if block.counted_bags is not None:
             in_bag = block.counted_bags.copy()
         elif setup.given_bags is None:

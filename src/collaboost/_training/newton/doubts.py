@@ -17,23 +17,30 @@ from collaboost._warnings import warn
 
 # In standard errors. About one column of pure noise in a hundred passes it.
 OPPOSED_TREND = 2.5
+NOTABLE_COPIES = 0.05  # of the rows. Fewer are merged all the same.
 
 
 def warn_of_findings(found: list[Findings], info: DatasetInfo) -> None:
-    if n_copies := sum(len(each.copies[0]) for each in found):
+    if (n_copies := sum(len(each.copies[0]) for each in found)) >= NOTABLE_COPIES * info.n_rows:
         warn(
             f"{n_copies:,} of the {info.n_rows:,} rows are copies of others. Each set of copies is "
             "taken as one row with their summed weight, so that the out-of-bag figures stay "
-            "honest. If they are separate observations, give each row a group of its own."
+            "honest. If they are separate observations, give each a count of 1."
         )
     for warning in (warning for each in found for warning in each.warnings):
         warn(warning)
 
 
-def warn_of_constant(params: BoostingParams) -> None:
+def warn_of_constant(params: BoostingParams, found: list[Findings], info: DatasetInfo) -> None:
     n_columns, rest = len(params.counts), ""
     if n_columns > MOST_SCREENED and params.interactions is None:
         rest = f" Not all pairs were screened: only those among {MOST_SCREENED} of the columns."
+    if info.n_counted is None and any(each.is_weighted for each in found):
+        rest += (
+            f" Weights say how much rows matter, and with these the table is worth "
+            f"{sum(each.effective_size for each in found):,.0f} equal rows. If each weight is a "
+            "number of observations, give them as counts in place of weights."
+        )
     warn(CONSTANT_WARNING + rest)
 
 

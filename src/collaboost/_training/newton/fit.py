@@ -57,7 +57,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     warn_of_opposed_constraints(training.boosters, training.params, info, outcome.curves.tables)
     fitted = shifted(fitted, training)
     if not fitted.terms:
-        warn_of_constant(training.params)
+        warn_of_constant(training.params, training.findings, info)
 
     def training_rows() -> HeldOutScores:
         model = fitted.terms, info.features, fitted.intercept

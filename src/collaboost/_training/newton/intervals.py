@@ -70,7 +70,7 @@ def _dataset(
         n_rows=len(rows),
         n_given=len(rows),
         uses_offset=False,
-        mean_weight=1.0,
+        n_counted=None,
     )
     return LocalDataset(info, rows, threads)
 

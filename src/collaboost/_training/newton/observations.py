@@ -8,22 +8,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
 from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.fingerprints import hashed_with
-from collaboost._features.target import scaled_to_mean_one
 from collaboost._losses.base import Loss
-from collaboost._messages import listed, row_name
 from collaboost._training.dataset import BinnedRows, DatasetInfo, RowBlock
 
-# Copies are merged if this share of the most unusual rows of some class have one.
-LEAST_COPIES = 0.12
-# With fewer distinct rows than this, or more than this many rows for each, rows repeat by nature.
-FEW_DISTINCT = 20
-SMALL_COUNT_TABLE, LARGEST_COUNT_TABLE = 128, 250_000
-# No row weighs more than this many times the 20th heaviest, unless that is under this share of all.
-HEAVY_MULTIPLE, HEAVY_RANK, HEAVY_SHARE = 10, 20, 0.005
+# A repeated row is a set of copies if its chance of arising otherwise is below this.
+COPY_LEVEL = 0.05
+# Columns depend on each other, so a row may be this much likelier than its values' shares say.
+DEPENDENCE = 5
+LEAST_KINDS_OF_MULTIPLE = 10
 
 
 def _counted_bags() -> Bitmasks:
@@ -39,37 +36,6 @@ class Observations(NamedTuple):
     size: float  # how many there are
     # The caller's numbers of the rows that were merged away, and of the rows that stand for them.
     copies: tuple[Integers, Integers] = (np.empty(0, np.intp), np.empty(0, np.intp))
-    heavy: tuple[Integers, float] = (np.empty(0, np.intp), 0.0)  # their numbers, and their limit
-
-
-class _Repeats:
-    """A pattern is a set of feature values, and a kind is a pattern with a target."""
-
-    def __init__(self, rows: BinnedRows, info: DatasetInfo) -> None:
-        assert rows.fingerprints is not None
-        kinds = hashed_with(rows.fingerprints, rows.target)
-        _, self.firsts, self.kind_of = np.unique(kinds, return_index=True, return_inverse=True)
-        self.pattern_of = np.unique(rows.fingerprints[self.firsts], return_inverse=True)[1]
-        self.classes = info.loss.strata(rows.target[self.firsts])
-        columns = zip(info.counts, rows.matrix.codes)
-        self.typicality = sum(
-            (np.log(counts[codes[self.firsts]]) for counts, codes in columns),
-            np.zeros(len(self.firsts)),
-        )
-        # That two rows drawn at random would match, if the columns were independent.
-        self.chance_of_match = np.prod([((c / c.sum()) ** 2).sum() for c in info.counts])
-
-    def share_mixed(self, sizes: Floats) -> float:
-        """Of the rarest class's rows whose pattern repeats, those where it has other targets."""
-        repeats = (np.bincount(self.pattern_of, sizes) > 1.5)[self.pattern_of]
-        is_mixed = (np.bincount(self.pattern_of) > 1)[self.pattern_of]
-        present, n_kinds = np.unique(self.classes, return_counts=True)
-        weights = sizes * repeats * (self.classes == present[n_kinds.argmin()])
-        return float(weights @ is_mixed / weights.sum()) if weights.any() else 0.0
-
-    def are_by_chance(self, sizes: Floats) -> bool:
-        by_pattern, total = np.bincount(self.pattern_of, sizes), sizes.sum()
-        return bool(by_pattern @ (by_pattern - 1) <= 2 * self.chance_of_match * total**2)
 
 
 def find_observations(
@@ -78,125 +44,118 @@ def find_observations(
     rows = block.rows
     if len(rows) == 0:
         raise ValueError("A block of rows is empty. Raise block_rows.")
-    found = Observations(block, len(rows))
-    if not bags_are_given and rows.groups is None:
-        counts = np.round(rows.weights * info.mean_weight)
-        may_count = len(rows) <= LARGEST_COUNT_TABLE and 1 <= counts.min() < counts.max() < 2**53
-        if (
-            may_count
-            and info.exposure is None
-            and np.allclose(counts, rows.weights * info.mean_weight, rtol=1e-9, atol=0)
-            and _are_counts(rows, counts, info)
-        ):
-            return _split_counts(block, counts, seed)
-        found = _merge_copies(block, info) or found
-    return _limit_heavy_rows(found, info) if info.exposure is None else found
+    has_own_bags = bags_are_given or rows.groups is not None
+    if rows.counts is not None:
+        assert info.n_counted is not None
+        weights = rows.weights * (info.n_counted / info.n_rows)
+        block = block._replace(rows=replace(rows, weights=weights))
+        return Observations(
+            block if has_own_bags else _split(block, seed), float(rows.counts.sum())
+        )
+    return Observations(block, len(rows)) if has_own_bags else _merge_copies(block, info)
 
 
-def _are_counts(rows: BinnedRows, counts: Floats, info: DatasetInfo) -> bool:
-    """Whole weights may also say how much each row matters, which leaves it one observation."""
-    repeats, strata = _Repeats(rows, info), info.loss.strata(rows.target)
-    sizes, n_kinds = np.bincount(repeats.kind_of, counts).astype(float), len(repeats.firsts)
-    # A table that was summed has each kind once, unless a column was left out.
-    if n_kinds < len(rows):
-        are_by_class = len(np.unique(np.c_[strata, counts], axis=0)) == len(np.unique(strata))
-        return len(rows) <= 8 * n_kinds and not are_by_class and repeats.share_mixed(sizes) > 0.95
-    is_dense = (
-        n_kinds <= SMALL_COUNT_TABLE and np.median(counts) >= 10 and repeats.are_by_chance(sizes)
-    )
-    return is_dense or repeats.share_mixed(sizes) > 0.5
-
-
-def _split_counts(block: RowBlock, counts: Floats, seed: int) -> Observations:
-    """Each observation falls at random into one of 16 parts of its row."""
-    parts = np.random.default_rng(seed).multinomial(counts.astype(np.int64), np.full(16, 1 / 16))
+def _split(block: RowBlock, seed: int) -> RowBlock:
+    """Each counted observation falls at random into one of 16 parts of its row."""
+    rows = block.rows
+    assert rows.counts is not None
+    parts = np.random.default_rng(seed).multinomial(rows.counts.astype(np.int64), [1 / 16] * 16)
     row, part = np.nonzero(parts)
-    rows = replace(block.rows.take(row), weights=parts[row, part].astype(float))
-    return Observations(RowBlock(rows, block.number, _counted_bags()[part]), float(counts.sum()))
+    counts = parts[row, part].astype(float)
+    weights = (rows.weights / rows.counts)[row] * counts
+    split = replace(rows.take(row), weights=weights, counts=counts)
+    return RowBlock(split, block.number, _counted_bags()[part])
 
 
-def _merge_copies(block: RowBlock, info: DatasetInfo) -> Observations | None:
+def _merge_copies(block: RowBlock, info: DatasetInfo) -> Observations:
+    """A set of copies becomes one row with their summed weight."""
     rows = block.rows
     assert rows.fingerprints is not None
-    ordered, rarest = np.sort(rows.fingerprints), np.bincount(info.loss.strata(rows.target))
-    if np.count_nonzero(ordered[1:] == ordered[:-1]) < LEAST_COPIES / 2 * rarest[rarest > 0].min():
-        return None
-    repeats = _Repeats(rows, info)
-    sizes = np.bincount(repeats.kind_of)
-    if len(sizes) < FEW_DISTINCT:
-        return None
-    per_observation = _copies_per_observation(repeats, sizes)
+    whole_rows = hashed_with(rows.fingerprints, rows.target)
+    if np.diff(np.sort(whole_rows)).all():
+        return Observations(block, len(rows))
+    _, firsts, kinds, sizes = np.unique(whole_rows, True, True, True)
+    per_observation = _copies_per_observation(rows, firsts, sizes, info)
     if (per_observation == 1).all():
-        return None
-    order = np.argsort(repeats.kind_of, kind="stable")
-    kinds = repeats.kind_of[order]
-    rank_in_kind: Integers = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[kinds]
+        return Observations(block, len(rows))
+    order, places = np.argsort(kinds, kind="stable"), np.arange(len(rows))
+    rank_in_kind: Integers = places - (np.cumsum(sizes) - sizes)[kinds[order]]
     kept_for = np.empty(len(rows), np.intp)
-    kept_for[order] = order[np.arange(len(rows)) - rank_in_kind % per_observation[kinds]]
-    is_kept = kept_for == np.arange(len(rows))
-    weights = scaled_to_mean_one(
-        np.bincount(kept_for, rows.weights, len(rows))[is_kept].astype(float)
-    )
+    kept_for[order] = order[places - rank_in_kind % per_observation[kinds[order]]]
+    is_kept = kept_for == places
+    weights = np.bincount(kept_for, rows.weights, len(rows))[is_kept] * is_kept.mean()
     merged = replace(rows.take(np.flatnonzero(is_kept)), weights=weights)
     copies = rows.numbers[~is_kept], rows.numbers[kept_for[~is_kept]]
     return Observations(RowBlock(merged, block.number), len(merged), copies)
 
 
-def _copies_per_observation(repeats: _Repeats, sizes: Integers) -> Integers:
-    """By kind."""
-    by_class = [np.flatnonzero(repeats.classes == each) for each in np.unique(repeats.classes)]
-    copies = np.ones(len(sizes), np.int64)
-    for kinds in by_class:  # Every row of a class may have been written the same number of times.
-        if len(kinds) >= FEW_DISTINCT // 2:
-            copies[kinds] = np.gcd.reduce(sizes[kinds])
-    left = sizes / copies
-    # Rows that repeat by nature are the typical ones, and copies are of all sorts.
-    unusual = [
-        kinds[np.argsort(repeats.typicality[kinds])[: len(kinds) // 2 + 1]] for kinds in by_class
-    ]
-    has_many = any(
-        np.count_nonzero(left[kinds] > 1) >= max(3, LEAST_COPIES * len(kinds)) for kinds in unusual
-    )
-    is_natural = (
-        left.mean() > FEW_DISTINCT or repeats.share_mixed(left) > 0.5 or repeats.are_by_chance(left)
-    )
-    if has_many and not is_natural:
-        for kinds in by_class:
-            if len(repeated := kinds[left[kinds] > 1]):
-                # A kind that is far commoner than the other repeated ones is natural.
-                usual = repeated[left[repeated] <= 10 * np.median(left[repeated])]
-                copies[usual] = sizes[usual]
-    return copies
+def _copies_per_observation(
+    rows: BinnedRows, firsts: Integers, sizes: Integers, info: DatasetInfo
+) -> Integers:
+    """By kind, which is a set of values with a target. `firsts` has a row of each."""
+    classes, multiples = info.loss.strata(rows.target[firsts]), np.ones(len(sizes), np.int64)
+    for own in (classes == each for each in np.unique(classes)):
+        # A class whose every row was written the same number of times.
+        if own.sum() >= LEAST_KINDS_OF_MULTIPLE:
+            multiples[own] = np.gcd.reduce(sizes[own])
+    left = sizes // multiples
+    return np.where(_chance_of_repeats(rows, firsts, left, info) < COPY_LEVEL, sizes, multiples)
 
 
-def _limit_heavy_rows(found: Observations, info: DatasetInfo) -> Observations:
-    rows = found.block.rows
-    if len(rows) < 5 * HEAVY_RANK or rows.weights.max() <= HEAVY_MULTIPLE:
-        return found
-    usual = HEAVY_MULTIPLE * np.partition(rows.weights, -HEAVY_RANK)[-HEAVY_RANK]
-    limit = max(usual, HEAVY_SHARE * np.minimum(rows.weights, usual).sum())
-    if not (is_heavy := rows.weights > limit).any():
-        return found
-    limited = replace(rows, weights=scaled_to_mean_one(np.minimum(rows.weights, limit)))
-    as_given = float(limit * info.mean_weight * (1 + len(found.copies[0]) / len(rows)))
-    return found._replace(
-        block=found.block._replace(rows=limited), heavy=(rows.numbers[is_heavy], as_given)
+def _chance_of_repeats(
+    rows: BinnedRows, firsts: Integers, sizes: Integers, info: DatasetInfo
+) -> Floats:
+    """By kind: about how likely it is that so many separate observations would be alike."""
+    assert rows.fingerprints is not None
+    value_sets = np.unique(rows.fingerprints[firsts], return_inverse=True)[1]
+    n_alike = np.bincount(value_sets, sizes)[value_sets]
+    repeated = np.flatnonzero(n_alike > 1)
+    size, n_others = sizes[repeated], n_alike[repeated] - 1
+
+    # Markov's bound on the other rows with these values. A table of few kinds has no room for more.
+    columns = zip(info.features, info.counts, rows.matrix.codes)
+    log_shares = sum(
+        np.log(weights[codes[firsts[repeated]]] / weights.sum())
+        for feature, weights, codes in columns
+        if feature.calendar is None
     )
+    bound = sizes.sum() * np.exp(log_shares) / n_others
+    by_values = DEPENDENCE * np.maximum(bound, (size / len(sizes)) ** 2)
+
+    # Copies never differ in their target. So how often unlikely rows do, against how often any two
+    # rows do, is the share of them that repeat by nature, as those of one region's columns would.
+    targets = np.unique(
+        hashed_with(np.ones(len(firsts), np.uint64), rows.target[firsts]), return_inverse=True
+    )[1]
+    shares = np.bincount(targets, sizes) / sizes.sum()
+    share, differing = shares[targets[repeated]], 1 - (size - 1) / n_others
+    weights = (by_values < COPY_LEVEL) * size / n_alike[repeated]
+    natural = min(1.0, weights @ differing / max(weights @ (1 - share), 1e-300))
+    own = len(shares) * share  # Each set of values has rates of its own, as in Pólya's urn.
+    agreeing = natural * np.exp(
+        betaln(own + size - 1, len(shares) - own + 1e-9) - betaln(own, len(shares) - own + 1e-9)
+    )
+    by_target = np.where(differing > 0, 1, (agreeing + 1e-300) / (agreeing + 1e-300 + 1 - natural))
+
+    chances = np.ones(len(sizes))
+    chances[repeated] = np.maximum(by_values, by_target)
+    return chances
 
 
 class Findings(NamedTuple):
     size: float
-    are_counts: bool
+    effective_size: float  # Kish's
+    is_weighted: bool
     copies: tuple[Integers, Integers]
     warnings: list[str]
 
 
 def findings(found: Observations, threads: ThreadPool, loss: Loss) -> Findings:
-    rows, (heavy, limit) = found.block.rows, found.heavy
-    warnings = loss.doubts_about(rows.target, rows.weights, rows.numbers)
-    if len(heavy):
-        warnings.append(
-            f"The weight of {listed(list(map(row_name, heavy)))} is so large that it alone would "
-            f"decide the model and when to stop. It is taken as {limit:.4g}."
-        )
-    return Findings(found.size, found.block.counted_bags is not None, found.copies, warnings)
+    rows = found.block.rows
+    return Findings(
+        size=found.size,
+        effective_size=float(rows.weights.sum() ** 2 / (rows.weights @ rows.weights)),
+        is_weighted=len(found.copies[0]) == 0 and bool(np.ptp(rows.weights)),
+        copies=found.copies,
+        warnings=loss.doubts_about(rows.target, rows.weights, rows.numbers),
+    )

@@ -101,11 +101,11 @@ class Training:
 
     @property
     def are_counts(self) -> bool:
-        return all(each.are_counts for each in self.findings)
+        return self.info.n_counted is not None
 
     @cached_property
     def counts(self) -> list[Floats]:
-        unit = self.info.mean_weight if self.are_counts else 1.0
+        unit = (self.info.n_counted or self.info.n_rows) / self.info.n_rows
         return [each * unit for each in self.info.counts]
 
 
