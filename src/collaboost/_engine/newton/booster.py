@@ -78,9 +78,8 @@ class NewtonBooster:
             self.eval_mask[: rows.n_training] = 0
         self.eval_weights = self.row_scores.weights * (self.eval_mask != 0)
         self.eval_total = float(self.eval_weights.sum(dtype=np.float64))
-        self.weight_noise = (
-            1.0 if rows.are_counts else float(np.mean(rows.weights[: rows.n_training] ** 2))
-        )
+        own = rows.weights[: rows.n_training]
+        self.weight_noise = 1.0 if rows.are_counts else float(own @ own / own.sum())
 
     def _large_arrays(self) -> list[Values]:
         """Those that a copy shares. The scores change, but are copied as they are aligned."""

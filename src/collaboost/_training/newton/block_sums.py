@@ -16,6 +16,7 @@ from collaboost._losses.base import HeldOutScores, ScoredRows
 from collaboost._losses.derivatives import N_MEMBERS
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.interpolation import sum_into_cells
+from collaboost._model.terms import Term
 from collaboost._solver.grids import Grid
 from collaboost._solver.sums import Scores
 from collaboost._solver.tables import Layout, add_to_cells, look_up
@@ -23,13 +24,15 @@ from collaboost._training.dataset import BinnedRows, DatasetInfo
 from collaboost._training.newton.boosters import (
     BoosterSetup,
     at_most,
-    random_bags,
+    bags_of,
+    sum_of_terms,
     training_weights,
 )
 from collaboost._training.newton.observations import Observations
 
 CHUNK_ROWS, ROWS_PER_TASK, MOST_TASKS = 2048, 8192, 8
 ROWS_FOR_SCALE = 20_000
+TYPICAL_FREEDOM = 50  # the effective coefficients of a model
 LARGEST_VALUE = 1e100  # A slope stops short of any beyond, as it does of infinity.
 
 
@@ -46,7 +49,7 @@ class BlockSums:
     def __init__(
         self, found: Observations, threads: ThreadPool, setup: BoosterSetup, info: DatasetInfo
     ) -> None:
-        rows, loss, counted_bags = found.block.rows, setup.loss, found.block.counted_bags
+        rows, loss = found.block.rows, setup.loss
         self.rows, self.loss, self.scaling = rows, loss, setup.scaling
         self.target, self.start = loss.to_engine(setup.scaling, rows.target, rows.offset)
         self.groups = None if rows.groups is None else number_groups(rows.groups)
@@ -56,9 +59,7 @@ class BlockSums:
             self.is_used = setup.given_bags[rows.numbers] != 0
         weights = training_weights(rows, loss, setup.class_weights) * self.is_used
         self.given_weights = self.weights = weights.astype(np.float64)
-        if (bags := counted_bags) is None:
-            bags = random_bags(self.strata, self.groups, setup.seeds(found.block.number)[0], loss)
-        left_out = ~bags[:, None] >> np.arange(N_FOLDS) & 1
+        left_out = ~bags_of(found.block, setup)[:, None] >> np.arange(N_FOLDS) & 1
         self.folds = np.where(left_out.any(axis=1), left_out.argmax(axis=1), -1).astype(np.int8)
 
         # How many observations with this target each row stands for, and how many in all.
@@ -72,6 +73,10 @@ class BlockSums:
             )
             amounts = np.multiply(amounts, exposures)
         self.expected_noise = loss.nominal_dispersion(setup.scaling) / amounts
+        if self.groups is not None:  # A group is one observation, which its rows share.
+            by_group = np.bincount(self.groups, self.observations).clip(1)
+            self.observations = self.observations / by_group[self.groups]
+        self.importances = self.given_weights / amounts
 
         n_tasks = min(MOST_TASKS, -(-len(rows) // ROWS_PER_TASK))
         size = -(-len(rows) // (n_tasks * CHUNK_ROWS))
@@ -145,8 +150,17 @@ class BlockSums:
 
     def squares(self, found: Derivatives) -> tuple[Floats, Floats]:
         """By row, the gradients' squares: as seen, and as the likelihood expects them."""
-        expected = found.hessian.sum(axis=1) * self.weights * self.expected_noise
-        return np.square(found.gradient).sum(axis=1) / self.copies, expected
+        hessians = found.hessian.sum(axis=1)
+        seen = np.square(found.gradient).sum(axis=1) / self.copies
+        if self.loss.has_known_dispersion or not np.ptp(self.importances[self.is_used]):
+            return seen, hessians * self.weights * self.expected_noise
+        # The fit bends to a heavy row, whose own residual then hides its noise. It gets the usual.
+        importances = (self.importances / self.importances[self.is_used].mean()).clip(1e-30)
+        usual = (seen / importances**2).sum() / max((hessians / importances).sum(), 1e-300)
+        excess = (importances - 1).clip(0)
+        leverages = excess / (excess + len(seen) / TYPICAL_FREEDOM)
+        seen += leverages * (usual * importances * hessians - seen)
+        return seen, hessians * self.weights * self.expected_noise
 
     def adapt(self, threads: ThreadPool, scores: Scores) -> None:
         by_row = self.looked_up(threads, scores, self.start)
@@ -202,6 +216,18 @@ class BlockSums:
             return np.array([sum_into_cells(positions, part, shape) for part in parts])
 
         return threads.map(of_term, terms, 30 * len(weights) * len(terms))
+
+    def intercept_sums(
+        self,
+        threads: ThreadPool,
+        terms: Sequence[Term],
+        features: Sequence[Feature],
+        intercept: Floats,
+    ) -> Floats:
+        """The gradient and the hessian of a finished model's intercept."""
+        learnt = sum_of_terms(self.rows, terms, features, intercept - self.scaling.intercept)
+        found = self.derivatives(threads, self.start + learnt / self.scaling.scale, None)
+        return np.sum(found, axis=1)
 
     def _held_out(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
         scores = np.array(self.start, np.float64)

@@ -16,7 +16,7 @@ from collaboost._features.target import number_groups, scaled_to_mean_one
 from collaboost._losses.base import HeldOutScores, Loss, Scaling
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.terms import Term
-from collaboost._training.dataset import BinnedRows
+from collaboost._training.dataset import BinnedRows, RowBlock
 from collaboost._training.newton.observations import Observations
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
@@ -63,8 +63,14 @@ def first_block_scaling(
     return loss.scaling(rows.target, training_weights(rows, loss, class_weights), rows.offset)
 
 
-def random_bags(strata: Integers, groups: Integers | None, seed: int, loss: Loss) -> Bitmasks:
-    in_bag = draw_bags(strata, groups, seed)
+def bags_of(block: RowBlock, setup: BoosterSetup) -> Bitmasks:
+    """By row, the members that hold it, unless the caller has chosen them."""
+    if block.counted_bags is not None:
+        return block.counted_bags.copy()
+    rows, loss = block.rows, setup.loss
+    strata = loss.strata(rows.target)
+    groups = None if rows.groups is None else number_groups(rows.groups)
+    in_bag = draw_bags(strata, groups, setup.seeds(block.number)[0])
     scored = np.bincount(strata[in_bag != ALL_MEMBERS])
     # Out-of-bag rows that lack much of the truth would stop training at the wrong place.
     lacks_a_class = np.count_nonzero(scored) < min(2, len(loss.labels))
@@ -84,16 +90,12 @@ class BlockBooster(NewtonBooster):
             setup.validation,
         )
         self.rows, self.loss, self.scaling = rows, loss, setup.scaling
-        bag_seed, step_seed, aside_seed = setup.seeds(block.number)
+        _, step_seed, aside_seed = setup.seeds(block.number)
         strata = loss.strata(rows.target)
         groups = None if rows.groups is None else number_groups(rows.groups)
         self.are_counts = rows.counts is not None or setup.has_exposure
-        if block.counted_bags is not None:
-            in_bag = block.counted_bags.copy()
-        elif setup.given_bags is None:
-            in_bag = random_bags(strata, groups, bag_seed, loss)
-        else:
-            in_bag = setup.given_bags[rows.numbers]
+        given = setup.given_bags
+        in_bag = bags_of(block, setup) if given is None else given[rows.numbers]
         if setup.peer_review and validation is None:  # One fold is set aside, to decide the stop.
             in_bag[draw_bags(strata, groups, aside_seed) & 1 == 0] = 0
         matrix, parts = rows.matrix, [rows]
@@ -102,10 +104,13 @@ class BlockBooster(NewtonBooster):
             matrix = replace(matrix, codes=np.hstack([matrix.codes, validation.matrix.codes]))
             parts.append(validation)
         targets, starts = zip(*(loss.to_engine(self.scaling, p.target, p.offset) for p in parts))
+        weights = np.concatenate([training_weights(p, loss, setup.class_weights) for p in parts])
+        if not self.are_counts:  # So that penalties and least sizes are in effective rows.
+            weights = weights * (rows.weights.sum() / (rows.weights @ rows.weights))
         bagged = BaggedRows(
             matrix=matrix,
             target=np.concatenate(targets),
-            weights=np.concatenate([training_weights(p, loss, setup.class_weights) for p in parts]),
+            weights=weights,
             start=np.concatenate(starts),
             in_bag=in_bag,
             n_training=len(rows),

@@ -30,6 +30,7 @@ from collaboost._training.newton.summaries import with_event_rates
 
 # With `simplify=False`, only the limits and a given `min_cell_size` make a model smaller.
 FULL_PRICE_SHARE = 1e-3
+INTERCEPT_STEPS = 8
 
 
 class Fitted(NamedTuple):
@@ -146,16 +147,31 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitt
     terms, averages = fold_tables(training.info.features, scaled)
     if len(setup.loss.labels) == 2:
         terms = with_event_rates(terms, training)
+    intercept = scaling.intercept + scaling.scale * intercept + averages
+    if setup.loss.has_intercept and any(each.is_weighted for each in training.findings):
+        intercept = _best_intercept(terms, intercept, training)
     return Fitted(
         outcome=outcome,
         terms=terms,
-        intercept=scaling.intercept + scaling.scale * intercept + averages,
+        intercept=intercept,
         numbers=numbers,
         held_out=held_out,
         held_out_rows=partial(boosters.query, BlockBooster.held_out_rows, training.most_scored),
         loss=outcome.stages[-1].loss * scaling.loss_unit,
         diagnostics={"curves": _learning_curves(outcome, setup)},
     )
+
+
+def _best_intercept(terms: list[Term], intercept: Floats, training: Training) -> Floats:
+    """Members that lack a heavy row miss the weighted total, and so does their mean."""
+    for _ in range(INTERCEPT_STEPS):
+        model = terms, training.info.features, intercept
+        gradient, hessian = np.sum(training.blocks.query(BlockSums.intercept_sums, *model), axis=0)
+        step = (gradient / hessian.clip(1e-300)).clip(-1, 1)
+        intercept = intercept + training.setup.scaling.scale * step
+        if np.abs(step).max() < 1e-4:
+            break
+    return intercept
 
 
 def shifted(fitted: Fitted, training: Training) -> Fitted:
