@@ -23,7 +23,6 @@ from collaboost._model.intervals import Intervals
 from collaboost._model.scoring import Scorer
 from collaboost._model.terms import Term, mean_absolute
 from collaboost._model.version_1_terms import Version1Term
-from collaboost._warnings import warn
 
 
 class TermFields(TypedDict):
@@ -49,6 +48,11 @@ def term_fields(
         terms=tuple(terms),
         intervals=intervals,
     )
+
+
+def importance(banded: Term) -> float:
+    """A constant that could as well be in the intercept does not count."""
+    return mean_absolute(replace(banded, values=banded.values - banded.mean))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -96,13 +100,23 @@ class ModelCore:
 
     @property
     def importances(self) -> Floats:
-        """Each term's mean absolute contribution to the scores of the training rows."""
+        """How far each term's contribution is from its own mean, on average over training rows."""
         return self._importances.copy()
 
     @cached_property
     def _importances(self) -> Floats:
         banded = (self._fine_bands(t) if t.is_sloped else t for t in self.terms)
-        return np.array([mean_absolute(term) for term in banded])
+        return np.array([importance(term) for term in banded])
+
+    @property
+    def _term_means(self) -> Floats:
+        """Terms × outputs. Training makes them 0, and an edit can move them."""
+        means = np.reshape([term.mean for term in self.terms], (-1, len(self.intercept)))
+        return means if self.info.get("edits") else np.zeros_like(means)
+
+    @property
+    def _average_score(self) -> Floats:
+        return np.asarray(self.intercept + self._term_means.sum(axis=0))
 
     def _fine_bands(self, term: Term, cuts: Mapping[int, Floats] | None = None) -> Term:
         stored = self.diagnostics.get("distributions")
@@ -116,11 +130,15 @@ class ModelCore:
     def _scores(
         self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
     ) -> Floats:
+        if offset is None and self.uses_offset:
+            raise ValueError(
+                "The model was trained with an offset, so scoring needs one too. Pass each row's "
+                "as offset=, or offset=0 for scores without it."
+            )
         scores = self._scorer.scores(rows, strict, n_jobs)
         if offset is not None:
-            scores += check_offset(offset, scores.shape)
-        elif self.uses_offset:
-            warn("The model was trained with an offset, and none is given: it is taken as 0.")
+            by_row = np.broadcast_to(offset, scores.shape) if np.ndim(offset) == 0 else offset
+            scores += check_offset(by_row, scores.shape)
         return self._loss.settle(scores)
 
     @cached_property

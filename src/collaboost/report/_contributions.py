@@ -83,7 +83,7 @@ def draw_explanation(
     found = top_reasons(model, one, score, top).row(0) if model.terms else ()
     found = found[: 3 * min(top, len(model.terms))]
     names = [f"{plot_text(n, 24)} = {plot_text(v, 18)}" for n, v in zip(found[::3], found[1::3])]
-    effects, base = list(found[2::3]), model.intercept[output]
+    effects, base = list(found[2::3]), model._average_score[output]
     rest = score[0, output] - base - sum(effects)
     if len(model.terms) > top or model.uses_offset:
         names.append("other terms" + " and offset" * model.uses_offset)
