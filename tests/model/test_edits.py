@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from model.kinds import KINDS, model_of
+from polars.testing import assert_frame_equal
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from support import HOSTILE, accounts, applicants, hostile_table, run
@@ -202,6 +203,19 @@ def test_after_an_edit_unseen_values_and_reasons_follow_the_new_average(model):
     assert "age" in reasons.row(0) and "age" not in edited.reasons(unknown, direction="down").row(0)
     card = edited.to_scorecard().to_frame().filter(term="age", cell="(not seen in training)")
     assert card["points"].item() == round(-mean * 20 / np.log(2))
+
+
+@pytest.mark.parametrize("term", ["age", "months"])
+def test_moving_a_constant_from_the_intercept_to_a_term_changes_no_figure(model, term, tmp_path):
+    rows = exported(model, tmp_path / "t.csv")
+    for row in rows[0], *(row for row in rows if row["term"] == term and float(row["weight"])):
+        row["value"] = float(row["value"]) + (2 if row["term"] == term else -2)
+    shifted = model.import_table(save(rows, tmp_path / "t.csv"))
+    np.testing.assert_allclose(shifted.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_allclose(shifted.importances, model.importances)
+    for direction in None, "up":
+        found, before = (own.reasons(X, direction=direction) for own in (shifted, model))
+        assert_frame_equal(found, before)
 
 
 def test_what_cannot_be_recalibrated(model):

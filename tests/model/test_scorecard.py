@@ -2,6 +2,8 @@
 
 import io
 import pickle
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import pytest
 from model.kinds import model_of
 from support import accounts, applicants, hostile_table, run
 
-from collaboost import CollaboostClassifier
+from collaboost import CollaboostClassifier, GentleBoostClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 X, y, _ = accounts(3000)
@@ -78,7 +80,8 @@ def test_what_has_no_scorecard(model):
 
 
 def test_a_card_keeps_text_from_running_in_a_spreadsheet(tmp_path):
-    card = CollaboostClassifier(simplify=False).fit(*hostile_table()).model_.to_scorecard()
+    model = CollaboostClassifier(simplify=False).fit(*hostile_table()).model_
+    card = model.to_scorecard(positive=model.classes[1])
     card.to_csv(tmp_path / "card.csv")
     texts = pd.read_csv(tmp_path / "card.csv")[["term", "cell"]].stack().dropna()
     assert "'=SUM(A1)" in set(texts) and not texts.str.match("[=@]").any()
@@ -92,10 +95,50 @@ def test_reasons_push_only_the_way_asked(kind, direction, sign):
     if kind == "multiclass":
         effects = effects[np.arange(200), :, model.predict(rows)]
     expected = -np.sort(-sign * effects, axis=1)[:, :5]
-    found = model.reasons(rows, count=5, direction=direction).to_pandas()
+    event = {"positive": "good"} if kind == "binary" else {}
+    found = model.reasons(rows, count=5, direction=direction, **event).to_pandas()
     pushes = sign * found.filter(regex="_effect").to_numpy()
-    np.testing.assert_array_equal(pushes, np.where(expected > 0, expected, np.nan))
+    counts = expected > 0 if model.classes is None else np.round(expected * 20 / np.log(2)) > 0
+    np.testing.assert_array_equal(pushes, np.where(counts, expected, np.nan))
     assert (found.filter(regex="_text").isna().to_numpy() == np.isnan(pushes)).all()
+
+
+def test_no_reason_is_a_line_of_0_points(model):
+    middle = "above 40, up to 60"
+    level = model.set_cells("age", dict.fromkeys(["up to 25", "above 25, up to 40"], 0.0))
+    slight = level.set_cells("age", {middle: 0.015, "above 60": 0.0})
+    assert "age" not in slight.to_scorecard().to_frame()["term"]
+    for direction in "up", "down":
+        named = slight.reasons(X, direction=direction).select("^reason_.$").to_numpy()
+        assert "months" in named and "age" not in named
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        CollaboostClassifier(random_state=0),
+        CollaboostClassifier(class_weight="balanced", random_state=0),
+        GentleBoostClassifier(n_rounds=20),
+    ],
+    ids=["default", "balanced", "gentle"],
+)
+def test_an_event_that_is_the_commoner_of_two_words_must_be_named(learner):
+    rows, is_bad = X[:900], (y[:900] == 1) & (np.arange(900) % 2 == 0)
+    model = learner.fit(rows, np.where(is_bad, "bad", "good")).model_
+    for own in model, model.drop_terms(model.term_names[-1]):
+        for ask in own.to_scorecard, partial(own.reasons, rows, direction="up"):
+            with pytest.raises(ValueError, match="positive='bad' or positive='good'"):
+                ask()
+    points = model.to_scorecard(positive="bad").points(rows)
+    assert points[is_bad].mean() < points[~is_bad].mean()
+    against = model.reasons(rows, direction="up", positive="bad")
+    toward_good = model.reasons(rows, direction="down", positive="good")
+    assert against["reason_1_text"].equals(toward_good["reason_1_text"])
+    assert against["reason_1_effect"].equals(-toward_good["reason_1_effect"])
+    assert against["reason_1_effect"].min() > 0 and model.reasons(rows).height == 900
+    assert replace(model, info=model.info | {"positive": "good"}).to_scorecard().positive == "good"
+    for labels, event in (np.where(is_bad, "yes", "no"), "yes"), (1 - is_bad, 1):
+        assert learner.fit(rows, labels).model_.to_scorecard().positive == event
 
 
 def test_reasons_name_the_value_and_its_band(model):
@@ -106,7 +149,7 @@ def test_reasons_name_the_value_and_its_band(model):
     grouped = CollaboostClassifier(max_cells=2).fit(X[["region"]], y).model_
     texts = grouped.reasons(rows, direction="up")["reason_1_text"]
     assert texts[0] == "region is north (one of east | north)"
-    pairs = model_of("binary").reasons(applicants(50)[0], count=1, direction="up")
+    pairs = model_of("binary").reasons(applicants(50)[0], count=1, direction="up", positive="good")
     texts = pairs.filter(reason_1="age & owner")["reason_1_text"]
     assert len(texts) and texts.str.contains(r"^age is \d+ \(.+\) and owner is (yes|no)$").all()
 

@@ -39,7 +39,8 @@ class AdditiveModel(ModelCore):
 
     ``print(model)`` shows a small model whole. Its methods take a dataframe, whose columns are
     matched by name, or an array. Unseen levels, missing values where training had none and far-out
-    values raise a `CollaboostWarning`, or a `ValueError` under ``strict=True``.
+    values raise a `CollaboostWarning`, or a `ValueError` under ``strict=True``. A model that was
+    trained with an offset needs ``offset`` to score: a value for each row, or one number for all.
 
     Attributes
     ----------
@@ -194,6 +195,7 @@ class AdditiveModel(ModelCore):
         *,
         count: int = 3,
         direction: Literal["up", "down"] | None = None,
+        positive: Label | None = None,
         offset: ArrayLike | None = None,
         strict: bool = False,
     ) -> "pl.DataFrame":
@@ -204,13 +206,17 @@ class AdditiveModel(ModelCore):
         Under a log link, ``reason_1_factor`` is its exponential.
 
         A `direction` keeps only the terms that raise the score, or only those that lower it, so a
-        row may have fewer than `count`. With two classes, "up" is toward the second.
-        ``reason_1_text`` then says it in words, such as "age is 23 (up to 25)".
+        row may have fewer than `count`. ``reason_1_text`` then says it in words, such as
+        "age is 23 (up to 25)". A classifier's term is left out if it is worth 0 points on a
+        default scorecard.
+
+        With two classes, effects and "up" are toward `positive`, as in `to_scorecard`.
         """
         from collaboost._model.reasons import top_reasons
 
         rows = self._scorer.read(X)
-        return top_reasons(self, rows, self._scores(rows, offset, strict, None), count, direction)
+        scores = self._scores(rows, offset, strict, None)
+        return top_reasons(self, rows, scores, count, direction, positive)
 
     def evaluate(
         self,
@@ -337,9 +343,11 @@ class AdditiveModel(ModelCore):
     ) -> "Scorecard":
         """A model of two classes in whole points.
 
-        A row gets `points` where the first class is `odds` times as likely as the second, and
-        `pdo` more each time that those odds double. If the event, such as a default, is the first
-        class, name it as `positive`. A negative `pdo` makes points rise with the risk.
+        A row gets `points` where the odds against the event are `odds` to 1, and `pdo` more each
+        time that those odds double. A negative `pdo` makes points rise with the risk.
+
+        `positive` names the event, such as a default. It is the second class unless given, and
+        must be given if that is the commoner of two text labels and training did not choose it.
 
         Each slope is cut into a few bands. The card's ``rounding_error`` includes the cost.
         """

@@ -10,31 +10,41 @@ from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_choice
 from collaboost._features.feature import MISSING, Feature
 from collaboost._features.validation import Input
+from collaboost._losses.base import Label
 from collaboost._messages import shortened
 from collaboost._model.axes import ANY, Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.core import ModelCore
+from collaboost._model.event import event_index
 from collaboost._model.terms import Term
 
 Direction: TypeAlias = Literal["up", "down"]
 LONGEST_BAND = 100
 ON_A_SLOPE = -1
+# A smaller effect on log-odds is 0 on a card on which 20 points double the odds, as by default.
+HALF_A_POINT = 0.5 * np.log(2) / 20
+ROUNDING = 1e-9
 
 
 def top_reasons(
-    model: ModelCore, rows: Input, scores: Floats, count: int, direction: Direction | None = None
+    model: ModelCore,
+    rows: Input,
+    scores: Floats,
+    count: int,
+    direction: Direction | None = None,
+    positive: Label | None = None,
 ) -> pl.DataFrame:
     if count < 1:
         raise ValueError(f"The number of reasons must be 1 or more; got {count}.")
     every_row = np.arange(len(scores))
-    effects = model._contributions(rows, None)
-    if direction is not None and model.info.get("edits") and model.terms:
-        means = np.array([term.mean for term in model.terms])  # An edit moves them from 0.
-        effects = np.where(np.isclose(effects, means, 1e-9, 0), 0, effects - means)
+    effects = model._contributions(rows, None) - model._term_means
     effects = effects[every_row, :, model._loss.deciding_output(scores)]
-    pushes = np.abs(effects)
     if direction is not None:
         check_choice("direction, unless None,", direction, ["up", "down"])
-        pushes = effects if direction == "up" else -effects
+    needs_event = positive is not None or (direction and len(model._loss.labels) == 2)
+    if needs_event and event_index(model, positive, "A reason for or against") == 0:
+        effects = -effects
+    pushes = np.abs(effects) if direction is None else effects if direction == "up" else -effects
+    least = HALF_A_POINT if model._loss.labels else ROUNDING * model.importances.sum()
     ranked = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
     positions = list(model._scorer.positions(rows, None)) if direction else []
     names, features = pl.Series(model.term_names, dtype=pl.String), model.all_features
@@ -49,7 +59,7 @@ def top_reasons(
                 places = [_named_cells(each)[own] for each in positions[index]]
                 said = [rows.texts(features[f], f, own, grouped=True) for f in term.features]
                 texts[own] = _sentences(term, features, said, places)
-        is_absent = pl.Series((pushes[every_row, terms] <= 0) & bool(direction))
+        is_absent = pl.Series((pushes[every_row, terms] <= least) & bool(direction))
         found = {
             "": names.gather(terms),
             "_value": pl.Series(values.tolist(), dtype=pl.String),

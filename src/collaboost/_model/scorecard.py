@@ -20,7 +20,8 @@ from collaboost._losses.base import Label
 from collaboost._losses.two_class_figures import probability_of
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.banding import Error, cut_into_bands, error_of
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, importance
+from collaboost._model.event import event_index
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql import query
 from collaboost._model.export.text import (
@@ -31,7 +32,7 @@ from collaboost._model.export.text import (
     share_text,
     wrapped_rows,
 )
-from collaboost._model.terms import Term, mean_absolute
+from collaboost._model.terms import Term
 from collaboost._number_text import written
 
 BASE = "(base)"
@@ -91,7 +92,7 @@ class Scorecard:
     def __init__(
         self, model: ModelCore, *, points: float, odds: float, pdo: float, positive: Label | None
     ) -> None:
-        self._index = model._loss.positive_index(positive, "A scorecard")
+        self._index = event_index(model, positive, "A scorecard")
         if model.uses_offset:
             raise ValueError(
                 "A model with an offset has no scorecard: its cells are not all of it."
@@ -112,7 +113,7 @@ class Scorecard:
         shown = [
             old if len(old.axes) > 1 else new for old, new in zip(exact, terms) if new.values.any()
         ]
-        self._shown = sorted(shown, key=lambda term: -mean_absolute(term))
+        self._shown = sorted(shown, key=lambda term: -importance(term))
         errors = [
             error_of(new, self._scaled(old, factor), self._scaled(fine, factor), model.all_features)
             for new, old, (_, fine) in zip(terms, model.terms, banded)
