@@ -189,6 +189,21 @@ def test_metrics_are_for_one_unit_of_exposure():
     ]
 
 
+def test_actual_over_expected_shows_a_tariff_that_is_too_high():
+    X, y, _ = exposed(1500)
+    model = regressor(loss="tweedie", exposure="years").fit(X, y).model_
+    assert model.evaluate(X, y / 1.31)["metrics"]["actual_over_expected"] == pytest.approx(1 / 1.31)
+    assert "actual_over_expected" not in model.evaluate(X, -y)["metrics"]
+
+
+@pytest.mark.parametrize("link", ["identity", "log"])
+def test_a_quantile_is_judged_by_the_pinball_loss_and_not_by_its_total(link):
+    X, means, rng = policies(500)
+    fitted = regressor(loss="quantile", quantile=0.9, link=link).fit(X, rng.gamma(2, means))
+    assert fitted.oob_score_ == fitted.oob_metrics_["pinball_skill"]
+    assert "actual_over_expected" not in fitted.oob_metrics_
+
+
 def test_a_tariff_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y, _ = exposed(2000)

@@ -46,7 +46,8 @@ class LogLinked(RegressionLoss):
     least_loss_share = 0.003  # The largest predictions make most of a constant's loss.
 
     def __post_init__(self) -> None:
-        vars(self).update(name=self.inner.name, title=self.inner.title)
+        for name in "name", "title", "score_metric", "predicts_totals":
+            vars(self)[name] = getattr(self.inner, name)
 
     def model_fields(self) -> LossFields:
         return self.inner.model_fields() | {"link": self.link.name}

@@ -35,6 +35,7 @@ class RegressionLoss(Loss):
     name: ClassVar[str]  # the value of the `loss` option, and the name of the class's file
     links: ClassVar[tuple[Link, ...]] = (IDENTITY,)  # the usual one first
     takes_negatives: ClassVar[bool] = True
+    predicts_totals = True  # whether its predictions are meant to add up to the targets' total
     score_metric = "r2"
     pair_resolution = 4
     least_loss_share = 0.03
@@ -100,6 +101,8 @@ class RegressionLoss(Loss):
         metrics = {"rmse": squared**0.5, "mae": mean(np.abs(predicted - target))}
         if variance > 0:
             metrics["r2"] = 1 - squared / variance
+        if self.predicts_totals and target.min() >= 0 and mean(predicted) > 0:
+            metrics["actual_over_expected"] = mean(target) / mean(predicted)
         return metrics | self.own_metrics(predicted, target, weights)
 
     def write_outputs(self, writer: OutputWriter[Result]) -> Result:

@@ -46,7 +46,7 @@ class QuantileLoss(ResidualLoss):
     quantile: float = field(kw_only=True)
     sparsity: float = 1.0
     name, title = "quantile", "Pinball loss"
-    score_metric = "pinball_skill"
+    score_metric, predicts_totals = "pinball_skill", False
 
     def __post_init__(self) -> None:
         check_between("quantile", self.quantile, 0, 1)
