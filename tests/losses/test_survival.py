@@ -30,11 +30,20 @@ def survival(**options):
     return CollaboostSurvival(random_state=0, **options)
 
 
-def test_risk_sets_agree_with_plain_loops():
+def target_of(y):
+    return CoxLoss().encode(CoxLoss().read_target(y))
+
+
+@pytest.mark.parametrize("late_share", [0, 0.6])
+def test_risk_sets_agree_with_plain_loops(late_share):
     _, y, _ = patients(80, decimals=1)
     time, event, rng = y["time"].to_numpy(), y["event"].to_numpy() == 1, np.random.default_rng(0)
     scores, weights = rng.normal(size=80).round(1), rng.uniform(0.5, 2, 80)
-    sets = RiskSets(np.where(event, time, -time), weights)
+    entry = np.floor(10 * time * rng.uniform(0, 0.9, 80)) / 10 * (rng.random(80) < late_share)
+    sets = RiskSets(target_of(y.assign(entry=entry)), weights)
+
+    def is_at_risk(moment):
+        return (time >= moment) & ((entry < moment) | (entry == 0))
 
     failed, risks = np.flatnonzero(event), weights * np.exp(scores)
     likelihood, hazard = weights[failed] @ scores[failed], [0]
@@ -42,23 +51,21 @@ def test_risk_sets_agree_with_plain_loops():
         tied = np.flatnonzero(event & (time == moment))
         hazard.append(hazard[-1])
         for turn in range(len(tied)):
-            at_risk = risks[time >= moment].sum() - turn / len(tied) * risks[tied].sum()
+            at_risk = risks[is_at_risk(moment)].sum() - turn / len(tied) * risks[tied].sum()
             likelihood -= weights[tied].mean() * np.log(at_risk)
             hazard[-1] += weights[tied].mean() / at_risk
     pairs = [
         (weights[i] * weights[j], (np.sign(scores[i] - scores[j]) + 1) / 2)
         for i in failed
-        for j in range(80)
-        if time[j] > time[i] or (time[j] == time[i] and not event[j])
+        for j in np.flatnonzero(is_at_risk(time[i]))
+        if time[j] > time[i] or not event[j]
     ]
     assert (time[~event] == 0).any() and sets.log_likelihood(scores) == pytest.approx(likelihood)
     np.testing.assert_allclose(sets.cumulative_hazard(scores), hazard[1:])
     sizes, agreement = np.transpose(pairs)
     assert sets.concordance(scores) == pytest.approx(np.average(agreement, weights=sizes))
-    expected = ecdf(CensoredData.right_censored(time, ~event)).sf.evaluate(sets.times)
-    np.testing.assert_allclose(
-        RiskSets(np.where(event, time, -time), np.ones(80)).kaplan_meier(), expected
-    )
+    rates = [weights @ (event & (time == t)) / (weights @ is_at_risk(t)) for t in sets.times]
+    np.testing.assert_allclose(sets.kaplan_meier(), np.cumprod(1 - np.array(rates)), atol=1e-12)
 
     found = np.empty((1, 80, 32), np.float32)
     by_member = np.tile(scores.astype(np.float32)[None, :, None], 16)
@@ -141,6 +148,11 @@ def test_noise_gives_kaplan_and_meiers_curve():
         (lambda y: y.assign(event=y["event"].map({0: "no", 1: "yes"})), "An event must be"),
         (lambda y: y.assign(event=0), "Every row is censored"),
         (lambda y: y.assign(time=pd.to_timedelta(y["time"], "D")), "plain number"),
+        (lambda y: y.assign(start=0, id=1), "cannot have 'start', 'id'"),
+        (lambda y: y.assign(start=0).to_records(index=False), "cannot have 'start'"),
+        (lambda y: y.assign(entry=y["time"] * (y.index == 3)), "before its time.* See row 3"),
+        (lambda y: y.assign(entry=np.where(y.index == 3, np.nan, 0)), "entry time .* See row 3"),
+        (lambda y: y.assign(entry=pd.Timestamp("2020")), "entry time must be a plain number"),
         (lambda y: y.to_numpy(), "columns 'time' and 'event'"),
         (lambda y: y["time"], "columns 'time' and 'event'"),
     ],

@@ -1,35 +1,47 @@
-"""The target of a survival model: a time, and whether the event happened then."""
+"""A survival model's target: a time, whether the event happened then, and any time of entry."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Values
 from collaboost._features.table import TableLike, as_frame
-from collaboost._messages import rows_named
+from collaboost._messages import listed, quoted, rows_named
 
-RECORD = np.dtype([("event", bool), ("time", np.float64)])
+RECORD = np.dtype([("event", bool), ("time", np.float64), ("entry", np.float64)])
 
 
 def survival_records(y: TableLike | ArrayLike | None) -> Values:
-    """From a frame of `time` and `event`, or from scikit-survival's array."""
-    if isinstance(y, np.ndarray) and (names := y.dtype.names) and len(names) == 2:
-        if {*names} == {"time", "event"}:
-            return records_of(y["time"], y["event"])
-        if y.dtype[0].kind == "b":
-            return records_of(y[names[1]], y[names[0]])
-    frame = None if y is None else as_frame(y)
-    if frame is None or not {"time", "event"} <= set(frame.columns):
+    """From a frame of `time`, `event` and any `entry`, or from scikit-survival's array."""
+    columns: dict[str, Values] = {}
+    if isinstance(y, np.ndarray) and (names := y.dtype.names):
+        columns = {name: y[name] for name in names}
+        if len(names) == 2 and y.dtype[0].kind == "b" and names[1] != "entry":
+            columns = dict(zip(("event", "time"), columns.values()))
+    elif y is not None and (frame := as_frame(y)) is not None:
+        columns = {name: frame.get_column(name).to_numpy() for name in frame.columns}
+    if not {"time", "event"} <= set(columns):
         raise ValueError(
-            "The target y of a survival model must be a frame with the columns 'time' and "
-            "'event', or a structured array of an event and a time, as scikit-survival makes."
+            "A survival model requires y to be passed as a frame with the columns 'time' and "
+            "'event', or as a structured array of an event and a time, as scikit-survival makes."
         )
-    return records_of(frame["time"].to_numpy(), frame["event"].to_numpy())
+    if others := [quoted(name) for name in columns if name not in (RECORD.names or ())]:
+        raise ValueError(
+            f"The target y of a survival model cannot have {listed(others)}. Its columns are "
+            "'time', 'event' and, for the time at which a row came under observation, 'entry'."
+        )
+    return records_of(columns["time"], columns["event"], columns.get("entry"))
 
 
-def records_of(times: Values, events: Values) -> Values:
-    if times.dtype.kind not in "fiu":
-        raise ValueError("A survival time must be a plain number, such as a number of days.")
-    _refuse(~(np.isfinite(times) & (times >= 0)), "A survival time must be a number of 0 or more")
+def records_of(times: Values, events: Values, entries: Values | None = None) -> Values:
+    entries = np.zeros(len(times)) if entries is None else entries
+    for values, name in (times, "A survival time"), (entries, "An entry time"):
+        if values.dtype.kind not in "fiu":
+            raise ValueError(f"{name} must be a plain number, such as a number of days.")
+        _refuse(~(np.isfinite(values) & (values >= 0)), f"{name} must be a number of 0 or more")
+    _refuse(
+        (entries >= times) & (entries > 0),
+        "A row's entry must be before its time, with both measured from the same origin",
+    )
     flags = events if events.dtype.kind in "bfiu" else _known_flags(events)
     _refuse(
         (flags != 0) & (flags != 1),
@@ -37,6 +49,7 @@ def records_of(times: Values, events: Values) -> Values:
     )
     records = np.empty(len(times), RECORD)
     records["event"], records["time"] = flags == 1, np.abs(times)  # −0.0 would mean censored.
+    records["entry"] = entries
     return records
 
 

@@ -86,10 +86,11 @@ class CoxLoss(Loss):
         return survival_records(y)
 
     def encode(self, y: Values) -> Target:
-        return np.where(y["event"], 1.0, -1.0) * y["time"]  # type: ignore[no-any-return]
+        """As `RiskSets` reads it."""
+        return np.column_stack([np.where(y["event"], 1.0, -1.0) * y["time"], y["entry"]])
 
     def strata(self, target: Target) -> Integers:
-        return (~np.signbit(target)).astype(np.int16)
+        return (~np.signbit(target[:, 0])).astype(np.int16)
 
     def for_strata(self, totals: Floats) -> Self:
         if totals[1] == 0:

@@ -1,4 +1,7 @@
-"""Estimates from right-censored times. A target is a time, with a minus sign if it is censored."""
+"""Estimates from right-censored times with late entry.
+
+A target has two columns: the time, with a minus sign if the row is censored, and the entry.
+"""
 
 import numpy as np
 
@@ -9,7 +12,7 @@ LARGEST_SCORE = 40.0
 
 
 class RiskSets:
-    """A row is at risk up to and at its time.
+    """A row is at risk after its entry, up to and at its time. An entry of 0 includes time 0.
 
     Ties follow Efron's method: the events at one time happen in turn, and before each, an equal
     share of all those rows has left. Breslow's method is far off where times are whole years.
@@ -17,8 +20,11 @@ class RiskSets:
 
     def __init__(self, target: Target, weights: Floats) -> None:
         self.weights = weights.astype(np.float64)
-        self.is_event = ~np.signbit(target)
-        self.times, self.ranks = np.unique(np.abs(target), return_inverse=True)
+        self.is_event = ~np.signbit(target[:, 0])
+        self.times, self.ranks = np.unique(np.abs(target[:, 0]), return_inverse=True)
+        # The rows that missed some of `times`, and the last that each missed.
+        self.late = np.flatnonzero((target[:, 1] > 0) & (target[:, 1] >= self.times[:1].sum()))
+        self.entry_ranks = np.searchsorted(self.times, target[self.late, 1], "right") - 1
         self.events = self._by_time(self.weights * self.is_event)
         # There is a turn for each event, at a time, with a weight and a share that has left.
         self.turns = np.sort(self.ranks[self.is_event & (self.weights > 0)])
@@ -29,14 +35,17 @@ class RiskSets:
     def _by_time(self, values: Floats) -> Floats:
         return np.bincount(self.ranks, values, len(self.times)).astype(float)
 
-    def _from_each_time(self, values: Floats) -> Floats:
-        return np.cumsum(self._by_time(values)[::-1])[::-1]
+    def _over_risk_sets(self, values: Floats) -> Floats:
+        """By time. Rounding in the subtraction must not empty a risk set."""
+        leaving = self._by_time(values)
+        entering = np.bincount(self.entry_ranks, values[self.late], len(self.times))
+        return np.maximum(np.cumsum((leaving - entering)[::-1])[::-1], leaving)
 
     def _at_risk(self, scores: Floats) -> Floats:
         """By turn."""
         risks = self.weights * np.exp(_bounded(scores))
         tied = self._by_time(risks * self.is_event)[self.turns]
-        return self._from_each_time(risks)[self.turns] - self.gone * tied
+        return self._over_risk_sets(risks)[self.turns] - self.gone * tied
 
     def _summed(self, by_turn: Floats) -> Floats:
         return np.bincount(self.turns, by_turn, len(self.times)).astype(float)
@@ -48,8 +57,12 @@ class RiskSets:
     def signed_hazards(self, scores: Floats) -> Floats:
         """The cumulative hazard that each row was exposed to, with the sign of its target."""
         steps = self.turn_weights / self._at_risk(scores)
-        whole, missed = np.cumsum(self._summed(steps)), self._summed(self.gone * steps)
-        return np.where(self.is_event, (whole - missed)[self.ranks], -whole[self.ranks])
+        rises, missed = self._summed(steps), self._summed(self.gone * steps)
+        before = np.append(0, np.cumsum(rises))
+        earlier = before[self.ranks]
+        earlier[self.late] -= before[self.entry_ranks + 1]
+        whole = earlier + rises[self.ranks]
+        return np.where(self.is_event, whole - missed[self.ranks], -whole)
 
     def log_likelihood(self, scores: Floats) -> float:
         """Cox's partial one."""
@@ -64,16 +77,21 @@ class RiskSets:
         return 2 * n_events * float(np.exp(-gain / (n_events or 1)))
 
     def kaplan_meier(self) -> Floats:
-        at_risk = np.maximum(self._from_each_time(self.weights), 1e-300)
+        at_risk = np.maximum(self._over_risk_sets(self.weights), 1e-300)
         return np.cumprod(1 - self.events / at_risk).clip(0, 1)
 
     def concordance(self, scores: Floats) -> float | None:
         """Harrell's: of the pairs in which one row is known to fail first, those that the scores
-        put in that order. A row that is censored at an event's time outlasts it."""
-        stages = 2 * self.ranks + ~self.is_event
-        order, places = np.argsort(-stages), np.unique(scores, return_inverse=True)[1]
-        agreeing, total = _count_pairs(stages[order], places[order], self.weights[order])
-        return agreeing / total if total else None
+        put in that order. A row that is censored at an event's time outlasts it.
+
+        Only rows that were at risk together are compared. So a late entry counts as a row of the
+        opposite weight that is censored then.
+        """
+        stages = np.append(2 * self.ranks + ~self.is_event, 2 * self.entry_ranks + 1)
+        places = np.unique(np.append(scores, scores[self.late]), return_inverse=True)[1]
+        weights, order = np.append(self.weights, -self.weights[self.late]), np.argsort(-stages)
+        agreeing, total = _count_pairs(stages[order], places[order], weights[order])
+        return agreeing / total if total > 1e-14 * self.weights.sum() ** 2 else None
 
 
 def _bounded(scores: Floats) -> Floats:

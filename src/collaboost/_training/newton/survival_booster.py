@@ -17,7 +17,7 @@ class SurvivalBooster(BlockBooster):
         super().__init__(found, threads, setup)
         rows, validation = self.rows, setup.validation
         self.training_sets = RiskSets(rows.target, rows.weights)
-        target = rows.target if validation is None else np.append(rows.target, validation.target)
+        target = rows.target if validation is None else np.vstack([rows.target, validation.target])
         self.eval_rows = np.flatnonzero(self.eval_weights)
         self.eval_sets = RiskSets(target[self.eval_rows], self.eval_weights[self.eval_rows])
         self.null_likelihood = self.eval_sets.log_likelihood(np.zeros(len(self.eval_rows)))
