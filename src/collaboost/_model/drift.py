@@ -1,6 +1,7 @@
 """How far new rows are from the training rows, as a population stability index (PSI)."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from collaboost._arrays import Floats, Integers
 from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
+from collaboost._features.feature import Feature
 from collaboost._features.validation import Input
 from collaboost._model.axes import Position
 from collaboost._model.core import ModelCore
@@ -15,13 +17,28 @@ from collaboost._model.distributions import N_BANDS, Distributions, band_ends, c
 from collaboost._model.terms import Term
 
 SCORE = "(score)"
-# Levels under this share of the training rows are pooled, with the unseen ones.
-RARE_SHARE = 0.01
-SCHEMA = {"feature": pl.String, "psi": pl.Float64, "score_shift": pl.Float64, "kind": pl.String}
+SCHEMA = {
+    "feature": pl.String,
+    "psi": pl.Float64,
+    "score_shift": pl.Float64,
+    "kind": pl.String,
+    "chance": pl.Float64,
+}
 # Those of `kind` that should stand still. New rows always have later dates.
 WATCHED = "score", "column"
 # By custom, a PSI above this is a large change. Chance gives about 9 over the number of rows.
 LARGE_PSI, LEAST_ROWS = 0.25, 100
+# How often rows from the training population pass `chance`, in any one of a table's lines.
+FALSE_ALARMS = 0.002
+# Levels are run together until a band expects this many rows.
+ROWS_IN_BAND = 50
+# Levels with fewer training rows stand for those that training happened to miss.
+FEW_ROWS = 3
+
+
+class Stability(NamedTuple):
+    psi: float
+    chance: float  # the most that sampling alone is likely to give
 
 
 def stability_index(expected: Floats, found: Floats, n_expected: int, n_found: int) -> float:
@@ -38,39 +55,70 @@ class _NewRows:
     def __init__(self, model: ModelCore, rows: Input, weights: Floats) -> None:
         self.model, self.rows, self.weights = model, rows, weights
         self.stored = model.diagnostics.get("distributions", Distributions(columns=[], scores=[]))
+        self.n_rows = weights.sum() ** 2 / (weights @ weights)  # Kish's effective number
 
-    def index(self, expected: Floats, bands: Integers) -> float:
+    def index(self, expected: Floats, bands: Integers) -> Stability:
         return self._compare(
             expected, np.bincount(bands, self.weights, len(expected)).astype(float)
         )
 
-    def _compare(self, expected: Floats, found: Floats) -> float:
-        n_expected = max(self.model.info.get("rows", 0), round(expected.sum()), 1)
-        return stability_index(expected, found, n_expected, len(self.weights))
+    def _n_training_rows(self, expected: Floats) -> int:
+        return max(self.model.info.get("rows", 0), round(expected.sum()), 1)
 
-    def column_index(self, column: int) -> float | None:
+    def _noise(self, expected: Floats) -> float:
+        """With no change, the PSI is about this times a chi-squared variable."""
+        return float(1 / self.n_rows + 1 / self._n_training_rows(expected))
+
+    def _compare(self, expected: Floats, found: Floats) -> Stability:
+        from scipy.special import chdtri
+
+        psi = stability_index(expected, found, self._n_training_rows(expected), len(self.weights))
+        freedom = max(int(np.count_nonzero(expected + found)) - 1, 1)
+        level = FALSE_ALARMS / (len(self.model.terms) + 1)
+        return Stability(psi, self._noise(expected) * float(chdtri(freedom, level)))
+
+    def column_index(self, column: int) -> Stability | None:
         feature, counts = self.model.features[column], self._counts(column)
+        if feature.is_unused and np.isnan(self.rows.values[:, column]).all():
+            return None
         known = self.stored["columns"][column] if self.stored["columns"] else None
         if known is None and counts is not None:  # An older file knows the columns in its terms.
             known = column_distribution(feature, counts)
         if known is None:
             return None
-        banded = replace(feature, cuts=np.array(known["cuts"], float), counts=None)
+        cuts = np.array(known["cuts"], float)
+        banded = replace(feature, cuts=cuts, counts=None, is_unused=False)
         (cells,), _ = cells_of(self.rows.values[:, [column]], make_binner([banded]))
         expected = np.append(known["weights"], 0.0)
         if feature.kind != "categorical":
             # The outer bands of a few whole numbers would hide a new code, or another unit.
             is_few = len(known["cuts"]) < N_BANDS - 1 and feature.has_whole_numbers
-            low, high = feature.range if is_few and feature.range else far_range(feature)
+            low, high = feature.range if is_few and feature.range else far_range(banded)
             values = self.rows.values[:, column]
             cells[(cells <= len(banded.cuts)) & ((values < low) | (values > high))] = (
                 len(expected) - 1
             )
             return self.index(expected, cells)
-        is_rare = expected < RARE_SHARE * expected.sum()
-        is_rare[feature.missing_cell] = False
-        band_of = np.where(is_rare, len(expected) - 1, np.arange(len(expected)))
+        band_of = self._level_bands(column, expected)
         return self.index(np.bincount(band_of, expected).astype(float), band_of[cells])
+
+    def _level_bands(self, column: int, expected: Floats) -> Integers:
+        """Small levels share a band with those of like effect, and never with unseen ones."""
+        bands, weights = np.arange(len(expected)), expected[:-2]
+        effects = np.zeros(len(weights))
+        for term in self.model.terms:
+            if term.features == (column,):
+                effects = term.values[
+                    term.axes[0].cell_numbers(self.model.features[column])[:-2], 0
+                ]
+        shares = weights / expected.sum()
+        sizes = shares / (ROWS_IN_BAND * self._noise(expected))
+        is_rare = shares * self._n_training_rows(expected) < FEW_ROWS
+        bands[:-2][is_rare] = bands[-1]
+        small = np.flatnonzero((sizes < 1) & ~is_rare)
+        small = small[np.argsort(effects[small], kind="stable")]
+        bands[small] = small[(np.cumsum(sizes[small]) - sizes[small]).astype(np.intp)]
+        return bands
 
     def _counts(self, column: int) -> Floats | None:
         """By the column's cells, up to the missing one."""
@@ -82,7 +130,7 @@ class _NewRows:
                 return term.counts[cells] if is_as_fine else feature.counts
         return None
 
-    def score_index(self) -> float | None:
+    def score_index(self) -> Stability | None:
         scores = self.model._scorer.scores(self.rows, None, None)
         indices = (
             self.index(np.array(known["weights"], float), np.searchsorted(known["cuts"], own))
@@ -90,7 +138,7 @@ class _NewRows:
         )
         return max(indices, default=None)
 
-    def term_index(self, term: Term, positions: tuple[Position, ...]) -> float | None:
+    def term_index(self, term: Term, positions: tuple[Position, ...]) -> Stability | None:
         """Over bands of the term's own value."""
         if term.counts is None:
             return None
@@ -117,22 +165,26 @@ def drift_table(model: ModelCore, rows: Input, weights: Floats) -> pl.DataFrame:
             kind = "date" if is_dated else "pair"
             others.append((term.name(features), new.term_index(term, at), _largest(shift), kind))
     columns = [
-        (
-            f.name,
-            new.column_index(i),
-            own_shifts.get(i, 0.0),
-            "date" if f.kind == "date" else "column",
-        )
+        (f.name, new.column_index(i), own_shifts.get(i, 0.0), _kind_of(f))
         for i, f in enumerate(model.features)
         if f.kind != "ignored" and f.name != model.exposure
     ]
     score = SCORE, new.score_index(), _largest(total), "score"
-    return pl.DataFrame([*columns, *others, score], schema=SCHEMA, orient="row")
+    lines = [
+        (name, found and found.psi, shift, kind, found and found.chance)
+        for name, found, shift, kind in (*columns, *others, score)
+    ]
+    return pl.DataFrame(lines, schema=SCHEMA, orient="row").drop("chance")
+
+
+def _kind_of(column: Feature) -> str:
+    return "date" if column.kind == "date" else "unused" if column.is_unused else "column"
 
 
 def drifted(table: pl.DataFrame, max_psi: float) -> list[str]:
-    is_over = table["kind"].is_in(WATCHED) & (table["psi"] > max_psi)
-    return table.filter(is_over)["feature"].to_list()
+    """What the model reads and has changed by more than `max_psi`, and by more than chance."""
+    is_over = pl.col("psi") > max_psi
+    return table.filter(pl.col("kind").is_in(WATCHED) & is_over)["feature"].to_list()
 
 
 def _largest(by_output: Floats) -> float:
