@@ -16,8 +16,9 @@ FAN_OUT = 16
 NODE = width_of(FAN_OUT)
 ROWS_IN_CACHE = 256
 ROWS_PER_TASK = 1 << 15
-# A value is far out when it lies this many times the training range beyond that range.
-FAR_OUT = 3.0
+# A value is far out when it lies this many times the training range beyond that range. New rows
+# are meant to have later dates.
+FAR_OUT, FAR_OUT_IN_TIME = 1.0, 3.0
 
 
 class SpecialCell(NamedTuple):
@@ -43,7 +44,7 @@ def make_binner(features: Sequence[Feature], finer: Sequence[Feature] | None = N
     finer = features if finer is None else finer
     cuts = np.concatenate([feature.cuts for feature in finer])
     facts = [
-        (len(f.cuts), f.missing_cell, f.has_missing or f.kind == "ignored", f.kind != "categorical")
+        (len(f.cuts), f.missing_cell, f.has_missing or not f.is_needed, f.kind != "categorical")
         for f in finer
     ]
     sizes, missing, expects_missing, is_searched = np.array(facts).T
@@ -82,12 +83,20 @@ def usual_range(feature: Feature) -> tuple[float, float]:
 
 
 def far_range(feature: Feature) -> tuple[float, float]:
+    """A value outside it is far from those of training, or has a sign that none of them had."""
+    if not feature.is_needed:
+        return -np.inf, np.inf
     if feature.kind == "categorical":
         return 0.0, len(feature.levels) - 1.0
+    if feature.has_only_codes:
+        return np.inf, -np.inf
     if feature.range is None or feature.range[0] == feature.range[1]:
         return -np.inf, np.inf
     low, high = feature.range
-    return low - FAR_OUT * (high - low), high + FAR_OUT * (high - low)
+    if feature.kind == "date":
+        return low - FAR_OUT_IN_TIME * (high - low), high + FAR_OUT_IN_TIME * (high - low)
+    lowest, highest = low - FAR_OUT * (high - low), high + FAR_OUT * (high - low)
+    return max(lowest, 0.0) if low >= 0 else lowest, min(highest, 0.0) if high <= 0 else highest
 
 
 @kernel

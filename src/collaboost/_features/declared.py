@@ -1,6 +1,6 @@
 """What the caller declares about columns: special values, and cuts of their own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple, TypeAlias
@@ -66,10 +66,13 @@ def without_special_values(table: Table, declared: Declared) -> Table:
 
 
 def with_declared(
-    features: Sequence[Feature], declared: Declared, exposure: str | None
+    features: Sequence[Feature], declared: Declared, exposure: str | None, texts: Collection[int]
 ) -> tuple[Feature, ...]:
+    """`texts` are the columns that hold text."""
     names, found = [feature.name for feature in features], list(features)
     for index, codes in _special_values(declared, names).items():
+        if found[index].kind == "ignored" and index not in texts:  # It has only its codes.
+            found[index] = replace(found[index], kind="numeric")
         _require_kind("special_values", found[index], ("numeric",), exposure)
         found[index] = replace(found[index], special=codes)
     for index, values in _by_index("cuts", declared.cuts, names).items():
@@ -83,7 +86,7 @@ def _require_kind(
     option: str, feature: Feature, kinds: Sequence[str], exposure: str | None
 ) -> None:
     if feature.kind not in kinds or feature.name == exposure:
-        reasons = {"ignored": "is an id, or has no ordinary values", "date": "holds dates"}
+        reasons = {"ignored": "is an id, or has no values", "date": "holds dates"}
         reason = reasons.get(feature.kind, f"is {feature.kind}")
         reason = "is the exposure" if feature.name == exposure else reason
         raise ValueError(f"{option} names {quoted(feature.name)}, which {reason}.")

@@ -48,6 +48,7 @@ class Feature:
     has_declared_cuts: bool = False  # in training, whether the caller gave the cuts
     is_float32: bool = False  # in training, whether a float32 holds its values
     has_slope: bool = False  # in a model, whether a term follows it between knots
+    is_unused: bool = False  # in a model, whether no term reads it, so that new rows may lack it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
@@ -68,6 +69,15 @@ class Feature:
     @property
     def n_cells(self) -> int:
         return self.missing_cell + 2
+
+    @property
+    def is_needed(self) -> bool:
+        return self.kind != "ignored" and not self.is_unused
+
+    @property
+    def has_only_codes(self) -> bool:
+        """Whether every value in training was a special one."""
+        return self.range is None and bool(self.special)
 
     @property
     def is_yes_no(self) -> bool:
@@ -124,4 +134,4 @@ def describe_values(feature: Feature) -> str:
         return counted(len(feature.levels), "level")
     ends = " to ".join(value_text(feature, end) for end in feature.range or ())
     codes = ", ".join(value_text(feature, code) for code in feature.special)
-    return f"{ends}; special: {codes}" if codes else ends
+    return f"{ends}; special: {codes}".removeprefix("; ") if codes else ends

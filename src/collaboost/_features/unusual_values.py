@@ -47,7 +47,7 @@ class UnusualValues:
             np.isnan(rows.values).sum(axis=0).tolist(),
         )
         for index, feature in enumerate(self.features):
-            is_read = feature.kind != "ignored" and feature.calendar is None
+            is_read = feature.is_needed and feature.calendar is None
             if n_missing[index] and not feature.has_missing and is_read:
                 self.n_missing[index] += n_missing[index]
             if n_outside[index] and feature.kind == "categorical":
@@ -80,6 +80,10 @@ class UnusualValues:
                 (index, f"{counted(count, 'missing value')}; training had none", "average")
             )
         for index, count in self.far_out.items():
+            if self.features[index].has_only_codes:
+                what = f"{counted(count, 'ordinary value')}; training had only special ones"
+                found.append((index, what, "average"))
+                continue
             ends = describe_values(self.features[index])
             what = f"{counted(count, 'value')} far outside the training range, {ends}"
             found.append((index, what, "value at the edge"))

@@ -51,8 +51,9 @@ def match_columns(X: TableLike, features: Sequence[Feature], by_name: bool, owne
     frame, features = as_frame(X), input_columns(features)
     place_of = None if frame is None else _places_by_name(frame, features, by_name)
     if frame is not None and place_of is not None:
-        used = [i for i, feature in enumerate(features) if feature.kind != "ignored"]
-        require_columns([features[i].name for i in used], list(place_of))
+        used = [i for i, f in enumerate(features) if f.kind != "ignored" and f.name in place_of]
+        spare = place_of.keys() - {f.name for f in features if not f.is_needed}
+        require_columns([f.name for f in features if f.is_needed], sorted(spare))
         n_rows, frame = len(frame), frame[:, [place_of[features[i].name] for i in used]]
         table = _with_exact_levels(read_frame(frame), frame, [features[i] for i in used])
         return table if len(used) == len(features) else _spread(table, used, n_rows, features)
@@ -111,7 +112,7 @@ def require_columns(wanted: Sequence[str], present: Sequence[str]) -> None:
 
 
 def _spread(table: Table, used: list[int], n_rows: int, features: Sequence[Feature]) -> Table:
-    """Put empty columns where the model has ignored ones."""
+    """Put empty columns for those that the model does not need."""
     values = np.full((n_rows, len(features)), np.nan, order="F")
     if used:
         values[:, used] = table.values

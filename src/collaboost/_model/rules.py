@@ -48,11 +48,12 @@ def rules_of(term: Term, features: Sequence[Feature]) -> list[Rule]:
 
 
 def always_average(term: Term, features: Sequence[Feature]) -> Booleans:
-    """The cells of levels and special values that training never saw."""
+    """The cells of values that training never saw."""
     found = np.zeros(term.values.shape[:-1], bool)
     for along, axis in enumerate(term.axes):
         feature = features[axis.feature]
         codes = [axis.n_values + feature.special.index(code) for code in unseen_special(feature)]
+        codes += range(axis.n_values if feature.has_only_codes else 0)
         np.moveaxis(found, along, 0)[[*codes, *range(axis.missing + 1, axis.n_cells)]] = True
     return found
 

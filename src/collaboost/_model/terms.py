@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from collaboost._arrays import Floats, freeze_arrays
+from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL, Confidence
@@ -116,6 +117,17 @@ def padded(table: Floats, sizes: Sequence[int]) -> Floats:
     larger = np.zeros([*sizes, *table.shape[len(sizes) :]])
     larger[tuple(map(slice, table.shape))] = table
     return larger
+
+
+def with_unused_marked(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Feature, ...]:
+    """A numeric column with no range and no special values is the exposure, which is in use."""
+    used = {column_of(index, features) for term in terms for index in term.features}
+
+    def is_unused(index: int, feature: Feature) -> bool:
+        is_exposure = feature.kind == "numeric" and feature.range is None and not feature.special
+        return index not in used and feature.calendar is None and not is_exposure
+
+    return tuple(replace(f, is_unused=is_unused(index, f)) for index, f in enumerate(features))
 
 
 def without_unused_calendar(

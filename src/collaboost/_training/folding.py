@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, LevelAxis, axis_of
-from collaboost._model.terms import Term, cuts_in_use, padded
+from collaboost._model.terms import Term, cuts_in_use, padded, with_unused_marked
 
 CONSTANT_WARNING = "No column helps to predict the target, so the model is a constant."
 
@@ -30,8 +30,10 @@ def main_term(index: int, feature: Feature, tables: Floats, counts: Floats) -> t
 
 
 def average_where_unseen(axes: Sequence[Axis], centred: Floats, counts: Floats) -> Floats:
-    """A missing or special value that training never had gets the term's average, which is 0."""
+    """A kind of value that training never had gets the term's average, which is 0."""
     for along, axis in enumerate(axes):
+        if not np.moveaxis(counts, along, 0)[: axis.n_values].any():
+            np.moveaxis(centred, along, 0)[: axis.n_values] = 0
         for cell in range(axis.n_values, axis.missing + 1):
             if not counts.take(cell, along).any():
                 np.moveaxis(centred, along, 0)[cell] = 0
@@ -57,4 +59,4 @@ def features_of(
         else:
             feature = replace(feature, cuts=np.empty(0), counts=own if index in grouped else None)
         features.append(feature)
-    return tuple(features)
+    return with_unused_marked(features, terms)

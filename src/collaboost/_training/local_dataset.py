@@ -75,7 +75,7 @@ def read_dataset(
         without_special_values(data.table, spec.declared), binning, threads, data.weights
     )
     features, exposure = without_bins(features, spec.exposure)
-    features = with_declared(features, spec.declared, exposure)
+    features = with_declared(features, spec.declared, exposure, data.table.levels)
     if spec.offers_calendar:
         features += offered_features(features, seen_values(data.table), binning.max_bins)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.is_for_solver)

@@ -151,7 +151,7 @@ def bin_partitions(
 ) -> PartitionedDataset:
     features, summary, n_rows = inferred
     features, exposure = without_bins(features, spec.exposure)
-    features = with_declared(features, spec.declared, exposure)
+    features = with_declared(features, spec.declared, exposure, summary.levels)
     if spec.offers_calendar:
         max_bins = spec.binning(n_rows, len(loss.labels)).max_bins
         features += offered_features(features, summary.calendar, max_bins)

@@ -43,7 +43,7 @@ from collaboost._model.export.term_entries import (
     write_estimate,
 )
 from collaboost._model.intervals import LEVELS, Intervals
-from collaboost._model.terms import Term, cuts_in_use
+from collaboost._model.terms import Term, cuts_in_use, with_unused_marked
 
 FORMAT, VERSION = "collaboost-model", 3
 # Version 2 has errors from the spread of 16 members, and does not say so.
@@ -155,7 +155,8 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     if "intervals" in document:
         require(classes is None, "a classifier has prediction intervals")
         intervals = _read_intervals(as_object(document["intervals"], "the intervals"), features)
-    for index, cuts in cuts_in_use([*terms, *(intervals.terms if intervals else ())]).items():
+    all_terms = [*terms, *(intervals.terms if intervals else ())]
+    for index, cuts in cuts_in_use(all_terms).items():
         features[index] = replace(features[index], cuts=np.union1d(features[index].cuts, cuts))
     for index, stored in enumerate(typed(diagnostics.pop("features", []), list, "the counts")):
         require(index < len(features), "the diagnostics do not match the features")
@@ -168,6 +169,8 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
         f.name == exposure and f.kind == "numeric" and not f.calendar for f in features
     )
     require(exposure is None or (is_numeric and classes is None), "the exposure is no feature")
+    marked = with_unused_marked(features, all_terms)
+    features = [own if own.name == exposure else f for own, f in zip(features, marked)]
     return kind(
         exposure=cast(str | None, exposure),
         **term_fields(features, terms, intervals),

@@ -40,7 +40,7 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
     if feature.kind == "categorical":
         entry["levels"] = list(feature.levels)
     elif feature.kind != "ignored":
-        entry["range"] = spell(feature.range or (-np.inf, np.inf))
+        entry["range"] = feature.range and spell(feature.range)
         if not np.array_equal(feature.cuts, cuts_of_terms):
             entry["cuts"] = spell(feature.cuts)
     optional = {
@@ -100,8 +100,10 @@ def read_feature(entry: Json) -> Feature:
         require(0 < len(levels) == len(set(levels)), f"the levels {of} are absent or repeat")
         is_ordered = typed(entry.get("ordered", False), bool, f"the order {of}")
         return Feature(name, kind, levels=levels, has_missing=has_missing, is_ordered=is_ordered)
-    ends = read_cuts(entry["range"], Feature(name, kind), f"the range {of}").tolist()
-    require(len(ends) == 2, f"the range {of} lacks two ends")
+    ends = None
+    if entry["range"] is not None or kind != "numeric":
+        ends = read_cuts(entry["range"], Feature(name, kind), f"the range {of}").tolist()
+        require(len(ends) == 2, f"the range {of} lacks two ends")
     cuts = read_cuts(entry.get("cuts", []), Feature(name, kind), f"the cuts {of}")
     special = rising(entry.get("special", []), f"the special values {of}").tolist()
     are_codes = np.isfinite(special).all() and len(set(special)) == len(special)
@@ -111,7 +113,7 @@ def read_feature(entry: Json) -> Feature:
         kind,
         cuts,
         special=tuple(special),
-        range=(ends[0], ends[1]),
+        range=(ends[0], ends[1]) if ends else None,
         has_missing=has_missing,
         unit=None if kind == "date" else cast(Unit | None, entry.get("unit")),
         has_whole_numbers=typed(entry.get("whole_numbers", False), bool, f"whole_numbers {of}"),

@@ -22,7 +22,7 @@ from collaboost._features.table import TableLike
 from collaboost._model.export.feature_entries import read_feature, write_feature
 from collaboost._model.export.json_values import Json
 from collaboost._model.scoring import Scorer
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, with_unused_marked
 from collaboost._training.folding import main_term
 
 SIDE_NAMES = ("left", "right", "absent")
@@ -104,7 +104,9 @@ class StumpRecord:
             term, average = main_term(column, features[column], 2 * sums[:, None], counts)
             terms.append(term)
             intercept += average
-        return Folded(tuple(features), tuple(terms), intercept, tables, constants)
+        return Folded(
+            with_unused_marked(features, terms), tuple(terms), intercept, tables, constants
+        )
 
     def describe(self, stumps: Stumps) -> list[Stump]:
         return list(map(self._describe_one, *stumps))
