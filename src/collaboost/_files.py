@@ -1,14 +1,25 @@
 """Writing a file so that a failure leaves the old one whole."""
 
+import io
 import os
 import shutil
 import signal
+import stat
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
+
+
+def file_behind(stream: IO[bytes]) -> os.stat_result | None:
+    """None unless the stream is a file on a disk, as a redirected one is and a pipe is not."""
+    try:
+        status = os.fstat(stream.fileno())
+    except io.UnsupportedOperation:
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
 
 
 @contextmanager
@@ -22,7 +33,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with _removed_if_terminated(draft):
-            with draft.open("xb") as stream:
+            with draft.open("x+b") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())

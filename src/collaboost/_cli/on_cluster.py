@@ -82,7 +82,7 @@ def train(
         roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
         columns = [n for n in reader.source.names if n not in (*ignored, *roles.named().values())]
     with connected(scheduler) as cluster:
-        some = distinct_in_column({part.path for part in parts}, roles.target, 1000)
+        some = distinct_in_column({part.file for part in parts}, roles.target, 1000)
         is_regression = (
             task == "regression"
             if task

@@ -3,6 +3,7 @@
 import errno
 import inspect
 import os
+import sys
 from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
@@ -11,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from collaboost._files import file_behind
 from collaboost.io._options import ReadOptions
 
 
@@ -166,8 +168,16 @@ def check_output(output: Path, *inputs: str | Path | None, is_text: bool = False
         raise ValueError(f"The folder of {output} does not exist.")
     if is_text and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
         raise ValueError(f"This writes CSV or text, which {output.name} would not be taken for.")
-    for path in filter(None, inputs):
-        if output.is_file() and Path(path).exists() and output.samefile(path):
-            raise ValueError(
-                f"{output} is an input, and would be overwritten. Choose another name."
-            )
+    if output.is_file() and any(_holds(path, output) for path in filter(None, inputs)):
+        raise ValueError(f"{output} is an input, and would be overwritten. Choose another name.")
+
+
+def _holds(source: str | Path, file: Path) -> bool:
+    if source == "-":
+        status = file_behind(sys.stdin.buffer)
+        return status is not None and os.path.samestat(status, file.stat())
+    if Path(source).is_dir():
+        from collaboost.io._parquet import is_parquet
+
+        return file.resolve().is_relative_to(Path(source).resolve()) and is_parquet(file)
+    return Path(source).exists() and file.samefile(source)

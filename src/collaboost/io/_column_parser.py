@@ -115,6 +115,11 @@ class ColumnParser:
                 columns[name] = self._booleans(present)
             else:
                 columns[name] = self._levels(cells, wanted.levels if wanted else None)
+                if isinstance(stored := batch.cells[name].dtype, pl.Enum) and not (
+                    wanted and wanted.levels
+                ):
+                    order = tidied(stored.categories).drop_nulls().unique(maintain_order=True)
+                    columns[name] = columns[name].cast(pl.Enum(order))
         columns |= self._numbers(written_numbers, plain)
         codes = pl.Series(list(self.options.missing), dtype=pl.String).cast(
             pl.Float64, strict=False

@@ -6,12 +6,16 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
 from collaboost._messages import listed, quoted
 from collaboost._warnings import warn
+from collaboost.io._dates import read_dates
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, check_width
 
 PARQUET = b"PAR1"
@@ -19,51 +23,128 @@ ROWS_PER_PART = 250_000
 # pandas and Dask store row labels that have no name under these.
 STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+MISSING_IN_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+FOLDER_TYPES = {
+    r"^-?(0|[1-9]\d{0,14})$": pl.Int64(),
+    r"^-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d+)?$": pl.Float64(),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ParquetFile:
+    content: Path | io.BytesIO
+    from_folders: tuple[pl.Series, ...] = ()  # one value each, as region=north gives
+
+    def __str__(self) -> str:
+        return str(self.content) if isinstance(self.content, Path) else "the input"
 
 
 @dataclass(frozen=True)
 class ParquetPart:
     """A run of one file's rows, for one task of a cluster."""
 
-    path: Path
+    file: ParquetFile
     first: int
     length: int
 
 
-def parquet_files(path: str | os.PathLike[str]) -> list[Path]:
+def parquet_files(path: str | os.PathLike[str]) -> list[ParquetFile]:
     """Those that PyArrow reads: it passes over names that start with a dot or an underscore."""
     if not Path(path).is_dir():
-        return [Path(path)]
+        return [ParquetFile(Path(path).absolute())]
     import pyarrow.dataset
 
     found = pyarrow.dataset.dataset(Path(path).absolute(), pyarrow.schema([]), "parquet").files
-    is_parquet = {file: _is_parquet(file) for file in sorted(map(Path, found))}
-    files = [file for file in is_parquet if is_parquet[file]]
+    is_part = {file: is_parquet(file) for file in sorted(map(Path, found))}
+    files = [file for file in is_part if is_part[file]]
     if not files:
         raise ValueError(f"{path} is a folder with no .parquet files.")
-    if strays := [quoted(file.name) for file in is_parquet if not is_parquet[file]]:
+    if strays := [quoted(file.name) for file in is_part if not is_part[file]]:
         warn(f"In {path}, left out what is not Parquet: {listed(strays)}.")
-    if any("=" in str(file.relative_to(Path(path).absolute()).parent) for file in files):
-        warn(f"In {path}, folder names such as region=north are not read as columns.")
-    return files
+    folders = [file.relative_to(Path(path).absolute()).parent.parts for file in files]
+    named = [
+        dict(map(unquote, part.split("=", 1)) for part in own if "=" in part) for own in folders
+    ]
+    columns = {
+        name: _folder_column([own.get(name) for own in named]).alias(name)
+        for name in {name for own in named for name in own}
+    }
+    return [
+        ParquetFile(file, tuple(columns[name].slice(index, 1) for name in own))
+        for index, (file, own) in enumerate(zip(files, named))
+    ]
 
 
-def _is_parquet(file: Path) -> bool:
+def _folder_column(texts: list[str | None]) -> pl.Series:
+    """Folder names have no types, so the values decide. A code such as 007 stays text."""
+    cells = pl.Series(texts, dtype=pl.String).replace(MISSING_IN_FOLDER, None)
+    for pattern, dtype in FOLDER_TYPES.items():
+        if cells.str.contains(pattern).all():
+            return cells.cast(dtype)
+    if cells.str.contains("(?i)^(true|false)$").all():
+        return cells.str.to_lowercase() == "true"
+    if cells.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        dates = read_dates(cells).day_first
+        return dates if dates.count() == cells.count() else cells
+    return cells
+
+
+def is_parquet(file: Path) -> bool:
     with file.open("rb") as stream:
         return file.suffix.lower() == ".parquet" or stream.read(4) == PARQUET
 
 
 @contextmanager
-def _errors_of(file: Path | io.BytesIO) -> Iterator[None]:
+def _errors_of(file: ParquetFile) -> Iterator[None]:
+    import pyarrow
+
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        where, reason = f" in {file}" * isinstance(file, Path), str(error).splitlines()[0]
-        raise ValueError(f"The Parquet data{where} is damaged: {reason}.") from None
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        pyarrow.ArrowException,
+        UnicodeError,
+        OSError,
+    ) as error:
+        reason = str(error).splitlines()[0]
+        raise ValueError(f"The Parquet data in {file} is damaged: {reason}.") from None
 
 
-def _scan(file: Path | io.BytesIO) -> pl.LazyFrame:
-    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+def _scan(file: ParquetFile) -> pl.LazyFrame:
+    stored = pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
+    added = (each for each in file.from_folders if each.name not in stored.collect_schema())
+    return stored.with_columns(pl.lit(each).first() for each in added)
+
+
+def _with_orders(file: ParquetFile, schema: pl.Schema) -> dict[str, pl.DataType]:
+    """polars reads the ordered categories of pandas, R and Arrow as unordered ones."""
+    types = dict(schema)
+    if names := [name for name, dtype in types.items() if dtype == pl.Categorical]:
+        import pyarrow.parquet
+
+        stored = pyarrow.parquet.ParquetFile(file.content)
+        for name in names:
+            if getattr(stored.schema_arrow.field(name).type, "ordered", False):
+                chunks = stored.read([name]).column(name).chunks
+                types[name] = _in_one_order(name, (each.dictionary.to_pylist() for each in chunks))
+    return types
+
+
+def _in_one_order(name: str, orders: Iterable[Sequence[str]]) -> pl.Enum:
+    levels = TopologicalSorter[str]()
+    for order in orders:
+        for level in order:
+            levels.add(level)
+        for lower, higher in pairwise(order):
+            levels.add(higher, lower)
+    try:
+        return pl.Enum(list(levels.static_order()))
+    except CycleError:
+        raise ValueError(
+            f"The Parquet parts are inconsistent: they put the levels of column {quoted(name)} "
+            "in different orders."
+        ) from None
 
 
 def parquet_parts(path: str | os.PathLike[str]) -> list[ParquetPart]:
@@ -73,13 +154,13 @@ def parquet_parts(path: str | os.PathLike[str]) -> list[ParquetPart]:
         with _errors_of(file):
             n_rows = _scan(file).select(pl.len()).collect().item()
         firsts = range(0, n_rows, ROWS_PER_PART)
-        parts += [ParquetPart(file.resolve(), i, min(ROWS_PER_PART, n_rows - i)) for i in firsts]
+        parts += [ParquetPart(file, i, min(ROWS_PER_PART, n_rows - i)) for i in firsts]
     if not parts:
         raise ValueError(f"{path} has no rows.")
     return parts
 
 
-def distinct_in_column(files: Iterable[Path], name: str, most: int) -> pl.Series:
+def distinct_in_column(files: Iterable[ParquetFile], name: str, most: int) -> pl.Series:
     columns = [
         scan.select(pl.nth(scan.collect_schema().names().index(name))) for scan in map(_scan, files)
     ]
@@ -87,12 +168,12 @@ def distinct_in_column(files: Iterable[Path], name: str, most: int) -> pl.Series
     return distinct.collect(engine="streaming").to_series()
 
 
-def shared_schema(files: Sequence[Path | io.BytesIO]) -> dict[str, pl.DataType]:
+def shared_schema(files: Sequence[ParquetFile]) -> dict[str, pl.DataType]:
     """Parts may differ within a kind, as where one had no fraction in a column of numbers."""
     types: dict[str, set[pl.DataType]] = {}
     for file in files:
         with _errors_of(file):
-            schema = _scan(file).collect_schema()
+            schema = _with_orders(file, _scan(file).collect_schema())
         check_width(len(schema))
         names = [name for name in schema if not STORED_INDEX.fullmatch(name)]
         if types and (odd := sorted(types.keys() ^ set(names))):
@@ -111,6 +192,9 @@ def _shared_type(name: str, types: set[pl.DataType]) -> pl.DataType:
     found = [dtype for dtype in types if dtype != pl.Null] or list(types)
     if len(found) == 1:
         return found[0]
+    orders = sorted(dtype.categories.to_list() for dtype in found if isinstance(dtype, pl.Enum))
+    if len(orders) == len(found):
+        return _in_one_order(name, orders)
     if all(dtype in TEXT_TYPES for dtype in found):
         return pl.String()
     zones = {getattr(dtype, "time_zone", None) for dtype in found}
@@ -125,7 +209,7 @@ def _shared_type(name: str, types: set[pl.DataType]) -> pl.DataType:
 
 
 def parquet_batches(
-    files: Sequence[Path | io.BytesIO],
+    files: Sequence[ParquetFile],
     schema: dict[str, pl.DataType],
     skipped: Collection[int],
     part: ParquetPart | None,

@@ -6,7 +6,7 @@ import gzip
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain, islice
 from typing import NamedTuple
@@ -25,6 +25,7 @@ UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 class Records(NamedTuple):
     rows: Iterator[list[str]]
     separator: str | None  # None for a workbook
+    merged_across: Mapping[int, str] = {}  # by row, an area such as B2:D2
 
 
 def text_records(

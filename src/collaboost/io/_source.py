@@ -16,6 +16,7 @@ from collaboost.io._layout import Batch, Layout
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._parquet import (
     PARQUET,
+    ParquetFile,
     ParquetPart,
     parquet_batches,
     parquet_files,
@@ -68,7 +69,7 @@ def _open(
     stack: ExitStack,
 ) -> Source:
     if isinstance(path, ParquetPart):
-        return _parquet([path.path], options, path)
+        return _parquet([path.file], options, path)
     if Path(path).is_dir():
         return _parquet(parquet_files(path), options)
     raw = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
@@ -81,7 +82,8 @@ def _open(
     start = stream.peek(4)
     if start.startswith(PARQUET):
         on_disk = not zipped and path != "-" and Path(path).is_file()
-        return _parquet([Path(path) if on_disk else io.BytesIO(stream.read())], options)
+        file = ParquetFile(Path(path) if on_disk else io.BytesIO(stream.read()))
+        return _parquet([file], options)
     if start.startswith(OLD_WORKBOOK):
         raise ValueError(f"{path} is an old or encrypted workbook. Save it as xlsx or CSV.")
     if start.startswith(ZIP):
@@ -89,6 +91,12 @@ def _open(
     else:
         records = text_records(stream, options, stack)
     layout = Layout(records.rows, options, expected, note)
+    for row, area in sorted(records.merged_across.items()):
+        if row >= layout.header_row and row not in options.skip_rows:
+            raise ValueError(
+                f"Row {row} has one cell merged across several columns, at {area}. Unmerge it, "
+                f"leave the row out with --skip-row {row}, or give the right --header-row."
+            )
     is_plain = (
         records.separator in tuple(SEPARATORS)
         and codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
@@ -111,7 +119,7 @@ def _open(
 
 
 def _parquet(
-    files: Sequence[Path | io.BytesIO], options: ReadOptions, part: ParquetPart | None = None
+    files: Sequence[ParquetFile], options: ReadOptions, part: ParquetPart | None = None
 ) -> Source:
     schema = shared_schema(files)
     return Source(list(schema), parquet_batches(files, schema, options.skip_rows, part), typed=True)

@@ -1,14 +1,17 @@
-"""Workbooks as rows of text cells."""
+"""Workbooks as rows of text cells, with the values that they show."""
 
 import io
 import re
 import zipfile
 import zlib
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal
+from xml.etree import ElementTree
 
 import polars as pl
 
 from collaboost._messages import counted, listed, quoted, suggestion
+from collaboost.io._cell_formats import Show, all_digits, cell_formats
 from collaboost.io._options import MAX_WORKBOOK_BYTES, Note, ReadOptions
 from collaboost.io._records import Records
 
@@ -19,6 +22,12 @@ FORMULA = rb"<f\b[^<>]*(?:/>|>[^<]*</f>)\s*"
 ERROR_CELL = re.compile(rb'( t="e"[^<>]*>\s*(?:' + FORMULA + rb")?<v>)[^<]*")
 # A formula whose result is empty text has the type "str".
 FORMULA_CELL = re.compile(rb'<c\b(?![^<>]* t="str")[^<>]*>\s*' + FORMULA + rb"(?:<v>([^<]*))?")
+NUMBER_CELL = re.compile(
+    rb'<c\b(?![^<>]* t="[^n])([^<>/]*)>\s*(?:' + FORMULA + rb")?<v>([-+.\deE]+)</v>"
+)
+STYLE = re.compile(rb' s="(\d+)"')
+MERGED = re.compile(rb'<mergeCell ref="(([A-Z]+)(\d+):([A-Z]+)(\d+))"')
+DAMAGE = zipfile.BadZipFile, zlib.error, RuntimeError, LookupError, ElementTree.ParseError
 
 
 def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Records:
@@ -27,41 +36,129 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
     except ImportError:
         raise ImportError("Workbooks need fastexcel: install collaboost's 'excel' extra.") from None
     try:
-        book = fastexcel.read_excel(_checked(content, note))
-        sheet = _choose_sheet(book, options.sheet, note)
-        text, numbers = (_load(book, sheet, kind).to_polars() for kind in ("string", "float"))
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, fastexcel.FastExcelError) as error:
+        members = _unpacked(content)
+        paths, hidden = _sheets(members)
+        formats = cell_formats(members.get("xl/styles.xml", b"<none/>"))
+        names = _candidates(list(paths), hidden, options.sheet)
+        sheets = {name: _without_prefix(members[paths[name]]) for name in names}
+        for name, sheet in sheets.items():
+            members[paths[name]] = _as_shown(sheet, formats, options.decimal == "comma")
+        book = fastexcel.read_excel(_packed(members))
+        loaded = (_load(book, name, "string") for name in names)
+        text = max(loaded, key=lambda sheet: sheet.height * sheet.width)
+        pairs = zip(text.to_polars(), _load(book, text.name, "float").to_polars())
+    except (*DAMAGE, fastexcel.FastExcelError) as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"The file is damaged, or is not an xlsx workbook: {reason}.") from None
-    columns = [_all_digits(*pair).fill_null("").to_list() for pair in zip(text, numbers)]
-    return Records(map(list, zip(*columns)), None)
+    if options.sheet is None and len(paths) > 1:
+        which = f"largest of {len(names)} visible sheets" if names[1:] else "only visible sheet"
+        note(f"Reading {quoted(text.name)}, the {which}. --sheet picks another.")
+    _point_out_formulas(sheets[text.name], note)
+    columns = {
+        column.absolute_index: _all_digits(*pair).fill_null("").to_list()
+        for column, pair in zip(text.selected_columns, pairs)
+    }
+    merged_across = _fill_merged(columns, sheets[text.name])
+    return Records(map(list, zip(*columns.values())), None, merged_across)
 
 
-def _checked(content: bytes, note: Note) -> bytes:
-    """The workbook with every error as #N/A, since the reader fails on newer ones, as #SPILL!."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-            raise ValueError(
-                f"The workbook unpacks to more than the limit of {MAX_WORKBOOK_BYTES >> 30} GiB."
-            )
-        mended, n_errors, results = {}, 0, list[bytes]()
-        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-            sheet, n_found = ERROR_CELL.subn(rb"\1#N/A", archive.read(name))
-            results += FORMULA_CELL.findall(sheet) if b"<f" in sheet else []
-            if n_found:
-                mended[name], n_errors = sheet, n_errors + n_found
-        _point_out_formulas(results, note)
-        if not n_errors:
-            return content
-        note(f"The workbook has {counted(n_errors, 'error cell')}, such as #N/A, read as missing.")
-        with zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
-            for name in archive.namelist():
-                new.writestr(name, mended.get(name) or archive.read(name))
-        return copy.getvalue()
+def _unpacked(content: bytes) -> dict[str, bytes]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) <= MAX_WORKBOOK_BYTES:
+                return {name: archive.read(name) for name in archive.namelist()}
+    except (ValueError, EOFError) as error:
+        raise zipfile.BadZipFile(str(error) or "it is cut short") from None
+    raise ValueError(
+        f"The workbook unpacks to more than the limit of {MAX_WORKBOOK_BYTES >> 30} GiB."
+    )
 
 
-def _point_out_formulas(results: list[bytes], note: Note) -> None:
+def _packed(members: dict[str, bytes]) -> bytes:
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def _sheets(members: dict[str, bytes]) -> tuple[dict[str, str], set[str]]:
+    """The member that holds each sheet of cells, and which sheets are hidden."""
+    targets = {
+        link.get("Id"): str(PurePosixPath("/xl", link.attrib["Target"])).lstrip("/")
+        for link in ElementTree.fromstring(members["xl/_rels/workbook.xml.rels"])
+        if link.attrib["Type"].endswith("/worksheet")
+    }
+    paths, hidden = {}, set()
+    for sheet in ElementTree.fromstring(members["xl/workbook.xml"]).iterfind("{*}sheets/{*}sheet"):
+        for key, link in sheet.attrib.items():
+            if key.endswith("}id") and link in targets:
+                paths[sheet.attrib["name"]] = targets[link]
+        if sheet.get("state", "visible") != "visible":
+            hidden.add(sheet.attrib["name"])
+    return paths, hidden
+
+
+def _candidates(names: list[str], hidden: set[str], wanted: str | None) -> list[str]:
+    known = listed(list(map(quoted, names)))
+    if wanted is not None and wanted not in names:
+        raise ValueError(
+            f"There is no sheet {quoted(wanted)}, only {known}.{suggestion(wanted, names)}"
+        )
+    if found := [wanted] if wanted else [name for name in names if name not in hidden]:
+        return found
+    raise ValueError(f"No sheet of cells is visible. Name one with --sheet: {known}.")
+
+
+def _without_prefix(sheet: bytes) -> bytes:
+    """Some programs write <x:c> for <c>."""
+    if found := re.search(rb"<(\w+:)worksheet\b", sheet[:1000]):
+        return sheet.replace(b"<" + found[1], b"<").replace(b"</" + found[1], b"</")
+    return sheet
+
+
+def _as_shown(sheet: bytes, formats: list[Show | None], with_commas: bool) -> bytes:
+    """The reader knows no number formats, so cells that need one become text. Every error
+    becomes #N/A, since it fails on newer ones, such as #SPILL!."""
+
+    def as_text(cell: re.Match[bytes]) -> bytes:
+        style = STYLE.search(cell[1])
+        show = formats[int(style[1])] if style and int(style[1]) < len(formats) else all_digits
+        if show is None or (show is all_digits and not with_commas):
+            return cell[0]
+        text = show(float(cell[2]))
+        if with_commas and ":" not in text:
+            text = text.replace(".", ",")
+        return b'<c%s t="str"><v>%s</v>' % (cell[1].replace(b' t="n"', b""), text.encode())
+
+    if with_commas or set(formats) - {None, all_digits}:
+        sheet = NUMBER_CELL.sub(as_text, sheet)
+    return ERROR_CELL.sub(rb"\1#N/A", sheet)
+
+
+def _fill_merged(columns: dict[int, list[str]], sheet: bytes) -> dict[int, str]:
+    """Each row that a merged cell covers gets its value. The result has, by row, the cells that
+    lie across several columns in use."""
+    in_use, across = [index for index, cells in columns.items() if any(cells)], {}
+    for area, left, top, right, bottom in MERGED.findall(sheet):
+        first, last, row = _column_index(left), _column_index(right), int(top)
+        cells = columns.get(first, [])
+        if 0 < row <= len(cells) and cells[row - 1]:
+            end = min(int(bottom), len(cells))
+            cells[row:end] = [cells[row - 1]] * (end - row)
+            if any(first < index <= last for index in in_use):
+                across[row] = area.decode()
+    return across
+
+
+def _column_index(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])) - 1
+
+
+def _point_out_formulas(sheet: bytes, note: Note) -> None:
     """Programs that write workbooks cannot calculate, and store no result or a zero."""
+    if n_errors := len(ERROR_CELL.findall(sheet)):
+        note(f"The workbook has {counted(n_errors, 'error cell')}, such as #N/A, read as missing.")
+    results = FORMULA_CELL.findall(sheet) if b"<f" in sheet else []
     remedy = "Open it in a spreadsheet program and save it, to calculate them."
     if n_empty := results.count(b""):
         formulas = counted(n_empty, "formula")
@@ -79,18 +176,3 @@ def _all_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """As text, a number cell comes rounded to nine decimals."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, text)
-
-
-def _choose_sheet(book: "ExcelReader", wanted: str | None, note: Note) -> str:
-    names: list[str] = book.sheet_names
-    if wanted is not None and wanted not in names:
-        raise ValueError(
-            f"There is no sheet {quoted(wanted)}, only {listed(list(map(quoted, names)))}."
-            + suggestion(wanted, names)
-        )
-    if wanted is not None or len(names) == 1:
-        return wanted or names[0]
-    sheets = (_load(book, name, "string") for name in names)
-    largest: str = max(sheets, key=lambda sheet: sheet.height * sheet.width).name
-    note(f"Reading {quoted(largest)}, the largest of {len(names)} sheets. --sheet picks another.")
-    return largest
