@@ -39,7 +39,7 @@ class RiskSets:
         """By time. Rounding in the subtraction must not empty a risk set."""
         leaving = self._by_time(values)
         entering = np.bincount(self.entry_ranks, values[self.late], len(self.times))
-        return np.maximum(np.cumsum((leaving - entering)[::-1])[::-1], leaving)
+        return np.cumsum((leaving - entering)[::-1])[::-1].clip(leaving)
 
     def _at_risk(self, scores: Floats) -> Floats:
         """By turn."""
