@@ -16,6 +16,7 @@ from collaboost._features.calendar_parts import WEEKDAY, WEEKDAYS, Part
 from collaboost._features.feature import Feature, spellings_of
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
+from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.terms import Term, padded
@@ -39,8 +40,8 @@ Output: TypeAlias = tuple[str, int, list[str | int]]
 class _Graph:
     score = "score"
 
-    def __init__(self, prefix: str) -> None:
-        self.prefix = prefix
+    def __init__(self, prefix: str, missing_text: str) -> None:
+        self.prefix, self.missing_text = prefix, missing_text
         self.exposure: str | None = None  # an input's name
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -74,12 +75,19 @@ class _Graph:
             value = self.add(OPERATIONS[operation], value, np.int64(operand))
         if part is WEEKDAY:
             number = self.add("Where", is_missing, np.int64(len(WEEKDAYS)), value)
-            return self.add("Gather", np.array([*WEEKDAYS, ""], object), number)
+            return self.add("Gather", np.array([*WEEKDAYS, self.missing_text], object), number)
         return self.add("Where", is_missing, np.nan, self.add("Cast", value, to=TensorProto.DOUBLE))
 
     def cells(self, axis: Axis, feature: Feature, name: str) -> str:
         if isinstance(axis, LevelAxis):
-            cell_of = {"": axis.missing} | dict(zip(feature.levels, axis.groups.tolist()))
+            if feature.has_missing and self.missing_text in feature.levels:
+                raise ValueError(
+                    f"Column {quoted(feature.name)} has both missing values and the level "
+                    f"{self.missing_text!r}, which the graph would take for one. Choose another "
+                    "text to stand for a missing level, as missing_text."
+                )
+            cell_of = {self.missing_text: axis.missing}
+            cell_of |= zip(feature.levels, axis.groups.tolist())
             return self.add(
                 "LabelEncoder",
                 name,
@@ -172,7 +180,7 @@ def _input_name(name: str, taken: Collection[str], reserved: Collection[str]) ->
     return found
 
 
-def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
+def to_onnx(model: ModelCore, coverage: float | None, missing_text: str) -> ModelProto:
     features, n_outputs = model.all_features, len(model.intercept)
     # Even a constant model needs an input, to count the rows.
     exposure = {model._exposure_index} if model._exposure_index is not None else set()
@@ -183,7 +191,8 @@ def to_onnx(model: ModelCore, coverage: float | None) -> ModelProto:
     while any(name.startswith(prefix) for name in taken):
         prefix += "_"
     reserved = RESERVED if coverage is None else (*RESERVED, "interval")
-    graph, names = _Graph(prefix), {i: _input_name(features[i].name, taken, reserved) for i in used}
+    graph = _Graph(prefix, missing_text)
+    names = {i: _input_name(features[i].name, taken, reserved) for i in used}
     graph.exposure = next((names[index] for index in exposure), None)
     inputs: list[Output] = [
         (
