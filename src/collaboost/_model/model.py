@@ -375,28 +375,31 @@ class AdditiveModel(ModelCore):
         dialect: Literal["sqlite", "postgresql", "duckdb"] = "sqlite",
         schema: str | None = None,
         keep: Sequence[str] = (),
-        offset: str | None = None,
+        offset: str | float | None = None,
         coverage: float | None = None,
     ) -> str:
         """A SELECT of ``prediction`` and each ``probability_<label>`` from a table or view.
 
-        `keep` names columns to carry through, and `offset` the column that holds the offset.
+        `keep` names columns to carry through, and `offset` the column that holds the offset, or
+        is one number for every row.
         A `coverage` adds the ends of prediction intervals, as ``low`` and ``high``.
         """
         from collaboost._model.export.sql import query
 
-        return query.to_sql(
-            self, (schema, table), dialect, keep, offset or self.info.get("offset_column"), coverage
-        )
+        offset = self.info.get("offset_column") if offset is None else offset
+        return query.to_sql(self, (schema, table), dialect, keep, offset, coverage)
 
-    def to_onnx(self, *, coverage: float | None = None) -> "onnx.ModelProto":
+    def to_onnx(
+        self, *, coverage: float | None = None, missing_text: str = ""
+    ) -> "onnx.ModelProto":
         """An ONNX graph with one input for each feature in use. It needs the ``onnx`` extra.
 
-        A `coverage` adds the output ``interval``, as rows × (low, high).
+        A `coverage` adds the output ``interval``, as rows × (low, high). `missing_text` stands
+        for a missing level. It must be given if training had both empty text and missing values.
         """
         from collaboost._model.export import onnx_graph
 
-        return onnx_graph.to_onnx(self, coverage)
+        return onnx_graph.to_onnx(self, coverage, missing_text)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. If writing fails, a file already at `path` stays whole."""

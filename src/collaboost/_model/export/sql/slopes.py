@@ -7,6 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._model.axes import Axis, KnotAxis
+from collaboost._model.export.sql.aliases import Aliases
 from collaboost._model.export.sql.terms import MOST_PAIR_CASES, TermWriter
 from collaboost._model.terms import Term, padded
 
@@ -46,8 +47,8 @@ class SlopeWriter:
     `prepared` gathers columns that the terms read, which an inner query must compute.
     """
 
-    def __init__(self, bands: TermWriter) -> None:
-        self.bands, self.dialect = bands, bands.dialect
+    def __init__(self, bands: TermWriter, aliases: Aliases) -> None:
+        self.bands, self.dialect, self.aliases = bands, bands.dialect, aliases
         self.prepared: list[str] = []
 
     def outputs(self, term: Term) -> list[str]:
@@ -75,7 +76,7 @@ class SlopeWriter:
         level, slope, anchor = (self.dialect.pick(each.tolist(), index) for each in lines)
         # This makes a number of infinity, and in PostgreSQL of NULL. Their slope is 0.
         first, last = map(self.dialect.exact, axis.knots[[0, -1]].tolist())
-        x = f"LEAST(GREATEST(x{axis.feature}, {first}), {last})"
+        x = f"LEAST(GREATEST({self.bands.columns[axis.feature]}, {first}), {last})"
         return f"({level} + {slope} * ({x} - {anchor}))"
 
     def _cases(self, axes: Sequence[Axis], values: Floats) -> str:
@@ -89,7 +90,7 @@ class SlopeWriter:
         """In a pair, a line's level and its slope each depend on the `inner` axis."""
         results = []
         for level, slope, anchor in zip(*lines):
-            distance = f"(x{axis.feature} - {self.dialect.exact(float(anchor))})"
+            distance = f"({self.bands.columns[axis.feature]} - {self.dialect.exact(float(anchor))})"
             rise = f" + {self._cases(inner, slope)} * {distance}" if slope.any() else ""
             results.append(self._cases(inner, level) + rise)
         for jump in np.flatnonzero(np.diff(axis.knots) == 0):  # No row is between its two knots.
@@ -104,7 +105,8 @@ class SlopeWriter:
         row = "" if down is None else f"{width} * {self._cell(down)} + "
         start = f"{n_outputs} * ({row}{self._cell(across)})"
         length = n_outputs * (2 + width * isinstance(down, KnotAxis))
-        window = self._prepare("corners", self.dialect.window(table, start, length))
+        name = " & ".join(self.bands.features[a.feature].name for a in (down, across) if a)
+        window = self._prepare(f"corners of {name}", self.dialect.window(table, start, length))
         share_across = self._share(across)
         share_down = self._share(down) if isinstance(down, KnotAxis) else None
 
@@ -123,11 +125,13 @@ class SlopeWriter:
 
     def _share(self, axis: KnotAxis) -> str:
         zeros = np.zeros(axis.bands.n_cells)
-        return self._prepare("share", self._curve(axis, _lines(axis, zeros, zeros + 1)))
+        name = f"share between knots of {self.bands.features[axis.feature].name}"
+        return self._prepare(name, self._curve(axis, _lines(axis, zeros, zeros + 1)))
 
-    def _prepare(self, kind: str, expression: str) -> str:
-        self.prepared.append(f"{expression} AS {(name := f'{kind}{len(self.prepared)}')}")
-        return name
+    def _prepare(self, name: str, expression: str) -> str:
+        alias = self.aliases.new(name)
+        self.prepared.append(f"{expression} AS {alias}")
+        return alias
 
 
 def _mixed(share: str, start: str, end: str) -> str:

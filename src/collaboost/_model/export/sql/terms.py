@@ -17,11 +17,12 @@ MOST_PAIR_CASES = 60
 
 
 class TermWriter:
-    """Feature i is the column x<i>."""
-
-    def __init__(self, features: Sequence[Feature], dialect: Dialect, n_cases: int) -> None:
-        """`n_cases` is the number of cells that CASEs would take for the whole model."""
-        self.features, self.dialect = features, dialect
+    def __init__(
+        self, features: Sequence[Feature], columns: dict[int, str], dialect: Dialect, n_cases: int
+    ) -> None:
+        """`columns` has the alias of each feature in use. `n_cases` is the number of cells that
+        CASEs would take for the whole model."""
+        self.features, self.columns, self.dialect = features, columns, dialect
         self.prefers_lookups = n_cases > dialect.most_cases
 
     def term(self, term: Term, output: int) -> str:
@@ -51,7 +52,7 @@ class TermWriter:
 
     def index(self, axis: Axis) -> str:
         """The number of a row's cell."""
-        feature, x = self.features[axis.feature], f"x{axis.feature}"
+        feature, x = self.features[axis.feature], self.columns[axis.feature]
         if isinstance(axis, LevelAxis):
             number = self.dialect.level_number(x, dict(zip(feature.levels, axis.groups.tolist())))
             if number is not None:
@@ -68,7 +69,7 @@ class TermWriter:
         """The result for a row's cell."""
         if len(set(results)) == 1:
             return results[0]
-        feature, x = self.features[axis.feature], f"x{axis.feature}"
+        feature, x = self.features[axis.feature], self.columns[axis.feature]
         missing = f"WHEN {x} IS NULL THEN {results[axis.missing]}"
         if isinstance(axis, LevelAxis):
             levels: dict[str, list[str]] = {}
@@ -84,8 +85,8 @@ class TermWriter:
 
     def _special_cases(self, axis: IntervalAxis, results: list[str]) -> str:
         listed = (", ".join(map(self.dialect.exact, spellings_of(code))) for code in axis.special)
-        cases = zip(listed, results[axis.n_values :])
-        return "".join(f"WHEN x{axis.feature} IN ({code}) THEN {result} " for code, result in cases)
+        x, cases = self.columns[axis.feature], zip(listed, results[axis.n_values :])
+        return "".join(f"WHEN {x} IN ({code}) THEN {result} " for code, result in cases)
 
     def _cut(self, feature: Feature, cut: float) -> str:
         source = feature.calendar
