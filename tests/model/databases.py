@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import psycopg
 from support import require_tool
@@ -40,6 +41,17 @@ class Database:
             self.connection.executemany(f"INSERT INTO {identifier(table)} VALUES ({marks})", rows)
         cursor = self.connection.execute(query)
         return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+
+    def fill(self, declared, texts):
+        """A table of row numbers, and of these values in the columns x and z."""
+        cells = ("NULL" if text is None else f"'{text}'" for text in texts)
+        rows = ", ".join(f"({number}, {cell}, {cell})" for number, cell in enumerate(cells))
+        self.connection.execute("DROP TABLE IF EXISTS data")
+        self.connection.execute(f"CREATE TABLE data (id INTEGER, x {declared}, z {declared})")
+        self.connection.execute(f"INSERT INTO data VALUES {rows}")
+
+    def rows(self, query):
+        return np.array(sorted(self.connection.execute(query).fetchall()), object)
 
     def cell(self, value):
         if isinstance(value, pd.Timestamp):  # SQLite keeps dates as text, with or without a time.

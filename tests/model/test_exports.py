@@ -204,6 +204,16 @@ def test_a_constant_model_and_an_offset(engine):
     assert_matches(engine, fitted.model_, X, "exposure")
 
 
+def test_onnx_asks_how_to_tell_empty_text_from_missing():
+    X = pd.DataFrame({"x": ["", None, "a"] * 40})
+    model = CollaboostRegressor(random_state=0).fit(X, np.tile([0.0, 5, 9], 40)).model_
+    with pytest.raises(ValueError, match="both missing values and the level ''.*missing_text"):
+        model.to_onnx()
+    found, _ = Onnx().run(model.to_onnx(missing_text="?"), X.fillna("?"))
+    np.testing.assert_allclose(found, model.predict(X))
+    assert len(set(found)) == 3
+
+
 def test_hostile_names_stay_text(engine):
     X, y = hostile_table()
     X = X.assign(prediction=X.iloc[:, 0], s0=X.iloc[:, 1], x0=y)

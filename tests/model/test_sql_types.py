@@ -21,6 +21,7 @@ COLUMNS = {
     "integer": ("INTEGER", ALL, lambda n: n - 9, str),
     "double": ("DOUBLE PRECISION", ALL, lambda n: n / 7, repr),
     "decimal": ("DECIMAL(8, 2)", ALL, lambda n: n / 10, str),
+    "wide decimal": ("DECIMAL(38, 30)", ALL, lambda n: round(n * 1.01 + 0.07, 2), str),
     "real from decimals": ("REAL", ALL, lambda n: n / 10, str),
     "real from float32": ("REAL", TYPED, lambda n: np.float32(n / 10), str),
     "numbers as text": ("TEXT", ALL, lambda n: n / 4, str),
@@ -45,30 +46,17 @@ COLUMNS = {
 }
 
 
-@pytest.fixture(scope="module", params=ALL)
-def database(request):
-    with OPENERS[request.param]() as connection:
-        if request.param in TYPED:
-            connection.execute("SET TIME ZONE 'America/New_York'")
-        yield request.param, connection
-
-
 def scored(database, model, declared, texts, **options):
-    dialect, connection = database
-    cells = ("NULL" if text is None else f"'{text}'" for text in texts)
-    rows = ", ".join(f"({number}, {cell}, {cell})" for number, cell in enumerate(cells))
-    connection.execute("DROP TABLE IF EXISTS data")
-    connection.execute(f"CREATE TABLE data (id INTEGER, x {declared}, z {declared})")
-    connection.execute(f"INSERT INTO data VALUES {rows}")
-    query = model.to_sql(dialect=dialect, keep=["id"], **options)
-    return np.array([row[2:] for row in sorted(connection.execute(query).fetchall())], float)
+    database.fill(declared, texts)
+    query = model.to_sql(dialect=database.dialect, keep=["id"], **options)
+    return database.rows(query)[:, 2:].astype(float)
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
 @pytest.mark.parametrize("learner", [GentleBoostClassifier(), CollaboostClassifier(random_state=0)])
 def test_each_type_of_column(database, kind, learner):
     declared, dialects, value_of, text_of = COLUMNS[kind]
-    if database[0] not in dialects:
+    if database.dialect not in dialects:
         pytest.skip("the database lacks the type")
     rng = np.random.default_rng(list(COLUMNS).index(kind))
     numbers = rng.integers(0, 20, 1000)

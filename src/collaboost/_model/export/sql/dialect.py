@@ -13,7 +13,9 @@ from collaboost._arrays import Floats
 from collaboost._losses.base import Label
 from collaboost._messages import quoted
 
-ColumnType: TypeAlias = Literal["single", "fraction", "boolean", "interval", "zoned"]
+ColumnType: TypeAlias = Literal[
+    "single", "number", "boolean", "padded", "date", "time", "interval", "zoned"
+]
 
 
 class Dialect(ABC):
@@ -82,7 +84,8 @@ class Dialect(ABC):
         """For a branch that must be valid whatever the column's type."""
         return self.read_number(f"CAST({column} AS TEXT)", name, False)
 
-    def read_text(self, column: str) -> str:
+    def read_text(self, column: str, keeps_empty: bool) -> str:
+        """`keeps_empty` is for a column in which empty text is a level."""
         return f"CAST({column} AS TEXT)"
 
     @abstractmethod

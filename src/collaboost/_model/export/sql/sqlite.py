@@ -33,7 +33,8 @@ class SQLite(Dialect):
         return f"JSON_EXTRACT('0', {self.text(message + ': ')} || QUOTE({column}))"
 
     def has_type(self, column: str, kind: ColumnType) -> str:
-        return f"TYPEOF({column}) = '{'integer' if kind == 'boolean' else 'real'}'"
+        types = {"boolean": "'integer'", "number": "'integer', 'real'"}.get(kind)
+        return f"TYPEOF({column}) IN ({types})" if types else "0"
 
     def _checked(self, column: str, is_valid: str, value: str, fault: str) -> str:
         """SQLite's CSV import leaves a missing value as '', and its casts never fail."""
@@ -68,8 +69,9 @@ class SQLite(Dialect):
         )
         return f"CASE WHEN {is_clock} THEN {clock} ELSE {self.read_number(column, name, False)} END"
 
-    def read_text(self, column: str) -> str:
-        return f"NULLIF(CAST({column} AS TEXT) COLLATE BINARY, '')"
+    def read_text(self, column: str, keeps_empty: bool) -> str:
+        text = f"CAST({column} AS TEXT) COLLATE BINARY"
+        return text if keeps_empty else f"NULLIF({text}, '')"
 
     def pick(self, values: Sequence[float], index: str) -> str:
         return self.pick_in_grid([list(values)], lambda rows: rows[0], index)

@@ -71,7 +71,10 @@ class PostgreSQL(TypedDialect):
     LONGEST_NAME = 63  # bytes
     TYPES: ClassVar = {
         "single": "= 'real'::regtype",
-        "fraction": "IN ('real'::regtype, 'float8'::regtype, 'numeric'::regtype)",
+        "number": "= ANY ('{smallint,integer,bigint,real,float8,numeric}'::regtype[])",
+        "padded": "= 'character'::regtype",
+        "date": "= 'date'::regtype",
+        "time": "= ANY ('{time,timetz,timestamp,timestamptz,interval}'::regtype[])",
         "boolean": "= 'boolean'::regtype",
         "interval": "= 'interval'::regtype",
         "zoned": "= 'timestamptz'::regtype",
@@ -119,7 +122,10 @@ class DuckDB(TypedDialect):
     whole_number_operations: ClassVar = Dialect.whole_number_operations | {"/": "({} // {})"}
     TYPES: ClassVar = {
         "single": "= 'FLOAT'",
-        "fraction": "SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*'",
+        "number": "SIMILAR TO 'FLOAT|DOUBLE|DECIMAL.*|[A-Z]*INT|U?INTEGER'",
+        "padded": "IS NULL",  # Its CHAR(n) is plain text.
+        "date": "= 'DATE'",
+        "time": "SIMILAR TO 'TIME.*|INTERVAL'",
         "boolean": "= 'BOOLEAN'",
         "interval": "= 'INTERVAL'",
         "zoned": "= 'TIMESTAMP WITH TIME ZONE'",

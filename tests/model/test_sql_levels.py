@@ -1,0 +1,88 @@
+"""A level gets Python's score, or the query fails, whatever type a database holds it in."""
+
+import re
+import sqlite3
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+from model.kinds import model_of
+
+from collaboost import AdditiveModel
+from collaboost._features.feature import Feature
+from collaboost._model.axes import LevelAxis
+from collaboost._model.terms import Term
+
+ALL = "sqlite duckdb postgresql"
+BIG = [str(2**53 + n) for n in range(3)]
+FLOAT32 = [str(float(np.float32(x))) for x in (0.1, 4.7)]
+# The column's type, the model's levels, what the table holds if not those, and where it must fail.
+CASES = {
+    "padded levels": ("CHAR(4)", ["a   ", "bb  ", "cccc", "    "], None, ""),
+    "bare levels in CHAR": ("CHAR(4)", ["a", "bb", "cccc", " d"], None, ""),
+    "levels that padding joins": ("CHAR(4)", ["a", "a "], None, "postgresql"),
+    "spaces in text": ("TEXT", ["a", "a ", " a"], None, ""),
+    "decimals as read": ("NUMERIC(4, 2)", ["1.25", "1.50", "2.00"], None, "sqlite"),
+    "decimals by value": ("NUMERIC(4, 2)", ["1.25", "1.5", "2", "-3"], None, ""),
+    "decimals of two spellings": ("NUMERIC(4, 2)", ["1.5", "1.50"], None, ALL),
+    "wide decimals": ("NUMERIC(38, 20)", ["0.1", "4.7", "1e-05"], None, ""),
+    "long decimals": ("NUMERIC(20, 0)", BIG, None, ""),
+    "long levels in floats": ("DOUBLE PRECISION", BIG, None, ALL),
+    "lost zeros": ("INTEGER", ["007", "12"], None, ALL),
+    "kept zeros": ("TEXT", ["007", "7", "7.0"], None, ""),
+    "4-byte floats": ("REAL", ["0.1", "4.7"], None, ""),
+    "levels from 4-byte floats": ("REAL", FLOAT32, None, ""),
+    "empty text": ("TEXT", ["", "a"], None, ""),
+    "dates": ("DATE", ["2021-03-04", "2021-03-05"], None, ""),
+    "dates spelt otherwise": ("DATE", ["2021/03/04"], ["2021-03-04"], "duckdb postgresql"),
+    "dates as times": ("TIMESTAMP", ["2021-03-04"], None, "duckdb postgresql"),
+}
+
+
+def numbering(levels, name="x"):
+    """A model that gives each level its number, -1 to a missing value and 0 to any other."""
+    values = np.array([*range(1, len(levels) + 1), -1, 0.0])[:, None]
+    return AdditiveModel(
+        features=(Feature(name, "categorical", levels=tuple(levels), has_missing=True),),
+        terms=(Term((LevelAxis(0, np.arange(len(levels))),), values),),
+        intercept=np.zeros(1),
+        link="identity",
+        classes=None,
+        match_by_name=True,
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_type_of_column(database, case):
+    declared, levels, held, failing = CASES[case]
+    model = numbering(levels)
+    if held and database.dialect == "sqlite":  # It keeps a date's text as it is.
+        held = levels
+    database.fill(declared, [*(held or levels), None])
+    query = model.to_sql(dialect=database.dialect, keep=["id"])
+    if database.dialect in failing:
+        errors = sqlite3.Error, duckdb.Error, psycopg.Error
+        with pytest.raises(errors, match="'x'+ must be text"):
+            database.rows(query)
+    else:
+        expected = model.predict(pd.DataFrame({"x": [*levels, None]}))
+        assert database.rows(query)[:, 1].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("name", ["true", "score", "kept id", "source", "inner_query", "é" * 31])
+def test_a_column_may_have_the_name_of_an_inner_one(database, name):
+    X = pd.DataFrame({"id": [0, 1], name: ["b", "a"]})
+    query = numbering(["a", "b"], name).to_sql(dialect=database.dialect, keep=["id", name])
+    found = database.run(query, X).sort_values("id")
+    assert found.to_numpy().tolist() == [[0, "b", 2], [1, "a", 1]]
+
+
+@pytest.mark.parametrize("kind", ["sloped_multiclass", "sloped_intervals"])
+def test_every_alias_says_what_it_holds(kind):
+    model = replace(model_of(kind), uses_offset=True)
+    query = model.to_sql(keep=["id"], offset=0, coverage=model.intervals and 0.9)
+    assert not re.search(r"\b[a-z]+\d+\b", query)
+    assert {"age", "kept id", "offset"} < set(re.findall('AS "(.+?)"', query))
