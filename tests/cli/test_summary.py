@@ -20,7 +20,7 @@ def test_a_code_for_missing_is_pointed_out_and_the_advice_works(tmp_path):
     frame.loc[:49, "x"] = frame.loc[30:89, "y"] = -200
     said = train(frame, tmp_path).err
     assert "column 'x' is -200 in 50 rows" in said and "target 'y' is -200 in 60 rows" in said
-    assert "--missing=-200" in said
+    assert "--missing x=-200" in said and "--missing y=-200" in said
     assert "-200" not in train(frame, tmp_path, "--missing=-200").err
 
 

@@ -297,7 +297,7 @@ def test_rows_that_are_no_data_are_named(read, content, message):
 
 
 @pytest.mark.parametrize(
-    "content", ["a\nNone\n1\n2\n", "a\n01234\n", "a\n15/03/55\n", "1,2\n3,4\n"]
+    "content", ["a\nNone\n1\n2\n", "a\n01234\n", "a\n15/03/75\n", "1,2\n3,4\n"]
 )
 def test_doubtful_readings_are_said(read, content):
     with pytest.warns(CollaboostWarning):

@@ -144,10 +144,7 @@ def test_a_last_row_with_gaps_is_data(tmp_path):
 
 def test_a_title_as_wide_as_the_table_is_named(tmp_path):
     path = text_file(tmp_path, f"Loans, March\nregion,n\n{ROWS}")
-    with (
-        pytest.warns(CollaboostWarning, match="row 2 looks like one too"),
-        pytest.raises(ValueError, match="--header-row 2 if it is the header"),
-    ):
+    with pytest.raises(ValueError, match="--header-row 2 if it is the header"):
         read_table(path)
     assert read_table(path, header_row=2).columns == ["region", "n"]
 

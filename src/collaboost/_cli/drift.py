@@ -6,12 +6,22 @@ from typing import Annotated
 import typer
 
 from collaboost._cli.messages import say
-from collaboost._cli.options import Data, Model, Weight, option, reads_files
+from collaboost._cli.options import (
+    Data,
+    Model,
+    NamedColumns,
+    NoWeight,
+    StoredCounts,
+    StoredWeight,
+    option,
+    reads_files,
+)
 from collaboost._messages import aligned, counted, listed, quoted, rows_numbered, shortened
 from collaboost._number_text import written
 from collaboost.io._options import ReadOptions
 
 DRIFTED = 3  # 1 and 2 are the statuses of failures.
+NOT_JUDGED = {"unused": "has no term", "date": "is a date"}
 
 
 @reads_files
@@ -21,43 +31,49 @@ def drift(
     *,
     max_psi: Annotated[
         float,
-        option(None, "Exit with 3 if a column or the score is above this.", min=0, metavar="PSI"),
+        option(
+            None, "Exit with 3 for a change above this and beyond chance.", min=0, metavar="PSI"
+        ),
     ] = 0.25,
-    weight: Weight = None,
+    weight: StoredWeight = None,
+    counts: StoredCounts = None,
+    no_weight: NoWeight = False,
     as_csv: Annotated[bool, option(None, "Print the table as CSV.", "--csv")] = False,
     reading: ReadOptions,
 ) -> None:
     """Measure how far new rows, which need no labels, are from the training rows."""
     from collaboost._cli.scoring_data import read_features
-    from collaboost._model.drift import LEAST_ROWS, drifted
+    from collaboost._model.drift import drifted
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
     if max_psi != max_psi:
         raise ValueError("--max-psi must be a number.")
     model = load(model_file)
-    rows = read_features(data, reading, model, weight)
+    named = NamedColumns(weight=weight, counts=counts, no_weight=no_weight)
+    rows = read_features(data, reading, model, named).as_observations()
     with rows_numbered(rows.rows):
         table = model.drift(rows.X, sample_weight=rows.weights)
     if table["psi"].is_null().all():
         raise ValueError("The model does not record its training rows' spread. Train it again.")
+    moved = drifted(table, max_psi)
     if as_csv:
         write_csv(table, sys.stdout.buffer)
     else:
         lines = [
             (
-                shortened(name, 40),
-                "" if psi is None else f"{psi:.3f}",
-                written(shift, 3, signed=True),
+                shortened(line["feature"], 40),
+                "" if line["psi"] is None else f"{line['psi']:.3f}",
+                written(line["score_shift"], 3, signed=True),
+                "drifted" if line["feature"] in moved else NOT_JUDGED.get(line["kind"], ""),
             )
-            for name, psi, shift, _ in table.sort("psi", descending=True, nulls_last=True).rows()
+            for line in table.sort("psi", descending=True, nulls_last=True).rows(named=True)
         ]
         print(f"Drift in {counted(len(rows.X), 'row')}:")
-        print(aligned([("", "PSI", "Shift in the mean score"), *lines], n_left=1))
+        print(aligned([("", "PSI", "Shift in the mean score", ""), *lines], n_left=1))
     if table["psi"][-1] is None:
         say("Warning: the model does not record its training scores. Recalibrating it adds them.")
-    if len(rows.X) < LEAST_ROWS:
-        say(f"Warning: in so few rows, chance alone gives a PSI of about {9 / len(rows.X):.2f}.")
-    if moved := drifted(table, max_psi):
-        say(f"PSI is above {max_psi:g} for {listed(list(map(quoted, moved)), 12)}.")
+    if moved:
+        names = listed(list(map(quoted, moved)), 12)
+        say(f"PSI is above {max_psi:g} for {names}, and beyond chance.")
         raise typer.Exit(DRIFTED)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from collaboost._cli.messages import say
 from collaboost._cli.options import (
     Model,
+    NamedColumns,
     Positive,
-    StoredTarget,
-    Weight,
     check_output,
+    names_columns,
     option,
     reads_files,
 )
-from collaboost._cli.predict import Event, Offset
 from collaboost._messages import quoted, rows_numbered
 from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
@@ -25,6 +24,7 @@ RECALIBRATING = "Recalibrating"
 
 
 @reads_files
+@names_columns
 def edit(
     model_file: Model,
     *,
@@ -55,10 +55,7 @@ def edit(
         float | None, option(RECALIBRATING, "The share of events in use.", metavar="SHARE")
     ] = None,
     positive: Positive = None,
-    target: StoredTarget = None,
-    weight: Weight = None,
-    offset: Offset = None,
-    event: Event = None,
+    named: NamedColumns,
     reading: ReadOptions,
 ) -> None:
     """Change a model, and save the result. Edits are made in the order of the options here."""
@@ -70,7 +67,7 @@ def edit(
     lists = set_cells, drop_terms, increasing, decreasing
     if not (import_table or recalibrate or base_rate is not None or any(lists)):
         raise ValueError("Name an edit. `collaboost edit --help` lists them.")
-    if not recalibrate and (keep_slope or target or weight or offset or event):
+    if not recalibrate and (keep_slope or named != NamedColumns()):
         raise ValueError("--keep-slope and the options that name columns need --recalibrate.")
     if both := set(increasing or ()) & set(decreasing or ()):
         raise ValueError(f"The term {quoted(both.pop())} cannot both rise and fall.")
@@ -85,16 +82,7 @@ def edit(
             model = model.make_monotone(_term(model, name), direction)
     label = find_label(model, positive)
     if recalibrate:
-        rows = read_for_model(
-            recalibrate,
-            reading,
-            model,
-            target,
-            weight,
-            offset,
-            event,
-            needs_target=base_rate is None,
-        )
+        rows = read_for_model(recalibrate, reading, model, named, needs_target=base_rate is None)
         rows = rows if rows.y is None else rows.labelled_rows()
         with rows_numbered(rows.rows):
             model = model.recalibrate(

@@ -9,15 +9,14 @@ from collaboost._cli.options import (
     By,
     Data,
     Model,
+    NamedColumns,
     Positive,
-    StoredTarget,
     Strict,
     Threshold,
-    Weight,
+    names_columns,
     option,
     reads_files,
 )
-from collaboost._cli.predict import Event, Offset
 from collaboost._messages import aligned, counted, printable, rows_numbered, shortened
 from collaboost.io._options import ReadOptions
 
@@ -30,20 +29,18 @@ THRESHOLDS_SHOWN = 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7
 
 
 @reads_files
+@names_columns
 def evaluate(
     model_file: Model,
     data: Data,
     *,
-    target: StoredTarget = None,
-    weight: Weight = None,
-    offset: Offset = None,
-    event: Event = None,
     threshold: Threshold = None,
     positive: Positive = None,
     by: By = None,
     n_bootstraps: Bootstraps = None,
     strict: Strict = False,
     as_json: Annotated[bool, option(None, "Print the metrics as JSON.", "--json")] = False,
+    named: NamedColumns,
     reading: ReadOptions,
 ) -> None:
     """Measure a saved model on new labelled rows."""
@@ -53,12 +50,13 @@ def evaluate(
 
     model = load(model_file)
     label = find_label(model, positive)
-    rows = read_for_model(
-        data, reading, model, target, weight, offset, event, needs_target=True, by=by
-    ).labelled_rows()
-    assert rows.y is not None
+    rows = read_for_model(data, reading, model, named, needs_target=True, by=by).labelled_rows()
+    if is_training_set(model, model._scorer.read(rows.X)):
+        say("Warning: these are the training rows, whose scores flatter any model.")
     # Programs rely on the JSON being flat, so it holds more only where more is asked for.
     is_flat = as_json and by is None and n_bootstraps is None
+    rows = rows if is_flat else rows.as_observations()
+    assert rows.y is not None
     with rows_numbered(rows.rows):
         quality = model.evaluate(
             rows.X,
@@ -71,8 +69,6 @@ def evaluate(
             by=rows.subgroups,
             n_bootstraps=0 if is_flat else "auto" if n_bootstraps is None else n_bootstraps,
         )
-    if is_training_set(model, model._scorer.read(rows.X)):
-        say("Warning: these are the training rows, whose scores flatter any model.")
     if as_json:
         print(json.dumps(_as_json(quality, is_flat)))
         return

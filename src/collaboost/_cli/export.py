@@ -4,8 +4,8 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.messages import results_to, say
-from collaboost._cli.options import Keep, Model, Output, check_output, option
-from collaboost._cli.predict import Coverage, Offset
+from collaboost._cli.options import Keep, Model, Offset, Output, check_output, option
+from collaboost._cli.predict import Coverage
 from collaboost._messages import listed, quoted
 
 if TYPE_CHECKING:
@@ -30,11 +30,16 @@ Schema = Annotated[str | None, option("SQL", "The table's schema.", metavar="NAM
 
 
 def warn_of_cleaning(model: "AdditiveModel") -> None:
-    if cleaned := [*model.info.get("respelled", ()), *model.info.get("missing", ())]:
+    from collaboost.io._missing import NUMBER_DIGEST, TEXT_DIGEST
+
+    spellings = [
+        "one that the file does not show" if TEXT_DIGEST in s or NUMBER_DIGEST in s else quoted(s)
+        for s in model.info.get("missing", ())
+    ]
+    if cleaned := [*map(quoted, model.info.get("respelled", ())), *spellings]:
         say(
             "Warning: the export takes values exactly as they come, but training cleaned these "
-            f"columns or spellings: {listed(list(map(quoted, cleaned)))}. Clean them "
-            "likewise first."
+            f"columns or spellings: {listed(cleaned)}. Clean them likewise first."
         )
 
 

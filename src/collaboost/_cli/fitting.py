@@ -6,12 +6,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from collaboost._arrays import Booleans, Integers
 from collaboost._checks import check_subsets
 from collaboost._cli.messages import say
+from collaboost._cli.options import NamedColumns
 from collaboost._cli.scoring_data import label_spelled, read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD
@@ -28,7 +30,7 @@ from collaboost._training.newton.validation_set import Validation
 from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
 
-KEYWORDS = {"weight": "sample_weight", "group": "groups", "offset": "offset"}
+KEYWORDS = {"weight": "sample_weight", "group": "groups", "offset": "offset", "counts": "counts"}
 
 
 def fit(
@@ -52,17 +54,24 @@ def fit(
         if validation:
             arguments["validation"] = _read_validation(validation, reading, rows)
         estimator.set_params(verbose=sys.stderr.isatty()).fit(rows.X, rows.y, **arguments)
-    return with_roles(estimator.model_, rows.roles, rows.reading_notes)
+    return with_roles(estimator, rows.roles, rows.reading_notes)
 
 
-def with_roles(model: AdditiveModel, roles: Roles, reading_notes: ModelInfo) -> AdditiveModel:
-    return replace(model, info=model.info | _role_names(roles) | reading_notes)
+def with_roles(estimator: AdditiveEstimator, roles: Roles, notes: ModelInfo) -> AdditiveModel:
+    """Its model, which remembers what later commands need."""
+    info = estimator.model_.info | _role_names(roles) | notes
+    if estimator._positive is not None:
+        info["positive"] = level_text(estimator._positive)
+    return replace(estimator.model_, info=info)
 
 
 def _role_names(roles: Roles) -> ModelInfo:
-    offset: ModelInfo = {"offset_column": roles.offset} if roles.offset else {}
-    event: ModelInfo = {"event": roles.event} if roles.event else {}
-    return {"target": roles.target, **offset, **event}
+    names = {
+        role if role in ("target", "event") else f"{role}_column": name
+        for role, name in roles.named().items()
+        if role != "group"
+    }
+    return cast(ModelInfo, names)
 
 
 def resolve_names(
@@ -131,19 +140,10 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> Val
         link="identity",
         classes=None if rows.is_regression else np.unique(rows.y),
         match_by_name=True,
-        info=rows.reading_notes,
+        info=rows.reading_notes | _role_names(rows.roles),
     )
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
-    roles = rows.roles
-    held = read_for_model(
-        path,
-        reading,
-        outline,
-        roles.target,
-        roles.weight,
-        roles.offset,
-        roles.event,
-        needs_target=True,
-    ).labelled_rows()
+    named = NamedColumns(weight=rows.roles.weight, counts=rows.roles.counts)
+    held = read_for_model(path, reading, outline, named, needs_target=True).labelled_rows()
     assert held.y is not None
     return held.X, held.y, held.weights, held.offset

@@ -13,14 +13,15 @@ from collaboost._cli.estimator_options import EstimatorOptions
 from collaboost._cli.fitting import resolve_names, with_roles
 from collaboost._cli.messages import say
 from collaboost._cli.predictions import Request, predict_file
+from collaboost._cli.reading_notes import reading_notes_of
 from collaboost._cli.training_data import (
     Roles,
     as_labels,
+    check_weights,
     complete,
     has_label,
     looks_like_quantity,
     plan_columns,
-    reading_notes_of,
     target_of,
 )
 from collaboost._estimators.base import FitArguments
@@ -57,8 +58,9 @@ class _Plan:
         table, rows = table.filter(labelled), batch.rows.filter(labelled)
         found = {role: complete(table[name], rows) for role, name in self.roles.named().items()}
         y = target_of(found, rows)
+        check_weights(found, self.roles, rows)
         y = y if self.is_regression else as_labels(y)
-        extras = (found.get(role) for role in ("weight", "group", "offset"))
+        extras = (found.get(role) for role in ("weight", "group", "offset", "counts"))
         return Partition(table.drop(self.roles.named().values()), y, *extras)
 
 
@@ -89,7 +91,7 @@ def train(
             else roles.target not in forced and looks_like_quantity(some)
         )
         estimator = choice.make(is_regression, seed, 1, bool(roles.event)).set_params(verbose=True)
-        check_arguments(estimator, groups=roles.group, offset=roles.offset)
+        check_arguments(estimator, counts=roles.counts, groups=roles.group, offset=roles.offset)
         # Each partition would pick its own spelling of a level, so case is kept.
         plan = _Plan(replace(reading, fold_case=False), roles, forced, ignored, is_regression)
 
@@ -108,7 +110,8 @@ def train(
         )
     if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:
         say(f"Left out {counted(unused, 'row')} with no label or a weight of zero.")
-    return with_roles(estimator.model_, roles, reading_notes_of(reader))
+    notes = reading_notes_of(reader.parser, set(reader.source.names) - ignored - {roles.group})
+    return with_roles(estimator, roles, notes)
 
 
 def _predict_part(part: ParquetPart, request: Request) -> _Predicted:

@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -35,9 +36,8 @@ Data = Annotated[
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from `train`.")]
 Target = Annotated[str, option(None, "The column to predict.", metavar="COLUMN")]
-StoredTarget = Annotated[
-    str | None,
-    option(None, "The column of true values. Default: as in training.", metavar="COLUMN"),
+Offset = Annotated[
+    str | None, option(None, "The column of offsets. Default: as in training.", metavar="COLUMN")
 ]
 Seed = Annotated[int, option(None, "Seeds all random draws.", min=0, max=2**32 - 1, metavar="N")]
 Jobs = Annotated[int | None, option(None, "Threads. Default: all usable cores.", metavar="N")]
@@ -73,12 +73,10 @@ Ignore = Annotated[
 Categorical = Annotated[
     list[str] | None, option(COLUMNS, "Read a column as categories. Repeatable.", metavar="COLUMN")
 ]
-Weight = Annotated[str | None, option(COLUMNS, "The column of row weights.", metavar="COLUMN")]
-
-
-class DecimalMark(StrEnum):
-    point = "point"
-    comma = "comma"
+Weight = Annotated[str | None, option(COLUMNS, "How much each row matters.", metavar="COLUMN")]
+Counts = Annotated[
+    str | None, option(COLUMNS, "How many observations each row stands for.", metavar="COLUMN")
+]
 
 
 class DateOrder(StrEnum):
@@ -95,10 +93,23 @@ def _read_options(
         str, option(FILE, "The encoding of a text file.", metavar="NAME")
     ] = "utf-8",
     separator: Annotated[str | None, option(FILE, "One character, or tab.", metavar="MARK")] = None,
-    decimal: Annotated[DecimalMark | None, option(FILE, "The decimal mark.")] = None,
+    decimal: Annotated[
+        str | None, option(FILE, "The decimal mark: point or comma.", metavar="MARK")
+    ] = None,
+    percent: Annotated[
+        list[str] | None,
+        option(
+            FILE, "In scoring: 12% is a whole 12, or the fraction 0.12.", metavar="[COLUMN=]WORD"
+        ),
+    ] = None,
     date_order: Annotated[DateOrder | None, option(FILE, "How to read 01/02/2024.")] = None,
+    latest_year: Annotated[
+        list[str] | None,
+        option(FILE, "Where two-digit years end. Repeatable.", metavar="[COLUMN=]YEAR"),
+    ] = None,
     sheet: Annotated[
-        str | None, option(FILE, "A workbook's sheet. Default: the largest.", metavar="NAME")
+        str | None,
+        option(FILE, "A workbook's sheet. Default: the largest visible.", metavar="NAME"),
     ] = None,
     header_row: Annotated[
         int | None, option(FILE, "The row of column names, from 1.", min=1, metavar="ROW")
@@ -107,14 +118,16 @@ def _read_options(
         list[int] | None, option(FILE, "Leave a row out. Repeatable.", metavar="ROW")
     ] = None,
     keep_totals: Annotated[
-        bool, option(FILE, "Keep a last row that looks like totals or a note.", "--keep-totals")
+        bool,
+        option(FILE, "Keep a row that looks like totals, a note or a header.", "--keep-totals"),
     ] = False,
     missing: Annotated[
         list[str] | None,
-        option(FILE, "Another spelling of a missing value. Repeatable.", metavar="TEXT"),
+        option(FILE, "Another spelling of a missing value. Repeatable.", metavar="[COLUMN=]TEXT"),
     ] = None,
     not_missing: Annotated[
-        list[str] | None, option(FILE, "A real level, such as NA. Repeatable.", metavar="TEXT")
+        list[str] | None,
+        option(FILE, "A real level, such as NA. Repeatable.", metavar="[COLUMN=]TEXT"),
     ] = None,
     keep_case: Annotated[
         bool, option(FILE, "Treat YES and yes as different names or levels.", "--keep-case")
@@ -123,7 +136,7 @@ def _read_options(
     return ReadOptions(
         encoding=encoding,
         separator=separator,
-        decimal=decimal,  # type: ignore[arg-type]
+        decimal={".": "point", ",": "comma"}.get(decimal or "", decimal),  # type: ignore[arg-type]
         date_order=date_order,  # type: ignore[arg-type]
         sheet=sheet,
         header_row=header_row,
@@ -132,6 +145,8 @@ def _read_options(
         missing=missing or (),
         not_missing=not_missing or (),
         fold_case=not keep_case,
+        latest_year=latest_year or (),
+        percent=percent or (),
     )
 
 
@@ -158,6 +173,39 @@ def with_options(name: str, gather: Callable[..., object]) -> Callable[[Command]
 
 
 reads_files = with_options("reading", _read_options)
+
+AS_IN_TRAINING = "Columns, by default as in training"
+StoredWeight = Annotated[
+    str | None, option(AS_IN_TRAINING, "How much each row matters.", metavar="COLUMN")
+]
+StoredCounts = Annotated[
+    str | None, option(AS_IN_TRAINING, "How many observations each row is.", metavar="COLUMN")
+]
+NoWeight = Annotated[bool, option(AS_IN_TRAINING, "Count every row once.", "--no-weight")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedColumns:
+    """Those of a file of new rows. Where none is named, training's is looked for."""
+
+    target: Annotated[str | None, option(AS_IN_TRAINING, "The true values.", metavar="COLUMN")] = (
+        None
+    )
+    weight: StoredWeight = None
+    counts: StoredCounts = None
+    no_weight: NoWeight = False
+    offset: Annotated[str | None, option(AS_IN_TRAINING, "The offsets.", metavar="COLUMN")] = None
+    event: Annotated[str | None, option(AS_IN_TRAINING, "The events.", metavar="COLUMN")] = None
+    entry: Annotated[
+        str | None, option(AS_IN_TRAINING, "The times of entry.", metavar="COLUMN")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.no_weight and (self.weight or self.counts):
+            raise ValueError("--no-weight does not go with --weight or --counts.")
+
+
+names_columns = with_options("named", NamedColumns)
 
 
 def check_output(output: Path, *inputs: str | Path | None, is_text: bool = False) -> None:

@@ -11,7 +11,9 @@ from collaboost._cli.options import (
     Jobs,
     Keep,
     Model,
+    Offset,
     Output,
+    Positive,
     Scheduler,
     Strict,
     check_output,
@@ -22,15 +24,8 @@ from collaboost._files import replacing
 from collaboost._messages import counted
 from collaboost.io._options import ReadOptions
 
-Offset = Annotated[
-    str | None, option(None, "The column of offsets. Default: as in training.", metavar="COLUMN")
-]
-
 Coverage = Annotated[
     float | None, option(None, "Add intervals that hold this share of targets.", metavar="SHARE")
-]
-Event = Annotated[
-    str | None, option(None, "The column of events. Default: as in training.", metavar="COLUMN")
 ]
 
 
@@ -53,6 +48,7 @@ def predict(
     direction: Annotated[
         Direction | None, option(None, "Only the reasons that push the score this way.")
     ] = None,
+    positive: Positive = None,
     level: Annotated[
         float | None,
         option(None, "Add each term's effect, with confidence intervals.", metavar="SHARE"),
@@ -69,6 +65,7 @@ def predict(
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time."""
     from collaboost._cli.predictions import Request, predict_file
+    from collaboost._cli.scoring_data import find_label
     from collaboost._features.unusual_values import UnusualValues
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
@@ -78,6 +75,8 @@ def predict(
         check_output(output, data, model_file, is_text=True)
     if direction and not reasons:
         raise ValueError("--direction needs --reasons.")
+    if positive is not None and not reasons:
+        raise ValueError("--positive needs --reasons.")
     model, n_rows = load(model_file), 0
     request = Request(
         model=model,
@@ -86,6 +85,7 @@ def predict(
         threshold=threshold,
         n_reasons=reasons,
         direction=direction.value if direction else None,
+        positive=find_label(model, positive),
         level=level,
         offset=offset,
         n_jobs=n_jobs,

@@ -9,10 +9,12 @@ import polars as pl
 
 from collaboost._arrays import Floats
 from collaboost._cli.messages import say
-from collaboost._cli.scoring_data import Matched, as_in_training, offset_column
+from collaboost._cli.reading_notes import as_in_training, known_columns
+from collaboost._cli.scoring_data import Matched, offset_column
 from collaboost._cli.training_data import find_column
 from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
+from collaboost._losses.base import Label
 from collaboost._messages import quoted, rows_numbered
 from collaboost._model.core import ModelCore
 from collaboost._model.explanation_intervals import contribution_ends
@@ -36,6 +38,7 @@ class Request:
     threshold: float | None
     n_reasons: int
     direction: Direction | None
+    positive: Label | None
     level: float | None
     offset: str | None
     n_jobs: int | None
@@ -53,7 +56,7 @@ def _batches(
 ) -> Iterator[tuple[Batch, Input, Floats | None, list[str]]]:
     """Each with its rows, their offsets, and the file's names for the columns to keep."""
     reading = as_in_training(reading, model)
-    with open_table(path, reading, [f.name for f in model.features], note) as reader:
+    with open_table(path, reading, known_columns(model), note) as reader:
         keep = list(dict.fromkeys(find_column(reader.names, name) for name in keep))
         reader.source.refuse_repeated(keep)
         matched = Matched(reader, model, offset_column(model, offset), keep)
@@ -94,7 +97,9 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
         names = (f"survival_{time:.15g}" for time in request.times)
         results = results.hstack(pl.DataFrame(dict(zip(names, chances))))
     if request.n_reasons and model.terms:
-        reasons = top_reasons(model, rows, scores, request.n_reasons, request.direction)
+        reasons = top_reasons(
+            model, rows, scores, request.n_reasons, request.direction, request.positive
+        )
         results = results.hstack(reasons)
     if request.level is not None:
         tables = (

@@ -10,20 +10,20 @@ from collaboost._cli.options import (
     Bootstraps,
     By,
     Model,
+    NamedColumns,
     Positive,
-    StoredTarget,
     Threshold,
-    Weight,
     check_output,
+    names_columns,
     option,
     reads_files,
 )
-from collaboost._cli.predict import Event, Offset
 from collaboost._messages import rows_numbered
 from collaboost.io._options import ReadOptions
 
 
 @reads_files
+@names_columns
 def report(
     model_file: Model,
     data: Annotated[
@@ -36,14 +36,11 @@ def report(
         option(None, "Explain this row, by its spreadsheet number. Repeatable.", metavar="N"),
     ] = None,
     max_terms: Annotated[int, option(None, "How many terms to draw.", min=0, metavar="N")] = 60,
-    target: StoredTarget = None,
-    weight: Weight = None,
-    offset: Offset = None,
-    event: Event = None,
     threshold: Threshold = None,
     positive: Positive = None,
     by: By = None,
     n_bootstraps: Bootstraps = None,
+    named: NamedColumns,
     reading: ReadOptions,
 ) -> None:
     """Write one HTML page that explains a model, and works offline."""
@@ -57,9 +54,7 @@ def report(
 
     model, measured, explained = load(model_file), None, None
     if data is not None:
-        rows = read_for_model(
-            data, reading, model, target, weight, offset, event, needs_target=bool(by), by=by
-        )
+        rows = read_for_model(data, reading, model, named, needs_target=bool(by), by=by)
         numbers = rows.rows.to_list()
         for number in set(row or ()) - set(numbers):
             raise ValueError(
@@ -68,7 +63,7 @@ def report(
         chosen = [numbers.index(number) for number in row] if row else None
         explained = NewRows(rows.X, None, None, rows.offset, chosen, numbers)
         if rows.labelled is not None and rows.labelled.any():
-            rows = rows.labelled_rows()
+            rows = rows.labelled_rows().as_observations()
             measured = NewRows(
                 rows.X, rows.y, rows.weights, rows.offset, None, by=rows.subgroups, by_name=by or ""
             )

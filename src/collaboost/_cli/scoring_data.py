@@ -1,26 +1,38 @@
 """A file's columns, matched to those that a model knows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 import polars as pl
 
-from collaboost._arrays import Floats, Values
+from collaboost._arrays import Floats, Integers, Values
 from collaboost._cli.messages import say
-from collaboost._cli.training_data import complete, find_column, has_label, labelled_rows, target_of
+from collaboost._cli.options import NamedColumns
+from collaboost._cli.reading_notes import as_in_training, known_columns
+from collaboost._cli.row_weights import WeightColumns, check_unweighted, repeats_of, weight_columns
+from collaboost._cli.training_data import (
+    Roles,
+    check_weights,
+    complete,
+    find_column,
+    has_label,
+    labelled_rows,
+    target_of,
+)
 from collaboost._features.feature import Feature
 from collaboost._features.table import level_text
 from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
-from collaboost._messages import listed, quoted
+from collaboost._messages import counted, listed, quoted
 from collaboost._model.core import ModelCore
-from collaboost._model.diagnostics import ModelInfo
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import Reader, open_table
+from collaboost.io._second_header import refuse_second_header
 from collaboost.io._spelling import Spellings
 
 
@@ -33,10 +45,13 @@ class Matched:
         model: ModelCore,
         offset: str | None,
         others: Collection[str] = (),
+        *,
+        reads_unused: bool = False,
     ) -> None:
-        """`others` are the file's columns that have another role."""
+        """`others` are the file's columns that have another role. Columns with no term may
+        be absent, and are passed over unless `reads_unused`."""
         self.reader, self.offset = reader, offset and find_column(reader.names, offset)
-        self.others = others
+        self.model, self.others, self.is_first_batch = model, others, True
         features, by_name = model.features, model.match_by_name
         used = [feature for feature in features if feature.kind != "ignored"]
         found = {feature.name: reader.names.find(feature.name) for feature in used}
@@ -50,16 +65,30 @@ class Matched:
             reader.note(f"Taking column {listed(respelled)}.")
         self.names = {in_file: name for name, in_file in found.items() if in_file}
         unmatched = [name for name in spare if name not in self.names]
-        require_columns(list(found), [*self.names.values(), *unmatched])
-        self.expected = {str(found[f.name]): _expectation(f, model.info) for f in used}
+        require_columns(
+            [f.name for f in features if f.is_needed], [*self.names.values(), *unmatched]
+        )
+        present = {own: f for f in used if (own := found[f.name])}
+        self.by_column = dict(zip(present, _expectations(model, present.values())))
+        self.expected = {
+            n: e for n, e in self.by_column.items() if present[n].is_needed or reads_unused
+        }
+        self.unread_numbers = [
+            n for n, e in self.by_column.items() if e.kind == "numeric" and n not in self.expected
+        ]
         self.order = [feature.name for feature in features]
 
     def everything(self) -> Batch:
         numeric = {name for name, expected in self.expected.items() if expected.kind == "numeric"}
-        return self.reader.everything(numeric - set(self.others))
+        return self.reader.everything({*numeric, *self.unread_numbers} - set(self.others))
 
     def features(self, batch: Batch) -> pl.DataFrame:
+        self.reader.parser.find_marks_in(batch, self.unread_numbers)
         table = self.reader.parser.convert(batch, self.expected)
+        is_whole = table.width and None not in table.row(0)
+        if self.is_first_batch and self.reader.seeks_totals and is_whole:
+            refuse_second_header(table, batch.rows)
+        self.is_first_batch = False
         columns = {self.names[column.name]: column for column in table}
         blank = pl.Series(np.full(len(batch.rows), np.nan))
         return pl.DataFrame({name: columns.get(name, blank) for name in self.order})
@@ -72,13 +101,29 @@ class Matched:
             return None
         return complete(self.column(batch, name, Expected("numeric")), batch.rows)
 
+    def weights(self, batch: Batch, columns: WeightColumns) -> tuple[Floats | None, Floats | None]:
+        """The weights, which include any counts, and the counts."""
+        weights, counts = (self.numbers(batch, name) for name in (columns.weight, columns.counts))
+        by_role = {"weight": weights, "counts": counts}
+        check_weights(
+            {r: v for r, v in by_role.items() if v is not None},
+            Roles("", columns.weight, counts=columns.counts),
+            batch.rows,
+        )
+        if counts is None:
+            return weights, None
+        return counts if weights is None else counts * weights, counts
+
     def target(self, batch: Batch, name: str, labels: list[Label]) -> tuple[Values, pl.Series]:
         """The labels as the model spells them, and which rows have one."""
         # Labels that are numbers were read as numbers in training, however they were spelled.
         is_numeric = all(type(label) in (int, float) for label in labels)
         index_of = {(float if is_numeric else level_text)(c): i for i, c in enumerate(labels)}
+        unit = self.model.info.get("units", {}).get(self.model.info.get("target", ""), "")
         expected = (
-            Expected("numeric") if is_numeric else Expected("categorical", list(map(str, index_of)))
+            Expected("numeric", unit=None if labels else unit)
+            if is_numeric
+            else Expected("categorical", list(map(str, index_of)))
         )
         column = self.column(batch, name, expected)
         column = column.cast(pl.Float64) if is_numeric else column
@@ -95,25 +140,21 @@ class Matched:
         return np.array(labels, object)[indices.to_numpy()], labelled
 
 
-def _expectation(feature: Feature, info: ModelInfo) -> Expected:
-    assert feature.kind != "ignored"
-    unit = info.get("units", {}).get(feature.name)
-    order = info.get("date_orders", {}).get(feature.name)
-    return Expected(
-        "time" if feature.unit == "time of day" else feature.kind,
-        feature.levels or None,
-        unit,
-        order,
-    )
-
-
-def as_in_training(reading: ReadOptions, model: ModelCore) -> ReadOptions:
-    """With the spellings of a missing value that `train` was told of."""
-    return replace(
-        reading,
-        missing=[*reading.missing, *model.info.get("missing", ())],
-        not_missing=[*reading.not_missing, *model.info.get("not_missing", ())],
-    )
+def _expectations(model: ModelCore, features: Iterable[Feature]) -> Iterator[Expected]:
+    stored = model.diagnostics.get("distributions")
+    spreads = dict(zip(model.features, stored["columns"] if stored else ()))
+    units, orders = model.info.get("units", {}), model.info.get("date_orders", {})
+    for feature in features:
+        assert feature.kind != "ignored"
+        spread = spreads.get(feature)
+        sizes = [abs(each) for each in (spread["cuts"] if spread else feature.range or ()) if each]
+        yield Expected(
+            kind="time" if feature.unit == "time of day" else feature.kind,
+            levels=feature.levels or None,
+            unit=units.get(feature.name, ""),
+            date_order=orders.get(feature.name),
+            typical_size=median(sizes) if sizes else None,
+        )
 
 
 def offset_column(model: ModelCore, given: str | None) -> str | None:
@@ -132,73 +173,101 @@ class ScoringData:
     rows: pl.Series
     labelled: pl.Series | None  # `y` has the labels of these rows alone
     subgroups: Values | None = None
+    counts: Floats | None = None  # `weights` include them
+
+    def _take(self, places: Integers, y: Values | None) -> "ScoringData":
+        weights, offset, subgroups, counts = (
+            each if each is None else each[places]
+            for each in (self.weights, self.offset, self.subgroups, self.counts)
+        )
+        X, rows = self.X[places], self.rows[places]
+        return ScoringData(X, y, weights, offset, rows, None, subgroups, counts)
 
     def labelled_rows(self) -> "ScoringData":
         assert self.labelled is not None
         kept = labelled_rows(self.labelled.set(~self.labelled, None), self.rows)
-        weights, offset = (
-            a if a is None else a[kept.to_numpy()] for a in (self.weights, self.offset)
-        )
-        subgroups = None if self.subgroups is None else self.subgroups[kept.to_numpy()]
-        return ScoringData(
-            self.X.filter(kept), self.y, weights, offset, self.rows.filter(kept), None, subgroups
-        )
+        return self._take(np.flatnonzero(kept), self.y)
+
+    def as_observations(self) -> "ScoringData":
+        """A row with a count is written that often, and its copies share its weight."""
+        if self.counts is None or self.weights is None or not self.counts.any():
+            return self
+        repeats = repeats_of(self.counts)
+        places = np.repeat(np.arange(len(repeats)), repeats)
+        say(f"Each row is repeated by its count, which makes {counted(len(places), 'row')}.")
+        repeated = self._take(places, None if self.y is None else self.y[places])
+        return replace(repeated, weights=self.weights[places] / repeats[places], counts=None)
 
 
 def read_for_model(
     path: str,
     reading: ReadOptions,
     model: ModelCore,
-    target: str | None,
-    weight: str | None,
-    offset: str | None,
-    event: str | None = None,
+    named: NamedColumns,
     *,
     needs_target: bool,
     by: str | None = None,
 ) -> ScoringData:
     """A whole file. The target is optional only if it is neither named nor needed."""
-    stored = model.info.get("target")
+    target, stored = named.target, model.info.get("target")
     if needs_target and not (target or stored):
         raise ValueError("The model does not record its target's name: give --target.")
-    reading = as_in_training(reading, model)
-    with open_table(path, reading, [feature.name for feature in model.features], say) as reader:
+    with open_table(path, as_in_training(reading, model), known_columns(model), say) as reader:
         if target or (stored and (needs_target or reader.names.find(stored))):
             target = find_column(reader.names, str(target or stored))
-        weight = weight and find_column(reader.names, weight)
-        event = target and (event or model.info.get("event"))
-        if target and not event and isinstance(model._loss, CoxLoss):
-            raise ValueError("The model does not record the name of its events: give --event.")
-        event = event and find_column(reader.names, event)
+        survival = _survival_columns(reader, model, named) if target else {}
+        weighing = weight_columns(reader, model, named)
         by = by and find_column(reader.names, by)
-        others = [name for name in (target, weight, event) if name]
-        matched = Matched(reader, model, offset_column(model, offset), others)
+        others = [n for n in (target, weighing.weight, weighing.counts, *survival.values()) if n]
+        matched = Matched(reader, model, offset_column(model, named.offset), others)
         batch = matched.everything()
+        if weighing.lacking and target:
+            check_unweighted(
+                reader,
+                batch,
+                model,
+                weighing.lacking,
+                [*others, *matched.names, by or "", matched.offset or ""],
+            )
+        X = matched.features(batch)
         y, labelled = matched.target(batch, target, model._loss.labels) if target else (None, None)
-        if event and y is not None and labelled is not None:
-            events = reader.typed(batch, {}, set(reader.source.names) - {event})[event]
+        if survival and y is not None and labelled is not None:
+            table = reader.parser.convert(batch, dict.fromkeys(survival.values())).filter(labelled)
             rows = batch.rows.filter(labelled)
-            y = target_of({"target": y, "event": complete(events.filter(labelled), rows)}, rows)
-        weights, offsets = matched.numbers(batch, weight), matched.numbers(batch, matched.offset)
+            by_role = {role: complete(table[name], rows) for role, name in survival.items()}
+            y = target_of({"target": y, **by_role}, rows)
+        weights, counts = matched.weights(batch, weighing)
         subgroups = None
         if by:
-            column = reader.parser.convert(batch, {by: matched.expected.get(by)})[by]
+            column = reader.parser.convert(batch, {by: matched.by_column.get(by)})[by]
             subgroups = np.array(column.to_list(), object)
-        X = matched.features(batch)
-        return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups)
+        offsets = matched.numbers(batch, matched.offset)
+        return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups, counts)
+
+
+def _survival_columns(reader: Reader, model: ModelCore, named: NamedColumns) -> dict[str, str]:
+    event = named.event or model.info.get("event")
+    if not event and isinstance(model._loss, CoxLoss):
+        raise ValueError("The model does not record the name of its events: give --event.")
+    if named.entry and not event:
+        raise ValueError("--entry is for a survival model.")
+    names = {"event": event, "entry": named.entry or model.info.get("entry_column")}
+    return {role: find_column(reader.names, name) for role, name in names.items() if name}
 
 
 def read_features(
-    path: str, reading: ReadOptions, model: ModelCore, weight: str | None
+    path: str, reading: ReadOptions, model: ModelCore, named: NamedColumns
 ) -> ScoringData:
     """A whole file, without its target or any offset."""
-    reading = as_in_training(reading, model)
-    with open_table(path, reading, [feature.name for feature in model.features], say) as reader:
-        weight = weight and find_column(reader.names, weight)
-        matched = Matched(reader, model, None, [weight or ""])
+    with open_table(path, as_in_training(reading, model), known_columns(model), say) as reader:
+        weighing = weight_columns(reader, model, named)
+        if weighing.lacking:
+            say(f"The file has no column {quoted(weighing.lacking)}, so every row counts once.")
+        others = [name for name in (weighing.weight, weighing.counts) if name]
+        matched = Matched(reader, model, None, others, reads_unused=True)
         batch = matched.everything()
-        weights = matched.numbers(batch, weight)
-        return ScoringData(matched.features(batch), None, weights, None, batch.rows, None)
+        X, (weights, counts) = matched.features(batch), matched.weights(batch, weighing)
+        return ScoringData(X, None, weights, None, batch.rows, None, counts=counts)
 
 
 def label_spelled(text: str, labels: list[Label], fold_case: bool) -> Label | None:

@@ -1,5 +1,6 @@
 """What `train` says about the table and about the model."""
 
+import shlex
 import warnings
 from collections import Counter
 from collections.abc import Collection
@@ -25,6 +26,13 @@ from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning
 
 COLUMNS_LISTED = 60
+ROLE_WORDS = {
+    "weight": "each row's weight",
+    "counts": "how many observations each row stands for",
+    "group": "each row's group",
+    "offset": "each row's offset",
+    "entry": "the time at which each row came under observation",
+}
 
 
 def describe_target(rows: TrainingData) -> None:
@@ -39,7 +47,7 @@ def describe_target(rows: TrainingData) -> None:
             f"Target {name}: regression, from {written(y.min(), 6)} to {written(y.max(), 6)}, "
             f"in {counted(len(y), 'row')}."
         )
-        _point_out_codes(f"the target {name}", y.astype(float))
+        _point_out_codes(y.astype(float), rows.roles.target, is_target=True)
     else:
         counts = Counter(y.tolist()).most_common()
         classes = listed([f"{quoted(label)} ({count:,})" for label, count in counts], 12)
@@ -50,8 +58,9 @@ def describe_target(rows: TrainingData) -> None:
                 "Warning: these classes have one row each, and may be typing slips: "
                 f"{listed(lone)}."
             )
-    for role in rows.extras:
-        say(f"Column {quoted(getattr(rows.roles, role))} gives each row's {role}.")
+    for role, column in rows.roles.named().items():
+        if role in ROLE_WORDS:
+            say(f"Column {quoted(column)} gives {ROLE_WORDS[role]}.")
 
 
 def describe_columns(
@@ -72,8 +81,14 @@ def describe_columns(
         lines.append((f"{rest:,} others", ", ".join(kinds), ""))
     lines += [(shortened(name, 40), "ignored", "as asked") for name in ignored]
     say(f"Columns:\n{aligned(lines)}")
-    if model.info.get("weights") == "counts":
-        say("The weights are read as counts: each row stands for that many observations.")
+    if "weight_column" in model.info and "counts_column" not in model.info:
+        say(
+            "The weights are read as counts, since the table has one row for each class of each "
+            "set of values."
+            if model.info.get("weights") == "counts"
+            else "Only the weights' ratios matter. If each is a number of observations, give "
+            "--counts in place of --weight."
+        )
     for feature in model.features:
         if X is not None and _counts_rows(feature, X):
             say(
@@ -83,17 +98,18 @@ def describe_columns(
         if X is not None and feature.kind == "numeric" and not feature.unit:
             values = X[feature.name].cast(pl.Float64).to_numpy()
             ordinary = values[~np.isin(values, feature.special)]
-            _point_out_codes(f"column {quoted(feature.name)}", ordinary, feature.name)
+            _point_out_codes(ordinary, feature.name, is_target=False)
 
 
-def _point_out_codes(owner: str, values: Floats, column: str | None = None) -> None:
+def _point_out_codes(values: Floats, column: str, is_target: bool) -> None:
+    owner = f"{'the target' if is_target else 'column'} {quoted(column)}"
     for code, n_rows in likely_codes(values).items():
-        own_cell = f' To give it a cell of its own, give --special-values "{column}={code:.15g}".'
+        item = shlex.quote(f"{column}={code:.15g}")
+        own_cell = f" Or give --special-values {item} for a cell of its own."
         say(
             f"Warning: {owner} is {code:.15g} in {counted(n_rows, 'row')}, apart from its other "
-            f"values. If that is a code for missing, give --missing={code:.15g}."
-            + own_cell
-            * (column is not None)
+            f"values. Give --missing {item} if that is a code for missing."
+            + ("" if is_target else own_cell)
         )
 
 
@@ -127,7 +143,7 @@ def held_out_quality(
     fit, test = train_test_split(
         np.arange(len(rows.y)), test_size=0.2, random_state=seed, stratify=classes
     )
-    weights = rows.extras.get("weight", np.ones(len(rows.y)))
+    weights = rows.extras.get("weight", np.ones(len(rows.y))) * rows.extras.get("counts", 1)
     with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
         second = clone(estimator)
         second._positive = estimator._positive

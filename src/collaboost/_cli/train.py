@@ -14,6 +14,7 @@ from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
     Categorical,
+    Counts,
     Data,
     Ignore,
     Jobs,
@@ -50,6 +51,7 @@ def train(
     ignore: Ignore = None,
     categorical: Categorical = None,
     weight: Weight = None,
+    counts: Counts = None,
     group: Annotated[
         str | None, option(COLUMNS, "Rows that share its value stay together.", metavar="COLUMN")
     ] = None,
@@ -59,6 +61,10 @@ def train(
     event: Annotated[
         str | None,
         option(COLUMNS, "For survival: 1 if it happened at the target's time.", metavar="COLUMN"),
+    ] = None,
+    entry: Annotated[
+        str | None,
+        option(COLUMNS, "For survival: when the row came under observation.", metavar="COLUMN"),
     ] = None,
     validation: Annotated[
         str | None, option(AUTO, "Stop by the loss on this file's rows.", metavar="FILE")
@@ -80,9 +86,11 @@ def train(
 
     if event and task == Task.classification:
         raise ValueError("--event is for a survival model, whose target is a time.")
+    if entry and not event:
+        raise ValueError("--entry is for a survival model, and needs --event.")
     if event or (task is None and FOR_REGRESSION & choice.given.keys()):
         task = Task.regression
-    roles = Roles(target, weight, group, offset, event)
+    roles = Roles(target, weight, group, offset, event, counts, entry)
     if scheduler:
         if validation or subsets:
             raise ValueError("--validation and --subsets do not go with --scheduler.")

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from collaboost._arrays import Booleans, Values
 from collaboost._cli.messages import say
+from collaboost._cli.reading_notes import reading_notes_of
 from collaboost._features.survival_target import records_of
 from collaboost._messages import counted, listed, quoted, rows_numbered
 from collaboost._model.diagnostics import ModelInfo
@@ -29,16 +30,17 @@ class Roles:
     group: str | None = None
     offset: str | None = None
     event: str | None = None
+    counts: str | None = None
+    entry: str | None = None
 
     def named(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
 
     def resolved(self, names: Spellings) -> "Roles":
         found = {role: find_column(names, name) for role, name in self.named().items()}
-        if len(set(found.values())) < len(found):
-            raise ValueError(
-                "One column cannot be two of --target, --weight, --group, --offset and --event."
-            )
+        for (first, name), (second, other) in combinations(found.items(), 2):
+            if name == other:
+                raise ValueError(f"One column cannot be both --{first} and --{second}.")
         for role, name in found.items():
             if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL):  # polars takes it for a pattern.
                 raise ValueError(f"The column of --{role} cannot be named {quoted(name)}.")
@@ -77,7 +79,8 @@ def plan_columns(
     for name in ignored & {*roles.named().values()}:
         raise ValueError(f"Column {quoted(name)} has a role, and cannot be ignored too.")
     forced = {find_column(reader.names, name): Expected("categorical") for name in categorical}
-    numeric = roles.weight, roles.offset, roles.target if task == "regression" else None
+    quantity = roles.target if task == "regression" else None
+    numeric = roles.weight, roles.counts, roles.offset, roles.entry, quantity
     forced |= {name: Expected("numeric") for name in numeric if name}
     forced |= {roles.group: Expected("categorical")} if roles.group else {}
     return roles, forced, ignored
@@ -107,11 +110,7 @@ def read_training_data(
     is_regression = task == "regression" if task else looks_like_quantity(table[roles.target])
     extras = {role: complete(table[name], rows) for role, name in roles.named().items()}
     y = target_of(extras, rows)
-    if roles.weight and (weights := extras["weight"]).min() < 0:
-        raise ValueError(
-            f"Row {rows[int(weights.argmin())]}, column {quoted(roles.weight)} is a "
-            "negative weight."
-        )
+    check_weights(extras, roles, rows)
     return TrainingData(
         X,
         y if is_regression else as_labels(y),
@@ -120,7 +119,7 @@ def read_training_data(
         is_regression,
         labelled.to_numpy(),
         rows,
-        reading_notes_of(reader),
+        reading_notes_of(reader.parser, set(table.columns) - {roles.group}),
     )
 
 
@@ -128,19 +127,23 @@ def target_of(by_role: dict[str, Values], rows: pl.Series) -> Values:
     """It takes the target's columns out of `by_role`."""
     y = by_role.pop("target")
     with rows_numbered(rows):
-        return records_of(y, by_role.pop("event")) if "event" in by_role else y
+        if "event" not in by_role:
+            return y
+        return records_of(y, by_role.pop("event"), by_role.pop("entry", None))
 
 
-def reading_notes_of(reader: Reader) -> ModelInfo:
-    parser = reader.parser
-    reading_notes = {
-        "missing": list(parser.options.missing),
-        "not_missing": list(parser.options.not_missing),
-        "respelled": sorted(parser.respelled),
-        "units": parser.units,
-        "date_orders": {name: str(order) for name, order in parser.date_orders.items()},
-    }
-    return cast(ModelInfo, {key: value for key, value in reading_notes.items() if value})
+def check_weights(by_role: dict[str, Values], roles: Roles, rows: pl.Series) -> None:
+    if roles.weight:
+        _refuse_first(by_role["weight"] < 0, roles.weight, rows, "a negative weight")
+    if roles.counts:
+        counts = by_role["counts"]
+        what = "no count of observations. For how much each row matters, use --weight"
+        _refuse_first((counts < 0) | (counts % 1 != 0), roles.counts, rows, what)
+
+
+def _refuse_first(is_wrong: Booleans, name: str, rows: pl.Series, what: str) -> None:
+    if is_wrong.any():
+        raise ValueError(f"Row {rows[int(is_wrong.argmax())]}, column {quoted(name)} is {what}.")
 
 
 def has_label(target: pl.Series) -> pl.Series:

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, NoReturn, TypeAlias
 
 import polars as pl
 
-from collaboost._messages import listed, quoted
+from collaboost._messages import LONGEST_QUOTE, listed, quoted
+from collaboost.io._by_column import ByColumn
 from collaboost.io._dates import (
+    LATEST_YEAR,
     LOOKS_LIKE_A_DATE,
     SHORT_YEAR,
     are_spans_of_years,
@@ -15,15 +18,14 @@ from collaboost.io._dates import (
     read_times,
 )
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
-from collaboost.io._numbers import Readings, read_numbers
+from collaboost.io._missing import MISSING_WORDS, MISSING_WORDS_OR_LEVELS, without_spellings
+from collaboost.io._numbers import SCALED, Readings, are_amounts, read_numbers
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._parquet import TEXT_TYPES
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
+from collaboost.io._units import check_unit, from_fractions, percent_style
 
-MISSING_WORDS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "\\n"]
-# These could be real levels, so they are missing values only outside text columns.
-MISSING_WORDS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
 CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
 # polars takes a name such as "^a$" for a pattern, so a column has this in front while it is read.
 NAME_PREFIX = "column:"
@@ -38,16 +40,29 @@ class Expected:
     kind: CellKind
     levels: Collection[str] | None = None
     # As in training:
-    unit: str | None = None
+    unit: str | None = None  # empty for plain numbers
     date_order: DateOrder | None = None
+    typical_size: float | None = None
 
 
 class ColumnParser:
     """Reads batches in turn. What one settles, such as the decimal mark, holds for the next."""
 
-    def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, expected: Collection[str], note: Note
+    ) -> None:
+        """An option may name one of the `expected` columns, even if the file lacks it."""
         self.source, self.options, self._note = source, options, note
         self.said: set[str] = set()
+        in_file = Spellings(source.names, options.fold_case)
+        absent = [name for name in expected if not in_file.find(name)]
+        names = Spellings([*source.names, *absent], options.fold_case)
+        self.missing = ByColumn("--missing", options.missing, names, note)
+        self.not_missing = ByColumn("--not-missing", options.not_missing, names, note)
+        self.latest_years = ByColumn("--latest-year", options.latest_year, names, note)
+        self.percent = ByColumn("--percent", options.percent, names, note)
+        self.percent_styles: dict[str, str] = {}
+        self.marks_elsewhere: set[Decimal] = set()  # those of columns that are not read
         self.marks: dict[str, Decimal] = {}
         self.date_orders: dict[str, DateOrder] = {}
         self.units: dict[str, str] = {}
@@ -82,9 +97,7 @@ class ColumnParser:
                     tidied(writable(cells).cast(pl.String)),
                     kinds[name] or "categorical",
                 )
-            if self.options.missing:
-                cells = cells.set(cells.is_in(list(self.options.missing)).fill_null(False), None)
-            text[name] = cells
+            text[name] = self._without_declared(name, cells)
         may_be_plain = (n for n in text if kinds[n] in (None, "numeric") and not self._has_words(n))
         columns |= _plain_numbers([text[name] for name in may_be_plain])
         plain = {name: text.pop(name) for name in columns if name in text}
@@ -104,7 +117,10 @@ class ColumnParser:
             if kind != "categorical" and (words := self._words_read_as_missing(cells, present)):
                 self.note(f"Column {quoted(name)}: read {listed(words)} as missing.")
             if kind == "numeric":
-                written_numbers[name] = present, read_numbers(present)
+                written_numbers[name] = (
+                    present,
+                    read_numbers(present, bool(wanted and wanted.unit == SCALED)),
+                )
             elif kind == "date":
                 columns[name] = self._dates(present, wanted.date_order if wanted else None)
             elif kind == "time":
@@ -121,23 +137,29 @@ class ColumnParser:
                     order = tidied(stored.categories).drop_nulls().unique(maintain_order=True)
                     columns[name] = columns[name].cast(pl.Enum(order))
         columns |= self._numbers(written_numbers, plain)
-        codes = pl.Series(list(self.options.missing), dtype=pl.String).cast(
-            pl.Float64, strict=False
-        )
         for name, wanted in expected.items():
-            if codes.count() and columns[name].dtype.is_numeric():  # -999 is also -999.0.
-                is_code = columns[name].cast(pl.Float64).is_in(codes.drop_nulls().to_list())
-                columns[name] = columns[name].set(is_code.fill_null(False), None)
-            if wanted and wanted.unit and columns[name].count():
-                self._compare_units(name, wanted.unit)
+            if columns[name].dtype.is_numeric():
+                columns[name] = self._without_declared(name, columns[name])
+                if wanted and wanted.unit is not None and columns[name].count():
+                    columns[name] = self._in_trained_unit(name, columns[name], wanted)
         return pl.DataFrame({name: columns[name] for name in expected})
 
-    def _compare_units(self, name: str, trained: str) -> None:
-        had = f"Column {quoted(name)} was in {quoted(trained)} in training"
-        if name not in self.units:
-            self.note(f"{had}. Its plain numbers are taken to be so too.")
-        elif self.units[name] != trained:
-            raise ValueError(f"{had}, and is in {quoted(self.units[name])} here.")
+    def _without_declared(self, name: str, cells: pl.Series) -> pl.Series:
+        spellings = self.missing.of(name)
+        return without_spellings(cells, spellings) if spellings else cells
+
+    def _in_trained_unit(self, name: str, values: pl.Series, wanted: Expected) -> pl.Series:
+        trained, found = wanted.unit or "", self.units.get(name, "")
+        if {trained, found} == {"%", ""}:
+            if name not in self.percent_styles:
+                self.percent_styles[name] = self.percent.last_of(name) or percent_style(
+                    name, values, found == "%", wanted.typical_size
+                )
+            if self.percent_styles[name] == "fraction":
+                self.note(f"Column {quoted(name)} is converted, since 12% stands for 0.12.")
+                return from_fractions(values, found == "%")
+        check_unit(name, trained, found, self.note)
+        return values
 
     def _point_out_codes(self, columns: list[pl.Series]) -> None:
         """Leading zeros and very long numbers are lost in a float. The first rows tell."""
@@ -165,7 +187,7 @@ class ColumnParser:
     def _without_missing(self, cells: pl.Series, words: list[str]) -> pl.Series:
         texts = self._texts_of(cells)
         found = set(texts.filter(texts.str.to_lowercase().is_in(words))) - set(
-            self.options.not_missing
+            self.not_missing.of(_name(cells))
         )
         return cells.set(cells.is_in(list(found)).fill_null(False), None) if found else cells
 
@@ -173,14 +195,13 @@ class ColumnParser:
         places = faulty.arg_true()
         row, text, name = self.rows[places[0]], cells[places[0]], quoted(_name(cells))
         others = f" (one of {len(places):,} such cells)" if len(places) > 1 else ""
-        kind = "is no data"
+        kind, spelling = "is no data", f"{_name(cells)}={text[:LONGEST_QUOTE]}"
         if places.to_list() == [0]:
             kind = f"is a row of units, --header-row {row} if it is the header"
         raise ValueError(
             f"Row {row}, column {name}: {quoted(text)} is not {what}{others}. Mend it; or use "
-            f"--missing {quoted(text)} if it marks a missing value, --skip-row {row} if the row "
-            f"{kind}, or "
-            f"in training --categorical {name} or --ignore {name}."
+            f"--missing {spelling!r} if it marks a missing value, --skip-row {row} if the row "
+            f"{kind}, or in training --categorical {name} or --ignore {name}."
         )
 
     def _require_all_read(self, cells: pl.Series, values: pl.Series, what: str) -> pl.Series:
@@ -193,20 +214,24 @@ class ColumnParser:
     ) -> dict[str, pl.Series]:
         """A column's decimal mark comes from its own cells or, failing that, from the file's."""
         self._find_marks(written)
-        commas_likely = "comma" in (self.options.decimal, *self.marks.values())
-        if self.source.separator == ";" or commas_likely:
+        seen = {self.options.decimal, *self.marks.values(), *self.marks_elsewhere}
+        if self.source.separator == ";" or "comma" in seen or self.options.had_decimal_commas:
             # Here 1.234 may be a whole number, and 1.5 shows that it is not.
-            for name, cells in plain.items():
-                if self.source.separator and cells.str.contains(".", literal=True).any():
+            for name, cells in (
+                plain.items() if self.source.separator or self.options.decimal else ()
+            ):
+                if cells.str.contains(".", literal=True).any():
                     cells = self._without_missing(cells, MISSING_WORDS)
                     written[name] = cells, read_numbers(cells)
             self._find_marks(written)
-        in_file = set(self.marks.values())
+        in_file = set(self.marks.values()) or self.marks_elsewhere
         columns = {}
         for name, (cells, readings) in written.items():
             mark = self.options.decimal or self.marks.get(name)
             differs = (readings.point != readings.comma).fill_null(False)
-            if not self.source.separator and not cells.str.contains(",", literal=True).any():
+            if self.options.decimal:
+                self._refuse_other_mark(cells, readings, self.rows)
+            elif not self.source.separator and not cells.str.contains(",", literal=True).any():
                 mark = "point"  # A workbook's number cells come so, whatever its text cells have.
             elif mark is None and differs.any():
                 mark = self._mark_from_file(cells, differs, in_file, plain)
@@ -217,18 +242,38 @@ class ColumnParser:
             values = readings.comma if mark == "comma" else readings.point
             what = "a number" + (" with a decimal comma" if mark == "comma" else "")
             columns[name] = self._require_all_read(cells, values, what)
-            if readings.unit:
-                self.units[name] = readings.unit
-                self.note(
-                    f"Column {quoted(name)} is read as numbers, without {quoted(readings.unit)}."
-                )
+            if unit := readings.unit:
+                self.units[name] = unit
+                how = "with 2K as 2,000" if unit == SCALED else f"without {quoted(unit)}"
+                self.note(f"Column {quoted(name)} is read as numbers, {how}.")
         return columns
+
+    def _refuse_other_mark(self, cells: pl.Series, readings: Readings, rows: pl.Series) -> None:
+        given = self.options.decimal
+        own, others = (readings.comma, readings.point) if given == "comma" else readings[:2]
+        for place in (own.is_null() & others.is_not_null()).arg_true():
+            other = "point" if given == "comma" else "comma"
+            raise ValueError(
+                f"Row {rows[place]}, column {quoted(_name(cells))}: {quoted(cells[place])} is not "
+                f"a number under --decimal {given}, which was given here or in training. If this "
+                f"file has decimal {other}s, say --decimal {other}."
+            )
+
+    def find_marks_in(self, batch: Batch, names: Collection[str]) -> None:
+        """Columns of numbers that are not wanted still show the file's decimal mark."""
+        text = (batch.cells[name] for name in list(names)[:ROWS_FOR_CODES])
+        for cells in (each.head(CELLS_TO_JUDGE) for each in text if each.dtype == pl.String):
+            cells = self._without_declared(cells.name, cells.alias(NAME_PREFIX + cells.name))
+            readings = read_numbers(cells)
+            if self.options.decimal:
+                self._refuse_other_mark(cells, readings, batch.rows)
+            elif mark := _evident_mark(readings):
+                self.marks_elsewhere.add(mark)
 
     def _find_marks(self, written: dict[str, tuple[pl.Series, Readings]]) -> None:
         for name, (_, readings) in written.items():
-            lead = readings.comma.null_count() - readings.point.null_count()
-            if lead:
-                self.marks.setdefault(name, "point" if lead > 0 else "comma")
+            if mark := _evident_mark(readings):
+                self.marks.setdefault(name, mark)
 
     def _mark_from_file(
         self,
@@ -237,12 +282,16 @@ class ColumnParser:
         in_file: set[Decimal],
         plain: dict[str, pl.Series],
     ) -> Decimal:
-        if not in_file and self.source.separator != ";":
+        separator, had_commas = self.source.separator, self.options.had_decimal_commas
+        if had_commas:
+            if in_file == {"comma"} or (not in_file and separator == ";"):
+                return "comma"
+        elif not in_file and separator != ";":
             has_points = (c.str.contains(".", literal=True).any() for c in plain.values())
             if not cells.str.contains(",", literal=True).any() or any(has_points):
                 return "point"
         # Between commas, a cell such as "1,2" may be a list, and is no evidence for other columns.
-        if in_file == {"point"} or (in_file == {"comma"} and self.source.separator != ","):
+        elif in_file == {"point"} or (in_file == {"comma"} and separator != ","):
             return next(iter(in_file))
         place = differs.arg_true()[0]
         raise ValueError(
@@ -251,7 +300,8 @@ class ColumnParser:
         )
 
     def _dates(self, cells: pl.Series, in_training: DateOrder | None) -> pl.Series:
-        day_first, month_first = read_dates(cells)
+        latest_year = self.latest_years.last_of(_name(cells))
+        day_first, month_first = read_dates(cells, int(latest_year or LATEST_YEAR))
         if lead := month_first.null_count() - day_first.null_count():
             self.date_orders.setdefault(_name(cells), "day-first" if lead > 0 else "month-first")
         if self.options.date_order:
@@ -262,8 +312,6 @@ class ColumnParser:
             is_dotted = cells.filter(differs).str.contains(r"^\d+\.").all()
             if order := in_training or ("day-first" if is_dotted else None):
                 self.note(f"Column {name} is read {order}. --date-order changes that.")
-        if cells.str.contains(SHORT_YEAR).any():
-            self.note(f"Column {name} has two-digit years, taken as 1969 to 2068.")
         dates = month_first if order == "month-first" else day_first
         self._require_all_read(cells, dates, f"a {order} date" if order else "a date")
         if order is None and differs.any():
@@ -272,7 +320,22 @@ class ColumnParser:
                 f"Row {self.rows[place]}, column {name}: {quoted(cells[place])} could "
                 "have the day or the month first. Say --date-order day-first or month-first."
             )
+        if latest_year is None:
+            self._check_short_years(cells, dates)
         return dates
+
+    def _check_short_years(self, cells: pl.Series, dates: pl.Series) -> None:
+        name, now = _name(cells), datetime.now()
+        is_short = cells.str.contains(SHORT_YEAR)
+        for place in (is_short & (dates.dt.date() > now.date())).arg_true():
+            year = dates[place].year
+            raise ValueError(
+                f"Row {self.rows[place]}, column {quoted(name)}: {quoted(cells[place])} could be "
+                f"in {year - 100} or in {year}, which is to come. Name the last year that the "
+                f"column can hold, as in --latest-year {f'{name}={min(now.year, year - 1)}'!r}."
+            )
+        if is_short.any():
+            self.note(f"Column {quoted(name)} has two-digit years, taken as 1969 or later.")
 
     def _booleans(self, cells: pl.Series) -> pl.Series:
         truth = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
@@ -302,12 +365,13 @@ class ColumnParser:
         # Without known levels, the commonest spelling stands for the others.
         spellings = Spellings(found["level"] if known is None else known, self.options.fold_case)
         changes: dict[str, str | None] = {}
+        real_levels = self.not_missing.of(_name(cells))
         for level in found["level"]:
             if known is None:
                 match: str | None = spellings.by_key[spellings.key(level)][0]
             else:
                 match = spellings.find(level) or spellings.find(level.removesuffix(".0"))
-            is_missing_value = level.lower() in words and level not in self.options.not_missing
+            is_missing_value = level.lower() in words and level not in real_levels
             if is_missing_value and (known is None or match is None):
                 changes[level] = None
             elif match not in (None, level):
@@ -324,6 +388,11 @@ class ColumnParser:
 
 def _name(cells: pl.Series) -> str:
     return cells.name.removeprefix(NAME_PREFIX)
+
+
+def _evident_mark(readings: Readings) -> Decimal | None:
+    lead = readings.comma.null_count() - readings.point.null_count()
+    return None if lead == 0 else "point" if lead > 0 else "comma"
 
 
 def writable(cells: pl.Series) -> pl.Series:
@@ -370,4 +439,6 @@ def _guess_kind(cells: pl.Series) -> CellKind:
         return "date"
     # Where a cell such as 45:12 is no time of day, the others may be minutes and seconds too.
     n_clocks = sample.str.contains(r"^\d+:\d\d").sum()
-    return "time" if half < n_clocks == read_times(sample).count() else "categorical"
+    if half < n_clocks == read_times(sample).count():
+        return "time"
+    return "numeric" if are_amounts(sample) else "categorical"

@@ -26,6 +26,7 @@ PLAIN_LAYOUTS = {
     f"{DAY}T{CLOCK}": "%Y-%m-%dT%H:%M:%S",
 }
 EPOCH = date(1970, 1, 1)
+LATEST_YEAR = 2068  # as in POSIX
 
 
 class Readings(NamedTuple):
@@ -35,8 +36,8 @@ class Readings(NamedTuple):
     month_first: pl.Series
 
 
-def read_dates(cells: pl.Series) -> Readings:
-    """Times with a zone are moved to UTC."""
+def read_dates(cells: pl.Series, latest_year: int = LATEST_YEAR) -> Readings:
+    """Times with a zone are moved to UTC. Two-digit years are the hundred up to `latest_year`."""
     if (plain := _plain_dates(cells)) is not None:
         return Readings(plain, plain)
     parts = cells.str.extract_groups(TIME).struct.unnest()
@@ -60,7 +61,9 @@ def read_dates(cells: pl.Series) -> Readings:
     days = parts["day"].drop_nulls().unique().to_list()
 
     def reading(day_first: bool) -> pl.Series:
-        numbers = pl.Series([_day_number(day, day_first) for day in days], dtype=pl.Int64)
+        numbers = pl.Series(
+            [_day_number(day, day_first, latest_year) for day in days], dtype=pl.Int64
+        )
         since_epoch = parts["day"].replace_strict(
             days, numbers, default=None, return_dtype=pl.Int64
         )
@@ -97,7 +100,7 @@ def read_times(cells: pl.Series) -> pl.Series:
     return cells.replace_strict(known, default=None, return_dtype=pl.Int64).cast(pl.Time)
 
 
-def _day_number(text: str, day_first: bool) -> int | None:
+def _day_number(text: str, day_first: bool, latest_year: int) -> int | None:
     if found := re.fullmatch(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)", text):
         year, month, day = found[1], found[3], found[4]
     elif found := re.fullmatch(r"(\d{4})[-/](\d\d)", text):
@@ -117,8 +120,8 @@ def _day_number(text: str, day_first: bool) -> int | None:
     else:
         return None
     named = [n for n, name in enumerate(MONTHS.split(), 1) if name.startswith(month.lower())]
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    whole_year = int(year) if len(year) == 4 else latest_year - (latest_year - int(year)) % 100
     try:
-        return (date(century + int(year), named[0] if named else int(month), int(day)) - EPOCH).days
+        return (date(whole_year, named[0] if named else int(month), int(day)) - EPOCH).days
     except ValueError:
         return None

@@ -78,12 +78,6 @@ class Layout:
         self.names = list(dict.fromkeys(self.all_names))
         self.repeated = {name: n for name, n in Counter(self.all_names).items() if n > 1}
         self.header_row = number
-        below = [cells for _, cells in head[at + 1 :]]
-        if not options.header_row and not set(expected) & set(names) and _looks_like_header(below):
-            note(
-                f"Row {number} is taken as the header, though row {head[at + 1][0]} looks like one "
-                "too. --header-row sets it."
-            )
 
     def _rows_in_use(
         self, records: Iterator[list[str]], options: ReadOptions
@@ -139,19 +133,6 @@ class Layout:
                 f"--skip-row {number}, or give the right --separator or --header-row."
             )
         return (cells + [""] * width)[:width]
-
-
-def _looks_like_header(rows: list[list[str]]) -> bool:
-    """Whether the first row has words that stand alone, over numbers or over levels that repeat."""
-    if len(rows) < 6 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
-        return False
-    return all(
-        first.strip()
-        and not NUMBER.fullmatch(first)
-        and first not in rest
-        and (2 * len(set(rest)) <= len(rest) or all(map(NUMBER.fullmatch, filter(None, rest))))
-        for first, *rest in zip(*rows)
-    )
 
 
 def _find_header(rows: list[list[str]], expected: Collection[str]) -> int:

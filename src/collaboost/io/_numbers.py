@@ -6,7 +6,19 @@ import polars as pl
 
 from collaboost.io._options import Decimal
 
-CURRENCY = "[$€£¥₹]"
+CURRENCY = r"(?:US|CA|AU|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR"
+POWERS = {
+    **dict.fromkeys(["k", "thousand"], "e3"),
+    **dict.fromkeys(["m", "mm", "mn", "million"], "e6"),
+    **dict.fromkeys(["b", "bn", "billion"], "e9"),
+    **dict.fromkeys(["t", "tn", "trillion"], "e12"),
+}
+POWER = rf"(?i)\d ?({'|'.join(POWERS)})\b"
+SCALED = "K, M or B"  # the unit of a column such as 537K and 56.7M, which is read in ones
+AMOUNT = (
+    rf"^[-+(]?(?<currency>(?:{CURRENCY}) ?)?(?<number>-?\d(?:[\d.,' ]*\d)?) ?(?<unit>\D{{0,12}})$"
+)
+MOST_LEVELS, MOST_UNITS = 20, 3
 UNIT = r"^[-+(]?[\d.,' ]*\d\)? ?((?:%|°|\pL)[\pL°/²³ ]{0,11}[23]?)$"
 MARKS: dict[Decimal, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
@@ -19,13 +31,16 @@ class Readings(NamedTuple):
     unit: str | None
 
 
-def read_numbers(cells: pl.Series) -> Readings:
+def read_numbers(cells: pl.Series, was_scaled: bool = False) -> Readings:
+    """`was_scaled` says that in training, a letter such as M stood for a power of ten."""
     text = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace_all("’", "'")
     unit = None
     symbols = text.str.extract(f"({CURRENCY})").drop_nulls().unique()
     suffixes = text.str.extract(UNIT)
     if len(symbols) == 1:
-        unit, text = symbols[0], text.str.replace(f" ?{CURRENCY} ?", "")
+        unit, text = symbols[0], _with_exponents(text.str.replace(f" ?({CURRENCY}) ?", ""))
+    elif _are_powers(set(suffixes.drop_nulls().unique()), was_scaled):
+        unit, text = SCALED, _with_exponents(text)
     elif suffixes.count() > text.count() / 2 and suffixes.drop_nulls().n_unique() == 1:
         unit = suffixes.drop_nulls()[0]
         # Only 0 may go without it: among "10k" and "20k", 500 is on another scale.
@@ -33,6 +48,31 @@ def read_numbers(cells: pl.Series) -> Readings:
         text = text.str.strip_suffix(unit).str.strip_chars().set(bare, "no unit")
     text = text.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^(.+)-$", "-$1")
     return Readings(_parse(text, "point"), _parse(text, "comma"), unit)
+
+
+def _are_powers(suffixes: set[str], was_scaled: bool) -> bool:
+    """Without a currency, a lone letter may be a unit, and m and mm are lengths."""
+    powers = {POWERS.get(suffix.lower()) for suffix in suffixes}
+    is_evident = len(powers) > 1 and bool(powers & {"e3", "e9"})
+    return bool(powers) and None not in powers and (was_scaled or is_evident)
+
+
+def _with_exponents(text: pl.Series) -> pl.Series:
+    for word in text.str.extract(POWER).drop_nulls().unique():
+        text = text.str.replace(rf"(\d) ?{word}\b", "${1}" + POWERS[word.lower()])
+    return text
+
+
+def are_amounts(cells: pl.Series) -> bool:
+    """Whether most cells are one of many numbers with a currency or a unit, though not all with
+    the same. As levels they would be useless. Seats such as 12A have many letters."""
+    parts = cells.str.extract_groups(AMOUNT).struct.unnest().drop_nulls("number")
+    if 2 * len(parts) <= len(cells) or parts["number"].n_unique() <= MOST_LEVELS:
+        return False
+    is_money = parts["currency"].is_not_null() | parts["unit"].str.contains(CURRENCY)
+    has_fraction = parts["number"].str.contains(r"^-?\d+[.,]\d+$") & (parts["unit"] != "")
+    n_units = parts["unit"].filter(parts["unit"] != "").n_unique()
+    return 2 * (is_money | has_fraction).sum() > len(parts) or 0 < n_units <= MOST_UNITS
 
 
 def _parse(text: pl.Series, decimal: Decimal) -> pl.Series:

@@ -1,5 +1,6 @@
 """What a user can say about a file, and the limits on its size."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -30,6 +31,10 @@ class ReadOptions:
     missing: Collection[str] = ()
     not_missing: Collection[str] = ()
     fold_case: bool = False
+    latest_year: Collection[str] = ()
+    percent: Collection[str] = ()
+    # Training's own cells showed decimal commas, so 85.000 is not simply taken for 85.
+    had_decimal_commas: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -42,3 +47,7 @@ class ReadOptions:
             raise ValueError("--decimal must be point or comma.")
         if self.date_order not in (None, "day-first", "month-first"):
             raise ValueError("--date-order must be day-first or month-first.")
+        if not all(re.fullmatch(r"(.+=)?\s*[12]\d{3}", item) for item in self.latest_year):
+            raise ValueError("--latest-year takes a year such as 2025, or COLUMN=YEAR.")
+        if not all(re.fullmatch(r"(.+=)?\s*(whole|fraction)", item) for item in self.percent):
+            raise ValueError("--percent takes whole or fraction, with or without COLUMN= in front.")

@@ -61,10 +61,7 @@ def parquet_files(path: str | os.PathLike[str]) -> list[ParquetFile]:
         raise ValueError(f"{path} is a folder with no .parquet files.")
     if strays := [quoted(file.name) for file in is_part if not is_part[file]]:
         warn(f"In {path}, left out what is not Parquet: {listed(strays)}.")
-    folders = [file.relative_to(Path(path).absolute()).parent.parts for file in files]
-    named = [
-        dict(map(unquote, part.split("=", 1)) for part in own if "=" in part) for own in folders
-    ]
+    named = [_named_in(file.relative_to(Path(path).absolute()).parent) for file in files]
     columns = {
         name: _folder_column([own.get(name) for own in named]).alias(name)
         for name in {name for own in named for name in own}
@@ -73,6 +70,11 @@ def parquet_files(path: str | os.PathLike[str]) -> list[ParquetFile]:
         ParquetFile(file, tuple(columns[name].slice(index, 1) for name in own))
         for index, (file, own) in enumerate(zip(files, named))
     ]
+
+
+def _named_in(folder: Path) -> dict[str, str]:
+    splits = (part.partition("=") for part in folder.parts if "=" in part)
+    return {unquote(name): unquote(value) for name, _, value in splits}
 
 
 def _folder_column(texts: list[str | None]) -> pl.Series:

@@ -8,10 +8,12 @@ import polars as pl
 
 from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
+from collaboost.io._by_column import as_items
 from collaboost.io._column_parser import ColumnParser, Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._regular_text import read_regular
+from collaboost.io._second_header import refuse_second_header
 from collaboost.io._source import Place, Source, open_source
 from collaboost.io._spelling import Spellings
 from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_totals
@@ -20,10 +22,12 @@ from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_to
 class Reader:
     """An open file, to be read whole or in batches."""
 
-    def __init__(self, source: Source, options: ReadOptions, note: Note) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, expected: Collection[str], note: Note
+    ) -> None:
         self.source, self.note = source, note
         self.names = Spellings(source.names, options.fold_case)
-        self.parser = ColumnParser(source, options, note)
+        self.parser = ColumnParser(source, options, expected, note)
         self.seeks_totals = not (options.keep_totals or source.typed)
         self.batches = (
             refusing_labelled_totals(source.batches) if self.seeks_totals else source.batches
@@ -33,7 +37,8 @@ class Reader:
         """The caller needs no text of the columns in `may_be_numbers`, if they are numbers."""
         source, options = self.source, self.parser.options
         if source.content is not None and source.separator is not None:
-            needs_text = options.missing or options.decimal == "comma" or source.separator == ";"
+            has_commas = options.decimal == "comma" or options.had_decimal_commas
+            needs_text = options.missing or has_commas or source.separator == ";"
             numbers = set[str]() if needs_text else set(may_be_numbers)
             if found := read_regular(source.content(), source.separator, source.names, numbers):
                 return found
@@ -56,6 +61,7 @@ class Reader:
         expected = {name: forced.get(name) for name in self.source.names if name not in left_out}
         table = self.parser.convert(batch, expected)
         if self.seeks_totals:
+            refuse_second_header(table, batch.rows)
             refuse_unlabelled_totals(table, batch.rows)
         return table
 
@@ -65,7 +71,7 @@ def open_table(
     path: Place, options: ReadOptions, expected: Collection[str], note: Note
 ) -> Iterator[Reader]:
     with open_source(path, options, expected, note) as source:
-        yield Reader(source, options, note)
+        yield Reader(source, options, expected, note)
 
 
 def read_table(
@@ -73,8 +79,8 @@ def read_table(
     *,
     categorical: Collection[str] = (),
     ignore: Collection[str] = (),
-    missing: Collection[str] = (),
-    not_missing: Collection[str] = (),
+    missing: Collection[str] | Mapping[str, Collection[str]] = (),
+    not_missing: Collection[str] | Mapping[str, Collection[str]] = (),
     encoding: str = "utf-8",
     separator: str | None = None,
     decimal: Decimal | None = None,
@@ -84,6 +90,7 @@ def read_table(
     skip_rows: Collection[int] = (),
     keep_totals: bool = False,
     fold_case: bool = False,
+    latest_year: int | Mapping[str, int] | None = None,
 ) -> pl.DataFrame:
     """Read a CSV, TSV, gzip, Parquet or xlsx file, as the command line does.
 
@@ -98,7 +105,7 @@ def read_table(
         A file, a folder of Parquet files, or "-" for standard input.
     categorical, ignore : collection of str
         Columns to keep as text, and columns to leave out.
-    missing, not_missing : collection of str
+    missing, not_missing : collection of str, or a mapping from columns to such
         More spellings of a missing value; and usual ones, such as "NA", that are real levels here.
     encoding : str, default="utf-8"
     separator : str, optional
@@ -106,14 +113,16 @@ def read_table(
     decimal : {"point", "comma"}, optional
     date_order : {"day-first", "month-first"}, optional
     sheet : str, optional
-        By default a workbook's largest sheet.
+        By default a workbook's largest visible sheet.
     header_row : int, optional
     skip_rows : collection of int
         Rows count from 1, as in a spreadsheet.
     keep_totals : bool, default=False
-        Keep a last row that looks like totals or a note.
+        Keep a row that looks like totals, a note or a second header.
     fold_case : bool, default=False
         Merge levels that differ only in letter case, as the command line does.
+    latest_year : int, or a mapping from columns to such, optional
+        Two-digit years stand for the hundred years that end with this one.
 
     Examples
     --------
@@ -124,8 +133,12 @@ def read_table(
     ...     read_table(path).rows()
     [(1250.5, 'yes'), (None, 'no')]
     """
-    if any(isinstance(names, str) for names in (categorical, ignore, missing, not_missing)):
-        raise TypeError("categorical, ignore, missing and not_missing take lists, not one string.")
+    if isinstance(categorical, str) or isinstance(ignore, str):
+        raise TypeError("categorical and ignore take lists, not one string.")
+    if isinstance(latest_year, Mapping):
+        latest_years = [f"{name}={year}" for name, year in latest_year.items()]
+    else:
+        latest_years = [] if latest_year is None else [str(latest_year)]
     options = ReadOptions(
         encoding=encoding,
         separator=separator,
@@ -135,8 +148,9 @@ def read_table(
         header_row=header_row,
         skip_rows=skip_rows,
         keep_totals=keep_totals,
-        missing=missing,
-        not_missing=not_missing,
+        missing=as_items(missing),
+        not_missing=as_items(not_missing),
+        latest_year=latest_years,
         fold_case=fold_case,
     )
     with open_table(path, options, [*categorical, *ignore], warn) as reader:
