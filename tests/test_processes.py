@@ -1,13 +1,17 @@
 """Behaviour that needs a process of its own."""
 
 import ast
+import io
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
+import joblib  # noqa: F401 - A test hides the files that it imports.
 import pytest
 from support import ROOT, additive, python
 
@@ -218,6 +222,39 @@ def test_an_empty_file_in_the_cache_is_replaced(suffix, tmp_path):
     stored.write_bytes(b"")
     assert python(ROUNDS, NUMBA_CACHE_DIR=str(tmp_path)).stdout == expected
     assert stored.stat().st_size
+
+
+@pytest.mark.skipif(not hasattr(os, "setuid"), reason="needs file modes")
+def test_a_warm_cache_that_is_read_only_is_used():
+    """Root can write anywhere, so it becomes another user once the code is imported."""
+    reader = """
+import os, collaboost._compute.compiler, collaboost._features.round_numbers
+from numba.core.registry import cpu_target
+cpu_target.target_context.refresh()
+if os.getuid() == 0:
+    os.setuid(65534)
+"""
+    count = "print(len(round_cuts.made().stats.cache_hits))"
+    with tempfile.TemporaryDirectory() as folder:
+        places = dict.fromkeys(["NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], folder)
+        expected = python(ROUNDS, **places).stdout
+        for path in Path(folder), *Path(folder).rglob("*"):
+            path.chmod(0o555)
+        assert python(reader + ROUNDS + count, **places).stdout == expected + "1\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs cgroups")
+def test_a_quota_under_cgroup_v1_limits_the_threads(monkeypatch):
+    files = {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}
+    files = {f"/sys/fs/cgroup/{name}": text for name, text in files.items()}
+    with monkeypatch.context() as patch:
+        patch.delenv("OMP_NUM_THREADS", raising=False)
+        patch.setattr("os.cpu_count", lambda: 8)
+        patch.setattr("os.sched_getaffinity", lambda _: range(8))
+        patch.setattr("os.path.exists", files.__contains__)
+        patch.setattr("builtins.open", lambda path: io.StringIO(files[path]))
+        found = count_threads(None)
+    assert found == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")

@@ -1,7 +1,6 @@
 """Numba, as it is set up for kernels."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import cast
 
 import numba
@@ -19,8 +18,7 @@ def compiled(
 ) -> Callable[..., object]:
     dispatcher = numba.njit(**OPTIONS, **options)(function)
     if cached:
-        with suppress(RuntimeError):  # Numba found no folder that it can write to.
-            dispatcher._cache = KernelCache(function)
+        dispatcher._cache = KernelCache(function)
     return cast(Callable[..., object], dispatcher)
 
 

@@ -5,7 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Under cgroup v2 and v1.
+CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def memory_limit() -> float:
@@ -18,6 +19,7 @@ def memory_limit() -> float:
         os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
         resource.getrlimit(resource.RLIMIT_AS)[0],
     ]
-    with suppress(OSError, ValueError):  # There is no such file, or it says "max".
-        limits.append(int(CONTAINER_LIMIT.read_text()))
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            limits.append(int(Path(path).read_text()))
     return min(limit for limit in limits if limit > 0)
