@@ -99,6 +99,19 @@ def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
     assert "An edit cleared" in page(tmp_path, model, max_terms=0).text
 
 
+def test_a_tariff_that_is_too_high_is_pointed_out(tmp_path):
+    model, X = model_of("poisson"), applicants(2000, seed=1)[0]
+    for excess, n_bootstraps in (1, 30), (1.31, 30), (1.31, 0):
+        claims = np.random.default_rng(0).poisson(model.predict(X) / excess)
+        ratio = claims.sum() / model.predict(X).sum()
+        assert model.evaluate(X, claims)["metrics"]["actual_over_expected"] == pytest.approx(ratio)
+        text = page(
+            tmp_path, model, X, claims, n_bootstraps=n_bootstraps, max_terms=0, rows=[]
+        ).text
+        assert f"actual total is {ratio:.1%}" in text
+        assert (f"is {ratio:.2f}, so its predictions are too high" in text) == (excess > 1)
+
+
 def test_a_curve_shows_the_models_values():
     model = model_of("binary")
     (x, y), term = report.plot_term(model, "amount").lines[0].get_data(), model.terms[0]

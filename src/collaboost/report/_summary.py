@@ -27,6 +27,8 @@ HEADLINE = ("auc", "gini", "ks", "accuracy", "concordance", "share_below", "r2",
 LEAST_EVENTS = 100
 # Calibration is pointed out if a whole interval lies beyond these.
 TOLERATED = {"calibration_slope": (0.9, 1.1), "calibration_intercept": (-0.1, 0.1)}
+# A total is pointed out if it is off by more than this share, and not by chance.
+TOLERATED_TOTAL = 0.05
 
 
 class Driver(NamedTuple):
@@ -76,6 +78,8 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
             f"Of two rows, it tells which has the event first {metrics['concordance']:.0%} of the "
             "time. A guess would do so half the time."
         )
+    if (ratio := metrics.get("actual_over_expected")) is not None:
+        found.append(f"The actual total is {ratio:.1%} of the total that it expects.")
     if len(deciles := deciles_in(model, quality)) > 1:
         top, bottom = deciles[0], deciles[-1]
         high, low = (outcome_text(model, each["observed"]) for each in (top, bottom))
@@ -132,6 +136,14 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
             found.append(
                 f"The {name.replace('_', ' ')} is off on these rows. Consider recalibrating."
             )
+    is_new = quality is not None and quality is not model.diagnostics.get("out_of_bag")
+    ratio = quality["metrics"].get("actual_over_expected", 1) if quality and is_new else 1
+    low, high = intervals.get("actual_over_expected", (ratio, ratio))
+    if abs(ratio - 1) > TOLERATED_TOTAL and not low <= 1 <= high:
+        found.append(
+            f"Total actual over expected is {ratio:.2f}, so its predictions are too "
+            f"{'high' if ratio < 1 else 'low'} on these rows. Consider recalibrating."
+        )
     if rows is not None and len(rows.values) >= LEAST_ROWS:
         table = drift_table(model, rows, model._row_weights(rows, None))
         if moved := drifted(table, LARGE_PSI):
