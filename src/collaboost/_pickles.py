@@ -1,7 +1,7 @@
 """What stored pickles name. Nothing here may be moved, renamed or taken away.
 
 A model pickles as its file's content, and an estimator as its public name and plain attributes,
-so a pickle names this file alone. Pickles of release 0.1 name the places where classes then were.
+so a pickle names this file alone. Older pickles name the places where classes then were.
 """
 
 import pkgutil
@@ -22,6 +22,7 @@ OLD_NAMES = {
         "StumpRecord": "collaboost._training.gentle.stump_record:StumpRecord",
     },
     "collaboost._model.term": {"Term": "collaboost._model.version_1_terms:Version1Term"},
+    "collaboost._model.term_views": {"TermView": "collaboost._model.version_1_terms:Version1Term"},
 }
 
 

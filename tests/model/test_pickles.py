@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 from model.kinds import KINDS, model_of
+from model.own_model import OwnModel
 from support import applicants, python
 
 import collaboost
@@ -94,6 +95,30 @@ def test_what_else_the_second_release_pickled():
     assert_close(stored("wclb", SECOND).member_scores(rows), expected["wclb"]["member_scores"])
 
 
+@pytest.mark.parametrize("has_predicted", [False, True])
+@pytest.mark.parametrize("name", ["calendar", "declared", "survival"])
+def test_a_subclass_of_the_second_release(name, has_predicted):
+    old, expected = stored("subclass", SECOND)[name, has_predicted], SECOND_EXPECTED[name]
+    for model in old, pickle.loads(pickle.dumps(old)):
+        assert (type(model), model.owner) == (OwnModel, "me")
+        assert_close(model.decision_function(SECOND_ROWS), expected["scores"])
+        assert (model.term_names, model.n_cells) == (expected["terms"], expected["n_cells"])
+        if name == "calendar":
+            assert_close(model.predict_interval(SECOND_ROWS), expected["predict_interval"])
+        if name == "declared" and has_predicted:
+            assert_close(model.explain_interval(SECOND_ROWS[2:6]), expected["explain_interval"])
+
+
+@pytest.mark.parametrize("kind", ["sloped_intervals", "declared"])
+def test_what_a_model_caches_is_never_saved(kind):
+    """skops saves `__getstate__`, and so does pickle for a subclass."""
+    fresh = pickle.loads(pickle.dumps(model_of(kind)))
+    own = OwnModel(**{each.name: getattr(fresh, each.name) for each in fields(fresh)})
+    before = pickle.dumps(own)
+    assert len(own.reasons(applicants(5)[0])) and str(own) and own.to_sql()
+    assert pickle.dumps(own) == before and b"collaboost._" not in before
+
+
 def test_an_old_pickle_opens_before_anything_is_imported():
     path = STORED / "pickles" / "sclb.pickle"
     code = f"import pickle; print(len(pickle.load(open({str(path)!r}, 'rb')).stumps_))"
@@ -123,9 +148,6 @@ def test_what_no_file_can_hold_still_pickles():
 
 def test_a_subclass_keeps_its_type():
     class OwnEstimator(GentleBoostClassifier):
-        pass
-
-    class OwnModel(AdditiveModel):
         pass
 
     estimator = copy.deepcopy(OwnEstimator().fit([[1], [2]], [0, 1]))

@@ -32,7 +32,8 @@ class Confidence(NamedTuple):
     axes: tuple[Axis, ...]  # over the term's features, with bands or knots of their own
     pointwise: Estimate  # over those axes
     by_cell: Estimate  # of the effect at a knot, or of its mean over the rows that share a value
-    degrees_of_freedom: float  # of the errors, for Student's t
+    # Of the errors, for Student's t. Older pickles lack it: theirs come from 16 members.
+    degrees_of_freedom: float = 15.0
 
     def cell_ends(self, effects: Floats, level: float) -> tuple[Floats, Floats]:
         return self._ends(self.by_cell, effects, level)

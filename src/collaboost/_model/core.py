@@ -22,7 +22,6 @@ from collaboost._model.fine_bands import fine_bands
 from collaboost._model.intervals import Intervals
 from collaboost._model.scoring import Scorer
 from collaboost._model.terms import Term, mean_absolute
-from collaboost._model.version_1_terms import Version1Term
 
 
 class TermFields(TypedDict):
@@ -72,12 +71,6 @@ class ModelCore:
     exposure: str | None = None
     intervals: Intervals | None = None
     calendar_features: tuple[Feature, ...] = ()
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        stored: Sequence[Term | Version1Term] = self.terms
-        terms = (t.migrated(self.features) if isinstance(t, Version1Term) else t for t in stored)
-        vars(self)["terms"] = tuple(terms)
 
     @property
     def all_features(self) -> tuple[Feature, ...]:

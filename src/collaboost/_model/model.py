@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self, SupportsIndex
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self, SupportsIndex, cast
 
 from numpy.typing import ArrayLike
 
@@ -21,6 +22,7 @@ from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.json_values import Json
 from collaboost._model.export.text import model_text
+from collaboost._model.version_2_pickles import migrated_fields
 from collaboost._warnings import warn
 
 if TYPE_CHECKING:
@@ -93,10 +95,23 @@ class AdditiveModel(ModelCore):
         return model_text(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
-        if type(self) is not AdditiveModel:  # A user's subclass may hold more than a file does.
+        if type(self) is not AdditiveModel:
             return super().__reduce_ex__(protocol)
         # The labels go apart, since they may be of a type that JSON lacks.
         return _pickles.restore_model, (to_document(self), self.classes)
+
+    def __getstate__(self) -> dict[str, object]:
+        """For a subclass, and for skops: the file's content, and any attributes of the user's."""
+        own = {name: value for name, value in vars(self).items() if name not in _FIELDS}
+        return _without_cached(own) | {"_document": to_document(self), "classes": self.classes}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        if "_document" in state:
+            document, classes = cast(Json, state["_document"]), cast(Values, state["classes"])
+            found = vars(from_document(document, classes, AdditiveModel))
+        else:
+            found = dict(migrated_fields(state))
+        vars(self).update(_without_cached(state) | found)
 
     @classmethod
     def _restore(cls, document: Json, classes: Values | None) -> Self:
@@ -404,6 +419,15 @@ class AdditiveModel(ModelCore):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. If writing fails, a file already at `path` stays whole."""
         write_model(self, path)
+
+
+_FIELDS = {each.name for each in fields(AdditiveModel)}
+_CACHED = {name for name, each in vars(ModelCore).items() if isinstance(each, cached_property)}
+
+
+def _without_cached(state: dict[str, object]) -> dict[str, object]:
+    dropped = _CACHED | {"_terms", "_document"}
+    return {name: value for name, value in state.items() if name not in dropped}
 
 
 def load(path: str | os.PathLike[str]) -> AdditiveModel:
