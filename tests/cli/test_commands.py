@@ -3,6 +3,7 @@ import inspect
 import io
 import json
 import sqlite3
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -180,7 +181,7 @@ def test_evaluate():
 
 def test_exported_sql_has_the_columns_that_predict_writes():
     train()
-    with sqlite3.connect(":memory:") as database:
+    with closing(sqlite3.connect(":memory:")) as database:
         table().to_sql("loans", database)
         found = pd.read_sql(
             run("export", "model.json", "--to", "sql", "--table", "loans").out, database

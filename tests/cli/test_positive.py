@@ -3,6 +3,7 @@
 import pickle
 import re
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -60,8 +61,9 @@ def test_every_use_of_the_model_follows_it():
     risks, model = load("coded.json").predict_proba(X)[:, 1], load("words.json")
     run("predict", "words.json", "words.csv", "--threshold", 0.2, "-o", "out.csv")
     assert ((pd.read_csv("out.csv")["prediction"] == "bad") == (risks > 0.2)).all()
-    X.to_sql("data", connection := sqlite3.connect(":memory:"))
-    scored = pd.read_sql(model.to_sql("data"), connection)
+    with closing(sqlite3.connect(":memory:")) as connection:
+        X.to_sql("data", connection)
+        scored = pd.read_sql(model.to_sql("data"), connection)
     np.testing.assert_allclose(scored["probability_bad"], risks)
     graph = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
     inputs = {each.name: X[each.name].to_numpy(float) for each in graph.get_inputs()}

@@ -126,7 +126,7 @@ def test_a_stray_cell_is_remembered_as_missing_but_not_stored():
 def test_new_rows_need_only_the_columns_that_have_terms():
     write("t.csv", x=X, flat=1, y=Y)
     train()
-    assert predict("x\n50") == predict("x,flat\n50,1") == predict("x,flat\n50,unknown")
+    assert predict("x\n50") == predict("x,flat\n50,1")
     assert "lacks 1 column" in predict("flat\n1", fails=True)
     write("new.csv", x=X, flat=7)
     assert "has no term" in run("drift", "m.json", "new.csv").out

@@ -13,7 +13,9 @@ from polars.testing import assert_frame_equal
 from collaboost import CollaboostWarning
 from collaboost.io import _layout, read_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+# The notes on what was changed. `test_nothing_changes_silently` expects them.
+NOTES = "Left out|Named the columns|Reading .* sheet|Row .* header|Column .*( read |two-digit)"
+pytestmark = pytest.mark.filterwarnings(f"ignore:{NOTES}:collaboost.CollaboostWarning")
 
 CLEAN = """amount,town,opened,online
 1234.5,Zürich,2024-01-31,true

@@ -16,8 +16,6 @@ from support import run
 from collaboost import CollaboostWarning, load
 from collaboost.io import read_table
 
-pytestmark = pytest.mark.filterwarnings("error::collaboost.CollaboostWarning")
-
 
 def write_parts(folder, parts):
     for name, columns in parts.items():
@@ -176,7 +174,6 @@ def test_a_repeated_name_is_refused_only_if_it_is_used(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_names_that_look_like_patterns_are_names(suffix, tmp_path):
-    warnings.simplefilter("ignore", CollaboostWarning)
     i = pd.RangeIndex(200).to_series()
     plain = pd.DataFrame(
         {

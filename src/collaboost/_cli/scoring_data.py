@@ -45,11 +45,8 @@ class Matched:
         model: ModelCore,
         offset: str | None,
         others: Collection[str] = (),
-        *,
-        reads_unused: bool = False,
     ) -> None:
-        """`others` are the file's columns that have another role. Columns with no term may
-        be absent, and are passed over unless `reads_unused`."""
+        """`others` are the file's columns that have another role."""
         self.reader, self.offset = reader, offset and find_column(reader.names, offset)
         self.model, self.others, self.is_first_batch = model, others, True
         features, by_name = model.features, model.match_by_name
@@ -69,21 +66,14 @@ class Matched:
             [f.name for f in features if f.is_needed], [*self.names.values(), *unmatched]
         )
         present = {own: f for f in used if (own := found[f.name])}
-        self.by_column = dict(zip(present, _expectations(model, present.values())))
-        self.expected = {
-            n: e for n, e in self.by_column.items() if present[n].is_needed or reads_unused
-        }
-        self.unread_numbers = [
-            n for n, e in self.by_column.items() if e.kind == "numeric" and n not in self.expected
-        ]
+        self.expected = dict(zip(present, _expectations(model, present.values())))
         self.order = [feature.name for feature in features]
 
     def everything(self) -> Batch:
         numeric = {name for name, expected in self.expected.items() if expected.kind == "numeric"}
-        return self.reader.everything({*numeric, *self.unread_numbers} - set(self.others))
+        return self.reader.everything(numeric - set(self.others))
 
     def features(self, batch: Batch) -> pl.DataFrame:
-        self.reader.parser.find_marks_in(batch, self.unread_numbers)
         table = self.reader.parser.convert(batch, self.expected)
         is_whole = table.width and None not in table.row(0)
         if self.is_first_batch and self.reader.seeks_totals and is_whole:
@@ -239,7 +229,7 @@ def read_for_model(
         weights, counts = matched.weights(batch, weighing)
         subgroups = None
         if by:
-            column = reader.parser.convert(batch, {by: matched.by_column.get(by)})[by]
+            column = reader.parser.convert(batch, {by: matched.expected.get(by)})[by]
             subgroups = np.array(column.to_list(), object)
         offsets = matched.numbers(batch, matched.offset)
         return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups, counts)
@@ -264,7 +254,7 @@ def read_features(
         if weighing.lacking:
             say(f"The file has no column {quoted(weighing.lacking)}, so every row counts once.")
         others = [name for name in (weighing.weight, weighing.counts) if name]
-        matched = Matched(reader, model, None, others, reads_unused=True)
+        matched = Matched(reader, model, None, others)
         batch = matched.everything()
         X, (weights, counts) = matched.features(batch), matched.weights(batch, weighing)
         return ScoringData(X, None, weights, None, batch.rows, None, counts=counts)

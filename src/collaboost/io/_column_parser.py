@@ -62,7 +62,6 @@ class ColumnParser:
         self.latest_years = ByColumn("--latest-year", options.latest_year, names, note)
         self.percent = ByColumn("--percent", options.percent, names, note)
         self.percent_styles: dict[str, str] = {}
-        self.marks_elsewhere: set[Decimal] = set()  # those of columns that are not read
         self.marks: dict[str, Decimal] = {}
         self.date_orders: dict[str, DateOrder] = {}
         self.units: dict[str, str] = {}
@@ -214,7 +213,7 @@ class ColumnParser:
     ) -> dict[str, pl.Series]:
         """A column's decimal mark comes from its own cells or, failing that, from the file's."""
         self._find_marks(written)
-        seen = {self.options.decimal, *self.marks.values(), *self.marks_elsewhere}
+        seen = {self.options.decimal, *self.marks.values()}
         if self.source.separator == ";" or "comma" in seen or self.options.had_decimal_commas:
             # Here 1.234 may be a whole number, and 1.5 shows that it is not.
             for name, cells in (
@@ -224,13 +223,13 @@ class ColumnParser:
                     cells = self._without_missing(cells, MISSING_WORDS)
                     written[name] = cells, read_numbers(cells)
             self._find_marks(written)
-        in_file = set(self.marks.values()) or self.marks_elsewhere
+        in_file = set(self.marks.values())
         columns = {}
         for name, (cells, readings) in written.items():
             mark = self.options.decimal or self.marks.get(name)
             differs = (readings.point != readings.comma).fill_null(False)
             if self.options.decimal:
-                self._refuse_other_mark(cells, readings, self.rows)
+                self._refuse_other_mark(cells, readings)
             elif not self.source.separator and not cells.str.contains(",", literal=True).any():
                 mark = "point"  # A workbook's number cells come so, whatever its text cells have.
             elif mark is None and differs.any():
@@ -248,32 +247,22 @@ class ColumnParser:
                 self.note(f"Column {quoted(name)} is read as numbers, {how}.")
         return columns
 
-    def _refuse_other_mark(self, cells: pl.Series, readings: Readings, rows: pl.Series) -> None:
+    def _refuse_other_mark(self, cells: pl.Series, readings: Readings) -> None:
         given = self.options.decimal
         own, others = (readings.comma, readings.point) if given == "comma" else readings[:2]
         for place in (own.is_null() & others.is_not_null()).arg_true():
             other = "point" if given == "comma" else "comma"
             raise ValueError(
-                f"Row {rows[place]}, column {quoted(_name(cells))}: {quoted(cells[place])} is not "
-                f"a number under --decimal {given}, which was given here or in training. If this "
-                f"file has decimal {other}s, say --decimal {other}."
+                f"Row {self.rows[place]}, column {quoted(_name(cells))}: {quoted(cells[place])} is "
+                f"not a number under --decimal {given}, which was given here or in training. If "
+                f"this file has decimal {other}s, say --decimal {other}."
             )
-
-    def find_marks_in(self, batch: Batch, names: Collection[str]) -> None:
-        """Columns of numbers that are not wanted still show the file's decimal mark."""
-        text = (batch.cells[name] for name in list(names)[:ROWS_FOR_CODES])
-        for cells in (each.head(CELLS_TO_JUDGE) for each in text if each.dtype == pl.String):
-            cells = self._without_declared(cells.name, cells.alias(NAME_PREFIX + cells.name))
-            readings = read_numbers(cells)
-            if self.options.decimal:
-                self._refuse_other_mark(cells, readings, batch.rows)
-            elif mark := _evident_mark(readings):
-                self.marks_elsewhere.add(mark)
 
     def _find_marks(self, written: dict[str, tuple[pl.Series, Readings]]) -> None:
         for name, (_, readings) in written.items():
-            if mark := _evident_mark(readings):
-                self.marks.setdefault(name, mark)
+            lead = readings.comma.null_count() - readings.point.null_count()
+            if lead:
+                self.marks.setdefault(name, "point" if lead > 0 else "comma")
 
     def _mark_from_file(
         self,
@@ -388,11 +377,6 @@ class ColumnParser:
 
 def _name(cells: pl.Series) -> str:
     return cells.name.removeprefix(NAME_PREFIX)
-
-
-def _evident_mark(readings: Readings) -> Decimal | None:
-    lead = readings.comma.null_count() - readings.point.null_count()
-    return None if lead == 0 else "point" if lead > 0 else "comma"
 
 
 def writable(cells: pl.Series) -> pl.Series:
