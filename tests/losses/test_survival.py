@@ -108,6 +108,64 @@ def test_hazard_ratios_and_survival_are_the_true_ones(options):
         assert np.abs(np.subtract(group["predicted"], group["observed"])).mean() < 0.025
 
 
+def late_entrants(n_rows):
+    """The hazard is 1, or 2 in one arm. Only those who were alive at their entry are seen."""
+    rng = np.random.default_rng(0)
+    arm = rng.integers(0, 2, n_rows)
+    time = rng.exponential(1 / (1 + arm))
+    entry = rng.uniform(0, 1.5, n_rows) * (rng.random(n_rows) < 0.9) / (1 + arm)
+    table = pd.DataFrame({"arm": arm, "time": time.clip(max=3), "event": time < 3, "entry": entry})
+    return table.loc[time > entry, ["arm"]], table[time > entry].drop(columns="arm")
+
+
+@pytest.mark.parametrize("simplify", [True, False])
+@pytest.mark.parametrize("origin", [0, 1950])
+def test_late_entry_gives_the_true_survival(simplify, origin):
+    X, y = late_entrants(8000)
+    y = y.assign(time=y["time"] + origin, entry=y["entry"] + origin)
+    fitted, arms = survival(simplify=simplify).fit(X, y), pd.DataFrame({"arm": [0, 1]})
+    assert np.diff(fitted.predict(arms)) == pytest.approx(0.6456, abs=0.01)  # as lifelines finds
+    found = fitted.predict_survival(arms, origin + np.array([0, 0.5, 1, 2]))
+    np.testing.assert_allclose(found, np.exp(-np.outer([1, 2], [0, 0.5, 1, 2])), atol=0.02)
+    for group in fitted.model_.evaluate(X, y)["survival"]:
+        np.testing.assert_allclose(group["predicted"], group["observed"], atol=0.03)
+
+
+def test_the_baseline_serves_rows_of_very_high_and_very_low_risk():
+    rng, times = np.random.default_rng(0), np.geomspace(1e-5, 1e3, 200)
+    x, new = rng.normal(size=(20_000, 1)), np.array([[-2.0], [0], [2]])
+    y = pd.DataFrame({"time": rng.exponential(np.exp(-2.5 * x[:, 0])), "event": True})
+    found = survival().fit(x, y).predict_survival(new, times)
+    np.testing.assert_allclose(found, np.exp(-np.outer(np.exp(2.5 * new), times)), atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("option", "least", "visits"), [("auto", 10, 1), (40, 40, 1), (10, 10, 12)]
+)
+def test_a_model_stores_no_event_time(option, least, visits, tmp_path):
+    X, y, _ = patients(500, decimals=9)
+    rows = np.arange(500).repeat(visits)
+    fitted = survival(min_cell_size=option).fit(X.iloc[rows], y.iloc[rows], groups=rows).model_
+    fitted.save(tmp_path / "model.json")
+    curves = [group["times"] for group in fitted.diagnostics["out_of_bag"]["survival"]]
+    for model in fitted, load(tmp_path / "model.json").recalibrate(X, y):
+        steps = np.histogram(y["time"][y["event"] == 1], [0, *model.loss["times"]])[0]
+        assert steps.min() >= least and steps.max() < 2.5 * least
+        stored = np.concatenate([model.loss["times"], [model.loss["last_time"]], *curves])
+        np.testing.assert_array_equal(stored, stored.round(3))
+
+
+def test_times_that_many_share_are_jumps_and_stray_later_events_are_left_out():
+    X = pd.DataFrame({"arm": [0, 0, 0, 0, 1, 1, 1, 1]})
+    y = pd.DataFrame({"time": [1 / 12, 2 / 12, 0.4321, 0.5] * 2, "event": [1, 1, 1, 0] * 2})
+    fitted = survival().fit(X, y, counts=[100, 100, 1, 800, 300, 200, 2, 500])
+    assert fitted.model_.loss["times"] == [1 / 12, 2 / 12]
+    found = fitted.predict_survival(X, [0.08, 1 / 12, 0.16, 2 / 12]).mean(axis=0)
+    np.testing.assert_allclose(found, [1, 0.8, 0.8, 0.65], atol=0.015)
+    with pytest.warns(CollaboostWarning, match="beyond time 0.166"):
+        fitted.predict_survival(X, [0.45])
+
+
 def test_every_form_of_target_and_every_argument():
     X, y, ratios = patients(1500)
     expected = survival().fit(X, y).predict(X)
@@ -125,6 +183,7 @@ def test_every_form_of_target_and_every_argument():
         validation=(X[1000:], y[1000:], None, known[1000:]),
     )
     assert np.std(fitted.predict(X, offset=known) - np.log(ratios)) < 0.2
+    assert fitted.score(X, y, offset=known) > 0.62
 
 
 def test_noise_gives_kaplan_and_meiers_curve():

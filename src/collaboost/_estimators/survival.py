@@ -21,7 +21,8 @@ class CollaboostSurvival(DefaultEstimator):
     """A readable Cox model of the time to an event, which may be right-censored.
 
     `y` is a frame with the columns ``time`` and ``event`` (1 or true if it happened, and 0 or
-    false if the row is censored), or scikit-survival's array. `predict` gives the log of the
+    false if the row is censored), or scikit-survival's array. If rows came under observation
+    late, a column ``entry`` says when, on the scale of ``time``. `predict` gives the log of the
     hazard over the average row's, so higher is sooner. As in any Cox model, a term's hazard ratio
     is the same at all times. Tied times are treated as Efron's method does.
 
@@ -85,7 +86,9 @@ class CollaboostSurvival(DefaultEstimator):
         return tags
 
     def _data_spec(self) -> DataSpec:
-        spec = self._spec(has_classes=False, make_loss=lambda _: CoxLoss())
+        spec = self._spec(
+            has_classes=False, make_loss=lambda _: CoxLoss(min_cell_size=self._min_cell_size)
+        )
         return spec._replace(read_target=survival_records)
 
     def predict_survival(
@@ -100,8 +103,15 @@ class CollaboostSurvival(DefaultEstimator):
         scores = self._scores(X, offset, strict)
         return self.model_._loss.survival(scores, times)
 
-    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """Harrell's concordance, or NaN if no two rows can be compared."""
         check_is_fitted(self, "model_")
-        metrics = self.model_.evaluate(X, y, sample_weight=sample_weight)["metrics"]
+        metrics = self.model_.evaluate(X, y, sample_weight=sample_weight, offset=offset)["metrics"]
         return metrics.get("concordance", float("nan"))

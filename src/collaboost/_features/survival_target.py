@@ -12,17 +12,19 @@ RECORD = np.dtype([("event", bool), ("time", np.float64), ("entry", np.float64)]
 
 def survival_records(y: TableLike | ArrayLike | None) -> Values:
     """From a frame of `time`, `event` and any `entry`, or from scikit-survival's array."""
+    if y is None:
+        raise ValueError("A survival model requires y to be passed, but the target y is None.")
     columns: dict[str, Values] = {}
     if isinstance(y, np.ndarray) and (names := y.dtype.names):
         columns = {name: y[name] for name in names}
         if len(names) == 2 and y.dtype[0].kind == "b" and names[1] != "entry":
             columns = dict(zip(("event", "time"), columns.values()))
-    elif y is not None and (frame := as_frame(y)) is not None:
+    elif (frame := as_frame(y)) is not None:
         columns = {name: frame.get_column(name).to_numpy() for name in frame.columns}
     if not {"time", "event"} <= set(columns):
         raise ValueError(
-            "A survival model requires y to be passed as a frame with the columns 'time' and "
-            "'event', or as a structured array of an event and a time, as scikit-survival makes."
+            "The target y of a survival model must be a frame with the columns 'time' and "
+            "'event', or a structured array of an event and a time, as scikit-survival makes."
         )
     if others := [quoted(name) for name in columns if name not in (RECORD.names or ())]:
         raise ValueError(

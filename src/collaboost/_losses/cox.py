@@ -32,10 +32,11 @@ from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import IDENTITY, LinkName
 from collaboost._losses.metrics import Quality, SurvivalCurve
 from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets
+from collaboost._losses.time_grid import Step, round_above, round_below, time_steps
 from collaboost._warnings import warn
 
-BASELINE_STEPS = 250  # by events, and as many again by the fall in survival
-RISK_GROUPS, CURVE_POINTS = 4, 60
+RISK_GROUPS = 4
+USUAL_STEP_SIZE, SMALL_TABLE_SHARE = 10, 0.1
 SLOPES, SLOPE_PRIOR = np.linspace(0.5, 1.5, 41), 50
 
 
@@ -51,23 +52,35 @@ def _derivatives(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CoxLoss(Loss):
-    """The baseline is the cumulative hazard of a score of 0, which steps up at `times`."""
+    """The baseline is the cumulative hazard of a score of 0.
 
+    From each of `starts` it rises in a straight line, to reach `hazards` at `times`.
+    """
+
+    starts: Floats = field(default_factory=lambda: np.empty(0))
     times: Floats = field(default_factory=lambda: np.empty(0))
     hazards: Floats = field(default_factory=lambda: np.empty(0))
-    last_time: float = 0.0  # of any training row
+    last_time: float = 0.0  # Nothing is known of survival beyond it.
+    min_cell_size: float | None = None  # the fewest events in a step, or a share of all
     title, score_metric = "Partial deviance (rescaled)", "concordance"
     has_intercept, has_known_dispersion = False, True
 
     @classmethod
     def of(cls, entry: LossEntry) -> Self:
         times, hazards = (np.array(entry[key], float) for key in ("times", "cumulative_hazards"))
-        last = np.array(entry["last_time"], float).item()
-        for values in np.append(times, last), hazards:
-            rises = np.isfinite(values).all() and (np.diff(values.ravel(), prepend=0) >= 0).all()
-            if not rises or times.ndim != 1 or times.shape != hazards.shape:
+        starts = np.array(entry.get("starts", times), float)  # Older baselines only jump.
+        last, least = (
+            np.array(entry.get(k, 0), float).item() for k in ("last_time", "min_cell_size")
+        )
+        is_whole = times.ndim == 1 and starts.shape == times.shape == hazards.shape
+        if not is_whole or "last_time" not in entry:
+            raise ValueError("the baseline hazard is wrong")
+        for values in np.append(np.column_stack([starts, times]), last), hazards, [least]:
+            if not (np.isfinite(values).all() and (np.diff(values, prepend=0) >= 0).all()):
                 raise ValueError("the baseline hazard is wrong")
-        return cls(times=times, hazards=hazards, last_time=last)
+        return cls(
+            starts=starts, times=times, hazards=hazards, last_time=last, min_cell_size=least or None
+        )
 
     @property
     def link_name(self) -> LinkName:
@@ -76,10 +89,13 @@ class CoxLoss(Loss):
     def model_fields(self) -> LossFields:
         entry: LossEntry = {
             "name": "cox",
+            "starts": self.starts.tolist(),
             "times": self.times.tolist(),
             "cumulative_hazards": self.hazards.tolist(),
             "last_time": self.last_time,
         }
+        if self.min_cell_size is not None:
+            entry["min_cell_size"] = self.min_cell_size
         return {"link": "log", "classes": None, "loss": entry}
 
     def read_target(self, y: ArrayLike) -> ArrayLike:
@@ -87,7 +103,8 @@ class CoxLoss(Loss):
 
     def encode(self, y: Values) -> Target:
         """As `RiskSets` reads it."""
-        return np.column_stack([np.where(y["event"], 1.0, -1.0) * y["time"], y["entry"]])
+        signed_times = np.where(y["event"], 1.0, -1.0) * y["time"]
+        return np.column_stack([signed_times, y["entry"], np.ones(len(y))])
 
     def strata(self, target: Target) -> Integers:
         return (~np.signbit(target[:, 0])).astype(np.int16)
@@ -141,18 +158,22 @@ class CoxLoss(Loss):
         return Calibration(checked_slope(float(np.exp(best))), np.zeros(1))
 
     def without_baseline(self) -> Self:
-        return replace(self, times=np.empty(0), hazards=np.empty(0), last_time=0.0)
+        return type(self)(min_cell_size=self.min_cell_size)
 
     def with_baseline(self, training_rows: Callable[[], HeldOutScores]) -> Self:
         rows = training_rows()
         sets = RiskSets(rows.target, rows.weights)
-        hazards, steps = sets.cumulative_hazard(rows.scores[:, 0]), np.flatnonzero(sets.events)
-        if len(steps) > 2 * BASELINE_STEPS:
-            shares = np.linspace(0, 1, BASELINE_STEPS)
-            rising = np.cumsum(sets.events)[steps], -np.expm1(-hazards[steps])
-            steps = steps[np.unique([np.searchsorted(r, shares * r[-1]) for r in rising])]
-        last = float(sets.times[-1])
-        return replace(self, times=sets.times[steps], hazards=hazards[steps], last_time=last)
+        hazards = sets.cumulative_hazard(rows.scores[:, 0])
+        steps, last = _grid(sets, hazards, self._least_events(rows.target))
+        starts, times = np.transpose(steps)
+        at_times = _at(times, sets.times, hazards, first=0.0)
+        return replace(self, starts=starts, times=times, hazards=at_times, last_time=last)
+
+    def _least_events(self, target: Target) -> float:
+        total = float(target[:, 2].sum())
+        if self.min_cell_size is None:
+            return max(min(USUAL_STEP_SIZE, SMALL_TABLE_SHARE * total), 2)
+        return max(self.min_cell_size * (total if self.min_cell_size < 1 else 1), 1)
 
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]
@@ -167,13 +188,20 @@ class CoxLoss(Loss):
             raise ValueError("times must be a list of numbers of 0 or more.")
         if (wanted > self.last_time).any():
             warn(
-                f"No training row was followed beyond time {self.last_time:g}. Survival is held "
-                "flat from there."
+                f"Too few training rows were followed beyond time {self.last_time:g}. Survival is "
+                "held flat from there."
             )
         return np.exp(-np.outer(_risks(scores), self._hazard_at(wanted)))
 
     def _hazard_at(self, times: Floats) -> Floats:
-        return np.append(0.0, self.hazards)[np.searchsorted(self.times, times, side="right")]
+        step = np.searchsorted(self.times, times, side="right").clip(max=len(self.times) - 1)
+        start, end, rise = (
+            self.starts[step],
+            self.times[step],
+            np.diff(self.hazards, prepend=0)[step],
+        )
+        left = (end - np.clip(times, start, end)) / np.where(end > start, end - start, 1)
+        return np.asarray(self.hazards[step] - rise * np.where(times < start, 1, left))
 
     def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
         concordance = RiskSets(target, weights).concordance(scores[:, 0])
@@ -182,26 +210,43 @@ class CoxLoss(Loss):
     def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
         edges = np.quantile(scores[:, 0], np.arange(1, RISK_GROUPS) / RISK_GROUPS)
         group = np.where(weights > 0, np.searchsorted(edges, scores[:, 0]), -1)
+        least = self._least_events(target)
         groups = (group == each for each in np.unique(group[group >= 0]) if len(self.times))
         return {
             "rows": len(target),
             "metrics": self.metrics(scores, target, weights),
             "calibration": [],
-            "survival": [self._curve(scores[own], target[own], weights[own]) for own in groups],
+            "survival": [
+                self._curve(scores[own], target[own], weights[own], least)
+                for own in groups
+                if target[own, 2].sum() >= least
+            ],
         }
 
-    def _curve(self, scores: Floats, target: Target, weights: Floats) -> SurvivalCurve:
-        sets, risks = RiskSets(target, weights), _risks(scores)
-        times = np.linspace(0, sets.times[-1], CURVE_POINTS)
-        observed = np.append(1.0, sets.kaplan_meier())[np.searchsorted(sets.times, times, "right")]
-        predicted = [
-            np.average(np.exp(-h * risks), weights=weights) for h in self._hazard_at(times)
-        ]
+    def _curve(
+        self, scores: Floats, target: Target, weights: Floats, least: float
+    ) -> SurvivalCurve:
+        sets = RiskSets(target, weights)
+        observed = sets.kaplan_meier()
+        steps, _ = _grid(sets, sets.cumulative_hazard(np.zeros(len(target))), least)
+        times = np.unique(steps)
         return {
             "times": times.tolist(),
-            "predicted": np.round(predicted, 4).tolist(),
-            "observed": observed.round(4).tolist(),
+            "predicted": self._expected_survival(times, scores, target, weights).round(4).tolist(),
+            "observed": _at(times, sets.times, observed, first=1.0).round(4).tolist(),
         }
+
+    def _expected_survival(
+        self, times: Floats, scores: Floats, target: Target, weights: Floats
+    ) -> Floats:
+        """Like Kaplan and Meier's estimate, a product over short spans of the rows then at risk."""
+        ends, risks = np.union1d(times, self.times), _risks(scores)
+        rises, exits = np.diff(self._hazard_at(ends), prepend=0), np.abs(target[:, 0])
+        shares = np.ones(len(ends))
+        for span, (start, end) in enumerate(zip([-1.0, *ends], ends)):
+            if (own := (exits > start) & ((target[:, 1] < end) | (target[:, 1] == 0))).any():
+                shares[span] = np.average(np.exp(-rises[span] * risks[own]), weights=weights[own])
+        return np.cumprod(shares)[np.searchsorted(ends, times)]
 
     def write_outputs(self, writer: OutputWriter[Result]) -> Result:
         return writer.quantity(IDENTITY)
@@ -225,6 +270,24 @@ class CoxLoss(Loss):
 
     def describe_prediction(self, scores: Floats) -> str:
         return f"{_risks(scores)[0]:.3g} times the average row's hazard"
+
+
+def _grid(sets: RiskSets, hazards: Floats, least: float) -> tuple[list[Step], float]:
+    """The steps for a cumulative hazard at `sets.times`, and the time up to which it holds."""
+    n_events, n_leaving = sets.observations_by_time()
+    last = float(sets.times[-1])
+    origin, own = round_below(sets.first_entry, last), n_events > 0
+    if n_leaving[-1] < least:
+        last = round_above(last, origin)
+    steps = time_steps(sets.times[own], n_events[own], hazards[own], origin, least)
+    steps = steps or [Step(origin, last)]
+    end = steps[-1].end
+    return steps, end if own[sets.times > end].any() else max(last, end)
+
+
+def _at(wanted: Floats, times: Floats, values: Floats, first: float) -> Floats:
+    """A curve that is `first` until it jumps to `values` at `times`."""
+    return np.append(first, values)[np.searchsorted(times, wanted, "right")]
 
 
 def _risks(scores: Floats) -> Floats:

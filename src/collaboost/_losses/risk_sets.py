@@ -1,6 +1,7 @@
 """Estimates from right-censored times with late entry.
 
-A target has two columns: the time, with a minus sign if the row is censored, and the entry.
+A target's columns are the time, with a minus sign if the row is censored, the entry, and how many
+observations the row stands for.
 """
 
 import numpy as np
@@ -22,6 +23,8 @@ class RiskSets:
         self.weights = weights.astype(np.float64)
         self.is_event = ~np.signbit(target[:, 0])
         self.times, self.ranks = np.unique(np.abs(target[:, 0]), return_inverse=True)
+        self.observations = np.asarray(target[:, 2], np.float64)
+        self.first_entry = float(target[:, 1].min(initial=np.inf))
         # The rows that missed some of `times`, and the last that each missed.
         self.late = np.flatnonzero((target[:, 1] > 0) & (target[:, 1] >= self.times[:1].sum()))
         self.entry_ranks = np.searchsorted(self.times, target[self.late, 1], "right") - 1
@@ -34,6 +37,11 @@ class RiskSets:
 
     def _by_time(self, values: Floats) -> Floats:
         return np.bincount(self.ranks, values, len(self.times)).astype(float)
+
+    def observations_by_time(self) -> tuple[Floats, Floats]:
+        """Those that have the event, and all that leave."""
+        own = self.observations * (self.weights > 0)
+        return self._by_time(own * self.is_event).round(6), self._by_time(own).round(6)
 
     def _over_risk_sets(self, values: Floats) -> Floats:
         """By time. Rounding in the subtraction must not empty a risk set."""
@@ -61,7 +69,7 @@ class RiskSets:
         before = np.append(0, np.cumsum(rises))
         earlier = before[self.ranks]
         earlier[self.late] -= before[self.entry_ranks + 1]
-        whole = earlier + rises[self.ranks]
+        whole: Floats = earlier + rises[self.ranks]
         return np.where(self.is_event, whole - missed[self.ranks], -whole)
 
     def log_likelihood(self, scores: Floats) -> float:

@@ -1,5 +1,7 @@
 """The booster of Cox's loss, whose rows are tied together by their risk sets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from collaboost._compute.threads import ThreadPool
@@ -10,11 +12,23 @@ from collaboost._training.newton.boosters import BlockBooster, BoosterSetup
 from collaboost._training.newton.observations import Observations
 
 
+def with_observations(found: Observations) -> Observations:
+    """The target's last column. A group's rows that end together are one observation."""
+    rows = found.block.rows
+    sizes = np.ones(len(rows)) if rows.counts is None else rows.counts
+    if rows.groups is not None:
+        keys = np.column_stack([np.unique(rows.groups, return_inverse=True)[1], rows.target[:, 0]])
+        _, kinds, n_alike = np.unique(keys, return_inverse=True, return_counts=True, axis=0)
+        sizes = sizes / n_alike[kinds.ravel()]
+    target = np.column_stack([rows.target[:, :2], sizes])
+    return found._replace(block=found.block._replace(rows=replace(rows, target=target)))
+
+
 class SurvivalBooster(BlockBooster):
     """Each block has a baseline of its own, as a stratum would."""
 
     def __init__(self, found: Observations, threads: ThreadPool, setup: BoosterSetup) -> None:
-        super().__init__(found, threads, setup)
+        super().__init__(with_observations(found), threads, setup)
         rows, validation = self.rows, setup.validation
         self.training_sets = RiskSets(rows.target, rows.weights)
         target = rows.target if validation is None else np.vstack([rows.target, validation.target])

@@ -10,6 +10,7 @@ from collaboost._training.dataset import DatasetInfo
 from collaboost._training.newton.block_sums import BlockSums, Derivatives
 from collaboost._training.newton.boosters import BoosterSetup
 from collaboost._training.newton.observations import Observations
+from collaboost._training.newton.survival_booster import with_observations
 
 LARGE_SCORE = 15  # of a log hazard
 
@@ -20,7 +21,7 @@ class SurvivalSums(BlockSums):
     def __init__(
         self, found: Observations, threads: ThreadPool, setup: BoosterSetup, info: DatasetInfo
     ) -> None:
-        super().__init__(found, threads, setup, info)
+        super().__init__(with_observations(found), threads, setup, info)
         folds = None, *range(N_FOLDS)
         self.risk_sets = {fold: RiskSets(self.rows.target, self._weights(fold)) for fold in folds}
         self.null_likelihood = self.risk_sets[None].log_likelihood(np.zeros(len(self.rows)))
