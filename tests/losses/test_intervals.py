@@ -1,5 +1,7 @@
 """Prediction intervals."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,8 +53,29 @@ def test_what_has_no_intervals_says_so():
         CollaboostRegressor().fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="at most 0.99"):
         regressor().fit(X, y).predict_interval(X, coverage=90)
-    with pytest.raises(ValueError, match="does not go with an exposure"):
-        regressor(exposure="size").fit(X, y)
+
+
+@pytest.mark.parametrize(("n_rows", "most"), [(20, 0.9), (40, 0.95)])
+def test_a_coverage_that_the_rows_cannot_vouch_for_is_refused(n_rows, most):
+    x = np.linspace(0, 1, n_rows)[:, None]
+    fitted = regressor().fit(x, 9 * x[:, 0] + np.random.default_rng(0).normal(size=n_rows))
+    assert (np.diff(fitted.predict_interval(x, most)) > 0).all()
+    with pytest.raises(ValueError, match=f"most that they allow is {most}"):
+        fitted.predict_interval(x, 0.99)
+    multiples = fitted.model_.intervals.multiples.tolist()
+    assert multiples == sorted(float(f"{each:.2g}") for each in multiples)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "squared"])
+def test_intervals_of_totals_cover_at_every_exposure(loss):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.uniform(size=24_000), "years": rng.uniform(0.05, 3, 24_000)})
+    means = (5 + 20 * X["size"]) * X["years"]
+    y = rng.poisson(means) if loss == "poisson" else means * rng.lognormal(0, 0.2, 24_000)
+    fitted = regressor(loss=loss, exposure="years").fit(X[:4000], y[:4000])
+    low, high = pickle.loads(pickle.dumps(fitted)).predict_interval(X).T
+    by_years = pd.Series((low <= y) & (y <= high)).groupby(pd.qcut(X["years"], 4).cat.codes).mean()
+    np.testing.assert_allclose(by_years, 0.9, atol=0.025)
 
 
 def test_intervals_on_the_command_line(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from collaboost._arrays import Floats
@@ -183,7 +184,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         is then the share by which the pinball loss is below a constant's.
     exposure : str or int, optional
         A column of X that says how much each row observed, such as years on cover. `y` and the
-        predictions are then totals, and the terms and the metrics are for one unit of it.
+        predictions are then totals, and the terms and the metrics are for one unit of it. The
+        quantile loss takes none.
     prediction_intervals : bool, default=False
         Also fit a model of the size of the out-of-bag errors, for `predict_interval`. The size
         limits do not count it.
@@ -257,8 +259,12 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     def _check_options(self) -> None:
         super()._check_options()
         check_flag("prediction_intervals", self.prediction_intervals)
-        if self.prediction_intervals and self.exposure is not None:
-            raise ValueError("prediction_intervals does not go with an exposure.")
+        if self.loss == "quantile" and self.exposure is not None:
+            raise ValueError(
+                "The quantile loss does not go with an exposure, since a quantile of a total does "
+                "not grow in proportion to it. Leave it as an ordinary column, or use prediction "
+                "intervals with another loss."
+            )
         if self.link is not None:
             check_choice("link, unless None,", self.link, ["identity", "log", "auto"])
         self._make_loss()
@@ -278,6 +284,17 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     def _data_spec(self) -> DataSpec:
         spec = self._spec(has_classes=False, make_loss=lambda _: self._make_loss())
         return spec._replace(exposure=self.exposure)
+
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The R² of `predict`."""
+        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def predict_interval(
         self,
