@@ -8,7 +8,7 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
 from collaboost._compute.jit import kernel
-from collaboost._compute.lanes import exp, load, store
+from collaboost._compute.lanes import exp, load, maximum, store
 from collaboost._losses.base import HeldOutScores, LossFields, Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS
 from collaboost._losses.quantity import LARGEST_TARGET, RegressionLoss, ResidualLoss, log_mean_exp
@@ -22,15 +22,27 @@ def _means(scores: Floats, means: Floats) -> None:
 
 @kernel
 def _chain(
-    scores: Floats, means: Floats, power: np.float32, log_scale: np.float32, out: Floats
+    scores: Floats,
+    means: Floats,
+    target: Floats,
+    power: np.float32,
+    log_scale: np.float32,
+    out: Floats,
 ) -> None:
-    """The hessian is Gauss and Newton's, since the true one can be negative."""
+    """The hessian is Gauss and Newton's, since the true one can be negative.
+
+    For a target of 0 it is at least the gradient's size, as it is for any power of the mean.
+    """
     for row in range(means.shape[1]):
         mean = load(means, row, MEMBERS)
         score = load(scores, row, MEMBERS)
         weighted_mean = exp(score - score * power + log_scale)
-        store(out, 2 * row, load(out, 2 * row, MEMBERS) * weighted_mean)
-        store(out, 2 * row + 1, load(out, 2 * row + 1, MEMBERS) * weighted_mean * mean)
+        gradient = load(out, 2 * row, MEMBERS) * weighted_mean
+        hessian = load(out, 2 * row + 1, MEMBERS) * weighted_mean * mean
+        if target[row] == 0:
+            hessian = maximum(hessian, 0.0 - gradient)
+        store(out, 2 * row, gradient)
+        store(out, 2 * row + 1, hessian)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +87,9 @@ class LogLinked(RegressionLoss):
     ) -> None:
         _means(scores, means := np.empty_like(scores))
         self.inner.derivatives(means, target, weights, in_bag, out)
-        _chain(scores, means, np.float32(self.weight_power), np.float32(self.log_scale), out)
+        _chain(
+            scores, means, target, np.float32(self.weight_power), np.float32(self.log_scale), out
+        )
 
     def deviance(self, scores: Floats, target: Floats) -> Floats:
         return self.inner.deviance(np.exp(scores), target)

@@ -91,8 +91,10 @@ class QuantileLoss(ResidualLoss):
     def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         if len(held_out.target) == 0:
             return 0.0
-        ratios = held_out.target * np.exp(-held_out.scores[:, 0])
-        return float(np.log(_quantile(ratios, self.quantile, held_out.weights) or 1))
+        # The factor of least loss. Rows that are predicted to be about 0 have no say in it.
+        predicted = np.exp(held_out.scores[:, 0])
+        ratios, weights = held_out.target / predicted, held_out.weights * predicted
+        return float(np.log(_quantile(ratios, self.quantile, weights) or 1))
 
     def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
         numbers = target.astype(np.float64)
