@@ -100,6 +100,15 @@ def test_a_median_leaves_zero_for_the_rows_that_need_it():
     np.testing.assert_allclose(found, [0, 50], atol=1.5)
 
 
+@pytest.mark.parametrize("link", ["identity", "log"])
+def test_the_quantile_of_a_group_that_is_nearly_all_zeros_is_zero(link):
+    rng, X = np.random.default_rng(0), pd.DataFrame({"zone": list("abc") * 1000})
+    y = (rng.random(3000) < [0.02, 0.7, 0.7] * 1000) * rng.gamma(2, [500, 500, 1000] * 1000)
+    found = regressor(loss="quantile", quantile=0.9, link=link).fit(X, y).predict(X[:3])
+    expected = np.quantile(y.reshape(-1, 3), 0.9, axis=0)
+    np.testing.assert_allclose(found, expected, rtol=0.03, atol=0.1 if link == "identity" else 10)
+
+
 def test_the_automatic_link_follows_the_data():
     X, means, rng = policies(2000)
     noise, sums = rng.normal(0, 5, 2000), 100 * (X["age"] < 30) + 90 * (X["zone"] == "a") + 30
@@ -123,6 +132,7 @@ def test_the_automatic_link_follows_the_data():
         ({"loss": "quantile", "quantile": 90}, 1, "quantile must be a number above 0"),
         ({"link": "logit"}, 1, "link, unless None, must be one of"),
         ({"exposure": "yeras"}, 1, "no column of X.*years"),
+        ({"exposure": "years", "loss": "quantile"}, 1, "does not go with an exposure"),
         ({"exposure": "zone"}, 1, "must hold plain numbers"),
         ({"exposure": "years", "monotone": {"years": 1}}, 1, "can have no term"),
     ],
@@ -225,12 +235,14 @@ def test_a_tariff_on_the_command_line(tmp_path, monkeypatch):
     assert "needs --loss quantile" in run("train", "policies.csv", *stray, fails=True).err
 
 
-@pytest.mark.parametrize("loss", ["poisson", "tweedie", "gamma"])
-def test_a_target_that_is_most_of_the_total_is_named(loss):
+@pytest.mark.parametrize("loss", ["poisson", "tweedie", "gamma", "squared"])
+def test_a_target_that_is_most_of_the_total_is_named_but_not_stored(loss):
     X, y, _ = policies(200)
     with pytest.warns(UserWarning) as said:
-        regressor(loss=loss).fit(X, np.where(X.index == 9, 1e9, y))
-    assert any("row 9 is over half of the total" in str(each.message) for each in said)
+        model = regressor(loss=loss).fit(X, np.where(X.index == 9, 1e9, y)).model_
+    assert any("in row 9" in str(each.message) for each in said)
+    stored = " ".join(model.diagnostics["warnings"])
+    assert "Mend" in stored and "row 9" not in stored and "1e+09" not in stored
 
 
 @pytest.mark.parametrize(("variance_power", "expected"), [(0, 0), (1, 0.5), (2, 1), (3, 1)])

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -107,11 +108,15 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _keeping_warnings(self) -> Iterator[None]:
-        """Around a fit. Its warnings go into the model, so that a report can show them."""
+        """Around a fit. Its warnings go into the model, so that a report can show them.
+
+        Only their first lines do, since a second one points at a row.
+        """
         with recording() as found:
             yield
         if found:
-            self.model_.diagnostics["warnings"] = found[:MOST_WARNINGS_KEPT]
+            kept = dict.fromkeys(message.partition("\n")[0] for message in found)
+            self.model_.diagnostics["warnings"] = list(kept)[:MOST_WARNINGS_KEPT]
 
     def _adopt(self, model: AdditiveModel) -> None:
         model.info.update({"estimator": type(self).__name__, "options": self._stored_options()})
@@ -177,6 +182,17 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):  # type: ignore[mi
     def _log_loss(self, classes: Values) -> Loss:
         """Scores rise with the second of two classes, so a positive class is put there."""
         return log_loss(classes[::-1] if classes.tolist()[0] == self._positive else classes)
+
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy of `predict`."""
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def decision_function(
         self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False

@@ -187,7 +187,10 @@ class Loss(ABC):
         return 1.0
 
     def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
-        """Warnings about a target that can be trained on. `numbers` are the caller's, by row."""
+        """Warnings about a target that can be trained on. `numbers` are the caller's, by row.
+
+        What is said of one row goes on a second line, which a model does not store.
+        """
         return []
 
     def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:

@@ -56,8 +56,8 @@ class DevianceLoss(RegressionLoss):
         if np.count_nonzero(amounts) < 30 or amounts.max() <= amounts.sum() / 2:
             return []
         return [
-            f"The target in {row_name(numbers[amounts.argmax()])} is over half of the total, so it "
-            "moves every prediction. Mend it if it is wrong, or cap it."
+            "One large target moves every prediction. Mend it if it is wrong, or cap it.\n"
+            f"The target in {row_name(numbers[amounts.argmax()])} is over half of the total."
         ]
 
     def derivatives(

@@ -46,9 +46,9 @@ class SquaredError(ResidualLoss):
         if few < 0.8 * squares.sum():
             return []
         return [
-            f"The target {target[worst]:g} in {row_name(numbers[worst])} is so far from the rest "
-            "that a few such rows decide the squared error. Mend them if they are wrong, or use "
-            "Huber's loss."
+            "A few targets are so far from the rest that they decide the squared error. Mend them "
+            "if they are wrong, or use Huber's loss.\n"
+            f"The farthest is {target[worst]:g} in {row_name(numbers[worst])}."
         ]
 
     def weight_power(self, held_out: ScoredRows) -> float:
