@@ -1,7 +1,6 @@
-"""What all six estimators promise: scikit-learn's conventions, and the usual pitfalls of input."""
+"""What all the estimators promise: scikit-learn's conventions, and the usual pitfalls of input."""
 
 import pickle
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -12,8 +11,9 @@ import pytest
 import sklearn
 from sklearn.base import clone, is_classifier
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import additive, applicants
 
@@ -31,6 +31,24 @@ ESTIMATORS = [
 ]
 
 
+class SurvivalOfNumbers(collaboost.CollaboostSurvival):
+    """The checks give y as plain numbers, which the estimator refuses: they name no event."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, as_events(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, as_events(y), sample_weight)
+
+
+def as_events(y):
+    if y is None:
+        return None
+    return pd.DataFrame(
+        {"time": np.exp(np.real(np.asarray(y)).astype(float).ravel()), "event": True}
+    )
+
+
 def known_failures(estimator):
     check = "check_sample_weight_equivalence_on_dense_data"
     if not isinstance(estimator, GentleBoostClassifier):
@@ -40,8 +58,10 @@ def known_failures(estimator):
     return {}
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=known_failures)
+@pytest.mark.filterwarnings("ignore:No column helps", "ignore:.* rows are copies of others")
+@parametrize_with_checks(
+    [*ESTIMATORS, SurvivalOfNumbers(random_state=0)], expected_failed_checks=known_failures
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -64,6 +84,7 @@ def contribution(estimator, X, name):
     return estimator.model_.explain(X)[:, estimator.model_.term_names.index(name)]
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_pipelines_searches_and_pickles(estimator):
     X, y = additive(150)
     name = type(estimator).__name__.lower()
@@ -71,6 +92,34 @@ def test_pipelines_searches_and_pickles(estimator):
     search = GridSearchCV(pipeline, {f"{name}__max_bins": [4, 16]}, cv=2).fit(X, y)
     assert search.best_estimator_[-1].model_.info["options"]["max_bins"] in (4, 16)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()], ids=str)
+@pytest.mark.parametrize(("centre", "spread"), [(50, 10), (0, 100), (0, 0.01)])
+def test_a_validation_set_that_missed_the_scaler_is_refused(scaler, centre, spread):
+    X, y = additive(600)
+    X, pipeline = centre + spread * X, make_pipeline(scaler, clone(ESTIMATORS[4]))
+    with pytest.raises(ValueError, match="unlike the training rows in 'x0'.*Pipeline"):
+        pipeline.fit(X[:400], y[:400], collaboostclassifier__validation=(X[400:], y[400:]))
+
+
+def test_a_validation_set_of_later_rows_is_taken():
+    X, y = additive(600)
+    X[:, 5] = np.arange(600)
+    fitted = clone(ESTIMATORS[4]).fit(X[:500], y[:500], validation=(X[500:], y[500:]))
+    assert fitted.model_.diagnostics["validation"]["rows"] == 100
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS[4:], ids=["classifier", "regressor"])
+def test_cross_validation_scores_with_the_offset(kind):
+    X, y = additive(300)
+    offset, estimator = y - 0.5, clone(kind)
+    with pytest.raises(ValueError, match="offset"):
+        estimator.fit(X, y, offset=offset / 9).score(X, y)
+    with sklearn.config_context(enable_metadata_routing=True):
+        estimator.set_fit_request(offset=True).set_score_request(offset=True)
+        scores = cross_val_score(estimator, X, y, cv=2, params={"offset": offset / 9})
+    assert scores.min() > (0.6 if is_classifier(estimator) else 0.1)
 
 
 def test_columns_are_matched_by_name(estimator):
@@ -171,7 +220,8 @@ def test_awkward_columns_fit_and_an_id_is_left_out(estimator, tmp_path):
         "numeric",
     ]
     later = X.drop(columns="id").assign(when=X["when"] + pd.Timedelta(days=300), empty="text")
-    assert np.round(estimator.predict(later)).min() == 1
+    with pytest.warns(CollaboostWarning, match="dates after the last"):
+        assert np.round(estimator.predict(later)).min() == 1
     estimator.model_.save(tmp_path / "model.json")
     assert "customer-" not in (tmp_path / "model.json").read_text()
 
@@ -261,8 +311,7 @@ def test_a_table_of_12_533_columns_and_32_rows(estimator):
     y = np.arange(132) % 2
     X = rng.normal(size=(132, 12_533))
     X[:, ::100] += 6 * y[:, None]
-    with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
-        assert np.mean(np.round(estimator.fit(X[:32], y[:32]).predict(X[32:])) == y[32:]) > 0.8
+    assert np.mean(np.round(estimator.fit(X[:32], y[:32]).predict(X[32:])) == y[32:]) > 0.8
 
 
 def test_the_callers_array_is_never_changed(estimator):

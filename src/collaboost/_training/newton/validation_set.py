@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.exposure import as_rates, checked_exposures
 from collaboost._features.table import TableLike
@@ -15,7 +16,7 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import encode, match_columns
-from collaboost._messages import rows_numbered
+from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._training.dataset import BinnedRows, DatasetInfo, refuse_out_of_range
 from collaboost._training.training_set import bin_values
 
@@ -24,6 +25,9 @@ Validation: TypeAlias = (
     | tuple[TableLike, ArrayLike, ArrayLike | None]
     | tuple[TableLike, ArrayLike, ArrayLike | None, ArrayLike | None]
 )
+# A column is unlike in training if this share of its rows would have to change their decile.
+UNLIKE_SHARE = 0.6
+FAR_RANGES = 3  # Later rows of a rising column lie beyond its range, but not by so many widths.
 
 
 def unpack(
@@ -58,10 +62,39 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
             column = values[:, [feature.name for feature in info.features].index(info.exposure)]
             target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))
         refuse_out_of_range(info.loss, target, np.arange(n_rows))
+    matrix = bin_values(values, info.features, info.n_rows, threads)
+    _refuse_unlike(values, matrix.by_column(matrix.counts(np.ones(n_rows))), info)
     return BinnedRows(
-        matrix=bin_values(values, info.features, info.n_rows, threads),
+        matrix=matrix,
         target=target,
         weights=scaled_to_mean_one(weights),
         offset=None if offset is None else check_offset(offset, (n_rows, info.loss.n_outputs)),
         numbers=np.arange(n_rows),
     )
+
+
+def _refuse_unlike(values: Floats, counts: list[Floats], info: DatasetInfo) -> None:
+    """One column may have drifted. If most have, or one is far off, the scale is another."""
+    unlike, n_compared, is_far = [], 0, False
+    for feature, column, seen, trained in zip(info.features, values.T, counts, info.counts):
+        n_bins, finite = len(feature.cuts) + 1, column[np.isfinite(column)]
+        seen, trained = seen[:n_bins], trained[:n_bins]
+        if feature.kind != "numeric" or n_bins == 1 or not (seen.any() and trained.any()):
+            continue
+        n_compared += 1
+        shares = trained / trained.sum()
+        deciles = (10 * (np.cumsum(shares) - shares / 2)).astype(int)
+        moved = np.abs(np.bincount(deciles, seen / seen.sum() - shares)).sum() / 2
+        if moved > max(UNLIKE_SHARE, 2.5 / np.sqrt(seen.sum())):
+            unlike.append(quoted(feature.name))
+            if feature.range is not None and len(finite):
+                low, high = feature.range
+                is_far |= abs(np.median(finite) - (low + high) / 2) > (FAR_RANGES + 0.5) * (
+                    high - low
+                )
+    if is_far or len(unlike) > n_compared / 2:
+        raise ValueError(
+            f"The validation set is unlike the training rows in {listed(unlike)}. Transform it as "
+            "they were: a Pipeline does not do that. Or leave it out, and training stops by the "
+            "out-of-bag loss."
+        )
