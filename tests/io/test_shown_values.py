@@ -127,6 +127,8 @@ def test_a_second_header_over_text_is_named(read):
     with pytest.raises(ValueError, match="Row 2 looks like a second.*--skip-row 2 --skip-row 3"):
         read(*headers, *answers)
     assert len(read(*headers, *answers, skip_rows=[2, 3])) == 40
+    with pytest.raises(ValueError, match="Row 2 looks like a second header: column 'Q2'"):
+        read(headers[0], ",,Response", *answers * 3)
     assert len(read(headers[0], "r,a,rare", *answers)) == 41
 
 

@@ -75,8 +75,8 @@ class Matched:
 
     def features(self, batch: Batch) -> pl.DataFrame:
         table = self.reader.parser.convert(batch, self.expected)
-        is_whole = table.width and None not in table.row(0)
-        if self.is_first_batch and self.reader.seeks_totals and is_whole:
+        seeks_header = self.is_first_batch and self.reader.seeks_totals and table.width
+        if seeks_header and None not in table.row(0):  # A sparse new row is scored, with warnings.
             refuse_second_header(table, batch.rows)
         self.is_first_batch = False
         columns = {self.names[column.name]: column for column in table}

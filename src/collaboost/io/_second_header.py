@@ -24,9 +24,8 @@ def refuse_second_header(table: pl.DataFrame, rows: pl.Series) -> None:
         return
     is_lone = np.array([(c.is_unique() & c.is_not_null()).to_numpy() for c in levels])
     n_lone = is_lone.sum(axis=0)
-    # One odd word is no header where the row has usual ones, or the table has nothing else.
-    has_numbers = any(c.dtype != pl.String for c in table)
-    least = 1 if len(levels) == 1 and has_numbers else 2
+    # One odd word makes a header only in a row that has no usual ones.
+    least = 1 if table.width > 1 and sum(c[0] is not None for c in levels) == 1 else 2
     least = max(least, n_lone[MOST_HEADER_ROWS:].max() + 1)
     n_headers = int(np.argmax(n_lone < least))
     if n_headers and _poisson_tail(int(n_lone[0]), float(n_lone[n_headers - 1 :].mean())) < LEVEL:
