@@ -8,7 +8,7 @@ from pathlib import Path
 from collaboost import load
 
 STORED = Path(__file__).parent / "released"
-NAMES = "v1/binary", "v1/multiclass", "v1/wclb", "v3/sloped_binary"
+FILES = sorted(path for path in STORED.glob("*/*.json") if path.stem != "expected")
 JUNK = [None, True, -1, 0, 1, 2, 10**6, 10**400, 0.5, 1e308, "", "x", "Infinity", [], {}, [[]], [0]]
 
 
@@ -28,15 +28,24 @@ def damage(document, rng):
         parent.insert(key, parent[key])
 
 
+def with_damaged_bytes(content, rng):
+    """One byte in place of none, of one, of a few, or of all the rest."""
+    start = rng.randrange(len(content))
+    return content[:start] + rng.randbytes(1) + content[start + rng.choice([0, 1, 9, 10**9]) :]
+
+
 def damaged_models(X, count):
     """Those that still load and take `X`. All others must have raised a ValueError."""
-    texts = [(STORED / f"{name}.json").read_text() for name in NAMES]
+    texts = [path.read_text() for path in FILES]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         for seed in range(count):
-            document = json.loads(texts[seed % len(texts)])
-            damage(document, random.Random(seed))
-            path.write_text(json.dumps(document))
+            text, rng = texts[seed % len(texts)], random.Random(seed)
+            if rng.random() < 0.2:
+                path.write_bytes(with_damaged_bytes(text.encode(), rng))
+            else:
+                damage(document := json.loads(text), rng)
+                path.write_text(json.dumps(document))
             try:
                 model = load(path)
             except ValueError as error:

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from model.damage import damaged_models
 from model.kinds import KINDS, model_of
+from model.marks import UNUSUAL_ROWS
 from support import applicants
 
 from collaboost import load
@@ -15,7 +16,7 @@ from collaboost._model.export import json_file
 from collaboost._model.export.document import VERSION
 from collaboost.report import write_report
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+pytestmark = UNUSUAL_ROWS
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 
 
@@ -84,6 +85,7 @@ def test_diagnostics_are_optional(path):
             "cuts of feature 'amount' are out of order",
         ),
         (lambda text: text.replace('"cuts":[', '"cuts":[0,', 1), "wrong size"),
+        (lambda text: text.replace('"values":[[', '"values":[[1e308],[', 1), "too large"),
         (lambda text: text.replace('"link"', '"lnk"'), "lacks the entry 'link'"),
         (lambda text: text.replace('"losses":[', '"losses":["x",'), "diagnostics"),
     ],
@@ -119,16 +121,13 @@ def test_wrong_knots_are_named(path, axis, message):
 
 def test_any_damage_gives_an_error_or_a_model_that_works(tmp_path):
     X, n_loaded = applicants(20)[0], 0
-    for n_loaded, model in enumerate(damaged_models(X, 1500), 1):
-        assert len(model.predict(X)) == len(model.explain(X)) == 20
-        if model.uses_offset and model.link == "softmax":
-            with pytest.raises(ValueError, match="cannot serve three or more classes"):
-                model.to_sql(offset="age")
-        else:
-            assert model.to_sql(offset="age" if model.uses_offset else None).startswith("SELECT")
+    for n_loaded, model in enumerate(damaged_models(X, 1000), 1):
+        assert len(model.predict(X, offset=0)) == len(model.explain(X)) == 20
+        assert model.to_sql(offset=0).startswith("SELECT") and np.isfinite(model.importances).all()
+        assert str(model)
         if n_loaded % 40 == 0:
             write_report(model, tmp_path / "report.html", max_terms=0)
-    assert 0 < n_loaded < 1000
+    assert 0 < n_loaded < 700
 
 
 def test_a_file_past_the_limit_is_refused_unread(path):

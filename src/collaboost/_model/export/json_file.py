@@ -17,6 +17,7 @@ from collaboost._model.export.document import FORMAT, VERSION, Model, from_docum
 from collaboost._model.export.json_values import Json, as_object, list_of, require, typed
 
 MAX_BYTES = 1 << 29
+LARGEST_EXPONENT = 700
 LABEL_TYPES: dict[str, type[Label]] = {
     "boolean": bool,
     "integer": int,
@@ -70,11 +71,19 @@ def read_model(path: str | os.PathLike[str], kind: type[Model]) -> Model:
     try:
         model = from_document(document, _read_classes(document["classes"]), kind)
         check_notes(model.info, model.diagnostics, model.features, model._loss)
+        _check_factors(model)
         return model
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks the entry {error}.") from None
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
+
+
+def _check_factors(model: ModelCore) -> None:
+    if model.link == "log":
+        tables = model.intercept, *(term.values for term in model.terms)
+        is_finite = all(np.abs(table).max() < LARGEST_EXPONENT for table in tables)
+        require(is_finite, "an effect is too large to be the log of a factor")
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -11,6 +11,7 @@ Json: TypeAlias = dict[str, object]
 Wanted = TypeVar("Wanted")
 
 INFINITIES = {"Infinity": np.inf, "-Infinity": -np.inf}
+LARGEST = 1e300
 
 
 def require(condition: object, fault: str) -> None:
@@ -41,7 +42,7 @@ def numbers(nested: object, what: str, n_dimensions: int) -> Floats:
     array = np.array(nested)
     is_table = array.dtype.kind in "fi" and array.ndim == n_dimensions
     require(is_table, f"{what} are not a table of numbers")
-    require(np.isfinite(array).all(), f"{what} are not finite")
+    require((np.abs(array) < LARGEST).all(), f"{what} are not finite, or too large to add up")
     return array.astype(np.float64)
 
 
