@@ -1,5 +1,6 @@
 """Models with sloped terms of every shape, made by hand on the columns of a fitted one."""
 
+import warnings
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -57,7 +58,9 @@ def _fitted(kind):
         "sloped_poisson": (CollaboostRegressor(loss="poisson", **options), np.abs(logit)),
         "sloped_intervals": (CollaboostRegressor(prediction_intervals=True, **options), logit),
     }[kind]
-    return estimator.fit(X, target).model_
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The loss was still falling")
+        return estimator.fit(X, target).model_
 
 
 def features_of(model):

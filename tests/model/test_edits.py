@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from model.kinds import KINDS, model_of
+from model.marks import UNUSUAL_ROWS
 from polars.testing import assert_frame_equal
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
@@ -15,7 +16,7 @@ from support import HOSTILE, accounts, applicants, hostile_table, run
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning, load
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+pytestmark = UNUSUAL_ROWS
 X, y, logit = accounts(3000)
 X_NEW, Y_NEW, LOGIT_NEW = accounts(2000, seed=1)
 
@@ -75,6 +76,7 @@ def test_a_dropped_column_is_no_longer_needed(model):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore:The model still reads")
 def test_any_term_of_any_kind_of_model_can_be_dropped(kind):
     model, rows = model_of(kind), applicants(50)[0]
     for index, name in enumerate(model.term_names):
@@ -116,6 +118,7 @@ def test_slips_in_set_cells(model, term, given, message):
 
 
 @pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.filterwarnings("ignore:The curve of 'months' ran the other way")
 def test_make_monotone_is_isotonic_regression_of_the_ordinary_values(direction):
     options = {"special_values": {"months": [-9, 50, 999.9]}, "simplify": False, "interactions": 0}
     model = CollaboostClassifier(**options, random_state=0).fit(X, y).model_
@@ -127,6 +130,7 @@ def test_make_monotone_is_isotonic_regression_of_the_ordinary_values(direction):
     peer = IsotonicRegression(increasing=direction > 0)
     expected = peer.fit_transform(X["months"][ordinary], before[ordinary])
     np.testing.assert_allclose(after[ordinary], expected, atol=1e-6)
+    assert np.ptp(before[ordinary]) > 1 and (direction < 0 or np.ptp(after[ordinary]) > 1)
     np.testing.assert_array_equal(after[~ordinary], before[~ordinary])
 
 
@@ -235,7 +239,7 @@ def test_what_cannot_be_recalibrated(model):
 
 def exported(model, path):
     model.to_csv(path)
-    with path.open(newline="", encoding="utf-8") as stream:
+    with path.open(newline="", encoding="utf-8-sig") as stream:
         return list(csv.DictReader(stream))
 
 
@@ -259,7 +263,8 @@ def save(rows, path, *, as_spreadsheet=False):
 def test_a_sorted_and_resaved_sheet_changes_only_what_was_typed(kind, tmp_path):
     model, path = model_of(kind), tmp_path / "t.csv"
     rows = exported(model, path)
-    assert model.import_table(save(rows, path, as_spreadsheet=True)) is model
+    with pytest.warns(CollaboostWarning, match="nothing was changed"):
+        assert model.import_table(save(rows, path, as_spreadsheet=True)) is model
     rows[4]["value"] = "0.125"
     expected = model.to_frame()["value"].scatter(4, 0.125)
     found = model.import_table(save(rows, path, as_spreadsheet=True))

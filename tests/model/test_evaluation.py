@@ -11,7 +11,6 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from support import applicants, run
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 X, y, logit = applicants(900, seed=7)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(y))
 

@@ -10,12 +10,13 @@ import pandas as pd
 import pytest
 from model.databases import OPENERS, Database
 from model.kinds import KINDS, model_of
+from model.marks import UNUSUAL_ROWS
 from model.slopes import sloped_model
 from support import HOSTILE, accounts, applicants, hostile_table, hourly_sales, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier, load
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+pytestmark = UNUSUAL_ROWS
 
 
 class Onnx:
@@ -142,6 +143,7 @@ def test_a_scorecard(dialect, kind):
     np.testing.assert_allclose(found["risk"], card.risk(card.points(rows)), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:The loss was still falling")
 def test_special_values_in_a_model_large_enough_for_lookups(engine):
     X, _, logit = accounts(1500)
     options = {"special_values": {"months": [-9, 50, 999.9]}, "interactions": 3}
@@ -194,6 +196,7 @@ def test_more_terms_than_sqlite_can_nest(engine):
     assert_matches(engine, wide, X[:20])
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_a_constant_model_and_an_offset(engine):
     X, _, logit = applicants(300)
     X["exposure"] = np.linspace(-1, 1, 300)

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 import pytest
 from model.kinds import KINDS, model_of
+from model.marks import UNUSUAL_ROWS
 from model.own_model import OwnModel
 from support import applicants, python
 
 import collaboost
 from collaboost import AdditiveModel, CollaboostRegressor, GentleBoostClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+pytestmark = UNUSUAL_ROWS
 STORED = Path(__file__).parent / "released" / "v1"
 EXPECTED = json.loads((STORED / "pickles" / "expected.json").read_text())
 ROWS = pl.read_csv(STORED / "rows.csv", try_parse_dates=True)

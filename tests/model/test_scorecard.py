@@ -13,7 +13,6 @@ from support import accounts, applicants, hostile_table, run
 
 from collaboost import CollaboostClassifier, GentleBoostClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 X, y, _ = accounts(3000)
 
 

@@ -12,8 +12,6 @@ from model.databases import OPENERS
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
-
 START = datetime(2021, 3, 27, tzinfo=UTC)
 TYPED, ALL = ["duckdb", "postgresql"], list(OPENERS)
 # The type in SQL, the databases that have it, and a whole number's value in Python and as text.

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib import image, pyplot
 from model.kinds import KINDS, model_of
+from model.marks import UNUSUAL_ROWS
 from support import HOSTILE, applicants, hostile_table, require_tool
 
 from collaboost import (
@@ -21,7 +22,7 @@ from collaboost import (
     report,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+pytestmark = UNUSUAL_ROWS
 
 
 @pytest.fixture(autouse=True)
@@ -89,11 +90,12 @@ def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
     model = fitted.model_.recalibrate(base_rate=0.9)
     X, y, _ = applicants(1000, seed=1)
     options = {"by": "owner", "n_bootstraps": 50, "max_terms": 0, "rows": []}
-    found = page(tmp_path, model, X.assign(purpose="boat"), y, **options).text
+    X["amount"] /= 3
+    found = page(tmp_path, model, X, y, **options).text
     summary, rest = found.split("A row takes one line of each term")
-    auc = model.evaluate(X.assign(purpose="boat"), y)["metrics"]["auc"]
+    auc = model.evaluate(X, y)["metrics"]["auc"]
     expected = "probability of good", f"{model.n_cells} cells", f"{auc:.3f}AUC", "1,000 rows given"
-    warned = "1 edit", "intercept is off", "training rows in 'purpose'", "looks like an id"
+    warned = "1 edit", "intercept is off", "training rows in 'amount'", "looks like an id"
     assert [part for part in (*expected, *warned, "age & owner") if part not in summary] == []
     assert all(part in rest for part in ("not seen in training", "owner is yes", "Decision curve"))
     assert "An edit cleared" in page(tmp_path, model, max_terms=0).text
@@ -228,6 +230,7 @@ def test_whole_numbers_that_are_equally_common_have_equal_bars(options):
     np.testing.assert_allclose(heights[heights > 0], heights.max())
 
 
+@pytest.mark.filterwarnings("ignore:.* rows are copies of others")
 def test_a_group_is_labelled_by_whole_levels_and_a_count_of_the_rest():
     level = np.arange(3000) % 60
     X = pd.DataFrame({"job": [f"occupation number {n:02}" for n in level]})
