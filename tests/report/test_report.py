@@ -91,6 +91,7 @@ def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
     X, y, _ = applicants(1000, seed=1)
     options = {"by": "owner", "n_bootstraps": 50, "max_terms": 0, "rows": []}
     X["amount"] /= 3
+    X.loc[:9, "owner"] = "unknown"
     found = page(tmp_path, model, X, y, **options).text
     summary, rest = found.split("A row takes one line of each term")
     auc = model.evaluate(X, y)["metrics"]["auc"]
