@@ -70,7 +70,8 @@ class Layout:
             note(f"Row {number} is taken as the header, though it holds only numbers.")
         self.header = header
         self.rows = chain(head[at + 1 :], rows)
-        names = [tidy(cell) for cell in header]
+        # A program that copies a table can leave its byte order mark in the first name.
+        names = [tidy(cell.removeprefix("\ufeff")) or tidy(cell) for cell in header]
         self.n_named = max(index for index, name in enumerate(names) if name) + 1
         self.all_names = [name or f"column {index + 1}" for index, name in enumerate(names)]
         self.unnamed = {self.all_names[index] for index, name in enumerate(names) if not name}
