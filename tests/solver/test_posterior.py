@@ -53,10 +53,12 @@ def test_evidence_is_the_ratio_of_marginal_likelihoods(smooth_fit):
     term, own = list(posterior)[1]
     variances = posterior.dispersion / posterior.prior.penalties
 
+    means = posterior.prior.means[:, 0]
+    means[own] = 0
+
     def likelihood(variances):
         covariance = design * variances @ design.T + posterior.dispersion * np.eye(300)
-        mean = design @ (posterior.prior.means[:, 0] * (variances > 0))
-        return multivariate_normal(mean, covariance).logpdf(block.target)
+        return multivariate_normal(design @ means, covariance).logpdf(block.target)
 
     without = variances.copy()
     without[own] = 0

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from collaboost._arrays import Floats
+from collaboost._solver.newton import times
 from collaboost._solver.posterior import Posterior, SmoothTerm, conditioned
 from collaboost._solver.tables import Table
 
@@ -17,7 +18,7 @@ SIGNAL_TO_NOISE = 2.0 ** np.arange(-1, 24, 2)[:, None]
 CURVE_EVIDENCE, LOSS_PER_EVIDENCE, MOST_CURVE_EVIDENCE = 0.45, 500, 3.0
 # A column with this much evidence by itself is no noise, and nor is one in a pair. Its curve
 # stays unless the others say it all.
-PROOF, LEAST_WITH_PROOF = 3.0, -1.0
+PROOF, LEAST_WITH_PROOF = 2.0, -1.0
 # Once pairs have gained this share of the loss, one more of columns that are no noise is no
 # surprise, and needs only the least.
 ABUNDANT_PAIRS, PAIR_EVIDENCE, LEAST_PAIR_EVIDENCE = 0.005, 1.4, 0.1
@@ -45,6 +46,8 @@ def rough_evidence(gradients: Floats, hessians: Floats, dispersion: float) -> Fl
 def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Floats) -> Support:
     """By Savage and Dickey's ratio, less a charge for the variances learnt to suit it."""
     fit, narrowing = 0.0, -len(inverses) * (term.log_variances @ term.sizes) / 2
+    # Its own prior mean came from the rows, and is no evidence.
+    means = means - times(inverses, term.dispersion / term.variances[:, None] * term.prior_mean)
     for own, inverse in zip(means.T, inverses):
         factor, solved, _ = lapack.dposv(term.dispersion * inverse, own)
         fit += float(own @ solved) / 2
@@ -54,8 +57,7 @@ def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Flo
     # A pair can bend to a few wild rows, and their residuals then no longer show it.
     excess = term.first_excess * posterior.dispersion / term.dispersion
     sure_fit = fit / max(1.0, excess) if len(term.table) == 2 else fit
-    expected_fit = np.square(term.prior_mean).sum(axis=1) @ (1 / term.variances) / 2
-    return Support(fit, sure_fit + float(narrowing - expected_fit - away @ away / 2))
+    return Support(fit, sure_fit + float(narrowing - away @ away / 2))
 
 
 class Selection:

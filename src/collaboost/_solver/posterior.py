@@ -24,8 +24,8 @@ USUAL_VARIANCES = {
     Kind.SEASON: 3.0,
 }
 # The standard deviations of log variances: of a kind's about the usual, and of a block's about it.
-KIND_SPREAD, BLOCK_SPREAD = 2.0, 1.5
-CLEAR, MOST_CLARITY = 1.5, 4
+KIND_SPREAD, BLOCK_SPREAD = 1.2, 1.5
+CLEAR, MOST_CLARITY = 1.5, 2.5
 SEPARABLE = 7  # times less doubt about the classes than a constant leaves
 INTERCEPT_VARIANCE = 1e4
 VARIANCE_STEPS, MOST_UPDATES = 2, 5

@@ -21,7 +21,7 @@ from collaboost._solver.ties import rectangles
 N_FOLDS = 4
 TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less regular
 # The rows chose the cells, so their values get a narrower prior than the smooth model had.
-NARROWING = 0.7
+NARROWING = 0.9
 MOST_WIDENING = 20
 MOST_STRETCH, VARIANCE_FREEDOM = 2.5, 0.4
 
