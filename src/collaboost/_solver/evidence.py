@@ -18,7 +18,7 @@ SIGNAL_TO_NOISE = 2.0 ** np.arange(-1, 24, 2)[:, None]
 CURVE_EVIDENCE, LOSS_PER_EVIDENCE, MOST_CURVE_EVIDENCE = 0.45, 500, 3.0
 # A column with this much evidence by itself is no noise, and nor is one in a pair. Its curve
 # stays unless the others say it all.
-PROOF, LEAST_WITH_PROOF = 2.0, -1.0
+PROOF, LEAST_WITH_PROOF = 1.5, -1.0
 # Once pairs have gained this share of the loss, one more of columns that are no noise is no
 # surprise, and needs only the least.
 ABUNDANT_PAIRS, PAIR_EVIDENCE, LEAST_PAIR_EVIDENCE = 0.005, 1.4, 0.1

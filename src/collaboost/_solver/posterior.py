@@ -162,10 +162,10 @@ class Posterior:
         gradient = self.design.gradient(self.sums, start)
         target = gradient + times(gram.matrices, start)
         for step in range(n_variance_steps + 1):
-            self.inverses = inverted(gram.matrices, self.prior.penalties)
-            if n_variance_steps:
-                self._learn_prior_means(target)
             prior = self.prior
+            self.inverses = inverted(gram.matrices, prior.penalties)
+            if n_variance_steps:
+                prior = self._with_learnt_means(prior, target)
             means = times(self.inverses, target + prior.penalties[:, None] * prior.means)
             # A quadratic model that promises to gain more than the whole loss is far from true.
             promise = np.vdot(means - start, gradient) / 2 / self.dispersion
@@ -208,18 +208,20 @@ class Posterior:
             is_fitted = self.sums.has_known_dispersion or term.freedom.any()
             term.dispersion = self.dispersion * (max(1.0, excess) if is_fitted else 1)
 
-    def _learn_prior_means(self, target: Floats) -> None:
+    def _with_learnt_means(self, prior: Prior, target: Floats) -> Prior:
         """One share of every term's marginal effect, chosen by the marginal likelihood.
 
         Few rows cannot tell correlated columns apart. With this prior each takes a part of their
         common effect, in its own direction, where a prior mean of 0 lets chance turn some round.
         """
         marginal = np.concatenate([0 * self.intercept, *(term.marginal for term in self.terms)])
-        pull = self.prior.penalties[:, None] * marginal
+        pull = prior.penalties[:, None] * marginal
         followed = times(self.inverses, pull)
         share = np.vdot(followed, target) / max(float(np.vdot(pull, marginal - followed)), 1e-100)
-        for term in self.terms:
-            term.prior_mean = MARGINAL_TRUST * float(np.clip(share, 0, 1)) * term.marginal
+        means = MARGINAL_TRUST * float(np.clip(share, 0, 1)) * marginal
+        for term, own in self:
+            term.prior_mean = means[own]
+        return prior._replace(means=means)
 
     def _learn_variances(self, coefficients: Floats, prior: Prior, moves: bool) -> None:
         """MacKay's update (1992), first for each kind of block and then for each block."""
