@@ -1,12 +1,13 @@
-"""Copies of rows, weights that are counts, and weights that are far too heavy."""
+"""Copies of rows, weights that are counts, heavy weights, and rows in time order."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.special import expit
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import roc_auc_score
 from support import additive, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning
@@ -84,12 +85,103 @@ def test_whole_weights_on_rows_that_are_all_different_are_not_counts():
     assert "weights" not in classifier().fit(X, y, sample_weight=weights).model_.info
 
 
-def test_one_heavy_row_does_not_decide_the_model():
-    (X, y), (X_new, y_new) = additive(5000), additive(20_000, seed=1)
-    with pytest.warns(CollaboostWarning, match="weight of row 17 is so large"):
-        heavy = classifier().fit(X, y, sample_weight=np.where(np.arange(5000) == 17, 10_000, 1))
-    losses = [log_loss(y_new, m.predict_proba(X_new)) for m in (heavy, classifier().fit(X, y))]
-    assert losses[0] < 1.01 * losses[1]
+@pytest.mark.parametrize("kind", [CollaboostClassifier, CollaboostRegressor])
+def test_one_heavy_row_chooses_no_term(kind):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(1000, 4)), rng.integers(0, 2, 1000)
+        with pytest.warns(CollaboostWarning, match="constant.* worth 4 equal rows.* as counts"):
+            kind(random_state=0).fit(X, y, sample_weight=np.r_[1000, np.ones(999)])
+
+
+@pytest.mark.filterwarnings("ignore:No column helps")
+@pytest.mark.parametrize("simplify", [True, False])
+@pytest.mark.parametrize("loss", ["log", "squared", "poisson"])
+def test_weighted_totals_are_kept_when_a_few_rows_hold_most_of_them(loss, simplify):
+    X, y = additive(500)
+    shares = np.ones(500)
+    shares[np.flatnonzero(y == 0)[:3]] = 10_000
+    shares /= shares.sum()
+    fitted = classifier() if loss == "log" else CollaboostRegressor(loss=loss, random_state=0)
+    fitted.set_params(simplify=simplify).fit(X, y, sample_weight=shares)
+    predicted = fitted.predict_proba(X)[:, 1] if loss == "log" else fitted.predict(X)
+    assert shares @ predicted == pytest.approx(shares @ y, rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:No column helps")
+@pytest.mark.parametrize("n_columns", [1, 2])
+@pytest.mark.parametrize("sample", ["regions", "survey"])
+def test_whole_weights_do_not_turn_noise_into_a_fit(sample, n_columns):
+    scores = []
+    for seed in range(6):
+        rng, n = np.random.default_rng(seed), 50 if sample == "regions" else 120
+        weights = rng.lognormal(12, 1, n) // 1 if n == 50 else rng.integers(500, 3000, n)
+        X, y = rng.normal(size=(n, n_columns)), rng.normal(size=n)
+        scores.append(CollaboostRegressor(random_state=0).fit(X, y, weights).oob_score_)
+    assert max(scores) < 0.1
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(12) % 6])
+def test_counts_stand_for_the_rows_written_out(groups):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": np.tile([0, 1, 2, 3], 3)})
+    y, counts = X["dose"] + np.repeat([-1, 0, 1], 4), rng.integers(200, 400, 12)
+    fitted = CollaboostRegressor(random_state=0)
+    fitted.set_params(min_cell_size="auto" if groups is None else 1)
+    fitted.fit(X, y, counts=counts, groups=groups)
+    line = np.polyval(np.polyfit(X["dose"], y, 1, w=np.sqrt(counts)), X["dose"])
+    np.testing.assert_allclose(fitted.predict(X), line, atol=0.15)
+    assert fitted.model_.diagnostics["out_of_bag"]["rows"] == counts.sum()
+
+
+@pytest.mark.parametrize("wrong", [0.5, -1, np.nan])
+def test_counts_are_whole_numbers(wrong):
+    with pytest.raises(ValueError, match="counts must be whole numbers"):
+        classifier().fit(*additive(50), counts=np.r_[wrong, np.ones(49)])
+
+
+@pytest.mark.filterwarnings("ignore:No column helps", "ignore:.* are copies")
+@pytest.mark.parametrize("simplify", [True, False])
+@pytest.mark.parametrize(("share", "times"), [(0.25, 5), (0.05, 5), (0.02, 20), (0.5, 2)])
+def test_copies_of_some_rows_do_not_make_random_labels_predictable(share, times, simplify):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 6)), rng.integers(0, 2, 1000)
+    rows = rng.permutation(np.arange(1000).repeat(np.where(rng.random(1000) < share, times, 1)))
+    assert classifier(simplify=simplify).fit(X[rows], y[rows]).oob_metrics_["auc"] < 0.57
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.3])
+def test_rows_of_one_region_are_no_copies(rate):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 4))[rng.integers(0, 100, 6000)]
+    fitted = classifier().fit(X, rng.random(6000) < rate * 2 * expit(2 * X[:, 0]))
+    assert fitted.model_.diagnostics["out_of_bag"]["rows"] > 5800
+
+
+def test_a_cell_rests_on_enough_groups():
+    rng = np.random.default_rng(0)
+    patients = np.arange(60).repeat(20)
+    X = np.c_[patients < 3, patients % 2, rng.normal(size=1200)]
+    y = 5 * X[:, 0] + X[:, 1] + rng.normal(0, 0.3, 1200)
+    importances = CollaboostRegressor().fit(X, y, groups=patients).feature_importances_
+    assert importances[0] == 0 < importances[1]
+
+
+def test_rows_in_time_order_are_held_out_in_runs():
+    rng = np.random.default_rng(0)
+    X = lfilter([1], [1, -0.995], rng.normal(size=(3000, 5)), axis=0)
+    y = np.repeat(np.arange(30) % 2, 100)  # No column has anything to do with it.
+    with pytest.warns(CollaboostWarning, match="from long runs of rows"):
+        assert classifier(interactions=0).fit(X, y).oob_metrics_["auc"] < 0.6
+    with pytest.warns(CollaboostWarning, match="no out-of-bag figures"):
+        assert classifier(simplify=False, interactions=0).fit(X, y).oob_metrics_ == {}
+
+
+@pytest.mark.parametrize("by", ["class", "column"])
+def test_sorted_rows_are_no_time_series(by):
+    X, y = additive(1000)
+    order = np.argsort(y if by == "class" else X[:, 0], kind="stable")
+    assert "warnings" not in classifier().fit(X[order], y[order]).model_.diagnostics
 
 
 def test_copies_in_regression():

@@ -14,7 +14,7 @@ from collaboost._solver.cells import Plan
 from collaboost._solver.choices import Choices
 from collaboost._solver.newton import minimise
 from collaboost._solver.posterior import BLOCK_SPREAD, TOLERANCE, Posterior, SmoothTerm
-from collaboost._solver.sums import Counts, Scores
+from collaboost._solver.sums import Counts, Scores, Sums
 from collaboost._solver.tables import Layout
 from collaboost._solver.ties import rectangles
 
@@ -147,7 +147,7 @@ def fit_sparse(smooth: Posterior, plan: Plan) -> SparseModel:
             return SparseModel(terms, posterior)
 
 
-def fold_scores(smooth: Posterior, sparse: SparseModel | None = None) -> list[Scores]:
+def fold_scores(smooth: Posterior, sums: Sums, sparse: SparseModel | None = None) -> list[Scores]:
     """For each fold, about the model that the other rows would have given.
 
     The cells were placed with every row in view, so it is the smooth model that is fitted again,
@@ -169,7 +169,7 @@ def fold_scores(smooth: Posterior, sparse: SparseModel | None = None) -> list[Sc
     prior, inverses = smooth.prior, smooth.inverses * (N_FOLDS / (N_FOLDS - 1))
     layout, found = Layout([*posterior.design.tables, *design.tables]), []
     for fold in range(N_FOLDS):
-        fit = minimise(smooth.sums, design, prior, inverses, whole, tolerance, fold)
+        fit = minimise(sums, design, prior, inverses, whole, tolerance, fold)
         change = design.scores(stretch * (fit.coefficients - whole)).values
         found.append(Scores(layout, np.vstack([own, change])))
     return found

@@ -66,7 +66,7 @@ class RowBlock(NamedTuple):
 
     rows: BinnedRows
     number: int
-    counted_bags: Bitmasks | None = None  # for rows that are parts of counted ones
+    bags: Bitmasks | None = None  # if they are not to be drawn at random
 
 
 @dataclass(frozen=True, kw_only=True)

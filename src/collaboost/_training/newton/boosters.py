@@ -65,8 +65,8 @@ def first_block_scaling(
 
 def bags_of(block: RowBlock, setup: BoosterSetup) -> Bitmasks:
     """By row, the members that hold it, unless the caller has chosen them."""
-    if block.counted_bags is not None:
-        return block.counted_bags.copy()
+    if block.bags is not None:
+        return block.bags.copy()
     rows, loss = block.rows, setup.loss
     strata = loss.strata(rows.target)
     groups = None if rows.groups is None else number_groups(rows.groups)

@@ -22,15 +22,21 @@ from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.boosters import BlockBooster, BoosterSetup, at_most, by_class
 from collaboost._training.newton.candidates import propose
 from collaboost._training.newton.folding import fold_tables, mean_with_smooth, member_tables
+from collaboost._training.newton.row_order import are_neighbours_alike
 from collaboost._training.newton.row_sums import RowSums
 from collaboost._training.newton.solved_terms import TermWriter, with_smooth_confidence
 from collaboost._training.newton.stages import Outcome, train_curves, train_pairs
 from collaboost._training.newton.start import MOST_MEASURED_ROWS, NewtonOptions, Training
 from collaboost._training.newton.summaries import with_event_rates
+from collaboost._warnings import warn
 
 # With `simplify=False`, only the limits and a given `min_cell_size` make a model smaller.
 FULL_PRICE_SHARE = 1e-3
 INTERCEPT_STEPS = 8
+NEIGHBOURS = (
+    "Neighbouring rows are alike, as in a time series, and a row that is held out at random is "
+    "not new. "
+)
 
 
 class Fitted(NamedTuple):
@@ -40,6 +46,7 @@ class Fitted(NamedTuple):
     numbers: Integers  # the caller's, of the rows that have an out-of-bag score
     held_out: HeldOutScores
     held_out_rows: Callable[[], list[BinnedRows]]  # by block
+    reported: tuple[Integers, HeldOutScores]  # as `numbers` and `held_out`, for the model's figures
     loss: float  # out of bag
     diagnostics: Diagnostics
 
@@ -72,7 +79,19 @@ def _small_model(
     scaling, price_share = training.setup.scaling, 1 if options.size.simplify else FULL_PRICE_SHARE
     plan = plan_cells(smooth, candidates.least_observations, options.size.limits, price_share)
     sparse = fit_sparse(smooth, plan)
-    by_fold, blocks = fold_scores(smooth, sparse), training.blocks
+    by_fold, blocks = fold_scores(smooth, smooth.sums, sparse), training.blocks
+    reported = joined(blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold))
+    numbers, held_out = reported
+    if any(blocks.query(are_neighbours_alike, numbers, held_out)):
+        warn(
+            NEIGHBOURS
+            + "So the out-of-bag figures are from long runs of rows. Test on later rows too."
+        )
+        runs = training.blocks_in_runs()
+        by_run = fold_scores(
+            smooth, RowSums(runs, training.info.loss, training.info.features), sparse
+        )
+        reported = joined(runs.query(BlockSums.held_out_scores, training.most_scored, by_run))
     if options.confidence_intervals:
         undersmooth(smooth)
     terms, intercept = [], scaling.intercept + scaling.scale * sparse.posterior.intercept[0]
@@ -84,8 +103,6 @@ def _small_model(
         intercept = intercept + average
     terms.sort(key=_place(outcome))
 
-    by_block = blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold)
-    numbers, held_out = joined(by_block)
     *deviances, weight = np.sum(blocks.query(BlockSums.held_out_deviances, by_fold), axis=0)
     loss, null_loss = (float(each / weight * scaling.loss_unit) for each in deviances)
     diagnostics: Diagnostics = {"curves": _learning_curves(outcome, training.setup)}
@@ -93,7 +110,7 @@ def _small_model(
         n_cells, title = sum(term.n_cells for term in terms), training.setup.loss.title
         diagnostics["sizes"] = _size_curve(plan, n_cells, loss, null_loss, title)
     rows = partial(blocks.query, BlockSums.held_out_rows, training.most_scored)
-    return Fitted(outcome, terms, intercept, numbers, held_out, rows, loss, diagnostics)
+    return Fitted(outcome, terms, intercept, numbers, held_out, rows, reported, loss, diagnostics)
 
 
 def _place(outcome: Outcome) -> Callable[[Term], tuple[int, int]]:
@@ -137,7 +154,7 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitt
     if tables and setup.given_bags is None and not setup.peer_review and setup.validation is None:
         tables = mean_with_smooth(tables, smooth, training)
         intercept = (intercept + smooth.intercept[0]) / 2
-        by_fold = fold_scores(smooth)
+        by_fold = fold_scores(smooth, smooth.sums)
         found = training.blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold)
         other = joined(found)[1]
         held_out = held_out._replace(
@@ -150,6 +167,13 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitt
     intercept = scaling.intercept + scaling.scale * intercept + averages
     if setup.loss.has_intercept and any(each.is_weighted for each in training.findings):
         intercept = _best_intercept(terms, intercept, training)
+    reported = numbers, held_out
+    if setup.given_bags is None and any(training.blocks.query(are_neighbours_alike, *reported)):
+        warn(
+            NEIGHBOURS
+            + "So this model has no out-of-bag figures. Give groups, or test on later rows."
+        )
+        reported = numbers[:0], held_out.take(np.arange(0))
     return Fitted(
         outcome=outcome,
         terms=terms,
@@ -157,6 +181,7 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitt
         numbers=numbers,
         held_out=held_out,
         held_out_rows=partial(boosters.query, BlockBooster.held_out_rows, training.most_scored),
+        reported=reported,
         loss=outcome.stages[-1].loss * scaling.loss_unit,
         diagnostics={"curves": _learning_curves(outcome, setup)},
     )
@@ -186,8 +211,12 @@ def shifted(fitted: Fitted, training: Training) -> Fitted:
     shift = (
         loss.last_shift(fitted.held_out, total_ratio) if loss.has_intercept else -fitted.intercept
     )
-    held_out = fitted.held_out._replace(start=fitted.held_out.start + shift)
-    return fitted._replace(intercept=fitted.intercept + shift, held_out=held_out)
+    numbers, reported = fitted.reported
+    return fitted._replace(
+        intercept=fitted.intercept + shift,
+        held_out=fitted.held_out._replace(start=fitted.held_out.start + shift),
+        reported=(numbers, reported._replace(start=reported.start + shift)),
+    )
 
 
 def joined(parts: list[tuple[Integers, HeldOutScores]]) -> tuple[Integers, HeldOutScores]:

@@ -65,7 +65,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         return joined(training.boosters.query(BlockBooster.training_scores, most, *model))[1]
 
     loss = loss.with_baseline(training_rows)
-    intervals = None
+    intervals, (numbers, reported) = None, fitted.reported
     if options.prediction_intervals:
         intervals = fit_intervals(training, fitted, options, dataset.threads)
     spread_terms = list(intervals.terms) if intervals else []
@@ -78,7 +78,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         uses_offset=info.uses_offset,
         exposure=info.exposure,
         info={"rows": info.n_rows, "thresholds": "binned"},
-        diagnostics=fitted.diagnostics | _out_of_bag_quality(training, loss, fitted.held_out),
+        diagnostics=fitted.diagnostics | _out_of_bag_quality(training, loss, reported),
         **loss.model_fields(),
     )
     model.diagnostics["distributions"] = training_distributions(
@@ -95,7 +95,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)
         merged, kept = training.findings[0].copies
-        by_row[fitted.numbers] = fitted.held_out.scores
+        by_row[numbers] = reported.scores
         by_row[merged] = by_row[kept]
     return NewtonFit(model=model, n_rounds=outcome.n_rounds, out_of_bag_scores=by_row)
 

@@ -1,6 +1,6 @@
 """From the options and a dataset to boosters that are ready to train."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,6 +43,7 @@ from collaboost._training.newton.observations import (
     find_observations,
     findings,
 )
+from collaboost._training.newton.row_order import in_runs
 from collaboost._training.newton.stages import (
     BoostingParams,
     most_pairs,
@@ -96,6 +97,7 @@ class Training:
     params: BoostingParams
     boosters: Executor[BlockBooster]
     blocks: Executor[BlockSums]
+    blocks_in_runs: Callable[[], Executor[BlockSums]]  # whose folds are runs of rows
     findings: list[Findings]
     most_scored: int | None  # rows of each block whose scores are fetched
 
@@ -179,6 +181,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             params=params,
             boosters=observations.derive(booster, setup),
             blocks=observations.derive(sums, setup, info),
+            blocks_in_runs=lambda: observations.derive(in_runs, loss).derive(sums, setup, info),
             findings=found,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
         )
