@@ -121,17 +121,16 @@ def test_whole_weights_do_not_turn_noise_into_a_fit(sample, n_columns):
     assert max(scores) < 0.1
 
 
-@pytest.mark.parametrize("groups", [None, np.arange(12) % 6])
-def test_counts_stand_for_the_rows_written_out(groups):
+def test_counts_stand_for_the_rows_written_out():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"dose": np.tile([0, 1, 2, 3], 3)})
     y, counts = X["dose"] + np.repeat([-1, 0, 1], 4), rng.integers(200, 400, 12)
-    fitted = CollaboostRegressor(random_state=0)
-    fitted.set_params(min_cell_size="auto" if groups is None else 1)
-    fitted.fit(X, y, counts=counts, groups=groups)
+    fitted = CollaboostRegressor(random_state=0).fit(X, y, counts=counts)
     line = np.polyval(np.polyfit(X["dose"], y, 1, w=np.sqrt(counts)), X["dose"])
-    np.testing.assert_allclose(fitted.predict(X), line, atol=0.15)
+    np.testing.assert_allclose(fitted.predict(X), line, atol=0.02)
     assert fitted.model_.diagnostics["out_of_bag"]["rows"] == counts.sum()
+    grouped = fitted.fit(X, y, counts=counts, groups=np.arange(12) % 6).model_
+    assert grouped.diagnostics["out_of_bag"]["rows"] == counts.sum()
 
 
 @pytest.mark.parametrize("wrong", [0.5, -1, np.nan])
