@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.model_selection import cross_val_predict
-from support import run
+from support import real_table, run
 
 from collaboost import CollaboostRegressor, load, report
 
@@ -106,7 +106,26 @@ def test_the_quantile_of_a_group_that_is_nearly_all_zeros_is_zero(link):
     y = (rng.random(3000) < [0.02, 0.7, 0.7] * 1000) * rng.gamma(2, [500, 500, 1000] * 1000)
     found = regressor(loss="quantile", quantile=0.9, link=link).fit(X, y).predict(X[:3])
     expected = np.quantile(y.reshape(-1, 3), 0.9, axis=0)
-    np.testing.assert_allclose(found, expected, rtol=0.03, atol=0.1 if link == "identity" else 10)
+    np.testing.assert_allclose(found, expected, rtol=0.03, atol=1 if link == "identity" else 10)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_group_of_zeros_does_not_stall_the_quantile_of_the_rest(seed):
+    rng = np.random.default_rng(seed)
+    is_quiet = rng.uniform(size=4000) < 0.5
+    y = (rng.random(4000) < np.where(is_quiet, 0.02, 0.6)) * rng.gamma(2, 500, 4000)
+    X = pd.DataFrame({"zone": np.where(is_quiet, "a", "b")})
+    found = regressor(loss="quantile", quantile=0.9).fit(X, y).predict(X)
+    expected = np.where(is_quiet, 0, np.quantile(y[~is_quiet], 0.9))
+    np.testing.assert_allclose(found, expected, rtol=0.02, atol=0.1)
+
+
+def test_a_tariff_of_noisy_amounts_finds_that_the_youngest_drivers_cost_more():
+    X, y = real_table("australian_car_amounts")
+    is_kept = np.arange(len(y)) % 3 != 2
+    fitted = regressor(loss="tweedie", exposure="exposure").fit(X[is_kept], y[is_kept])
+    young = X[:100].assign(DrivAge="youngest people")
+    assert (fitted.predict(young) > 1.5 * fitted.predict(young.assign(DrivAge="old people"))).all()
 
 
 def test_the_automatic_link_follows_the_data():

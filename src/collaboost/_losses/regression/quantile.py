@@ -9,10 +9,14 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Target
 from collaboost._checks import check_between
 from collaboost._compute.jit import kernel
-from collaboost._compute.lanes import load, splat, where
+from collaboost._compute.lanes import load, maximum, minimum, splat
 from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
+
+# The kink is rounded over this share of the sparsity. Where many targets sit on a sharp one, as
+# zeros do, the solver's line search stalls, and leaves the other rows unfitted.
+KINK_WIDTH = 3e-3
 
 
 @kernel
@@ -29,9 +33,7 @@ def _derivatives(
     one = splat(np.float32(1), MEMBERS)
     for row in range(len(target)):
         residual = target[row] - load(scores, row, MEMBERS)
-        slope = where(
-            residual > 0.0, one * quantile, where(residual < 0.0, one * quantile - 1, 0.0)
-        )
+        slope = minimum(maximum(residual / (KINK_WIDTH * sparsity), quantile - 1), quantile)
         store_derivatives(out, row, in_bag[row], weights[row], slope * sparsity, one)
 
 
