@@ -77,6 +77,7 @@ def test_a_missing_offset_fails(database):
         scored(database, model, "REAL", ["1", None], offset="z")
 
 
+@pytest.mark.filterwarnings("ignore:Some labels look alike to postgresql")
 def test_labels_that_agree_in_their_first_63_bytes(database):
     labels = ["a" * 70 + "1", "a" * 70 + "2"]
     model = GentleBoostClassifier().fit(pd.DataFrame({"x": [1, 2]}), labels).model_
