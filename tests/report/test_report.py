@@ -232,6 +232,7 @@ def test_whole_numbers_that_are_equally_common_have_equal_bars(options):
 
 
 @pytest.mark.filterwarnings("ignore:.* rows are copies of others")
+@pytest.mark.filterwarnings("ignore:Neighbouring rows are alike")
 def test_a_group_is_labelled_by_whole_levels_and_a_count_of_the_rest():
     level = np.arange(3000) % 60
     X = pd.DataFrame({"job": [f"occupation number {n:02}" for n in level]})
