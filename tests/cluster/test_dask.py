@@ -313,3 +313,22 @@ def test_calendar_terms_are_found_across_blocks(client):
     model = fit(CollaboostRegressor(random_state=0), *parts, client=client, block_rows=1500).model_
     assert [f.calendar.name for f in model.calendar_features] == ["weekday", "time of year", "hour"]
     assert np.sqrt(np.mean((model.predict(X_new) - y_new) ** 2)) < 1.1
+
+
+def test_objects_and_rare_levels_are_read_as_in_a_local_fit(client):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, 400), "D")
+    X = pd.DataFrame(
+        {
+            "day": days.date,
+            "flag": rng.choice(np.array([True, False, None]), 400),
+            "answer": ["True", "False"] * 150 + ["Maybe"] * 99 + ["Quuxford"],
+        }
+    )
+    y = 2 * (days.year > 2020) + X["flag"].eq(True) + X["answer"].eq("Maybe") + rng.normal(size=400)
+    local = CollaboostRegressor(random_state=0).fit(X, y)
+    parts, target = spread(X, y)
+    remote = fit(clone(local), parts, target, client)
+    assert [f.kind for f in remote.model_.features] == ["date", "boolean", "categorical"]
+    found = collaboost.dask.predict(remote, parts).compute(scheduler=client)
+    np.testing.assert_allclose(found, local.predict(X), atol=1e-6)

@@ -57,7 +57,8 @@ def test_names_that_a_model_cannot_use_are_pointed_out():
 @pytest.mark.parametrize("strict", [False, True])
 def test_a_date_after_training_warns_that_the_trend_is_flat(strict):
     X = applicants(400)[0]
-    later = X[:2].assign(opened=[X["opened"].max(), X["opened"].max() + pd.Timedelta(days=1)])
+    end = X["opened"].max() + pd.offsets.MonthBegin()  # The stored range is rounded outward.
+    later = X[:2].assign(opened=[X["opened"].max(), end + pd.Timedelta(days=1)])
     with pytest.warns(CollaboostWarning, match="1 date after the last in training.*held flat"):
         model_of("binary").predict(later, strict=strict)
 
@@ -71,7 +72,7 @@ def test_a_date_after_training_warns_that_the_trend_is_flat(strict):
     ],
 )
 def test_times_and_durations_are_ordered(make, value_at, unit, cut, tmp_path):
-    minutes = np.arange(1, 1440, 7)
+    minutes = np.random.default_rng(0).permutation(np.arange(1, 1440, 7))
     X = make({"at": list(map(value_at, minutes.tolist()))})
     CollaboostClassifier(max_cells=2).fit(X, minutes > 1020).model_.save(tmp_path / "model.json")
     model = load(tmp_path / "model.json")

@@ -9,6 +9,7 @@ from scipy.stats import entropy
 from support import accounts, applicants, run
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, load
+from collaboost._model.drift import drifted
 
 pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
@@ -102,3 +103,28 @@ def test_the_exit_status_ignores_dates(tmp_path, monkeypatch):
     done = run("drift", "m.json", "cents.csv", fails=True)
     assert done.code == 3 and "above 0.25 for 'amount'" in done.err
     run("drift", "m.json", "cents.csv", "--max-psi", 100)
+
+
+def branches(n, n_branches, seed):
+    rng = np.random.default_rng(seed)
+    numbers = rng.integers(0, n_branches, n)
+    X = pd.DataFrame({"branch": np.char.add("b", numbers.astype(str)), "idle": rng.normal(size=n)})
+    return X, numbers % 3 + rng.normal(size=n)
+
+
+@pytest.mark.parametrize("n_rows", [2500, 10_000])
+def test_small_levels_that_are_all_renamed(n_rows):
+    X, y = branches(n_rows, 200, 0)
+    model = CollaboostRegressor(random_state=0).fit(X, y).model_
+    fresh = branches(1000, 200, 1)[0]
+    assert drifted(model.drift(fresh), 0.25) == []
+    assert "branch" in drifted(model.drift(fresh.assign(branch="new " + fresh["branch"])), 0.25)
+
+
+def test_no_alarm_for_chance_or_for_a_column_with_no_term():
+    model = CollaboostRegressor(random_state=0).fit(*branches(3000, 50, 0)).model_
+    for seed in range(1, 30):
+        fresh = branches(150, 50, seed)[0].assign(idle=9.0)
+        assert drifted(table := model.drift(fresh), 0.25) == []
+    assert by_name(table).loc["idle", "psi"] > 1
+    assert model.drift(fresh[["branch"]])["psi"].is_null().to_list() == [False, True, False]

@@ -36,11 +36,12 @@ def test_main_effects_are_the_weighted_least_squares_fit():
 def test_the_full_model_is_the_mean_of_the_calibrated_members_and_the_smooth_model(
     kind, boosters, monkeypatch
 ):
-    """Against the engine's running scores, which never pass through a table."""
+    """Against the engine's running scores, which never pass through a table. Thin cells stay."""
     X, y, logit = applicants(1500)
     y = {"binary": y, "multiclass": np.digitize(logit, [0, 2])}.get(kind, 1e3 * np.abs(logit))
     slope, shift = 1.25, 0.5
     monkeypatch.setattr(finish, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
+    monkeypatch.setattr(finish, "with_thin_cells_joined", lambda terms, *_: terms, raising=False)
     smooth, fit_smooth = [], finish.fit_smooth
     monkeypatch.setattr(
         finish, "fit_smooth", lambda *a, **k: smooth.append(fit_smooth(*a, **k)) or smooth[0]

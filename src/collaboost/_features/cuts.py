@@ -5,7 +5,13 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._features.round_numbers import DAY, SECOND, round_cuts, round_dates
+from collaboost._features.round_numbers import (
+    DAY,
+    SECOND,
+    round_cuts,
+    round_dates,
+    round_to_calendar,
+)
 from collaboost._features.target import scaled_to_mean_one
 
 # This share of the bins is spread by value and not by rank, so that a long tail is not one bin.
@@ -16,6 +22,8 @@ COMMON = 2.0
 WHOLE_DAYS = 32
 # A date's last bin scores all later rows. Among many dates it holds this many rows, or this share.
 MANY_DATES, LAST_ROWS, LAST_SHARE = 100, 30, 0.04
+# A gap is narrow under this share of the median of so many on either side.
+NARROW_SHARE, GAPS_AROUND = 0.1, 4
 
 Rounding: TypeAlias = Literal["decimal", "seconds", "date"]
 
@@ -32,8 +40,13 @@ class ColumnSample(NamedTuple):
 
 
 def find_cuts(
-    sample: ColumnSample, ends: tuple[float, float], binning: Binning, rounding: Rounding
+    sample: ColumnSample,
+    ends: tuple[float, float],
+    binning: Binning,
+    rounding: Rounding,
+    least_rows: float = 0,
 ) -> Floats:
+    """No cut singles out a value that fewer than `least_rows` have."""
     values, weights = _distinct(sample, ends)
     max_bins = binning.max_bins or len(values)
     lasts: Integers = np.arange(len(values) - 1)
@@ -52,12 +65,14 @@ def find_cuts(
         lows, highs = values[lasts - slack[:-1] * is_free], values[lasts + 1 + slack[1:] * is_free]
     if not sample.is_whole:
         lows, highs = _close_to_common(values, lows, highs, is_common[lasts], is_common[lasts + 1])
+    is_wide = _is_wide(lows, highs, np.maximum(weights[lasts], weights[lasts + 1]) >= least_rows)
+    lows, highs = lows[is_wide], highs[is_wide]
     if rounding == "seconds":
         whole = round_dates(lows * SECOND, highs * SECOND) / SECOND
         return np.where((lows <= whole) & (whole < highs), whole, lows)
     if rounding == "decimal":
         return round_cuts(values, lows, highs)
-    cuts: Floats = round_dates(lows, highs)
+    cuts: Floats = round_to_calendar(lows, highs)
     if len(values) > max_bins and ends[1] - ends[0] >= WHOLE_DAYS * DAY:
         cuts = np.unique(np.round(cuts / DAY)) * DAY
     last = ends[1]
@@ -65,6 +80,17 @@ def find_cuts(
         least = min(LAST_ROWS, LAST_SHARE * weights.sum())
         last = values[::-1][np.searchsorted(np.cumsum(weights[::-1]), least)]
     return np.asarray(cuts[(ends[0] <= cuts) & (cuts < last)])
+
+
+def _is_wide(lows: Floats, highs: Floats, is_shared: Booleans) -> Booleans:
+    """A cut in a gap far narrower than those around it would spell out the values beside it."""
+    if is_shared.all():
+        return is_shared
+    widths = np.clip(highs, -1e300, 1e300) - np.clip(lows, -1e300, 1e300)
+    around = np.lib.stride_tricks.sliding_window_view(
+        np.pad(widths, GAPS_AROUND, "reflect"), 2 * GAPS_AROUND + 1
+    )
+    return np.asarray(is_shared | (widths >= NARROW_SHARE * np.sort(around)[:, GAPS_AROUND]))
 
 
 def _distinct(sample: ColumnSample, ends: tuple[float, float]) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """What a model knows about one input column."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from collaboost._number_text import written
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
 Unit: TypeAlias = Literal["duration", "time of day"]
 
-MISSING, UNSEEN = "(missing)", "(unseen)"
+MISSING, UNSEEN, OTHER = "(missing)", "(unseen)", "(other)"
 
 # A column whose greatest value is between these may hold years, which take no comma.
 YEARS = (1000, 2200)
@@ -25,12 +25,19 @@ DATE_UNIT = "us"
 DATE_TYPE = np.dtype(f"datetime64[{DATE_UNIT}]")
 
 
+class RareLevels(NamedTuple):
+    """The levels of training that a model does not name, as upper bounds on shares of the rows."""
+
+    share: float  # of them all
+    largest: float  # of any one
+
+
 @dataclass(frozen=True, eq=False)
 class Feature:
     """An input column or a part of a date, and how its values fall into cells.
 
     The cells are: one for each level, or for each interval `cuts[i-1] < x <= cuts[i]`; then one for
-    each special value; then one for missing values; then one for levels that training never saw.
+    each special value; then one for missing values; then one for levels that have no name here.
     """
 
     name: str
@@ -49,6 +56,8 @@ class Feature:
     is_float32: bool = False  # in training, whether a float32 holds its values
     has_slope: bool = False  # in a model, whether a term follows it between knots
     is_unused: bool = False  # in a model, whether no term reads it, so that new rows may lack it
+    rare: RareLevels | None = None  # None if every level of training is named
+    rare_special: tuple[float, ...] = ()  # codes whose few rows are in another cell's count
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))
@@ -73,6 +82,11 @@ class Feature:
     @property
     def is_needed(self) -> bool:
         return self.kind != "ignored" and not self.is_unused
+
+    @property
+    def pools_levels(self) -> bool:
+        """In training, whether the last level stands for all that are not named."""
+        return self.rare is not None and self.levels[-1] == OTHER
 
     @property
     def has_only_codes(self) -> bool:
@@ -103,7 +117,8 @@ def holds_special(values: Floats, code: float) -> Booleans:
 def unseen_special(feature: Feature) -> list[float]:
     """The special values that no training row had, if the feature has a term."""
     counts = () if feature.counts is None else feature.counts[len(feature.cuts) + 1 :]
-    return [code for code, count in zip(feature.special, counts) if count == 0]
+    empty = (code for code, count in zip(feature.special, counts) if count == 0)
+    return [code for code in empty if code not in feature.rare_special]
 
 
 def as_dates(microseconds: Floats) -> NDArray[np.datetime64]:
@@ -131,7 +146,7 @@ def value_text(feature: Feature, value: float, *, grouped: bool = True) -> str:
 
 def describe_values(feature: Feature) -> str:
     if feature.kind == "categorical":
-        return counted(len(feature.levels), "level")
+        return counted(len(feature.levels), "level") + ", and rare ones" * bool(feature.rare)
     ends = " to ".join(value_text(feature, end) for end in feature.range or ())
     codes = ", ".join(value_text(feature, code) for code in feature.special)
     return f"{ends}; special: {codes}".removeprefix("; ") if codes else ends

@@ -10,8 +10,10 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
 from collaboost._features.cuts import Binning, ColumnSample, Rounding, find_cuts
 from collaboost._features.feature import Feature, Kind, Unit
+from collaboost._features.ranges import stored_range
+from collaboost._features.rare_levels import LevelCounts, Naming, Observed, count_levels
 from collaboost._features.table import Table
-from collaboost._messages import quoted
+from collaboost._messages import quoted, warn_without_storing
 from collaboost._warnings import warn
 
 MAX_LEVELS = 100_000
@@ -21,10 +23,17 @@ ID_LEVELS, ID_SHARE = 10, 0.75
 
 
 def infer_features(
-    table: Table, binning: Binning, threads: ThreadPool, weights: Floats | None = None
+    table: Table,
+    binning: Binning,
+    threads: ThreadPool,
+    weights: Floats | None = None,
+    observed: Observed | None = None,
+    min_cell_size: float | None = None,
 ) -> tuple[Feature, ...]:
     n_rows, n_columns = table.values.shape
     names = table.names or default_names(n_columns)
+    observed = observed or Observed()
+    naming = Naming(observed.totals(n_rows), min_cell_size, binning.as_in_paper)
     extremes = find_extremes(table.values, threads)
     sampled = quantile_rows(n_rows, binning)
     sample = table.values if sampled is None else table.values[sampled]
@@ -34,12 +43,12 @@ def infer_features(
 
     def describe(column: int) -> Feature:
         if column in table.levels:
-            counts = count_levels(table, column)
+            counts = count_levels(table, column, observed)
             order = table.levels[column] if column in table.ordered else None
-            return describe_text(names[column], counts, bool(extremes[2, column]), order)
+            return describe_text(names[column], counts, bool(extremes[2, column]), order, naming)
         kind, own = table.kinds[column], ColumnSample(sample[:, column], weights, sampled is None)
         numbers = NumberColumn(names[column], kind, table.units.get(column), extremes[:, column])
-        return describe_numbers(numbers, own, binning)
+        return describe_numbers(numbers, own, binning, naming)
 
     # Short columns are all interpreter time, which threads cannot share.
     features = threads.map(describe, range(n_columns), 25 * len(sample))
@@ -93,17 +102,25 @@ class NumberColumn(NamedTuple):
     extremes: Floats
 
 
-def describe_numbers(column: NumberColumn, sample: ColumnSample, binning: Binning) -> Feature:
+def describe_numbers(
+    column: NumberColumn, sample: ColumnSample, binning: Binning, naming: Naming
+) -> Feature:
     name, kind, unit, extremes = column
     low, high, n_missing = extremes.tolist()
     if low > high:
         return Feature(name, "ignored", has_missing=True)
     rounding: Rounding = "date" if kind == "date" else "seconds" if unit else "decimal"
+    ends = low, high
+    if not binning.as_in_paper and kind != "boolean":
+        # A value that many rows share may still be one group's.
+        ends = stored_range(
+            sample.values, ends, np.inf if naming.totals.groups else naming.least, rounding
+        )
     return Feature(
         name,
         kind,
-        find_cuts(sample, (low, high), binning, rounding),
-        range=(low, high),
+        find_cuts(sample, (low, high), binning, rounding, naming.least),
+        range=ends,
         has_missing=n_missing > 0,
         unit=unit,
         is_float32=_is_float32(sample.values),
@@ -116,31 +133,30 @@ def _is_float32(values: Floats) -> bool:
     return not np.any(np.abs(some.astype(np.float32) - some) > 0) and bool(np.any(some % 1 > 0))
 
 
-def count_levels(table: Table, column: int) -> dict[str, int]:
-    codes = table.values[:, column]
-    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).tolist()
-    return {level: count for level, count in zip(table.levels[column], counts) if count}
+def is_identifier(counts: LevelCounts) -> bool:
+    n_single = sum(count == 1 for count in counts.observations.values())
+    return len(counts.rows) >= ID_LEVELS and n_single > ID_SHARE * counts.observations.total()
 
 
-def is_identifier(counts: dict[str, int]) -> bool:
-    n_single = sum(count == 1 for count in counts.values())
-    return len(counts) >= ID_LEVELS and n_single > ID_SHARE * sum(counts.values())
+def refuse_many_levels(name: str, n_levels: int) -> None:
+    if n_levels > MAX_LEVELS:
+        raise ValueError(
+            f"Column {quoted(name)} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Leave it out, or merge its rare levels."
+        )
 
 
 def describe_text(
-    name: str, counts: dict[str, int], has_missing: bool, order: list[str] | None = None
+    name: str, counts: LevelCounts, has_missing: bool, order: list[str] | None, naming: Naming
 ) -> Feature:
-    if not counts or is_identifier(counts):
+    if not counts.rows or is_identifier(counts):
         return Feature(name, "ignored", has_missing=has_missing)
-    if len(counts) > MAX_LEVELS:
-        raise ValueError(
-            f"Column {quoted(name)} has {len(counts):,} levels, and the limit is {MAX_LEVELS:,}. "
-            "Leave it out, or merge its rare levels."
-        )
-    levels = tuple(level for level in order or sorted(counts) if level in counts)
-    return Feature(
+    refuse_many_levels(name, len(counts.rows))
+    levels = tuple(level for level in order or sorted(counts.rows) if level in counts.rows)
+    feature = Feature(
         name, "categorical", levels=levels, has_missing=has_missing, is_ordered=order is not None
     )
+    return naming.pooled(feature, counts)
 
 
 def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
@@ -148,18 +164,19 @@ def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
     some = [] if levels is None else levels[:1000] + levels[1000:][-1000:]
     words = [level for level in some if not _is_number(level)]
     stray = len(some) > 20 and 0 < len(words) <= 3
+    name = quoted(feature.name)
     cause = (
         f" It holds numbers, but for {quoted(words[0])}: make that a missing value."
         if stray
         else ""
     )
-    if feature.kind == "ignored" and (levels is None or len(levels) >= ID_LEVELS):
-        warn(
-            f"Column {quoted(feature.name)} looks like an id: most of its values occur once. "
+    if feature.kind == "ignored" and (levels is None or len(levels) > 1):
+        (warn_without_storing if stray else warn)(
+            f"Column {name} looks like an id: too few observations share its values. "
             f"It is left out of the model.{cause}"
         )
     elif stray:
-        warn(f"Column {quoted(feature.name)} is read as {len(feature.levels):,} categories.{cause}")
+        warn_without_storing(f"Column {name} is read as {len(levels or ()):,} categories.{cause}")
 
 
 def _is_number(text: str) -> bool:

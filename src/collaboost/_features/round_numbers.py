@@ -4,6 +4,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._compute.jit import inlined, kernel, subroutine
+from collaboost._features.feature import DATE_TYPE, as_dates
 
 SECOND = 1e6
 DAY = 86_400 * SECOND
@@ -71,6 +72,16 @@ def round_dates(lows: Floats, highs: Floats) -> Floats:
     return cuts
 
 
+def round_to_calendar(lows: Floats, highs: Floats) -> Floats:
+    """As `round_dates`, but the start of a year or of a month is rounder still."""
+    cuts = round_dates(lows, highs)
+    for unit in "M", "Y":
+        for near in highs - 1, (lows + highs) / 2:
+            starts = as_dates(near).astype(f"datetime64[{unit}]").astype(DATE_TYPE).view(np.int64)
+            cuts = np.where((lows < starts) & (starts < highs), starts, cuts)
+    return cuts
+
+
 def significant_digits(cuts: Floats) -> Floats:
     """Up to 7. A last digit of 5 counts as half a one."""
     sizes = np.abs(np.where(np.isfinite(cuts), cuts, 0))
@@ -87,10 +98,13 @@ def round_knots(
     reach = 0.49 * np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
     reach = most_reach.clip(1e-4 * reach, reach)
     lows, highs = means - reach, means + reach
+    if are_dates:  # The middle of an even reach would be the date of a bin's only row.
+        lows[1:] = np.where(np.isinf(most_reach[1:]), means[1:] - 0.49 * gaps, lows[1:])
+        highs[:-1] = np.where(np.isinf(most_reach[:-1]), means[:-1] + 0.49 * gaps, highs[:-1])
     low, high = min(ends[0], means[0]), max(ends[1], means[-1])
     lows[0], highs[0] = low - reach[0], low + 1e-6 * reach[0]
     lows[-1], highs[-1] = high - 1e-6 * reach[-1], high + reach[-1]
-    knots = round_dates(lows, highs) if are_dates else _roundest_in(lows, highs)
+    knots = round_to_calendar(lows, highs) if are_dates else _roundest_in(lows, highs)
     return knots.clip(*ends).round() if stay_inside else knots
 
 

@@ -15,8 +15,9 @@ from collaboost._features.feature import (
     unseen_special,
     value_text,
 )
+from collaboost._features.rare_levels import unexpected_levels
 from collaboost._features.validation import Input
-from collaboost._messages import counted, listed, quoted
+from collaboost._messages import counted, listed, quoted, warn_without_storing
 from collaboost._warnings import warn
 
 MOST_FINDINGS = 10
@@ -31,8 +32,10 @@ class UnusualValues:
     far_out: Counter[int] = field(default_factory=Counter)
     later: Counter[int] = field(default_factory=Counter)
     unseen: dict[int, Counter[str]] = field(default_factory=dict)
+    n_rows: int = 0
 
     def add(self, rows: Input) -> Self:
+        self.n_rows += len(rows.values)
         low, high = np.array(list(map(far_range, self.features))).T
         outside = (rows.values < low) | (rows.values > high)
         for index, feature in enumerate(self.features):
@@ -62,6 +65,7 @@ class UnusualValues:
         return self
 
     def merge(self, other: "UnusualValues") -> None:
+        self.n_rows += other.n_rows
         self.n_missing += other.n_missing
         self.far_out += other.far_out
         self.later += other.later
@@ -72,9 +76,14 @@ class UnusualValues:
         """What was found, and how it is scored."""
         found = []
         for index, counts in self.unseen.items():
+            feature = self.features[index]
+            if not (counts := unexpected_levels(feature, counts, self.n_rows)):
+                continue
             levels = [f"{quoted(level)} ({counted(n, 'row')})" for level, n in counts.most_common()]
-            noun = "special values" if self.features[index].special else "levels"
-            found.append((index, f"{noun} not seen in training: {listed(levels)}", "average"))
+            noun = "special values" if feature.special else "levels"
+            seen = "not seen in training" + ", or only rarely" * bool(feature.rare)
+            score = "value for rare levels" if feature.rare else "average"
+            found.append((index, f"{noun} {seen}: {listed(levels)}", score))
         for index, count in self.n_missing.items():
             found.append(
                 (index, f"{counted(count, 'missing value')}; training had none", "average")
@@ -101,7 +110,7 @@ class UnusualValues:
             self.refuse()
         lines = [f"{what} Such rows get the term's {score}." for what, score in self._findings()]
         for line in _first_few(lines):
-            warn(line)
+            warn_without_storing(line)
         # Scoring later rows is what most models are for, so strict mode allows it.
         for index, count in (+self.later).items():
             feature = self.features[index]

@@ -10,7 +10,7 @@ from narwhals.stable.v2.typing import IntoDataFrame
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._clock import clock_text, duration_text, seconds_in_text
 from collaboost._features.calendar import input_columns, with_calendar_values
-from collaboost._features.feature import DATE_TYPE, MISSING, Feature, as_dates, value_text
+from collaboost._features.feature import DATE_TYPE, MISSING, OTHER, Feature, as_dates, value_text
 from collaboost._features.table import (
     Table,
     TableLike,
@@ -181,7 +181,8 @@ def _spelled_as_levels(texts: list[str], kind: str, feature: Feature) -> list[st
 def _translate(texts: list[str], kind: str, feature: Feature) -> list[float]:
     if feature.kind == "categorical":
         cell_of = {level: cell for cell, level in enumerate(feature.levels)}
-        return [cell_of.get(text, feature.missing_cell + 1) for text in texts]
+        unnamed = cell_of[OTHER] if feature.pools_levels else feature.missing_cell + 1
+        return [cell_of.get(text, unnamed) for text in texts]
     if texts and kind != "categorical":
         raise ValueError(
             f"Column {quoted(feature.name)} was {feature.kind} in training, and is {kind} here."
@@ -190,6 +191,8 @@ def _translate(texts: list[str], kind: str, feature: Feature) -> list[float]:
 
 
 def _parse(text: str, feature: Feature) -> float:
+    if feature.kind == "boolean" and text in ("False", "True"):
+        return float(text == "True")
     if feature.unit and (seconds := seconds_in_text(text)) is not None:
         return seconds
     try:

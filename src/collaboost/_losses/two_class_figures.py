@@ -107,4 +107,5 @@ def decision_curve(counts: CountsByScore) -> DecisionCurve:
         "thresholds": thresholds.tolist(),
         "net_benefit": (events[firsts] - odds * others[firsts]).round(8).tolist(),
         "net_benefit_of_all": (events[0] - odds * others[0]).round(8).tolist(),
+        "flagged": (events[firsts] + others[firsts]).round(8).tolist(),
     }

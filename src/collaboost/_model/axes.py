@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers, freeze_arrays, read_only
-from collaboost._features.feature import MISSING, UNSEEN, Feature, holds_special, value_text
+from collaboost._arrays import Booleans, Floats, Integers, freeze_arrays, read_only
+from collaboost._features.feature import MISSING, OTHER, UNSEEN, Feature, holds_special, value_text
 
 ANY = "any"
 
@@ -72,16 +72,24 @@ class Axis(ABC):
 
     def describe(self, feature: Feature, cells: list[int]) -> str:
         """Some cells that training could fill, in words. They must rise."""
-        if len(cells) == self.n_in_training(feature):
+        n_filled = int(self.in_training(feature).sum())
+        if len(cells) == n_filled:
             return ANY
-        parts = self._describe_values(feature, [cell for cell in cells if cell < self.missing])
+        parts = self._describe_values(feature, [cell for cell in cells if cell != self.missing])
         if self.missing in cells:
             return self._OR.join([*parts, "missing"]) if parts else MISSING
-        return "not missing" if len(cells) == self.missing else self._OR.join(parts)
+        return (
+            "not missing" if len(cells) == n_filled - feature.has_missing else self._OR.join(parts)
+        )
 
     def n_in_training(self, feature: Feature) -> int:
-        """How many of the cells, from the first, training could fill."""
-        return self.missing + feature.has_missing
+        """How many cells there are up to the last that training could fill."""
+        return int(np.flatnonzero(self.in_training(feature))[-1]) + 1
+
+    def in_training(self, feature: Feature) -> Booleans:
+        """Which cells training could fill."""
+        others = [feature.has_missing, feature.rare is not None]
+        return np.append(np.ones(self.missing, bool), others)[: self.n_cells]
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +229,7 @@ class LevelAxis(Axis):
 
     @property
     def unseen(self) -> int:
-        """The cell of levels that training never saw."""
+        """The cell of levels with no name: those that training never saw, and any rare ones."""
         return self.missing + 1
 
     @property
@@ -236,11 +244,12 @@ class LevelAxis(Axis):
 
     def cells(self, feature: Feature) -> list[Cell]:
         groups = [Cell(" | ".join(levels)) for levels in self.grouped_levels(feature)]
-        return [*groups, Cell(MISSING), Cell(UNSEEN)]
+        return [*groups, Cell(MISSING), Cell(OTHER if feature.rare else UNSEEN)]
 
     def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
         is_given = np.isin(self.groups, cells)
         levels = [level for level, given in zip(feature.levels, is_given) if given]
+        levels += [OTHER] * (self.unseen in cells)
         return [" | ".join(levels)] if levels else []
 
     def cell_numbers(self, feature: Feature) -> Integers:

@@ -12,7 +12,8 @@ N_BANDS = 10
 
 
 class Distribution(TypedDict):
-    """The weight in each interval or level, and then for a column in its other cells."""
+    """The weight in each interval or level, and then for a column in its other cells: special
+    values, missing values, and rare levels if it has any."""
 
     cuts: list[float]
     weights: list[float]
@@ -79,7 +80,7 @@ def check_distributions(found: Distributions, features: Sequence[Feature], n_out
     sized = [(each, 1) for each in list.copy(found["scores"])]
     for feature, each in zip(features, found["columns"]):
         if each is not None and feature.kind != "ignored":
-            sized.append((each, feature.missing_cell + 1 - len(feature.cuts)))
+            sized.append((each, feature.missing_cell + 1 + bool(feature.rare) - len(feature.cuts)))
     for each, n_more in sized:
         cuts, weights = np.array(each["cuts"]), np.array(each["weights"])
         are_numbers = cuts.dtype.kind in "fi" and weights.dtype.kind in "fi" and cuts.ndim == 1

@@ -10,6 +10,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
+from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.validation import Input
 from collaboost._model.axes import Position
 from collaboost._model.core import ModelCore
@@ -89,7 +90,14 @@ class _NewRows:
         cuts = np.array(known["cuts"], float)
         banded = replace(feature, cuts=cuts, counts=None, is_unused=False)
         (cells,), _ = cells_of(self.rows.values[:, [column]], make_binner([banded]))
-        expected = np.append(known["weights"], 0.0)
+        expected = np.append(known["weights"], [] if feature.rare else [0.0])
+        codes = [code in feature.rare_special for code in feature.special]
+        was_seen = [*codes, feature.has_missing, feature.rare is not None]
+        for cell in len(expected) - len(was_seen) + np.flatnonzero(was_seen):
+            # Training counted a thin cell's rows in the largest. So are these, if they are as few.
+            n_alike = np.mean(cells == cell) * self._n_training_rows(expected)
+            if expected[cell] == 0 and n_alike < USUAL_CELL_SIZE:
+                cells[cells == cell] = expected.argmax()
         if feature.kind != "categorical":
             # The outer bands of a few whole numbers would hide a new code, or another unit.
             is_few = len(known["cuts"]) < N_BANDS - 1 and feature.has_whole_numbers
@@ -174,7 +182,7 @@ def drift_table(model: ModelCore, rows: Input, weights: Floats) -> pl.DataFrame:
         (name, found and found.psi, shift, kind, found and found.chance)
         for name, found, shift, kind in (*columns, *others, score)
     ]
-    return pl.DataFrame(lines, schema=SCHEMA, orient="row").drop("chance")
+    return pl.DataFrame(lines, schema=SCHEMA, orient="row")
 
 
 def _kind_of(column: Feature) -> str:
@@ -183,7 +191,7 @@ def _kind_of(column: Feature) -> str:
 
 def drifted(table: pl.DataFrame, max_psi: float) -> list[str]:
     """What the model reads and has changed by more than `max_psi`, and by more than chance."""
-    is_over = pl.col("psi") > max_psi
+    is_over = pl.col("psi") > pl.col("chance").clip(lower_bound=max_psi)
     return table.filter(pl.col("kind").is_in(WATCHED) & is_over)["feature"].to_list()
 
 

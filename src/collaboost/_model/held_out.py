@@ -18,11 +18,17 @@ def is_training_set(model: ModelCore, rows: Input) -> bool:
     for term, positions in zip(model.terms, model._scorer.positions(rows, None)):
         if term.counts is None:
             return False
-        found = term.sum_weights(positions, ones)
+        # A thin cell's rows are counted in another with its value.
+        values = term.values.reshape(term.counts.size, -1)
+        lines = np.unique(values, return_inverse=True, axis=0)[1].ravel()
+        found, counts = (
+            np.bincount(lines, each.ravel()).astype(float)
+            for each in (term.sum_weights(positions, ones), term.counts)
+        )
         if not term.is_sloped:
-            is_alike = _are_alike(found, term.counts)
+            is_alike = _are_alike(found, counts)
         else:  # A knot's count has a fraction, so it cannot show whether the rows had weights.
-            is_alike = np.allclose(found, term.counts) or _fill_deciles(model, term, rows)
+            is_alike = np.allclose(found, counts) or _fill_deciles(model, term, rows)
         if not is_alike:
             return False
     return True
@@ -45,6 +51,8 @@ def _fill_deciles(model: ModelCore, term: Term, rows: Input) -> bool:
             bands = IntervalAxis(column, np.array(known["cuts"], float), axis.special)
             cells = bands.locate(model.features[column], rows.values[:, column]).cells
             found = np.bincount(cells, minlength=bands.n_cells).astype(float)
-            if not _are_alike(found, np.array(known["weights"])):
+            weights = np.array(known["weights"])
+            is_own = (weights > 0) & (np.arange(len(weights)) != weights.argmax())
+            if not _are_alike(found[is_own], weights[is_own]):
                 return False
     return True

@@ -54,13 +54,14 @@ def always_average(term: Term, features: Sequence[Feature]) -> Booleans:
         feature = features[axis.feature]
         codes = [axis.n_values + feature.special.index(code) for code in unseen_special(feature)]
         codes += range(axis.n_values if feature.has_only_codes else 0)
-        np.moveaxis(found, along, 0)[[*codes, *range(axis.missing + 1, axis.n_cells)]] = True
+        codes += range(axis.missing + 1, axis.n_cells) if feature.rare is None else ()
+        np.moveaxis(found, along, 0)[codes] = True
     return found
 
 
 def _kinds(term: Term, features: Sequence[Feature]) -> Integers:
     """For each cell, the first that shares its line, or -1 if training could not fill it."""
-    in_training = tuple(slice(a.n_in_training(f)) for a, f in zip(term.axes, features))
+    in_training = np.ix_(*(axis.in_training(f) for axis, f in zip(term.axes, features)))
     table = term.values[in_training]
     _, firsts, inverse = np.unique(table.reshape(-1, table.shape[-1]), True, True, axis=0)
     kinds = np.full(term.values.shape[:-1], -1)

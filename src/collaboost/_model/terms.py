@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from collaboost._arrays import Floats, freeze_arrays
+from collaboost._arrays import Floats, Integers, freeze_arrays
 from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position
@@ -60,6 +60,29 @@ class Term:
     def sum_weights(self, positions: Sequence[Position], weights: Floats) -> Floats:
         """The rows' weight in each cell, laid out as `counts` is."""
         return sum_into_cells(positions, weights, self.values.shape[:-1])
+
+    def joined(self, axes: Sequence[Axis], cells: Sequence[Integers]) -> "Term":
+        """Over coarser `axes`, where `cells` has each old cell's new one. Figures are averaged."""
+        assert self.counts is not None
+        places, shape = np.ix_(*cells), [axis.n_cells for axis in axes]
+
+        def summed(table: Floats) -> Floats:
+            sums = np.zeros([*shape, *table.shape[len(shape) :]])
+            np.add.at(sums, places, table)
+            return sums
+
+        counts = summed(self.counts)
+        # Where no row fell, the old cells count alike. A lone cell keeps its every bit.
+        weights = np.where(counts[places] > 0, self.counts, 1.0)
+        shares = (weights / summed(weights)[places])[..., None]
+        spread, rates = self.disagreement, self.event_rates
+        return Term(
+            axes=tuple(axes),
+            values=summed(shares * self.values),
+            counts=counts,
+            disagreement=None if spread is None else summed(shares * spread).round(6),
+            event_rates=None if rates is None else summed(shares[..., 0] * rates).round(8),
+        )
 
     @property
     def mean(self) -> Floats:

@@ -14,6 +14,7 @@ from collaboost._features.calendar import offered_features, seen_values
 from collaboost._features.declared import as_counted, with_declared, without_special_values
 from collaboost._features.exposure import without_bins
 from collaboost._features.inference import infer_features
+from collaboost._features.rare_levels import Observed
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
 from collaboost._training.dataset import (
@@ -71,17 +72,20 @@ def read_dataset(
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
     binning = spec.binning(data.n_rows, len(loss.labels))
+    numbered = None
+    if groups is not None:
+        numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
+    observed = Observed(data.observations, numbered)
+    ordinary = without_special_values(data.table, spec.declared)
     features = infer_features(
-        without_special_values(data.table, spec.declared), binning, threads, data.weights
+        ordinary, binning, threads, data.weights, observed, spec.min_cell_size
     )
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, data.table.levels)
     if spec.offers_calendar:
         features += offered_features(features, seen_values(data.table), binning.max_bins)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.is_for_solver)
-    if groups is not None:
-        numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
-        rows = replace(rows, groups=numbered)
+    rows = replace(rows, groups=numbered)
     by_cell = rows.matrix.by_column(rows.matrix.counts(rows.weights))
     info = DatasetInfo(
         features=as_counted(features, by_cell),

@@ -18,8 +18,7 @@ from collaboost._engine.gentle.subsets import position_type
 from collaboost._features.calendar import offered_features
 from collaboost._features.declared import as_counted, with_declared
 from collaboost._features.exposure import without_bins
-from collaboost._features.feature import Feature
-from collaboost._features.target import refuse_missing
+from collaboost._features.feature import Feature, Kind
 from collaboost._losses.base import Loss
 from collaboost._training.dataset import (
     BinnedRows,
@@ -32,8 +31,8 @@ from collaboost._training.dataset import (
 )
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._executor import ClusterExecutor
-from collaboost.dask._features import InferredFeatures, read_partition
-from collaboost.dask._partitions import Partition, checked_vector
+from collaboost.dask._features import InferredFeatures, groups_of, read_partition
+from collaboost.dask._partitions import Partition
 from collaboost.dask._row_store import ClusterRowStore, group_size
 
 
@@ -46,10 +45,11 @@ class _Binning(NamedTuple):
     mean_weight: float
     is_for_solver: bool
     exposure: str | None
+    objects: dict[int, Kind]
 
 
 def _bin(partition: Partition, first: int, plan: _Binning) -> BinnedRows:
-    data = read_partition(partition, plan.exposure, first)
+    data = read_partition(partition, plan.exposure, plan.objects, first)
     rows = bin_training_rows(
         data,
         plan.features,
@@ -59,15 +59,10 @@ def _bin(partition: Partition, first: int, plan: _Binning) -> BinnedRows:
         partition.offset,
         plan.is_for_solver,
     )
-    hashes = None  # They are the same on every worker.
-    if partition.groups is not None:
-        groups = data.keep(checked_vector("groups", partition.groups, data.n_given))
-        refuse_missing("groups", groups)
-        hashes = hash_array(groups.astype(object) if groups.dtype.kind in "US" else groups)
     return replace(
         rows,
         weights=rows.weights / plan.heaviest / (plan.mean_weight / plan.heaviest),
-        groups=hashes,
+        groups=groups_of(partition, data),
         numbers=rows.numbers.astype(position_type(plan.n_given)) + first,
     )
 
@@ -149,7 +144,7 @@ def bin_partitions(
     loss: Loss,
     block_rows: int,
 ) -> PartitionedDataset:
-    features, summary, n_rows = inferred
+    features, summary, n_rows, objects = inferred
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, summary.levels)
     if spec.offers_calendar:
@@ -158,7 +153,15 @@ def bin_partitions(
     given, sizes = np.array(summary.sizes).T
     n_given, mean_weight = int(given.sum()), summary.total_weight / n_rows
     plan = _Binning(
-        features, loss, n_rows, n_given, summary.heaviest, mean_weight, spec.is_for_solver, exposure
+        features,
+        loss,
+        n_rows,
+        n_given,
+        summary.heaviest,
+        mean_weight,
+        spec.is_for_solver,
+        exposure,
+        objects,
     )
     shared, firsts = dask.delayed(plan, traverse=False), (np.cumsum(given) - given).tolist()
     binned = cluster.client.compute(

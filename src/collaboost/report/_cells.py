@@ -53,11 +53,12 @@ def draw_levels(
     ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str
 ) -> list[Artist | Container]:
     axis, counts = term.axes[0], counts_of(term)
-    n_cells = axis.n_in_training(feature)
+    cells = np.flatnonzero(axis.in_training(feature))
+    n_cells = len(cells)
     names = _cell_labels(feature, axis, 26, LINES_OF_LABELS // n_cells)
-    influence = (np.abs(term.values).sum(axis=1) * counts)[:n_cells]
-    influence[axis.missing :] = np.inf  # The effect of a missing value is always shown.
-    shown = np.argsort(-influence, kind="stable")[:MOST_LEVELS]
+    influence = (np.abs(term.values).sum(axis=1) * counts)[cells]
+    influence[axis.missing :] = np.inf  # Missing values and rare levels are always shown.
+    shown = cells[np.argsort(-influence, kind="stable")[:MOST_LEVELS]]
     upwards = -shown if feature.is_ordered else term.values[shown, outputs[0]]
     shown = shown[np.argsort(upwards, kind="stable")]
     places, handles = np.arange(len(shown)), list[Artist | Container]()
@@ -122,7 +123,7 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
     rows, columns = np.nonzero(~filled)
     ax.plot(columns + 0.5, rows + 0.5, ".", color=GREY, ms=1.5)
     if not filled.all():
-        ax.set_title("Dots mark cells with no training rows", fontsize=8)
+        ax.set_title("Dots mark cells with few training rows or none", fontsize=8)
     for axis, feature, own, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
         cells = own.cells(feature)[:size]
         if feature.has_named_values:

@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Floats
 from collaboost._features.calendar import calendar_feature, input_columns
 from collaboost._features.calendar_parts import PARTS, WEEKDAY, DatePart, PartName
-from collaboost._features.feature import DATE_UNIT, Feature, Kind, Unit
+from collaboost._features.feature import DATE_UNIT, Feature, Kind, RareLevels, Unit
 from collaboost._messages import quoted
 from collaboost._model.export.json_values import (
     Json,
+    as_object,
     indices,
     list_of,
+    numbers,
     require,
     rising,
     spell,
@@ -48,6 +50,8 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
         "ordered": feature.is_ordered,
         "whole_numbers": feature.has_whole_numbers,
         "special": list(feature.special),
+        "rare_special": list(feature.rare_special),
+        "rare": feature.rare and feature.rare._asdict(),
     }
     return entry | {key: value for key, value in optional.items() if value}
 
@@ -99,7 +103,10 @@ def read_feature(entry: Json) -> Feature:
         levels = tuple(list_of(entry["levels"], str, f"the levels {of}"))
         require(0 < len(levels) == len(set(levels)), f"the levels {of} are absent or repeat")
         is_ordered = typed(entry.get("ordered", False), bool, f"the order {of}")
-        return Feature(name, kind, levels=levels, has_missing=has_missing, is_ordered=is_ordered)
+        rare = _read_rare(entry["rare"], f"the rare levels {of}") if "rare" in entry else None
+        return Feature(
+            name, kind, levels=levels, has_missing=has_missing, is_ordered=is_ordered, rare=rare
+        )
     ends = None
     if entry["range"] is not None or kind != "numeric":
         ends = read_cuts(entry["range"], Feature(name, kind), f"the range {of}").tolist()
@@ -113,11 +120,18 @@ def read_feature(entry: Json) -> Feature:
         kind,
         cuts,
         special=tuple(special),
+        rare_special=tuple(rising(entry.get("rare_special", []), f"the rare codes {of}").tolist()),
         range=(ends[0], ends[1]) if ends else None,
         has_missing=has_missing,
         unit=None if kind == "date" else cast(Unit | None, entry.get("unit")),
         has_whole_numbers=typed(entry.get("whole_numbers", False), bool, f"whole_numbers {of}"),
     )
+
+
+def _read_rare(stored: object, what: str) -> RareLevels:
+    shares = numbers([as_object(stored, what)[name] for name in RareLevels._fields], what, 1)
+    require(((shares > 0) & (shares <= 1)).all(), f"{what} have a wrong share")
+    return RareLevels(*shares.tolist())
 
 
 def read_cuts(spelled: object, feature: Feature, what: str) -> Floats:

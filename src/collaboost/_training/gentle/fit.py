@@ -18,12 +18,14 @@ from collaboost._engine.gentle.row_store import GroupNeeds, IndexedRows, RowStor
 from collaboost._engine.gentle.subsets import draw_subset, position_type
 from collaboost._engine.random_numbers import spawn_seeds
 from collaboost._features.cuts import Binning
+from collaboost._features.feature import OTHER
 from collaboost._losses.metrics import Quality
 from collaboost._messages import listed
 from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import Diagnostics, LearningCurve
 from collaboost._model.distributions import distributions_of
 from collaboost._model.model import AdditiveModel
+from collaboost._model.unnamed_levels import Unnamed, without_names
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset, DatasetInfo
 from collaboost._training.folding import CONSTANT_WARNING
@@ -114,11 +116,16 @@ def fit_gentle(dataset: Dataset, options: GentleOptions, report: ProgressCallbac
         diagnostics=diagnostics,
         **info.loss.model_fields(),
     )
+    unnamed = {
+        index: Unnamed(np.array(f.levels) == OTHER, counts[:-1], f.rare)
+        for index, (f, counts) in enumerate(zip(info.features, info.counts))
+        if f.rare is not None
+    }
     exchanges = np.array(ensemble.swaps, EXCHANGE)
     for positions in exchanges["row_out"], exchanges["row_in"], *ensemble.subsets:
         positions[:] = store.row_numbers.take(positions)
     return GentleFit(
-        model=model,
+        model=without_names(model, unnamed),
         record=record,
         subsets=ensemble.subsets,
         exchanges=exchanges,

@@ -8,6 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._engine.newton.pairs import coarse_axis
 from collaboost._features.feature import Feature
+from collaboost._features.rare_levels import least_observations
 from collaboost._features.round_numbers import round_knots, significant_digits
 from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
@@ -16,7 +17,6 @@ from collaboost._training.newton.row_sums import RowSums
 from collaboost._training.newton.stages import MOST_SCREENED, Outcome, strengths
 from collaboost._training.newton.start import SizeOptions, Training
 
-USUAL_CELL_SIZE, SMALL_TABLE_SHARE = 10, 0.1
 MOST_COLUMNS = 400
 # Each of the commonest levels has an effect of its own. Others are grouped by their boosted ones.
 MOST_LEVELS, OTHER_GROUPS = 500, 16
@@ -111,13 +111,6 @@ class _Columns:
             is_few = len(counts) <= MOST_PAIR_CELLS and params.n_outputs == 1
             size = MOST_PAIR_CELLS if is_few else min(size, MOST_PAIR_CELLS)
         return self.column(index, coarse_axis(counts, params.categorical[index], n_special, size))
-
-
-def least_observations(option: float | None, n_observations: float) -> float:
-    """From `min_cell_size`, which is None for "auto"."""
-    if option is None:
-        return min(USUAL_CELL_SIZE, SMALL_TABLE_SHARE * n_observations)
-    return option * n_observations if option < 1 else option
 
 
 def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptions) -> Candidates:
