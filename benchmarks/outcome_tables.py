@@ -19,11 +19,6 @@ class Split(NamedTuple):
     y_test: pd.Series | pd.DataFrame
 
 
-def is_tuning(folder, name):
-    names = tables.names_in(folder)
-    return name in names[: len(names) // 2]
-
-
 def splits(folder, name):
     """A third is held out: each in turn for survival, and one for the rest, as EBM is slow."""
     frame = pd.read_csv(

@@ -19,7 +19,6 @@ from collaboost._features.calendar_parts import HOUR_OF_DAY, TIME_OF_YEAR, WEEKD
 from collaboost._training.newton.seasonality import Series, has_pattern
 from collaboost.report import plot_term
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 ALL_PARTS = ["sold (weekday)", "sold (time of year)", "sold (hour)"]
 
 

@@ -11,8 +11,6 @@ from support import applicants, hourly_sales, run
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival, load, report
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
-
 
 def regressor(**options):
     return CollaboostRegressor(**{"confidence_intervals": True, "random_state": 0, **options})

@@ -29,13 +29,14 @@ def test_one_monotone_column_is_near_isotonic_regression(name, column, simplify)
     assert np.abs(fitted.predict_proba(X)[:, 1] - isotonic).mean() < 0.005
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 @pytest.mark.parametrize("seed", range(24))
 def test_a_constrained_curve_is_monotone(seed):
     rng = np.random.default_rng(seed)
-    n_rows, sign = int(rng.choice([40, 300, 1500])), rng.choice([-1, 1])
+    n_rows, sign = int(rng.choice([150, 400, 1500])), rng.choice([-1, 1])
     X = rng.normal(size=(n_rows, 3)).round(rng.integers(0, 3))
-    signal = np.sin(rng.uniform(0, 4) * X[:, 0]) + sign * rng.normal(0.5) * X[:, 0] + X[:, 1]
+    signal = (
+        np.sin(rng.uniform(0, 4) * X[:, 0]) + sign * (np.abs(X[:, 0]) < 1.5) * 3 * X[:, 0] + X[:, 1]
+    )
     X[rng.random(n_rows) < rng.choice([0, 0.2]), 0] = np.nan
     options = {"monotone": {0: sign}, "simplify": bool(seed % 2), "random_state": seed}
     if loss := [None, "squared", "huber", "poisson"][seed // 2 % 4]:
@@ -44,7 +45,9 @@ def test_a_constrained_curve_is_monotone(seed):
         estimator, y = CollaboostClassifier(**options), rng.random(n_rows) < expit(signal)
     model = estimator.fit(X, y, sample_weight=rng.exponential(size=n_rows)).model_
     line = np.c_[np.linspace(-4, 4, 400), np.tile(rng.normal(size=2), (400, 1))]
-    assert (sign * np.diff(model.decision_function(line)) >= 0).all()
+    steps = sign * np.diff(model.decision_function(line))
+    assert (steps >= 0).all()
+    assert steps.sum() > 0.2
 
 
 GRADES = ["low", "fair", "good", "high", "top"]

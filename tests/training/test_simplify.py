@@ -12,8 +12,6 @@ from support import additive, applicants, real_table, run
 from collaboost import CollaboostClassifier, CollaboostRegressor, load, report
 from collaboost._model.rules import rules_of
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
-
 
 def classifier(**options):
     return CollaboostClassifier(random_state=0, **options)
@@ -123,7 +121,9 @@ def test_a_monotone_column_stays_monotone(seed, max_cells):
     for column, sign in (0, 1), (2, -1):
         line = np.zeros((500, 3))
         line[:, column] = np.linspace(-4, 4, 500)
-        assert (sign * np.diff(model.decision_function(line)) >= 0).all()
+        steps = sign * np.diff(model.decision_function(line))
+        assert (steps >= 0).all()
+        assert steps.sum() > 0.5
 
 
 @pytest.mark.parametrize("max_cells", [None, 20])
