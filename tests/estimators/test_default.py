@@ -34,7 +34,7 @@ def test_it_comes_near_the_true_probabilities():
     assert clf.oob_metrics_["log_loss"] == pytest.approx(loss, rel=0.06)
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+@pytest.mark.filterwarnings("ignore:.*levels not seen", "ignore:.*outside the training range")
 @pytest.mark.parametrize("name", ["adult", "credit_default"])
 def test_the_calibration_slope_is_near_one(name):
     X, y = real_table(name, 16_000)
@@ -122,6 +122,7 @@ def test_regression_works_at_any_scale_and_shift(scale):
     assert 0.29 < regressor().fit(X, (1e6 + y) * scale).oob_metrics_["rmse"] / scale < 0.33
 
 
+@pytest.mark.filterwarnings("ignore:A few targets")
 def test_huber_resists_wild_targets():
     X = additive(3000)[0]
     y = X[:, 0] + np.random.default_rng(0).normal(size=3000) * 0.2
@@ -139,7 +140,7 @@ def test_poisson_with_an_exposure_recovers_the_rate():
     fitted = regressor(loss="poisson").fit(X, y, offset=np.log(exposure))
     assert np.abs(np.log(fitted.predict(X, offset=np.zeros(20_000))) - (X[:, 0] - 1)).mean() < 0.03
     assert fitted.predict(X, offset=np.log(exposure)).sum() == pytest.approx(y.sum(), rel=0.01)
-    with pytest.warns(CollaboostWarning, match="offset"):
+    with pytest.raises(ValueError, match="trained with an offset"):
         fitted.predict(X)
     with pytest.raises(ValueError, match="never negative"):
         regressor(loss="poisson").fit(X, y - 1)
@@ -155,6 +156,7 @@ def test_an_offset_is_not_learnt_again(make):
     assert np.abs(learnt - X[:, 1]).mean() < 0.12
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_class_weights_are_sample_weights_by_class():
     X, y = additive(2000)
     by_class = classifier(simplify=False, class_weight={1: 4}).fit(X, y).decision_function(X)
@@ -190,6 +192,7 @@ def test_no_patient_is_both_in_and_out_of_a_bag(exchange, boosters):
     assert classifier().fit(X, y).oob_metrics_["auc"] > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_random_labels_leave_out_of_bag_auc_near_a_half():
     found = []
     for seed in range(8):
@@ -212,7 +215,7 @@ def test_the_validation_set_decides_when_to_stop():
     assert recorded == pytest.approx(log_loss(y[2000:], agreeing.predict_proba(X[2000:])))
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+@pytest.mark.filterwarnings("ignore:.*levels not seen", "ignore:.*is read as .* categories")
 def test_thousands_of_levels_are_used_if_they_matter_and_do_no_harm_if_not():
     rng = np.random.default_rng(0)
     shop, effect = rng.integers(0, 3000, 60_000), rng.normal(size=3000)
@@ -316,6 +319,7 @@ def test_a_few_groups_with_different_base_rates(make):
     assert np.corrcoef(model.decision_function(X), X[:, 0])[0, 1] > 0.95
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_class_within_one_group_keeps_its_probability(n_classes):
     X, y = additive(2000)
@@ -326,6 +330,7 @@ def test_a_class_within_one_group_keeps_its_probability(n_classes):
     assert clf.predict_proba(X)[:, -1].mean() == pytest.approx(np.mean(y == 9), rel=0.15)
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_huber_follows_a_real_effect_however_large_and_heeds_weights():
     X, noise = additive(2000)[0].round(1), np.random.default_rng(1).normal(size=2000)
     fitted = regressor(loss="huber").fit(X, np.where(X[:, 0] > 1, 1e4, 0) + noise)
@@ -334,7 +339,7 @@ def test_huber_follows_a_real_effect_however_large_and_heeds_weights():
     assert fitted.predict(X[:1] * 0) > 1.2
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+@pytest.mark.filterwarnings("ignore:.*levels not seen")
 def test_unseen_levels_in_the_validation_set_do_not_count_as_gaps():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=2000), "t": rng.choice(["a", "b", "c", None], 2000)})
@@ -351,6 +356,7 @@ def test_poisson_predictions_add_up_on_sparse_counts(seed):
     assert regressor(loss="poisson").fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_an_offset_that_is_the_whole_truth_leaves_little_to_learn():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 4))

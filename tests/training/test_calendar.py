@@ -52,6 +52,7 @@ def test_the_parts_agree_with_pandas():
     np.testing.assert_array_equal(TIME_OF_YEAR.of(numbers), times.day_of_year + skips_a_day)
 
 
+@pytest.mark.filterwarnings("ignore:.*dates after the last")
 @pytest.mark.parametrize(("n_years", "trend", "seed"), [(2, 0, 0), (3, 0, 1), (3, 3, 2), (5, 0, 3)])
 def test_next_year(n_years, trend, seed):
     X, y = daily(365 * (n_years + 1), seed)
@@ -90,6 +91,7 @@ def test_the_plots_name_months_and_hours():
         ]
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 @pytest.mark.parametrize("simplify", [True, False])
 @pytest.mark.parametrize("walk", [0, 0.3])
 def test_noise_and_wandering_get_no_calendar_terms(walk, simplify):
@@ -233,6 +235,7 @@ def test_patterns_are_found_and_walks_seldom_pass_for_them(period, n):
     assert share_found(lambda: rng.normal(0, 0.3, n).cumsum()) <= 0.1
 
 
+@pytest.mark.filterwarnings("ignore:.*dates after the last")
 @pytest.mark.parametrize("n_years", [2, 4])
 @pytest.mark.parametrize("trend", ["jump", "curve"])
 def test_a_trend_leaves_the_season_to_the_time_of_year(trend, n_years):

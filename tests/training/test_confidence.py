@@ -68,6 +68,7 @@ def test_the_sum_of_a_pair_and_its_columns_is_near_the_cells_means():
         assert np.abs((low + high).sum(axis=1) / 2 - means).mean() < 0.03
 
 
+@pytest.mark.filterwarnings("ignore:The loss was still falling")
 @pytest.mark.parametrize("kind", ["multiclass", "survival", "calendar", "quantile", "validated"])
 def test_they_hold_the_effects_change_no_prediction_and_are_stored(kind):
     X, y, logit = applicants(500)
@@ -99,6 +100,7 @@ def test_they_hold_the_effects_change_no_prediction_and_are_stored(kind):
     ).mean()
 
 
+@pytest.mark.filterwarnings("ignore:.*levels not seen")
 def test_unseen_values_slips_and_plots():
     model, rows = model_of("declared"), applicants(1)[0].assign(owner="new")
     low, high = (

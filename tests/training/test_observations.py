@@ -1,7 +1,5 @@
 """Copies of rows, weights that are counts, heavy weights, and rows in time order."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,18 +174,19 @@ def test_rows_in_time_order_are_held_out_in_runs():
         assert classifier(simplify=False, interactions=0).fit(X, y).oob_metrics_ == {}
 
 
-@pytest.mark.parametrize("by", ["class", "column"])
+@pytest.mark.parametrize("by", ["class", "column", "everything"])
 def test_sorted_rows_are_no_time_series(by):
     X, y = additive(1000)
-    order = np.argsort(y if by == "class" else X[:, 0], kind="stable")
+    X = X[:, :3] > 0 if by == "everything" else X
+    order = np.lexsort({"class": [y], "column": [X[:, 0]], "everything": [y, *X.T]}[by])
     assert "warnings" not in classifier().fit(X[order], y[order]).model_.diagnostics
 
 
+@pytest.mark.filterwarnings("ignore:.* are copies", "ignore:Neighbouring rows")
 def test_copies_in_regression():
     X, y = real_table("concrete", 900)
-    with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
-        scores = [
-            CollaboostRegressor(random_state=0).fit(X.iloc[rows], y[rows]).oob_metrics_["rmse"]
-            for rows in (np.arange(900), np.arange(900).repeat(3))
-        ]
+    scores = [
+        CollaboostRegressor(random_state=0).fit(X.iloc[rows], y[rows]).oob_metrics_["rmse"]
+        for rows in (np.arange(900), np.arange(900).repeat(3))
+    ]
     assert scores[1] == pytest.approx(scores[0], rel=0.1)

@@ -22,7 +22,7 @@ OUTCOMES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+@pytest.mark.filterwarnings("ignore:.*Check the direction")
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("outcome", OUTCOMES)
 def test_only_a_column_that_runs_the_other_way_is_named(outcome, sign):

@@ -41,7 +41,7 @@ class SquaredError(ResidualLoss):
         distances = np.abs(target - np.median(target))
         if len(target) < 30 or np.count_nonzero(distances) < 2 * FEW_ROWS:
             return []
-        squares = weights * (distances / distances.max()) ** 2
+        squares = (distances / distances.max()) ** 2
         few, worst = np.partition(squares, -FEW_ROWS)[-FEW_ROWS:].sum(), int(squares.argmax())
         if few < 0.8 * squares.sum():
             return []

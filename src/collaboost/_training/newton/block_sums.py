@@ -227,7 +227,7 @@ class BlockSums:
         """The gradient and the hessian of a finished model's intercept."""
         learnt = sum_of_terms(self.rows, terms, features, intercept - self.scaling.intercept)
         found = self.derivatives(threads, self.start + learnt / self.scaling.scale, None)
-        return np.sum(found, axis=1)
+        return np.array([each.sum(axis=0) for each in found])
 
     def _held_out(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
         scores = np.array(self.start, np.float64)

@@ -31,6 +31,8 @@ def are_neighbours_alike(
     if len(rows) < LEAST_ROWS or rows.groups is not None or rows.counts is not None:
         return False
     codes = rows.matrix.codes[:MOST_COLUMNS, :MOST_ROWS].astype(float)
+    if np.diff(codes).any(axis=0).mean() < 0.5:  # It is sorted by every column.
+        return False
     for own in (block.strata[:MOST_ROWS] == each for each in np.unique(block.strata[:MOST_ROWS])):
         codes[:, own] -= codes[:, own].mean(axis=1, keepdims=True)
     by_column = _correlations(codes)
