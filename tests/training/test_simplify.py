@@ -234,7 +234,6 @@ def test_the_printed_table_has_one_line_for_each_cell(kind):
         assert all((term.values[rule.cells] == rule.values).all() for rule in rules)
 
 
-@pytest.mark.filterwarnings("ignore:.* are copies")
 def test_a_model_in_words():
     X = pd.DataFrame({"age": [20, 30, 40, 50, np.nan] * 40, "smoker": ["no"] * 100 + ["yes"] * 100})
     y = 10 * (X["age"].fillna(99) > 30) + 4 * (X["smoker"] == "yes")

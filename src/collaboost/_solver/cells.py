@@ -15,6 +15,7 @@ from collaboost._solver.posterior import Posterior, SmoothTerm
 # A cell must lower the loss by this share. In a large model, the cells' prices add up to no more
 # than about the second.
 CELL_SHARE, MODEL_SHARE = 2.5e-4, 0.012
+FULL_PRICE_SHARE = 1e-3  # In a full model, only limits and the least cell size take cells away.
 HALVINGS = 16
 
 
@@ -36,11 +37,11 @@ class Plan(NamedTuple):
     losses_by_size: dict[int, float]  # as log-likelihoods, over that of the smooth model
 
 
-def plan_cells(smooth: Posterior, least: float, limits: Limits, price_share: float) -> Plan:
+def plan_cells(smooth: Posterior, least: float, limits: Limits, is_small: bool) -> Plan:
     """It takes terms out of the `smooth` model until the limits can be met."""
     share = min(CELL_SHARE, MODEL_SHARE * smooth.sums.n_outputs / smooth.freedom)
-    lowest = price_share * share * max(smooth.loss, 10)
-    choices = _all_choices(smooth, least, lowest)
+    lowest = (1 if is_small else FULL_PRICE_SHARE) * share * max(smooth.loss, 10)
+    choices = _all_choices(smooth, least, lowest, is_small)
     losses = _losses_by_size(smooth, choices, lowest)
     while not limits.allow(_size(choices, price := lowest), len(choices)):
         fits = np.array(
@@ -57,7 +58,7 @@ def plan_cells(smooth: Posterior, least: float, limits: Limits, price_share: flo
         weakest = np.argsort(worths, kind="stable")[: max(1, n_spare // 3)]
         _remove(smooth, [smooth.terms[index] for index in weakest])
         smooth.settle()
-        choices = _all_choices(smooth, least, lowest)
+        choices = _all_choices(smooth, least, lowest, is_small)
     return Plan(choices, price, losses)
 
 
@@ -74,14 +75,14 @@ def _fit(smooth: Posterior, term: SmoothTerm, own: slice) -> float:
     return support(smooth, term, term.coefficients, smooth.inverses[:, own, own]).fit
 
 
-def _all_choices(smooth: Posterior, least: float, price: float) -> list[Choices]:
+def _all_choices(smooth: Posterior, least: float, price: float, is_small: bool) -> list[Choices]:
     """A term goes if no two of its cells could have enough observations."""
     found = smooth.sums.by_cell(smooth.scores, [term.table for term in smooth.terms])
-    is_separable = smooth.separation > 1
-    choices = [Choices(*each, least, price, is_separable) for each in zip(smooth.terms, found)]
+    tries_plain = is_small and smooth.separation == 1
+    choices = [Choices(*each, least, price, tries_plain) for each in zip(smooth.terms, found)]
     if impossible := [each.term for each in choices if not each.is_possible]:
         smooth.remove(impossible)
-        return _all_choices(smooth, least, price)
+        return _all_choices(smooth, least, price, is_small)
     return choices
 
 

@@ -26,7 +26,7 @@ class Choices:
     """A term's grids, with the cells that each takes and the log-likelihood that it loses."""
 
     def __init__(
-        self, term: SmoothTerm, sums: CellSums, least: float, price: float, is_separable: bool
+        self, term: SmoothTerm, sums: CellSums, least: float, price: float, tries_plain: bool
     ) -> None:
         shape, column = (*shape_of(term.table), -1), term.table[0]
         self.term, self.least = term, least
@@ -37,7 +37,7 @@ class Choices:
             self._steady_weights = self.weights * sums.steadiness(column, term.dispersion)[:, None]
         self.options = [self._options(along, price) for along in range(len(term.table))]
         for along, own in enumerate(term.table):
-            if own.means is not None and not own.has_named_cuts and not is_separable:
+            if own.means is not None and not own.has_named_cuts and tries_plain:
                 self._keep_plain(along, sums, price)
         if len(shape) == 2 and column.means is not None and not column.has_named_cuts:
             self._charge_for_turns()

@@ -30,8 +30,6 @@ from collaboost._training.newton.start import MOST_MEASURED_ROWS, NewtonOptions,
 from collaboost._training.newton.summaries import with_event_rates
 from collaboost._warnings import warn
 
-# With `simplify=False`, only the limits and a given `min_cell_size` make a model smaller.
-FULL_PRICE_SHARE = 1e-3
 INTERCEPT_STEPS = 8
 NEIGHBOURS = (
     "Neighbouring rows are alike, as in a time series, and a row that is held out at random is "
@@ -76,8 +74,8 @@ def _small_model(
     candidates: Candidates,
     options: NewtonOptions,
 ) -> Fitted:
-    scaling, price_share = training.setup.scaling, 1 if options.size.simplify else FULL_PRICE_SHARE
-    plan = plan_cells(smooth, candidates.least_observations, options.size.limits, price_share)
+    scaling, size = training.setup.scaling, options.size
+    plan = plan_cells(smooth, candidates.least_observations, size.limits, size.simplify)
     sparse = fit_sparse(smooth, plan)
     by_fold, blocks = fold_scores(smooth, smooth.sums, sparse), training.blocks
     reported = joined(blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold))

@@ -95,8 +95,8 @@ def _copies_per_observation(
     """By kind, which is a set of values with a target. `firsts` has a row of each."""
     classes, multiples = info.loss.strata(rows.target[firsts]), np.ones(len(sizes), np.int64)
     for own in (classes == each for each in np.unique(classes)):
-        # A class whose every row was written the same number of times.
-        if own.sum() >= LEAST_KINDS_OF_MULTIPLE:
+        # Every row of a class was written so many times. Equal sizes may be a balanced design.
+        if own.sum() >= LEAST_KINDS_OF_MULTIPLE and np.ptp(sizes[own]):
             multiples[own] = np.gcd.reduce(sizes[own])
     left = sizes // multiples
     return np.where(_chance_of_repeats(rows, firsts, left, info) < COPY_LEVEL, sizes, multiples)
