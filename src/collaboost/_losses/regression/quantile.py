@@ -93,9 +93,10 @@ class QuantileLoss(ResidualLoss):
     def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         if len(held_out.target) == 0:
             return 0.0
-        # The factor of least loss. Rows that are predicted to be about 0 have no say in it.
-        predicted = np.exp(held_out.scores[:, 0])
-        ratios, weights = held_out.target / predicted, held_out.weights * predicted
+        predicted, weights = np.exp(held_out.scores[:, 0]), held_out.weights
+        if not held_out.target.all():  # Zeros are below any prediction, so take the least loss.
+            weights = weights * predicted
+        ratios = held_out.target / predicted
         return float(np.log(_quantile(ratios, self.quantile, weights) or 1))
 
     def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
