@@ -98,7 +98,8 @@ def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
     expected = "probability of good", f"{model.n_cells} cells", f"{auc:.3f}AUC", "1,000 rows given"
     warned = "1 edit", "intercept is off", "training rows in 'amount'", "looks like an id"
     assert [part for part in (*expected, *warned, "age & owner") if part not in summary] == []
-    assert all(part in rest for part in ("not seen in training", "owner is yes", "Decision curve"))
+    assert [part for part in ("owner is yes", "Decision curve") if part not in rest] == []
+    assert "not seen in training, in 'owner'" in rest
     assert "An edit cleared" in page(tmp_path, model, max_terms=0).text
 
 
@@ -181,8 +182,8 @@ def test_awkward_curves_can_be_drawn():
 
 def test_500_features_400_levels_and_long_names_stay_readable(tmp_path):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(3000, 500))).add_prefix("a very long name " * 9)
-    level = rng.integers(0, 400, 3000)
+    X = pd.DataFrame(rng.normal(size=(4000, 500))).add_prefix("a very long name " * 9)
+    level = rng.permutation(4000) % 400
     y = X.sum(axis=1) / 20 + level % 2 * 3 > 1.5
     X["town"] = [f"town with a long name, number {n}" for n in level]
     model = GentleBoostClassifier(n_rounds=700).fit(X, y).model_

@@ -202,8 +202,10 @@ def _doubts(
         )
     if edits := model.info.get("edits"):
         found.append(f"It had {counted(len(edits), 'edit')} after training, which Record lists.")
-    found += summary.doubts(model, quality, new and model._scorer.read(new.X))
-    return found + [f"In training: {each}" for each in model.diagnostics.get("warnings", ())]
+    rows = new and model._scorer.read(new.X)
+    found += summary.doubts(model, quality, rows)
+    found += [f"In training: {each}" for each in model.diagnostics.get("warnings", ())]
+    return found + (summary.unusual_values(model, rows) if rows else [])
 
 
 def write_page(

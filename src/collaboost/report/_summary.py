@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from collaboost._features.rare_levels import unexpected_levels
+from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
 from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._messages import counted, listed, quoted, shortened
@@ -115,6 +117,26 @@ def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str]:
     feature = model.all_features[axis.feature]
     high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in order[[-1, 0]])
     return (high, low) if event else (low, high)
+
+
+def unusual_values(model: AdditiveModel, rows: Input) -> list[str]:
+    """Only the columns are named, since a page may be published and a value may be one row's."""
+    found, features = UnusualValues(model.all_features).add(rows), model.all_features
+    unseen = [
+        index
+        for index, counts in found.unseen.items()
+        if unexpected_levels(features[index], counts, found.n_rows)
+    ]
+    kinds = {
+        "levels or codes not seen in training": unseen,
+        "missing values, where training had none": list(found.n_missing),
+        "values far outside the training range": list(found.far_out),
+    }
+    return [
+        f"Some rows have {kind}, in {listed([quoted(features[i].name) for i in columns])}."
+        for kind, columns in kinds.items()
+        if columns
+    ]
 
 
 def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:
