@@ -33,7 +33,6 @@ from collaboost._collaboration import wclb_groups
 from collaboost.dask import _fit, fit
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning"),
     pytest.mark.xdist_group("cluster"),
 ]
 
@@ -83,6 +82,7 @@ def test_the_papers_learners_give_the_local_model(client, estimator):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.filterwarnings("ignore:Exchanges made these members lose a class")
 def test_offers_that_are_cut_short_are_asked_for_again(client, seed, monkeypatch):
     monkeypatch.setattr(wclb_groups, "FIRST_DEPTH", 1)
     X, y = tie_heavy(seed)
@@ -120,7 +120,7 @@ def test_special_values_and_cuts_give_the_local_model(client):
     widths = [np.ptp(m.explain_interval(X), axis=0).mean() for m in (in_blocks, local.model_)]
     assert widths[0] == pytest.approx(widths[1], rel=0.3)
     assert in_blocks.drift(X)["psi"].max() < 1e-9 and "Event rate" in str(in_blocks.to_scorecard())
-    assert remote.model_.features[0].range == (0, 99)
+    assert remote.model_.features[0].range == (0, 100)
 
 
 def test_blocks_of_a_table_sorted_by_class_are_as_good_as_a_local_fit(client):

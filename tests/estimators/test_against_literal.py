@@ -14,7 +14,6 @@ from collaboost import (
 )
 from collaboost._engine.gentle import stump_search
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 
 REAL = [("heart", 70), ("vote", 90), ("mammographic", 120), ("horse_colic", 50), ("liver", 60)]
 CASES = [*REAL, *(("ties", seed) for seed in range(40))]
@@ -59,6 +58,7 @@ def test_subbagged(case):
 
 
 @pytest.mark.parametrize("max_drift", [None, 0.1])
+@pytest.mark.filterwarnings("ignore:Exchanges made these members lose a class")
 def test_wclb(case, max_drift):
     X, y, weights, subsets, literal, rng = case
     options = {
@@ -74,6 +74,7 @@ def test_wclb(case, max_drift):
 
 
 @pytest.mark.parametrize("loss_on", ["subset", "all"])
+@pytest.mark.filterwarnings("ignore:Exchanges made these members lose a class")
 def test_sclb(case, loss_on):
     X, y, weights, subsets, literal, rng = case
     n_exchanges = rng.integers(1, 4) if len(y) < 30 else 2

@@ -37,7 +37,6 @@ def test_gentle_boost_agrees_with_opencv(name):
     np.testing.assert_allclose(found, expected[:, 0], rtol=0, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 def test_one_round_on_lung_cancer_is_as_published():
     X, y = real_table("lung_cancer")
     train = (X.pop("split") == "train").to_numpy()
@@ -76,6 +75,7 @@ def test_subsets_are_stratified_and_unique(seed):
         assert np.bincount(y[subset]).tolist() == quotas.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_every_row_is_as_likely_in_every_slot():
     X, y = np.zeros((10, 1)), np.arange(10) < 4
     clf = SubbaggedGentleBoostClassifier(n_rounds=1, n_members=4000, random_state=0).fit(X, y)
@@ -83,7 +83,6 @@ def test_every_row_is_as_likely_in_every_slot():
         assert np.abs(np.bincount(slot) / 4000 - 0.1).max() < 0.02
 
 
-@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 @pytest.mark.parametrize("seed", range(25))
 class TestTrueStatements:
     def test_equation_6_leaves_are_the_least_squares_solution(self, seed):

@@ -11,8 +11,6 @@ from support import accounts, applicants, run
 from collaboost import CollaboostClassifier, CollaboostRegressor, load
 from collaboost._model.drift import drifted
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
-
 
 def by_name(table):
     return table.to_pandas().set_index("feature")

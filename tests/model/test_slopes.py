@@ -27,7 +27,6 @@ from collaboost._model.core import term_fields
 from collaboost._model.export.text import term_lines
 from collaboost._model.held_out import is_training_set
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 X = applicants(400)[0]
 BY_AGE = [KnotAxis(AGE, np.array([20, 60, 60, 70, 75]), CODES)], [0, 1.6, 3, 2, 2, 0, 5, 0]
 BY_AMOUNT = [KnotAxis(AMOUNT, np.array([0, 12_000]))], [0, 3, 0]
@@ -61,6 +60,7 @@ def test_a_slope_is_printed_as_a_reader_would_say_it():
 
 
 @pytest.mark.parametrize("kind", SLOPED_KINDS)
+@pytest.mark.filterwarnings("ignore:The model still reads 'age'")
 def test_every_printed_line_and_every_row_of_the_frame_can_be_set(kind):
     model = sloped_model(kind)
     value, table = np.full(len(model.intercept), 7.0), model.to_frame()
@@ -76,6 +76,7 @@ def test_every_printed_line_and_every_row_of_the_frame_can_be_set(kind):
     assert edited.features[AGE].has_slope and not edited.drop_terms("age").features[3].has_slope
 
 
+@pytest.mark.filterwarnings("ignore:The table has the model's own values")
 def test_a_spreadsheet_moves_a_knots_value_and_never_the_knot(tmp_path):
     model, path = model_with("sloped_poisson", BY_AMOUNT, BY_DATE), tmp_path / "table.csv"
     model.to_csv(path)
@@ -200,7 +201,9 @@ def test_later_dates_and_unseen_codes_are_noticed_without_cuts():
     with pytest.warns(CollaboostWarning, match="after the last in training"):
         model.predict(X.assign(opened=pd.Timestamp("2023-01-01")))
     features = list(model.features)
-    features[AGE] = replace(features[AGE], cuts=np.empty(0), counts=np.array([390.0, 10, 0, 0]))
+    features[AGE] = replace(
+        features[AGE], cuts=np.empty(0), counts=np.array([390.0, 10, 0, 0]), rare_special=()
+    )
     with pytest.raises(ValueError, match="special values not seen in training: '31'"):
         with_terms(model, features, model.terms).predict(X, strict=True)
 

@@ -18,7 +18,6 @@ from collaboost._model.axes import KnotAxis
 from collaboost._model.export.text import term_lines
 from collaboost._model.terms import Term
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 STORED = Path(__file__).parent / "released" / "v1"
 X = applicants(300, seed=5)[0].assign(purpose=lambda X: X["purpose"].mask(X.index < 5, "boat"))
 NUMBER = Feature("x", "numeric", has_missing=True, special=(-9.0,))
@@ -56,6 +55,7 @@ def test_every_knot_is_a_cell_and_a_value_that_it_shares_is_not():
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore:Column '.*' has")
 def test_the_terms_alone_give_the_scores(kind):
     model = model_of(kind)
     values = encoded(model.all_features, X)
@@ -66,6 +66,7 @@ def test_the_terms_alone_give_the_scores(kind):
 
 
 @pytest.mark.parametrize("kind", SLOPED_KINDS)
+@pytest.mark.filterwarnings("ignore:Column '.*' has")
 def test_the_kernel_its_python_and_the_term_give_the_same_bits(kind, monkeypatch):
     model = sloped_model(kind, seed=1)
     for index, term in enumerate(model.terms):
@@ -87,6 +88,7 @@ def test_points_of_a_pair_that_share_a_value_share_a_line():
     assert len(lines) == model.n_cells and sum("; or " in line.cell for line in lines) == 2
 
 
+@pytest.mark.filterwarnings("ignore:Column '.*' has")
 def test_features_are_the_columns_and_calendar_features_follow_them():
     model = model_of("calendar")
     assert [feature.name for feature in model.features] == list(X)

@@ -7,7 +7,6 @@ import pytest
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
 from collaboost._model.export.quality_text import number_text
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 rng = np.random.default_rng(0)
 X = pd.DataFrame(
     {
@@ -55,6 +54,7 @@ def test_levels_that_differ_only_in_a_comma_stay_apart():
     assert model.set_cells("size", {"up to 1000": 9}).explain(rows[:2]).tolist() == [[-2], [9]]
 
 
+@pytest.mark.filterwarnings("ignore:The loss was still falling")
 def test_a_named_series_names_the_target():
     sold = X["garden"].rename("sold")
     estimator = CollaboostClassifier(max_rounds=5)

@@ -15,7 +15,6 @@ from collaboost.study import _compare, _costs, _datasets
 from collaboost.study._published import PUBLISHED
 from collaboost.study._statistics import estimate
 
-pytestmark = pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
 QUICK = {"n_rounds": 10, "n_members": 3, "n_folds": 3, "n_repeats": 1}
 
 
@@ -86,6 +85,7 @@ def test_stability_of_the_nearest_neighbour():
 
 
 @pytest.mark.parametrize("change", ["remove", "replace"])
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_a_row_in_no_subset_changes_nothing(change):
     X, y, _ = applicants(80)
     clf = SubbaggedGentleBoostClassifier(n_members=2, subsample=0.3, n_rounds=5, random_state=1)
