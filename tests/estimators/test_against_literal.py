@@ -14,7 +14,6 @@ from collaboost import (
 )
 from collaboost._engine.gentle import stump_search
 
-
 REAL = [("heart", 70), ("vote", 90), ("mammographic", 120), ("horse_colic", 50), ("liver", 60)]
 CASES = [*REAL, *(("ties", seed) for seed in range(40))]
 
