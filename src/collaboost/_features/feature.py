@@ -53,7 +53,7 @@ class Feature:
     calendar: DatePart | None = None  # None for an input column
     special: tuple[float, ...] = ()  # rising codes, which are in no interval
     has_declared_cuts: bool = False  # in training, whether the caller gave the cuts
-    is_float32: bool = False  # in training, whether a float32 holds its values
+    is_float32: bool = False  # whether a float32 held its values in training, fractions included
     has_slope: bool = False  # in a model, whether a term follows it between knots
     is_unused: bool = False  # in a model, whether no term reads it, so that new rows may lack it
     rare: RareLevels | None = None  # None if every level of training is named

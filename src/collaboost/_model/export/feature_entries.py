@@ -49,6 +49,7 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
         "unit": DATE_UNIT if feature.kind == "date" else feature.unit,
         "ordered": feature.is_ordered,
         "whole_numbers": feature.has_whole_numbers,
+        "float32": feature.is_float32,
         "special": list(feature.special),
         "rare_special": list(feature.rare_special),
         "rare": feature.rare and feature.rare._asdict(),
@@ -124,6 +125,7 @@ def read_feature(entry: Json) -> Feature:
         range=(ends[0], ends[1]) if ends else None,
         has_missing=has_missing,
         unit=None if kind == "date" else cast(Unit | None, entry.get("unit")),
+        is_float32=typed(entry.get("float32", False), bool, f"float32 {of}"),
         has_whole_numbers=typed(entry.get("whole_numbers", False), bool, f"whole_numbers {of}"),
     )
 
