@@ -330,5 +330,6 @@ def test_objects_and_rare_levels_are_read_as_in_a_local_fit(client):
     parts, target = spread(X, y)
     remote = fit(clone(local), parts, target, client)
     assert [f.kind for f in remote.model_.features] == ["date", "boolean", "categorical"]
+    assert remote.model_.features[2].levels == ("False", "Maybe", "True")
     found = collaboost.dask.predict(remote, parts).compute(scheduler=client)
     np.testing.assert_allclose(found, local.predict(X), atol=1e-6)

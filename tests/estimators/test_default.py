@@ -72,7 +72,11 @@ def test_a_true_pair_is_found_among_more_columns_than_are_screened(interactions)
     assert "x140 & x270" in np.array(model.term_names)[np.argsort(-model.importances)[:3]]
 
 
-def test_main_effects_are_moved_out_of_pairs():
+def test_main_effects_are_moved_out_of_pairs(monkeypatch):
+    """It is exact until thin cells are joined."""
+    monkeypatch.setattr(
+        "collaboost._training.newton.finish.with_thin_cells_joined", lambda terms, *_: terms
+    )
     X, y, _ = applicants(3000)
     pairs = [("age", "owner"), ("income", "purpose")]
     model = classifier(simplify=False, interactions=pairs).fit(X, y).model_

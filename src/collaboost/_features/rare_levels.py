@@ -113,7 +113,7 @@ class Naming(NamedTuple):
         """For training, with one last level in place of the rare ones. Ordered levels keep their
         places, so that a monotone constraint can hold them."""
         rare = self.rare(counts)
-        if not rare or not self.as_in_paper:
+        if not rare or (feature.is_ordered and not self.as_in_paper):
             return feature
         rare |= {OTHER} & counts.rows.keys()
         named = [level for level in feature.levels if level not in rare]

@@ -95,7 +95,12 @@ def _leaders(term: Term, along: int, bands: IntervalAxis) -> Integers:
     band_of = np.searchsorted(bands.cuts, axis.knots) + follows_jump
     for cell in range(axis.n_values, axis.n_cells):
         same = [knot for knot in range(axis.n_values) if (values[knot] == values[cell]).all()]
-        if same and term.counts is not None and term.counts.take(cell, along).any():
+        # A thin cell has no count of its own. One that training never saw has no effect either.
+        if (
+            same
+            and term.counts is not None
+            and (term.counts.take(cell, along).any() or values[cell].any())
+        ):
             leaders[cell - axis.n_values + bands.n_values] = band_of[same[0]]
     return leaders
 

@@ -28,6 +28,7 @@ from collaboost._training.newton.solved_terms import TermWriter, with_smooth_con
 from collaboost._training.newton.stages import Outcome, train_curves, train_pairs
 from collaboost._training.newton.start import MOST_MEASURED_ROWS, NewtonOptions, Training
 from collaboost._training.newton.summaries import with_event_rates
+from collaboost._training.newton.thin_cells import with_thin_cells_joined
 from collaboost._warnings import warn
 
 INTERCEPT_STEPS = 8
@@ -60,7 +61,7 @@ def fit_terms(training: Training, options: NewtonOptions, report: ProgressCallba
         candidates = propose(sums, training, outcome, size)
         smooth = fit_smooth(sums, candidates, keeps_weak_curves=not size.simplify)
         if not size.simplify and size.min_cell_size is None:
-            full = _full_model(training, outcome, smooth)
+            full = _full_model(training, outcome, smooth, candidates.least_observations)
             if size.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
                 wanted = options.confidence_intervals
                 return _with_confidence(full, smooth, training) if wanted else full
@@ -100,6 +101,7 @@ def _small_model(
         terms.append(replace(term, confidence=confidence))
         intercept = intercept + average
     terms.sort(key=_place(outcome))
+    terms = with_thin_cells_joined(terms, training, candidates.least_observations)
 
     *deviances, weight = np.sum(blocks.query(BlockSums.held_out_deviances, by_fold), axis=0)
     loss, null_loss = (float(each / weight * scaling.loss_unit) for each in deviances)
@@ -137,7 +139,7 @@ def _with_confidence(full: Fitted, smooth: Posterior, training: Training) -> Fit
     return full._replace(terms=[with_smooth_confidence(t, smooth, training) for t in full.terms])
 
 
-def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
+def _full_model(training: Training, outcome: Outcome, smooth: Posterior, least: float) -> Fitted:
     """The mean of the calibrated members, and then of that and the smooth model."""
     boosters, setup, scaling = training.boosters, training.setup, training.setup.scaling
     numbers, held_out = joined(boosters.query(BlockBooster.held_out_scores, training.most_scored))
@@ -162,6 +164,7 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitt
     terms, averages = fold_tables(training.info.features, scaled)
     if len(setup.loss.labels) == 2:
         terms = with_event_rates(terms, training)
+    terms = with_thin_cells_joined(terms, training, least)
     intercept = scaling.intercept + scaling.scale * intercept + averages
     if setup.loss.has_intercept and any(each.is_weighted for each in training.findings):
         intercept = _best_intercept(terms, intercept, training)

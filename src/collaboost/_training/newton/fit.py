@@ -24,6 +24,7 @@ from collaboost._training.newton.doubts import (
 )
 from collaboost._training.newton.finish import Fitted, fit_terms, joined, measured, shifted
 from collaboost._training.newton.intervals import fit_intervals
+from collaboost._training.newton.privacy import publishable
 from collaboost._training.newton.start import (
     NewtonOptions,
     Training,
@@ -33,7 +34,6 @@ from collaboost._training.newton.summaries import (
     base_rate,
     training_distributions,
 )
-from collaboost._training.newton.validation_set import unpack
 from collaboost._warnings import warn
 
 # Another link must lower the held-out loss by this share, or the usual one stays.
@@ -88,9 +88,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         model.info["base_rate"] = base_rate(training)
     if training.are_counts:
         model.info["weights"] = "counts"
-    if options.validation is not None:
-        X, y, weights, offset = unpack(options.validation)
-        model.diagnostics["validation"] = model.evaluate(X, y, sample_weight=weights, offset=offset)
+    model = publishable(model, training, options)
     by_row = None
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)

@@ -40,6 +40,8 @@ def _needs_decimals(feature: Feature) -> bool:
     It does unless the model was trained on float32 values, or neither a slope nor a cut can tell
     the two apart.
     """
+    if feature.is_float32:  # An older file shows that only in the digits of its range.
+        return False
     known = np.append(feature.cuts, feature.range or ())
     with np.errstate(over="ignore"):
         singles = known.astype(np.float32)
