@@ -15,6 +15,8 @@ from model.slopes import sloped_model
 from support import HOSTILE, accounts, applicants, hostile_table, hourly_sales, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier, load
+from collaboost._model.axes import KnotAxis
+from collaboost._model.terms import Term
 
 pytestmark = UNUSUAL_ROWS
 
@@ -174,6 +176,36 @@ def test_cuts_of_any_magnitude(engine):
     model = GentleBoostClassifier(n_rounds=3000).fit(X, rng.integers(0, 2, len(X))).model_
     assert len(model.features[0].cuts) > 100
     assert_matches(engine, model, at_every_edge(model, X))
+
+
+@pytest.mark.filterwarnings("ignore:.* rows are copies of others")
+@pytest.mark.parametrize("trained_on", ["float64", "float32"])
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_value_at_a_cut_has_one_cell_at_either_precision(engine, trained_on, is_declared):
+    """The paper's cuts are values of the column, and enough for PostgreSQL to look them up."""
+    decimals = np.arange(1, 20 if is_declared else 200) / 10
+    X, y = pd.DataFrame({"x": decimals.repeat(30)}), (np.arange(len(decimals)) % 2).repeat(30)
+    learner = GentleBoostClassifier(n_rounds=2000)
+    if is_declared:
+        learner = CollaboostClassifier(cuts={"x": decimals[:-1]}, random_state=0)
+    model, rows = learner.fit(X.astype(trained_on), y).model_, X[::30]
+    assert model.n_cells > 150 or (model.predict(rows) == y[::30]).all()
+    singles = rows.astype("float32")
+    for held in singles, singles.astype("float64"):
+        np.testing.assert_array_equal(model.predict_proba(held), model.predict_proba(rows))
+        np.testing.assert_array_equal(model.explain(held), model.explain(rows))
+    assert_matches(engine, model, pd.concat([rows, singles], ignore_index=True))
+
+
+def test_a_jump_keeps_its_4_byte_float_below_it(engine):
+    model = model_of("sloped_poisson")
+    axis = KnotAxis(0, np.array([0, 0.3, 0.3, 1]))
+    model = replace(model, terms=(Term((axis,), np.array([[0.0], [0], [1], [1], [0]])),))
+    amounts = [0.3, float(np.float32(0.3)), np.nextafter(0.3, 1)]
+    X = applicants(3)[0].assign(amount=amounts)
+    assert model.explain(X)[:, 0].tolist() == [0, 0, 1]
+    np.testing.assert_allclose(model.decision_function(X) - model.intercept, [0, 0, 1], atol=1e-9)
+    assert_matches(engine, model, X)
 
 
 def test_scores_far_out_in_the_tails(engine):

@@ -10,6 +10,7 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers, freeze_arrays, read_only
 from collaboost._features.feature import MISSING, OTHER, UNSEEN, Feature, holds_special, value_text
+from collaboost._features.float32 import twins_above
 
 ANY = "any"
 
@@ -107,6 +108,24 @@ class IntervalAxis(Axis):
     def missing(self) -> int:
         return self.n_values + len(self.special)
 
+    @cached_property
+    def twins(self) -> Floats:
+        """For each cut, a number just above it that counts as the cut, or else NaN."""
+        return twins_above(self.cuts)
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Cuts between which all numbers have one cell. They set each twin apart."""
+        twins = self.twins[~np.isnan(self.twins)]
+        around = np.unique([twins, np.nextafter(twins, -np.inf)])
+        return np.sort(np.append(self.cuts, np.setdiff1d(around, self.cuts)))
+
+    def bands_of(self, numbers: Floats) -> Integers:
+        bands = np.searchsorted(self.cuts, numbers)
+        is_twin = numbers == np.append(np.nan, self.twins)[bands]
+        bands[is_twin] = np.searchsorted(self.cuts, self.cuts[bands[is_twin] - 1])
+        return bands
+
     def cells(self, feature: Feature) -> list[Cell]:
         ends = pairwise([None, *self.cuts.tolist(), None])
         intervals = (Cell(interval_text(feature, *pair), *pair) for pair in ends)
@@ -120,7 +139,7 @@ class IntervalAxis(Axis):
         return spans + [special_text(feature, code) for code in codes]
 
     def locate(self, feature: Feature, column_values: Floats) -> Position:
-        cells = np.searchsorted(self.cuts, column_values)
+        cells = self.bands_of(column_values)
         for cell, code in enumerate(self.special, self.n_values):
             cells[holds_special(column_values, code)] = cell
         cells[np.isnan(column_values)] = self.missing
@@ -129,7 +148,15 @@ class IntervalAxis(Axis):
     def cell_numbers(self, feature: Feature) -> Integers:
         # A number is never unseen, so that cell of the feature may lead anywhere.
         others = [*range(len(self.cuts), self.missing + 1), self.missing]
-        return np.append(np.searchsorted(self.cuts, feature.cuts), others)
+        return np.append(self.bands_of(feature.cuts), others)
+
+
+class _Pieces(IntervalAxis):
+    @cached_property
+    def twins(self) -> Floats:
+        """A slope has the same value on both sides of a knot, unless it jumps there."""
+        is_jump = np.isin(self.cuts, self.cuts[1:][np.diff(self.cuts) == 0])
+        return np.where(is_jump, twins_above(self.cuts), np.nan)
 
 
 class Segments(NamedTuple):
@@ -166,7 +193,7 @@ class KnotAxis(Axis):
     @cached_property
     def bands(self) -> IntervalAxis:
         """The pieces in which a term is straight."""
-        return IntervalAxis(self.feature, self.knots, self.special)
+        return _Pieces(self.feature, self.knots, self.special)
 
     @cached_property
     def segments(self) -> Segments:

@@ -52,8 +52,8 @@ def _with_every_cut(features: Sequence[Feature], terms: Sequence[Term]) -> list[
     finer = list(features)
     for axis in (axis for term in terms for axis in term.axes):
         bands, feature = axis.bands if isinstance(axis, KnotAxis) else axis, finer[axis.feature]
-        if isinstance(bands, IntervalAxis) and not np.array_equal(bands.cuts, feature.cuts):
-            cuts = np.union1d(feature.cuts, bands.cuts)
+        if isinstance(bands, IntervalAxis) and not np.array_equal(bands.edges, feature.cuts):
+            cuts = np.union1d(feature.cuts, bands.edges)
             finer[axis.feature] = replace(feature, cuts=cuts, counts=None)
     return finer
 

@@ -98,13 +98,14 @@ class _Graph:
             )
         assert isinstance(axis, IntervalAxis)
         # A binary search, so that memory does not grow with rows × cuts.
-        depth = max(1, len(axis.cuts).bit_length())
-        cuts = self.constant(np.append(axis.cuts, np.full(2**depth - len(axis.cuts), np.inf)))
+        depth = max(1, len(axis.edges).bit_length())
+        cuts = self.constant(np.append(axis.edges, np.full(2**depth - len(axis.edges), np.inf)))
         cell = self.constant(np.int64(0))
         for step in 2 ** np.arange(depth, dtype=np.int64)[::-1]:
             pivot = self.add("Gather", cuts, self.add("Add", cell, step - 1))
             above = self.add("Greater", name, pivot)
             cell = self.add("Where", above, self.add("Add", cell, step), cell)
+        cell = self.add("Gather", np.append(axis.bands_of(axis.edges), len(axis.cuts)), cell)
         for own, code in enumerate(axis.special, axis.n_values):
             for number in spellings_of(code):
                 cell = self.add("Where", self.add("Equal", name, number), np.int64(own), cell)

@@ -58,8 +58,11 @@ class TermWriter:
             if number is not None:
                 return f"COALESCE({number}, {axis.unseen} - ({x} IS NULL)::int)"
         elif isinstance(axis, IntervalAxis) and len(axis.cuts):
-            number = self.dialect.interval_number(x, axis.cuts)
+            number = self.dialect.interval_number(x, axis.edges)
             if number is not None:
+                if len(axis.edges) > len(axis.cuts):
+                    bands = [*axis.bands_of(axis.edges).tolist(), len(axis.cuts)]
+                    number = self.dialect.pick(bands, number)
                 number = f"COALESCE({number}, {axis.missing})"
                 codes = self._special_cases(axis, list(map(str, range(axis.n_cells))))
                 return f"CASE {codes}ELSE {number} END" if codes else number
@@ -79,7 +82,7 @@ class TermWriter:
             return f"CASE {missing} {' '.join(cases)} ELSE {results[axis.unseen]} END"
         assert isinstance(axis, IntervalAxis)
         changes = [i for i in range(len(axis.cuts)) if results[i] != results[i + 1]]
-        tests = [f"{x} <= {self._cut(feature, axis.cuts[i])}" for i in changes]
+        tests = [self._is_up_to(axis, cut) for cut in changes]
         search = _search(tests, [results[i] for i in [*changes, len(axis.cuts)]])
         return f"CASE {missing} {self._special_cases(axis, results)}{search} END"
 
@@ -87,6 +90,11 @@ class TermWriter:
         listed = (", ".join(map(self.dialect.exact, spellings_of(code))) for code in axis.special)
         x, cases = self.columns[axis.feature], zip(listed, results[axis.n_values :])
         return "".join(f"WHEN {x} IN ({code}) THEN {result} " for code, result in cases)
+
+    def _is_up_to(self, axis: IntervalAxis, cut: int) -> str:
+        x, twin = self.columns[axis.feature], axis.twins[cut].item()
+        test = f"{x} <= {self._cut(self.features[axis.feature], axis.cuts[cut])}"
+        return test if np.isnan(twin) else f"{test} OR {x} = {self.dialect.exact(twin)}"
 
     def _cut(self, feature: Feature, cut: float) -> str:
         source = feature.calendar

@@ -1,0 +1,24 @@
+"""A decimal and the 4-byte float that stands for it, which must fall in the same cell."""
+
+import numpy as np
+
+from collaboost._arrays import Floats
+
+DIGITS = 7  # A 4-byte float does not keep more.
+
+
+def twins_above(cuts: Floats) -> Floats:
+    """For each cut, its other form if that is larger, or else NaN.
+
+    0.3 has 0.30000001192…, and 4.69999980926… has 4.7. Whole numbers have none, since their
+    neighbours are values in their own right.
+    """
+    twins = np.full(len(cuts), np.nan)
+    for index in np.flatnonzero((cuts != np.floor(cuts)) & (np.abs(cuts) < 10**DIGITS)):
+        cut = cuts[index].item()
+        single, decimal = float(np.float32(cut)), float(f"{cut:.{DIGITS}g}")
+        if cut in (single, decimal) and float(np.float32(decimal)) == single:
+            twins[index] = max(single, decimal)
+    # A model that has another cut between the two tells them apart.
+    following = np.append(cuts, np.inf)[np.searchsorted(cuts, cuts, side="right")]
+    return np.where((cuts < twins) & (twins < following), twins, np.nan)
