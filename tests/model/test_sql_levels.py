@@ -72,6 +72,13 @@ def test_each_type_of_column(database, case):
         assert database.rows(query)[:, 1].tolist() == expected.tolist()
 
 
+def test_empty_text_that_is_no_level_is_missing(database):
+    model = numbering(["a"])
+    database.fill("TEXT", held := ["a", "", None])
+    found = database.rows(model.to_sql(dialect=database.dialect, keep=["id"]))[:, 1]
+    assert found.tolist() == model.predict(pd.DataFrame({"x": held})).tolist() == [1, -1, -1]
+
+
 @pytest.mark.parametrize("name", ["true", "score", "kept id", "source", "inner_query", "é" * 31])
 def test_a_column_may_have_the_name_of_an_inner_one(database, name):
     X = pd.DataFrame({"id": [0, 1], name: ["b", "a"]})

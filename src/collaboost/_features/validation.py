@@ -180,8 +180,10 @@ def _spelled_as_levels(texts: list[str], kind: str, feature: Feature) -> list[st
 
 def _translate(texts: list[str], kind: str, feature: Feature) -> list[float]:
     if feature.kind == "categorical":
-        cell_of = {level: cell for cell, level in enumerate(feature.levels)}
+        cell_of: dict[str, float] = {level: cell for cell, level in enumerate(feature.levels)}
         unnamed = cell_of[OTHER] if feature.pools_levels else feature.missing_cell + 1
+        if not feature.pools_levels:  # As in a file and in the exports, empty text is missing.
+            cell_of.setdefault("", np.nan)
         return [cell_of.get(text, unnamed) for text in texts]
     if texts and kind != "categorical":
         raise ValueError(

@@ -86,7 +86,7 @@ class _Graph:
                     f"{self.missing_text!r}, which the graph would take for one. Choose another "
                     "text to stand for a missing level, as missing_text."
                 )
-            cell_of = {self.missing_text: axis.missing}
+            cell_of = dict.fromkeys(["", self.missing_text], axis.missing)
             cell_of |= zip(feature.levels, axis.groups.tolist())
             return self.add(
                 "LabelEncoder",

@@ -86,7 +86,8 @@ class Dialect(ABC):
 
     def read_text(self, column: str, keeps_empty: bool) -> str:
         """`keeps_empty` is for a column in which empty text is a level."""
-        return f"CAST({column} AS TEXT)"
+        text = f"CAST({column} AS TEXT) COLLATE {self.exact_collation}"
+        return text if keeps_empty else f"NULLIF({text}, '')"
 
     @abstractmethod
     def pick(self, values: Sequence[float], index: str) -> str:

@@ -69,10 +69,6 @@ class SQLite(Dialect):
         )
         return f"CASE WHEN {is_clock} THEN {clock} ELSE {self.read_number(column, name, False)} END"
 
-    def read_text(self, column: str, keeps_empty: bool) -> str:
-        text = f"CAST({column} AS TEXT) COLLATE BINARY"
-        return text if keeps_empty else f"NULLIF({text}, '')"
-
     def pick(self, values: Sequence[float], index: str) -> str:
         return self.pick_in_grid([list(values)], lambda rows: rows[0], index)
 
