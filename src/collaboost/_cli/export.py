@@ -54,6 +54,9 @@ def export(
     keep: Keep = None,
     offset: Offset = None,
     coverage: Coverage = None,
+    missing_text: Annotated[
+        str, option(None, "In ONNX, the text that stands for a missing level.", metavar="TEXT")
+    ] = "",
 ) -> None:
     """Write a model as SQL, as ONNX, or as a CSV of its tables."""
     from collaboost._model.export.spreadsheet import write_csv
@@ -80,6 +83,7 @@ def export(
             )
             stream.write(f"{query}\n".encode())
         elif to == Format.onnx:
-            stream.write(model.to_onnx(coverage=coverage).SerializeToString())
+            graph = model.to_onnx(coverage=coverage, missing_text=missing_text)
+            stream.write(graph.SerializeToString())
         else:
             write_csv(model.to_frame(), stream)
