@@ -27,9 +27,6 @@ class ModelInfo(TypedDict, total=False):
     weight_column: str
     counts_column: str
     entry_column: str
-    decimal: str
-    century: int
-    missing_by_column: dict[str, list[str]]
     offset_column: str
     missing: list[str]
     not_missing: list[str]
@@ -68,6 +65,9 @@ class Diagnostics(TypedDict, total=False):
 INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["estimator", "target", "event", "offset_column"], str),
     **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
+    **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
+    "latest_years": list,
+    "had_decimal_commas": bool,
     **dict.fromkeys(["units", "date_orders"], dict),
     "rows": int,
 }
