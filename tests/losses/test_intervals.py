@@ -61,7 +61,7 @@ def test_a_coverage_that_the_rows_cannot_vouch_for_is_refused(n_rows, most):
     fitted = regressor().fit(x, 9 * x[:, 0] + np.random.default_rng(0).normal(size=n_rows))
     assert (np.diff(fitted.predict_interval(x, most)) > 0).all()
     with pytest.raises(ValueError, match=f"most that they allow is {most}"):
-        fitted.predict_interval(x, 0.99)
+        pickle.loads(pickle.dumps(fitted)).predict_interval(x, 0.99)
     multiples = fitted.model_.intervals.multiples.tolist()
     assert multiples == sorted(float(f"{each:.2g}") for each in multiples)
 

@@ -138,10 +138,11 @@ def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
     pictures = {row: _picture(partial(draw, row=row)) for row in rows}
     headings = {row: f"Row {new.numbers[row] if new.numbers else row}" for row in rows}
     if model.intervals is not None:
-        ends = model._interval(data, scores, COVERAGE, None)
+        coverage = min(COVERAGE, model.intervals.most_coverage)
+        ends = model._interval(data, scores, coverage, None)
         for row in rows:
             span = " to ".join(map(quality_text.number_text, ends[row]))
-            headings[row] += f", whose {COVERAGE:.0%} prediction interval is {span}"
+            headings[row] += f", whose {coverage:.0%} prediction interval is {span}"
     return [(headings[row], pictures[row]) for row in rows]
 
 

@@ -42,7 +42,7 @@ from collaboost._model.export.term_entries import (
     term_phrase,
     write_estimate,
 )
-from collaboost._model.intervals import LEVELS, Intervals
+from collaboost._model.intervals import LEVELS, MOST_COVERAGE, Intervals
 from collaboost._model.terms import Term, cuts_in_use, with_unused_marked
 
 FORMAT, VERSION = "collaboost-model", 3
@@ -84,6 +84,7 @@ def _write_intervals(intervals: Intervals, features: Sequence[Feature]) -> Json:
         "terms": [_write_term(term, features) for term in intervals.terms],
         "multiples": intervals.multiples.tolist(),
         "floor": intervals.floor,
+        "most_coverage": intervals.most_coverage,
     }
 
 
@@ -94,7 +95,8 @@ def _read_intervals(entry: Json, features: Sequence[Feature]) -> Intervals:
     is_whole = len(intercept) == 1 and len(multiples) == len(LEVELS)
     require(is_whole and (np.diff(multiples) >= 0).all(), "the intervals are wrong")
     floor = None if entry["floor"] is None else numbers([entry["floor"]], "the floor", 1).item()
-    return Intervals(tuple(terms), intercept, multiples, floor)
+    most = numbers([entry.get("most_coverage", MOST_COVERAGE)], "the most coverage", 1).item()
+    return Intervals(tuple(terms), intercept, multiples, floor, most)
 
 
 def _write_term(term: Term, features: Sequence[Feature]) -> Json:
