@@ -169,7 +169,7 @@ def plot_survival(
     groups, ax = _quality(model, quality, "survival")["survival"], new_axes(ax)
     shades = colormaps["coolwarm"](np.interp(range(len(groups)), [0, 1, 2, 3], [0, 0.25, 0.75, 1]))
     for group, shade in zip(groups, shades):
-        ax.step(group["times"], group["observed"], where="post", color=shade)
+        ax.plot(group["times"], group["observed"], ".-", color=shade)
         ax.plot(group["times"], group["predicted"], "--", color=shade)
     styles = [Line2D([], [], color=GREY, linestyle=style) for style in ("-", "--")]
     legend(ax, styles, ["Kaplan–Meier", "predicted"])
