@@ -79,7 +79,9 @@ def with_evident_counts(data: TrainingSet) -> TrainingSet:
     """One shape of table can mean nothing but counts: whole weights, no two rows alike in their
     values and class, and most sets of values with several classes."""
     weights = data.weights
-    if weights is None or (weights % 1).any() or not weights.min() < weights.max() <= MAX_COUNT:
+    if weights is None or len(weights) == 0:
+        return data
+    if (weights % 1).any() or not weights.min() < weights.max() <= MAX_COUNT:
         return data
     value_sets = hashed_with(np.ones(data.n_rows, np.uint64), data.table.values)
     classes = indices_among(data.target, find_classes(data.target))
