@@ -15,6 +15,7 @@ METRIC_NAMES = {
     "rmse": "RMSE",
     "mae": "mean absolute error",
     "r2": "R²",
+    "actual_over_expected": "actual over expected",
     "poisson_deviance": "Poisson deviance",
     "gamma_deviance": "gamma deviance",
     "tweedie_deviance": "Tweedie deviance",
