@@ -287,7 +287,9 @@ def test_prices_claims_and_survival(client, outcome, block_rows):
         "intervals": (CollaboostRegressor(link="auto", prediction_intervals=True), amounts),
         "survival": (
             CollaboostSurvival(),
-            pd.DataFrame({"time": amounts, "event": X.index < 3000}),
+            pd.DataFrame(
+                {"time": amounts, "event": X.index < 3000, "entry": amounts / 2 * (X.index % 2)}
+            ),
         ),
     }[outcome]
     estimator.set_params(random_state=0)
