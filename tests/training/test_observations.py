@@ -164,6 +164,15 @@ def test_a_cell_rests_on_enough_groups():
     assert importances[0] == 0 < importances[1]
 
 
+def test_a_rare_flag_in_a_few_large_groups_keeps_its_cell():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random(3000) < 0.02, rng.normal(size=3000)]
+    fitted = CollaboostRegressor().fit(
+        X, X @ [3, 1] + rng.normal(size=3000), groups=np.arange(3000) % 8
+    )
+    assert np.diff(fitted.predict([[0, 0], [1, 0]])) == pytest.approx(3, abs=0.5)
+
+
 def test_rows_in_time_order_are_held_out_in_runs():
     rng = np.random.default_rng(0)
     X = lfilter([1], [1, -0.995], rng.normal(size=(3000, 5)), axis=0)

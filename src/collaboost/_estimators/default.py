@@ -38,8 +38,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         Let a term slope between knots. False gives bands only, as a points card has.
     min_cell_size : int, float or "auto", default="auto"
         The fewest observations that a cell may rest on, or a share of them. "auto" is 10, or a
-        tenth of a smaller table, and no limit with ``simplify=False``. It does not apply to your
-        own `special_values` and `cuts`.
+        tenth of a smaller table. It does not apply to your own `special_values` and `cuts`.
     max_terms, max_cells : int, optional
         Hard limits on the number of terms, and on ``model_.n_cells``. Forty cells fit on a page.
         With ``simplify=True`` the model may be smaller than they allow.

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
+from collaboost._features.rare_levels import least_observations
 from collaboost._features.survival_target import survival_records
 from collaboost._losses.base import (
     SLOPE_LIMITS,
@@ -36,7 +37,6 @@ from collaboost._losses.time_grid import Step, round_above, round_below, time_st
 from collaboost._warnings import warn
 
 RISK_GROUPS = 4
-USUAL_STEP_SIZE, SMALL_TABLE_SHARE = 10, 0.1
 SLOPES, SLOPE_PRIOR = np.linspace(0.5, 1.5, 41), 50
 
 
@@ -170,10 +170,8 @@ class CoxLoss(Loss):
         return replace(self, starts=starts, times=times, hazards=at_times, last_time=last)
 
     def _least_events(self, target: Target) -> float:
-        total = float(target[:, 2].sum())
-        if self.min_cell_size is None:
-            return max(min(USUAL_STEP_SIZE, SMALL_TABLE_SHARE * total), 2)
-        return max(self.min_cell_size * (total if self.min_cell_size < 1 else 1), 1)
+        least = least_observations(self.min_cell_size, float(target[:, 2].sum()))
+        return max(least, 2 if self.min_cell_size is None else 1)
 
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]

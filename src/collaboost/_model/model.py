@@ -275,7 +275,8 @@ class AdditiveModel(ModelCore):
 
         ``feature`` names each column, each other term, and last the ``"(score)"``. ``psi`` is its
         population stability index, and ``score_shift`` is how far its term moved the mean score.
-        ``kind`` is "column", "pair", "date" or "score".
+        ``kind`` is "column", "unused", "pair", "date" or "score". ``chance`` is the PSI that
+        sampling alone is unlikely to pass.
         """
         from collaboost._model.drift import drift_table
 

@@ -11,6 +11,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import ALL_MEMBERS, N_FOLDS
 from collaboost._features.exposure import observations_in
 from collaboost._features.feature import Feature
+from collaboost._features.rare_levels import least_observations
 from collaboost._features.target import number_groups
 from collaboost._losses.base import HeldOutScores, ScoredRows
 from collaboost._losses.derivatives import N_MEMBERS
@@ -73,9 +74,10 @@ class BlockSums:
             )
             amounts = np.multiply(amounts, exposures)
         self.expected_noise = loss.nominal_dispersion(setup.scaling) / amounts
-        if self.groups is not None:  # A group is one observation, which its rows share.
-            by_group = np.bincount(self.groups, self.observations).clip(1)
-            self.observations = self.observations / by_group[self.groups]
+        if self.groups is not None:  # So that a cell needs enough rows, and enough groups too.
+            totals = float(self.observations.sum()), int(self.groups.max()) + 1
+            of_rows, of_groups = (least_observations(setup.min_cell_size, n) for n in totals)
+            self.most_in_group = of_rows / of_groups
         self.importances = self.given_weights / amounts
 
         n_tasks = min(MOST_TASKS, -(-len(rows) // ROWS_PER_TASK))
@@ -89,6 +91,21 @@ class BlockSums:
             id(each): each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray)
         }
         return self.rows.__sizeof__() + sum(own.values())
+
+    def observations_in(self, *cells: Integers) -> Floats:
+        """By row, given its cell along each axis. A group's rows in one cell count as a few."""
+        if self.groups is None:
+            return self.observations
+        keys = self.groups.astype(np.int64)
+        for own in cells:
+            keys = keys * (int(own.max()) + 1) + own.astype(np.int64)
+        alike = np.unique(keys, return_inverse=True)[1]
+        excess = np.bincount(alike, self.observations) / self.most_in_group
+        return np.asarray(self.observations / excess.clip(1)[alike])
+
+    def totals(self, threads: ThreadPool) -> tuple[float, float]:
+        """Of the observations: by row, and as one cell that held them all would count them."""
+        return float(self.observations.sum()), float(self.observations_in().sum())
 
     def _each_chunk(self, threads: ThreadPool, step: Callable[[slice], None], cost: int) -> None:
         threads.map(lambda chunks: list(map(step, chunks)), self.tasks, len(self.rows) * cost)
@@ -188,7 +205,7 @@ class BlockSums:
         def of_column(column: int) -> Floats:
             codes, own = matrix.codes[column].astype(np.intp), values[:, column].astype(np.float64)
             own[~(np.abs(own) < LARGEST_VALUE)] = 0
-            parts = weights, self.observations, weights * own, weights * own * own
+            parts = weights, self.observations_in(codes), weights * own, weights * own * own
             return np.array([np.bincount(codes, part, matrix.n_cells[column]) for part in parts])
 
         return threads.map(of_column, columns, 10 * len(weights) * len(columns))
@@ -208,11 +225,12 @@ class BlockSums:
     ) -> list[Floats]:
         """For each term, its points' observations, weights, and weights of the second class."""
         weights = self.rows.weights
-        parts = self.observations, weights, weights * (self.strata == 1)
+        events = weights * (self.strata == 1)
 
         def of_term(grids: Sequence[Grid]) -> Floats:
             positions = [self._position(grid, features[grid.column.index]) for grid in grids]
             shape = [grid.n_points for grid in grids]
+            parts = self.observations_in(*(each.cells for each in positions)), weights, events
             return np.array([sum_into_cells(positions, part, shape) for part in parts])
 
         return threads.map(of_term, terms, 30 * len(weights) * len(terms))

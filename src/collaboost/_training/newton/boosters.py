@@ -35,6 +35,7 @@ class BoosterSetup:
     given_bags: Bitmasks | None  # by the caller's row number
     peer_review: bool
     has_exposure: bool
+    min_cell_size: float | None
     seed: int
 
     def seeds(self, block: int) -> list[int]:

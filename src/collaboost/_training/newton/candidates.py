@@ -8,7 +8,6 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._engine.newton.pairs import coarse_axis
 from collaboost._features.feature import Feature
-from collaboost._features.rare_levels import least_observations
 from collaboost._features.round_numbers import round_knots, significant_digits
 from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
@@ -119,10 +118,10 @@ def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptio
     in_use = np.flatnonzero(outcome.in_use)
     by_column = strengths(tables, np.concatenate(params.counts), n_cells)
     chosen = in_use[np.argsort(-by_column[in_use], kind="stable")[:MOST_COLUMNS]].tolist()
-    needed = sorted({0, *chosen, *pairs.ravel().tolist()})
+    needed = sorted({*chosen, *pairs.ravel().tolist()})
     by_block = sums.blocks.query(BlockSums.bin_sums, needed)
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
-    least = least_observations(size.min_cell_size, float(bin_sums[0][1].sum()))
+    least = training.least_observations
     columns = _Columns(training, bin_sums, least, size.slopes)
 
     boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])

@@ -15,7 +15,7 @@ from collaboost._model.terms import Term
 from collaboost._progress import ProgressCallback
 from collaboost._solver.cells import Plan, plan_cells
 from collaboost._solver.posterior import Posterior
-from collaboost._solver.smooth import Candidates, fit_smooth, undersmooth
+from collaboost._solver.smooth import fit_smooth, undersmooth
 from collaboost._solver.sparse import fit_sparse, fold_scores
 from collaboost._training.dataset import BinnedRows
 from collaboost._training.newton.block_sums import BlockSums
@@ -61,22 +61,21 @@ def fit_terms(training: Training, options: NewtonOptions, report: ProgressCallba
         candidates = propose(sums, training, outcome, size)
         smooth = fit_smooth(sums, candidates, keeps_weak_curves=not size.simplify)
         if not size.simplify and size.min_cell_size is None:
-            full = _full_model(training, outcome, smooth, candidates.least_observations)
+            full = _full_model(training, outcome, smooth)
             if size.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
                 wanted = options.confidence_intervals
                 return _with_confidence(full, smooth, training) if wanted else full
-        return _small_model(training, outcome, smooth, candidates, options)
+        return _small_model(training, outcome, smooth, options)
 
 
 def _small_model(
     training: Training,
     outcome: Outcome,
     smooth: Posterior,
-    candidates: Candidates,
     options: NewtonOptions,
 ) -> Fitted:
     scaling, size = training.setup.scaling, options.size
-    plan = plan_cells(smooth, candidates.least_observations, size.limits, size.simplify)
+    plan = plan_cells(smooth, training.least_observations, size.limits, size.simplify)
     sparse = fit_sparse(smooth, plan)
     by_fold, blocks = fold_scores(smooth, smooth.sums, sparse), training.blocks
     reported = joined(blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold))
@@ -101,7 +100,7 @@ def _small_model(
         terms.append(replace(term, confidence=confidence))
         intercept = intercept + average
     terms.sort(key=_place(outcome))
-    terms = with_thin_cells_joined(terms, training, candidates.least_observations)
+    terms = with_thin_cells_joined(terms, training)
 
     *deviances, weight = np.sum(blocks.query(BlockSums.held_out_deviances, by_fold), axis=0)
     loss, null_loss = (float(each / weight * scaling.loss_unit) for each in deviances)
@@ -139,7 +138,7 @@ def _with_confidence(full: Fitted, smooth: Posterior, training: Training) -> Fit
     return full._replace(terms=[with_smooth_confidence(t, smooth, training) for t in full.terms])
 
 
-def _full_model(training: Training, outcome: Outcome, smooth: Posterior, least: float) -> Fitted:
+def _full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
     """The mean of the calibrated members, and then of that and the smooth model."""
     boosters, setup, scaling = training.boosters, training.setup, training.setup.scaling
     numbers, held_out = joined(boosters.query(BlockBooster.held_out_scores, training.most_scored))
@@ -164,7 +163,7 @@ def _full_model(training: Training, outcome: Outcome, smooth: Posterior, least: 
     terms, averages = fold_tables(training.info.features, scaled)
     if len(setup.loss.labels) == 2:
         terms = with_event_rates(terms, training)
-    terms = with_thin_cells_joined(terms, training, least)
+    terms = with_thin_cells_joined(terms, training)
     intercept = scaling.intercept + scaling.scale * intercept + averages
     if setup.loss.has_intercept and any(each.is_weighted for each in training.findings):
         intercept = _best_intercept(terms, intercept, training)

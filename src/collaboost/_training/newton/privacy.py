@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
-from collaboost._features.rare_levels import Naming, Totals, groups_by_code, least_observations
+from collaboost._features.rare_levels import Naming, Totals
 from collaboost._losses.coarse_quality import coarser, spaced
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.distributions import Distribution
@@ -27,7 +27,6 @@ class _Bins(NamedTuple):
     feature: Feature
     sizes: Floats  # observations, in multiples of the least that a figure may rest on
     rows: Floats
-    groups: Floats
 
     def sizes_along(self, axis: Axis) -> Floats:
         cells = axis.cell_numbers(self.feature)[:-1]
@@ -37,15 +36,14 @@ class _Bins(NamedTuple):
 def publishable(model: AdditiveModel, training: Training, options: NewtonOptions) -> AdditiveModel:
     """With its quality on any validation set. The terms' thin cells must have been joined."""
     sums = [np.sum(parts, axis=0) for parts in zip(*training.blocks.query(_bin_totals))]
-    n_observations, n_rows, _ = sums[0].sum(axis=1)
-    least = least_observations(options.size.min_cell_size, n_observations)
+    least, n_rows = training.least_observations, sums[0][1].sum()
     bins = {
-        feature.name: _Bins(feature, own[0] / (least * NEARLY), *own[1:])
+        feature.name: _Bins(feature, own[0] / (least * NEARLY), own[1])
         for feature, own in zip(training.info.features, sums)
     }
     by_feature = [bins[feature.name] for feature in model.all_features]
     features = list(map(_with_large_counts, model.all_features, by_feature))
-    diagnostics, share = model.diagnostics.copy(), least * NEARLY / n_observations
+    diagnostics, share = model.diagnostics.copy(), training.least_share * NEARLY
     stored = diagnostics["distributions"]
     diagnostics["distributions"] = {
         "columns": [d and _column_bands(d, own) for d, own in zip(stored["columns"], by_feature)],
@@ -62,9 +60,9 @@ def publishable(model: AdditiveModel, training: Training, options: NewtonOptions
         terms=tuple(_with_coarser_confidence(term, by_feature) for term in model.terms),
         diagnostics=diagnostics,
     )
-    naming = Naming(Totals(round(n_rows), n_rows), least / n_observations, as_in_paper=False)
+    naming = Naming(Totals(round(n_rows), n_rows), training.least_share, as_in_paper=False)
     found = {
-        index: _unnamed(own, training.counts[index], least, naming)
+        index: _unnamed(own, training.counts[index], naming)
         for index, own in enumerate(by_feature[: len(model.features)])
         if own.feature.kind == "categorical" and not training.params.signs[index]
     }
@@ -77,23 +75,21 @@ def publishable(model: AdditiveModel, training: Training, options: NewtonOptions
 
 
 def _bin_totals(block: BlockSums, threads: ThreadPool) -> list[Floats]:
-    """By feature: each bin's observations, its rows, and for levels its groups."""
+    """By feature: each bin's observations, and its rows."""
     matrix, copies = block.rows.matrix, block.copies
 
     def of_feature(index: int) -> Floats:
         codes, size = matrix.codes[index].astype(np.intp), int(matrix.n_cells[index])
-        sums = [np.bincount(codes, part, size) for part in (block.observations, copies)]
-        if block.groups is None or not matrix.categorical[index]:
-            return np.array([*sums, sums[0]])
-        return np.array([*sums, groups_by_code(codes, block.groups, size)])
+        parts = block.observations_in(codes), copies
+        return np.array([np.bincount(codes, part, size) for part in parts])
 
     return threads.map(of_feature, range(len(matrix.codes)), 5 * matrix.codes.size)
 
 
-def _unnamed(bins: _Bins, weights: Floats, least: float, naming: Naming) -> Unnamed | None:
+def _unnamed(bins: _Bins, weights: Floats, naming: Naming) -> Unnamed | None:
     """Inference has pooled most rare levels. It knew nothing of copies, or of other partitions."""
     feature, rows = bins.feature, bins.rows[:-1]
-    is_rare = bins.groups[:-1] < least * NEARLY
+    is_rare = bins.sizes[:-1] < 1
     is_rare[-1] |= feature.pools_levels
     if not is_rare.any():
         return None

@@ -12,6 +12,7 @@ from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import given_bags
+from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import counted, quoted
@@ -106,6 +107,20 @@ class Training:
         return self.info.n_counted is not None
 
     @cached_property
+    def _totals(self) -> list[float]:
+        return [sum(each) for each in zip(*self.blocks.query(BlockSums.totals))]
+
+    @property
+    def least_observations(self) -> float:
+        """In a cell."""
+        return least_observations(self.setup.min_cell_size, self._totals[0])
+
+    @property
+    def least_share(self) -> float:
+        """Of the rows, that any stored figure must rest on."""
+        return self.least_observations / self._totals[1]
+
+    @cached_property
     def counts(self) -> list[Floats]:
         unit = (self.info.n_counted or self.info.n_rows) / self.info.n_rows
         return [each * unit for each in self.info.counts]
@@ -154,6 +169,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             given_bags=bags,
             peer_review=options.peer_review,
             has_exposure=info.exposure is not None,
+            min_cell_size=options.size.min_cell_size,
             seed=options.seed,
         )
         params = BoostingParams(

@@ -18,8 +18,8 @@ from collaboost._training.newton.start import Training
 NEARLY = 1 - 1e-9
 
 
-def with_thin_cells_joined(terms: list[Term], training: Training, least: float) -> list[Term]:
-    features = training.info.features
+def with_thin_cells_joined(terms: list[Term], training: Training) -> list[Term]:
+    features, least = training.info.features, training.least_observations
     by_block = training.blocks.query(_observations, terms, features)
     found = []
     for term, *parts in zip(terms, *by_block):
@@ -34,7 +34,8 @@ def _observations(
     block: BlockSums, threads: ThreadPool, terms: list[Term], features: Sequence[Feature]
 ) -> list[Floats]:
     def count(term: Term) -> Floats:
-        return term.sum_weights(positions_in(term, block.rows, features), block.observations)
+        positions = positions_in(term, block.rows, features)
+        return term.sum_weights(positions, block.observations_in(*(p.cells for p in positions)))
 
     return threads.map(count, terms, 10 * len(block.rows) * len(terms))
 
