@@ -75,10 +75,14 @@ class Term:
         # Where no row fell, the old cells count alike. A lone cell keeps its every bit.
         weights = np.where(counts[places] > 0, self.counts, 1.0)
         shares = (weights / summed(weights)[places])[..., None]
-        spread, rates = self.disagreement, self.event_rates
+        spread, rates, means = self.disagreement, self.event_rates, summed(shares * self.values)
+        # Rounding must not take a mean past its parts, or a monotone curve would turn.
+        lowest, highest = np.full(means.shape, np.inf), np.full(means.shape, -np.inf)
+        np.minimum.at(lowest, places, self.values)
+        np.maximum.at(highest, places, self.values)
         return Term(
             axes=tuple(axes),
-            values=summed(shares * self.values),
+            values=np.where(lowest <= highest, means.clip(lowest, highest), means),
             counts=counts,
             disagreement=None if spread is None else summed(shares * spread).round(6),
             event_rates=None if rates is None else summed(shares[..., 0] * rates).round(8),
