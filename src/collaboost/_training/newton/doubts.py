@@ -7,7 +7,7 @@ from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._losses.base import Loss
 from collaboost._losses.derivatives import N_MEMBERS
-from collaboost._messages import listed, quoted, warn_without_storing
+from collaboost._messages import listed, quoted
 from collaboost._training.dataset import DatasetInfo
 from collaboost._training.folding import CONSTANT_WARNING
 from collaboost._training.newton.boosters import BlockBooster
@@ -28,7 +28,7 @@ def warn_of_findings(found: list[Findings], info: DatasetInfo) -> None:
             "honest. If they are separate observations, give each a count of 1."
         )
     for warning in (warning for each in found for warning in each.warnings):
-        warn_without_storing(warning)
+        warn(warning)
 
 
 def warn_of_constant(params: BoostingParams, found: list[Findings], info: DatasetInfo) -> None:
