@@ -146,7 +146,7 @@ def test_no_kernel_reads_out_of_bounds():
     """Compiled with bounds checks, vector loads included, on awkward tables and damaged models."""
     code = """
 import warnings
-import numpy as np, pytest
+import numpy as np, pandas as pd, pytest
 from support import applicants, tie_heavy
 from model.damage import damaged_models
 from collaboost import *
@@ -164,10 +164,10 @@ for seed in range(25):
         CollaboostClassifier(interactions=3, random_state=seed),
     ):
         each.fit(X, y).predict(new)
-    three = np.arange(len(y)) % 3
-    CollaboostClassifier(random_state=seed).fit(X, three, validation=(new, [0] * len(new)))
+    three, mixed = np.arange(len(y)) % 3, pd.concat([X, new[: len(X) // 2]])
+    CollaboostClassifier(random_state=seed).fit(X, three, validation=(mixed, [0] * len(mixed)))
 X = applicants(300)[0]
-assert sum(len(model.predict(X)) for model in damaged_models(X, 300)) > 0
+assert sum(len(m.predict(X, offset=0)) for m in damaged_models(X, 300)) > 0
 """
     python(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / "checked"))
 

@@ -126,6 +126,7 @@ def test_regression_works_at_any_scale_and_shift(scale):
     assert 0.29 < regressor().fit(X, (1e6 + y) * scale).oob_metrics_["rmse"] / scale < 0.33
 
 
+@pytest.mark.filterwarnings("ignore:A few targets", "ignore:No column helps")
 @pytest.mark.filterwarnings("ignore:A few targets")
 def test_huber_resists_wild_targets():
     X = additive(3000)[0]

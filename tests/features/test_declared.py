@@ -99,6 +99,7 @@ def test_a_value_on_a_cut_is_below_it_at_any_precision(kind):
     assert model.to_frame().filter(term="ltv")["weight"][0] == 120
 
 
+@pytest.mark.filterwarnings("ignore:Neighbouring rows")
 def test_a_date_is_cut_at_dates_or_at_their_text():
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200)})
     for cut in "2020-03-01", pd.Timestamp("2020-03-01"), np.datetime64("2020-03-01"):
@@ -133,7 +134,7 @@ def test_on_the_command_line(tmp_path, monkeypatch):
     X, y, _ = accounts(800)
     X.assign(bad=y).to_csv("accounts.csv", index=False)
     train = "train", "accounts.csv", "--target", "bad", "-o", "m.json"
-    assert '--special-values "months=999.9"' in run(*train).err
+    assert "--special-values months=999.9" in run(*train).err
     done = run(*train, "--special-values", "Months=-9, 50,999.9", "--cuts", "age=25,40")
     assert "apart from its other" not in done.err
     same = CollaboostClassifier(special_values=CODES, cuts={"age": [25, 40]}, random_state=0)

@@ -41,7 +41,7 @@ def test_the_figures_of_two_classes(positive, weights):
         },
         abs=1e-5,
     )
-    for threshold, benefit, of_all in list(zip(*found["decision"].values()))[::7]:
+    for threshold, benefit, of_all, _ in list(zip(*found["decision"].values()))[::7]:
         _, alarms, _, hits = metrics.confusion_matrix(events, chances > threshold).ravel()
         odds = threshold / (1 - threshold)
         assert benefit == pytest.approx((hits - odds * alarms) / len(events), abs=1e-7)

@@ -95,7 +95,8 @@ def test_edits_keep_the_mean_of_a_slope():
     model = model_with("sloped_binary", BY_AGE, BY_AMOUNT)
     rising = model.make_monotone("age")
     ages = X[:100].assign(age=np.linspace(32, 90, 100))
-    assert (np.diff(rising.explain(ages)[:, 0]) >= 0).all()
+    steps = np.diff(rising.explain(ages)[:, 0])
+    assert steps.min() >= 0 < steps.max()
     for edited in rising, model.drop_terms("age"):
         assert edited.decision_function(X).mean() == pytest.approx(model.intercept[0])
     is_good = np.random.default_rng(0).logistic(size=400) < model.decision_function(X) / 2
@@ -204,8 +205,12 @@ def test_later_dates_and_unseen_codes_are_noticed_without_cuts():
     features[AGE] = replace(
         features[AGE], cuts=np.empty(0), counts=np.array([390.0, 10, 0, 0]), rare_special=()
     )
-    with pytest.raises(ValueError, match="special values not seen in training: '31'"):
-        with_terms(model, features, model.terms).predict(X, strict=True)
+    with pytest.warns(
+        CollaboostWarning, match=(unseen := "special values not seen in training: '31'")
+    ):
+        other = with_terms(model, features, model.terms)
+    with pytest.raises(ValueError, match=unseen):
+        other.predict(X, strict=True)
 
 
 def test_the_training_rows_are_told_from_others():

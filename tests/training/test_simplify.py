@@ -129,7 +129,11 @@ def test_a_monotone_column_stays_monotone(seed, max_cells):
     assert rises[0] > 0.5 or max_cells == 9  # There the waves of the free column take the cells.
 
 
-@pytest.mark.filterwarnings("ignore:.*levels not seen", "ignore:.*outside the training range")
+@pytest.mark.filterwarnings(
+    "ignore:.*levels not seen",
+    "ignore:.*outside the training range",
+    "ignore:There are .* more such",
+)
 @pytest.mark.parametrize("max_cells", [None, 20])
 @pytest.mark.parametrize("name", ["adult", "credit_default", "spambase"])
 def test_out_of_bag_figures_are_those_of_separate_rows(name, max_cells):

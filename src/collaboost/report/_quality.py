@@ -54,7 +54,7 @@ def plot_roc(
     --------
     >>> from collaboost import GentleBoostClassifier
     >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
-    >>> plot_roc(model, model.evaluate([[0], [9]], [0, 1])).get_xlabel()
+    >>> plot_roc(model, model.evaluate([[1], [3]], [0, 1])).get_xlabel()
     'False positive rate'
     """
     curves, ax = _quality(model, quality, "roc")["roc"][:MOST_CLASSES], new_axes(ax)
@@ -79,7 +79,7 @@ def plot_calibration(
     --------
     >>> from collaboost import GentleBoostClassifier
     >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
-    >>> plot_calibration(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
+    >>> plot_calibration(model, model.evaluate([[1], [3]], [0, 1])).get_ylabel()
     'Observed share'
     """
     curves, ax = _quality(model, quality, "calibration")["calibration"][:MOST_CLASSES], new_axes(ax)
@@ -108,7 +108,7 @@ def plot_decision_curve(
     --------
     >>> from collaboost import GentleBoostClassifier
     >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
-    >>> plot_decision_curve(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
+    >>> plot_decision_curve(model, model.evaluate([[1], [3]], [0, 1])).get_ylabel()
     'Net benefit'
     """
     quality, ax = _quality(model, quality, "decision"), new_axes(ax)
@@ -187,7 +187,7 @@ def plot_confusion(
     --------
     >>> from collaboost import GentleBoostClassifier
     >>> model = GentleBoostClassifier().fit([[1], [2], [3]], [0, 0, 1]).model_
-    >>> plot_confusion(model, model.evaluate([[0], [9]], [0, 1])).get_ylabel()
+    >>> plot_confusion(model, model.evaluate([[1], [3]], [0, 1])).get_ylabel()
     'True class'
     """
     counts, ax = np.array(_quality(model, quality, "confusion")["confusion"]), new_axes(ax)
