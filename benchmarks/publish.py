@@ -112,22 +112,13 @@ def speed():
     def cell(job, data):
         return " / ".join(f"{lead(r):#.3g}×" for r in timed(job) if r["data"] == data) or "–"
 
-    jobs = {
-        "16 members": "16×, or 10× on real tables",
-        "3 members": "1×",
-        "17 members": "1×",
-        "subsample 0.1": "1×",
-        "one member": "2×",
-        "exact": "5×",
-        "collaboration": "0.91×",
-        "scoring a million rows": "3×",
-        "scoring one row": "3×",
-    }
+    jobs = ["16 members", "3 members", "17 members", "subsample 0.1", "one member", "exact"]
+    jobs += ["collaboration", "scoring a million rows", "scoring one row"]
     data, rows = ["generated", "adult", "bank_marketing"], []
-    for job, aim in jobs.items():
+    for job in jobs:
         peers = " or ".join(sorted({row["peer"].split(",")[0] for row in timed(job)}))
-        rows.append((job, peers, aim, *(cell(job, name) for name in data)))
-    return markdown(["Job", "Fastest peer", "Aim", *data], rows)
+        rows.append((job, peers, *(cell(job, name) for name in data)))
+    return markdown(["Job", "Fastest peer", *data], rows)
 
 
 def costs():
@@ -136,31 +127,28 @@ def costs():
         [r["ours"] for r in timed("16 members") if r["data"] == "generated"],
     )
     start, kernel, avx2 = found["start_up"], found["kernel"], found["memory_and_avx2"]["avx2_time"]
-    rows = [("Two threads over one, first job", "1.7×", f"{one / two:.2f}×")]
+    rows = [("Two threads over one, first job", f"{one / two:.2f}×")]
     rows += [
-        (f"Ten times the {name}: time, memory", "12×", f"{t:.1f}×, {m:.1f}×")
+        (f"Ten times the {name}: time, memory", f"{t:.1f}×, {m:.1f}×")
         for name, (t, m) in found["scaling"].items()
     ]
     rows += [
         (
             "Peak extra memory of the first job, over its input",
-            "2×",
             f"{found['memory_and_avx2']['memory']:.2f}×",
         ),
         (
             "Histogram kernel, as a share of the speed of bare loads and stores",
-            "",
             f"{kernel['share_of_ceiling']:.0%}",
         ),
-        ("Time of the first job with AVX2 only, over that with AVX-512", "", f"{avx2:.2f}×"),
+        ("Time of the first job with AVX2 only, over that with AVX-512", f"{avx2:.2f}×"),
         (
             "Compiling on a first `train`: default method, W-CLB",
-            "15 s",
             f"{start['compile_auto']:.1f} s, {start['compile_wclb']:.1f} s",
         ),
-        ("A whole run of `--help`", "", f"{start['help']:.2f} s"),
+        ("A whole run of `--help`", f"{start['help']:.2f} s"),
     ]
-    return markdown(["Measure", "Aim", "Found"], rows)
+    return markdown(["Measure", "Found"], rows)
 
 
 def sclb():
