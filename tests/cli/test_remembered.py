@@ -1,7 +1,10 @@
 """The same rows give the same result by every road, and a model file holds none of their cells."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +124,26 @@ def test_a_stray_cell_is_remembered_as_missing_but_not_stored():
     assert "Quill" not in stored and "7654321" not in stored and "x=-999" in stored
     assert len(set(predict("\n".join(["x", "?", *cells[:3]])).splitlines()[1:])) == 1
     run("drift", "m.json", "t.csv")
+
+
+def test_exports_take_the_codes_of_training_as_missing():
+    import onnxruntime
+
+    x, kind = np.where(X % 5 == 0, -999, X), np.array(["a", "b", "unk"])[X % 3]
+    write("t.csv", x=x, kind=kind, y=np.where((x > 55) | (x < 0) | (kind == "unk"), "yes", "no"))
+    train("--missing", "x=-999", "--missing", "unk", "--positive", "yes")
+    expected = pd.read_csv(StringIO(run("predict", "m.json", "t.csv").out)).iloc[:, -1]
+    points = pd.read_csv(StringIO(run("scorecard", "m.json", "t.csv").out))["points"]
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.read_csv("t.csv").to_sql("data", database)
+        found = pd.read_sql(run("export", "m.json", "--to", "sql").out, database).iloc[:, -1]
+        card = pd.read_sql(run("scorecard", "m.json", "--to", "sql").out, database)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert card["points"].tolist() == points.tolist()
+    run("export", "m.json", "--to", "onnx", "-o", "m.onnx")
+    graph = onnxruntime.InferenceSession("m.onnx")
+    (chances,) = graph.run(["probabilities"], {"x": 1.0 * x, "kind": kind.astype(object)})
+    np.testing.assert_allclose(chances[:, 1], expected, atol=1e-6)
 
 
 def test_new_rows_need_only_the_columns_that_have_terms():

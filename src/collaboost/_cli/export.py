@@ -1,6 +1,9 @@
 """`collaboost export`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
+from math import isfinite
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.messages import results_to, say
@@ -29,18 +32,34 @@ Table = Annotated[str, option("SQL", "The table or view to score.", metavar="NAM
 Schema = Annotated[str | None, option("SQL", "The table's schema.", metavar="NAME")]
 
 
-def warn_of_cleaning(model: "AdditiveModel") -> None:
-    from collaboost.io._missing import NUMBER_DIGEST, TEXT_DIGEST
+def for_export(model: "AdditiveModel") -> "AdditiveModel":
+    """With the codes that training was told are missing, so that an export reads them likewise."""
+    import polars as pl
 
-    spellings = [
-        "one that the file does not show" if TEXT_DIGEST in s or NUMBER_DIGEST in s else quoted(s)
-        for s in model.info.get("missing", ())
-    ]
-    if cleaned := [*map(quoted, model.info.get("respelled", ())), *spellings]:
+    from collaboost._features.feature import spellings_of
+    from collaboost.io._by_column import ByColumn
+    from collaboost.io._missing import NUMBER_DIGEST, TEXT_DIGEST
+    from collaboost.io._spelling import Spellings
+
+    names = Spellings([feature.name for feature in model.features], fold_case=False)
+    missing = ByColumn("--missing", model.info.get("missing", ()), names, lambda note: None)
+    features, uncleaned = [], list(model.info.get("respelled", ()))
+    for feature in model.features:
+        spellings = missing.of(feature.name)
+        shown = [each for each in spellings if not each.startswith((TEXT_DIGEST, NUMBER_DIGEST))]
+        numbers = pl.Series(shown, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        codes: Sequence[float | str] = shown
+        if feature.kind != "categorical":  # Text in such a column makes a query fail.
+            is_plain = feature.kind in ("numeric", "boolean")
+            codes = [each for n in numbers if is_plain and isfinite(n) for each in spellings_of(n)]
+        features.append(replace(feature, missing_codes=tuple(codes)))
+        uncleaned += [feature.name] * (len(shown) < len(spellings) and not feature.is_unused)
+    if uncleaned:
         say(
-            "Warning: the export takes values exactly as they come, but training cleaned these "
-            f"columns or spellings: {listed(cleaned)}. Clean them likewise first."
+            "Warning: the export takes values exactly as they come, but training respelled or "
+            f"blanked some in {listed(list(map(quoted, uncleaned)))}. Clean them likewise first."
         )
+    return replace(model, features=tuple(features))
 
 
 def export(
@@ -70,7 +89,7 @@ def export(
         raise ValueError("--coverage is for sql and onnx.")
     model = load(model_file)
     if to != Format.csv:
-        warn_of_cleaning(model)
+        model = for_export(model)
     with results_to(output) as stream:
         if to == Format.sql:
             query = model.to_sql(

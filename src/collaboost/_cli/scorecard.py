@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from collaboost._cli.export import Dialect, Schema, SqlDialect, Table, warn_of_cleaning
+from collaboost._cli.export import Dialect, Schema, SqlDialect, Table, for_export
 from collaboost._cli.messages import results_to
 from collaboost._cli.options import (
     Keep,
@@ -60,6 +60,7 @@ def scorecard(
     if output:
         check_output(output, data, model_file, is_text=True)
     model = load(model_file)
+    model = for_export(model) if to == Format.sql else model
     card = model.to_scorecard(points, odds, pdo, positive=find_label(model, positive))
     with results_to(output) as stream:
         if data is not None:
@@ -68,7 +69,6 @@ def scorecard(
         elif to == Format.text:
             stream.write(f"{card}\n".encode())
         elif to == Format.sql:
-            warn_of_cleaning(model)
             query = card.to_sql(table, dialect=dialect.value, schema=schema, keep=keep or ())
             stream.write(f"{query}\n".encode())
         else:

@@ -86,7 +86,9 @@ class _Graph:
                     f"{self.missing_text!r}, which the graph would take for one. Choose another "
                     "text to stand for a missing level, as missing_text."
                 )
-            cell_of = dict.fromkeys(["", self.missing_text], axis.missing)
+            cell_of = dict.fromkeys(
+                ["", self.missing_text, *map(str, feature.missing_codes)], axis.missing
+            )
             cell_of |= zip(feature.levels, axis.groups.tolist())
             return self.add(
                 "LabelEncoder",
@@ -109,7 +111,10 @@ class _Graph:
         for own, code in enumerate(axis.special, axis.n_values):
             for number in spellings_of(code):
                 cell = self.add("Where", self.add("Equal", name, number), np.int64(own), cell)
-        return self.add("Where", self.add("IsNaN", name), np.int64(axis.missing), cell)
+        is_missing = self.add("IsNaN", name)
+        for number in map(float, feature.missing_codes):
+            is_missing = self.add("Or", is_missing, self.add("Equal", name, number))
+        return self.add("Where", is_missing, np.int64(axis.missing), cell)
 
     def position(self, axis: Axis, feature: Feature, name: str) -> tuple[str, str | None]:
         """The rows' cells and, along knots, their shares of the next, as a column."""

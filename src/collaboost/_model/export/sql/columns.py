@@ -10,6 +10,14 @@ from collaboost._model.export.sql.levels import LevelReader
 
 
 def read_column(feature: Feature, column: str, dialect: Dialect) -> str:
+    value = _read_value(feature, column, dialect)
+    for code in feature.missing_codes:
+        literal = dialect.text(code) if isinstance(code, str) else dialect.exact(code)
+        value = f"NULLIF({value}, {literal})"
+    return value
+
+
+def _read_value(feature: Feature, column: str, dialect: Dialect) -> str:
     name = f"Column {quoted(feature.name)}"
     if feature.kind == "categorical":
         level = LevelReader(feature, column, name, dialect).level()
