@@ -10,6 +10,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._solver.basis import (
     PRODUCT_BLOCKS,
+    Block,
     Kind,
     curve_blocks,
     jumps,
@@ -25,7 +26,7 @@ from collaboost._solver.residuals import (
     marginal_effect,
     pair_evidence,
 )
-from collaboost._solver.sums import Scores, Sums
+from collaboost._solver.sums import CellSums, Scores, Sums
 from collaboost._solver.tables import Column, Table
 
 GROWING_ROUNDS, MOST_ROUNDS, DROPPING_ROUNDS = 7, 30, 10
@@ -56,6 +57,7 @@ def fit_smooth(sums: Sums, candidates: Candidates, keeps_weak_curves: bool) -> P
     posterior.update(0)
     growth.add_curves()
     change, has_new_terms = posterior.update(VARIANCE_STEPS + 1), True
+    growth.weigh_alone()
     for _ in range(MOST_ROUNDS):  # Residuals say nothing of what is lacking until the fit is near.
         if not posterior.was_far:
             break
@@ -95,6 +97,8 @@ class _Growth:
     def __init__(self, posterior: Posterior, candidates: Candidates) -> None:
         self.posterior, self.candidates, self.sums = posterior, candidates, posterior.sums
         self.tries, self.side_of = Counter[Table](), cache(side_of)
+        # Each curve's first blocks, and the sums and the dispersion under a constant.
+        self.alone: dict[SmoothTerm, tuple[list[Block], CellSums, float]] = {}
 
     def selection(self) -> Selection:
         return Selection(self.posterior, self.candidates.n_columns, self.candidates.n_pairs)
@@ -140,14 +144,21 @@ class _Growth:
             kinds = (Kind.LEVELS, Kind.SEASON, Kind.LINE, *(Kind.SPIKE, Kind.BEND) * is_roomy)
             first = [block for block in blocks if block.kind in kinds]
             self._extend(term, len(first))
-            term.own_evidence = max(
-                block_evidence(
-                    functions[:, :1] if kind == Kind.LINE else functions, sums, dispersion
-                )
-                for kind, functions in first
-            )
+            self.alone[term] = first, sums, dispersion
             term.marginal = marginal_effect(term, sums, dispersion)
             posterior.terms.append(term)
+
+    def weigh_alone(self) -> None:
+        """After the first fit, which shows how far a term's rows are alike within groups."""
+        for term, (blocks, sums, dispersion) in self.alone.items():
+            term.own_evidence = max(
+                block_evidence(
+                    functions[:, :1] if kind == Kind.LINE else functions,
+                    sums,
+                    dispersion * term.first_excess,
+                )
+                for kind, functions in blocks
+            )
 
     def refine(self, scores: Scores) -> None:
         posterior, least = self.posterior, self.candidates.least_observations
