@@ -75,6 +75,10 @@ class SmoothTerm:
     def values(self) -> Floats:
         return self.basis @ self.coefficients
 
+    def has_a_level_for(self, n_rows: float) -> bool:
+        """For each of so many rows."""
+        return any(not c.is_ordered and np.count_nonzero(c.weights) >= n_rows for c in self.table)
+
 
 class Posterior:
     """Its terms change in place. `update` must follow any that are added or refined."""
@@ -201,6 +205,11 @@ class Posterior:
             self.dispersion = (usual * noise.n_rows + guess) / (n_left + 1)
             if noise is first:  # All is noise to a constant, and would explain every effect away.
                 self.dispersion = guess
+            elif noise.expected_squares and any(
+                t.has_a_level_for(noise.n_rows) for t in self.terms
+            ):
+                # As in a summed tariff. Nothing tells more noise than the loss expects from effect.
+                self.dispersion = noise.expected_squares / total
         for term, own in self:
             excess = squares[own].sum() / max(hessians[own].sum() * usual, 1e-300)
             term.first_excess = term.first_excess or max(1.0, excess)
