@@ -13,7 +13,8 @@ from collaboost._features.round_numbers import DAY, SECOND, significant_digits
 DATE_UNITS = {"Y": 7300 * DAY, "M": 60 * DAY, "D": 3 * DAY, "h": DAY / 8, "m": 0.0}
 CLOCK_UNITS = {86_400: 30 * DAY, 3600: DAY / 8, 60: 180 * SECOND}
 # Copies of one row share their value too, so only a short number counts as shared.
-SHARED_DIGITS = 4
+SHARED_DIGITS, ROUND_DIGITS = 4, 2
+MANY_DATES = 30  # Fewer may be about evenly spaced by chance.
 
 
 def stored_range(
@@ -30,7 +31,7 @@ def stored_range(
 
     def rounded(end: float, side: int) -> float:
         is_short = rounding != "decimal" or significant_digits(np.array([end]))[0] <= SHARED_DIGITS
-        if not np.isfinite(end) or (is_short and np.count_nonzero(values == end) >= least_rows):
+        if not np.isfinite(end) or (is_short and _is_shared(end, finite, least_rows)):
             return end
         if rounding == "date":
             return end if _is_regular(finite) else _round_date(end, side, 2 * span)
@@ -42,10 +43,19 @@ def stored_range(
     return rounded(ends[0], -1), rounded(ends[1], 1)
 
 
+def _is_shared(end: float, values: Floats, least_rows: float) -> bool:
+    """Copies repeat their values about alike, so it must stand out from those, or be round."""
+    if (count := np.count_nonzero(values == end)) < least_rows:
+        return False
+    others = np.unique(values[values != end], return_counts=True)[1]
+    is_round = significant_digits(np.array([end]))[0] <= ROUND_DIGITS
+    return bool(is_round or count >= 2 * others[others <= count].max(initial=0))
+
+
 def _is_regular(dates: Floats) -> bool:
     """Whether they are mostly a day, a week or the like apart. Then they are a schedule's."""
     gaps = np.diff(np.unique(dates))
-    return len(gaps) > 2 and bool(gaps.max() <= 4 * gaps.min())
+    return len(gaps) > MANY_DATES and bool(gaps.max() <= 4 * gaps.min())
 
 
 def _round_date(end: float, side: int, span: float) -> float:

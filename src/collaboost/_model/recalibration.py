@@ -6,10 +6,11 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._checks import check_between
+from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._losses.base import Calibration, HeldOutScores, Label
 from collaboost._losses.two_class_figures import calibration_intercept, counts_by_score
 from collaboost._messages import counted, quoted
-from collaboost._model.distributions import Distribution, score_distributions
+from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
 from collaboost._model.edits import Model, edited
 from collaboost._model.evaluation import Labelled
 from collaboost._number_text import written
@@ -26,7 +27,10 @@ def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slo
         change += f", and the intercept moved by {'/'.join(shifts)}"
     record = f"Recalibrated on {counted(len(learnt), 'row')}: the effects {change}."
     new_scores = model.intercept + found.shift + found.slope * learnt
-    model = _applied(model, found, record, score_distributions(new_scores, rows.weights))
+    # With fewer rows, a band would be thinner than a cell may be.
+    has_enough = len(new_scores) >= N_BANDS * USUAL_CELL_SIZE
+    bands = score_distributions(new_scores, rows.weights) if has_enough else []
+    model = _applied(model, found, record, bands)
     if len(model._loss.labels) == 2:
         model.info["base_rate"] = float(np.average(rows.target, weights=rows.weights))
     fitted = model._loss.with_baseline(lambda: found.apply(held_out))
