@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers
 from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
+from collaboost._features.target import check_counts
 from collaboost._features.validation import Input
 from collaboost._model.axes import Position
 from collaboost._model.core import ModelCore
@@ -53,10 +55,11 @@ def stability_index(expected: Floats, found: Floats, n_expected: int, n_found: i
 
 
 class _NewRows:
-    def __init__(self, model: ModelCore, rows: Input, weights: Floats) -> None:
-        self.model, self.rows, self.weights = model, rows, weights
+    def __init__(self, model: ModelCore, rows: Input, weights: Floats, counts: Floats) -> None:
+        self.model, self.rows, self.weights = model, rows, weights * counts
         self.stored = model.diagnostics.get("distributions", Distributions(columns=[], scores=[]))
-        self.n_rows = weights.sum() ** 2 / (weights @ weights)  # Kish's effective number
+        self.n_rows = self.weights.sum() ** 2 / (self.weights @ weights)  # Kish's effective number
+        self.n_given = round(counts.sum())
 
     def index(self, expected: Floats, bands: Integers) -> Stability:
         return self._compare(
@@ -73,7 +76,7 @@ class _NewRows:
     def _compare(self, expected: Floats, found: Floats) -> Stability:
         from scipy.special import chdtri
 
-        psi = stability_index(expected, found, self._n_training_rows(expected), len(self.weights))
+        psi = stability_index(expected, found, self._n_training_rows(expected), self.n_given)
         freedom = max(int(np.count_nonzero(expected + found)) - 1, 1)
         level = FALSE_ALARMS / (len(self.model.terms) + 1)
         return Stability(psi, self._noise(expected) * float(chdtri(freedom, level)))
@@ -161,8 +164,11 @@ class _NewRows:
         return np.asarray(np.average(term.at(positions), 0, self.weights) - term.mean)
 
 
-def drift_table(model: ModelCore, rows: Input, weights: Floats) -> pl.DataFrame:
-    new, features = _NewRows(model, rows, weights), model.all_features
+def drift_table(
+    model: ModelCore, rows: Input, weights: Floats, counts: ArrayLike | None = None
+) -> pl.DataFrame:
+    times = np.ones(len(weights)) if counts is None else check_counts(counts, len(weights))
+    new, features = _NewRows(model, rows, weights, times), model.all_features
     total, own_shifts, others = np.zeros(len(model.intercept)), dict[int, float](), []
     for term, at in zip(model.terms, model._scorer.positions(rows, None)):
         total += (shift := new.shift(term, at))

@@ -270,18 +270,24 @@ class AdditiveModel(ModelCore):
             self, found, len(rows.values), Wanted(threshold, positive, n_bootstraps), subgroups
         )
 
-    def drift(self, X: TableLike, *, sample_weight: ArrayLike | None = None) -> "pl.DataFrame":
+    def drift(
+        self,
+        X: TableLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+    ) -> "pl.DataFrame":
         """How far rows, which need no labels, are from the training rows, as a polars frame.
 
         ``feature`` names each column, each other term, and last the ``"(score)"``. ``psi`` is its
         population stability index, and ``score_shift`` is how far its term moved the mean score.
         ``kind`` is "column", "unused", "pair", "date" or "score". ``chance`` is the PSI that
-        sampling alone is unlikely to pass.
+        sampling alone is unlikely to pass. `counts` are as in ``fit``.
         """
         from collaboost._model.drift import drift_table
 
         rows = self._scorer.read(X)
-        return drift_table(self, rows, self._row_weights(rows, sample_weight))
+        return drift_table(self, rows, self._row_weights(rows, sample_weight), counts)
 
     def drop_terms(self, names: str | Iterable[str]) -> Self:
         """A new model without these terms. The others stay as they are, so `recalibrate` it."""
