@@ -173,7 +173,7 @@ def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
     if feature.kind == "ignored" and (levels is None or len(levels) > 1):
         (warn_without_storing if stray else warn)(
             f"Column {name} looks like an id: too few observations share its values. "
-            f"It is left out of the model.{cause}"
+            f"It is left out of the model. If it is no id, lower min_cell_size.{cause}"
         )
     elif stray:
         warn_without_storing(f"Column {name} is read as {len(levels or ()):,} categories.{cause}")

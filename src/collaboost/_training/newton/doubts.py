@@ -41,6 +41,10 @@ def warn_of_constant(params: BoostingParams, found: list[Findings], info: Datase
             f"{sum(each.effective_size for each in found):,.0f} equal rows. If each weight is a "
             "number of observations, give them as counts in place of weights."
         )
+        if not info.loss.labels:
+            rest += " If the target is a rate or a mean, give its total and an exposure."
+    if pooled := [quoted(feature.name) for feature in info.features if feature.rare]:
+        rest += f" Levels of {listed(pooled)} share a cell, as they are under min_cell_size."
     warn(CONSTANT_WARNING + rest)
 
 

@@ -66,6 +66,8 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
 
     loss = loss.with_baseline(training_rows)
     intervals, (numbers, reported) = None, fitted.reported
+    if not fitted.terms:  # Each fold's own constant would rank its rows the wrong way round.
+        reported = reported._replace(learnt=np.zeros_like(reported.learnt))
     if options.prediction_intervals:
         intervals = fit_intervals(training, fitted, options, dataset.threads)
     spread_terms = list(intervals.terms) if intervals else []
