@@ -147,6 +147,60 @@ def test_copies_of_some_rows_do_not_make_random_labels_predictable(share, times,
     assert classifier(simplify=simplify).fit(X[rows], y[rows]).oob_metrics_["auc"] < 0.57
 
 
+@pytest.mark.filterwarnings("ignore:No column helps", "ignore:.* looks like an id")
+@pytest.mark.parametrize("copies", ["all 25 times", "a quarter", "a class"])
+def test_copies_are_found_in_small_tables_and_among_discrete_columns(copies):
+    rng, n = np.random.default_rng(0), 100 if copies == "all 25 times" else 800
+    X = pd.DataFrame(rng.integers(0, [60, 2, 8, 4], (n, 4))).add_prefix("x")
+    y = rng.random(n) < (0.05 if copies == "a class" else 0.5)
+    times = {"a quarter": 1 + 4 * (np.arange(n) < n / 4), "a class": 1 + y * rng.poisson(18, n)}
+    rows = np.arange(n).repeat(times.get(copies, 25))
+    with pytest.warns(CollaboostWarning, match="are copies"):
+        fitted = classifier().fit(X.iloc[rows], y[rows])
+    assert fitted.oob_metrics_["auc"] < 0.6
+    assert fitted.model_.n_cells < 5
+
+
+@pytest.mark.filterwarnings("ignore:No column helps")
+def test_the_visits_of_one_patient_are_evidence_once():
+    n_terms = 0
+    for seed in range(6):
+        rng, patients = np.random.default_rng(seed), np.arange(100).repeat(10)
+        X = np.c_[patients, rng.normal(size=(100, 2))[patients], rng.normal(size=1000)]
+        fitted = classifier().fit(X, rng.integers(0, 2, 100)[patients], groups=patients)
+        n_terms += len(fitted.model_.terms)
+    assert n_terms <= 1
+
+
+def test_a_summed_tariff_of_many_areas_gives_each_its_rate():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"area": np.arange(60).astype(str), "years": rng.uniform(5e3, 2e4, 60)})
+    claims = rng.poisson(0.1 * rng.lognormal(0, 0.4, 60) * X["years"])
+    fitted = CollaboostRegressor(loss="poisson", exposure="years").fit(X, claims)
+    np.testing.assert_allclose(fitted.predict(X), claims, rtol=0.06)
+
+
+def test_copies_do_not_make_the_end_of_a_range_a_shared_value():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.append(5709, rng.integers(1000, 5000, 499)), rng.normal(size=(500, 3))]
+    y, rows = X[:, 1] > 0, np.arange(500).repeat(np.where(np.arange(500) < 30, 19, 1))
+    with pytest.warns(CollaboostWarning, match="are copies"):
+        assert classifier().fit(X[rows], y[rows]).model_.features[0].range[1] > 5709
+
+
+def test_drift_takes_counts():
+    X = pd.DataFrame({"band": np.arange(1000) % 4})
+    model = (
+        CollaboostRegressor().fit(X, X["band"] + np.random.default_rng(0).normal(size=1000)).model_
+    )
+    counts = [700, 100, 100, 100]
+    summed, whole = (
+        model.drift(X[:4], counts=counts),
+        model.drift(X.iloc[np.repeat(range(4), counts)]),
+    )
+    np.testing.assert_allclose(summed["psi", "chance"], whole["psi", "chance"])
+
+
 @pytest.mark.parametrize("rate", [0.01, 0.3])
 def test_rows_of_one_region_are_no_copies(rate):
     rng = np.random.default_rng(0)
