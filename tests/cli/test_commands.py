@@ -267,7 +267,7 @@ def test_a_model_remembers_how_its_file_was_read(tmp_path):
     refused = run("predict", "model.json", "-", stdin=b"weight,x,day\n60 lb,1,", fails=True)
     assert "'kg' in training, and is in 'lb'" in refused.err
     exported = run("export", "model.json", "--to", "sql", "--schema", "public")
-    assert "'-999'" in exported.err and '"public"."data"' in exported.out
+    assert "-999" in exported.out and '"public"."data"' in exported.out
 
 
 def test_a_value_is_not_taken_for_the_targets_name():

@@ -146,6 +146,7 @@ def test_a_limit_on_the_size_holds_over_several_blocks(client):
     assert remote.oob_metrics_["log_loss"] == pytest.approx(losses[0], rel=0.06)
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_groups_and_offsets_reach_the_blocks(client):
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(400), 5)

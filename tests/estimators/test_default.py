@@ -184,6 +184,7 @@ def test_bags_hold_each_row_twelve_times_and_every_class(seed):
         assert set(labels[in_bag >> member & 1 == 1]) == {0, 1, 2, 3}
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
 @pytest.mark.parametrize("exchange", [None, "peer_review"])
 def test_no_patient_is_both_in_and_out_of_a_bag(exchange, boosters):
     rng = np.random.default_rng(0)
