@@ -270,3 +270,14 @@ def test_steps_under_a_log_link_discount_noisy_rows(boosters, variance_power, ex
     noise = 5 * (means / 100) ** (variance_power / 2) * rng.normal(size=len(X))
     regressor(link="log").fit(X, means + noise)
     assert boosters[0].row_scores.loss.weight_power == pytest.approx(expected, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_the_quantile_of_a_group_of_zeros_stays_there_beside_a_column_of_noise(seed):
+    rng = np.random.default_rng(seed)
+    claims = rng.choice(["a", "b"], 4000) == "b"
+    y = np.where(claims | (rng.random(4000) < 0.02), rng.gamma(2, 400, 4000), 0)
+    X = np.c_[claims, rng.normal(size=4000)]
+    fitted = CollaboostRegressor(loss="quantile", quantile=0.9, random_state=0).fit(X, y)
+    assert fitted.model_.n_cells == 2
+    assert np.abs(fitted.predict(X)[~claims]).max() < 0.2  # The others' is about 1,550.

@@ -225,6 +225,10 @@ class Loss(ABC):
         """That of one observation, if the loss is a true likelihood. Otherwise 0."""
         return float(self.has_known_dispersion)
 
+    def local_hessians(self, scores: Floats, target: Floats) -> Floats | float:
+        """For the solver, each row's hessian over the one that `derivatives` gives."""
+        return 1.0
+
     def tempering(self, rows: ScoredRows, nominal: Floats) -> Floats | float:
         """A factor for each row's weight, where some rows would drown out all others."""
         return 1.0

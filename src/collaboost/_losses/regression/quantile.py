@@ -16,7 +16,9 @@ from collaboost._losses.quantity import ResidualLoss
 
 # The kink is rounded over this share of the sparsity. Where many targets sit on a sharp one, as
 # zeros do, the solver's line search stalls, and leaves the other rows unfitted.
-KINK_WIDTH = 3e-3
+KINK_WIDTH = 1.5e-3
+# Of the kernel that finds the density near each row. The width is in halves of the mean error.
+BANDWIDTH, LEAST_CLOSENESS = 1.0, 0.01
 
 
 @kernel
@@ -37,6 +39,10 @@ def _derivatives(
         store_derivatives(out, row, in_bag[row], weights[row], slope * sparsity, one)
 
 
+def _closeness(residuals: Floats, width: float) -> Floats:
+    return np.asarray(1 / (1 + np.square(residuals / width)) + LEAST_CLOSENESS)
+
+
 def _quantile(values: Target, share: float, weights: Floats) -> float:
     return float(np.quantile(values, share, weights=weights.astype(float), method="inverted_cdf"))
 
@@ -47,6 +53,8 @@ class QuantileLoss(ResidualLoss):
 
     quantile: float = field(kw_only=True)
     sparsity: float = 1.0
+    bandwidth: float = np.inf
+    mean_closeness: float = 1.0
     name, title = "quantile", "Pinball loss"
     score_metric, predicts_totals = "pinball_skill", False
 
@@ -77,7 +85,16 @@ class QuantileLoss(ResidualLoss):
         errors = np.abs(residuals)
         least = max(float(np.minimum(errors, np.quantile(errors, 0.99)).mean()) / 2, 1e-3)
         sparsity = max(float(high - low) / (2 * reach), least)
-        return replace(self, sparsity=sparsity), share * (1 - share) * sparsity**2
+        width = BANDWIDTH * least
+        closeness = float(_closeness(residuals, width).mean())
+        adapted = replace(self, sparsity=sparsity, bandwidth=width, mean_closeness=closeness)
+        return adapted, share * (1 - share) * sparsity**2
+
+    def local_hessians(self, scores: Floats, target: Floats) -> Floats:
+        """Powell's kernel estimate. With one density for all rows, a group whose targets are all
+        alike would make every other look precise, and noise there would pass for evidence."""
+        relative = _closeness(target[:, None] - scores, self.bandwidth) / self.mean_closeness
+        return relative.clip(0, 1)  # The fit draws residuals to 0, so a higher one is not trusted.
 
     def _sparsity_of(self, dispersion: float) -> float:
         return float(np.sqrt(dispersion / (self.quantile * (1 - self.quantile))))

@@ -161,6 +161,7 @@ class BlockSums:
             found.gradient[chunk], found.hessian[chunk] = out[..., 0].T, out[..., N_MEMBERS].T
 
         self._each_chunk(threads, fill, 20 * n_outputs)
+        found.hessian[...] *= self.loss.local_hessians(scores, self.target)
         if n_outputs > 1:  # Boosting doubles the diagonal. This is exact for even chances.
             found.hessian[...] *= n_outputs / (n_outputs - 1) / 2
         return found
