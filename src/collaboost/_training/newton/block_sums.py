@@ -170,15 +170,16 @@ class BlockSums:
         """By row, the gradients' squares: as seen, and as the likelihood expects them."""
         hessians = found.hessian.sum(axis=1)
         seen = np.square(found.gradient).sum(axis=1) / self.copies
+        expected = hessians * self.weights * self.expected_noise
         if self.loss.has_known_dispersion or not np.ptp(self.importances[self.is_used]):
-            return seen, hessians * self.weights * self.expected_noise
+            return seen, expected
         # The fit bends to a heavy row, whose own residual then hides its noise. It gets the usual.
         importances = (self.importances / self.importances[self.is_used].mean()).clip(1e-30)
         usual = (seen / importances**2).sum() / max((hessians / importances).sum(), 1e-300)
         excess = (importances - 1).clip(0)
         leverages = excess / (excess + len(seen) / TYPICAL_FREEDOM)
         seen += leverages * (usual * importances * hessians - seen)
-        return seen, hessians * self.weights * self.expected_noise
+        return seen, expected
 
     def adapt(self, threads: ThreadPool, scores: Scores) -> None:
         by_row = self.looked_up(threads, scores, self.start)
