@@ -57,7 +57,7 @@ def _needs_decimals(feature: Feature) -> bool:
     was_single = any(float(str(single)) != float(single) for single in singles[is_single])
     can_tell = feature.has_slope or not is_single[: len(feature.cuts)].all()
     was_single = was_single and is_single[len(feature.cuts) :].all()
-    return can_tell and not (feature.is_float32 or was_single)
+    return can_tell and not was_single
 
 
 def read_offset(column: str, name: str, dialect: Dialect) -> str:
