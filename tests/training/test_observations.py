@@ -162,6 +162,29 @@ def test_copies_are_found_in_small_tables_and_among_discrete_columns(copies):
 
 
 @pytest.mark.filterwarnings("ignore:No column helps")
+@pytest.mark.parametrize("ids", ["in order", "random", "a few collide", "numbers and times"])
+def test_copies_are_found_whatever_ids_they_carry(ids):
+    rng, rows = np.random.default_rng(0), np.arange(600).repeat([5] * 150 + [1] * 450)
+    X, y = pd.DataFrame(rng.normal(size=(600, 5))[rows]).add_prefix("x"), rng.integers(0, 2, 600)
+    keys = {"random": rng.random(1200), "a few collide": rng.integers(0, 30_000, 1200)}
+    X["id"] = keys.get(ids, np.arange(1200))
+    if ids == "numbers and times":
+        X["loaded"] = pd.date_range("2024-01-01", periods=1200, freq="s")
+    with pytest.warns(CollaboostWarning, match="600 of the 1,200 rows are copies"):
+        fitted = classifier().fit(X, y[rows])
+    assert fitted.oob_metrics_["auc"] < 0.57
+    assert fitted.model_.n_cells < 5
+
+
+def test_a_measurement_that_never_repeats_is_still_learnt_beside_a_regions_columns():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=3000), rng.normal(size=(60, 3))[rng.integers(0, 60, 3000)]]
+    fitted = classifier().fit(X, rng.random(3000) < expit(2 * X[:, 0]))
+    assert "warnings" not in fitted.model_.diagnostics
+    assert fitted.feature_importances_[0] > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:No column helps")
 def test_the_visits_of_one_patient_are_evidence_once():
     n_terms = 0
     for seed in range(6):
@@ -235,6 +258,14 @@ def test_rows_in_time_order_are_held_out_in_runs():
         assert classifier(interactions=0).fit(X, y).oob_metrics_["auc"] < 0.6
     with pytest.warns(CollaboostWarning, match="no out-of-bag figures"):
         assert classifier(simplify=False, interactions=0).fit(X, y).oob_metrics_ == {}
+
+
+@pytest.mark.filterwarnings("ignore:.* are copies")
+def test_a_few_copies_with_ids_do_not_hide_the_order_of_time():
+    rng, rows = np.random.default_rng(0), np.arange(3000).repeat(1 + (np.arange(3000) % 99 == 0))
+    X = np.c_[rng.random(len(rows)), lfilter([1], [1, -0.995], rng.normal(size=(5, 3000))).T[rows]]
+    with pytest.warns(CollaboostWarning, match="from long runs of rows"):
+        classifier(interactions=0).fit(X, rows // 100 % 2)
 
 
 @pytest.mark.parametrize("by", ["class", "column", "everything"])

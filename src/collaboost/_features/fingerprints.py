@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers, Target
+from collaboost._arrays import Booleans, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
@@ -29,11 +29,15 @@ def hashed_with(hashes: Integers, values: Target) -> Integers:
     return hashes
 
 
+def compared_columns(features: Sequence[Feature]) -> Booleans:
+    """Columns that are left out of the model, such as ids in text, do not count."""
+    return np.array([f.kind != "ignored" and f.calendar is None for f in features])
+
+
 def fingerprints(
-    values: Floats, features: Sequence[Feature], offset: Floats | None, threads: ThreadPool
+    values: Floats, columns: Booleans, offset: Floats | None, threads: ThreadPool
 ) -> Integers:
-    """Columns that are left out of the model, such as ids, do not count."""
-    used = np.flatnonzero([f.kind != "ignored" and f.calendar is None for f in features])
+    used = np.flatnonzero(columns)
     hashes = np.ones(len(values), np.uint64)
     chunks = [slice(start, start + 4096) for start in range(0, len(values), 4096)]
     threads.map(lambda rows: _hash_rows(values[rows], used, hashes[rows]), chunks, values.size)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
+from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Values
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.binned_matrix import BinnedMatrix
@@ -17,7 +17,7 @@ from collaboost._features.calendar import dates_with_parts
 from collaboost._features.cuts import Binning
 from collaboost._features.declared import Declared
 from collaboost._features.feature import Feature
-from collaboost._features.fingerprints import fingerprints
+from collaboost._features.fingerprints import compared_columns, fingerprints
 from collaboost._features.target import check_offset
 from collaboost._features.validation import encode
 from collaboost._losses.base import Loss
@@ -35,6 +35,7 @@ class BinnedRows:
     counts: Floats | None = None  # how often each row was observed. `weights` include them.
     offset: Floats | None = None
     groups: Integers | None = None
+    is_copy: Booleans | None = None  # if `groups` were not given, and hold each row's first copy
     fingerprints: Integers | None = None  # equal for rows with the same features and offset
     dates: Floats | None = None  # rows × the date columns that offer calendar features
     values: Floats | None = None  # rows × features, if terms may slope within a bin
@@ -136,7 +137,9 @@ def bin_training_rows(
         offsets = data.keep(check_offset(offset, shape))
     return BinnedRows(
         matrix=bin_values(values, features, n_rows, threads),
-        fingerprints=fingerprints(values, features, offsets, threads) if is_for_solver else None,
+        fingerprints=fingerprints(values, compared_columns(features), offsets, threads)
+        if is_for_solver
+        else None,
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
         counts=data.counts,

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.special import betaln, expit, gammainc, gammaln, xlogy
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Booleans, Floats, Integers, Target
 from collaboost._features.fingerprints import hashed_with
-from collaboost._training.dataset import BinnedRows, DatasetInfo
+from collaboost._losses.base import Loss
+from collaboost._training.dataset import BinnedRows
 
 FALSE_DISCOVERIES, NATURAL = 0.05, 0.01  # the share of odd kinds, and the chance for a copy
 # Fewer kinds leave no room for rows to differ, and cannot show a common multiple.
@@ -16,11 +17,25 @@ DOMINANT = 10
 LEAST_NATURAL_SHARE = 1e-3
 
 
-def copies_per_observation(
-    rows: BinnedRows, firsts: Integers, sizes: Integers, info: DatasetInfo
+def first_copies(rows: BinnedRows, values: Integers, columns: Booleans, loss: Loss) -> Integers:
+    """For each row, the first of its set of copies. `values` are fingerprints of the `columns`."""
+    whole_rows, places = hashed_with(values, rows.target), np.arange(len(rows))
+    if np.diff(np.sort(whole_rows)).all():
+        return places
+    _, firsts, kinds, sizes = np.unique(whole_rows, True, True, True)
+    codes = rows.matrix.codes[np.ix_(columns, firsts)]
+    multiples = _copies_per_observation(codes, values[firsts], rows.target[firsts], sizes, loss)
+    order, found = np.argsort(kinds, kind="stable"), np.empty_like(places)
+    rank_in_kind: Integers = places - (np.cumsum(sizes) - sizes)[kinds[order]]
+    found[order] = order[places - rank_in_kind % multiples[kinds[order]]]
+    return found
+
+
+def _copies_per_observation(
+    codes: Integers, values: Integers, target: Target, sizes: Integers, loss: Loss
 ) -> Integers:
-    """By kind. `firsts` has a row of each, and `sizes` its number of rows."""
-    classes, multiples = info.loss.strata(rows.target[firsts]), np.ones(len(sizes), np.int64)
+    """All is by kind, and `sizes` are their numbers of rows."""
+    classes, multiples = loss.strata(target), np.ones(len(sizes), np.int64)
     if len(sizes) < FEW_KINDS:
         return multiples
     for own in (classes == each for each in np.unique(classes)):
@@ -31,14 +46,12 @@ def copies_per_observation(
     repeated = np.flatnonzero(left > 1)
     if len(repeated) == 0:
         return multiples
-    assert rows.fingerprints is not None
-    value_sets = np.unique(rows.fingerprints[firsts], return_inverse=True)[1]
-    targets = hashed_with(np.ones(len(firsts), np.uint64), rows.target[firsts])
+    value_sets = np.unique(values, return_inverse=True)[1]
+    targets = hashed_with(np.ones(len(sizes), np.uint64), target)
     targets = np.unique(targets, return_inverse=True)[1]
     size, shares = left[repeated], np.bincount(targets, left) / left.sum()
     others = np.bincount(value_sets, left)[value_sets[repeated]] - size
-    is_input = [feature.calendar is None for feature in info.features]
-    codes, share = rows.matrix.codes.take(firsts, axis=1)[is_input], shares[targets[repeated]]
+    share = shares[targets[repeated]]
     expected = _expected(codes, np.zeros_like(classes), left, repeated)
     in_class = _expected(codes, classes, left, repeated)
     in_class *= share * left.sum() / np.bincount(classes, left)[classes[repeated]]

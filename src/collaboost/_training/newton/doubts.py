@@ -21,11 +21,11 @@ NOTABLE_COPIES = 0.05  # of the rows. Fewer are merged all the same.
 
 
 def warn_of_findings(found: list[Findings], info: DatasetInfo) -> None:
-    if (n_copies := sum(len(each.copies[0]) for each in found)) >= NOTABLE_COPIES * info.n_rows:
+    if (n_copies := sum(each.n_copies for each in found)) >= NOTABLE_COPIES * info.n_rows:
         warn(
-            f"{n_copies:,} of the {info.n_rows:,} rows are copies of others. Each set of copies is "
-            "taken as one row with their summed weight, so that the out-of-bag figures stay "
-            "honest. If they are separate observations, give each a count of 1."
+            f"{n_copies:,} of the {info.n_rows:,} rows are copies of others, apart from any ids. "
+            "Each set of copies keeps its weight and is evidence once, so that the out-of-bag "
+            "figures stay honest. If they are separate observations, give each a count of 1."
         )
     for warning in (warning for each in found for warning in each.warnings):
         warn(warning)

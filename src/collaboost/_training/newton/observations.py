@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Integers
+from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.threads import ThreadPool
-from collaboost._features.fingerprints import hashed_with
+from collaboost._features.fingerprints import compared_columns, fingerprints
+from collaboost._features.inference import ID_SHARE
 from collaboost._losses.base import Loss
 from collaboost._training.dataset import DatasetInfo, RowBlock
-from collaboost._training.newton.copies import copies_per_observation
+from collaboost._training.newton.copies import first_copies
+
+FIRST_ROWS = 1000  # They show that most columns are no ids, and spare sorting the rest.
 
 
 def _counted_bags() -> Bitmasks:
@@ -30,6 +33,7 @@ class Observations(NamedTuple):
     size: float  # how many there are
     # The caller's numbers of the rows that were merged away, and of the rows that stand for them.
     copies: tuple[Integers, Integers] = (np.empty(0, np.intp), np.empty(0, np.intp))
+    n_copies: int = 0  # with those that were kept, in a group with their first
 
 
 def find_observations(
@@ -46,7 +50,9 @@ def find_observations(
         return Observations(
             block if has_own_bags else _split(block, seed), float(rows.counts.sum())
         )
-    return Observations(block, len(rows)) if has_own_bags else _merge_copies(block, info)
+    if has_own_bags:
+        return Observations(block, len(rows))
+    return _group_copies(_merge_copies(block, info), threads, info)
 
 
 def _split(block: RowBlock, seed: int) -> RowBlock:
@@ -65,22 +71,41 @@ def _merge_copies(block: RowBlock, info: DatasetInfo) -> Observations:
     """A set of copies becomes one row with their summed weight."""
     rows = block.rows
     assert rows.fingerprints is not None
-    whole_rows = hashed_with(rows.fingerprints, rows.target)
-    if np.diff(np.sort(whole_rows)).all():
+    kept_for = first_copies(rows, rows.fingerprints, compared_columns(info.features), info.loss)
+    if (is_kept := kept_for == np.arange(len(rows))).all():
         return Observations(block, len(rows))
-    _, firsts, kinds, sizes = np.unique(whole_rows, True, True, True)
-    per_observation = copies_per_observation(rows, firsts, sizes, info)
-    if (per_observation == 1).all():
-        return Observations(block, len(rows))
-    order, places = np.argsort(kinds, kind="stable"), np.arange(len(rows))
-    rank_in_kind: Integers = places - (np.cumsum(sizes) - sizes)[kinds[order]]
-    kept_for = np.empty(len(rows), np.intp)
-    kept_for[order] = order[places - rank_in_kind % per_observation[kinds[order]]]
-    is_kept = kept_for == places
     weights = np.bincount(kept_for, rows.weights, len(rows))[is_kept] * is_kept.mean()
     merged = replace(rows.take(np.flatnonzero(is_kept)), weights=weights)
     copies = rows.numbers[~is_kept], rows.numbers[kept_for[~is_kept]]
-    return Observations(RowBlock(merged, block.number), len(merged), copies)
+    return Observations(RowBlock(merged, block.number), len(merged), copies, len(copies[0]))
+
+
+def _group_copies(found: Observations, threads: ThreadPool, info: DatasetInfo) -> Observations:
+    """Finds copies that differ in an id. Since copies repeat every measurement, an id is a column
+    with the most values that are one of a kind. It may matter, so these rows are not merged."""
+    rows, columns = found.block.rows, compared_columns(info.features)
+    assert rows.values is not None
+    shares = columns * threads.map(_single_share, list(rows.values.T), rows.values.size)
+    others = columns & (shares < shares.max())
+    if shares.max() <= ID_SHARE or not others.any():
+        return found
+    values = fingerprints(rows.values, others, rows.offset, threads)
+    groups = first_copies(rows, values, others, info.loss)
+    is_copy = groups != np.arange(len(rows))
+    # A column with as many repeats as there are copies could be a measurement.
+    if is_copy.sum() <= len(rows) - len(np.unique(rows.values[:, shares.argmax()])):
+        return found
+    block = found.block._replace(rows=replace(rows, groups=groups, is_copy=is_copy))
+    return found._replace(block=block, n_copies=found.n_copies + int(is_copy.sum()))
+
+
+def _single_share(column: Floats) -> float:
+    """Of the cells that are one of a kind."""
+    for part in column[:FIRST_ROWS], column:
+        share = float((np.unique(part, return_counts=True)[1] == 1).sum() / len(part))
+        if share <= ID_SHARE:
+            return 0.0
+    return share
 
 
 class Findings(NamedTuple):
@@ -88,6 +113,7 @@ class Findings(NamedTuple):
     effective_size: float  # Kish's
     is_weighted: bool
     copies: tuple[Integers, Integers]
+    n_copies: int
     warnings: list[str]
 
 
@@ -98,5 +124,6 @@ def findings(found: Observations, threads: ThreadPool, loss: Loss) -> Findings:
         effective_size=float(rows.weights.sum() ** 2 / (rows.weights @ rows.weights)),
         is_weighted=len(found.copies[0]) == 0 and bool(np.ptp(rows.weights)),
         copies=found.copies,
+        n_copies=found.n_copies,
         warnings=loss.doubts_about(rows.target, rows.weights, rows.numbers),
     )

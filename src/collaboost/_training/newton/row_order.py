@@ -28,12 +28,15 @@ def are_neighbours_alike(
 ) -> bool:
     """Both must be alike: a table that is sorted by its class, or by one column, has only one."""
     rows = block.rows
-    if len(rows) < LEAST_ROWS or rows.groups is not None or rows.counts is not None:
+    if rows.counts is not None or (rows.groups is not None and rows.is_copy is None):
         return False
-    codes = rows.matrix.codes[:MOST_COLUMNS, :MOST_ROWS].astype(float)
+    firsts = np.arange(len(rows)) if rows.is_copy is None else np.flatnonzero(~rows.is_copy)
+    if len(firsts := firsts[:MOST_ROWS]) < LEAST_ROWS:
+        return False
+    codes, strata = rows.matrix.codes[:MOST_COLUMNS, firsts].astype(float), block.strata[firsts]
     if np.diff(codes).any(axis=0).mean() < 0.5:  # It is sorted by every column.
         return False
-    for own in (block.strata[:MOST_ROWS] == each for each in np.unique(block.strata[:MOST_ROWS])):
+    for own in (strata == each for each in np.unique(strata)):
         codes[:, own] -= codes[:, own].mean(axis=1, keepdims=True)
     by_column = _correlations(codes)
     if not len(by_column) or np.median(by_column) < ALIKE_COLUMNS:
@@ -41,15 +44,18 @@ def are_neighbours_alike(
     scores = np.array(block.start, np.float64)
     _, own, theirs = np.intersect1d(rows.numbers, numbers, return_indices=True)
     scores[own] += held_out.learnt[theirs] / block.scaling.scale
-    gradient = block.derivatives(threads, scores, None).gradient[own[:MOST_ROWS]]
+    gradient = block.derivatives(threads, scores, None).gradient[np.intersect1d(own, firsts)]
     return bool(_correlations(gradient.T).max(initial=0) > ALIKE_RESIDUALS)
 
 
 def in_runs(found: Observations, threads: ThreadPool, loss: Loss) -> Observations:
     """The same rows, in folds that are long runs of them. Each class has its own."""
-    strata = loss.strata(found.block.rows.target)
+    rows = found.block.rows
+    strata = loss.strata(rows.target)
     folds = np.empty(len(strata), int)
     for own in (np.flatnonzero(strata == each) for each in np.unique(strata)):
         folds[own] = np.arange(len(own)) * N_FOLDS // len(own)
+    if rows.is_copy is not None:
+        folds = folds[rows.groups]
     bags = (ALL_MEMBERS ^ 1 << folds).astype(np.uint16)
     return found._replace(block=found.block._replace(bags=bags))
