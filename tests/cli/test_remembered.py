@@ -83,7 +83,7 @@ def test_weights_and_counts_are_remembered(flag):
     def auc(name, *options):
         return json.loads(run("evaluate", "m.json", name, "--json", *options).out)["auc"]
 
-    assert auc("t.csv") == auc("t.csv", "--weight", "people") > 0.65
+    assert 0.65 < auc("t.csv") == pytest.approx(auc("t.csv", "--weight", "people"), rel=1e-12)
     assert auc("t.csv", "--no-weight") == 0.5
     assert "8,000 rows" in run("evaluate", "m.json", "t.csv", "--n-bootstraps", 0).out
     run("edit", "m.json", "--recalibrate", "t.csv", "-o", "new.json")
@@ -171,3 +171,26 @@ def test_redirected_input_is_never_overwritten(monkeypatch):
     with Path("t.csv").open() as stream, pytest.raises(ValueError, match="would be overwritten"):
         monkeypatch.setattr(sys, "stdin", stream)
         check_output(Path("t.csv"), "-")
+
+
+def test_recalibrating_on_visits_stores_no_patients_time():
+    rng = np.random.default_rng(0)
+    x, who = rng.normal(size=200), np.arange(200).repeat(rng.integers(1, 15, 200))
+    times, died = rng.exponential(500 / np.exp(x)).round(3), rng.random(200) < 0.5
+    visits = {"x": x[who], "z": rng.normal(size=len(who)), "y": times[who], "died": died[who] * 1}
+    write("t.csv", who=who, **visits)
+    write("unnamed.csv", **visits)
+    train("--event", "died", "--group", "who")
+
+    def exact_times(*arguments):
+        run("edit", "m.json", "-o", "new.json", "--recalibrate", *arguments)
+        return np.isin(times, load("new.json").loss["times"]).sum()
+
+    assert exact_times("t.csv") == 0 < exact_times("unnamed.csv", "--no-group")
+    refused = run("edit", "m.json", "-o", "new.json", "--recalibrate", "unnamed.csv", fails=True)
+    assert "Give groups, or --group" in refused.err
+    assert "too narrow" in run("evaluate", "m.json", "unnamed.csv", "--n-bootstraps", 5).err
+    assert "too narrow" not in run("evaluate", "m.json", "t.csv", "--n-bootstraps", 5).err
+    model, frame = load("m.json"), pd.DataFrame(visits)
+    y = frame[["y", "died"]].set_axis(["time", "event"], axis=1)
+    assert not np.isin(times, model.recalibrate(frame, y, groups=who).loss["times"]).any()

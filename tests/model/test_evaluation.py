@@ -123,3 +123,22 @@ def test_on_the_command_line(tmp_path, monkeypatch):
     assert all(
         part in text for part in ("where site is 3", "95% interval", "Decile", "Net benefit")
     )
+
+
+@pytest.mark.parametrize("kind", ["binary", "squared"])
+def test_intervals_resample_groups_and_counted_observations(kind):
+    model, target = model_of(kind), y if kind == "binary" else 100 * logit
+    metric, visits = "auc" if kind == "binary" else "mae", np.arange(200).repeat(9)
+
+    def measured(rows, **sampling):
+        return model.evaluate(X.iloc[rows], target[rows], n_bootstraps=200, **sampling)
+
+    once, grouped = measured(np.arange(200)), measured(visits, groups=visits)
+    assert grouped["intervals"][metric] == pytest.approx(once["intervals"][metric])
+    written, summed = measured(visits), measured(np.arange(200), counts=np.full(200, 9))
+    assert summed["rows"] == 1800
+    assert summed["metrics"] == pytest.approx(written["metrics"])
+    np.testing.assert_allclose(summed.get("confusion", 0), written.get("confusion", 0))
+    widths = [np.ptp(each["intervals"][metric]) for each in (summed, written, once)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.2)
+    assert widths[0] < widths[2] / 2

@@ -51,9 +51,9 @@ def drift(
         raise ValueError("--max-psi must be a number.")
     model = load(model_file)
     named = NamedColumns(weight=weight, counts=counts, no_weight=no_weight)
-    rows = read_features(data, reading, model, named).as_observations()
+    rows = read_features(data, reading, model, named)
     with rows_numbered(rows.rows):
-        table = model.drift(rows.X, sample_weight=rows.weights)
+        table = model.drift(rows.X, sample_weight=rows.weights, counts=rows.counts)
     if table["psi"].is_null().all():
         raise ValueError("The model does not record its training rows' spread. Train it again.")
     moved = drifted(table, max_psi)
@@ -69,7 +69,7 @@ def drift(
             )
             for line in table.sort("psi", descending=True, nulls_last=True).rows(named=True)
         ]
-        print(f"Drift in {counted(len(rows.X), 'row')}:")
+        print(f"Drift in {counted(round(rows.sampling.counts_of(len(rows.X)).sum()), 'row')}:")
         print(aligned([("", "PSI", "Shift in the mean score", ""), *lines], n_left=1))
     if table["psi"][-1] is None:
         say("Warning: the model does not record its training scores. Recalibrating it adds them.")

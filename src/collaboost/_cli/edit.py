@@ -92,6 +92,8 @@ def edit(
                 positive=label,
                 keep_slope=keep_slope,
                 sample_weight=rows.weights,
+                counts=rows.counts,
+                groups=rows.groups,
                 offset=rows.offset,
             )
     elif base_rate is not None:

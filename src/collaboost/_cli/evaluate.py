@@ -55,13 +55,14 @@ def evaluate(
         say("Warning: these are the training rows, whose scores flatter any model.")
     # Programs rely on the JSON being flat, so it holds more only where more is asked for.
     is_flat = as_json and by is None and n_bootstraps is None
-    rows = rows if is_flat else rows.as_observations()
     assert rows.y is not None
     with rows_numbered(rows.rows):
         quality = model.evaluate(
             rows.X,
             rows.y,
             sample_weight=rows.weights,
+            counts=rows.counts,
+            groups=rows.groups,
             offset=rows.offset,
             strict=strict,
             threshold=threshold,

@@ -69,7 +69,6 @@ def _role_names(roles: Roles) -> ModelInfo:
     names = {
         role if role in ("target", "event") else f"{role}_column": name
         for role, name in roles.named().items()
-        if role != "group"
     }
     return cast(ModelInfo, names)
 
@@ -143,7 +142,7 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> Val
         info=rows.reading_notes | _role_names(rows.roles),
     )
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
-    named = NamedColumns(weight=rows.roles.weight, counts=rows.roles.counts)
+    named = NamedColumns(weight=rows.roles.weight, counts=rows.roles.counts, no_group=True)
     held = read_for_model(path, reading, outline, named, needs_target=True).labelled_rows()
     assert held.y is not None
-    return held.X, held.y, held.weights, held.offset
+    return held.X, held.y, held.sampling.weights_of(len(held.y)), held.offset

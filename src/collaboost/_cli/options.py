@@ -194,6 +194,12 @@ class NamedColumns:
     weight: StoredWeight = None
     counts: StoredCounts = None
     no_weight: NoWeight = False
+    group: Annotated[
+        str | None, option(AS_IN_TRAINING, "Which rows belong together.", metavar="COLUMN")
+    ] = None
+    no_group: Annotated[bool, option(AS_IN_TRAINING, "Take rows as separate.", "--no-group")] = (
+        False
+    )
     offset: Annotated[str | None, option(AS_IN_TRAINING, "The offsets.", metavar="COLUMN")] = None
     event: Annotated[str | None, option(AS_IN_TRAINING, "The events.", metavar="COLUMN")] = None
     entry: Annotated[
@@ -203,6 +209,8 @@ class NamedColumns:
     def __post_init__(self) -> None:
         if self.no_weight and (self.weight or self.counts):
             raise ValueError("--no-weight does not go with --weight or --counts.")
+        if self.no_group and self.group:
+            raise ValueError("--no-group does not go with --group.")
 
 
 names_columns = with_options("named", NamedColumns)

@@ -63,6 +63,6 @@ def as_in_training(reading: ReadOptions, model: ModelCore) -> ReadOptions:
 
 def known_columns(model: ModelCore) -> list[str]:
     """The model's columns, and those that had a role in its training."""
-    keys = "target", "event", "entry_column", "offset_column", "weight_column", "counts_column"
-    roles = (model.info.get(key) for key in keys)
+    others = "entry", "offset", "weight", "counts", "group"
+    roles = map(model.info.get, ["target", "event", *(f"{role}_column" for role in others)])
     return [*(feature.name for feature in model.features), *map(str, filter(None, roles))]

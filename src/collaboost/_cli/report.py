@@ -61,11 +61,17 @@ def report(
                 f"Row {number} is not among the rows in use, {numbers[0]} to {numbers[-1]}."
             )
         chosen = [numbers.index(number) for number in row] if row else None
-        explained = NewRows(rows.X, None, None, rows.offset, chosen, numbers)
+        explained = NewRows(rows.X, None, rows.sampling, rows.offset, chosen, numbers)
         if rows.labelled is not None and rows.labelled.any():
-            rows = rows.labelled_rows().as_observations()
+            rows = rows.labelled_rows()
             measured = NewRows(
-                rows.X, rows.y, rows.weights, rows.offset, None, by=rows.subgroups, by_name=by or ""
+                rows.X,
+                rows.y,
+                rows.sampling,
+                rows.offset,
+                None,
+                by=rows.subgroups,
+                by_name=by or "",
             )
     with rows_numbered(rows.rows if data is not None else ()):
         wanted = Wanted(

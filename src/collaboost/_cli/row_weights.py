@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from collaboost._arrays import Floats, Integers
 from collaboost._cli.options import NamedColumns
 from collaboost._cli.reading_notes import known_columns
 from collaboost._cli.training_data import find_column
@@ -12,8 +9,6 @@ from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
 from collaboost.io._layout import Batch
 from collaboost.io._read import Reader
-
-MOST_REPEATS = 200_000
 
 
 class WeightColumns(NamedTuple):
@@ -51,9 +46,3 @@ def check_unweighted(
                 "with --weight or --counts. If every row counts once, say --no-weight."
             )
     reader.note(f"{had}, so every row counts once.")
-
-
-def repeats_of(counts: Floats) -> Integers:
-    """How often to write each row, so that intervals and verdicts rest on its observations."""
-    share = min(1, MOST_REPEATS / max(counts.sum(), 1))
-    return np.asarray(np.ceil(counts * share), np.intp)

@@ -1,17 +1,17 @@
 """A file's columns, matched to those that a model knows."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
 import polars as pl
 
-from collaboost._arrays import Floats, Integers, Values
+from collaboost._arrays import Floats, Values
 from collaboost._cli.messages import say
 from collaboost._cli.options import NamedColumns
 from collaboost._cli.reading_notes import as_in_training, known_columns
-from collaboost._cli.row_weights import WeightColumns, check_unweighted, repeats_of, weight_columns
+from collaboost._cli.row_weights import WeightColumns, check_unweighted, weight_columns
 from collaboost._cli.training_data import (
     Roles,
     check_weights,
@@ -26,8 +26,9 @@ from collaboost._features.table import level_text
 from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
-from collaboost._messages import counted, listed, quoted
+from collaboost._messages import listed, quoted
 from collaboost._model.core import ModelCore
+from collaboost._model.evaluation import Sampling
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions
@@ -92,7 +93,7 @@ class Matched:
         return complete(self.column(batch, name, Expected("numeric")), batch.rows)
 
     def weights(self, batch: Batch, columns: WeightColumns) -> tuple[Floats | None, Floats | None]:
-        """The weights, which include any counts, and the counts."""
+        """And the counts."""
         weights, counts = (self.numbers(batch, name) for name in (columns.weight, columns.counts))
         by_role = {"weight": weights, "counts": counts}
         check_weights(
@@ -100,9 +101,7 @@ class Matched:
             Roles("", columns.weight, counts=columns.counts),
             batch.rows,
         )
-        if counts is None:
-            return weights, None
-        return counts if weights is None else counts * weights, counts
+        return weights, counts
 
     def target(self, batch: Batch, name: str, labels: list[Label]) -> tuple[Values, pl.Series]:
         """The labels as the model spells them, and which rows have one."""
@@ -163,30 +162,22 @@ class ScoringData:
     rows: pl.Series
     labelled: pl.Series | None  # `y` has the labels of these rows alone
     subgroups: Values | None = None
-    counts: Floats | None = None  # `weights` include them
+    counts: Floats | None = None
+    groups: Values | None = None
 
-    def _take(self, places: Integers, y: Values | None) -> "ScoringData":
-        weights, offset, subgroups, counts = (
-            each if each is None else each[places]
-            for each in (self.weights, self.offset, self.subgroups, self.counts)
-        )
-        X, rows = self.X[places], self.rows[places]
-        return ScoringData(X, y, weights, offset, rows, None, subgroups, counts)
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.weights, self.counts, self.groups)
 
     def labelled_rows(self) -> "ScoringData":
         assert self.labelled is not None
-        kept = labelled_rows(self.labelled.set(~self.labelled, None), self.rows)
-        return self._take(np.flatnonzero(kept), self.y)
-
-    def as_observations(self) -> "ScoringData":
-        """A row with a count is written that often, and its copies share its weight."""
-        if self.counts is None or self.weights is None or not self.counts.any():
-            return self
-        repeats = repeats_of(self.counts)
-        places = np.repeat(np.arange(len(repeats)), repeats)
-        say(f"Each row is repeated by its count, which makes {counted(len(places), 'row')}.")
-        repeated = self._take(places, None if self.y is None else self.y[places])
-        return replace(repeated, weights=self.weights[places] / repeats[places], counts=None)
+        kept = np.flatnonzero(labelled_rows(self.labelled.set(~self.labelled, None), self.rows))
+        weights, offset, subgroups, counts, groups = (
+            each if each is None else each[kept]
+            for each in (self.weights, self.offset, self.subgroups, self.counts, self.groups)
+        )
+        X, rows = self.X[kept], self.rows[kept]
+        return ScoringData(X, self.y, weights, offset, rows, None, subgroups, counts, groups)
 
 
 def read_for_model(
@@ -208,7 +199,9 @@ def read_for_model(
         survival = _survival_columns(reader, model, named) if target else {}
         weighing = weight_columns(reader, model, named)
         by = by and find_column(reader.names, by)
-        others = [n for n in (target, weighing.weight, weighing.counts, *survival.values()) if n]
+        group = _group_column(reader, model, named) if target else None
+        roles = target, weighing.weight, weighing.counts, group, *survival.values()
+        others = list(filter(None, roles))
         matched = Matched(reader, model, offset_column(model, named.offset), others)
         batch = matched.everything()
         if weighing.lacking and target:
@@ -232,7 +225,19 @@ def read_for_model(
             column = reader.parser.convert(batch, {by: matched.expected.get(by)})[by]
             subgroups = np.array(column.to_list(), object)
         offsets = matched.numbers(batch, matched.offset)
-        return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups, counts)
+        counts, groups = np.ones(len(X)) if named.no_group and counts is None else counts, None
+        if group and labelled is not None:
+            column = matched.column(batch, group, Expected("categorical"))
+            complete(column.filter(labelled), batch.rows.filter(labelled))
+            groups = column.to_numpy()
+        return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups, counts, groups)
+
+
+def _group_column(reader: Reader, model: ModelCore, named: NamedColumns) -> str | None:
+    if named.group:
+        return find_column(reader.names, named.group)
+    trained = model.info.get("group_column")
+    return reader.names.find(trained) if trained and not named.no_group else None
 
 
 def _survival_columns(reader: Reader, model: ModelCore, named: NamedColumns) -> dict[str, str]:

@@ -138,6 +138,12 @@ class Loss(ABC):
     def encode(self, y: Values) -> Target:
         """The caller's target as numbers."""
 
+    def with_observations(
+        self, target: Target, counts: Floats | None, groups: Integers | None
+    ) -> Target:
+        """An encoded target, with whatever it holds of the observations behind each row."""
+        return target
+
     def is_out_of_range(self, target: Target) -> Booleans:
         """The rows that cannot be trained on."""
         return np.zeros(len(target), bool)

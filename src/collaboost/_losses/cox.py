@@ -32,7 +32,7 @@ from collaboost._losses.base import (
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import IDENTITY, LinkName
 from collaboost._losses.metrics import Quality, SurvivalCurve
-from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets
+from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets, with_sizes
 from collaboost._losses.time_grid import Step, round_above, round_below, time_steps
 from collaboost._warnings import warn
 
@@ -105,6 +105,11 @@ class CoxLoss(Loss):
         """As `RiskSets` reads it."""
         signed_times = np.where(y["event"], 1.0, -1.0) * y["time"]
         return np.column_stack([signed_times, y["entry"], np.ones(len(y))])
+
+    def with_observations(
+        self, target: Target, counts: Floats | None, groups: Integers | None
+    ) -> Target:
+        return with_sizes(target, counts, groups)
 
     def strata(self, target: Target) -> Integers:
         return (~np.signbit(target[:, 0])).astype(np.int16)

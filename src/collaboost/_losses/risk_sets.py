@@ -12,6 +12,16 @@ from collaboost._compute.jit import kernel
 LARGEST_SCORE = 40.0
 
 
+def with_sizes(target: Target, counts: Floats | None, groups: Integers | None) -> Target:
+    """With its last column. A group's rows that end together are one observation."""
+    sizes = np.ones(len(target)) if counts is None else counts
+    if groups is not None:
+        keys = np.column_stack([np.unique(groups, return_inverse=True)[1], target[:, 0]])
+        _, kinds, n_alike = np.unique(keys, return_inverse=True, return_counts=True, axis=0)
+        sizes = sizes / n_alike[kinds.ravel()]
+    return np.column_stack([target[:, :2], sizes])
+
+
 class RiskSets:
     """A row is at risk after its entry, up to and at its time. An entry of 0 includes time 0.
 

@@ -18,6 +18,7 @@ class ModelInfo(TypedDict, total=False):
     thresholds: str
     block_rows: int
     weights: Literal["counts"]
+    has_groups: bool  # whether training rows came in groups, or many were copies
     base_rate: float  # the share of the second of two classes that the probabilities assume
     edits: list[str]  # a sentence or two for each, the first first
     target: str  # its name, if it had one
@@ -26,6 +27,7 @@ class ModelInfo(TypedDict, total=False):
     positive: str  # the label that was chosen as the event
     weight_column: str
     counts_column: str
+    group_column: str
     entry_column: str
     offset_column: str
     missing: list[str]
@@ -63,11 +65,11 @@ class Diagnostics(TypedDict, total=False):
 
 
 INFO_TYPES: dict[str, type] = {
-    **dict.fromkeys(["estimator", "target", "event", "offset_column"], str),
+    **dict.fromkeys(["estimator", "target", "event", "offset_column", "group_column"], str),
     **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
     **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
     "latest_years": list,
-    "had_decimal_commas": bool,
+    **dict.fromkeys(["had_decimal_commas", "has_groups"], bool),
     **dict.fromkeys(["units", "date_orders"], dict),
     "rows": int,
 }

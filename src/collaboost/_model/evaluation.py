@@ -12,17 +12,29 @@ from collaboost._checks import check_count, check_share
 from collaboost._features.exposure import as_rates
 from collaboost._features.feature import MISSING
 from collaboost._features.table import TableLike, as_frame, is_missing, level_text
-from collaboost._features.target import as_vector, check_target, relative_weights
+from collaboost._features.target import (
+    as_vector,
+    check_counts,
+    check_target,
+    distinct_values,
+    indices_among,
+    refuse_missing,
+    relative_weights,
+    scaled_to_mean_one,
+)
 from collaboost._features.validation import Input, require_columns
 from collaboost._losses import two_class_figures as figures
 from collaboost._losses.base import Label
 from collaboost._losses.metrics import Decile, Quality, calibration_curve, exposure_gini, with_lift
 from collaboost._model.core import ModelCore
+from collaboost._warnings import warn
 
 MOST_SUBGROUPS = 50
 # "auto" resamples this many scores in all, in between these numbers of resamples.
 BOOTSTRAP_SCORES, BOOTSTRAPS = 2_000_000, (200, 1000)
 TAILS = 0.025, 0.975
+HAD_GROUPS = "The training rows came in groups, such as one patient's visits."
+GIVE_GROUPS = "Give groups, or --group. If all rows are separate, give counts of 1, or --no-group."
 
 
 class Labelled(NamedTuple):
@@ -31,12 +43,41 @@ class Labelled(NamedTuple):
     numbers: Integers  # among those given
     scores: Floats
     target: Target
-    weights: Floats
+    weights: Floats  # They include the counts.
+    counts: Floats
+    groups: Integers | None
 
     def take(self, rows: Integers) -> "Labelled":
+        groups = None if self.groups is None else self.groups[rows]
         return Labelled(
-            self.numbers[rows], self.scores[rows], self.target[rows], self.weights[rows]
+            self.numbers[rows],
+            self.scores[rows],
+            self.target[rows],
+            self.weights[rows],
+            self.counts[rows],
+            groups,
         )
+
+    @property
+    def n_observations(self) -> float:
+        return float(self.counts.sum()) if self.groups is None else len(np.unique(self.groups))
+
+
+class Sampling(NamedTuple):
+    """What the rows stand for, as `fit` takes it."""
+
+    sample_weight: ArrayLike | None = None
+    counts: ArrayLike | None = None
+    groups: ArrayLike | None = None
+
+    def may_lack_groups(self, model: ModelCore) -> bool:
+        return self.groups is None and self.counts is None and model.info.get("has_groups", False)
+
+    def counts_of(self, n_rows: int) -> Floats:
+        return np.ones(n_rows) if self.counts is None else check_counts(self.counts, n_rows)
+
+    def weights_of(self, n_rows: int) -> Floats:
+        return relative_weights(self.sample_weight, n_rows) * self.counts_of(n_rows)
 
 
 class Wanted(NamedTuple):
@@ -48,18 +89,24 @@ class Wanted(NamedTuple):
 
 
 def labelled(
-    model: ModelCore, rows: Input, scores: Floats, y: ArrayLike, sample_weight: ArrayLike | None
+    model: ModelCore, rows: Input, scores: Floats, y: ArrayLike, sampling: Sampling
 ) -> Labelled:
-    if len(scores) == 0:
+    if (n_rows := len(scores)) == 0:
         raise ValueError("X has no rows.")
-    weights = relative_weights(sample_weight, len(scores))
-    target = model._loss.encode(check_target(model._loss.read_target(y), len(scores)))
+    weights, counts = scaled_to_mean_one(sampling.weights_of(n_rows)), sampling.counts_of(n_rows)
+    groups = None
+    if sampling.groups is not None:
+        refuse_missing("groups", given := as_vector("groups", sampling.groups, n_rows))
+        groups = indices_among(given, distinct_values(given, "groups"))
+    target = model._loss.encode(check_target(model._loss.read_target(y), n_rows))
+    target = model._loss.with_observations(target, counts, groups)
     if model.exposure is not None:
         target, weights = as_rates(target, weights, model._exposures(rows))
         if not weights.any():
             raise ValueError("No row has any exposure.")
-    found = Labelled(np.arange(len(scores)), scores, target, weights).take(np.flatnonzero(weights))
-    return found._replace(weights=relative_weights(found.weights, len(found.weights)))
+    found = Labelled(np.arange(n_rows), scores, target, weights, counts, groups)
+    found = found.take(np.flatnonzero(weights))
+    return found._replace(weights=scaled_to_mean_one(found.weights) * found.counts.mean())
 
 
 def rows_by_subgroup(X: TableLike, by: str | ArrayLike, n_rows: int) -> dict[str, Integers]:
@@ -85,16 +132,22 @@ def evaluate(
     model: ModelCore,
     rows: Labelled,
     n_given: int,
+    sampling: Sampling,
     wanted: Wanted,
     subgroups: Mapping[str, Integers] | None,
 ) -> Quality:
     """The numbers of rows include those of no weight."""
     if wanted.n_bootstraps != "auto":
         check_count("n_bootstraps, unless 'auto',", wanted.n_bootstraps, 0, 100_000)
-    quality = _measure(model, rows, wanted) | {"rows": n_given}
+    if wanted.n_bootstraps and sampling.may_lack_groups(model):
+        warn(f"{HAD_GROUPS} The intervals are too narrow if these rows do too. {GIVE_GROUPS}")
+    counts = sampling.counts_of(n_given)
+    quality = _measure(model, rows, wanted) | {"rows": int(counts.sum())}
     for name, numbers in (subgroups or {}).items():
         if len(own := np.flatnonzero(np.isin(rows.numbers, numbers))):
-            measured = _measure(model, rows.take(own), wanted) | {"rows": len(numbers)}
+            measured = _measure(model, rows.take(own), wanted) | {
+                "rows": int(counts[numbers].sum())
+            }
             quality.setdefault("subgroups", {})[name] = measured
     return quality
 
@@ -113,13 +166,14 @@ def _measure(model: ModelCore, rows: Labelled, wanted: Wanted) -> Quality:
     if n_bootstraps == "auto":
         n_bootstraps = int(np.clip(BOOTSTRAP_SCORES // rows.scores.size, *BOOTSTRAPS))
     if n_bootstraps:
-        quality["intervals"] = _bootstrap(metrics_of, len(rows.scores), n_bootstraps)
+        quality["intervals"] = _bootstrap(metrics_of, rows, n_bootstraps)
     return quality
 
 
-def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Integers], dict[str, float]]:
-    def metrics_of(chosen: Integers) -> dict[str, float]:
-        _, scores, target, weights = rows.take(chosen)
+def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Floats], dict[str, float]]:
+    def metrics_of(weights: Floats) -> dict[str, float]:
+        drawn = np.flatnonzero(weights)
+        scores, target, weights = rows.scores[drawn], rows.target[drawn], weights[drawn]
         metrics = model._loss.metrics(scores, target, weights)
         if model.exposure is not None:
             metrics |= exposure_gini(model._loss.predict(scores), target, weights)
@@ -130,7 +184,7 @@ def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Integers], dic
 
 def _with_two_class_figures(
     model: ModelCore, rows: Labelled, wanted: Wanted, quality: Quality
-) -> tuple[Quality, Callable[[Integers], dict[str, float]]]:
+) -> tuple[Quality, Callable[[Floats], dict[str, float]]]:
     index = model._loss.positive_index(wanted.positive, "A threshold or a positive class")
     threshold = 0.5 if wanted.threshold is None else wanted.threshold
     check_share("The threshold", threshold, zero=True)
@@ -139,8 +193,7 @@ def _with_two_class_figures(
     losses = model._loss.deviance(rows.scores, rows.target.astype(float))
     is_right = (rows.scores[:, 0] > 0) == rows.target
 
-    def metrics_of(chosen: Integers) -> dict[str, float]:
-        weights = rows.weights * np.bincount(chosen, minlength=len(ranks))
+    def metrics_of(weights: Floats) -> dict[str, float]:
         events, others = (np.bincount(ranks, weights * own) for own in (is_event, 1 - is_event))
         counts = figures.CountsByScore(distinct, events.astype(float), others.astype(float))
         found = figures.separation(counts)
@@ -155,7 +208,7 @@ def _with_two_class_figures(
 
     curve = calibration_curve(figures.probability_of(scores), is_event, rows.weights)
     return quality | {
-        "metrics": metrics_of(np.arange(len(scores))) | quality["metrics"],
+        "metrics": metrics_of(rows.weights) | quality["metrics"],
         "positive": str(model._loss.labels[index]),
         "threshold": float(threshold),
         "decision": figures.decision_curve(figures.counts_by_score(scores, is_event, rows.weights)),
@@ -183,12 +236,24 @@ def deciles_of(quality: Quality) -> list[Decile]:
 
 
 def _bootstrap(
-    metrics_of: Callable[[Integers], dict[str, float]], n_rows: int, n_bootstraps: int
+    metrics_of: Callable[[Floats], dict[str, float]], rows: Labelled, n_bootstraps: int
 ) -> dict[str, list[float]]:
-    """Percentile intervals. A metric that over a tenth of the resamples lack gets none."""
+    """Percentile intervals, from resampling groups, or else observations. A metric that over a
+    tenth of the resamples lack gets none."""
     rng, found = np.random.default_rng(0), defaultdict(list)
+    if rows.groups is None:
+        units, sizes = np.arange(len(rows.counts)), rows.counts
+    else:
+        units = np.unique(rows.groups, return_inverse=True)[1]
+        sizes = np.ones(units.max() + 1)
+    if (total := round(sizes.sum())) == 1:
+        return {}
     for _ in range(n_bootstraps):
-        for name, value in metrics_of(rng.integers(0, n_rows, n_rows)).items():
+        if total == len(sizes):  # This is the quicker draw.
+            times = np.bincount(rng.integers(0, total, total), minlength=total)
+        else:
+            times = rng.multinomial(total, sizes / total)
+        for name, value in metrics_of(rows.weights * (times / sizes)[units]).items():
             found[name].append(value)
     return {
         name: np.quantile(values, TAILS).tolist()

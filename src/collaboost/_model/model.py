@@ -16,7 +16,7 @@ from collaboost._losses.base import Label
 from collaboost._losses.metrics import Quality
 from collaboost._model import edits
 from collaboost._model.core import ModelCore
-from collaboost._model.evaluation import Wanted, evaluate, labelled, rows_by_subgroup
+from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled, rows_by_subgroup
 from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
@@ -239,6 +239,8 @@ class AdditiveModel(ModelCore):
         y: ArrayLike,
         *,
         sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         strict: bool = False,
         threshold: float | None = None,
@@ -253,6 +255,8 @@ class AdditiveModel(ModelCore):
 
         Parameters
         ----------
+        sample_weight, counts, groups : array-like, optional
+            As in ``fit``. Intervals resample the counted observations, or whole groups.
         threshold : float, default=0.5
             For sensitivity and specificity, a row is flagged if its probability is above this.
         positive : label, optional
@@ -263,12 +267,11 @@ class AdditiveModel(ModelCore):
             Resample the rows this often, for the metrics' 95% ``"intervals"``. "auto" is 1,000,
             and falls to 200 on large tables.
         """
-        rows = self._scorer.read(X)
-        found = labelled(self, rows, self._scores(rows, offset, strict, None), y, sample_weight)
+        rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
+        found = labelled(self, rows, self._scores(rows, offset, strict, None), y, sampling)
         subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
-        return evaluate(
-            self, found, len(rows.values), Wanted(threshold, positive, n_bootstraps), subgroups
-        )
+        wanted = Wanted(threshold, positive, n_bootstraps)
+        return evaluate(self, found, len(rows.values), sampling, wanted, subgroups)
 
     def drift(
         self,
@@ -324,12 +327,16 @@ class AdditiveModel(ModelCore):
         positive: Label | None = None,
         keep_slope: bool = False,
         sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> Self:
         """A new model that puts rows in the same order, with predictions of the right size.
 
         Given `X` and `y`, all terms are multiplied by one number, and the intercept is moved, to
         fit those rows. `keep_slope` leaves the terms alone. A survival model gets a new baseline.
+        `counts` and `groups` are as in ``fit``. A survival model that was trained with groups needs
+        them here if times tie, so that its baseline holds no one patient's time.
 
         A `base_rate` is the share of the `positive` class, by default the second of two, where the
         model will be used. It corrects for training on a sample with another share. Given `X`
@@ -341,14 +348,13 @@ class AdditiveModel(ModelCore):
             raise ValueError("recalibrate needs X and y, or a base_rate.")
         model, unlabelled = self, None
         if X is not None:
-            rows = self._scorer.read(X)
-            scores, weights = (
-                self._scores(rows, offset, False, None),
-                self._row_weights(rows, sample_weight),
-            )
-            unlabelled = (scores, weights) if y is None else None
-            if y is not None:
-                found = labelled(self, rows, scores, y, sample_weight)
+            rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
+            scores = self._scores(rows, offset, False, None)
+            if y is None:
+                unlabelled = scores, self._row_weights(rows, sampling.weights_of(len(scores)))
+            else:
+                found = labelled(self, rows, scores, y, sampling)
+                recalibration.require_groups(self, found, sampling)
                 offset_free = self._scorer.scores(rows, None, None)[found.numbers]
                 model = recalibration.to_labelled_rows(self, found, offset_free, keep_slope)
         if base_rate is None:

@@ -8,12 +8,20 @@ from collaboost._arrays import Floats
 from collaboost._checks import check_between
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._losses.base import Calibration, HeldOutScores, Label
+from collaboost._losses.cox import CoxLoss
 from collaboost._losses.two_class_figures import calibration_intercept, counts_by_score
 from collaboost._messages import counted, quoted
 from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
 from collaboost._model.edits import Model, edited
-from collaboost._model.evaluation import Labelled
+from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
 from collaboost._number_text import written
+
+
+def require_groups(model: Model, rows: Labelled, sampling: Sampling) -> None:
+    """Survival times that tie could be many patients', or one patient's visits."""
+    is_in_doubt = sampling.may_lack_groups(model) and isinstance(model._loss, CoxLoss)
+    if is_in_doubt and len(np.unique(rows.target[:, 0])) < len(rows.target):
+        raise ValueError(f"{HAD_GROUPS} A baseline could give one group's time away. {GIVE_GROUPS}")
 
 
 def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slope: bool) -> Model:
@@ -25,10 +33,10 @@ def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slo
     if model._loss.has_intercept:
         shifts = (written(shift, 4, signed=True) for shift in found.shift)
         change += f", and the intercept moved by {'/'.join(shifts)}"
-    record = f"Recalibrated on {counted(len(learnt), 'row')}: the effects {change}."
+    record = f"Recalibrated on {counted(round(rows.counts.sum()), 'row')}: the effects {change}."
     new_scores = model.intercept + found.shift + found.slope * learnt
     # With fewer rows, a band would be thinner than a cell may be.
-    has_enough = len(new_scores) >= N_BANDS * USUAL_CELL_SIZE
+    has_enough = rows.n_observations >= N_BANDS * USUAL_CELL_SIZE
     bands = score_distributions(new_scores, rows.weights) if has_enough else []
     model = _applied(model, found, record, bands)
     if len(model._loss.labels) == 2:

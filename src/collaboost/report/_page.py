@@ -21,7 +21,7 @@ from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.metrics import Quality
 from collaboost._messages import counted
-from collaboost._model.evaluation import Wanted
+from collaboost._model.evaluation import Sampling, Wanted
 from collaboost._model.export import quality_text
 from collaboost._model.export.text import (
     class_name,
@@ -72,7 +72,7 @@ QUALITY_PLOTS = (
 class NewRows(NamedTuple):
     X: TableLike
     y: ArrayLike | None
-    weights: ArrayLike | None
+    sampling: Sampling
     offset: ArrayLike | None
     chosen: Sequence[int] | None  # the rows to explain
     numbers: Sequence[int] = ()  # what a reader calls each row, if not its index
@@ -87,6 +87,8 @@ def write_report(
     y: ArrayLike | None = None,
     *,
     sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     rows: Sequence[int] | None = None,
     max_terms: int = 60,
@@ -106,7 +108,7 @@ def write_report(
         Rows of `X` to explain, counted from 0. By default, a low, a middling and a high score.
     max_terms : int, default=60
         How many of the most important terms are drawn. The rest are listed.
-    threshold, positive, by, n_bootstraps
+    counts, groups, threshold, positive, by, n_bootstraps
         As for `AdditiveModel.evaluate`. They need `X` and `y`.
 
     Examples
@@ -117,13 +119,8 @@ def write_report(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_report(model, pathlib.Path(folder, "report.html"))
     """
-    new = (
-        None
-        if X is None
-        else NewRows(
-            X, y, sample_weight, offset, rows, by=by, by_name=by if isinstance(by, str) else ""
-        )
-    )
+    sampling, by_name = Sampling(sample_weight, counts, groups), by if isinstance(by, str) else ""
+    new = None if X is None else NewRows(X, y, sampling, offset, rows, by=by, by_name=by_name)
     write_page(model, path, new, new, max_terms, Wanted(threshold, positive, n_bootstraps))
 
 
@@ -156,7 +153,7 @@ def _measure(model: AdditiveModel, new: NewRows | None, wanted: Wanted) -> Quali
             raise ValueError("A threshold, a positive class and subgroups need new labelled rows.")
         return None
     return model.evaluate(
-        new.X, new.y, sample_weight=new.weights, offset=new.offset, by=new.by, **wanted._asdict()
+        new.X, new.y, offset=new.offset, by=new.by, **new.sampling._asdict(), **wanted._asdict()
     )
 
 

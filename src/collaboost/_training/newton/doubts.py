@@ -20,8 +20,13 @@ OPPOSED_TREND = 2.5
 NOTABLE_COPIES = 0.05  # of the rows. Fewer are merged all the same.
 
 
+def notable_copies(found: list[Findings], info: DatasetInfo) -> int:
+    n_copies = sum(each.n_copies for each in found)
+    return n_copies if n_copies >= NOTABLE_COPIES * info.n_rows else 0
+
+
 def warn_of_findings(found: list[Findings], info: DatasetInfo) -> None:
-    if (n_copies := sum(each.n_copies for each in found)) >= NOTABLE_COPIES * info.n_rows:
+    if n_copies := notable_copies(found, info):
         warn(
             f"{n_copies:,} of the {info.n_rows:,} rows are copies of others, apart from any ids. "
             "Each set of copies keeps its weight and is evidence once, so that the out-of-bag "

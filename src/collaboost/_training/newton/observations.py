@@ -114,16 +114,19 @@ class Findings(NamedTuple):
     is_weighted: bool
     copies: tuple[Integers, Integers]
     n_copies: int
+    has_given_groups: bool
     warnings: list[str]
 
 
 def findings(found: Observations, threads: ThreadPool, loss: Loss) -> Findings:
     rows = found.block.rows
+    given = rows.groups if rows.is_copy is None else None
     return Findings(
         size=found.size,
         effective_size=float(rows.weights.sum() ** 2 / (rows.weights @ rows.weights)),
         is_weighted=len(found.copies[0]) == 0 and bool(np.ptp(rows.weights)),
         copies=found.copies,
         n_copies=found.n_copies,
+        has_given_groups=given is not None and len(np.unique(given)) < len(given),
         warnings=loss.doubts_about(rows.target, rows.weights, rows.numbers),
     )

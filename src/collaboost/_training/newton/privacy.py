@@ -16,6 +16,7 @@ from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost._model.unnamed_levels import Unnamed, estimate_at, without_names
 from collaboost._training.newton.block_sums import BlockSums
+from collaboost._training.newton.doubts import notable_copies
 from collaboost._training.newton.start import NewtonOptions, Training
 from collaboost._training.newton.thin_cells import NEARLY
 from collaboost._training.newton.validation_set import unpack
@@ -67,6 +68,8 @@ def publishable(model: AdditiveModel, training: Training, options: NewtonOptions
         if own.feature.kind == "categorical" and not training.params.signs[index]
     }
     model = without_names(model, {index: own for index, own in found.items() if own is not None})
+    if training.findings[0].has_given_groups or notable_copies(training.findings, training.info):
+        model.info["has_groups"] = True
     if options.validation is not None:
         X, y, weights, offset = unpack(options.validation)
         quality = model.evaluate(X, y, sample_weight=weights, offset=offset)

@@ -7,20 +7,14 @@ import numpy as np
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import ALL_MEMBERS
 from collaboost._engine.newton.booster import Evaluation
-from collaboost._losses.risk_sets import RiskSets
+from collaboost._losses.risk_sets import RiskSets, with_sizes
 from collaboost._training.newton.boosters import BlockBooster, BoosterSetup
 from collaboost._training.newton.observations import Observations
 
 
 def with_observations(found: Observations) -> Observations:
-    """The target's last column. A group's rows that end together are one observation."""
     rows = found.block.rows
-    sizes = np.ones(len(rows)) if rows.counts is None else rows.counts
-    if rows.groups is not None:
-        keys = np.column_stack([np.unique(rows.groups, return_inverse=True)[1], rows.target[:, 0]])
-        _, kinds, n_alike = np.unique(keys, return_inverse=True, return_counts=True, axis=0)
-        sizes = sizes / n_alike[kinds.ravel()]
-    target = np.column_stack([rows.target[:, :2], sizes])
+    target = with_sizes(rows.target, rows.counts, rows.groups)
     return found._replace(block=found.block._replace(rows=replace(rows, target=target)))
 
 
