@@ -10,6 +10,9 @@ from sklearn.model_selection import cross_val_predict
 from support import real_table, run
 
 from collaboost import CollaboostRegressor, load, report
+from collaboost._losses.base import ScoredRows
+from collaboost._losses.links import IDENTITY
+from collaboost._losses.regression.quantile import QuantileLoss
 
 SIZES = [{}, {"simplify": False}, {"max_cells": 4}]
 every_size = pytest.mark.parametrize("size", SIZES, ids=str)
@@ -281,3 +284,10 @@ def test_the_quantile_of_a_group_of_zeros_stays_there_beside_a_column_of_noise(s
     fitted = CollaboostRegressor(loss="quantile", quantile=0.9, random_state=0).fit(X, y)
     assert fitted.model_.n_cells == 2
     assert np.abs(fitted.predict(X)[~claims]).max() < 0.2  # The others' is about 1,550.
+
+
+def test_residuals_that_the_fit_drew_to_zero_do_not_feign_a_high_density():
+    residuals = np.random.default_rng(0).normal(size=2000) + 1.28  # The true sparsity is 5.7.
+    residuals[np.argsort(np.abs(residuals))[:250]] = 0
+    rows = ScoredRows(np.zeros(2000), residuals, np.ones(2000))
+    assert QuantileLoss(IDENTITY, quantile=0.1).adapted(0, rows)[0].sparsity > 1.8

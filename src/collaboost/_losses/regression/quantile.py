@@ -82,9 +82,13 @@ class QuantileLoss(ResidualLoss):
         reach = min(share, 1 - share) / 2
         low, high = np.quantile(residuals, [share - reach, share + reach])
         # Where most targets are equal the density has no bound, and steps would have no length.
-        errors = np.abs(residuals)
-        least = max(float(np.minimum(errors, np.quantile(errors, 0.99)).mean()) / 2, 1e-3)
-        sparsity = max(float(high - low) / (2 * reach), least)
+        farthest = np.quantile(np.abs(residuals), 0.99)
+        errors = residuals.clip(-farthest, farthest)
+        least = max(float(np.abs(errors).mean()) / 2, 1e-3)
+        # Each coefficient draws a residual to 0, and the density that they feign would let in more.
+        # No log-concave density with this loss is higher than the asymmetric Laplace one.
+        laplace = float(np.mean(errors * (share - (errors < 0)))) / (share * (1 - share))
+        sparsity = max(float(high - low) / (2 * reach), least, laplace)
         width = BANDWIDTH * least
         closeness = float(_closeness(residuals, width).mean())
         adapted = replace(self, sparsity=sparsity, bandwidth=width, mean_closeness=closeness)
