@@ -4,8 +4,10 @@ import os
 import signal
 import socket
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from decimal import Decimal
 
 import dask
 import dask.array as da
@@ -331,8 +333,43 @@ def test_objects_and_rare_levels_are_read_as_in_a_local_fit(client):
     y = 2 * (days.year > 2020) + X["flag"].eq(True) + X["answer"].eq("Maybe") + rng.normal(size=400)
     local = CollaboostRegressor(random_state=0).fit(X, y)
     parts, target = spread(X, y)
+    parts = parts.persist(scheduler="sync")  # Only the text is left.
     remote = fit(clone(local), parts, target, client)
     assert [f.kind for f in remote.model_.features] == ["date", "boolean", "categorical"]
     assert remote.model_.features[2].levels == ("False", "Maybe", "True")
     found = collaboost.dask.predict(remote, parts).compute(scheduler=client)
     np.testing.assert_allclose(found, local.predict(X), atol=1e-6)
+
+
+def test_numbers_and_times_held_as_objects_are_read_as_in_a_local_fit(client):
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(0, 12, (4, 400))
+    hours = pd.to_timedelta(numbers[2] * 5, "h")
+    X = pd.DataFrame(
+        {
+            "whole": np.where(numbers[0] == 0, None, numbers[0]),
+            "price": [Decimal(int(n)) / 4 for n in numbers[1]],
+            "wait": pd.Series(hours.to_pytimedelta(), dtype=object),
+            "clock": pd.to_datetime(numbers[3], unit="h").time,
+            "code": rng.choice(["1", "2", "3"], 400),
+        }
+    )
+    y = numbers.sum(axis=0) + 3 * X["code"].eq("2") + rng.normal(size=400)
+    local, (parts, target) = CollaboostRegressor(random_state=0).fit(X, y), spread(X, y)
+    remote = fit(clone(local), parts, target, client)
+    assert [f.kind for f in remote.model_.features] == ["numeric"] * 4 + ["categorical"]
+    found = collaboost.dask.predict(remote, parts).compute(scheduler=client)
+    np.testing.assert_allclose(found, local.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("is_summed", [True, False])
+def test_a_summed_table_is_noticed_across_partitions(client, is_summed):
+    events = np.array([500, 820, 1180, 1500])
+    X, y = pd.DataFrame({"band": list("abcd") * 2}), np.repeat(["bad", "good"], 4)
+    weights = pd.Series(np.r_[events, 2000 - events] + 0.5 * (not is_summed))
+    remote_weights = dd.from_pandas(weights, npartitions=4)
+    with warnings.catch_warnings(action="error" if is_summed else "ignore"):
+        local = CollaboostClassifier(random_state=0).fit(X, y, weights)
+        remote = fit(clone(local), *spread(X, y), client, sample_weight=remote_weights)
+    assert ("weights" in remote.model_.info) == is_summed
+    assert_same_scores(remote, local, X, 1e-6)

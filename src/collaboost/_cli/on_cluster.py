@@ -106,7 +106,13 @@ def train(
 
         reads = [delayed(plan.read)(delayed(part, traverse=False)) for part in parts]
         fit_partitions(
-            cluster, estimator, reads, block_rows or BLOCK_ROWS, FitArguments(), on_labels
+            cluster,
+            estimator,
+            reads,
+            block_rows or BLOCK_ROWS,
+            FitArguments(),
+            bool(roles.weight),
+            on_labels,
         )
     if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:
         say(f"Left out {counted(unused, 'row')} with no label or a weight of zero.")

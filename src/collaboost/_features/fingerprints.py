@@ -24,7 +24,7 @@ def _hash_rows(values: Floats, columns: Integers, hashes: Integers) -> None:
 def hashed_with(hashes: Integers, values: Target) -> Integers:
     """`hashes` with further values of each row taken in."""
     hashes = hashes.copy()
-    columns = np.ascontiguousarray(values.reshape(len(values), -1), np.float64)
+    columns = np.ascontiguousarray(values if values.ndim == 2 else values[:, None], np.float64)
     _hash_rows(columns, np.arange(columns.shape[1]), hashes)
     return hashes
 

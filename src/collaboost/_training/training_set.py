@@ -75,20 +75,25 @@ def read_rows(
     return TrainingSet(table, target, weights, kept, n_rows, first, counts, observations)
 
 
+def could_be_counts(weights: Floats) -> bool:
+    return not (weights % 1).any() and bool(weights.max(initial=0) <= MAX_COUNT)
+
+
+def is_summed(value_sets: Integers, classes: Integers, weights: Floats) -> bool:
+    """One shape of table can mean nothing but counts: whole weights that differ, no two rows alike
+    in their values and class, and most sets of values with several classes."""
+    if len(weights) == 0 or not np.ptp(weights):
+        return False
+    n_classes = np.unique(value_sets, return_counts=True)[1]
+    n_distinct = len(np.unique(hashed_with(value_sets, classes)))
+    return bool((n_classes > 1).mean() > 0.5) and n_distinct == len(classes)
+
+
 def with_evident_counts(data: TrainingSet) -> TrainingSet:
-    """One shape of table can mean nothing but counts: whole weights, no two rows alike in their
-    values and class, and most sets of values with several classes."""
-    weights = data.weights
-    if weights is None or len(weights) == 0:
-        return data
-    if (weights % 1).any() or not weights.min() < weights.max() <= MAX_COUNT:
+    if data.n_rows == 0 or (weights := data.weights) is None or not could_be_counts(weights):
         return data
     value_sets = hashed_with(np.ones(data.n_rows, np.uint64), data.table.values)
-    classes = indices_among(data.target, find_classes(data.target))
-    n_classes = np.unique(value_sets, return_counts=True)[1]
-    if (n_classes > 1).mean() <= 0.5 or len(np.unique(hashed_with(value_sets, classes))) < len(
-        classes
-    ):
+    if not is_summed(value_sets, indices_among(data.target, find_classes(data.target)), weights):
         return data
     return replace(data, counts=weights, observations=weights)
 

@@ -19,6 +19,7 @@ from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._dataset import bin_partitions
 from collaboost.dask._features import infer_on_cluster
 from collaboost.dask._partitions import Partition, naming_partition, partitions
+from collaboost.dask._summed import with_evident_counts
 
 Estimator = TypeVar("Estimator", bound=AdditiveEstimator)
 BLOCK_ROWS = 1_000_000
@@ -43,7 +44,7 @@ def fit(
     Parameters
     ----------
     X, y, sample_weight, counts, groups, offset : Dask collections
-        They must be partitioned alike. X is read three times, and never kept.
+        They must be partitioned alike. X is read three times or a few more, and never kept.
     client : distributed.Client or str, optional
         A client, or a scheduler's address. By default, the current client.
     validation, subsets : optional
@@ -79,7 +80,8 @@ def fit(
         X, y=y, sample_weight=sample_weight, groups=groups, offset=offset, counts=counts
     )
     with connected(client) as cluster:
-        fit_partitions(cluster, estimator, parts, block_rows, FitArguments(validation, subsets))
+        given = FitArguments(validation, subsets)
+        fit_partitions(cluster, estimator, parts, block_rows, given, sample_weight is not None)
     estimator._note_target(y)
     return estimator
 
@@ -102,12 +104,15 @@ def fit_partitions(
     parts: list[Delayed],
     block_rows: int,
     given: FitArguments,
+    has_weights: bool,
     on_labels: Callable[[list[Label]], None] = lambda labels: None,
 ) -> None:
     check_count("block_rows", block_rows, 100)
     spec = estimator._data_spec()
     if spec.read_target is not None:
         parts = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(parts)]
+    if has_weights and spec.has_classes and spec.is_for_solver:
+        parts = with_evident_counts(cluster, parts)
     with estimator._keeping_warnings():
         inferred = infer_on_cluster(cluster, parts, spec)
         on_labels(inferred.summary.labels.tolist())

@@ -1,4 +1,8 @@
-"""Dask turns a pandas column of objects into text. Booleans and dates are turned back."""
+"""Dask turns a pandas column of objects into text, and this turns it back.
+
+The objects are found in the pandas frame that a Dask frame came from. Failing that, as after
+`persist`, booleans and dates are known by their spelling.
+"""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +10,9 @@ from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
+from dask.dataframe.dask_expr.io import FromPandas
+from dask.typing import DaskCollection
 
 from collaboost._features.feature import Kind
 from collaboost._features.table import Table, read_objects
@@ -15,6 +22,30 @@ SPELLINGS: dict[Kind, re.Pattern[str]] = {
     "boolean": re.compile("True|False"),
     "date": re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?([+-]\d\d:\d\d)?)?"),
 }
+
+
+def objects_by_text(collection: DaskCollection) -> dict[str, dict[str, object]]:
+    """For each column that was made text, if it held no text at all."""
+    found: dict[str, dict[str, object]] = {}
+    for source in collection.expr.find_operations(FromPandas):
+        for name, column in pd.DataFrame(source.frame.head(len(source.frame))).items():
+            if column.dtype == object and not any(isinstance(cell, str) for cell in column):
+                present = column.dropna()
+                found.setdefault(name, {}).update(zip(present.astype("string"), present))
+    return found
+
+
+def with_objects(
+    part: pd.DataFrame | pd.Series, objects: Mapping[str, Mapping[str, object]]
+) -> pd.DataFrame | pd.Series:
+    if isinstance(part, pd.DataFrame):
+        part = part.copy(deep=False)
+        for name in objects.keys() & set(part.columns):
+            part[name] = with_objects(part[name], objects)
+    elif part.name in objects and str(part.dtype) == "string":
+        cells = [objects[part.name].get(text, text) for text in part.to_numpy(na_value=None)]
+        part = pd.Series(cells, part.index, object, part.name)
+    return part
 
 
 def _value(text: str) -> bool | datetime:

@@ -13,6 +13,7 @@ from collaboost._arrays import Values
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector
 from collaboost._messages import rows_numbered
+from collaboost.dask._objects import objects_by_text, with_objects
 
 
 class Partition(NamedTuple):
@@ -41,7 +42,11 @@ def pieces(name: str, collection: DaskCollection) -> list[Delayed]:
             "For data in memory, call the estimator itself."
         )
     # The optimiser would merge the files of a narrow column, and y would no longer match X.
-    return list(collection.to_delayed(optimize_graph=False))
+    parts = list(collection.to_delayed(optimize_graph=False))
+    if objects := objects_by_text(collection):
+        shared = dask.delayed(objects, traverse=False)
+        parts = [dask.delayed(with_objects)(part, shared) for part in parts]
+    return parts
 
 
 def partitions(X: DaskCollection, **vectors: DaskCollection | None) -> list[Delayed]:
