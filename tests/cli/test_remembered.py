@@ -194,3 +194,25 @@ def test_recalibrating_on_visits_stores_no_patients_time():
     model, frame = load("m.json"), pd.DataFrame(visits)
     y = frame[["y", "died"]].set_axis(["time", "event"], axis=1)
     assert not np.isin(times, model.recalibrate(frame, y, groups=who).loss["times"]).any()
+
+
+@pytest.mark.parametrize(("system", "origin"), [(1900, "1899-12-30"), (1904, "1904-01-01")])
+def test_a_spreadsheets_day_numbers_give_the_model_of_the_dates(system, origin):
+    dates = pd.Timestamp("2023-01-02 06:00") + pd.to_timedelta(np.arange(200), "D")
+    days, y = (dates - pd.Timestamp(origin)) / pd.Timedelta(days=1), dates.day_of_week > 4
+    as_dates, as_days = f"StartDate\n{dates[4]}\n{dates[5]}", f"StartDate\n{days[4]}\n{days[5]}"
+    write("t.csv", StartDate=dates, y=y)
+    train()
+    expected = predict(as_dates)
+    assert "--serial-dates 'StartDate=1900'" in predict(as_days, fails=True)
+    assert predict(as_days, "--serial-dates", f"StartDate={system}") == expected
+    write("t.csv", StartDate=days, y=y)
+    assert "--serial-dates 'StartDate=1900'" in train(fails=True).err
+    train("--serial-dates", f"StartDate={system}")
+    assert predict(as_days) == predict(as_dates) == expected
+
+
+def test_numbers_that_could_be_days_stay_numbers():
+    write("t.csv", pay=X + 45_000, due_date=X + 20_000, y=Y)
+    assert "--serial-dates 'pay=1900'" in train("--serial-dates", "due_date=no").err
+    assert [feature.kind for feature in load("m.json").features] == ["numeric"] * 2

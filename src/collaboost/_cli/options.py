@@ -107,6 +107,12 @@ def _read_options(
         list[str] | None,
         option(FILE, "Where two-digit years end. Repeatable.", metavar="[COLUMN=]YEAR"),
     ] = None,
+    serial_dates: Annotated[
+        list[str] | None,
+        option(
+            FILE, "Dates as day numbers: 1900, 1904 or no. Repeatable.", metavar="COLUMN=SYSTEM"
+        ),
+    ] = None,
     sheet: Annotated[
         str | None,
         option(FILE, "A workbook's sheet. Default: the largest visible.", metavar="NAME"),
@@ -147,6 +153,7 @@ def _read_options(
         fold_case=not keep_case,
         latest_year=latest_year or (),
         percent=percent or (),
+        serial_dates=serial_dates or (),
     )
 
 

@@ -18,6 +18,7 @@ class ReadingNotes(TypedDict, total=False):
     missing: list[str]
     not_missing: list[str]
     latest_years: list[str]
+    serial_dates: list[str]
     decimal: Decimal | None  # as it was given
     had_decimal_commas: bool
     respelled: list[str]  # columns
@@ -40,6 +41,7 @@ def reading_notes_of(parser: ColumnParser, columns: Collection[str]) -> ModelInf
         missing=items(parser.missing),
         not_missing=items(parser.not_missing),
         latest_years=items(parser.latest_years, hides=False),
+        serial_dates=items(parser.serial_dates, hides=False),
         decimal=parser.options.decimal,
         had_decimal_commas="comma" in parser.marks.values(),
         respelled=sorted(parser.respelled),
@@ -56,6 +58,7 @@ def as_in_training(reading: ReadOptions, model: ModelCore) -> ReadOptions:
         missing=[*notes.get("missing", ()), *reading.missing],
         not_missing=[*notes.get("not_missing", ()), *reading.not_missing],
         latest_year=[*notes.get("latest_years", ()), *reading.latest_year],
+        serial_dates=[*notes.get("serial_dates", ()), *reading.serial_dates],
         decimal=reading.decimal or notes.get("decimal"),
         had_decimal_commas=bool(notes.get("had_decimal_commas")),
     )

@@ -68,7 +68,7 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["estimator", "target", "event", "offset_column", "group_column"], str),
     **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
     **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
-    "latest_years": list,
+    **dict.fromkeys(["latest_years", "serial_dates"], list),
     **dict.fromkeys(["had_decimal_commas", "has_groups"], bool),
     **dict.fromkeys(["units", "date_orders"], dict),
     "rows": int,

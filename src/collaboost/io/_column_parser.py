@@ -22,6 +22,12 @@ from collaboost.io._missing import MISSING_WORDS, MISSING_WORDS_OR_LEVELS, witho
 from collaboost.io._numbers import SCALED, Readings, are_amounts, read_numbers
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._parquet import TEXT_TYPES
+from collaboost.io._serial_dates import (
+    ORIGINS,
+    are_recent_days,
+    is_named_as_dates,
+    with_dates_written,
+)
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
 from collaboost.io._units import check_unit, from_fractions, percent_style
@@ -61,6 +67,7 @@ class ColumnParser:
         self.not_missing = ByColumn("--not-missing", options.not_missing, names, note)
         self.latest_years = ByColumn("--latest-year", options.latest_year, names, note)
         self.percent = ByColumn("--percent", options.percent, names, note)
+        self.serial_dates = ByColumn("--serial-dates", options.serial_dates, names, note)
         self.percent_styles: dict[str, str] = {}
         self.marks: dict[str, Decimal] = {}
         self.date_orders: dict[str, DateOrder] = {}
@@ -84,6 +91,15 @@ class ColumnParser:
         kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
         for name in expected:
             cells = batch.cells[name].alias(NAME_PREFIX + name)
+            system = self.serial_dates.last_of(name) or "no"
+            if (
+                system in ORIGINS
+                and kinds[name] in (None, "date")
+                and not cells.dtype.is_temporal()
+            ):
+                cells = self._without_declared(name, writable(cells))
+                text[name], kinds[name] = with_dates_written(cells, system), "date"
+                continue
             if previews and cells.dtype == pl.Float64:
                 columns[name] = cells.fill_nan(None) if cells.is_nan().any() else cells
                 continue
@@ -139,6 +155,8 @@ class ColumnParser:
         for name, wanted in expected.items():
             if columns[name].dtype.is_numeric():
                 columns[name] = self._without_declared(name, columns[name])
+                if wanted is None and not self.source.typed:
+                    self._point_out_serial_dates(name, columns[name])
                 if wanted and wanted.unit is not None and columns[name].count():
                     columns[name] = self._in_trained_unit(name, columns[name], wanted)
         return pl.DataFrame({name: columns[name] for name in expected})
@@ -166,6 +184,18 @@ class ColumnParser:
         for place in pl.concat(heads).str.contains(r"^0\d+$|^\d{16,}$").arg_true() if heads else ():
             name = quoted(_name(heads[place // len(heads[0])]))
             self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
+
+    def _point_out_serial_dates(self, name: str, numbers: pl.Series) -> None:
+        if self.serial_dates.of(name) or name in self.units:
+            return
+        doubt = (
+            f"Column {quoted(name)} may hold dates as a spreadsheet numbers them. If so, say "
+            f"--serial-dates {name + '=1900'!r}, or =1904 for that date system."
+        )
+        if is_named_as_dates(name, numbers):
+            raise ValueError(f"{doubt} If they are plain numbers, say =no.")
+        if are_recent_days(numbers):
+            self.note(f"{doubt} It is read as numbers.")
 
     def _words_read_as_missing(self, cells: pl.Series, present: pl.Series) -> list[str]:
         if present.null_count() == cells.null_count():
@@ -302,7 +332,10 @@ class ColumnParser:
             if order := in_training or ("day-first" if is_dotted else None):
                 self.note(f"Column {name} is read {order}. --date-order changes that.")
         dates = month_first if order == "month-first" else day_first
-        self._require_all_read(cells, dates, f"a {order} date" if order else "a date")
+        what = f"a {order} date" if order else "a date"
+        if cells.filter(dates.is_null()).str.contains(r"^\d{5}([.,]\d+)?$").any():
+            what += f", unless you say --serial-dates {_name(cells) + '=1900'!r}"
+        self._require_all_read(cells, dates, what)
         if order is None and differs.any():
             place = differs.arg_true()[0]
             raise ValueError(

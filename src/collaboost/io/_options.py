@@ -33,6 +33,7 @@ class ReadOptions:
     fold_case: bool = False
     latest_year: Collection[str] = ()
     percent: Collection[str] = ()
+    serial_dates: Collection[str] = ()
     # Training's own cells showed decimal commas, so 85.000 is not simply taken for 85.
     had_decimal_commas: bool = False
 
@@ -51,3 +52,5 @@ class ReadOptions:
             raise ValueError("--latest-year takes a year such as 2025, or COLUMN=YEAR.")
         if not all(re.fullmatch(r"(.+=)?\s*(whole|fraction)", item) for item in self.percent):
             raise ValueError("--percent takes whole or fraction, with or without COLUMN= in front.")
+        if not all(re.fullmatch(r".+=\s*(1900|1904|no)", item) for item in self.serial_dates):
+            raise ValueError("--serial-dates takes COLUMN=1900, COLUMN=1904 or COLUMN=no.")

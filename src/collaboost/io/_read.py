@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
 
 import polars as pl
 
@@ -91,6 +92,7 @@ def read_table(
     keep_totals: bool = False,
     fold_case: bool = False,
     latest_year: int | Mapping[str, int] | None = None,
+    serial_dates: Mapping[str, Literal[1900, 1904, "no"]] | None = None,
 ) -> pl.DataFrame:
     """Read a CSV, TSV, gzip, Parquet or xlsx file, as the command line does.
 
@@ -123,6 +125,8 @@ def read_table(
         Merge levels that differ only in letter case, as the command line does.
     latest_year : int, or a mapping from columns to such, optional
         Two-digit years stand for the hundred years that end with this one.
+    serial_dates : mapping from columns to 1900, 1904 or "no", optional
+        Columns of dates that a spreadsheet saved as numbers, each with its date system.
 
     Examples
     --------
@@ -151,6 +155,7 @@ def read_table(
         missing=as_items(missing),
         not_missing=as_items(not_missing),
         latest_year=latest_years,
+        serial_dates=[f"{name}={system}" for name, system in (serial_dates or {}).items()],
         fold_case=fold_case,
     )
     with open_table(path, options, [*categorical, *ignore], warn) as reader:
