@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import duckdb
 import numpy as np
+import onnxruntime
 import pandas as pd
 import psycopg
 import pytest
 from model.kinds import model_of
+from support import run
 
 from collaboost import AdditiveModel
 from collaboost._features.feature import Feature
@@ -93,3 +95,33 @@ def test_every_alias_says_what_it_holds(kind):
     query = model.to_sql(keep=["id"], offset=0, coverage=model.intervals and 0.9)
     assert not re.search(r"\b[a-z]+\d+\b", query)
     assert {"age", "kept id", "offset"} < set(re.findall('AS "(.+?)"', query))
+
+
+@pytest.fixture(scope="module")
+def respelled(tmp_path_factory):
+    """A model file, rows that spell its levels in other ways, and the scores of `predict`."""
+    folder, rng = tmp_path_factory.mktemp("respelled"), np.random.default_rng(0)
+    codes, model = rng.integers(0, 4, 400), folder / "m.json"
+    levels = np.array(["Owner", "rents", "Élevé", "?"])[codes]
+    pd.DataFrame({"x": levels, "y": codes + rng.normal(0, 0.1, 400)}).to_csv(
+        folder / "t.csv", index=False
+    )
+    run("train", folder / "t.csv", "--target", "y", "-o", model)
+    X = pd.DataFrame({"x": ["OWNER", "Rents", "ÉLEVÉ", "élevé", "N/A", "new", "oWner", " rents "]})
+    scored = run("predict", model, "-", stdin=X.to_csv(index=False).encode()).out
+    return model, X, np.array(scored.split()[1:], float)
+
+
+def test_the_commands_query_knows_the_spellings_that_predict_does(database, respelled):
+    model, X, expected = respelled
+    np.testing.assert_allclose(expected, [0, 1, 2, 2, 3, 1.5, 0, 1], atol=0.15)
+    export = "export", model, "--to", "sql", "--dialect", database.dialect
+    np.testing.assert_allclose(database.run(run(*export).out, X)["prediction"], expected, atol=1e-5)
+
+
+def test_the_commands_graph_knows_the_usual_cases(respelled, tmp_path):
+    model, X, expected = respelled
+    run("export", model, "--to", "onnx", "-o", tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    (found,) = session.run(["prediction"], {"x": X["x"].to_numpy(object)[:6]})
+    np.testing.assert_allclose(found.ravel(), expected[:6], atol=1e-5)

@@ -1,9 +1,7 @@
 """`collaboost export`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
-from math import isfinite
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.messages import results_to, say
@@ -32,32 +30,37 @@ Table = Annotated[str, option("SQL", "The table or view to score.", metavar="NAM
 Schema = Annotated[str | None, option("SQL", "The table's schema.", metavar="NAME")]
 
 
-def for_export(model: "AdditiveModel") -> "AdditiveModel":
-    """With the codes that training was told are missing, so that an export reads them likewise."""
-    import polars as pl
-
+def for_export(model: "AdditiveModel", is_onnx: bool = False) -> "AdditiveModel":
+    """With the missing values and the spellings that training knew, so that an export does."""
     from collaboost._features.feature import spellings_of
+    from collaboost.io import _missing
     from collaboost.io._by_column import ByColumn
-    from collaboost.io._missing import NUMBER_DIGEST, TEXT_DIGEST
-    from collaboost.io._spelling import Spellings
+    from collaboost.io._spelling import Spellings, usual_cases
 
     names = Spellings([feature.name for feature in model.features], fold_case=False)
     missing = ByColumn("--missing", model.info.get("missing", ()), names, lambda note: None)
-    features, uncleaned = [], list(model.info.get("respelled", ()))
+    real = ByColumn("--not-missing", model.info.get("not_missing", ()), names, lambda note: None)
+    folds = model.info.get("folds_case", False)
+    features, uncleaned = [], list(model.info.get("respelled", ()) if is_onnx or not folds else ())
     for feature in model.features:
-        spellings = missing.of(feature.name)
-        shown = [each for each in spellings if not each.startswith((TEXT_DIGEST, NUMBER_DIGEST))]
-        numbers = pl.Series(shown, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-        codes: Sequence[float | str] = shown
-        if feature.kind != "categorical":  # Text in such a column makes a query fail.
-            is_plain = feature.kind in ("numeric", "boolean")
-            codes = [each for n in numbers if is_plain and isfinite(n) for each in spellings_of(n)]
-        features.append(replace(feature, missing_codes=tuple(codes)))
-        uncleaned += [feature.name] * (len(shown) < len(spellings) and not feature.is_unused)
+        shown = _missing.readable(given := missing.of(feature.name))
+        uncleaned += [feature.name] * (len(shown) < len(given) and not feature.is_unused)
+        if feature.kind == "categorical":
+            levels = Spellings(feature.levels, fold_case=True)
+            taken = {*levels.by_key, *map(levels.key, real.of(feature.name))}
+            words = [word for word in _missing.ALL_MISSING_WORDS if word not in taken]
+            found: dict[str, str | None] = {t: None for word in words for t in usual_cases(word)}
+            spellings = tuple((found | levels.in_usual_cases()).items()) if folds else ()
+            feature = replace(feature, missing_codes=tuple(shown), spellings=spellings)
+        elif feature.kind != "date":  # Text in such a column makes a query fail.
+            codes = (each for n in _missing.finite_numbers(shown) for each in spellings_of(n))
+            feature = replace(feature, missing_codes=tuple(codes))
+        features.append(feature)
     if uncleaned:
+        columns = listed(list(map(quoted, uncleaned)))
         say(
-            "Warning: the export takes values exactly as they come, but training respelled or "
-            f"blanked some in {listed(list(map(quoted, uncleaned)))}. Clean them likewise first."
+            f"Warning: training respelled or blanked values in {columns}, and the export may not "
+            "know them all. Clean them likewise first."
         )
     return replace(model, features=tuple(features))
 
@@ -89,7 +92,7 @@ def export(
         raise ValueError("--coverage is for sql and onnx.")
     model = load(model_file)
     if to != Format.csv:
-        model = for_export(model)
+        model = for_export(model, to == Format.onnx)
     with results_to(output) as stream:
         if to == Format.sql:
             query = model.to_sql(

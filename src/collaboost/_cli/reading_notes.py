@@ -21,6 +21,7 @@ class ReadingNotes(TypedDict, total=False):
     serial_dates: list[str]
     decimal: Decimal | None  # as it was given
     had_decimal_commas: bool
+    folds_case: bool
     respelled: list[str]  # columns
     units: dict[str, str]
     date_orders: dict[str, DateOrder]
@@ -44,6 +45,7 @@ def reading_notes_of(parser: ColumnParser, columns: Collection[str]) -> ModelInf
         serial_dates=items(parser.serial_dates, hides=False),
         decimal=parser.options.decimal,
         had_decimal_commas="comma" in parser.marks.values(),
+        folds_case=parser.options.fold_case,
         respelled=sorted(parser.respelled),
         units=parser.units,
         date_orders=parser.date_orders,

@@ -58,7 +58,9 @@ class Feature:
     is_unused: bool = False  # in a model, whether no term reads it, so that new rows may lack it
     rare: RareLevels | None = None  # None if every level of training is named
     rare_special: tuple[float, ...] = ()  # codes whose few rows are in another cell's count
-    missing_codes: tuple[float | str, ...] = ()  # that an export takes as missing; never stored
+    # For the commands' exports, and never stored:
+    missing_codes: tuple[float | str, ...] = ()
+    spellings: tuple[tuple[str, str | None], ...] = ()  # in any case, each with its level or None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cuts", read_only(self.cuts))

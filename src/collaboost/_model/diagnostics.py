@@ -32,6 +32,7 @@ class ModelInfo(TypedDict, total=False):
     offset_column: str
     missing: list[str]
     not_missing: list[str]
+    folds_case: bool
     respelled: list[str]
     units: dict[str, str]
     date_orders: dict[str, Literal["day-first", "month-first"]]
@@ -69,7 +70,7 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
     **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
     **dict.fromkeys(["latest_years", "serial_dates"], list),
-    **dict.fromkeys(["had_decimal_commas", "has_groups"], bool),
+    **dict.fromkeys(["had_decimal_commas", "has_groups", "folds_case"], bool),
     **dict.fromkeys(["units", "date_orders"], dict),
     "rows": int,
 }

@@ -18,7 +18,12 @@ from collaboost.io._dates import (
     read_times,
 )
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
-from collaboost.io._missing import MISSING_WORDS, MISSING_WORDS_OR_LEVELS, without_spellings
+from collaboost.io._missing import (
+    ALL_MISSING_WORDS,
+    MISSING_WORDS,
+    MISSING_WORDS_OR_LEVELS,
+    without_spellings,
+)
 from collaboost.io._numbers import SCALED, Readings, are_amounts, read_numbers
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._parquet import TEXT_TYPES
@@ -127,7 +132,7 @@ class ColumnParser:
         for name, cells in text.items():
             kind, wanted = kinds[name], expected[name]
             if kind != "categorical":
-                present = self._without_missing(cells, MISSING_WORDS + MISSING_WORDS_OR_LEVELS)
+                present = self._without_missing(cells, ALL_MISSING_WORDS)
                 kind = kind or _guess_kind(present)
             if kind != "categorical" and (words := self._words_read_as_missing(cells, present)):
                 self.note(f"Column {quoted(name)}: read {listed(words)} as missing.")
@@ -375,7 +380,7 @@ class ColumnParser:
         return self.options.fold_case and not is_plain
 
     def _levels(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
-        words = MISSING_WORDS if known is None else MISSING_WORDS + MISSING_WORDS_OR_LEVELS
+        words = MISSING_WORDS if known is None else ALL_MISSING_WORDS
         if known is None and not self._may_change(self._texts_of(cells), words):
             return cells
         found = (

@@ -9,6 +9,7 @@ import polars as pl
 MISSING_WORDS = ["?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "nat", "\\n"]
 # These could be real levels, so they are missing values only outside text columns.
 MISSING_WORDS_OR_LEVELS = ["none", "nil", "missing", "-", "--", "–", "—", "."]
+ALL_MISSING_WORDS = MISSING_WORDS + MISSING_WORDS_OR_LEVELS
 USUAL_CODE = re.compile(
     r"-?(9*\d|\d0+|(\d)\2+)([.,](0+|9+))?|\W*|unk|unknown|refused|don't know|not applicable",
     re.IGNORECASE,
@@ -18,7 +19,7 @@ TEXT_DIGEST, NUMBER_DIGEST = "sha256 of text:", "sha256 of number:"
 
 def storable(spelling: str) -> str:
     """All but the usual codes become digests, since a stray cell may hold anything."""
-    is_word = spelling.lower() in MISSING_WORDS + MISSING_WORDS_OR_LEVELS
+    is_word = spelling.lower() in ALL_MISSING_WORDS
     if is_word or USUAL_CODE.fullmatch(spelling):
         return spelling
     (number,) = _as_numbers(pl.Series([spelling]))
@@ -32,6 +33,15 @@ def _digest(value: str | float) -> str:
 
 def _as_numbers(texts: pl.Series) -> pl.Series:
     return texts.cast(pl.Float64, strict=False)
+
+
+def readable(spellings: Collection[str]) -> list[str]:
+    return [each for each in spellings if not each.startswith((TEXT_DIGEST, NUMBER_DIGEST))]
+
+
+def finite_numbers(spellings: Collection[str]) -> list[float]:
+    numbers = _as_numbers(pl.Series(list(spellings), dtype=pl.String))
+    return numbers.filter(numbers.is_finite()).to_list()
 
 
 def without_spellings(cells: pl.Series, spellings: Collection[str]) -> pl.Series:

@@ -11,6 +11,10 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def usual_cases(text: str) -> list[str]:
+    return [text, text.lower(), text.upper(), text.title(), text.capitalize()]
+
+
 class Spellings:
     """Finds the one known spelling that a text stands for."""
 
@@ -30,6 +34,15 @@ class Spellings:
             return text
         alike = self.by_key.get(self.key(text), [])
         return alike[0] if len(alike) == 1 else None
+
+    def in_usual_cases(self) -> dict[str, str]:
+        """Each known spelling that no other is like, by the ways that it may be capitalised."""
+        return {
+            text: known
+            for known, *others in self.by_key.values()
+            for text in usual_cases(known)
+            if not others and self.find(text) == known
+        }
 
     def column(self, name: str) -> str:
         """As `find`, for a column that must exist."""

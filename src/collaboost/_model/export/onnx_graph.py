@@ -90,6 +90,11 @@ class _Graph:
                 ["", self.missing_text, *map(str, feature.missing_codes)], axis.missing
             )
             cell_of |= zip(feature.levels, axis.groups.tolist())
+            cell_of |= {
+                text: axis.missing if level is None else cell_of[level]
+                for text, level in feature.spellings
+                if text not in cell_of
+            }
             return self.add(
                 "LabelEncoder",
                 name,

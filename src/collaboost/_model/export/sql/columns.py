@@ -14,7 +14,16 @@ def read_column(feature: Feature, column: str, dialect: Dialect) -> str:
     for code in feature.missing_codes:
         literal = dialect.text(code) if isinstance(code, str) else dialect.exact(code)
         value = f"NULLIF({value}, {literal})"
-    return value
+    if not feature.spellings:
+        return value
+    # Some databases lower only ASCII letters, and some lower all.
+    level_of = {
+        key: "NULL" if level is None else dialect.text(level)
+        for text, level in feature.spellings
+        for key in (text.lower(), text.encode().lower().decode())
+    }
+    cases = " ".join(f"WHEN {dialect.text(key)} THEN {level}" for key, level in level_of.items())
+    return f"CASE LOWER(TRIM({value})) {cases} ELSE {value} END"
 
 
 def _read_value(feature: Feature, column: str, dialect: Dialect) -> str:
