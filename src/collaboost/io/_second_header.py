@@ -1,7 +1,5 @@
 """Noticing more header rows over columns of text, as survey tools write them."""
 
-import math
-
 import numpy as np
 import polars as pl
 
@@ -28,7 +26,11 @@ def refuse_second_header(table: pl.DataFrame, rows: pl.Series) -> None:
     least = 1 if table.width > 1 and sum(c[0] is not None for c in levels) == 1 else 2
     least = max(least, n_lone[MOST_HEADER_ROWS:].max() + 1)
     n_headers = int(np.argmax(n_lone < least))
-    if n_headers and _poisson_tail(int(n_lone[0]), float(n_lone[n_headers - 1 :].mean())) < LEVEL:
+    if not n_headers:
+        return
+    from scipy.special import gammainc
+
+    if gammainc(n_lone[0], n_lone[n_headers - 1 :].mean()) < LEVEL:  # Poisson's upper tail
         column, numbers = levels[is_lone[:, 0].argmax()], rows.head(n_headers)
         raise ValueError(
             f"Row {rows[0]} looks like a second header: column {quoted(column.name)} says "
@@ -36,8 +38,3 @@ def refuse_second_header(table: pl.DataFrame, rows: pl.Series) -> None:
             f"{' '.join(f'--skip-row {n}' for n in numbers)}, take its names with --header-row "
             f"{rows[0]}, or keep it with --keep-totals."
         )
-
-
-def _poisson_tail(least: int, mean: float) -> float:
-    below = (n * math.log(mean) - mean - math.lgamma(n + 1) for n in range(least))
-    return 1 - sum(map(math.exp, below))
