@@ -6,8 +6,6 @@ from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Protocol, SupportsIndex
 
-from collaboost._warnings import recording, warn
-
 LONGEST_QUOTE = 60
 
 
@@ -35,12 +33,6 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     near = get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {quoted(by_folded[near[0]])}?" if near else ""
-
-
-def warn_without_storing(message: str) -> None:
-    """For a warning that quotes a row, which a model must not keep."""
-    with recording():
-        warn(message)
 
 
 def printable(text: str) -> str:

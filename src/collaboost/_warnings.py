@@ -20,14 +20,17 @@ class CollaboostWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
-    """Warn at the line of the user's code that called into the library."""
-    if (record := _record.get()) is not None and message not in record:
+def warn(message: str = "", unstored: str = "") -> None:
+    """Warn at the line of the user's code that called into the library.
+
+    A model or a report may keep the `message`, so whatever quotes a row goes in `unstored`.
+    """
+    if message and (record := _record.get()) is not None and message not in record:
         record.append(message)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("collaboost."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, CollaboostWarning, stacklevel=level)
+    warnings.warn(f"{message} {unstored}".strip(), CollaboostWarning, stacklevel=level)
 
 
 @contextmanager

@@ -108,15 +108,11 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _keeping_warnings(self) -> Iterator[None]:
-        """Around a fit. Its warnings go into the model, so that a report can show them.
-
-        Only their first lines do, since a second one points at a row.
-        """
+        """Around a fit. Its warnings go into the model, so that a report can show them."""
         with recording() as found:
             yield
         if found:
-            kept = dict.fromkeys(message.partition("\n")[0] for message in found)
-            self.model_.diagnostics["warnings"] = list(kept)[:MOST_WARNINGS_KEPT]
+            self.model_.diagnostics["warnings"] = found[:MOST_WARNINGS_KEPT]
 
     def _adopt(self, model: AdditiveModel) -> None:
         model.info.update({"estimator": type(self).__name__, "options": self._stored_options()})

@@ -13,7 +13,7 @@ from collaboost._features.feature import Feature, Kind, Unit
 from collaboost._features.ranges import stored_range
 from collaboost._features.rare_levels import LevelCounts, Naming, Observed, count_levels
 from collaboost._features.table import Table
-from collaboost._messages import quoted, warn_without_storing
+from collaboost._messages import quoted
 from collaboost._warnings import warn
 
 MAX_LEVELS = 100_000
@@ -166,17 +166,16 @@ def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
     stray = len(some) > 20 and 0 < len(words) <= 3
     name = quoted(feature.name)
     cause = (
-        f" It holds numbers, but for {quoted(words[0])}: make that a missing value."
-        if stray
-        else ""
+        f"It holds numbers, but for {quoted(words[0])}: make that a missing value." if stray else ""
     )
     if feature.kind == "ignored" and (levels is None or len(levels) > 1):
-        (warn_without_storing if stray else warn)(
+        warn(
             f"Column {name} looks like an id: too few observations share its values. "
-            f"It is left out of the model. If it is no id, lower min_cell_size.{cause}"
+            f"It is left out of the model. If it is no id, lower min_cell_size.",
+            cause,
         )
     elif stray:
-        warn_without_storing(f"Column {name} is read as {len(levels or ()):,} categories.{cause}")
+        warn(f"Column {name} is read as {len(levels or ()):,} categories.", cause)
 
 
 def _is_number(text: str) -> bool:

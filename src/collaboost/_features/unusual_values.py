@@ -17,7 +17,7 @@ from collaboost._features.feature import (
 )
 from collaboost._features.rare_levels import unexpected_levels
 from collaboost._features.validation import Input
-from collaboost._messages import counted, listed, quoted, warn_without_storing
+from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
 
 MOST_FINDINGS = 10
@@ -110,7 +110,7 @@ class UnusualValues:
             self.refuse()
         lines = [f"{what} Such rows get the term's {score}." for what, score in self._findings()]
         for line in _first_few(lines):
-            warn_without_storing(line)
+            warn(unstored=line)
         # Scoring later rows is what most models are for, so strict mode allows it.
         for index, count in (+self.later).items():
             feature = self.features[index]

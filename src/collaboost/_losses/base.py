@@ -192,10 +192,12 @@ class Loss(ABC):
         """A factor for the L2 penalties, which are otherwise in rows of a usual hessian."""
         return 1.0
 
-    def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
+    def doubts_about(
+        self, target: Target, weights: Floats, numbers: Integers
+    ) -> list[tuple[str, str]]:
         """Warnings about a target that can be trained on. `numbers` are the caller's, by row.
 
-        What is said of one row goes on a second line, which a model does not store.
+        Each has a second part for what is said of one row, which a model does not store.
         """
         return []
 

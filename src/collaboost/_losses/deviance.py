@@ -51,13 +51,17 @@ class DevianceLoss(RegressionLoss):
             loss_unit=mean ** (2 - self.variance_power),
         )
 
-    def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
+    def doubts_about(
+        self, target: Target, weights: Floats, numbers: Integers
+    ) -> list[tuple[str, str]]:
         amounts = target * weights
         if np.count_nonzero(amounts) < 30 or amounts.max() <= amounts.sum() / 2:
             return []
         return [
-            "One large target moves every prediction. Mend it if it is wrong, or cap it.\n"
-            f"The target in {row_name(numbers[amounts.argmax()])} is over half of the total."
+            (
+                "One large target moves every prediction. Mend it if it is wrong, or cap it.",
+                f"The target in {row_name(numbers[amounts.argmax()])} is over half of the total.",
+            )
         ]
 
     def derivatives(

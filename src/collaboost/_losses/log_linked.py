@@ -112,7 +112,9 @@ class LogLinked(RegressionLoss):
     def penalty_scale(self, dispersion: float) -> float:
         return max(self.usual_hessian, 1e-7)
 
-    def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
+    def doubts_about(
+        self, target: Target, weights: Floats, numbers: Integers
+    ) -> list[tuple[str, str]]:
         return self.inner.doubts_about(target, weights, numbers)
 
     def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:

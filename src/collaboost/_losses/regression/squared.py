@@ -37,7 +37,9 @@ class SquaredError(ResidualLoss):
         unit = min(spread, 1e150) ** 2
         return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=unit)
 
-    def doubts_about(self, target: Target, weights: Floats, numbers: Integers) -> list[str]:
+    def doubts_about(
+        self, target: Target, weights: Floats, numbers: Integers
+    ) -> list[tuple[str, str]]:
         distances = np.abs(target - np.median(target))
         if len(target) < 30 or np.count_nonzero(distances) < 2 * FEW_ROWS:
             return []
@@ -46,9 +48,11 @@ class SquaredError(ResidualLoss):
         if few < 0.8 * squares.sum():
             return []
         return [
-            "A few targets are so far from the rest that they decide the squared error. Mend them "
-            "if they are wrong, or use Huber's loss.\n"
-            f"The farthest is {target[worst]:g} in {row_name(numbers[worst])}."
+            (
+                "A few targets are so far from the rest that they decide the squared error. Mend "
+                "them if they are wrong, or use Huber's loss.",
+                f"The farthest is {target[worst]:g} in {row_name(numbers[worst])}.",
+            )
         ]
 
     def weight_power(self, held_out: ScoredRows) -> float:

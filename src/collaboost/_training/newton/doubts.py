@@ -33,7 +33,7 @@ def warn_of_findings(found: list[Findings], info: DatasetInfo) -> None:
             "figures stay honest. If they are separate observations, give each a count of 1."
         )
     for warning in (warning for each in found for warning in each.warnings):
-        warn(warning)
+        warn(*warning)
 
 
 def warn_of_constant(params: BoostingParams, found: list[Findings], info: DatasetInfo) -> None:

@@ -115,7 +115,7 @@ class Findings(NamedTuple):
     copies: tuple[Integers, Integers]
     n_copies: int
     has_given_groups: bool
-    warnings: list[str]
+    warnings: list[tuple[str, str]]
 
 
 def findings(found: Observations, threads: ThreadPool, loss: Loss) -> Findings:
