@@ -93,7 +93,7 @@ class Matched:
         return complete(self.column(batch, name, Expected("numeric")), batch.rows)
 
     def weights(self, batch: Batch, columns: WeightColumns) -> tuple[Floats | None, Floats | None]:
-        """And the counts."""
+        """The weights, and the counts."""
         weights, counts = (self.numbers(batch, name) for name in (columns.weight, columns.counts))
         by_role = {"weight": weights, "counts": counts}
         check_weights(
@@ -225,7 +225,9 @@ def read_for_model(
             column = reader.parser.convert(batch, {by: matched.expected.get(by)})[by]
             subgroups = np.array(column.to_list(), object)
         offsets = matched.numbers(batch, matched.offset)
-        counts, groups = np.ones(len(X)) if named.no_group and counts is None else counts, None
+        if named.no_group and counts is None:
+            counts = np.ones(len(X))  # as Python is told that rows are separate
+        groups = None
         if group and labelled is not None:
             column = matched.column(batch, group, Expected("categorical"))
             complete(column.filter(labelled), batch.rows.filter(labelled))

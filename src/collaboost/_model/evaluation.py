@@ -145,9 +145,8 @@ def evaluate(
     quality = _measure(model, rows, wanted) | {"rows": int(counts.sum())}
     for name, numbers in (subgroups or {}).items():
         if len(own := np.flatnonzero(np.isin(rows.numbers, numbers))):
-            measured = _measure(model, rows.take(own), wanted) | {
-                "rows": int(counts[numbers].sum())
-            }
+            measured = _measure(model, rows.take(own), wanted)
+            measured["rows"] = int(counts[numbers].sum())
             quality.setdefault("subgroups", {})[name] = measured
     return quality
 
