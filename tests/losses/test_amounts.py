@@ -112,15 +112,15 @@ def test_the_quantile_of_a_group_that_is_nearly_all_zeros_is_zero(link):
     np.testing.assert_allclose(found, expected, rtol=0.03, atol=1 if link == "identity" else 10)
 
 
-@pytest.mark.parametrize("seed", [0, 2])
-def test_a_group_of_zeros_does_not_stall_the_quantile_of_the_rest(seed):
+@pytest.mark.parametrize(("seed", "simplify"), [(0, True), (2, True), (0, False)])
+def test_a_group_of_zeros_does_not_stall_the_quantile_of_the_rest(seed, simplify):
     rng = np.random.default_rng(seed)
     is_quiet = rng.uniform(size=4000) < 0.5
     y = (rng.random(4000) < np.where(is_quiet, 0.02, 0.6)) * rng.gamma(2, 500, 4000)
     X = pd.DataFrame({"zone": np.where(is_quiet, "a", "b")})
-    found = regressor(loss="quantile", quantile=0.9).fit(X, y).predict(X)
+    found = regressor(loss="quantile", quantile=0.9, simplify=simplify).fit(X, y).predict(X)
     expected = np.where(is_quiet, 0, np.quantile(y[~is_quiet], 0.9))
-    np.testing.assert_allclose(found, expected, rtol=0.02, atol=0.1)
+    np.testing.assert_allclose(found, expected, rtol=0.02, atol=1e-9)
 
 
 def test_a_tariff_of_noisy_amounts_finds_that_the_youngest_drivers_cost_more():
@@ -283,7 +283,7 @@ def test_the_quantile_of_a_group_of_zeros_stays_there_beside_a_column_of_noise(s
     X = np.c_[claims, rng.normal(size=4000)]
     fitted = CollaboostRegressor(loss="quantile", quantile=0.9, random_state=0).fit(X, y)
     assert fitted.model_.n_cells == 2
-    assert np.abs(fitted.predict(X)[~claims]).max() < 0.2  # The others' is about 1,550.
+    assert np.abs(fitted.predict(X)[~claims]).max() < 1e-9  # The others' is about 1,550.
 
 
 def test_residuals_that_the_fit_drew_to_zero_do_not_feign_a_high_density():

@@ -215,6 +215,10 @@ class Loss(ABC):
         """
         return 0.0
 
+    def exact_shift(self, training_rows: Callable[[], HeldOutScores]) -> float | None:
+        """In place of `last_shift`, where the training rows leave no doubt."""
+        return None
+
     def with_baseline(self, training_rows: Callable[[], HeldOutScores]) -> Self:
         """The loss with whatever it stores from the finished model's scores of training rows."""
         return self

@@ -10,6 +10,7 @@ from collaboost._arrays import Bitmasks, Floats, Target
 from collaboost._checks import check_between
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum, splat
+from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
@@ -110,6 +111,13 @@ class QuantileLoss(ResidualLoss):
         if len(held_out.target) == 0:
             return 0.0
         return _quantile(held_out.target - held_out.scores[:, 0], self.quantile, held_out.weights)
+
+    def exact_shift(self, training_rows: Callable[[], HeldOutScores]) -> float | None:
+        """Where many rows share the quantile of the residuals, as zeros do, new rows will too."""
+        rows = training_rows()
+        residuals = rows.target - rows.scores[:, 0]
+        shift = _quantile(residuals, self.quantile, rows.weights)
+        return shift if (residuals == shift).sum() >= USUAL_CELL_SIZE else None
 
     def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
         if len(held_out.target) == 0:

@@ -199,6 +199,11 @@ def _best_intercept(terms: list[Term], intercept: Floats, training: Training) ->
     return intercept
 
 
+def training_scores(fitted: Fitted, training: Training) -> HeldOutScores:
+    model, most = (fitted.terms, training.info.features, fitted.intercept), training.most_scored
+    return joined(training.boosters.query(BlockBooster.training_scores, most, *model))[1]
+
+
 def shifted(fitted: Fitted, training: Training) -> Fitted:
     def total_ratio() -> float:
         totals = training.boosters.query(
@@ -207,10 +212,12 @@ def shifted(fitted: Fitted, training: Training) -> Fitted:
         observed, predicted = np.sum(totals, axis=0)
         return float(observed / predicted)
 
-    loss = training.info.loss
-    shift = (
-        loss.last_shift(fitted.held_out, total_ratio) if loss.has_intercept else -fitted.intercept
-    )
+    loss, shift = training.info.loss, -fitted.intercept
+    if loss.has_intercept:
+        exact = loss.exact_shift(partial(training_scores, fitted, training))
+        shift = np.array(
+            [loss.last_shift(fitted.held_out, total_ratio) if exact is None else exact]
+        )
     numbers, reported = fitted.reported
     return fitted._replace(
         intercept=fitted.intercept + shift,

@@ -14,15 +14,12 @@ from collaboost._model.terms import without_unused_calendar
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
 from collaboost._training.folding import features_of
-from collaboost._training.newton.boosters import (
-    BlockBooster,
-)
 from collaboost._training.newton.doubts import (
     warn_of_constant,
     warn_of_opposed_constraints,
     warn_of_unscored_classes,
 )
-from collaboost._training.newton.finish import Fitted, fit_terms, joined, measured, shifted
+from collaboost._training.newton.finish import Fitted, fit_terms, measured, shifted, training_scores
 from collaboost._training.newton.intervals import fit_intervals
 from collaboost._training.newton.privacy import publishable
 from collaboost._training.newton.start import (
@@ -59,12 +56,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     if not fitted.terms:
         warn_of_constant(training.params, training.findings, info)
 
-    def training_rows() -> HeldOutScores:
-        model = fitted.terms, info.features, fitted.intercept
-        most = training.most_scored
-        return joined(training.boosters.query(BlockBooster.training_scores, most, *model))[1]
-
-    loss = loss.with_baseline(training_rows)
+    loss = loss.with_baseline(lambda: training_scores(fitted, training))
     intervals, (numbers, reported) = None, fitted.reported
     if not fitted.terms:  # Each fold's own constant would rank its rows the wrong way round.
         reported = reported._replace(learnt=np.zeros_like(reported.learnt))
