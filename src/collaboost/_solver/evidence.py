@@ -10,6 +10,7 @@ from scipy.special import expit
 from collaboost._arrays import Floats
 from collaboost._solver.newton import times
 from collaboost._solver.posterior import Posterior, SmoothTerm, conditioned
+from collaboost._solver.sums import times_counted
 from collaboost._solver.tables import Table
 
 SIGNAL_TO_NOISE = 2.0 ** np.arange(-1, 24, 2)[:, None]
@@ -39,7 +40,9 @@ def rough_evidence(gradients: Floats, hessians: Floats, dispersion: float) -> Fl
     hessians = hessians.reshape(squares.shape)
     variances = SIGNAL_TO_NOISE / (hessians.sum(axis=2, keepdims=True) + 1e-100)
     ratios = variances * hessians
-    fits = variances * squares / (1 + ratios) - np.log1p(ratios)
+    fits = variances * squares / (1 + ratios) - np.log1p(ratios) / times_counted(
+        gradients.shape[-1]
+    )
     return np.asarray(fits.sum(axis=2).max(axis=1) / 2)
 
 
@@ -52,7 +55,7 @@ def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Flo
         factor, solved, _ = lapack.dposv(term.dispersion * inverse, own)
         fit += float(own @ solved) / 2
         narrowing += np.log(factor.diagonal().clip(1e-300)).sum()
-    kinds = term.kinds
+    kinds, narrowing = term.kinds, narrowing / times_counted(len(inverses))
     away = (term.log_variances - posterior.log_variances[kinds]) / posterior.spreads[kinds]
     # A pair can bend to a few wild rows, and their residuals then no longer show it.
     excess = term.first_excess * posterior.dispersion / term.dispersion

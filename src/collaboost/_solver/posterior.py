@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._solver.basis import Block, Kind
 from collaboost._solver.newton import Design, Prior, inverted, minimise, times
-from collaboost._solver.sums import Noise, Scores, Sums
+from collaboost._solver.sums import Noise, Scores, Sums, times_counted
 from collaboost._solver.tables import Table, shape_of
 
 # The prior variance of each kind of block, before any row is seen.
@@ -239,6 +239,7 @@ class Posterior:
         firsts = np.cumsum([1, *(size for term in self.terms for size in term.sizes)])[:-1]
         shrinkage = np.einsum("kii->ik", self.inverses) * prior.penalties[:, None]
         freedom = np.add.reduceat((1 - shrinkage).sum(axis=1), firsts).clip(0)
+        freedom /= times_counted(self.sums.n_outputs)
         if moves:
             by_function = np.square(coefficients - prior.means).sum(axis=1)
             squares = np.add.reduceat(by_function, firsts) / np.exp(logs)

@@ -22,7 +22,7 @@ N_FOLDS = 4
 TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less regular
 # The rows chose the cells, so their values get a narrower prior than the smooth model had.
 NARROWING = 0.9
-MOST_WIDENING = 20
+MOST_WIDENING, MOST_WITH_MANY_CLASSES = 20, 3
 MOST_STRETCH, VARIANCE_FREEDOM = 2.5, 0.4
 
 
@@ -130,7 +130,8 @@ def _widening(smooth: Posterior, term: SmoothTerm) -> float:
     """Where classes are nearly separable, the rows rule out small effects but not large ones.
     The variances were learnt at the mode, which then understates them."""
     has_curve = any(column.means is not None for column in term.table)
-    return NARROWING * min(smooth.separation**4, MOST_WIDENING if has_curve else 1)
+    most = MOST_WIDENING if smooth.sums.n_outputs == 1 else MOST_WITH_MANY_CLASSES
+    return NARROWING * min(smooth.separation**4, most if has_curve else 1)
 
 
 def fit_sparse(smooth: Posterior, plan: Plan) -> SparseModel:
