@@ -19,11 +19,14 @@ SIGNAL_TO_NOISE = 2.0 ** np.arange(-1, 24, 2)[:, None]
 CURVE_EVIDENCE, LOSS_PER_EVIDENCE, MOST_CURVE_EVIDENCE = 0.45, 500, 3.0
 # A column with this much evidence by itself is no noise, and nor is one in a pair. Its curve
 # stays unless the others say it all.
-PROOF, LEAST_WITH_PROOF = 1.5, -1.0
+PROOF, LEAST_WITH_PROOF, PROOF_FOR_PAIRS = 1.5, -1.0, 1.0
 # Once pairs have gained this share of the loss, one more of columns that are no noise is no
 # surprise, and needs only the least.
 ABUNDANT_PAIRS, PAIR_EVIDENCE, LEAST_PAIR_EVIDENCE = 0.005, 1.4, 0.1
-RULED, RULED_SURPRISE = 5, 0.05  # the clarity of a table without noise, and the surprise left then
+# The clarity of a table without noise. Its curves leave few residuals to show a pair, so there the
+# surprise is at most the one for proven columns, and may fall to the other for the rest.
+RULED, MOST_RULED_SURPRISE, LEAST_RULED_SURPRISE = 5, 0.3, 0.05
+MOST_FAINT_PAIR_EVIDENCE = 2.0  # as for curves, unless the table has little noise
 # A term must lower the loss by this share for each cell that it is likely to take.
 LOSS_SHARE = 5e-5
 
@@ -66,14 +69,18 @@ def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Flo
 class Selection:
     """The evidence that each term of a posterior has, and that it needs."""
 
-    def __init__(self, posterior: Posterior, n_columns: int, n_pairs: int) -> None:
-        """The counts are of all that the terms were picked from."""
+    def __init__(self, posterior: Posterior, n_columns: int, n_pairs: int, surprise: float) -> None:
+        """The counts are of all that the terms were picked from.
+
+        `surprise` is the last selection's, from 1 to 0. It never rises: a batch of new pairs
+        dilutes each one's evidence, and all would then be dropped together.
+        """
         self.posterior, self.n_columns, self.n_pairs = posterior, n_columns, max(n_pairs, 1)
         self.supports = {
             term: support(posterior, term, term.coefficients, posterior.inverses[:, own, own])
             for term, own in posterior
         }
-        proofs = {1: PROOF - 1, 2: np.log(self.n_pairs)}
+        proofs = {1: PROOF_FOR_PAIRS, 2: np.log(self.n_pairs)}
         self.proven = {
             column.index
             for term, found in self.supports.items()
@@ -82,17 +89,20 @@ class Selection:
         }
         pairs = sorted(s.evidence for term, s in self.supports.items() if len(term.table) == 2)
         gain = sum(max(0.0, each - proofs[2]) for each in pairs[:-1])
-        self.surprise = max(0.0, 1 - gain / max(ABUNDANT_PAIRS * posterior.loss, 1e-9))
+        abundance = gain / max(ABUNDANT_PAIRS * posterior.loss, 1e-9)
+        self.surprise = min(surprise, max(0.0, 1 - abundance))
         self.pair_odds = float(np.log(self.n_pairs / np.sqrt(max(len(pairs), 1))))
 
     def pair_bar(self, table: Table) -> float:
         """The evidence that a pair needs."""
         is_proven = all(column.index in self.proven for column in table)
-        # Where rules decide the classes, a column may matter only in pairs.
-        is_ruled = self.posterior.sums.has_known_dispersion and self.posterior.clarity > RULED
-        least = 0 if is_proven else RULED_SURPRISE if is_ruled else 1
-        surprise = max(self.surprise, least)
-        return LEAST_PAIR_EVIDENCE + surprise * (PAIR_EVIDENCE + self.pair_odds)
+        posterior, least, most = self.posterior, float(not is_proven), 1.0
+        if posterior.sums.has_known_dispersion and posterior.clarity > RULED:
+            least, most = (0, MOST_RULED_SURPRISE) if is_proven else (LEAST_RULED_SURPRISE, 1)
+        surprise = min(max(self.surprise, least), most)
+        faint = min(posterior.loss / LOSS_PER_EVIDENCE, MOST_FAINT_PAIR_EVIDENCE)
+        faint /= max(posterior.explained / 2, 1)
+        return LEAST_PAIR_EVIDENCE + faint + surprise * (PAIR_EVIDENCE + self.pair_odds)
 
     def _curve_bar(self, term: SmoothTerm, left: Sequence[SmoothTerm]) -> float:
         n_kept = sum(len(each.table) == 1 for each in left)

@@ -130,6 +130,11 @@ class Posterior:
         return self.sums.log_likelihood(self.noise.deviance, self.dispersion)
 
     @property
+    def explained(self) -> float:
+        """A constant's loss over this model's."""
+        return (self.first_noise or self.noise).deviance / max(self.noise.deviance, 1e-300)
+
+    @property
     def separation(self) -> float:
         """Above 1 if classes are nearly separable, and the more so the less doubt is left."""
         if self.first_noise is None or not self.sums.has_known_dispersion:

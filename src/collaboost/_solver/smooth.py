@@ -97,11 +97,15 @@ class _Growth:
     def __init__(self, posterior: Posterior, candidates: Candidates) -> None:
         self.posterior, self.candidates, self.sums = posterior, candidates, posterior.sums
         self.tries, self.side_of = Counter[Table](), cache(side_of)
+        self.surprise = 1.0
         # Each curve's first blocks, and the sums and the dispersion under a constant.
         self.alone: dict[SmoothTerm, tuple[list[Block], CellSums, float]] = {}
 
     def selection(self) -> Selection:
-        return Selection(self.posterior, self.candidates.n_columns, self.candidates.n_pairs)
+        counts = self.candidates.n_columns, self.candidates.n_pairs
+        selection = Selection(self.posterior, *counts, self.surprise)
+        self.surprise = selection.surprise
+        return selection
 
     def grow(self) -> None:
         selection = self.selection() if self.candidates.pairs else None

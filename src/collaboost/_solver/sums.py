@@ -18,7 +18,7 @@ NEARBY_CELLS = 9
 
 def times_counted(n_outputs: int) -> int:
     """How often sums by output count what a row tells. Its doubt is mostly between two classes,
-    and each of their hessians has all of it, so freedom and log determinants are divided by this."""
+    whose hessians each have all of it. Freedom and log determinants are divided by this."""
     return min(n_outputs, 2)
 
 
