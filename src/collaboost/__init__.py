@@ -53,7 +53,7 @@ _HOMES = {
 if not _TYPE_CHECKING:  # A type checker would take any misspelt name for a lazy one.
 
     def __getattr__(name: str) -> object:
-        if name in ("dask", "io", "report", "study"):
+        if name in ("dask", "io", "report", "sites", "study"):
             return _import_module(f"collaboost.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'collaboost' has no attribute {name!r}")

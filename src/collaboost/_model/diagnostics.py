@@ -17,6 +17,7 @@ class ModelInfo(TypedDict, total=False):
     rows: int
     thresholds: str
     block_rows: int
+    round_trips: int  # of a fit across sites
     weights: Literal["counts"]
     has_groups: bool  # whether training rows came in groups, or many were copies
     base_rate: float  # the share of the second of two classes that the probabilities assume
@@ -56,7 +57,25 @@ class SizeCurve(TypedDict):
     chosen: int  # the cells of the model that was returned
 
 
+class SiteFigures(TypedDict):
+    name: str
+    rows: int
+    parameters: int  # that it was asked for
+    most_parameters: int  # that it allows
+    information: float  # the share that its sums kept, of what its rows could tell of the curves
+    held_out: dict[str, float]  # metrics, with each row left out of the fit in turn
+    left_out: dict[str, float]  # likewise, with the whole site left out
+    effects: dict[str, list[list[float]]]  # by curve, the `values` that would suit this site
+
+
+class SiteDiagnostics(TypedDict):
+    sites: list[SiteFigures]
+    held_out: dict[str, float]  # the means of the sites' metrics, weighted by their rows
+    left_out: dict[str, float]
+
+
 class Diagnostics(TypedDict, total=False):
+    sites: SiteDiagnostics
     curves: list[LearningCurve]
     sizes: SizeCurve
     out_of_bag: Quality

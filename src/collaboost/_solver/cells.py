@@ -66,7 +66,7 @@ def _remove(smooth: Posterior, terms: list[SmoothTerm]) -> None:
     """A pair that has to stay takes over its columns' own effects."""
     smooth.remove(terms)
     gone = {term.table[0].index for term in terms if len(term.table) == 1}
-    for pair in (term for term in smooth.terms if term.is_required):
+    for pair in (term for term in smooth.terms if term.is_required and len(term.table) == 2):
         for along in (along for along, column in enumerate(pair.table) if column.index in gone):
             pair.add(own_effect(pair.table, along), smooth.log_variances[Kind.LINE])
 

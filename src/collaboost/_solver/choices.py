@@ -71,7 +71,7 @@ class Choices:
         if len(term.table) == 2:
             values, weights = strips(values, weights, term.table[1 - along])
             most = 4 + 2.5 * np.sqrt(freedom)
-        if column.has_named_cuts and len(term.table) == 1:
+        if (column.has_named_cuts or column.is_stratum) and len(term.table) == 1:
             return named_bands(column, self.least)
         if column.knots is None:  # Bands need more, the steeper the term.
             most = 2 * most + 1.5 * np.cbrt((weights * values**2).sum() / price)

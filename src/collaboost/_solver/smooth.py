@@ -32,7 +32,7 @@ from collaboost._solver.tables import Column, Table
 GROWING_ROUNDS, MOST_ROUNDS, DROPPING_ROUNDS = 7, 30, 10
 SETTLED = 2.0  # a change in the log-likelihood, to which a large model adds more
 MOST_FUNCTIONS, MOST_ENTRIES = 1600, 1.2e7  # the second in the matrices of all outputs
-UNDERSMOOTHING = 4  # times the variances
+UNDERSMOOTHING, STRATUM_WIDENING = 4, 30  # times the variances
 # A term gets finer functions once the rows decide this share of its finest.
 USED_SHARE = 0.3
 PAIRS_IN_A_ROUND, MOST_TRIES = 60, 3
@@ -148,6 +148,9 @@ class _Growth:
             kinds = (Kind.LEVELS, Kind.SEASON, Kind.LINE, *(Kind.SPIKE, Kind.BEND) * is_roomy)
             first = [block for block in blocks if block.kind in kinds]
             self._extend(term, len(first))
+            if table[0].is_stratum:  # Under a wide prior, no other column stands in for it.
+                term.is_required = True
+                term.log_variances += np.log(STRATUM_WIDENING)
             self.alone[term] = first, sums, dispersion
             term.marginal = marginal_effect(term, sums, dispersion)
             posterior.terms.append(term)

@@ -148,23 +148,29 @@ def fit_sparse(smooth: Posterior, plan: Plan) -> SparseModel:
             return SparseModel(terms, posterior)
 
 
-def fold_scores(smooth: Posterior, sums: Sums, sparse: SparseModel | None = None) -> list[Scores]:
-    """For each fold, about the model that the other rows would have given.
-
-    The cells were placed with every row in view, so it is the smooth model that is fitted again,
-    and its change that is added. That change is stretched where chance may have chosen a term,
-    or a variance that was left unusually free.
-    """
+def stretches(smooth: Posterior, sparse: SparseModel | None) -> Floats:
+    """Functions × 1: how much further the model would move without some rows than the smooth one
+    does, since chance may have chosen a term, or a variance that was left unusually free."""
     chosen = sum(term.chance_fit for term in smooth.terms)
     for term in smooth.terms:
         widenings = smooth.spreads[term.kinds] / BLOCK_SPREAD - 1
         chosen += VARIANCE_FREEDOM * term.freedom.clip(0, 1) @ widenings
-    whole, design = smooth.coefficients, smooth.design
-    stretch = np.full((len(whole), 1), min(1 + chosen / smooth.freedom, MOST_STRETCH))
-    places, posterior = dict(iter(smooth)), smooth if sparse is None else sparse.posterior
+    stretch = np.full((1 + smooth.n_functions, 1), min(1 + chosen / smooth.freedom, MOST_STRETCH))
+    places = dict(iter(smooth))
     for each in sparse.terms if sparse else ():  # A cell has no more than a value and a place.
         most = 2 * each.refit.coefficients.size
         stretch[places[each.smooth]] *= most / max(each.smooth.freedom.sum(), most)
+    return stretch
+
+
+def fold_scores(smooth: Posterior, sums: Sums, sparse: SparseModel | None = None) -> list[Scores]:
+    """For each fold, about the model that the other rows would have given.
+
+    The cells were placed with every row in view, so it is the smooth model that is fitted again,
+    and its change that is added.
+    """
+    whole, design, stretch = smooth.coefficients, smooth.design, stretches(smooth, sparse)
+    posterior = smooth if sparse is None else sparse.posterior
     own = posterior.scores.values
     tolerance = TOLERANCE * smooth.dispersion * (1 + whole.size / 50)
     prior, inverses = smooth.prior, smooth.inverses * (N_FOLDS / (N_FOLDS - 1))

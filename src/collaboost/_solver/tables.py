@@ -33,6 +33,7 @@ class Column:
     period: float | None = None  # of a calendar feature, in the units of its means
     sign: int = 0  # of a monotone constraint
     has_named_cuts: bool = False
+    is_stratum: bool = False  # whose levels are all fitted, as each site's intercept is
 
     @property
     def n_cells(self) -> int:

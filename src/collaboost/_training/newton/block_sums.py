@@ -182,7 +182,9 @@ class BlockSums:
         return seen, expected
 
     def adapt(self, threads: ThreadPool, scores: Scores) -> None:
-        by_row = self.looked_up(threads, scores, self.start)
+        self.adapt_to(self.looked_up(threads, scores, self.start))
+
+    def adapt_to(self, by_row: Floats) -> None:
         some = at_most(np.flatnonzero(self.is_used), ROWS_FOR_SCALE)
         rows = ScoredRows(by_row[some, 0], self.target[some], self.given_weights[some])
         self.loss, _ = self.loss.adapted(self.deviance(by_row) / self.weights.sum(), rows)

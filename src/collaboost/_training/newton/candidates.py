@@ -1,5 +1,6 @@
 """What boosting proposes to the solver: columns, pairs, and the cells that they are summed in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import comb
 
@@ -13,7 +14,7 @@ from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
 from collaboost._training.newton.block_sums import LARGEST_VALUE, BlockSums
 from collaboost._training.newton.row_sums import RowSums
-from collaboost._training.newton.stages import MOST_SCREENED, Outcome, strengths
+from collaboost._training.newton.stages import MOST_SCREENED, BoostingParams, Outcome, strengths
 from collaboost._training.newton.start import SizeOptions, Training
 
 MOST_COLUMNS = 400
@@ -23,17 +24,22 @@ MOST_BINS, MOST_PAIR_CELLS = 400, 72
 
 
 @dataclass(frozen=True)
-class _Columns:
-    training: Training
-    bin_sums: dict[int, Floats]
+class Columns:
+    """The solver's view of the features."""
+
+    features: Sequence[Feature]
+    signs: Integers
+    bin_sums: dict[int, Floats]  # as `BlockSums.bin_sums`
     least: float
     slopes: bool
 
+    def _is_unordered(self, index: int) -> bool:
+        return self.features[index].kind == "categorical" and not self.signs[index]
+
     def column(self, index: int, places: Integers) -> Column:
         """`places` may join some bins. Levels with too few observations are joined too."""
-        feature, params = self.training.info.features[index], self.training.params
-        sums, places = self.bin_sums[index], places.astype(np.intp)
-        if params.categorical[index]:
+        feature, sums, places = self.features[index], self.bin_sums[index], places.astype(np.intp)
+        if self._is_unordered(index):
             is_rare = np.bincount(places, sums[1])[places] < self.least
             places = np.where(np.append(is_rare[:-1], False), -1, places)
         places = np.unique(places, return_inverse=True)[1]
@@ -45,9 +51,9 @@ class _Columns:
             n_values=n_values,
             weights=weights,
             observations=observations,
-            is_ordered=not params.categorical[index],
+            is_ordered=not self._is_unordered(index),
             cut_digits=np.zeros(n_values - 1),
-            sign=int(params.signs[index]),
+            sign=int(self.signs[index]),
             has_named_cuts=feature.has_declared_cuts,
         )
         if feature.kind == "categorical":
@@ -89,11 +95,11 @@ class _Columns:
         return replace(column, knots=knots, knot_digits=digits)
 
     def of_curve(self, index: int, boosted: Floats) -> Column:
-        params, observations = self.training.params, self.bin_sums[index][1]
+        feature, observations = self.features[index], self.bin_sums[index][1]
         places: Integers = np.arange(len(observations))
-        if not params.categorical[index]:
-            if not self.training.info.features[index].has_declared_cuts:
-                places = coarse_axis(observations, False, params.n_special[index], MOST_BINS)
+        if not self._is_unordered(index):
+            if not feature.has_declared_cuts:
+                places = coarse_axis(observations, False, len(feature.special), MOST_BINS)
             return self.column(index, places)
         others = np.argsort(-observations[:-1], kind="stable")[MOST_LEVELS:]
         others = others[observations[others] >= self.least]
@@ -102,14 +108,17 @@ class _Columns:
             places[group] = group.min(initial=len(places))
         return self.column(index, places)
 
-    def of_pair(self, index: int, is_small: bool) -> Column:
-        """The full model's pairs are added to the boosted ones, so they have the same cells."""
-        params = self.training.params
-        counts, n_special, size = params.counts[index], params.n_special[index], params.pair_cells
-        if is_small:  # A jump can fall after any of a few values, such as ages.
-            is_few = len(counts) <= MOST_PAIR_CELLS and params.n_outputs == 1
-            size = MOST_PAIR_CELLS if is_few else min(size, MOST_PAIR_CELLS)
-        return self.column(index, coarse_axis(counts, params.categorical[index], n_special, size))
+    def of_pair(self, index: int, counts: Floats, size: int) -> Column:
+        n_special = len(self.features[index].special)
+        return self.column(index, coarse_axis(counts, self._is_unordered(index), n_special, size))
+
+
+def _pair_cells(params: BoostingParams, index: int, is_small: bool) -> int:
+    if not is_small:  # The full model's pairs are added to the boosted ones, in the same cells.
+        return params.pair_cells
+    # A jump can fall after any of a few values, such as ages.
+    is_few = len(params.counts[index]) <= MOST_PAIR_CELLS and params.n_outputs == 1
+    return MOST_PAIR_CELLS if is_few else min(params.pair_cells, MOST_PAIR_CELLS)
 
 
 def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptions) -> Candidates:
@@ -122,10 +131,15 @@ def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptio
     by_block = sums.blocks.query(BlockSums.bin_sums, needed)
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
     least = training.least_observations
-    columns = _Columns(training, bin_sums, least, size.slopes)
+    columns = Columns(training.info.features, params.signs, bin_sums, least, size.slopes)
 
     boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])
-    sides = {index: columns.of_pair(index, size.simplify) for index in np.unique(pairs).tolist()}
+    sides = {
+        index: columns.of_pair(
+            index, params.counts[index], _pair_cells(params, index, size.simplify)
+        )
+        for index in np.unique(pairs).tolist()
+    }
     # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
     is_named = isinstance(params.interactions, np.ndarray)
     return Candidates(

@@ -94,8 +94,8 @@ def _small_model(
         undersmooth(smooth)
     terms, intercept = [], scaling.intercept + scaling.scale * sparse.posterior.intercept[0]
     for each in sparse.terms:
-        writer = TermWriter(each, training)
-        term, average = writer.write()
+        writer = TermWriter(each, training.info.features, scaling.scale)
+        term, average = writer.write(with_event_rates=len(training.info.loss.labels) == 2)
         confidence = writer.confidence(smooth) if options.confidence_intervals else None
         terms.append(replace(term, confidence=confidence))
         intercept = intercept + average

@@ -34,43 +34,44 @@ def _axis(grid: Grid, feature: Feature, ties: Integers) -> tuple[Axis, Integers]
 class TermWriter:
     """A sparse term on the model's own axes and scale."""
 
-    def __init__(self, term: SparseTerm, training: Training) -> None:
-        self.term, self.training = term, training
-        features, ties = training.info.features, term.ties.reshape(term.counts.weights.shape)
+    def __init__(self, term: SparseTerm, features: Sequence[Feature], scale: float) -> None:
+        self.term, self.features, self.scale = term, features, scale
+        ties = term.ties.reshape(term.counts.weights.shape)
         found = [
             _axis(grid, features[grid.column.index], ties.swapaxes(0, along))
             for along, grid in enumerate(term.grids)
         ]
         self.axes, self.cells = tuple(axis for axis, _ in found), np.ix_(*(c for _, c in found))
-        self.counts = self._summed(term.counts.weights)
+        self.counts = self.summed(term.counts.weights)
         self.shares = term.counts.weights.ravel() / term.counts.weights.sum()
 
-    def _summed(self, by_point: Floats) -> Floats:
+    def summed(self, by_point: Floats) -> Floats:
         table = np.zeros([axis.n_cells for axis in self.axes])
         np.add.at(table, self.cells, by_point)
         return table
 
-    def _laid_out(self, by_point: Floats) -> Floats:
+    def laid_out(self, by_point: Floats) -> Floats:
         table = np.zeros((*self.counts.shape, by_point.shape[-1]))
         table[self.cells] = by_point.reshape(*self.term.counts.weights.shape, -1)
         return table
 
-    def write(self) -> tuple[Term, Floats]:
+    def write(self, with_event_rates: bool) -> tuple[Term, Floats]:
         """The centred term, and what the intercept takes over."""
-        values = self.term.values * self.training.setup.scaling.scale
+        values = self.term.values * self.scale
         average = self.shares @ values
-        table = average_where_unseen(self.axes, self._laid_out(values - average), self.counts)
+        table = average_where_unseen(self.axes, self.laid_out(values - average), self.counts)
         rates = None
-        if len(self.training.info.loss.labels) == 2:
-            rates = (self._summed(self.term.counts.events) / self.counts.clip(1e-300)).round(8)
+        if with_event_rates:
+            rates = (self.summed(self.term.counts.events) / self.counts.clip(1e-300)).round(8)
         return Term(self.axes, table, self.counts, event_rates=rates), average
 
     def confidence(self, smooth: Posterior) -> Confidence:
-        term, scale = self.term, self.training.setup.scaling.scale
+        term, scale = self.term, self.scale
         centre = self.shares @ (projection := term.projection)
         by_point = estimate(smooth, term.smooth, projection - centre, scale)
-        by_cell = _stored(Estimate(*map(self._laid_out, by_point)), self.axes, self.counts)
-        return pointwise(smooth, term.smooth, centre, self.training)._replace(by_cell=by_cell)
+        by_cell = _stored(Estimate(*map(self.laid_out, by_point)), self.axes, self.counts)
+        found = pointwise(smooth, term.smooth, centre, self.features, scale)
+        return found._replace(by_cell=by_cell)
 
 
 def estimate(smooth: Posterior, term: SmoothTerm, functions: Floats, scale: float) -> Estimate:
@@ -92,12 +93,12 @@ def _finest_axis(column: Column, feature: Feature) -> tuple[Axis, Integers]:
 
 
 def pointwise(
-    smooth: Posterior, term: SmoothTerm, centre: Floats, training: Training
+    smooth: Posterior, term: SmoothTerm, centre: Floats, features: Sequence[Feature], scale: float
 ) -> Confidence:
     """Over the smooth term's own cells, for both of its estimates."""
-    features, shape = training.info.features, shape_of(term.table)
+    shape = shape_of(term.table)
     axes, places = zip(*(_finest_axis(column, features[column.index]) for column in term.table))
-    found = estimate(smooth, term, term.basis - centre, training.setup.scaling.scale)
+    found = estimate(smooth, term, term.basis - centre, scale)
     cells, sizes = np.ix_(*places), [axis.n_cells for axis in axes]
     found = Estimate(*(padded(each.reshape(*shape, -1)[cells], sizes) for each in found))
     weights = np.multiply.outer(*[column.weights for column in term.table], *[1.0][len(axes) - 1 :])
@@ -127,7 +128,7 @@ def with_smooth_confidence(term: Term, smooth: Posterior, training: Training) ->
         found = Estimate(np.zeros(term.values.shape), np.full(term.values.shape, spread))
         found = _stored(found, term.axes, term.counts)
         return replace(term, confidence=Confidence(term.axes, found, found, 1e6))
-    confidence = pointwise(smooth, own[0], np.zeros(1), training)
+    confidence = pointwise(smooth, own[0], np.zeros(1), features, training.setup.scaling.scale)
     places = []  # Each cell has the interval of its last bin.
     for axis, column in zip(term.axes, own[0].table):
         cells, feature = np.arange(axis.n_cells), features[axis.feature]

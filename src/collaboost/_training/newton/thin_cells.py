@@ -21,9 +21,15 @@ NEARLY = 1 - 1e-9
 def with_thin_cells_joined(terms: list[Term], training: Training) -> list[Term]:
     features, least = training.info.features, training.least_observations
     by_block = training.blocks.query(_observations, terms, features)
+    return without_thin_cells(terms, [np.sum(p, axis=0) for p in zip(*by_block)], features, least)
+
+
+def without_thin_cells(
+    terms: list[Term], observations: list[Floats], features: Sequence[Feature], least: float
+) -> list[Term]:
     found = []
-    for term, *parts in zip(terms, *by_block):
-        sizes = np.sum(parts, axis=0) / (least * NEARLY)
+    for term, own in zip(terms, observations):
+        sizes = own / (least * NEARLY)
         if len(term.axes) == 1 and isinstance(term.axes[0], IntervalAxis):
             term, sizes = _with_wider_bands(term, sizes, features[term.features[0]])
         found.append(_with_shared_cells(term, sizes))
