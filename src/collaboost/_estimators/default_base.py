@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Values
+from collaboost._arrays import Floats, Values
 from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
@@ -15,7 +15,7 @@ from collaboost._features.cuts import Binning
 from collaboost._features.declared import ByColumn, Declared
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
-from collaboost._model.model import drop_lone_output
+from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback
 from collaboost._solver.cells import NO_LIMIT, Limits
 from collaboost._training.dataset import Dataset, DataSpec
@@ -119,13 +119,18 @@ class DefaultEstimator(AdditiveEstimator):
     def _train(self, dataset: Dataset, given: FitArguments, report: ProgressCallback) -> None:
         fit = fit_newton(dataset, self._options(given), report)
         quality = fit.model.diagnostics.get("out_of_bag")
-        self.n_rounds_ = fit.n_rounds
-        self.oob_metrics_ = quality["metrics"] if quality else {}
-        self.oob_score_ = self.oob_metrics_.get(dataset.info.loss.score_metric, np.nan)
+        metrics = quality["metrics"] if quality else {}
+        self._adopt_scored(fit.model, fit.n_rounds, metrics, fit.out_of_bag_scores)
+
+    def _adopt_scored(
+        self, model: AdditiveModel, n_rounds: int, metrics: dict[str, float], scores: Floats | None
+    ) -> None:
+        self.n_rounds_, self.oob_metrics_ = n_rounds, metrics
+        self.oob_score_ = metrics.get(model._loss.score_metric, np.nan)
         self.__dict__.pop("oob_decision_function_", None)
-        if fit.out_of_bag_scores is not None:
-            self.oob_decision_function_ = drop_lone_output(fit.out_of_bag_scores)
-        self._adopt(fit.model)
+        if scores is not None:
+            self.oob_decision_function_ = drop_lone_output(scores)
+        self._adopt(model)
 
     def fit(
         self,

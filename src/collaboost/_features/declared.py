@@ -53,6 +53,15 @@ def _special_values(declared: Declared, names: Sequence[str]) -> dict[int, tuple
     return {index: codes for index, codes in found.items() if codes}
 
 
+def special_codes(declared: Declared) -> list[tuple[str | int, list[float]]]:
+    """As plain data, before the columns' names are known."""
+    given = declared.special_values
+    columns: list[str | int] = list(given) if isinstance(given, Mapping) else []
+    found = _special_values(declared, list(map(str, columns)))
+    plain = [column if isinstance(column, str) else int(column) for column in columns]
+    return [(plain[index], list(codes)) for index, codes in found.items()]
+
+
 def without_special_values(table: Table, declared: Declared) -> Table:
     """They are made missing, so that they move neither a column's range nor its cuts."""
     special = _special_values(declared, table.names or default_names(len(table.kinds)))

@@ -194,9 +194,9 @@ class CoxLoss(Loss):
                 f"Too few training rows were followed beyond time {self.last_time:g}. Survival is "
                 "held flat from there."
             )
-        return np.exp(-np.outer(_risks(scores), self._hazard_at(wanted)))
+        return np.exp(-np.outer(_risks(scores), self.hazard_at(wanted)))
 
-    def _hazard_at(self, times: Floats) -> Floats:
+    def hazard_at(self, times: Floats) -> Floats:
         step = np.searchsorted(self.times, times, side="right").clip(max=len(self.times) - 1)
         start, end, rise = (
             self.starts[step],
@@ -244,7 +244,7 @@ class CoxLoss(Loss):
     ) -> Floats:
         """Like Kaplan and Meier's estimate, a product over short spans of the rows then at risk."""
         ends, risks = np.union1d(times, self.times), _risks(scores)
-        rises, exits = np.diff(self._hazard_at(ends), prepend=0), np.abs(target[:, 0])
+        rises, exits = np.diff(self.hazard_at(ends), prepend=0), np.abs(target[:, 0])
         shares = np.ones(len(ends))
         for span, (start, end) in enumerate(zip([-1.0, *ends], ends)):
             if (own := (exits > start) & ((target[:, 1] < end) | (target[:, 1] == 0))).any():

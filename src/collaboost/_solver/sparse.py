@@ -93,7 +93,10 @@ class SparseTerm:
     @property
     def values(self) -> Floats:
         """Points × outputs."""
-        return np.asarray((self._basis @ self.refit.coefficients)[self.ties])
+        return self.values_of(self.refit.coefficients)
+
+    def values_of(self, coefficients: Floats) -> Floats:
+        return np.asarray((self._basis @ coefficients)[self.ties])
 
     @property
     def projection(self) -> Floats:
@@ -140,9 +143,13 @@ def fit_sparse(smooth: Posterior, plan: Plan) -> SparseModel:
         SparseTerm(each, plan.price, own, _widening(smooth, each.term))
         for each, own in zip(plan.choices, counts)
     ]
+    return fit_values(smooth, terms)
+
+
+def fit_values(start: Posterior, terms: list[SparseTerm]) -> SparseModel:
     while True:
         terms = [term for term in terms if not term.is_idle]
-        posterior = smooth.with_terms([term.refit for term in terms])
+        posterior = start.with_terms([term.refit for term in terms])
         posterior.settle()
         if not sum(term.tie_violations() for term in terms):
             return SparseModel(terms, posterior)

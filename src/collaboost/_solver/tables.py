@@ -52,6 +52,7 @@ class Layout:
     """Tables end to end, in the arrays that the kernels read."""
 
     def __init__(self, tables: Sequence[Table]) -> None:
+        self.tables = tables
         self.starts = np.cumsum([0, *(prod(shape_of(table)) for table in tables)])
         # For each table and axis: the column, and where its steps begin.
         self.axes = np.full((len(tables), 2, 2), -1, np.int64)
@@ -63,6 +64,10 @@ class Layout:
                 steps.append(column.places.astype(np.int64) * stride)
                 n_steps += len(column.places)
         self.steps = np.concatenate(steps).astype(np.uint32)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's workers need only the arrays."""
+        return {name: each for name, each in vars(self).items() if name != "tables"}
 
     @cached_property
     def slices(self) -> list[slice]:

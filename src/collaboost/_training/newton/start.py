@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import given_bags
+from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss
@@ -134,9 +135,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
     pairs = wanted_pairs(options.interactions, info.features, signs)
     named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
-    if info.exposure in (info.features[column].name for column in named):
-        raise ValueError(f"{quoted(info.exposure)} is the exposure, and can have no term.")
-    _check_limits(options.size.limits, len(pairs) if isinstance(pairs, np.ndarray) else 0)
+    check_limits(options.size.limits, signs, pairs, info.features, info.exposure)
     class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
@@ -208,7 +207,18 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     return [under(loss), under(other)]
 
 
-def _check_limits(limits: Limits, n_named_pairs: int) -> None:
+def check_limits(
+    limits: Limits,
+    signs: Integers,
+    pairs: int | Integers | None,
+    features: Sequence[Feature],
+    exposure: str | None,
+) -> None:
+    """Whether the terms that the options name can be in the model."""
+    named_pairs = pairs if isinstance(pairs, np.ndarray) else np.empty((0, 2), int)
+    if exposure in (features[i].name for i in (*np.flatnonzero(signs), *named_pairs.ravel())):
+        raise ValueError(f"{quoted(exposure)} is the exposure, and can have no term.")
+    n_named_pairs = len(named_pairs)
     n_cells = CELLS_PER_NAMED_PAIR * n_named_pairs
     named = f"the {counted(n_named_pairs, 'pair')} that interactions names"
     if limits.max_terms < n_named_pairs:

@@ -1,0 +1,1 @@
+"""The mathematics of a fit across sites. docs/sites-method.md explains it."""

@@ -1,0 +1,110 @@
+"""The solver's fit, within a number of round trips."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._arrays import Floats, Integers
+from collaboost._losses.base import Loss
+from collaboost._solver.cells import plan_cells
+from collaboost._solver.posterior import Posterior
+from collaboost._solver.smooth import Candidates, fit_smooth
+from collaboost._solver.sparse import SparseModel, fit_sparse, fit_values
+from collaboost._solver.sums import Scores
+from collaboost._solver.tables import Column, Layout
+from collaboost._training.newton.candidates import MOST_COLUMNS, Columns
+from collaboost._training.newton.start import SizeOptions
+from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves
+from collaboost._training.sites.runs import SiteColumn
+from collaboost._training.sites.sums import NEAR, Expansion, SiteSums
+
+# With one for the columns' strengths and three of other kinds, there are at most 40 round trips.
+SMOOTH_FETCHES, FETCHES = 24, 36
+SETTLED = 0.01  # as a log-likelihood
+MOST_PAIRED, PAIR_CELLS = 10, 16
+
+
+class Solution(NamedTuple):
+    sums: SiteSums
+    smooth: Posterior
+    sparse: SparseModel
+    is_settled: bool
+
+
+def solve(
+    *,
+    loss: Loss,
+    columns: Columns,
+    by_site: Sequence[Sequence[SiteColumn]],
+    most_parameters: Sequence[int],
+    stratum: int | None,
+    interactions: int | Integers | None,
+    size: SizeOptions,
+    fetch: Callable[[Sequence[Parameters], Scores], list[Expansion]],
+) -> Solution:
+    curves = [
+        replace(columns.of_curve(index, np.zeros(sums.shape[1])), is_stratum=index == stratum)
+        for index, sums in columns.bin_sums.items()
+    ]
+    named = interactions.tolist() if isinstance(interactions, np.ndarray) else []
+    n_outputs, n_spare = loss.n_outputs, MOST_OF_PAIR * len(named)
+    sites = [
+        plan_curves(curves, own, max(1, most // max(1, n_outputs - 1)), n_outputs, n_spare)
+        for own, most in zip(by_site, most_parameters)
+    ]
+    constant = Scores(Layout([()]), np.zeros((1, n_outputs)))
+    strengths = _strengths(sites, fetch(sites, constant), len(columns.features))
+    curves.sort(key=lambda column: (not column.is_stratum, -strengths[column.index]))
+    curves = curves[:MOST_COLUMNS]
+
+    free = [column.index for column in curves if not (column.sign or column.is_stratum)]
+    pairs: dict[Pair, float] = dict.fromkeys(named, 1.0)
+    if not isinstance(interactions, np.ndarray) and interactions != 0:
+        for down, across in combinations(sorted(free[:MOST_PAIRED]), 2):
+            pairs[down, across] = float(strengths[down] * strengths[across]) ** 0.25
+    sites = [site.with_pairs(pairs, n_outputs) for site in sites]
+    sides: dict[int, Column] = {
+        index: columns.of_pair(index, columns.bin_sums[index][0], PAIR_CELLS)
+        for index in {index for pair in pairs for index in pair}
+    }
+    offered = [pair for pair in pairs if named or any(pair in site.products for site in sites)]
+    candidates = Candidates(
+        columns=curves,
+        pairs=[(sides[down], sides[across]) for down, across in offered],
+        pairs_are_required=bool(named),
+        n_columns=len(curves),
+        n_pairs=comb(min(len(free), MOST_PAIRED), 2),
+        least_observations=columns.least,
+        clarity=1.0,
+    )
+    sums = SiteSums(loss, sites, lambda scores: fetch(sites, scores), SMOOTH_FETCHES)
+    smooth = fit_smooth(sums, candidates, keeps_weak_curves=False)
+    plan = plan_cells(smooth, columns.least, size.limits, is_small=True)
+    sums.n_fetches += FETCHES - SMOOTH_FETCHES
+    sparse = fit_sparse(smooth, plan)
+    return Solution(sums, smooth, *_settled(sums, sparse))
+
+
+def _strengths(sites: Sequence[Parameters], found: Sequence[Expansion], n_columns: int) -> Floats:
+    """By column, about how much it gains alone and within sites."""
+    gains, sizes = np.zeros((2, n_columns))
+    for site, each in zip(sites, found):
+        by_function = each.gradient**2 / np.einsum("kii->ik", each.matrices).clip(1e-300)
+        for index in site.directions:
+            gains[index] += by_function[site.places[index][:2]].sum()
+            sizes[index] += by_function[site.places[index][:2]].size
+    noise = sum(each.noise.squares for each in found) / sum(each.noise.hessian for each in found)
+    return np.asarray(np.maximum(gains - noise * sizes, 1e-3 * noise))
+
+
+def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:
+    """The sites' gradients are exact, so their small errors of curvature fade with each fetch."""
+    while (distance := sums.distance(sparse.posterior.scores)) > SETTLED and sums.n_fetches > 0:
+        sums.fetch(sparse.posterior.scores)
+        sparse = fit_values(sparse.posterior, sparse.terms)
+    sums.n_fetches = 0
+    return sparse, distance < NEAR

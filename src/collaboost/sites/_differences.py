@@ -1,0 +1,114 @@
+"""Sites that record a column differently. What is surely a slip stops the fit."""
+
+from collections.abc import Collection, Mapping
+from itertools import combinations
+
+import numpy as np
+
+from collaboost._losses.base import Label
+from collaboost._messages import listed, quoted
+from collaboost._warnings import warn
+from collaboost.sites._messages import ColumnDescription, Description
+
+KIND_NAMES = {"numeric": "numbers", "boolean": "numbers", "date": "dates", "categorical": "text"}
+UNIT_RATIO = 1.7  # less than a pound's to a kilogram, since the sites' people differ too
+
+
+def _named(sites: Collection[str]) -> str:
+    return ("sites " if len(sites) > 1 else "site ") + listed(list(map(quoted, sites)))
+
+
+def _plain(text: object) -> str:
+    """Without capitals, or spaces and underscores."""
+    return "".join(str(text).casefold().replace("_", " ").split())
+
+
+def _check_spelling(subject: str, by_site: Mapping[str, Collection[Label]]) -> None:
+    """A site that has both spellings means two things by them."""
+    for (site, own), (other, theirs) in combinations(by_site.items(), 2):
+        spelled = {_plain(each): each for each in theirs if each not in own}
+        for each in own:
+            if each not in theirs and _plain(each) in spelled:
+                raise ValueError(
+                    f"{subject} is spelled {each!r} at {_named([site])} and "
+                    f"{spelled[_plain(each)]!r} at {_named([other])}. Spell it one way."
+                )
+
+
+def check_columns(
+    by_name: Mapping[str, Mapping[str, ColumnDescription]], described: Mapping[str, Description]
+) -> None:
+    names = {site: [c["name"] for c in own["columns"]] for site, own in described.items()}
+    _check_spelling("A column", names)
+    unnamed = [site for site, own in described.items() if not own["has_names"]]
+    if unnamed and (len(unnamed) < len(described) or len(set(map(len, names.values()))) > 1):
+        raise ValueError(
+            f"The columns at {_named(unnamed)} have no names, and cannot be matched with the "
+            "other sites' by position."
+        )
+    for name, own in by_name.items():
+        held = {site: column for site, column in own.items() if column["kind"] != "ignored"}
+        _check_types(name, held)
+        if held and (lacking := [site for site in described if site not in held]):
+            warn(
+                f"Column {quoted(name)} has no values, or too few, at {_named(lacking)}. Its "
+                "missing cell then stands for that site as well, unless site_intercepts gives "
+                "each site a term of its own."
+            )
+        _check_levels(name, {s: set(c["levels"]) for s, c in held.items() if c.get("levels")})
+        _check_units(name, {s: c for s, c in held.items() if c.get("quantiles")})
+
+
+def _check_types(name: str, held: Mapping[str, ColumnDescription]) -> None:
+    by_type: dict[str, list[str]] = {}
+    for site, column in held.items():
+        kind = f"a {column['unit']}" if column["unit"] else KIND_NAMES[column["kind"]]
+        by_type.setdefault(kind, []).append(site)
+    if len(by_type) > 1:
+        found = ", but ".join(f"{kind} at {_named(sites)}" for kind, sites in by_type.items())
+        raise ValueError(f"Column {quoted(name)} holds {found}. Give it one type.")
+
+
+def _check_levels(name: str, by_site: Mapping[str, set[str]]) -> None:
+    _check_spelling(f"A level of {quoted(name)}", {s: sorted(own) for s, own in by_site.items()})
+    for site, own in by_site.items():
+        others = [levels for other, levels in by_site.items() if other != site]
+        if not others:
+            return
+        only_here, elsewhere = own - set.union(*others), set.intersection(*others) - own
+        if only_here and elsewhere:
+            here, there = (listed(list(map(quoted, sorted(s)))) for s in (only_here, elsewhere))
+            warn(
+                f"Column {quoted(name)} has {here} only at {_named([site])}, where the others "
+                f"have {there}. They are kept apart. If they mean the same, spell them one way."
+            )
+
+
+def _check_units(name: str, held: Mapping[str, ColumnDescription]) -> None:
+    """Another unit scales both quartiles, and moves them past the other sites'."""
+    if len(held) < 2 or any(column["kind"] != "numeric" for column in held.values()):
+        return
+    quartiles = np.abs(
+        [np.interp([0.25, 0.75], c["shares"], c["quantiles"]) for c in held.values()]
+    )
+    for index, (site, own) in enumerate(zip(held, np.sort(quartiles))):
+        usual = np.median(np.delete(np.sort(quartiles), index, axis=0), axis=0)
+        low, high = sorted([own, usual], key=np.max)
+        is_scaled = low[1] > 0 and low[0] < low[1] and (high >= UNIT_RATIO * low).all()
+        if is_scaled and (high[0] > low[1] or high[1] > 5 * UNIT_RATIO * low[1]):
+            warn(
+                f"Column {quoted(name)} is mostly {own[0]:.3g} to {own[1]:.3g} at "
+                f"{_named([site])}, and {usual[0]:.3g} to {usual[1]:.3g} elsewhere. Check that it "
+                "has the same unit."
+            )
+
+
+def check_classes_agree(by_site: Mapping[str, list[Label]]) -> None:
+    _check_spelling("A class of the target", by_site)
+    for (site, own), (other, theirs) in combinations(by_site.items(), 2):
+        is_mixed = len({isinstance(label, str) for label in (*own, *theirs)}) > 1
+        if is_mixed or (min(len(own), len(theirs)) > 1 and set(own).isdisjoint(theirs)):
+            raise ValueError(
+                f"The target has the classes {own} at {_named([site])} and {theirs} at "
+                f"{_named([other])}. Spell them one way."
+            )

@@ -1,0 +1,201 @@
+"""`collaboost.sites.fit`: the stages of a fit across sites."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from collaboost._arrays import Floats
+from collaboost._checks import check_flag
+from collaboost._compute.threads import one_blas_thread
+from collaboost._estimators.base import FitArguments
+from collaboost._estimators.default_base import DefaultEstimator
+from collaboost._features.declared import as_counted, special_codes
+from collaboost._features.rare_levels import least_observations
+from collaboost._messages import listed, quoted
+from collaboost._model.model import AdditiveModel
+from collaboost._training.dataset import DataSpec
+from collaboost._training.folding import CONSTANT_WARNING
+from collaboost._training.newton.candidates import Columns
+from collaboost._training.newton.constraints import monotone_signs, wanted_pairs
+from collaboost._training.newton.start import NewtonOptions, check_limits
+from collaboost._training.sites.fit import Solution, solve
+from collaboost._training.sites.runs import SiteColumn
+from collaboost._warnings import warn
+from collaboost.sites._agreement import SharedColumn, agree, site_columns
+from collaboost.sites._messages import VERSION, Description, Message, Send, Study
+from collaboost.sites._model import finished_model
+from collaboost.sites._requests import Coordinator, Refused
+from collaboost.sites._site import Site
+
+Estimator = TypeVar("Estimator", bound=DefaultEstimator)
+# Each option's only values that work from sums, and what the others need.
+POSSIBLE: dict[str, tuple[tuple[object, ...], str]] = {
+    "simplify": ((True,), "boosting on all the rows"),
+    "exchange": ((None,), "rows to be copied"),
+    "class_weight": ((None,), "exact counts of the classes"),
+    "prediction_intervals": ((False,), "each row's error"),
+    "loss": (("squared", "poisson", "gamma", "tweedie"), "each row's error"),
+}
+MOSTLY = 0.5  # A site's sums that keep less than this of its information deserve a warning.
+
+
+def fit(
+    estimator: Estimator, sites: Mapping[str, Site], *, site_intercepts: bool = False
+) -> Estimator:
+    """Fit a default estimator on the sums of several sites, and return it.
+
+    It runs in this process, by the same messages as over a network.
+
+    Parameters
+    ----------
+    estimator : CollaboostClassifier, CollaboostRegressor or CollaboostSurvival
+        A survival model is stratified by site.
+    sites : dict
+        Each `Site`, by its name.
+    site_intercepts : bool, default=False
+        Whether each site has an intercept of its own. The model then reads one more column,
+        ``site``, with the site's name.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from collaboost import CollaboostClassifier
+    >>> X = np.random.default_rng(0).normal(size=(600, 2))
+    >>> y = X[:, 0] + np.random.default_rng(1).logistic(size=600) > 0
+    >>> held = {"leeds": Site(X[:300], y[:300]), "york": Site(X[300:], y[300:])}
+    >>> fit(CollaboostClassifier(), held).model_.term_names
+    ['x0']
+    """
+    if not isinstance(sites, Mapping) or not all(isinstance(s, Site) for s in sites.values()):
+        raise TypeError("sites must map each site's name to its Site.")
+
+    def send(requests: dict[str, Message]) -> dict[str, Message]:
+        return {n: sites[n].answer(json.loads(json.dumps(own))) for n, own in requests.items()}
+
+    try:
+        return fit_through(estimator, list(sites), send, site_intercepts=site_intercepts)
+    except Refused as refusal:  # Here the caller holds the rows too, and may hear what is wrong.
+        if (error := sites[refusal.site].error) is None:
+            raise
+        raise ValueError(f"At site {quoted(refusal.site)}: {error}") from error
+
+
+def check_options(estimator: object, site_intercepts: bool = False) -> None:
+    """Whatever cannot work from sums is refused before any message is sent."""
+    if not isinstance(estimator, DefaultEstimator):
+        raise TypeError(f"{type(estimator).__name__} needs the rows, so cannot train across sites.")
+    estimator._check_options()
+    check_flag("site_intercepts", site_intercepts)
+    options = estimator.get_params()
+    for name, (values, needed) in POSSIBLE.items():
+        if options.get(name, values[0]) not in values:
+            raise ValueError(
+                f"{name}={options[name]!r} needs {needed}, so it cannot train across sites."
+            )
+    if options.get("loss") == "squared" and options["link"] not in (None, "identity"):
+        raise ValueError("Across sites, a log link goes with the Poisson, gamma or Tweedie loss.")
+    if isinstance(count := estimator.interactions, int | np.integer) and count > 0:
+        raise ValueError("Across sites, interactions must be 'auto', 0, or a list of pairs.")
+    if site_intercepts and estimator._data_spec().read_target is not None:
+        raise ValueError("A survival model has a baseline for each site, so no site_intercepts.")
+
+
+def fit_through(
+    estimator: Estimator, names: Sequence[str], send: Send, *, site_intercepts: bool = False
+) -> Estimator:
+    check_options(estimator, site_intercepts)
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise ValueError("A fit needs at least one site, and each one's name must be text.")
+    spec, options = estimator._data_spec(), estimator._options(FitArguments())
+    with estimator._keeping_warnings(), one_blas_thread():
+        model = _train(Coordinator(names, send), spec, options, site_intercepts)
+        estimator._adopt_scored(model, 0, model.diagnostics["sites"]["held_out"], None)
+    return estimator
+
+
+def _study(spec: DataSpec) -> Study:
+    outcome: Literal["classes", "quantity", "survival"] = "quantity"
+    if spec.has_classes or spec.read_target is not None:
+        outcome = "classes" if spec.has_classes else "survival"
+    exposure = spec.exposure if isinstance(spec.exposure, str | None) else int(spec.exposure)
+    special = special_codes(spec.declared)
+    return Study(version=VERSION, outcome=outcome, exposure=exposure, special_values=special)
+
+
+def _train(
+    coordinator: Coordinator, spec: DataSpec, options: NewtonOptions, site_intercepts: bool
+) -> AdditiveModel:
+    described = coordinator.describe(study := _study(spec))
+    agreed = agree(described, spec, site_intercepts)
+    loss, features = agreed.loss, agreed.features
+    signs = monotone_signs(options.monotone, features, loss.n_outputs)
+    pairs = wanted_pairs(options.interactions, features, signs)
+    check_limits(options.size.limits, signs, pairs, features, agreed.exposure)
+    limits = options.size.limits
+    if site_intercepts and limits.max_cells < len(described):
+        raise ValueError(f"max_cells={limits.max_cells} cannot hold an intercept for each site.")
+
+    n_rows, weight = np.sum([(own["rows"], own["weight"]) for own in described.values()], axis=0)
+    replies = coordinator.count(study, agreed, float(weight / n_rows), site_intercepts)
+    by_column = [site_columns(*each, described) for each in zip(agreed.columns, replies)]
+    bin_sums = list(map(_bin_sums, agreed.columns, by_column))
+    counts = [own[0] for own in bin_sums]
+    features = [
+        replace(f, has_missing=f.has_missing or bool(own[-1])) for f, own in zip(features, counts)
+    ]
+    counted = as_counted(features, counts)
+    in_use = {i: own for i, own in enumerate(bin_sums) if features[i].kind != "ignored"}
+    least = least_observations(options.size.min_cell_size, n_rows)
+    solution = solve(
+        loss=loss,
+        columns=Columns(counted, signs, in_use, least, options.size.slopes),
+        by_site=list(zip(*by_column)),
+        most_parameters=[own["most_parameters"] for own in described.values()],
+        stratum=len(features) - 1 if site_intercepts else None,
+        interactions=pairs,
+        size=options.size,
+        fetch=coordinator.sums,
+    )
+    _warn_of_costs(solution, described)
+    model = finished_model(
+        solution=solution,
+        coordinator=coordinator,
+        described=described,
+        agreed=agreed,
+        features=counted,
+        counts=counts,
+        least=least,
+        with_confidence=options.confidence_intervals,
+    )
+    if len(targets := {own["target"] for own in described.values()}) == 1 and None not in targets:
+        model.info["target"] = str(targets.pop())
+    return model
+
+
+def _bin_sums(column: SharedColumn, by_site: Sequence[SiteColumn]) -> Floats:
+    weights, rows = np.sum([(own.weights, own.rows) for own in by_site], axis=0)
+    means, squares = np.zeros((2, len(rows)))
+    means[: len(column.centres)] = column.centres
+    squares[: len(column.centres)] = column.centres**2 + column.spreads**2
+    return np.array([weights, rows, weights * means, weights * squares])
+
+
+def _warn_of_costs(solution: Solution, described: Mapping[str, Description]) -> None:
+    if not solution.sparse.terms:
+        warn(CONSTANT_WARNING)
+    if not solution.is_settled:
+        warn("The fit was still moving at its last round trip. Check its held-out figures.")
+    if names := [name for name, own in described.items() if own["has_left_out_rare_outcomes"]]:
+        warn(
+            f"An outcome has only one or two rows at {listed(list(map(quoted, names)))}. Any sum "
+            "would give those rows away, so they are left out."
+        )
+    for name, site in zip(described, solution.sums.sites):
+        if site.information < MOSTLY:
+            warn(
+                f"Site {quoted(name)} has too few rows for these columns. Within its limits, its "
+                f"sums keep {site.information:.0%} of what its rows could tell."
+            )

@@ -1,0 +1,58 @@
+"""A site's log of replies, in words for whoever answers for its data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from textwrap import fill
+from typing import cast
+
+from collaboost._messages import counted
+from collaboost.sites._messages import ColumnDescription, Description, Message, Runs
+
+ABOUT = {
+    "description": "The number of rows, the columns' names and types, rounded quantiles, the "
+    "values and classes that enough rows share, and the mean and variance of a numeric target.",
+    "runs": "How many rows fall in each of some bands or sets of levels, a column at a time.",
+    "sums": "Sums over all rows of the model's errors, weighted by functions of those bands, and "
+    "sums of those functions' products, rounded wherever they could single out too few rows.",
+    "figures": "Figures of the model's quality over all rows, and any baseline of survival.",
+    "refusal": "A refusal, with its reason.",
+}
+
+
+def _n_numbers(part: object) -> int:
+    if isinstance(part, dict | list):
+        return sum(map(_n_numbers, part.values() if isinstance(part, dict) else part))
+    return isinstance(part, int | float) and not isinstance(part, bool)
+
+
+def _column_text(column: ColumnDescription) -> str:
+    if "levels" in column:
+        return f"the levels {', '.join(map(repr, column['levels']))}" * bool(column["levels"])
+    values = sorted({*column.get("quantiles", ()), *column.get("common", ())})
+    if not values or column["kind"] == "date":
+        return counted(len(values), "rounded or shared date") * bool(values)
+    return f"{counted(len(values), 'rounded or shared value')} from {values[0]:g} to {values[-1]:g}"
+
+
+def summary_of(log: Sequence[Message]) -> str:
+    if not log:
+        return "Nothing has been sent."
+    lines = [f"{counted(len(log), 'message')} left this site. None holds a row.", ""]
+    for kind, count in Counter(str(message["kind"]) for message in log).items():
+        size = max(_n_numbers(message) for message in log if message["kind"] == kind)
+        text = f"{count} × {kind}, with up to {counted(size, 'number')} each. {ABOUT[kind]}"
+        lines.append(fill(text, 96, initial_indent="- ", subsequent_indent="  "))
+    columns: dict[str, None] = {}
+    for found in (cast(Description, m) for m in log if m["kind"] == "description"):
+        for column in found["columns"]:
+            columns[f"- {column['name']}: {_column_text(column) or 'only its name'}"] = None
+        if "classes" in found:
+            columns[f"- the target: the classes {', '.join(map(repr, found['classes']))}"] = None
+    lines += ["", "What was said of each column:", *columns] * bool(columns)
+    runs = (each for m in log if m["kind"] == "runs" for each in cast(list[Runs], m["columns"]))
+    if sizes := [size for each in runs for size in each["rows"]]:
+        lines += ["", f"The smallest count that was sent is of {counted(min(sizes), 'row')}."]
+    if sizes := [cast(int, message["parameters"]) for message in log if message["kind"] == "sums"]:
+        lines.append(f"Sums were sent for at most {counted(max(sizes), 'parameter')}.")
+    lines += [f"It refused: {message['reason']}" for message in log if message["kind"] == "refusal"]
+    return "\n".join(lines)

@@ -1,0 +1,212 @@
+"""All that a site ever sends: one function for each kind of reply."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from collaboost._arrays import Floats
+from collaboost._features.declared import Declared, without_special_values
+from collaboost._features.table import Table
+from collaboost._features.target import as_quantity, distinct_values, indices_among
+from collaboost._losses.base import HeldOutScores
+from collaboost._losses.cox import CoxLoss
+from collaboost._training.sites import corners
+from collaboost._training.sites.quantiles import quantiles_of
+from collaboost._training.training_set import TrainingSet
+from collaboost.sites._messages import (
+    Block,
+    ColumnDescription,
+    Description,
+    Figures,
+    FiguresRequest,
+    Functions,
+    Runs,
+    Study,
+    Sums,
+    SumsRequest,
+    packed,
+    unpacked,
+)
+from collaboost.sites._rows import PlannedRows, names_of
+
+ROWS_PER_PARAMETER = 3
+MOST_LEVELS = 500
+MOST_LEVERAGE = 0.9
+# Others, such as the accuracy, would be small counts in disguise.
+MEANS = "log_loss", "brier", "rmse", "mae", "r2"
+COMPARISONS = "auc", "concordance", "actual_over_expected"
+
+
+def _significant(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _describe_column(table: Table, ordinary: Table, index: int, least: int) -> ColumnDescription:
+    values, kind = ordinary.values[:, index], table.kinds[index]
+    values = values[~np.isnan(values)]
+    found: ColumnDescription = {"name": names_of(table)[index], "kind": "ignored", "unit": None}
+    if np.count_nonzero(~np.isnan(table.values[:, index])) < least:
+        return found
+    found["kind"], found["unit"] = kind, table.units.get(index)
+    if kind == "categorical":
+        counts = np.bincount(values.astype(np.intp))
+        named = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, (counts >= least).sum())]
+        found["levels"] = sorted(table.levels[index][level] for level in named)
+        found["has_rare_levels"] = bool(counts[named].sum() < len(values))
+    elif len(values) >= least:
+        known = quantiles_of(values, least, kind == "date")
+        found["has_whole_numbers"] = kind != "date" and bool((np.floor(values) == values).all())
+        found["quantiles"], found["shares"], found["common"] = (each.tolist() for each in known)
+    return found
+
+
+def description(
+    data: TrainingSet, study: Study, least: int, has_left_out: bool, target_name: str | None
+) -> Description:
+    names, table = names_of(data.table), data.table
+    held = {c: codes for c, codes in study["special_values"] if c in names or isinstance(c, int)}
+    ordinary = without_special_values(table, Declared(held))
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    found: Description = {
+        "rows": data.n_rows,
+        "weight": _significant(weights.sum(), 6),
+        "min_cell_size": least,
+        "most_parameters": data.n_rows // ROWS_PER_PARAMETER,
+        "has_names": table.names is not None,
+        "has_left_out_rare_outcomes": has_left_out,
+        "columns": [_describe_column(table, ordinary, i, least) for i in range(len(names))],
+        "target": target_name,
+    }
+    if study["outcome"] == "classes":
+        classes = distinct_values(data.target, "y")
+        counts = np.bincount(indices_among(data.target, classes))
+        found["classes"] = classes[counts >= least].tolist()
+        found["class_shares"] = [_significant(n / data.n_rows, 1) for n in counts if n >= least]
+    elif study["outcome"] == "quantity":
+        mean = float(np.average(target := as_quantity(data.target), weights=weights))
+        variance = float(np.average((target - mean) ** 2, weights=weights))
+        found["mean"], found["variance"] = _significant(mean, 9), _significant(variance, 4)
+    return found
+
+
+def runs(rows: PlannedRows) -> list[Runs]:
+    found = []
+    for own, codes in zip(rows.runs, rows.codes):
+        each: Runs = {"run_of_bin": own.tolist(), "rows": np.bincount(own[codes]).tolist()}
+        if rows.plan["study"]["exposure"] is not None:
+            each["weights"] = packed(np.bincount(own[codes], rows.block.rows.weights))["values"]
+        found.append(each)
+    return found
+
+
+def n_parameters(asked: Functions, n_outputs: int) -> int:
+    n_functions = 1 + sum(basis["shape"][1] for _, basis in asked["curves"])
+    n_functions += sum(len(products) for _, _, products in asked["pairs"])
+    return n_functions * max(1, n_outputs - 1)
+
+
+def _functions(rows: PlannedRows, asked: Functions) -> dict[tuple[int, ...], corners.Functions]:
+    """By table. A pair that has a thin corner here is 0."""
+    n_rows = rows.codes.shape[1]
+    found: dict[tuple[int, ...], corners.Functions] = {}
+    found[()] = corners.Functions(np.ones((n_rows, 1)), np.zeros(n_rows, np.intp))
+    for column, basis in asked["curves"]:
+        found[column,] = corners.of_runs(unpacked(basis), rows.runs[column][rows.codes[column]])
+    for down, across, products in asked["pairs"]:
+        places, sizes = corners.corners(found[down,], found[across,])
+        firsts, seconds = np.transpose(products)
+        values = found[down,].values[:, firsts] * found[across,].values[:, seconds]
+        parts = np.unique(places, return_inverse=True)[1]
+        found[down, across] = corners.Functions(
+            values * (not corners.has_thin(sizes, rows.least)), parts
+        )
+    return found
+
+
+def _blocks(
+    tables: dict[tuple[int, ...], corners.Functions],
+    in_model: set[tuple[int, ...]],
+    hessian: Floats,
+    least: int,
+) -> list[Block]:
+    """A pair meets other columns only once it is in the model, and only with no thin corner."""
+
+    def meets(table: tuple[int, ...], other: tuple[int, ...]) -> bool:
+        if len(table) < 2 or set(other) <= set(table):
+            return True
+        is_wanted = table in in_model and other in in_model and bool(tables[other].values.any())
+        sizes = corners.corners(tables[table], tables[other])[1] if is_wanted else None
+        return sizes is not None and not corners.has_thin(sizes, least)
+
+    found: list[Block] = []
+    for number, (table, own) in enumerate(tables.items()):
+        if own.values.any():
+            others = [other for other in list(tables)[: number + 1] if meets(table, other)]
+            sums = [corners.cross_sums(own, tables[other], hessian, least) for other in others]
+            listed = list(map(list, others))
+            found.append({"table": list(table), "others": listed, "sums": packed(np.dstack(sums))})
+    return found
+
+
+def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
+    block, scores = rows.block, rows.scores(request["scores"])
+    if not rows.loss.has_known_dispersion:
+        block.adapt_to(scores)
+    derivatives = block.derivatives(rows.threads, scores, None)
+    (seen, expected), tables = block.squares(derivatives), _functions(rows, request["functions"])
+    design = np.hstack([each.values for each in tables.values()])
+    in_model = {tuple(table["columns"]) for table in request["scores"]}
+    noise = {
+        "hessian": derivatives.hessian.sum(),
+        "squares": seen.sum(),
+        "expected_squares": expected.sum(),
+        "n_rows": len(scores),
+        "deviance": block.deviance(scores),
+    }
+    return {
+        "parameters": n_parameters(request["functions"], rows.loss.n_outputs),
+        "gradient": packed(design.T @ derivatives.gradient),
+        "squares": packed(design.T @ (expected if rows.loss.has_known_dispersion else seen)),
+        "blocks": _blocks(tables, in_model, derivatives.hessian, rows.least),
+        "noise": {name: _significant(value, 9) for name, value in noise.items()},
+    }
+
+
+def _metrics(rows: PlannedRows, scores: Floats) -> dict[str, float]:
+    """Those that compare one outcome with another need enough rows of each."""
+    own, loss, counts = rows.block.rows, rows.loss, rows.outcome_counts
+    scores = rows.scaling.shift + rows.scaling.scale * scores
+    found = loss.metrics(scores, own.target, own.weights)
+    if len(loss.labels) == 2:
+        found["actual_over_expected"] = own.target.sum() / loss.probabilities(scores)[:, 1].sum()
+    needed = counts if loss.labels else counts[1:]
+    can_compare = len(needed) >= max(len(loss.labels), 1) and needed.min() >= rows.least
+    return {
+        name: _significant(value, 4)
+        for name, value in found.items()
+        if name in MEANS or name.endswith("_deviance") or (can_compare and name in COMPARISONS)
+    }
+
+
+def figures(rows: PlannedRows, request: FiguresRequest) -> Figures:
+    """A row's held-out score is one Newton step away, by the covariance that it was sent."""
+    block, scores = rows.block, rows.scores(request["scores"])
+    gradient, hessian = block.derivatives(rows.threads, scores, None)
+    design = np.hstack([each.values for each in _functions(rows, request["functions"]).values()])
+    variances = (design @ unpacked(request["covariance"]) * design).sum(axis=2).T.clip(0)
+    held_out = scores - gradient * variances / (1 - (hessian * variances).clip(0, MOST_LEVERAGE))
+    without = request["scores_without_site"]
+    found: Figures = {
+        "held_out": _metrics(rows, held_out),
+        "left_out": {} if without is None else _metrics(rows, rows.scores(without)),
+    }
+    own, loss = block.rows, rows.loss
+    if isinstance(loss, CoxLoss):
+        if rows.outcome_counts[1:].sum() >= rows.least:
+            scored = HeldOutScores(0 * scores, scores - request["centre"], own.target, own.weights)
+            fitted = replace(loss, min_cell_size=rows.least).with_baseline(lambda: scored)
+            found["baseline"] = fitted.model_fields()["loss"] or {}
+    elif loss.link_name == "log":
+        predicted = loss.predict(rows.scaling.shift + scores)
+        found["totals"] = packed(np.array([own.target, predicted]) @ own.weights)["values"]
+    return found

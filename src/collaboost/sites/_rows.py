@@ -1,0 +1,137 @@
+"""A site's rows, read for a study and binned by its plan. Nothing here is sent."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats, Integers, Values
+from collaboost._compute.threads import ThreadPool
+from collaboost._features.feature import Feature, RareLevels
+from collaboost._features.inference import default_names
+from collaboost._features.survival_target import survival_records
+from collaboost._features.table import Table, TableLike
+from collaboost._features.target import as_quantity, distinct_values, indices_among
+from collaboost._losses.base import Scaling
+from collaboost._losses.registry import find_loss
+from collaboost._training.dataset import DatasetInfo, RowBlock, bin_training_rows
+from collaboost._training.newton.block_sums import BlockSums
+from collaboost._training.newton.boosters import BoosterSetup
+from collaboost._training.newton.observations import Observations
+from collaboost._training.newton.survival_sums import SurvivalSums
+from collaboost._training.sites.runs import runs_of
+from collaboost._training.training_set import TrainingSet, read_rows
+from collaboost.sites._messages import Binning, Plan, ScoreTable, Study, unpacked
+
+FEWEST_OF_AN_OUTCOME = 3  # as in DataSHIELD
+
+
+def names_of(table: Table) -> tuple[str, ...]:
+    return table.names or default_names(len(table.kinds))
+
+
+def outcome_kinds(target: Values, study: Study) -> Integers:
+    """By row: its class, or whether it had the event, or whether its amount is not 0."""
+    if study["outcome"] == "classes":
+        return indices_among(target, distinct_values(target, "Unknown label type: y"))
+    is_event = target["event"] if study["outcome"] == "survival" else as_quantity(target) != 0
+    return np.asarray(is_event, np.intp)
+
+
+def study_rows(X: TableLike, y: ArrayLike, study: Study, least: int) -> tuple[TrainingSet, bool]:
+    """With whether any were left out: a gradient is mostly a sum over the rows with a rare
+    outcome, and would spell out a lone one."""
+    target = survival_records(y) if study["outcome"] == "survival" else y
+    data = read_rows(X, target, None, study["exposure"])
+    kinds = outcome_kinds(data.target, study)
+    is_rare = np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME)
+    is_rare &= (kinds > 0) | (study["outcome"] == "classes")
+    kept = np.flatnonzero(~is_rare)
+    if not is_rare.any():
+        return data, False
+    return replace(
+        data,
+        table=data.table.take(kept),
+        target=data.target[kept],
+        weights=None if data.weights is None else data.weights[kept],
+        kept=data.keep(np.arange(data.n_given))[kept],
+    ), True
+
+
+def _feature(binning: Binning) -> Feature:
+    return Feature(
+        binning["name"],
+        binning["kind"],
+        cuts=np.sort(np.array(binning["cuts"], float)),
+        levels=tuple(binning["levels"]),
+        unit=binning["unit"],
+        special=tuple(binning["special"]),
+        rare=RareLevels(1, 1) if binning["pools_levels"] else None,
+    )
+
+
+def _in_order(table: Table, features: list[Feature], site_level: str | None, least: int) -> Table:
+    """A column that the site lacks, or has too few values of, is missing."""
+    places = {name: place for place, name in enumerate(names_of(table))}
+    values = np.full((len(table.values), len(features)), np.nan, order="F")
+    kinds, levels = [feature.kind for feature in features], {}
+    for index, feature in enumerate(features):
+        place, kinds[index] = places.get(feature.name), "numeric"
+        if place is not None and np.count_nonzero(~np.isnan(table.values[:, place])) >= least:
+            values[:, index], kinds[index] = table.values[:, place], table.kinds[place]
+            levels |= {index: table.levels[place]} if place in table.levels else {}
+    if site_level is not None:
+        values[:, -1], kinds[-1], levels[len(features) - 1] = 0, "categorical", [site_level]
+    return Table(values, kinds, levels)
+
+
+class PlannedRows:
+    def __init__(self, data: TrainingSet, plan: Plan, least: int) -> None:
+        self.plan, self.least, self.threads = plan, least, ThreadPool(1)
+        self.outcome_counts = np.bincount(outcome_kinds(data.target, plan["study"]))
+        features = list(map(_feature, plan["features"]))
+        classes = None if plan["classes"] is None else np.array(plan["classes"], object)
+        self.loss = find_loss(plan["link"], classes, plan["loss"])
+        self.scaling = Scaling(start=np.array(plan["start"]), **plan["scaling"])
+        data = replace(data, table=_in_order(data.table, features, plan["site_level"], least))
+        rows = bin_training_rows(data, features, self.loss, data.n_rows, self.threads, None, True)
+        rows = replace(rows, weights=rows.weights / plan["weight_unit"])
+        self.codes = rows.matrix.codes.astype(np.intp)
+        self.runs = [
+            runs_of(feature, np.bincount(own, minlength=feature.missing_cell + 1), least)
+            for feature, own in zip(features, self.codes)
+        ]
+        setup = BoosterSetup(
+            loss=self.loss,
+            scaling=self.scaling,
+            class_weights=None,
+            validation=None,
+            given_bags=None,
+            peer_review=False,
+            has_exposure=data.weights is not None,
+            min_cell_size=least,
+            seed=0,
+        )
+        exposure = plan["study"]["exposure"]
+        info = DatasetInfo(
+            features=tuple(features),
+            by_name=True,
+            loss=self.loss,
+            counts=[],
+            class_totals=np.empty(0),
+            n_rows=data.n_rows,
+            n_given=data.n_given,
+            uses_offset=False,
+            exposure=None if exposure is None else str(exposure),
+        )
+        sums = BlockSums if self.loss.has_intercept else SurvivalSums
+        self.block = sums(Observations(RowBlock(rows, 0), len(rows)), self.threads, setup, info)
+
+    def scores(self, tables: list[ScoreTable]) -> Floats:
+        """Rows × outputs, on the engine's scale."""
+        found = np.array(self.block.start, np.float64)
+        for table in tables:
+            columns = zip(table["columns"], table["cell_of_bin"])
+            cells = tuple(np.array(own)[self.codes[column]] for column, own in columns)
+            found += unpacked(table["values"])[cells]
+        return found
