@@ -15,7 +15,7 @@ from collaboost._number_text import written
 from collaboost.report._style import (
     GREY,
     LIGHT,
-    colour,
+    Series,
     counts_of,
     name_axes,
     whiskers,
@@ -50,7 +50,7 @@ def _group_label(levels: list[str], width: int, n_lines: int) -> str:
 
 
 def draw_levels(
-    ax: Axes, feature: Feature, term: Term, outputs: list[int], effect: str
+    ax: Axes, feature: Feature, term: Term, series: list[Series], effect: str
 ) -> list[Artist | Container]:
     axis, counts = term.axes[0], counts_of(term)
     cells = np.flatnonzero(axis.in_training(feature))
@@ -59,15 +59,22 @@ def draw_levels(
     influence = (np.abs(term.values).sum(axis=1) * counts)[cells]
     influence[axis.missing :] = np.inf  # Missing values and rare levels are always shown.
     shown = cells[np.argsort(-influence, kind="stable")[:MOST_LEVELS]]
-    upwards = -shown if feature.is_ordered else term.values[shown, outputs[0]]
+    upwards = -shown if feature.is_ordered else term.values[shown, series[0].output]
     shown = shown[np.argsort(upwards, kind="stable")]
     places, handles = np.arange(len(shown)), list[Artist | Container]()
-    for index, output in enumerate(outputs):
-        shift = 0.6 * ((index + 0.5) / len(outputs) - 0.5)
+    for output, shade, shift, size, layer in series:
         values, band = term.values[shown, output], whiskers(term)[:, shown, output]
-        shade = colour(index, len(outputs))
         handles.append(
-            ax.errorbar(values, places + shift, xerr=band, fmt="o", color=shade, ms=4, lw=1)
+            ax.errorbar(
+                values,
+                places + shift,
+                xerr=band,
+                fmt="o",
+                color=shade,
+                ms=4 * size,
+                lw=1,
+                zorder=layer,
+            )
         )
     ax.set_yticks(places, [names[cell] for cell in shown])
     ax.set_ylim(-0.6, len(shown) - 0.4)

@@ -22,7 +22,7 @@ from collaboost._model.terms import Term
 from collaboost.report._style import (
     GREY,
     LIGHT,
-    colour,
+    Series,
     counts_of,
     name_axes,
     whiskers,
@@ -148,7 +148,7 @@ def draw_curve(
     ax: Axes,
     feature: Feature,
     term: Term,
-    outputs: list[int],
+    series: list[Series],
     effect: str,
     rows: tuple[Floats, Floats],
 ) -> list[Artist | Container]:
@@ -191,14 +191,14 @@ def draw_curve(
     else:
         trace, step = _steps(feature, term, edges), "post"
     handles: list[Artist | Container] = []
-    for index, output in enumerate(outputs):
-        shade = colour(index, len(outputs))
-        style = "steps-post" if step else "default"
-        handles += ax.plot(trace.x, trace.values[:, output], drawstyle=style, color=shade, lw=1.5)
+    style, outputs = "steps-post" if step else "default", [each.output for each in series]
+    for output, shade, _, size, layer in series:
+        plot = partial(ax.plot, color=shade, zorder=layer)
+        handles += plot(trace.x, trace.values[:, output], drawstyle=style, lw=1.5 * size)
         lows, highs = trace.low[:, output], trace.high[:, output]
         ax.fill_between(trace.band_x, lows, highs, step=step, color=shade, alpha=0.18, lw=0)
         if len(knots):
-            ax.plot(knots, term.values[: len(knots), output], "o", color=shade, ms=3, clip_on=False)
+            plot(knots, term.values[: len(knots), output], "o", ms=3 * size, clip_on=False)
         if names:
             ax.errorbar(
                 apart_x,
@@ -206,7 +206,8 @@ def draw_curve(
                 reaches[:, apart, output],
                 fmt="D",
                 color=shade,
-                ms=5,
+                ms=5 * size,
+                zorder=layer,
             )
     ax.axhline(0, color=GREY, lw=0.6)
     low, high = ax.get_ylim()

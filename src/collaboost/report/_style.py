@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -46,6 +47,20 @@ def write_ticks(axis: Axis, spell: Callable[[float], str] = written) -> None:
 
 def colour(index: int, count: int) -> str:
     return BLUE if count == 1 else f"C{index}"
+
+
+class Series(NamedTuple):
+    """How one output of a term is drawn."""
+
+    output: int
+    colour: str
+    shift: float  # from the middle of a level's row
+    size: float = 1.0  # of its lines and marks, against the usual
+    layer: float = 2.0
+
+
+def shifts(count: int) -> list[float]:
+    return [0.6 * ((index + 0.5) / count - 0.5) for index in range(count)]
 
 
 def output_labels(model: AdditiveModel) -> list[str]:
@@ -97,6 +112,12 @@ def label_as_factors(axis: Axis) -> None:
 
 def counts_of(term: Term) -> Floats:
     return np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
+
+
+def strongest_outputs(term: Term) -> list[int]:
+    """The outputs, with the one that the term moves most first."""
+    sizes = (np.abs(term.values) * counts_of(term)[..., None]).reshape(-1, term.values.shape[-1])
+    return list(np.argsort(-sizes.sum(axis=0), kind="stable").tolist())
 
 
 def whiskers(term: Term) -> Floats:

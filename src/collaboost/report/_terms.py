@@ -3,7 +3,9 @@
 import re
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import Container
 from matplotlib.patches import Patch
 
 from collaboost._messages import quoted, suggestion
@@ -16,12 +18,15 @@ from collaboost.report._style import (
     BLUE,
     LIGHT,
     MOST_CLASSES,
-    counts_of,
+    Series,
+    colour,
     effect_name,
     label_as_factors,
     legend,
     new_axes,
     output_labels,
+    shifts,
+    strongest_outputs,
     whiskers,
 )
 
@@ -48,35 +53,44 @@ def plot_term(
     >>> plot_term(model, "x0").get_xlabel()
     'x0'
     """
-    table, ax = _find_term(model, term), new_axes(ax)
+    table, ax = find_term(model, term), new_axes(ax)
     features = [model.all_features[index] for index in table.features]
-    sizes = (np.abs(table.values) * counts_of(table)[..., None]).reshape(-1, len(model.intercept))
-    strongest = np.argsort(-sizes.sum(axis=0), kind="stable") if output is None else [output]
+    strongest = strongest_outputs(table) if output is None else [output]
     if len(features) == 2:
         bar = draw_heat_map(ax, features, table, strongest[0], effect_name(model, strongest[0]))
         if model._loss.factor_name:
             label_as_factors(bar.yaxis)
         return ax
-    outputs, effect = sorted(strongest[:MOST_CLASSES]), effect_name(model, output)
-    has_levels = features[0].has_named_values
-    if has_levels:
-        handles = draw_levels(ax, features[0], table, outputs, effect)
-    else:
-        handles = draw_curve(
-            ax, features[0], table, outputs, effect, rows_by_interval(model, table)
-        )
-    if model._loss.factor_name:
-        label_as_factors(ax.xaxis if has_levels else ax.yaxis)
+    outputs = sorted(strongest[:MOST_CLASSES])
+    series = [
+        Series(own, colour(index, len(outputs)), shift)
+        for index, (own, shift) in enumerate(zip(outputs, shifts(len(outputs))))
+    ]
+    handles = draw_column(ax, model, table, series, effect_name(model, output))
     if len(outputs) > 1:
         legend(ax, handles, [output_labels(model)[index] for index in outputs])
-    elif not has_levels and whiskers(table).any():
+    elif not features[0].has_named_values and whiskers(table).any():
         patches = [Patch(color=BLUE, alpha=0.18, lw=0), Patch(color=LIGHT)]
         band = "95% confidence interval" if table.confidence else "members' disagreement"
         legend(ax, patches, [band, "exposure" if model.exposure else "training rows"])
     return ax
 
 
-def _find_term(model: AdditiveModel, wanted: str | int) -> Term:
+def draw_column(
+    ax: Axes, model: AdditiveModel, term: Term, series: list[Series], effect: str
+) -> list[Artist | Container]:
+    """A term of one column, as a row of levels or as a curve."""
+    feature = model.all_features[term.features[0]]
+    if feature.has_named_values:
+        handles = draw_levels(ax, feature, term, series, effect)
+    else:
+        handles = draw_curve(ax, feature, term, series, effect, rows_by_interval(model, term))
+    if model._loss.factor_name:
+        label_as_factors(ax.xaxis if feature.has_named_values else ax.yaxis)
+    return handles
+
+
+def find_term(model: AdditiveModel, wanted: str | int) -> Term:
     if not isinstance(wanted, str):
         return model.terms[wanted]
     if wanted in model.term_names:
