@@ -19,11 +19,14 @@ from collaboost._features.feature import describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._losses.metrics import Quality
-from collaboost._messages import counted
+from collaboost._losses.metrics import METRIC_NAMES, Quality
+from collaboost._messages import counted, listed
+from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.evaluation import Sampling, Wanted
-from collaboost._model.export import quality_text
+from collaboost._model.export import quality_text, site_text
 from collaboost._model.export.text import (
+    ESTIMATED_SHARES,
+    across_sites,
     class_name,
     has_intervals,
     has_slopes,
@@ -51,6 +54,13 @@ from collaboost.report._quality import (
     plot_roc,
     plot_size_curve,
     plot_survival,
+)
+from collaboost.report._sites import (
+    distance,
+    forest_size,
+    plot_sites,
+    plot_term_by_site,
+    site_values,
 )
 from collaboost.report._style import SIZE, new_axes
 from collaboost.report._terms import plot_term
@@ -189,6 +199,52 @@ def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict
     }
 
 
+class TermBySite(NamedTuple):
+    name: str
+    difference: float
+    importance: float
+    picture: str
+    absent: str  # the sites that could not tell
+
+
+def _terms_by_site(
+    model: AdditiveModel, found: SiteDiagnostics, drawn: Sequence[int]
+) -> list[TermBySite]:
+    rows, terms = {own["name"]: own["rows"] for own in found["sites"]}, []
+    for index in drawn:
+        # A lone site has none to differ from.
+        if len(by_site := site_values(model, model.terms[index])) > 1:
+            distances = [distance(model.terms[index], own) for own in by_site.values()]
+            term = TermBySite(
+                name=model.term_names[index],
+                difference=float(np.average(distances, weights=[rows[name] for name in by_site])),
+                importance=model.importances[index],
+                picture=_picture(partial(plot_term_by_site, model, index)),
+                absent=listed([name for name in rows if name not in by_site]),
+            )
+            terms.append(term)
+    return sorted(terms, key=lambda term: -term.difference)
+
+
+def _site_parts(
+    model: AdditiveModel, found: SiteDiagnostics, drawn: Sequence[int]
+) -> dict[str, object]:
+    size = forest_size(len(found["sites"]))
+    return {
+        "headline": summary.site_headline(found),
+        "sentences": summary.site_sentences(found),
+        "limit_rows": site_text.limit_rows(found),
+        "held_out_rows": site_text.figure_rows(found, are_left_out=False),
+        "left_out_rows": site_text.figure_rows(found, are_left_out=True),
+        "forests": [
+            (METRIC_NAMES.get(name, name), _picture(partial(plot_sites, model, name), size))
+            for name in site_text.main_metrics(found)
+        ],
+        "terms": _terms_by_site(model, found, drawn),
+        "has_pairs": any(len(term.axes) > 1 for term in model.terms),
+    }
+
+
 def _doubts(
     model: AdditiveModel, quality: Quality | None, new: NewRows | None, is_measured: bool
 ) -> list[str]:
@@ -224,6 +280,7 @@ def write_page(
     has_rates = any(term.event_rates is not None for term in model.terms)
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
+    sites = model.diagnostics.get("sites")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("collaboost.report", "."), autoescape=True
     )
@@ -233,6 +290,9 @@ def write_page(
         quality=quality,
         is_new=new_quality is not None,
         **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
+        across_sites=across_sites(model),
+        estimated_shares=ESTIMATED_SHARES,
+        sites=sites and _site_parts(model, sites, ranked[:max_terms]),
         prediction=summary.prediction_text(model, event),
         drivers=summary.main_drivers(model, event),
         doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,

@@ -13,6 +13,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from collaboost._losses.metrics import Quality
 from collaboost._messages import counted, plot_text
 from collaboost._model.export.quality_text import event_name
+from collaboost._model.export.text import across_sites
 from collaboost._model.model import AdditiveModel
 from collaboost._number_text import written
 from collaboost.report._style import (
@@ -250,7 +251,8 @@ def plot_size_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
     'Cells'
     """
     if not (curve := model.diagnostics.get("sizes")):
-        raise ValueError("The model has no curve of sizes, since it was not simplified.")
+        why = f"trained {where}" if (where := across_sites(model)) else "not simplified"
+        raise ValueError(f"The model has no curve of sizes, since it was {why}.")
     ax, cells, losses = new_axes(ax), np.array(curve["cells"]), np.array(curve["losses"])
     chosen, has_terms = cells == curve["chosen"], cells > 0
     shown = has_terms if has_terms.any() and curve["chosen"] else np.ones(len(cells), bool)

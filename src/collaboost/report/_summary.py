@@ -1,5 +1,7 @@
 """The report's first screen, in words that need no statistics."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from collaboost._features.validation import Input
 from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._model.axes import IntervalAxis
+from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends
 from collaboost._model.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
 from collaboost._model.export.quality_text import (
@@ -19,7 +22,8 @@ from collaboost._model.export.quality_text import (
     number_text,
     outcome_text,
 )
-from collaboost._model.export.text import class_name, per_exposure
+from collaboost._model.export.site_text import main_metrics
+from collaboost._model.export.text import across_sites, class_name, per_exposure
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 
@@ -61,6 +65,38 @@ def headline_metrics(quality: Quality) -> list[tuple[str, str, str]]:
     metrics = quality["metrics"]
     names = [name for name in HEADLINE if name in metrics][: 1 if "lift" in quality else 3]
     return [(METRIC_NAMES[n], number_text(metrics[n], 3), interval_text(quality, n)) for n in names]
+
+
+def site_headline(found: SiteDiagnostics) -> list[tuple[str, str, str]]:
+    """As `headline_metrics`, with the figure of a site left out in place of an interval."""
+    left_out = {n: f"{number_text(v, 3)} at a site left out" for n, v in found["left_out"].items()}
+    return [
+        (METRIC_NAMES.get(n, n), number_text(found["held_out"][n], 3), left_out.get(n, ""))
+        for n in main_metrics(found)
+        if n != "actual_over_expected"  # The mean of some sites' ratios is not that of the totals.
+    ]
+
+
+def _span(by_site: dict[str, float], spell: Callable[[float], str]) -> str:
+    ends = (end(by_site, key=by_site.__getitem__) for end in (min, max))
+    return " to ".join(f"{spell(by_site[name])} ({shortened(name, 30)})" for name in ends)
+
+
+def site_sentences(found: SiteDiagnostics) -> list[str]:
+    """How far the sites are apart."""
+    sentences, total = [], "actual_over_expected"
+    name = next(iter(main_metrics(found)), "")
+    figures = {s["name"]: s["held_out"][name] for s in found["sites"] if name in s["held_out"]}
+    if len(figures) > 1:
+        span = _span(figures, partial(number_text, n_digits=3))
+        sentences.append(f"The {METRIC_NAMES.get(name, name)} runs from {span}.")
+    ratios = {s["name"]: s["left_out"][total] for s in found["sites"] if total in s["left_out"]}
+    if len(ratios) > 1:
+        sentences.append(
+            "At a site that is left out of the fit, the actual total is from "
+            f"{_span(ratios, '{:.0%}'.format)} of the total that it expects."
+        )
+    return sentences + ["Some of that is chance, most of all at small sites."] * bool(sentences)
 
 
 def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
@@ -139,6 +175,18 @@ def unusual_values(model: AdditiveModel, rows: Input) -> list[str]:
     ]
 
 
+def _may_be_a_sites_rows(model: AdditiveModel, n_rows: int) -> list[str]:
+    """The sites' counts are too coarse to tell their rows from new ones."""
+    sites = model.diagnostics["sites"]["sites"] if "sites" in model.diagnostics else []
+    holders = [f"site {quoted(own['name'])}" for own in sites if own["rows"] == n_rows]
+    if across_sites(model) and n_rows == model.info.get("rows"):
+        holders = ["all the sites"]
+    return [
+        f"The rows given are as many as {holder} trained it on. If they are those, they flatter it."
+        for holder in holders[:1]
+    ]
+
+
 def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:
     """What the figures and any new `rows` should make a reader ask."""
     found = []
@@ -152,6 +200,7 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
             found.append(
                 "It was recalibrated on as many rows as these. If on these, they flatter it."
             )
+        found += _may_be_a_sites_rows(model, len(rows.values))
     intervals = quality.get("intervals", {}) if quality else {}
     for name, (least, most) in TOLERATED.items():
         if name in intervals and (intervals[name][1] < least or intervals[name][0] > most):

@@ -17,6 +17,7 @@ from collaboost._number_text import written
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
 CELL_WIDTH = 64
 BETWEEN_KNOTS = "A slope runs straight from one of its lines to the next."
+ESTIMATED_SHARES = "The cells' shares are estimates, from coarser counts."
 NOT_SEEN = "(not seen in training)"
 
 
@@ -89,6 +90,14 @@ def size_phrase(model: ModelCore) -> str:
     return f"{counted(len(model.terms), 'term')} and {counted(model.n_cells, 'cell')}"
 
 
+def across_sites(model: ModelCore) -> str:
+    """Empty for other models. An edit clears the list of sites, but not the round trips."""
+    if "sites" not in model.diagnostics:
+        return "across sites" * ("round_trips" in model.info)
+    n_sites = len(model.diagnostics["sites"]["sites"])
+    return f"across {n_sites:,} sites" if n_sites > 1 else "from the sums of one site"
+
+
 def per_exposure(model: ModelCore) -> str:
     return "" if model.exposure is None else f", per unit of {printable(shortened(model.exposure))}"
 
@@ -142,6 +151,8 @@ def model_text(model: ModelCore) -> str:
     labels = [shortened(str(label), 16) for label in loss.output_labels]
     heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
     heading += f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))
+    if where := across_sites(model):
+        heading += f"\nIt was trained {where}." + f" {ESTIMATED_SHARES}" * is_small(model)
     heading += "".join(f"\nEdit: {printable(edit)}" for edit in model.info.get("edits", ()))
     if not is_small(model):
         names, importances = model.term_names, model.importances

@@ -1,0 +1,168 @@
+"""Pictures of a model that was trained across sites: their figures, and how its terms differ."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from collaboost._arrays import Floats
+from collaboost._losses.metrics import METRIC_NAMES
+from collaboost._messages import counted, listed, plot_text, quoted
+from collaboost._model.diagnostics import SiteDiagnostics
+from collaboost._model.export.site_text import largest_first, main_metrics
+from collaboost._model.model import AdditiveModel
+from collaboost._model.terms import Term
+from collaboost.report._style import (
+    BLUE,
+    GREY,
+    RED,
+    Series,
+    counts_of,
+    effect_name,
+    name_axes,
+    new_axes,
+    shifts,
+    strongest_outputs,
+)
+from collaboost.report._terms import draw_column, find_term
+
+# With more sites than colours, only the few that differ most are told apart.
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+N_SINGLED_OUT, FAINT = 3, "#b5b5b5"
+
+
+def _sites_of(model: AdditiveModel) -> SiteDiagnostics:
+    if "sites" not in model.diagnostics:
+        raise ValueError(
+            "The model has no figures of sites. It must be trained across sites, and not edited."
+        )
+    return model.diagnostics["sites"]
+
+
+def _legend_above(ax: Axes, handles: list[Line2D], names: list[str]) -> None:
+    shown = [f" {name}" for name in names]  # A name that starts with an underscore is left out.
+    place = 1.0, 1.07 if ax.get_title() else 1.0
+    ax.legend(
+        handles, shown, fontsize=7, frameon=False, loc="lower right", bbox_to_anchor=place, ncols=3
+    )
+
+
+def forest_size(n_sites: int) -> tuple[float, float]:
+    return 3.8, 1.5 + 0.17 * (n_sites + 1)
+
+
+def plot_sites(model: AdditiveModel, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw a figure of quality at each site, held out and with that site left out of the fit.
+
+    `metric` is a key of ``model.diagnostics["sites"]["held_out"]``. By default it is the AUC, the
+    concordance or the loss. The largest site is first, and has the largest marks.
+
+    Examples
+    --------
+    >>> from collaboost import CollaboostClassifier, sites
+    >>> X = np.random.default_rng(0).normal(size=(600, 1))
+    >>> y = X[:, 0] + np.random.default_rng(1).logistic(size=600) > 0
+    >>> held = {"leeds": sites.Site(X[:300], y[:300]), "york": sites.Site(X[300:], y[300:])}
+    >>> plot_sites(sites.fit(CollaboostClassifier(), held).model_).get_xlabel()
+    'AUC'
+    """
+    found = _sites_of(model)
+    known, sites = main_metrics(found), largest_first(found)
+    metric = next(iter(known), "") if metric is None else metric
+    if metric not in found["held_out"]:
+        others = listed(list(map(quoted, found["held_out"])), 9) or "none"
+        raise ValueError(f"The sites sent no figure {quoted(metric)}. They sent {others}.")
+    is_own_figure, ax = ax is None, new_axes(ax)
+    if is_own_figure:
+        ax.figure.set_size_inches(forest_size(len(sites)))  # type: ignore[union-attr]
+    held_out, left_out = np.transpose(
+        [
+            (own["held_out"].get(metric, np.nan), own["left_out"].get(metric, np.nan))
+            for own in [*sites, found]
+        ]
+    )
+    places = np.append(np.arange(len(sites)), len(sites) + 0.4)
+    rows = np.array([own["rows"] for own in sites])
+    areas = np.append(8 + 32 * rows / rows.max(), 40)
+    ax.hlines(places, held_out, left_out, color=GREY, lw=0.7, zorder=1)
+    for part, marker in (slice(-1), "s"), (slice(-1, None), "D"):
+        ax.scatter(held_out[part], places[part], areas[part], BLUE, marker=marker, lw=0)
+        ax.scatter(left_out[part], places[part], areas[part], "none", marker=marker, ec=RED)
+    ideal = 1 if metric == "actual_over_expected" else held_out[-1]
+    ax.axvline(ideal, color=GREY, lw=0.6, ls="--", zorder=0)
+    for place in places[np.isnan(held_out)]:
+        strip = ax.get_yaxis_transform()
+        ax.text(0.02, place, "not sent", transform=strip, va="center", fontsize=7, color=GREY)
+    ax.set_yticks(places, [*(plot_text(own["name"], 20) for own in sites), "Mean"])
+    ax.get_yticklabels()[-1].set_fontweight("bold")
+    ax.set_ylim(places[-1] + 0.7, -0.7)
+    ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    ax.grid(axis="y", color="#eeeeee")
+    ax.set_axisbelow(True)
+    keys = [Line2D([], [], ls="", marker="s", mfc=f, mec=e) for f, e in [(BLUE, BLUE), ("w", RED)]]
+    n_keys = 1 + bool(found["left_out"])
+    _legend_above(ax, keys[:n_keys], ["held out", "site left out"][:n_keys])
+    name_axes(ax, METRIC_NAMES.get(metric, plot_text(metric)))
+    return ax
+
+
+def site_values(model: AdditiveModel, term: Term) -> dict[str, Floats]:
+    """By site that could tell, the `values` that would suit it."""
+    name = term.name(model.all_features)
+    return {
+        own["name"]: np.array(own["effects"][name], float)
+        for own in _sites_of(model)["sites"]
+        if name in own["effects"] and len(term.axes) == 1
+    }
+
+
+def distance(term: Term, values: Floats) -> float:
+    """On the scale of a term's importance: a mean absolute value over the training rows."""
+    return float(np.average(np.abs(values - term.values).mean(axis=1), weights=counts_of(term)))
+
+
+def plot_term_by_site(
+    model: AdditiveModel, term: str | int, *, output: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a term of one column in black, and the values that would suit each site in colour.
+
+    A site's values are drawn toward the shared ones, the more so where it has few rows. Of more
+    than six sites, the three that differ most have a colour, and the others are grey.
+
+    With three or more classes, `output` is the index of the one to draw. By default it is the
+    class that the term moves most.
+
+    Examples
+    --------
+    >>> from collaboost import CollaboostClassifier, sites
+    >>> X = np.random.default_rng(0).normal(size=(600, 1))
+    >>> y = X[:, 0] + np.random.default_rng(1).logistic(size=600) > 0
+    >>> held = {"leeds": sites.Site(X[:300], y[:300]), "york": sites.Site(X[300:], y[300:])}
+    >>> plot_term_by_site(sites.fit(CollaboostClassifier(), held).model_, "x0").get_xlabel()
+    'x0'
+    """
+    table = find_term(model, term)
+    if not (by_site := site_values(model, table)):
+        raise ValueError(
+            f"No site has values of its own for {quoted(table.name(model.all_features))}. They "
+            "are kept for the model's terms of one column."
+        )
+    ax, output = new_axes(ax), strongest_outputs(table)[0] if output is None else output
+    names = [own["name"] for own in _sites_of(model)["sites"]]
+    if len(names) > len(COLOURS):
+        names = sorted(by_site, key=lambda name: -distance(table, by_site[name]))[:N_SINGLED_OUT]
+    colours = {name: shade for name, shade in zip(names, COLOURS) if name in by_site}
+    series = [Series(0, "black", shift=0, size=1.4, layer=2.1)]
+    for number, (name, shift) in enumerate(zip(by_site, shifts(len(by_site))), 1):
+        size, layer = (0.8, 2.2) if name in colours else (0.5, 2)
+        series.append(Series(number, colours.get(name, FAINT), -shift, size, layer))
+    values = np.column_stack([own[:, output] for own in (table.values, *by_site.values())])
+    side_by_side = replace(table, values=values, confidence=None, disagreement=None)
+    draw_column(ax, model, side_by_side, series, effect_name(model, output))
+    keys = [("shared", "black"), *((plot_text(name, 20), own) for name, own in colours.items())]
+    if n_others := len(by_site) - len(colours):
+        keys.append((counted(n_others, "other site"), FAINT))
+    handles = [Line2D([], [], color=shade, marker="o", ms=3) for _, shade in keys]
+    _legend_above(ax, handles, [name for name, _ in keys])
+    return ax
