@@ -8,6 +8,7 @@ import numpy as np
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Loss
 from collaboost._losses.metrics import Quality
+from collaboost._messages import quoted
 from collaboost._model.distributions import Distributions, check_distributions
 
 
@@ -91,7 +92,7 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["latest_years", "serial_dates"], list),
     **dict.fromkeys(["had_decimal_commas", "has_groups", "folds_case"], bool),
     **dict.fromkeys(["units", "date_orders"], dict),
-    "rows": int,
+    **dict.fromkeys(["rows", "round_trips"], int),
 }
 
 
@@ -119,6 +120,8 @@ def check_notes(
             _check_quality(diagnostics["out_of_bag"], n_classes)
         if "validation" in diagnostics:
             _check_quality(diagnostics["validation"], n_classes)
+        if "sites" in diagnostics:
+            _check_sites(diagnostics["sites"], loss.n_outputs)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(f"its diagnostics are malformed ({error})") from None
 
@@ -147,6 +150,23 @@ def _check_sizes(curve: SizeCurve) -> None:
         or min(curve["cells"]) < 0
     ):
         raise ValueError("the curve of sizes is wrong")
+
+
+def _check_sites(found: SiteDiagnostics, n_outputs: int) -> None:
+    sites = list.copy(found["sites"])
+    names = [site["name"] for site in sites]
+    if set(map(type, names)) != {str} or len(set(names)) < len(names):
+        raise ValueError("the sites lack names of their own")
+    for own in [found, *sites]:
+        _lists([*own["held_out"].values(), *own["left_out"].values()], least=0)
+    for site in sites:
+        counts = site["rows"], site["parameters"], site["most_parameters"]
+        _lists([*counts, site["information"]])
+        if set(map(type, counts)) != {int} or min(counts) < 0 or not site["rows"]:
+            raise ValueError(f"the counts of site {quoted(site['name'])} are wrong")
+        for values in site["effects"].values():
+            if _lists(values, n_axes=2)[1] != n_outputs:
+                raise ValueError(f"the effects at site {quoted(site['name'])} do not fit the model")
 
 
 def _check_quality(quality: Quality, n_classes: int) -> None:
