@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import collaboost
-from collaboost._cli.options import option, with_options
+from collaboost._cli.options import Task, option, with_options
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._messages import quoted
 
@@ -57,6 +57,14 @@ class EstimatorOptions:
 
     method: Method
     given: dict[str, object]
+
+    def task(self, asked: Task | None, is_survival: bool) -> Task | None:
+        """None leaves it to the target's values."""
+        if is_survival and asked == Task.classification:
+            raise ValueError("--event is for a survival model, whose target is a time.")
+        if is_survival or (asked is None and FOR_REGRESSION & self.given.keys()):
+            return Task.regression
+        return asked
 
     def make(
         self, is_regression: bool, seed: int, n_jobs: int | None, is_survival: bool = False

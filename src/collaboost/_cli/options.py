@@ -4,7 +4,7 @@ import errno
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
@@ -77,6 +77,25 @@ Weight = Annotated[str | None, option(COLUMNS, "How much each row matters.", met
 Counts = Annotated[
     str | None, option(COLUMNS, "How many observations each row stands for.", metavar="COLUMN")
 ]
+Event = Annotated[
+    str | None,
+    option(COLUMNS, "For survival: 1 if it happened at the target's time.", metavar="COLUMN"),
+]
+Entry = Annotated[
+    str | None,
+    option(COLUMNS, "For survival: when the row came under observation.", metavar="COLUMN"),
+]
+ModelOutput = Annotated[
+    Path, option(None, "Where the model goes.", "--output", "-o", metavar="FILE")
+]
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+ChosenTask = Annotated[Task | None, option(None, "Default: judged from the target.")]
 
 
 class DateOrder(StrEnum):
@@ -160,9 +179,12 @@ def _read_options(
 Command = Callable[..., None]
 
 
-def with_options(name: str, gather: Callable[..., object]) -> Callable[[Command], Command]:
+def with_options(
+    name: str, gather: Callable[..., object], without: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Give a command the options of `gather`, whose result it takes as its parameter `name`."""
-    added = inspect.signature(gather).parameters
+    offered = inspect.signature(gather).parameters
+    added = {key: parameter for key, parameter in offered.items() if key not in without}
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -1,12 +1,10 @@
 """`collaboost train`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from collaboost._cli.estimator_options import (
     AUTO,
-    FOR_REGRESSION,
     EstimatorOptions,
     takes_estimator,
 )
@@ -14,10 +12,14 @@ from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
     Categorical,
+    ChosenTask,
     Counts,
     Data,
+    Entry,
+    Event,
     Ignore,
     Jobs,
+    ModelOutput,
     Positive,
     Scheduler,
     Seed,
@@ -30,21 +32,14 @@ from collaboost._cli.options import (
 from collaboost.io._options import ReadOptions
 
 
-class Task(StrEnum):
-    classification = "classification"
-    regression = "regression"
-
-
 @reads_files
 @takes_estimator
 def train(
     data: Data,
     *,
     target: Target,
-    output: Annotated[
-        Path, option(None, "Where the model goes.", "--output", "-o", metavar="FILE")
-    ],
-    task: Annotated[Task | None, option(None, "Default: judged from the target.")] = None,
+    output: ModelOutput,
+    task: ChosenTask = None,
     positive: Positive = None,
     seed: Seed = 0,
     n_jobs: Jobs = None,
@@ -58,14 +53,8 @@ def train(
     offset: Annotated[
         str | None, option(COLUMNS, "It is added to each row's score.", metavar="COLUMN")
     ] = None,
-    event: Annotated[
-        str | None,
-        option(COLUMNS, "For survival: 1 if it happened at the target's time.", metavar="COLUMN"),
-    ] = None,
-    entry: Annotated[
-        str | None,
-        option(COLUMNS, "For survival: when the row came under observation.", metavar="COLUMN"),
-    ] = None,
+    event: Event = None,
+    entry: Entry = None,
     validation: Annotated[
         str | None, option(AUTO, "Stop by the loss on this file's rows.", metavar="FILE")
     ] = None,
@@ -84,12 +73,7 @@ def train(
     from collaboost._cli import fitting, summary
     from collaboost._cli.training_data import Roles, read_training_data
 
-    if event and task == Task.classification:
-        raise ValueError("--event is for a survival model, whose target is a time.")
-    if entry and not event:
-        raise ValueError("--entry is for a survival model, and needs --event.")
-    if event or (task is None and FOR_REGRESSION & choice.given.keys()):
-        task = Task.regression
+    task = choice.task(task, bool(event))
     roles = Roles(target, weight, group, offset, event, counts, entry)
     if scheduler:
         if validation or subsets:

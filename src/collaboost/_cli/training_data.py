@@ -33,6 +33,10 @@ class Roles:
     counts: str | None = None
     entry: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.entry and not self.event:
+            raise ValueError("--entry is for a survival model, and needs --event.")
+
     def named(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
 
