@@ -126,7 +126,7 @@ def _lists_by_column(flag: str, items: list[str]) -> dict[str, list[float | str]
     return found
 
 
-def _gather(
+def gather_estimator_options(
     *,
     method: Annotated[
         Method, option(None, "auto needs no tuning. The rest are the paper's.")
@@ -279,4 +279,4 @@ def _gather(
     return EstimatorOptions(method, given)
 
 
-takes_estimator = with_options("choice", _gather)
+takes_estimator = with_options("choice", gather_estimator_options)

@@ -21,6 +21,7 @@ from collaboost._cli import (
     predict,
     report,
     scorecard,
+    sites,
     study,
     train,
 )
@@ -68,6 +69,15 @@ for command in (
     study.reproduce,
 ):
     app.command(cls=_Command)(command)
+
+sites_app = typer.Typer(
+    cls=_Group,
+    help="Train one model across sites that cannot share their rows.",
+    no_args_is_help=True,
+)
+for command in sites.COMMANDS:
+    sites_app.command(cls=_Command)(command)
+app.add_typer(sites_app, name="sites")
 
 
 def _show_version(asked: bool) -> None:

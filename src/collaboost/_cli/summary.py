@@ -17,9 +17,10 @@ from collaboost._cli.training_data import TrainingData
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values
 from collaboost._features.missing_codes import likely_codes
-from collaboost._losses.metrics import Quality
+from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._messages import aligned, counted, listed, quoted, shortened
-from collaboost._model.export.quality_text import metric_rows
+from collaboost._model.diagnostics import SiteDiagnostics
+from collaboost._model.export.quality_text import metric_rows, number_text
 from collaboost._model.export.text import per_exposure
 from collaboost._model.model import AdditiveModel
 from collaboost._number_text import written
@@ -152,6 +153,17 @@ def held_out_quality(
     return "of a second fit, on a held-out fifth", quality
 
 
+def _show_sites(found: SiteDiagnostics) -> None:
+    names = list(found["held_out"])
+    rows = [["Site", "Rows", *(METRIC_NAMES.get(name, name) for name in names)]]
+    sites = [(site["name"], site["rows"], site["held_out"]) for site in found["sites"]]
+    for site, n_rows, own in [*sites, ("(mean)", sum(s[1] for s in sites), found["held_out"])]:
+        rows.append(
+            [site, f"{n_rows:,}", *(number_text(own[n]) if n in own else "" for n in names)]
+        )
+    print(f"Quality on held-out rows:\n{aligned(rows, n_left=1)}")
+
+
 def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Path) -> None:
     if "validation" in model.diagnostics:
         held_out = "on the validation rows", model.diagnostics["validation"]
@@ -161,6 +173,8 @@ def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Pat
         words, quality = held_out
         print(f"Quality {words} ({counted(quality['rows'], 'row')}){per_exposure(model)}:")
         print(aligned(metric_rows(quality)[1:]))
+    elif "sites" in model.diagnostics:
+        _show_sites(model.diagnostics["sites"])
     else:
         print("There are too few rows to measure held-out quality.")
     print(model)

@@ -97,8 +97,16 @@ def read_training_data(
     ignore: Collection[str],
     categorical: Collection[str],
     task: str | None,
+    elsewhere: Collection[str] = (),
 ) -> TrainingData:
-    with open_table(path, reading, [*roles.named().values(), *ignore, *categorical], say) as reader:
+    """Options may name columns that this file lacks, if they are `elsewhere`, at other sites."""
+    expected = [*roles.named().values(), *ignore, *categorical, *elsewhere]
+    with open_table(path, reading, expected, say) as reader:
+        others = Spellings(elsewhere, reading.fold_case)
+        ignore, categorical = (
+            [name for name in names if reader.names.find(name) or not others.find(name)]
+            for names in (ignore, categorical)
+        )
         roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
         as_text = {name for name, expected in forced.items() if expected.kind != "numeric"}
         batch = reader.everything(set(reader.source.names) - as_text)
