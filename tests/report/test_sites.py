@@ -15,7 +15,7 @@ import collaboost
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival, sites
 from collaboost.report._sites import plot_sites, plot_term_by_site
 
-NAMES = HOSTILE[3], HOSTILE[6], "_third"
+NAMES = HOSTILE[6], HOSTILE[3], "_third"
 SIZES = 300, 500, 400
 
 
@@ -31,7 +31,7 @@ def patients(kind, n, seed, slope=1.0):
     score = slope * X["dose"].to_numpy() + (X["ward"] == "a").to_numpy()
     if kind == "poisson":
         years = rng.uniform(0.5, 1, n)
-        return X.assign(years=years), rng.poisson(years * np.exp(score / 2))
+        return X.assign(years=years), rng.poisson(years * np.exp(score / 4))
     if kind == "survival":
         times = rng.exponential(np.exp(-score))
         return X, pd.DataFrame({"time": times.clip(max=2), "event": times < 2})
