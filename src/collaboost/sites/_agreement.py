@@ -1,6 +1,7 @@
 """From the sites' descriptions to the features, classes and scale that they will share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,12 @@ from collaboost._losses.base import Loss, Scaling
 from collaboost._messages import quoted
 from collaboost._training.dataset import DataSpec
 from collaboost._training.sites.quantiles import Quantiles, shared_bins, with_tails
-from collaboost._training.sites.runs import EMPTY, SiteColumn, shared_out
+from collaboost._training.sites.runs import EMPTY, RunSizes, SiteColumn, shared_out
 from collaboost._warnings import warn
 from collaboost.sites._differences import check_classes_agree, check_columns
 from collaboost.sites._messages import ColumnDescription, Description, Runs
 
 SITE_COLUMN = "site"
-POOLED_SHARE = 0.1  # in the guess at how a site's rows are spread within its runs
 
 
 class SharedColumn(NamedTuple):
@@ -148,32 +148,29 @@ def _scaling(described: Mapping[str, Description], loss: Loss) -> Scaling:
 def site_columns(
     column: SharedColumn, replies: Mapping[str, Runs], described: Mapping[str, Description]
 ) -> list[SiteColumn]:
-    """By site. Within a run, numbers follow the site's quantiles. A thin level or code is taken
-    to be as common as elsewhere, as far as it can be and still be thin."""
-    feature, n_ordered = column.feature, len(column.centres)
-    edges = feature.cuts if feature.has_declared_cuts else column.centres[:-1] / 2
-    edges = edges if feature.has_declared_cuts else edges + column.centres[1:] / 2
-    runs = {site: np.array(own["run_of_bin"]) for site, own in replies.items()}
-    rows = {site: np.array(own["rows"], float) for site, own in replies.items()}
-    guesses, is_certain = {}, {}
-    for site, own in runs.items():
-        named = next(
-            (c.get("levels", []) for c in described[site]["columns"] if c["name"] == feature.name),
-            [],
-        )
-        is_certain[site] = (np.bincount(own + 1)[own + 1] == 1) & (own != EMPTY)
-        is_certain[site][: len(feature.levels)] |= np.isin(feature.levels, named)
-        guesses[site] = is_certain[site] * rows[site][own]
+    feature, centres, found = column.feature, column.centres, []
+    edges = feature.cuts if feature.has_declared_cuts else centres[:-1] / 2 + centres[1:] / 2
+    for site, reply in replies.items():
+        runs, rows = np.array(reply["run_of_bin"]), np.array(reply["rows"], float)
+        own = [each for each in described[site]["columns"] if each["name"] == feature.name]
+        guess, most = np.zeros(len(runs)), np.full(len(runs), described[site]["min_cell_size"] / 2)
+        named = np.flatnonzero(np.isin(feature.levels, own[0].get("levels", []) if own else []))
+        guess[named], most[named] = rows[runs[named]], np.inf
         if site in column.quantiles:
             below = np.concatenate([[0], column.quantiles[site].share_below(edges), [1]])
-            guesses[site][:n_ordered] = np.diff(below) * rows[site].sum()
-    pooled = np.sum(list(guesses.values()), axis=0)
-    pooled = (pooled + 1) / (pooled + 1).sum()
-    found = []
-    for site, own in runs.items():
-        usual, least = pooled * rows[site].sum(), described[site]["min_cell_size"]
-        guess = np.where(is_certain[site], guesses[site], usual.clip(0, least / 2))
-        guess[:n_ordered] = guesses[site][:n_ordered] + POOLED_SHARE * usual[:n_ordered]
-        weights = np.array(replies[site].get("weights", rows[site]))
-        found.append(shared_out(own, rows[site], weights, guess))
-    return found
+            guess[: len(centres)], most[: len(centres)] = np.diff(below) * rows.sum(), np.inf
+        found.append(RunSizes(runs, rows, np.array(reply.get("weights", rows)), guess, most))
+    return shared_out(found)
+
+
+def without_unused_pool(
+    column: SharedColumn, replies: dict[str, Runs]
+) -> tuple[SharedColumn, dict[str, Runs]]:
+    """A level that is rare at one site may have been named by another."""
+    feature = column.feature
+    if not feature.pools_levels or any(own["run_of_bin"][-2] != EMPTY for own in replies.values()):
+        return column, replies
+    shorter = {site: own.copy() for site, own in replies.items()}
+    for own in shorter.values():
+        own["run_of_bin"] = own["run_of_bin"][:-2] + own["run_of_bin"][-1:]
+    return SharedColumn(replace(feature, levels=feature.levels[:-1], rare=None), {}), shorter

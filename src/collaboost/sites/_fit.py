@@ -24,7 +24,7 @@ from collaboost._training.newton.start import NewtonOptions, check_limits
 from collaboost._training.sites.fit import Solution, solve
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._warnings import warn
-from collaboost.sites._agreement import SharedColumn, agree, site_columns
+from collaboost.sites._agreement import SharedColumn, agree, site_columns, without_unused_pool
 from collaboost.sites._messages import VERSION, Description, Message, Send, Study
 from collaboost.sites._model import finished_model
 from collaboost.sites._requests import Coordinator, Refused
@@ -139,7 +139,10 @@ def _train(
         raise ValueError(f"max_cells={limits.max_cells} cannot hold an intercept for each site.")
 
     n_rows, weight = np.sum([(own["rows"], own["weight"]) for own in described.values()], axis=0)
-    replies = coordinator.count(study, agreed, float(weight / n_rows), site_intercepts)
+    coordinator.plan(study, agreed, float(weight / n_rows), site_intercepts)
+    columns, replies = zip(*map(without_unused_pool, agreed.columns, coordinator.count()))
+    features = (agreed := agreed._replace(columns=list(columns))).features
+    coordinator.plan(study, agreed, float(weight / n_rows), site_intercepts)
     by_column = [site_columns(*each, described) for each in zip(agreed.columns, replies)]
     bin_sums = list(map(_bin_sums, agreed.columns, by_column))
     counts = [own[0] for own in bin_sums]

@@ -94,7 +94,8 @@ def runs(rows: PlannedRows) -> list[Runs]:
     for own, codes in zip(rows.runs, rows.codes):
         each: Runs = {"run_of_bin": own.tolist(), "rows": np.bincount(own[codes]).tolist()}
         if rows.plan["study"]["exposure"] is not None:
-            each["weights"] = packed(np.bincount(own[codes], rows.block.rows.weights))["values"]
+            weights = np.bincount(own[codes], rows.block.rows.weights).astype(float)
+            each["weights"] = packed(weights)["values"]
         found.append(each)
     return found
 

@@ -10,8 +10,8 @@ from collaboost._features.feature import Feature
 from collaboost._messages import quoted
 from collaboost._solver.sums import Noise, Scores
 from collaboost._solver.tables import shape_of
+from collaboost._training.sites.expansion import Expansion, completed
 from collaboost._training.sites.parameters import Parameters
-from collaboost._training.sites.sums import Expansion
 from collaboost.sites._agreement import Agreement
 from collaboost.sites._messages import (
     Binning,
@@ -57,10 +57,10 @@ class Coordinator:
         replies = self._ask("description", [{"study": study}] * len(self.names))
         return dict(zip(self.names, cast(list[Description], replies)))
 
-    def count(
+    def plan(
         self, study: Study, agreed: Agreement, weight_unit: float, site_intercepts: bool
-    ) -> list[dict[str, Runs]]:
-        """By column. It settles the plan that every later request repeats."""
+    ) -> None:
+        """Every later request repeats it, so that a site need remember nothing."""
         fields, scaling = agreed.loss.model_fields(), dict(vars(agreed.scaling))
         start = scaling.pop("start")
         self.plans = [
@@ -77,6 +77,9 @@ class Coordinator:
             )
             for name in self.names
         ]
+
+    def count(self) -> list[dict[str, Runs]]:
+        """By column."""
         replies = self._ask("runs", [{"plan": plan} for plan in self.plans])
         by_site = (cast(list[Runs], reply["columns"]) for reply in replies)
         return [dict(zip(self.names, own)) for own in zip(*by_site)]
@@ -142,9 +145,11 @@ def _expansion(site: Parameters, reply: Sums) -> Expansion:
         key if isinstance(key, tuple) else (key,): own for key, own in site.places.items()
     }
     gradient = unpacked(reply["gradient"])
-    matrices = np.zeros((gradient.shape[1], site.size, site.size))
+    matrices = np.full((gradient.shape[1], site.size, site.size), np.nan)
     for block in reply["blocks"]:
         rows = places[tuple(block["table"])][:, None]
         columns = np.concatenate([places[tuple(other)] for other in block["others"]])
         matrices[:, rows, columns] = matrices[:, columns, rows] = unpacked(block["sums"])
-    return Expansion(gradient, matrices, unpacked(reply["squares"]), Noise(**reply["noise"]))
+    return Expansion(
+        gradient, completed(site, matrices), unpacked(reply["squares"]), Noise(**reply["noise"])
+    )

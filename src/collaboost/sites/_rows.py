@@ -74,7 +74,7 @@ def _in_order(table: Table, features: list[Feature], site_level: str | None, lea
     """A column that the site lacks, or has too few values of, is missing."""
     places = {name: place for place, name in enumerate(names_of(table))}
     values = np.full((len(table.values), len(features)), np.nan, order="F")
-    kinds, levels = [feature.kind for feature in features], {}
+    kinds, levels = [feature.kind for feature in features], dict[int, list[str]]()
     for index, feature in enumerate(features):
         place, kinds[index] = places.get(feature.name), "numeric"
         if place is not None and np.count_nonzero(~np.isnan(table.values[:, place])) >= least:

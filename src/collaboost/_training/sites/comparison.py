@@ -17,14 +17,13 @@ def covariances(sums: SiteSums, smooth: Posterior, sparse: SparseModel) -> list[
     The intercept's own share is taken off, or a constant would rank the rows the wrong way round.
     """
     projected = sums.projected(smooth.design.tables, smooth.design.bases)
-    hessians = sum(each.matrices[:, 0, 0] for each in sums.expansions)
-    found = []
+    found: list[Floats] = []
     for at, each in zip(sums.slices, sums.expansions):
         own = projected[at]
         if not sums.loss.has_intercept:  # Only a row's difference from its site's mean counts.
             own[0] = -each.matrices[0, 0, 1:] @ own[1:] / max(each.matrices[0, 0, 0], 1e-300)
         covariance = own @ (stretches(smooth, sparse) * smooth.inverses) @ own.T
-        covariance[:, 0, 0] -= sums.loss.has_intercept / np.maximum(hessians, 1e-300)
+        covariance[:, 0, 0] -= sums.loss.has_intercept / np.maximum(sums.hessians, 1e-300)
         found.append(covariance)
     return found
 
@@ -34,7 +33,8 @@ def without_each_site(sums: SiteSums, smooth: Posterior, sparse: SparseModel) ->
     design, final = smooth.design, sparse.posterior.scores
     projected, gradients = sums.projected(design.tables, design.bases), sums.site_gradients(final)
     matrices = [sums.site_matrices(projected, site) for site in range(len(sums.sites))]
-    whole, layout = np.sum(matrices, axis=0), Layout([*final.layout.tables, *design.tables])
+    whole = np.sum(matrices, axis=0) + sums.unseen_matrices(design.tables, design.bases)
+    layout = Layout([*final.layout.tables, *design.tables])
     found = []
     for at, own in zip(sums.slices, matrices):
         inverses = inverted(whole - own, smooth.prior.penalties)
@@ -49,10 +49,11 @@ def site_values(sums: SiteSums, sparse: SparseModel, term: SparseTerm) -> dict[i
     refit, gradients = term.refit, sums.site_gradients(sparse.posterior.scores)
     projected = sums.projected([(), refit.table], [np.ones((1, 1)), refit.basis])
     penalties = refit.dispersion * np.append(1e-6, 1 / refit.variances)
-    found = {}
+    unseen = sums.unseen_matrices([(), refit.table], [np.ones((1, 1)), refit.basis])
+    found: dict[int, Floats] = {}
     for number, (site, at) in enumerate(zip(sums.sites, sums.slices)):
         if refit.table[0].index in site.directions:
-            inverses = inverted(sums.site_matrices(projected, number), penalties)
+            inverses = inverted(sums.site_matrices(projected, number) + unseen, penalties)
             change = times(inverses, projected[at].T @ gradients[at])[1:]
             found[number] = term.values_of(change) - projected[at][0, 1:] @ change
     return found

@@ -59,7 +59,7 @@ def _rounded_sums(
 ) -> Floats:
     """A function is its mean over a part, plus a deviation. Each product of these has its rule."""
     hessian, is_thin = hessian + 1e-200, sizes < least
-    exact = np.bincount(places, hessian, sizes.size).reshape(sizes.shape)
+    exact = np.bincount(places, hessian, sizes.size).astype(float).reshape(sizes.shape)
     table = _rounded(exact, is_thin, least * float(hessian.mean()))
     (down_means, down_rest), (across_means, across_rest) = (
         _split(each, hessian) for each in (down, across)

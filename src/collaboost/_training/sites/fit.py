@@ -18,9 +18,10 @@ from collaboost._solver.sums import Scores
 from collaboost._solver.tables import Column, Layout
 from collaboost._training.newton.candidates import MOST_COLUMNS, Columns
 from collaboost._training.newton.start import SizeOptions
+from collaboost._training.sites.expansion import Expansion
 from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves
 from collaboost._training.sites.runs import SiteColumn
-from collaboost._training.sites.sums import NEAR, Expansion, SiteSums
+from collaboost._training.sites.sums import NEAR, SiteSums
 
 # With one for the columns' strengths and three of other kinds, there are at most 40 round trips.
 SMOOTH_FETCHES, FETCHES = 24, 36

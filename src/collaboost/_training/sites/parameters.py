@@ -15,6 +15,7 @@ from collaboost._training.sites.runs import SiteColumn
 
 # These bound a message's size. With several outputs, there is a matrix for each.
 MOST_OF_CURVE, MOST_OF_LEVELS, MOST_OF_PAIR = 10, 60, 9
+FEW_RUNS = 8
 MOST_OF_CURVES, MOST_OF_PAIRS = 240, 120
 
 Pair: TypeAlias = tuple[int, int]
@@ -33,10 +34,10 @@ def _directions(column: Column, own: SiteColumn) -> Directions:
     roots = np.sqrt(own.shares)[:, None]
     left, sizes, _ = np.linalg.svd(roots * (by_run - own.shares @ by_run), full_matrices=False)
     most = MOST_OF_LEVELS
-    if column.is_ordered and not column.has_named_cuts:
+    if column.is_ordered and not column.has_named_cuts and own.n_runs > FEW_RUNS:
         # With nearly a function for each run, every pair of runs would be a corner to round.
         n_others = np.count_nonzero(own.rows[column.places >= column.n_values])
-        most = min(MOST_OF_CURVE, max(4, own.n_runs // 2)) + int(n_others)
+        most = min(MOST_OF_CURVE, own.n_runs // 2) + int(n_others)
     size = min(most, int((sizes > 1e-4).sum()))
     return Directions((left[:, :size] / roots).round(6), sizes[:size] ** 2)
 

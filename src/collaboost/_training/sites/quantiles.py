@@ -32,7 +32,7 @@ def _roundest(lows: Floats, highs: Floats, are_dates: bool) -> Floats:
 
 
 def _denser_at_ends(size: int) -> Floats:
-    return (1 - np.cos(np.linspace(0, np.pi, size))) / 2
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, size))) / 2)
 
 
 def quantiles_of(values: Floats, least: int, are_dates: bool) -> Quantiles:
@@ -42,8 +42,8 @@ def quantiles_of(values: Floats, least: int, are_dates: bool) -> Quantiles:
     is_common = counts >= least
     common = distinct[is_common][np.argsort(-counts[is_common], kind="stable")[:MOST_COMMON]]
     margin = min(least, (n_rows - least) // 2)
-    firsts = margin + _denser_at_ends(N_QUANTILES) * (n_rows - least - 2 * margin)
-    firsts = np.unique(firsts.astype(int))
+    places = margin + _denser_at_ends(N_QUANTILES) * (n_rows - least - 2 * margin)
+    firsts = np.unique(places.astype(int))
     lows, middles, highs = (ordered[firsts + step] for step in (0, least // 2, least - 1))
     if margin < least:  # The window reaches the extremes, so only its middle can be spoken of.
         lows, highs = ordered[firsts + least // 4], ordered[firsts + (3 * least - 1) // 4]

@@ -1,5 +1,6 @@
 """A site's runs: sets of a column's bins, each with enough of its rows to be spoken of."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from collaboost._features.feature import Feature
 from collaboost._losses.coarse_quality import spaced
 
 EMPTY = -1
+SMALL = 0
+SHARING_STEPS, OWN_WEIGHT = 20, 0.3
 
 
-def runs_of(feature: Feature, counts: Floats, least: int) -> Integers:
+def runs_of(feature: Feature, counts: Integers, least: int) -> Integers:
     """Each bin's run, from the site's rows in each bin.
 
     Neighbouring bins of numbers join until they have `least` rows. Thin levels, codes and missing
@@ -26,8 +29,10 @@ def runs_of(feature: Feature, counts: Floats, least: int) -> Integers:
     sizes = np.bincount(runs, counts)
     is_thin = sizes[runs] < least
     n_thin = counts[is_thin].sum()
-    runs[is_thin] = EMPTY if n_thin == 0 else pool if n_thin >= least else sizes.argmax()
-    runs[-1] = runs[-1] if counts[-1] else EMPTY
+    host = sizes.argmax() if n_ordered or not SMALL else np.where(sizes < least, np.inf, sizes).argmin()
+    runs[is_thin] = EMPTY if n_thin == 0 else pool if n_thin >= least else host
+    for unnamed in (-1, -2) if feature.pools_levels else (-1,):  # missing values, and rare levels
+        runs[unnamed] = runs[unnamed] if counts[unnamed] else EMPTY
     if n_ordered and not counts[:n_ordered].any():
         runs[:n_ordered] = EMPTY
     runs[runs != EMPTY] = np.unique(runs[runs != EMPTY], return_inverse=True)[1]
@@ -53,11 +58,33 @@ class SiteColumn(NamedTuple):
     @property
     def shares(self) -> Floats:
         """By run."""
-        return np.bincount(self.runs + 1, self.weights)[1:] / self.weights.sum()
+        return np.asarray(np.bincount(self.runs + 1, self.weights)[1:] / self.weights.sum())
 
 
-def shared_out(runs: Integers, rows: Floats, weights: Floats, guess: Floats) -> SiteColumn:
-    """Within a run, bins have rows in proportion to the `guess`."""
-    guess = (guess + 1e-9) * (runs != EMPTY)
-    shares = guess / np.bincount(runs + 1, guess).clip(1e-300)[runs + 1]
-    return SiteColumn(runs, shares * rows[runs], shares * weights[runs])
+class RunSizes(NamedTuple):
+    """What one site has said of one column."""
+
+    runs: Integers  # by bin
+    rows: Floats  # by run
+    weights: Floats  # by run
+    guess: Floats  # by bin, its rows as the site's own quantiles or names suggest
+    most: Floats  # by bin, a bound on a guess from other sites
+
+    def within_runs(self, guess: Floats) -> Floats:
+        """By bin, its share of its run."""
+        guess = (guess + 1e-9) * (self.runs != EMPTY)
+        return np.asarray(guess / np.bincount(self.runs + 1, guess).clip(1e-300)[self.runs + 1])
+
+
+def shared_out(sites: Sequence[RunSizes]) -> list[SiteColumn]:
+    """Within a run, rows are spread partly as the site's own guess says, and partly as all sites'
+    runs do together, by Turnbull's iteration."""
+    pooled = 1 + np.sum([site.guess for site in sites], axis=0)
+    for _ in range(SHARING_STEPS):
+        usual = [(pooled * s.rows.sum() / pooled.sum()).clip(0, s.most) for s in sites]
+        shares = [s.within_runs(own + OWN_WEIGHT * s.guess) for s, own in zip(sites, usual)]
+        pooled = 1 + np.sum([own * s.rows[s.runs] for s, own in zip(sites, shares)], axis=0)
+    return [
+        SiteColumn(s.runs, own * s.rows[s.runs], own * s.weights[s.runs])
+        for s, own in zip(sites, shares)
+    ]

@@ -5,39 +5,25 @@ functions. These answer all of the solver's questions, until its scores have mov
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
 from collaboost._losses.base import Loss
 from collaboost._solver.grids import Grid
 from collaboost._solver.newton import times
 from collaboost._solver.sums import CellSums, Counts, Gram, Noise, Scores
 from collaboost._solver.tables import Table
+from collaboost._training.sites.expansion import Expansion, Projection, hessians_at, projection_at
 from collaboost._training.sites.parameters import Parameters
 
 # A new Gram matrix is fetched after a move of this log-likelihood. Within one minimisation, the
 # loss is taken to be quadratic up to a move of this mean square in the scores.
 NEAR, QUADRATIC = 1.0, 0.15
-LEAST_OVER_UNRELATED = 0.05  # of an estimate for a pair's cell
-
-
-class Expansion(NamedTuple):
-    """One site's loss around some scores."""
-
-    gradient: Floats  # functions × outputs
-    matrices: Floats  # outputs × functions × functions
-    squares: Floats  # by function, the sum of its values times the gradients' squares
-    noise: Noise
-
-
-class Projection(NamedTuple):
-    """From a table's cells to the coefficients of all sites' functions, end to end."""
-
-    places: Integers
-    matrix: Floats
+# The share of the rows that must follow a shape: for the constant, a curve and a pair.
+LEAST_SEEN = 0.0, 0.35, 0.8
 
 
 class SiteSums:
@@ -54,16 +40,32 @@ class SiteSums:
         self.n_outputs, self.has_known_dispersion = loss.n_outputs, loss.has_known_dispersion
         self.starts = np.cumsum([0, *(site.size for site in sites)])
         self.slices = list(map(slice, self.starts, self.starts[1:]))
-        self.projection = cache(self._projection)
+        self.projection, self.unseen = cache(self._projection), cache(self._unseen)
         self.expansions: list[Expansion] = []
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.loss.log_likelihood(deviance, dispersion)
 
     def _projection(self, table: Table) -> Projection:
-        parts = [_projection(site, table) for site in self.sites]
+        parts = [projection_at(site, table) for site in self.sites]
         places = [own + start for (own, _), start in zip(parts, self.starts)]
         return Projection(np.concatenate(places), np.vstack([matrix for _, matrix in parts]))
+
+    def _unseen(self, table: Table) -> Floats:
+        """Cells × cells: a penalty, for each unit of hessian, on shapes that the sites' functions
+        hardly follow. Their loss goes unseen, so they would swing freely to suit one site."""
+        places, matrix = self.projection(table)
+        hessians = np.concatenate([np.einsum("kii->i", e.matrices) for e in self.expansions])
+        by_site = hessians[self.starts[:-1]] / max(self.noise.hessian, 1e-300)
+        shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
+        roots = np.sqrt(by_site @ matrix[np.isin(places, self.starts)] + 1e-12)
+        seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
+        shapes = roots[:, None] * shapes
+        return np.asarray(shapes * (LEAST_SEEN[len(table)] - seen).clip(0) @ shapes.T)
+
+    def unseen_matrices(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
+        blocks = (basis.T @ self.unseen(table) @ basis for table, basis in zip(tables, bases))
+        return np.asarray(self.hessians[:, None, None] * block_diag(*blocks))
 
     def projected(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
         """All sites' functions × those of the bases."""
@@ -85,6 +87,7 @@ class SiteSums:
         self.expansions, self.origin = self._fetch(scores), self._coefficients(scores)
         self.n_fetches -= 1
         self.matrices = [self._curvature(each) for each in self.expansions]
+        self.hessians = sum(each.matrices[:, 0, 0] for each in self.expansions)
         self.noise = Noise(*np.sum([each.noise for each in self.expansions], axis=0).tolist())
 
     def _curvature(self, found: Expansion) -> Floats:
@@ -124,7 +127,13 @@ class SiteSums:
         found = self.site_gradients(scores)
         if fold is not None:
             found[self.slices[fold]] = 0
-        return np.vstack([self._by_cell(table, found) for table in scores.layout.tables])
+        by_table = zip(scores.layout.tables, scores.layout.split(scores.values))
+        return np.vstack(
+            [
+                self._by_cell(t, found) - self.unseen(t) @ values * self.hessians
+                for t, values in by_table
+            ]
+        )
 
     def by_cell(self, scores: Scores, tables: Sequence[Table]) -> list[CellSums]:
         gradients = self.site_gradients(scores)
@@ -132,7 +141,7 @@ class SiteSums:
 
     def _spreads(self, table: Table) -> tuple[Floats, Floats]:
         """By cell, estimates of the hessians and of the gradients' squares."""
-        hessian = sum(map(_hessians, self.sites, self.expansions, [table] * len(self.sites)))
+        hessian = sum(map(hessians_at, self.sites, self.expansions, [table] * len(self.sites)))
         assert isinstance(hessian, np.ndarray)
         sums = np.vstack([np.c_[e.squares, e.matrices[:, 0].sum(axis=0)] for e in self.expansions])
         squares, hessians = self._by_cell(table, sums).T
@@ -148,9 +157,9 @@ class SiteSums:
         if not self.expansions or (self.n_fetches > 0 and self.distance(scores) > NEAR):
             self.fetch(scores)
         projected = self.projected(tables := scores.layout.tables, bases)
-        matrices = reduce(
-            np.add, (self.site_matrices(projected, i) for i in range(len(self.sites)))
-        )
+        matrices = self.unseen_matrices(tables, bases)
+        for site in range(len(self.sites)):
+            matrices += self.site_matrices(projected, site)
         ratios = []
         for (hessian, squares), basis in zip(map(self._spreads, tables), bases):
             ratios.append(squares @ basis**2 / (hessian.sum(axis=1) @ basis**2 + 1e-300))
@@ -170,31 +179,6 @@ class SiteSums:
             observations, weights = np.moveaxis(by_cell @ grids[0].shares(), -1, 1)
             found.append(Counts(observations, weights, np.zeros_like(weights)))
         return found
-
-
-def _projection(site: Parameters, table: Table) -> Projection:
-    """For a pair, as if its columns were unrelated at the site."""
-    if len(table) < 2:
-        return (
-            Projection(*site.loadings(*table)) if table else Projection(np.r_[0], np.ones((1, 1)))
-        )
-    (down_places, down), (across_places, across) = map(site.loadings, table)
-    pair = table[0].index, table[1].index
-    products = site.products.get(pair, np.empty((0, 2), int)) + 1
-    firsts = np.r_[: len(down), np.zeros(len(across) - 1, int), products[:, 0]]
-    seconds = np.r_[np.zeros(len(down), int), 1 : len(across), products[:, 1]]
-    places = np.r_[down_places, across_places[1:], site.places.get(pair, np.empty(0, int))]
-    matrix = down[firsts, :, None] * across[seconds, None, :]
-    return Projection(places, matrix.reshape(len(places), -1))
-
-
-def _hessians(site: Parameters, found: Expansion, table: Table) -> Floats:
-    """Cells × outputs: the smooth table that has the site's sums."""
-    nothing = np.r_[0], np.ones((1, 1))
-    (rows, down), (columns, across) = [*map(site.loadings, table), nothing, nothing][:2]
-    smooth = down.T @ found.matrices[:, rows][:, :, columns] @ across
-    unrelated = found.matrices[:, :1, :1] * np.outer(down[0], across[0])
-    return np.asarray(smooth.clip(LEAST_OVER_UNRELATED * unrelated).reshape(len(smooth), -1).T)
 
 
 def _with_margins(table: Floats, down: Floats, across: Floats) -> Floats:
