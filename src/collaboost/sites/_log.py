@@ -38,9 +38,9 @@ def summary_of(log: Sequence[Message]) -> str:
     if not log:
         return "Nothing has been sent."
     lines = [f"{counted(len(log), 'message')} left this site. None holds a row.", ""]
-    for kind, count in Counter(str(message["kind"]) for message in log).items():
+    for (kind, about), count in Counter((m["kind"], m["about"]) for m in log).items():
         size = max(_n_numbers(message) for message in log if message["kind"] == kind)
-        text = f"{count} × {kind}, with up to {counted(size, 'number')} each. {ABOUT[kind]}"
+        text = f"{count} × {kind}, with up to {counted(size, 'number')} each. {about}"
         lines.append(fill(text, 96, initial_indent="- ", subsequent_indent="  "))
     columns: dict[str, None] = {}
     for found in (cast(Description, m) for m in log if m["kind"] == "description"):

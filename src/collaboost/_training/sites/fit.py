@@ -23,8 +23,8 @@ from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._training.sites.sums import NEAR, SiteSums
 
-# With one for the columns' strengths and three of other kinds, there are at most 40 round trips.
-SMOOTH_FETCHES, FETCHES = 24, 36
+# With one for the columns' strengths and four of other kinds, there are at most 40 round trips.
+SMOOTH_FETCHES, FETCHES = 24, 35
 SETTLED = 0.01  # as a log-likelihood
 MOST_PAIRED, PAIR_CELLS = 10, 16
 

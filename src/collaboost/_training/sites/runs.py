@@ -10,7 +10,6 @@ from collaboost._features.feature import Feature
 from collaboost._losses.coarse_quality import spaced
 
 EMPTY = -1
-SMALL = 0
 SHARING_STEPS, OWN_WEIGHT = 20, 0.3
 
 
@@ -29,8 +28,7 @@ def runs_of(feature: Feature, counts: Integers, least: int) -> Integers:
     sizes = np.bincount(runs, counts)
     is_thin = sizes[runs] < least
     n_thin = counts[is_thin].sum()
-    host = sizes.argmax() if n_ordered or not SMALL else np.where(sizes < least, np.inf, sizes).argmin()
-    runs[is_thin] = EMPTY if n_thin == 0 else pool if n_thin >= least else host
+    runs[is_thin] = EMPTY if n_thin == 0 else pool if n_thin >= least else sizes.argmax()
     for unnamed in (-1, -2) if feature.pools_levels else (-1,):  # missing values, and rare levels
         runs[unnamed] = runs[unnamed] if counts[unnamed] else EMPTY
     if n_ordered and not counts[:n_ordered].any():

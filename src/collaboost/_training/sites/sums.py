@@ -5,7 +5,7 @@ functions. These answer all of the solver's questions, until its scores have mov
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -42,12 +42,13 @@ class SiteSums:
         self.slices = list(map(slice, self.starts, self.starts[1:]))
         self.projection, self.unseen = cache(self._projection), cache(self._unseen)
         self.expansions: list[Expansion] = []
+        self._first = self.expansions
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.loss.log_likelihood(deviance, dispersion)
 
     def _projection(self, table: Table) -> Projection:
-        parts = [projection_at(site, table) for site in self.sites]
+        parts = [projection_at(*each, table) for each in zip(self.sites, self._first)]
         places = [own + start for (own, _), start in zip(parts, self.starts)]
         return Projection(np.concatenate(places), np.vstack([matrix for _, matrix in parts]))
 
@@ -58,7 +59,8 @@ class SiteSums:
         hessians = np.concatenate([np.einsum("kii->i", e.matrices) for e in self.expansions])
         by_site = hessians[self.starts[:-1]] / max(self.noise.hessian, 1e-300)
         shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
-        roots = np.sqrt(by_site @ matrix[np.isin(places, self.starts)] + 1e-12)
+        by_cell = reduce(np.kron, [column.weights for column in table], np.ones(1))
+        roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
         seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
         shapes = roots[:, None] * shapes
         return np.asarray(shapes * (LEAST_SEEN[len(table)] - seen).clip(0) @ shapes.T)
@@ -84,7 +86,9 @@ class SiteSums:
         return found
 
     def fetch(self, scores: Scores) -> None:
-        self.expansions, self.origin = self._fetch(scores), self._coefficients(scores)
+        self.expansions = self._fetch(scores)
+        self._first = self._first or self.expansions
+        self.origin = self._coefficients(scores)
         self.n_fetches -= 1
         self.matrices = [self._curvature(each) for each in self.expansions]
         self.hessians = sum(each.matrices[:, 0, 0] for each in self.expansions)
