@@ -28,7 +28,7 @@ from collaboost.report._style import (
 from collaboost.report._terms import draw_column, find_term
 
 # With more sites than colours, only the few that differ most are told apart.
-COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#6a3d9a", "#56b4e9"
 N_SINGLED_OUT, FAINT = 3, "#b5b5b5"
 
 
