@@ -82,7 +82,9 @@ def test_the_command_reference_has_each_commands_flags_and_no_others():
     shared, commands = named.pop("Shared options"), typer.main.get_command(app).commands
     assert named.keys() == commands.keys()
     for name, command in commands.items():
-        options = [flag for each in command.params for flag in (*each.opts, *each.secondary_opts)]
+        parts = getattr(command, "commands", {name: command}).values()
+        params = [each for part in parts for each in part.params]
+        options = [flag for each in params for flag in (*each.opts, *each.secondary_opts)]
         flags = {flag for flag in options if flag.startswith("--")}
         assert flags - shared == named[name] - shared and named[name] <= flags, name
 

@@ -42,7 +42,9 @@ def surface():
                 code = member.fget if isinstance(member, property) else member
                 if key[0] != "_" and getattr(code, "__module__", "").startswith("collaboost"):
                     yield f"{path}.{key}" + (bare_signature(code) if code is member else "")
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = typer.main.get_command(app).commands
+    nested = {f"sites {name}": each for name, each in commands["sites"].commands.items()}
+    for name, command in (commands | nested).items():
         yield from (
             f"collaboost {name} {flag}" for option in command.params for flag in option.opts
         )

@@ -23,7 +23,7 @@ from collaboost._training.sites.parameters import Parameters
 # loss is taken to be quadratic up to a move of this mean square in the scores.
 NEAR, QUADRATIC = 1.0, 0.15
 # The share of the rows that must follow a shape: for the constant, a curve and a pair.
-LEAST_SEEN = 0.0, 0.35, 0.8
+LEAST_SEEN = 0.25, 0.25, 0.5
 
 
 class SiteSums:
@@ -63,7 +63,7 @@ class SiteSums:
         roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
         seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
         shapes = roots[:, None] * shapes
-        return np.asarray(shapes * (LEAST_SEEN[len(table)] - seen).clip(0) @ shapes.T)
+        return np.asarray(shapes * (1 - seen / LEAST_SEEN[len(table)]).clip(0) ** 2 @ shapes.T)
 
     def unseen_matrices(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
         blocks = (basis.T @ self.unseen(table) @ basis for table, basis in zip(tables, bases))
