@@ -32,6 +32,7 @@ NAMES = ["hull", "leeds", "york"]
 @pytest.fixture
 def invitation(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # A holder that is killed leaves a folder.
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     run("sites", "invite", "study", "--address", f"127.0.0.1:{port}")
