@@ -140,6 +140,8 @@ def _spread_out(ax: Axes, edges: Floats, counts: Floats) -> bool:
     ax.set_xscale("asinh", linear_width=width)
     powers = width * 10.0 ** np.arange(0, min(300, np.log10(np.abs(edges).max() / width)) + 1)
     powers = powers[:: 1 + len(powers) // 7]
+    if np.count_nonzero(powers >= np.abs(edges).min()) < 3:
+        powers = np.outer(powers, [1, 2, 5]).ravel()
     ax.set_xticks([tick for tick in (*-powers, 0, *powers) if edges[0] <= tick <= edges[-1]])
     return True
 
