@@ -98,12 +98,8 @@ def test_three_nodes_give_the_model_of_one_process_though_one_drops_out(invitati
     np.testing.assert_allclose(net.predict_proba(rows), one.predict_proba(rows), rtol=0, atol=1e-9)
     for name in NAMES:
         sent, rehearsed = (
-            [
-                m
-                for m in read_log(Path(folder, f"{name}.jsonl"))
-                if m["kind"] not in ("introduction", "refusal")
-            ]
-            for folder in (".", "rehearsed")
+            [m for m in read_log(Path(file)) if m["kind"] not in ("introduction", "refusal")]
+            for file in (f"{name}.sent.jsonl", f"rehearsed/{name}.jsonl")
         )
         assert sent == rehearsed
     assert not Path("ran").exists()

@@ -166,14 +166,14 @@ def join(
     key: Annotated[Path, option(None, "The private key, from `keygen`.", metavar="FILE")],
     log: Annotated[
         Path | None,
-        option(None, "Each message is added here. Default: KEY as .jsonl.", metavar="FILE"),
+        option(None, "Each message is added here. Default: NAME.sent.jsonl.", metavar="FILE"),
     ] = None,
     task: ChosenTask = None,
     holder: HolderOptions,
     reading: ReadOptions,
 ) -> None:
     """For a holder: answer the coordinator with sums of this file, until it has its model."""
-    log = log or key.with_suffix(".jsonl")
+    log = log or key.with_suffix(".sent.jsonl")  # A rehearsal must not write over it.
     check_output(log, data, invitation, key, is_text=True)
     from collaboost._cli.site_data import read_site
     from collaboost.sites._flower.credentials import Invitation, read_private_key
