@@ -130,6 +130,15 @@ def test_a_fault_in_a_file_or_a_refusal_names_the_site(tables):
     assert not Path("m.json").exists()
 
 
+def test_a_faulty_row_is_named_to_the_holder_and_not_in_a_message(tables):
+    for table in tables.values():
+        table["y"], table["years"] = np.arange(300) % 3, 1.0
+    tables["york"].loc[40, "years"] = -7.25
+    said = fit(tables, "--loss", "poisson", "--exposure", "years", "--logs", ".", fails=True).err
+    assert "site 'york'" in said and "row 42" in said.lower()
+    assert "7.25" not in Path("york.jsonl").read_text()
+
+
 def test_sites_need_names_of_their_own(tables):
     write(tables)
     Path("north").mkdir()

@@ -21,6 +21,7 @@ from collaboost.io._missing import readable
 from collaboost.io._options import ReadOptions
 from collaboost.io._source import open_source
 from collaboost.sites._holder import ABOUT_INTRODUCTION
+from collaboost.sites._messages import Message
 from collaboost.sites._site import Site
 
 LIMIT_NAMES = "min_cell_size", "min_rows", "max_requests"
@@ -39,6 +40,19 @@ class Introduction(TypedDict):
     units: dict[str, str]  # of each column of numbers, and empty for plain ones
     reading: ReadingNotes
     fingerprint: str
+
+
+class _FileSite(Site):
+    """It tells its holder of a faulty row by the row's number in the file."""
+
+    def __init__(self, rows: TrainingData, **limits: int) -> None:
+        # Whole numbers serve either task, which the coordinator has yet to choose.
+        super().__init__(rows.X, as_labels(rows.y), **limits)
+        self._row_numbers = rows.row_numbers
+
+    def answer(self, request: Message) -> Message:
+        with rows_numbered(self._row_numbers):
+            return super().answer(request)
 
 
 @dataclass
@@ -62,10 +76,8 @@ def read_site(
     ignore, categorical = holder.ignore or (), holder.categorical or ()
     rows = read_training_data(path, reading, roles, ignore, categorical, task, elsewhere)
     describe_target(rows)
-    with rows_numbered(rows.row_numbers):
-        # Whole numbers serve either task, which the coordinator has yet to choose.
-        limits = {key: value for key in LIMIT_NAMES if (value := getattr(holder, key))}
-        site = Site(rows.X, as_labels(rows.y), **limits)
+    limits = {key: value for key in LIMIT_NAMES if (value := getattr(holder, key))}
+    site = _FileSite(rows, **limits)
     introduction = _introduction(rows, site)
     content = [introduction, site.min_cell_size, site.min_rows, rows.y.tolist()]
     content += [str(rows.X.dtypes), rows.X.write_csv()]

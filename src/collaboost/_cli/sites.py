@@ -28,7 +28,7 @@ from collaboost._cli.site_options import (
     shapes_the_model,
 )
 from collaboost._files import replacing
-from collaboost._messages import printable
+from collaboost._messages import printable, rows_numbered
 from collaboost._progress import compile_notice
 from collaboost.io._options import ReadOptions
 
@@ -114,7 +114,7 @@ def preview(
     task = choice.task(coordinator.task, bool(holder.event))
     own = read_site(data, holder, reading, token_bytes(), task)
     agreed = agree({"this site": own.introduction}, holder.applied_to(choice), coordinator)
-    with compile_notice(True):
+    with compile_notice(True), rows_numbered(own.rows.row_numbers):
         copy = own.site.preview(agreed.estimator)
     copy.log.insert(0, own.introduction)
     say("Nothing was sent. After a real fit, the summary would read like this.")
