@@ -59,7 +59,7 @@ def test_each_method_gives_what_python_does(method, estimator):
 
 
 def test_every_estimator_option_is_reachable():
-    flags = {*inspect.signature(estimator_options._gather).parameters, "monotone"}
+    flags = {*inspect.signature(estimator_options.gather_estimator_options).parameters, "monotone"}
     for name in collaboost.__all__:
         if name.endswith(("Classifier", "Regressor")):
             options = set(getattr(collaboost, name)().get_params())
