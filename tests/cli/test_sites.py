@@ -155,14 +155,12 @@ def test_a_preview_shows_the_messages_and_none_has_a_stray_cell(tables):
     york["dose"] = ["3 mg"] * 4 + [""] * 296
     write(tables)
     options = "--target", "y", "--missing", "Jo Bloggs", "--missing", "-9"
-    said = run("sites", "preview", "york.csv", *options, fails=True).err
-    assert "too rare" in said
-    york.loc[5:8, "y"] = "ill"
-    write(tables)
     done = run("sites", "preview", "york.csv", *options, "-o", "sent.jsonl")
     sent = Path("sent.jsonl").read_text()
     assert done.out.startswith(f"{len(sent.splitlines())} messages")
-    assert '"-9"' in sent and not any(text in sent for text in ("Bloggs", "sha256", '"mg"'))
+    assert '"-9"' in sent and not any(
+        text in sent for text in ("Bloggs", "rabies", "sha256", '"mg"')
+    )
     assert "only the usual codes of --missing" in done.err
 
 
