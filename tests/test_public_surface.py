@@ -13,9 +13,10 @@ from collaboost._cli.main import app
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PUBLIC = "collaboost", "collaboost.io", "collaboost.report", "collaboost.study", "collaboost.dask"
+PUBLIC += ("collaboost.sites",)
 LAYERS = (
     "_compute io _features _losses _model _engine _solver _collaboration _training _estimators "
-    "dask report study _cli"
+    "dask sites report study _cli"
 )
 
 

@@ -110,12 +110,13 @@ def preview(
         check_output(output, data, is_text=True)
     from collaboost._cli.site_data import read_site
     from collaboost._cli.site_fitting import agree
+    from collaboost.sites import preview as rehearse
 
     task = choice.task(coordinator.task, bool(holder.event))
     own = read_site(data, holder, reading, token_bytes(), task)
     agreed = agree({"this site": own.introduction}, holder.applied_to(choice), coordinator)
     with compile_notice(True), rows_numbered(own.rows.row_numbers):
-        copy = own.site.preview(agreed.estimator)
+        copy = rehearse(agreed.estimator, own.site)
     copy.log.insert(0, own.introduction)
     say("Nothing was sent. After a real fit, the summary would read like this.")
     _print(copy.summary())

@@ -14,6 +14,8 @@ def is_training_set(model: ModelCore, rows: Input) -> bool:
     """Whether the rows fill each table's cells as the training rows did."""
     if len(rows.values) != model.info.get("rows") or not model.terms:
         return False
+    if "sites" in model.diagnostics:  # Nobody has all its rows, and its counts are estimates.
+        return False
     ones = np.ones(len(rows.values))
     for term, positions in zip(model.terms, model._scorer.positions(rows, None)):
         if term.counts is None:

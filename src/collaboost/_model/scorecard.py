@@ -220,7 +220,8 @@ class Scorecard:
                 weight = "" if line.weight is None else f"{line.weight:,.0f}"
                 figures = [f"{round(line.values[0]):+}", weight, share_text(line.event_rate)]
                 rows += wrapped_rows(shortened(name, 40) * (number == 0), line.cell, figures)
-        yield aligned(rows, "", 2)
+        has_rates = any(row[-1] for row in rows[1:])
+        yield aligned([row if has_rates else row[:-1] for row in rows], "", 2)
         typical, largest = self.rounding_error
         shares = (
             np.expm1(min(error / abs(self._per_log_odds), 50)) for error in (typical, largest)

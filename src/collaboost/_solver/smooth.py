@@ -55,7 +55,10 @@ def fit_smooth(sums: Sums, candidates: Candidates, keeps_weak_curves: bool) -> P
     growth = _Growth(Posterior(sums, candidates.clarity), candidates)
     posterior = growth.posterior
     posterior.update(0)
-    growth.add_curves()
+    if strata := [column for column in candidates.columns if column.is_stratum]:
+        growth.add_curves(strata)  # The other columns are then judged within the strata.
+        posterior.settle()
+    growth.add_curves([column for column in candidates.columns if not column.is_stratum])
     change, has_new_terms = posterior.update(VARIANCE_STEPS + 1), True
     growth.weigh_alone()
     for _ in range(MOST_ROUNDS):  # Residuals say nothing of what is lacking until the fit is near.
@@ -132,10 +135,10 @@ class _Growth:
             start = self.posterior.log_variances[block.kind]
             term.add(block, term.log_variances[_finest(term)] if is_finer else start)
 
-    def add_curves(self) -> None:
+    def add_curves(self, columns: list[Column]) -> None:
         """Where there is no room for every column's bends, the less likely start as lines."""
         posterior, whole_room = self.posterior, self.room
-        tables: list[Table] = [(column,) for column in self.candidates.columns]
+        tables: list[Table] = [(column,) for column in columns]
         dispersion = posterior.dispersion
         if not self.sums.has_known_dispersion:
             dispersion = max(dispersion, posterior.noise.squares / posterior.noise.hessian)

@@ -14,7 +14,7 @@ from collaboost._features.target import check_classes
 from collaboost._losses.base import Loss, Scaling
 from collaboost._messages import quoted
 from collaboost._training.dataset import DataSpec
-from collaboost._training.sites.quantiles import Quantiles, shared_bins, with_tails
+from collaboost._training.sites.quantiles import MOST_COMMON, Quantiles, shared_bins, with_tails
 from collaboost._training.sites.runs import EMPTY, RunSizes, SiteColumn, shared_out
 from collaboost._warnings import warn
 from collaboost.sites._differences import check_classes_agree, check_columns
@@ -159,6 +159,10 @@ def site_columns(
         if site in column.quantiles:
             below = np.concatenate([[0], column.quantiles[site].share_below(edges), [1]])
             guess[: len(centres)], most[: len(centres)] = np.diff(below) * rows.sum(), np.inf
+            common = column.quantiles[site].common
+            if not column.spreads.any() and len(common) < MOST_COMMON:  # The others are thin.
+                thin = np.flatnonzero(~np.isin(centres, common))
+                guess[thin], most[thin] = 0, described[site]["min_cell_size"] / 2
         found.append(RunSizes(runs, rows, np.array(reply.get("weights", rows)), guess, most))
     return shared_out(found)
 

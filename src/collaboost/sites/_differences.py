@@ -23,16 +23,21 @@ def _plain(text: object) -> str:
     return "".join(str(text).casefold().replace("_", " ").split())
 
 
-def _check_spelling(subject: str, by_site: Mapping[str, Collection[Label]]) -> None:
-    """A site that has both spellings means two things by them."""
+def _check_spelling(
+    subject: str, by_site: Mapping[str, Collection[Label]], with_unnamed: Collection[str] = ()
+) -> None:
+    """A site that has both spellings means two things by them. Those `with_unnamed` may."""
     for (site, own), (other, theirs) in combinations(by_site.items(), 2):
         spelled = {_plain(each): each for each in theirs if each not in own}
         for each in own:
             if each not in theirs and _plain(each) in spelled:
-                raise ValueError(
+                message = (
                     f"{subject} is spelled {each!r} at {_named([site])} and "
                     f"{spelled[_plain(each)]!r} at {_named([other])}. Spell it one way."
                 )
+                if site not in with_unnamed or other not in with_unnamed:
+                    raise ValueError(message)
+                warn(message)
 
 
 def check_columns(
@@ -55,7 +60,7 @@ def check_columns(
                 "missing cell then stands for that site as well, unless site_intercepts gives "
                 "each site a term of its own."
             )
-        _check_levels(name, {s: set(c["levels"]) for s, c in held.items() if c.get("levels")})
+        _check_levels(name, {s: c for s, c in held.items() if c.get("levels")})
         _check_units(name, {s: c for s, c in held.items() if c.get("quantiles")})
 
 
@@ -69,8 +74,10 @@ def _check_types(name: str, held: Mapping[str, ColumnDescription]) -> None:
         raise ValueError(f"Column {quoted(name)} holds {found}. Give it one type.")
 
 
-def _check_levels(name: str, by_site: Mapping[str, set[str]]) -> None:
-    _check_spelling(f"A level of {quoted(name)}", {s: sorted(own) for s, own in by_site.items()})
+def _check_levels(name: str, held: Mapping[str, ColumnDescription]) -> None:
+    rare = [site for site, column in held.items() if column["has_rare_levels"]]
+    _check_spelling(f"A level of {quoted(name)}", {s: c["levels"] for s, c in held.items()}, rare)
+    by_site = {site: set(column["levels"]) for site, column in held.items()}
     for site, own in by_site.items():
         others = [levels for other, levels in by_site.items() if other != site]
         if not others:
@@ -88,13 +95,11 @@ def _check_units(name: str, held: Mapping[str, ColumnDescription]) -> None:
     """Another unit scales both quartiles, and moves them past the other sites'."""
     if len(held) < 2 or any(column["kind"] != "numeric" for column in held.values()):
         return
-    quartiles = np.abs(
-        [np.interp([0.25, 0.75], c["shares"], c["quantiles"]) for c in held.values()]
-    )
-    for index, (site, own) in enumerate(zip(held, np.sort(quartiles))):
-        usual = np.median(np.delete(np.sort(quartiles), index, axis=0), axis=0)
+    quartiles = [np.interp([0.25, 0.75], c["shares"], c["quantiles"]) for c in held.values()]
+    usual = sorted(quartiles, key=np.sum)[(len(held) - 1) // 2]
+    for site, own in zip(held, quartiles):
         low, high = sorted([own, usual], key=np.max)
-        is_scaled = low[1] > 0 and low[0] < low[1] and (high >= UNIT_RATIO * low).all()
+        is_scaled = 0 <= low[0] < low[1] and (high >= UNIT_RATIO * low).all()
         if is_scaled and (high[0] > low[1] or high[1] > 5 * UNIT_RATIO * low[1]):
             warn(
                 f"Column {quoted(name)} is mostly {own[0]:.3g} to {own[1]:.3g} at "

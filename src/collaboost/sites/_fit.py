@@ -1,11 +1,12 @@
 """`collaboost.sites.fit`: the stages of a fit across sites."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, TypeVar
 
 import numpy as np
+from sklearn.base import clone
 
 from collaboost._arrays import Floats
 from collaboost._checks import check_flag
@@ -71,9 +72,42 @@ def fit(
     """
     if not isinstance(sites, Mapping) or not all(isinstance(s, Site) for s in sites.values()):
         raise TypeError("sites must map each site's name to its Site.")
+    return _fit_here(estimator, sites, site_intercepts, lambda reply: reply)
 
+
+def preview(estimator: DefaultEstimator, site: Site) -> Site:
+    """A copy of a site that has rehearsed a fit by itself. Its log shows what the site would send.
+
+    Examples
+    --------
+    >>> from collaboost import CollaboostClassifier
+    >>> site = Site([[row % 7] for row in range(90)], [row % 7 > 3 for row in range(90)])
+    >>> preview(CollaboostClassifier(), site).log[0]["columns"][0]["common"], site.log
+    ([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0], [])
+    """
+
+    def with_all_classes(reply: Message) -> Message:
+        """In a real fit, other sites would name those that are rare here."""
+        if "classes" not in reply:
+            return reply
+        labels, counts = np.unique(np.asarray(site._y).ravel(), return_counts=True)
+        return {**reply, "classes": labels.tolist(), "class_shares": counts / counts.sum()}
+
+    copy = Site(site._X, site._y, min_cell_size=site.min_cell_size, min_rows=site.min_rows)
+    _fit_here(clone(estimator), {"this site": copy}, False, with_all_classes)
+    copy.max_requests = site.max_requests
+    return copy
+
+
+def _fit_here(
+    estimator: Estimator,
+    sites: Mapping[str, Site],
+    site_intercepts: bool,
+    on_arrival: Callable[[Message], Message],
+) -> Estimator:
     def send(requests: dict[str, Message]) -> dict[str, Message]:
-        return {n: sites[n].answer(json.loads(json.dumps(own))) for n, own in requests.items()}
+        sent = json.loads(json.dumps(requests))
+        return {name: on_arrival(sites[name].answer(own)) for name, own in sent.items()}
 
     try:
         return fit_through(estimator, list(sites), send, site_intercepts=site_intercepts)
@@ -131,6 +165,8 @@ def _train(
     described = coordinator.describe(study := _study(spec))
     agreed = agree(described, spec, site_intercepts)
     loss, features = agreed.loss, agreed.features
+    if spec.offers_calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
+        warn(f"Across sites, {listed(dates)} can have a trend, but no season or weekday.")
     signs = monotone_signs(options.monotone, features, loss.n_outputs)
     pairs = wanted_pairs(options.interactions, features, signs)
     check_limits(options.size.limits, signs, pairs, features, agreed.exposure)

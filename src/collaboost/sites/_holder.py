@@ -10,7 +10,7 @@ from collaboost.sites._log import ABOUT
 from collaboost.sites._messages import Message
 from collaboost.sites._site import Site
 
-ABOUT["introduction"] = ABOUT_INTRODUCTION = (
+ABOUT_INTRODUCTION = (
     "The columns' names, the classes that enough rows share, how the file was read (units, the "
     "order of dates, and usual codes for missing), and a keyed digest that changes with the file."
 )

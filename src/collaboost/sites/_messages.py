@@ -147,4 +147,5 @@ class Figures(TypedDict):
     held_out: dict[str, float]
     left_out: dict[str, float]
     totals: NotRequired[list[float]]  # of the target and of the predictions
+    expected_share: NotRequired[float]  # of the second of two classes
     baseline: NotRequired[LossEntry]

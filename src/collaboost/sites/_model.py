@@ -102,6 +102,9 @@ def finished_model(
         held_out=_means([own["held_out"] for own in figures], rows),
         left_out=_means([own["left_out"] for own in figures], rows),
     )
+    if len(loss.labels) == 2:
+        shares = [own["expected_share"] for own in figures]
+        model.info["base_rate"] = float(np.average(shares, weights=rows).clip(1e-9, 1 - 1e-9))
     model.info["round_trips"] = coordinator.n_round_trips
     return model
 
@@ -130,9 +133,12 @@ def _effects(model: AdditiveModel, at_site: AdditiveModel) -> dict[str, list[lis
 
 
 def _means(by_site: Sequence[dict[str, float]], rows: Floats) -> dict[str, float]:
-    """Over the sites that have each figure."""
+    """Over the sites that have each figure. Those without a ratio of totals have few events, so
+    the others' mean would be too high."""
     found = {}
     for name in dict.fromkeys(name for own in by_site for name in own):
+        if name == "actual_over_expected":
+            continue
         values, weights = np.transpose([(o[name], n) for o, n in zip(by_site, rows) if name in o])
         power = 2 if name == "rmse" else 1
         found[name] = float(np.average(values**power, weights=weights) ** (1 / power))

@@ -207,6 +207,8 @@ def figures(rows: PlannedRows, request: FiguresRequest) -> Figures:
             scored = HeldOutScores(0 * scores, scores - request["centre"], own.target, own.weights)
             fitted = replace(loss, min_cell_size=rows.least).with_baseline(lambda: scored)
             found["baseline"] = fitted.model_fields()["loss"] or {}
+    elif len(loss.labels) == 2:
+        found["expected_share"] = _significant(loss.probabilities(held_out)[:, 1].mean(), 4)
     elif loss.link_name == "log":
         predicted = loss.predict(rows.scaling.shift + scores)
         found["totals"] = packed(np.array([own.target, predicted]) @ own.weights)["values"]

@@ -23,6 +23,7 @@ from collaboost._training.sites.runs import runs_of
 from collaboost._training.training_set import TrainingSet, read_rows
 from collaboost.sites._messages import Binning, Plan, ScoreTable, Study, unpacked
 
+LARGEST_LOG = 30
 FEWEST_OF_AN_OUTCOME = 3  # as in DataSHIELD
 
 
@@ -134,4 +135,5 @@ class PlannedRows:
             columns = zip(table["columns"], table["cell_of_bin"])
             cells = tuple(np.array(own)[self.codes[column]] for column, own in columns)
             found += unpacked(table["values"])[cells]
-        return found
+        is_bounded = self.loss.link_name == "log"  # A step that overshoots must not overflow.
+        return found.clip(-LARGEST_LOG, LARGEST_LOG) if is_bounded else found

@@ -1,7 +1,7 @@
 """`Site`: one holder's rows, and the limits on what is said of them."""
 
 import json
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from numpy.typing import ArrayLike
 
@@ -13,9 +13,6 @@ from collaboost.sites import _replies
 from collaboost.sites._log import ABOUT, summary_of
 from collaboost.sites._messages import VERSION, FiguresRequest, Message, Plan, Study
 from collaboost.sites._rows import PlannedRows, study_rows
-
-if TYPE_CHECKING:
-    from collaboost._estimators.default_base import DefaultEstimator
 
 
 class _Refusal(Exception):
@@ -134,14 +131,3 @@ class Site:
             f"value or a count, {self.min_rows:,} rows in all, three rows for each parameter, and "
             f"at most {counted(self.max_requests, 'request')}."
         )
-
-    def preview(self, estimator: "DefaultEstimator") -> "Site":
-        """A copy that has rehearsed a fit by itself. Its log shows what this site would send."""
-        from sklearn.base import clone
-
-        from collaboost.sites._fit import fit
-
-        copy = Site(self._X, self._y, min_cell_size=self.min_cell_size, min_rows=self.min_rows)
-        fit(clone(estimator), {"this site": copy})
-        copy.max_requests = self.max_requests
-        return copy

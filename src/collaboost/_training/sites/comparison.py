@@ -38,7 +38,8 @@ def without_each_site(sums: SiteSums, smooth: Posterior, sparse: SparseModel) ->
     found = []
     for at, own in zip(sums.slices, matrices):
         inverses = inverted(whole - own, smooth.prior.penalties)
-        change = design.scores(times(inverses, -projected[at].T @ gradients[at])).values
+        step = times(inverses, -projected[at].T @ gradients[at])
+        change = design.scores(stretches(smooth, sparse) * step).values
         found.append(Scores(layout, np.vstack([final.values, change])))
     return found
 

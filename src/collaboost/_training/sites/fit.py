@@ -25,7 +25,8 @@ from collaboost._training.sites.sums import NEAR, SiteSums
 
 # With one for the columns' strengths and four of other kinds, there are at most 40 round trips.
 SMOOTH_FETCHES, FETCHES = 24, 35
-SETTLED = 0.01  # as a log-likelihood
+SETTLED = 0.1  # as a log-likelihood
+DIVERGED = 1.01  # times the deviance of the first constant
 MOST_PAIRED, PAIR_CELLS = 10, 16
 
 
@@ -63,7 +64,7 @@ def solve(
     curves = curves[:MOST_COLUMNS]
 
     free = [column.index for column in curves if not (column.sign or column.is_stratum)]
-    pairs: dict[Pair, float] = dict.fromkeys(named, 1.0)
+    pairs: dict[Pair, float] = {(pair[0], pair[1]): 1.0 for pair in named}
     if not isinstance(interactions, np.ndarray) and interactions != 0:
         for down, across in combinations(sorted(free[:MOST_PAIRED]), 2):
             pairs[down, across] = float(strengths[down] * strengths[across]) ** 0.25
@@ -108,4 +109,9 @@ def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:
         sums.fetch(sparse.posterior.scores)
         sparse = fit_values(sparse.posterior, sparse.terms)
     sums.n_fetches = 0
+    if sums.noise.deviance > DIVERGED * sums.first_deviance:
+        raise ValueError(
+            "The fit did not converge: it suits the sites' rows less than a constant does. Try "
+            "site_intercepts, interactions=0 or fewer columns."
+        )
     return sparse, distance < NEAR

@@ -11,7 +11,7 @@ from collaboost._features.round_numbers import round_cuts, round_to_calendar
 N_QUANTILES, MOST_COMMON = 33, 40
 MOST_BINS = 100
 COMMON_SHARE = 0.04  # A value with this share of all rows has a bin to itself.
-TAIL_STEPS = np.array([0.5, 1.0, 1.5, 2.5])  # in an exponential tail's mean excess
+TAIL_STEPS = np.array([0.5, 1.0, 1.5, 2.2, 3.0])  # in an exponential tail's mean excess
 LARGEST = 1e100
 
 
@@ -89,7 +89,7 @@ def shared_bins(
 
     common = np.concatenate([each.common for each in known])
     centres = np.concatenate([common, *(each.values for each in known)])
-    centres = np.unique(centres.round() if are_whole else centres)
+    centres = np.unique(centres.round() if are_whole else centres) + 0.0
     below = np.concatenate([[0], share_below(centres[:-1] / 2 + centres[1:] / 2), [1]])
     is_frequent = np.isin(centres, common) & (np.diff(below) > COMMON_SHARE)
     if len(centres) > (most := min(most, MOST_BINS)):

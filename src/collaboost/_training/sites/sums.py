@@ -44,6 +44,10 @@ class SiteSums:
         self.expansions: list[Expansion] = []
         self._first = self.expansions
 
+    @property
+    def first_deviance(self) -> float:
+        return sum(each.noise.deviance for each in self._first)
+
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.loss.log_likelihood(deviance, dispersion)
 

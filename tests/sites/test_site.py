@@ -1,0 +1,162 @@
+"""A site stays in control of what leaves it."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning, sites
+from collaboost._features.feature import Feature
+from collaboost._training.sites import corners
+from collaboost._training.sites.runs import EMPTY, runs_of
+from collaboost.sites._fit import fit_through
+
+
+def table(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "income": rng.lognormal(10, 0.5, n_rows),
+            "visits": rng.poisson(2, n_rows).astype(float),
+            "town": rng.choice(["north", "south", "east"], n_rows),
+            "born": pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.random(n_rows) * 2e4, "D"),
+        }
+    )
+    return X, np.log(X["income"].to_numpy()) - 10 + rng.logistic(size=n_rows) / 2 > 0
+
+
+def fit(held):
+    return sites.fit(CollaboostClassifier(calendar=False), held)
+
+
+def numbers_in(part):
+    if isinstance(part, dict | list):
+        return [
+            x for p in (part.values() if isinstance(part, dict) else part) for x in numbers_in(p)
+        ]
+    return [part] * isinstance(part, int | float)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_that_few_rows_have_is_sent(seed):
+    X, y = table(150 * (seed + 1), seed)
+    X.loc[:8, "town"], X.loc[:8, "visits"] = "Little Snoring", 4321.0
+    X.loc[0, ["income", "born"]] = 987_654_321.5, pd.Timestamp("1901-02-03 04:05:06")
+    X["email"] = [f"person{row}@example.org" for row in range(len(X))]
+    held = {"a": sites.Site(X, y), "b": sites.Site(*table(300, 9))}
+    with pytest.warns(CollaboostWarning, match="'email'"):
+        fit(held)
+    log = held["a"].log
+    assert "Snoring" not in json.dumps(log) and "example.org" not in json.dumps(log)
+    assert not {4321.0, *X["income"]} & set(numbers_in(log))
+    income, visits, _, born, _ = log[0]["columns"]
+    assert np.sort(X["income"])[9] < min(income["quantiles"])
+    assert max(income["quantiles"]) < np.sort(X["income"])[-10]
+    assert max(visits["quantiles"] + visits["common"]) < 10 and min(born["quantiles"]) > -7e14
+    assert min(size for column in log[1]["columns"] for size in column["rows"]) >= 10
+    assert "north" in held["a"].summary() and "smallest count" in held["a"].summary()
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_every_run_has_enough_rows(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(rng.choice([0, 2, 30], 8))
+    counts[rng.integers(8)] += 10
+    numeric = Feature("x", "numeric", np.arange(4.0), special=(-9, -8))
+    runs = runs_of(
+        numeric if seed % 2 else Feature("x", "categorical", levels=(*"abcdefg",)), counts, 10
+    )
+    assert not counts[runs == EMPTY].any()
+    assert np.bincount(runs + 1, counts)[1:].min() >= 10
+
+
+def cross(down, across, down_basis, across_basis):
+    functions = corners.of_runs(down_basis, down), corners.of_runs(across_basis, across)
+    return corners.cross_sums(*functions, np.ones((len(down), 1)), 10)[0]
+
+
+def test_a_thin_corner_cannot_be_counted():
+    def two_flags(n_both):
+        down, across = np.arange(200) < 60, np.roll(np.arange(200) < 70, 60 - n_both)
+        return cross(1 * down, 1 * across, np.eye(2), np.eye(2))
+
+    assert two_flags(1) == pytest.approx(two_flags(3), abs=1e-9)
+    assert two_flags(1)[1, 1] < 10  # It still shows that the flags seldom meet.
+    assert two_flags(1).sum(axis=1) == pytest.approx([140, 60], abs=0.1)
+    assert two_flags(12)[1, 1] == 12
+
+
+def test_the_values_in_a_thin_corner_cannot_be_worked_out():
+    """Two rows swap their numbers, and one is the only row of its level that has a number."""
+    line = np.c_[np.append(np.linspace(-1, 1, 20), 0), np.arange(21) == 20]
+    levels = np.repeat([0, 1, 2], [40, 80, 30])
+    numbers = np.r_[np.arange(120) % 20, 3, [20] * 29]
+    swapped = numbers.copy()
+    swapped[[17, 120]] = numbers[[120, 17]]
+    found = [cross(own, levels, line, np.eye(3)) for own in (numbers, swapped)]
+    assert found[0] == pytest.approx(found[1], abs=1e-9)
+
+
+def test_a_lone_outcome_is_left_out():
+    X, _ = table(100, 0)
+    logs = []
+    for y in np.arange(100) == 5, np.zeros(99, bool):
+        held = {"a": sites.Site(X if y.any() else X.drop(5), y), "b": sites.Site(*table(300, 1))}
+        if y.any():
+            with pytest.warns(CollaboostWarning, match="only one or two rows at 'a'"):
+                fit(held)
+        else:
+            fit(held)
+        logs.append(held["a"].log[1:])
+    assert logs[0] == logs[1]
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [({"min_rows": 101}, "too few rows"), ({"max_requests": 4}, "limit of 4 requests")],
+)
+def test_a_site_refuses_past_its_limits(limits, message):
+    held = {"small": sites.Site(*table(100, 0), **limits), "b": sites.Site(*table(300, 1))}
+    with pytest.raises(ValueError, match=f"Site 'small' refused.*{message}"):
+        fit(held)
+    assert held["small"].log[-1]["kind"] == "refusal"
+
+
+def test_the_coordinator_plans_within_a_third_of_the_rows_and_a_site_refuses_more():
+    held, asked = {"small": sites.Site(*table(36, 0)), "b": sites.Site(*table(600, 1))}, []
+
+    def send(requests):
+        asked.append(requests["small"])
+        return {name: held[name].answer(request) for name, request in requests.items()}
+
+    model = fit_through(CollaboostClassifier(calendar=False), list(held), send).model_
+    large, small = model.diagnostics["sites"]["sites"]
+    assert small["parameters"] <= small["most_parameters"] == 12 < large["parameters"]
+    assert small["information"] < large["information"]
+    greedy = asked[2] | {"functions": {"curves": asked[2]["functions"]["curves"] * 4, "pairs": []}}
+    assert "more than a third of its rows" in held["small"].answer(greedy)["reason"]
+
+
+def test_a_message_does_not_grow_with_the_rows():
+    sizes = []
+    for n_rows in 2000, 20_000:
+        fit(held := {name: sites.Site(*table(n_rows, seed)) for seed, name in enumerate("ab")})
+        sizes.append(max(len(numbers_in(message)) for message in held["a"].log))
+    assert sizes[1] <= 1.1 * sizes[0]
+
+
+def test_an_error_in_the_rows_is_told_to_the_holder_only():
+    X, y = table(100, 0)
+    held = {"a": sites.Site(X, np.where(np.arange(100) == 41, -77.5, 1.0 + y))}
+    with pytest.raises(ValueError, match="At site 'a': The Poisson loss needs"):
+        sites.fit(CollaboostRegressor(loss="poisson", calendar=False), held)
+    assert held["a"].log[-1]["kind"] == "refusal" and "41" not in held["a"].log[-1]["reason"]
+
+
+def test_a_preview_sends_nothing_and_works_with_a_rare_class():
+    X, _ = table(120, 0)
+    site = sites.Site(X[["income", "town"]], np.where(X["income"].rank() < 8, "rare", "usual"))
+    copy = sites.preview(CollaboostClassifier(), site)
+    assert site.log == [] and copy.log[0]["classes"] == ["usual"]
+    assert {message["kind"] for message in copy.log} == {"description", "runs", "sums", "figures"}
