@@ -49,36 +49,47 @@ def times(scores, rng, rate=1.0):
     return found
 
 
-def family(name):
-    X, scores, rng = patients(1800)
+def family(name, n_rows):
+    X, scores, rng = patients(n_rows)
     if name == "two classes":
-        return CollaboostClassifier(), *two_classes()
+        return CollaboostClassifier(), *two_classes(n_rows)
     if name == "many classes":
         chances = softmax(np.c_[scores, -scores, 0 * scores] * 1.5, axis=1)
-        drawn = (chances.cumsum(axis=1) < rng.random((1800, 1))).sum(axis=1)
+        drawn = (chances.cumsum(axis=1) < rng.random((n_rows, 1))).sum(axis=1)
         return CollaboostClassifier(), X, np.array(["x", "y", "z"])[drawn]
     if name == "survival":
         return CollaboostSurvival(), X, times(scores, rng)
     if name == "squared":
-        return CollaboostRegressor(), X, 1e6 + 1e3 * (scores + rng.normal(size=1800))
+        return CollaboostRegressor(), X, 1e6 + 1e3 * (scores + rng.normal(size=n_rows))
     if name == "gamma":
         return CollaboostRegressor(loss=name), X, rng.gamma(2, 500 * np.exp(scores))
-    X["years"] = rng.uniform(0.2, 3, 1800)
+    X["years"] = rng.uniform(0.2, 3, n_rows)
     claims = rng.poisson(X["years"] * np.exp(scores))
     y = claims if name == "poisson" else rng.gamma(3 * claims, 100)
     return CollaboostRegressor(loss=name, exposure="years"), X, y
 
 
+def loss_of(model, X, y):
+    metrics = model.evaluate(X, y)["metrics"]
+    if "concordance" in metrics:
+        return 1 - metrics["concordance"]
+    own = [value for name, value in metrics.items() if name.endswith(("log_loss", "deviance"))]
+    return own[0] if own else metrics["rmse"] ** 2
+
+
+@pytest.mark.filterwarnings("ignore:.*far outside")
 @pytest.mark.parametrize(
     "name", ["two classes", "many classes", "squared", "poisson", "gamma", "tweedie", "survival"]
 )
 def test_each_family_gets_about_the_pooled_model(name, tmp_path):
-    estimator, X, y = family(name)
+    estimator, X_all, y_all = family(name, 20_000)
+    X, y = X_all[:1800], y_all[:1800]
     pooled = estimator.set_params(random_state=0).fit(X, y).model_
     model = sites.fit(estimator, dealt(X, y)).model_
     assert model.term_names == pooled.term_names == ["age", "dose", "ward"]
-    expected, found = pooled.decision_function(X), model.decision_function(X)
-    assert np.sqrt(np.mean((found - expected) ** 2)) < 0.1 * expected.std()
+    new = X_all[1800:], y_all[1800:]
+    assert loss_of(model, *new) <= 1.005 * loss_of(pooled, *new)
+    found = model.decision_function(X)
     assert model.info["round_trips"] <= 15
     model.save(tmp_path / "model.json")
     assert np.array_equal(load(tmp_path / "model.json").decision_function(X), found)
@@ -93,8 +104,8 @@ def test_each_family_gets_about_the_pooled_model(name, tmp_path):
 def test_the_four_hospitals_lose_little_to_pooling():
     table = pd.read_csv(real_path("heart").parents[1] / "sites" / "heart.csv.gz")
     X, y, losses = table.iloc[:, 1:-1], table["disease"], []
-    for fold in range(4):
-        is_test = np.arange(len(y)) % 4 == fold
+    for fold in range(5):
+        is_test = np.arange(len(y)) % 5 == fold
         held = {
             name: sites.Site(X[own], y[own])
             for name in table["site"].unique()
@@ -148,6 +159,14 @@ def test_sites_with_different_slopes_get_a_plain_model(seed):
     third = model.diagnostics["sites"]["sites"]
     rises = [np.ptp(np.array(each["effects"]["age"])[:2]) for each in third]
     assert rises[0] < rises[2] < rises[1]
+
+
+def test_a_jump_stays_a_jump():
+    X, scores, rng = patients(6000)
+    y = scores + 1.5 * (X["age"].to_numpy() >= 65) + rng.normal(size=6000)
+    model = sites.fit(CollaboostRegressor(interactions=0), dealt(X, y)).model_
+    by_age = model.predict(X.iloc[[0] * 4].assign(age=[63, 64, 65, 66]))
+    assert np.diff(by_age) == pytest.approx([0, 1.5, 0], abs=0.15)
 
 
 def test_a_pair_is_found():

@@ -98,6 +98,12 @@ def test_the_values_in_a_thin_corner_cannot_be_worked_out():
     assert found[0] == pytest.approx(found[1], abs=1e-9)
 
 
+def test_a_step_makes_corners_of_its_two_sides():
+    basis = np.c_[np.linspace(-1, 1, 20), np.arange(20) >= 12]
+    parts = corners.of_runs(basis, np.arange(20)).parts
+    assert len(set(parts[:12])) == len(set(parts[12:])) == 1 and parts[0] != parts[-1]
+
+
 def test_a_lone_outcome_is_left_out():
     X, _ = table(100, 0)
     logs = []
@@ -134,7 +140,8 @@ def test_the_coordinator_plans_within_a_third_of_the_rows_and_a_site_refuses_mor
     large, small = model.diagnostics["sites"]["sites"]
     assert small["parameters"] <= small["most_parameters"] == 12 < large["parameters"]
     assert small["information"] < large["information"]
-    greedy = asked[2] | {"functions": {"curves": asked[2]["functions"]["curves"] * 4, "pairs": []}}
+    functions = asked[2]["functions"]
+    greedy = asked[2] | {"functions": functions | {"curves": functions["curves"] * 4}}
     assert "more than a third of its rows" in held["small"].answer(greedy)["reason"]
 
 

@@ -113,6 +113,7 @@ class ScoreTable(TypedDict):
 class Functions(TypedDict):
     curves: list[tuple[int, Numbers]]  # a column, and its runs × functions
     pairs: list[tuple[int, int, list[list[int]]]]  # two columns, and which functions to multiply
+    runs: list[int]  # the columns whose runs are each summed
 
 
 class SumsRequest(TypedDict):
@@ -135,6 +136,7 @@ class Sums(TypedDict):
     squares: Numbers
     blocks: list[Block]
     noise: dict[str, float]
+    by_run: list[Numbers]
 
 
 class FiguresRequest(SumsRequest):

@@ -89,7 +89,7 @@ def finished_model(
             SiteFigures(
                 name=name,
                 rows=own["rows"],
-                parameters=site.size * max(1, loss.n_outputs - 1),
+                parameters=site.n_used * max(1, loss.n_outputs - 1),
                 most_parameters=own["most_parameters"],
                 information=round(site.information, 3),
                 held_out=figures[number]["held_out"],

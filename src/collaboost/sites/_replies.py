@@ -10,6 +10,7 @@ from collaboost._features.table import Table
 from collaboost._features.target import as_quantity, distinct_values, indices_among
 from collaboost._losses.base import HeldOutScores
 from collaboost._losses.cox import CoxLoss
+from collaboost._training.newton.block_sums import Derivatives
 from collaboost._training.sites import corners
 from collaboost._training.sites.quantiles import quantiles_of
 from collaboost._training.training_set import TrainingSet
@@ -20,6 +21,7 @@ from collaboost.sites._messages import (
     Figures,
     FiguresRequest,
     Functions,
+    Numbers,
     Runs,
     Study,
     Sums,
@@ -100,10 +102,14 @@ def runs(rows: PlannedRows) -> list[Runs]:
     return found
 
 
-def n_parameters(asked: Functions, n_outputs: int) -> int:
-    n_functions = 1 + sum(basis["shape"][1] for _, basis in asked["curves"])
+def n_parameters(rows: PlannedRows, asked: Functions) -> int:
+    """A column's functions follow from its runs, so those count in their place."""
+    n_functions = 1 + sum(int(rows.runs[column].max()) for column in asked["runs"])
+    n_functions += sum(
+        unpacked(basis).shape[1] for column, basis in asked["curves"] if column not in asked["runs"]
+    )
     n_functions += sum(len(products) for _, _, products in asked["pairs"])
-    return n_functions * max(1, n_outputs - 1)
+    return n_functions * max(1, rows.loss.n_outputs - 1)
 
 
 def _functions(rows: PlannedRows, asked: Functions) -> dict[tuple[int, ...], corners.Functions]:
@@ -149,6 +155,12 @@ def _blocks(
     return found
 
 
+def _by_run(rows: PlannedRows, column: int, derivatives: Derivatives) -> Numbers:
+    runs = rows.runs[column][rows.codes[column]]
+    found = [[np.bincount(runs, own) for own in each.T] for each in derivatives]
+    return packed(np.array(found, float).swapaxes(1, 2))
+
+
 def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
     block, scores = rows.block, rows.scores(request["scores"])
     if not rows.loss.has_known_dispersion:
@@ -165,11 +177,12 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
         "deviance": block.deviance(scores),
     }
     return {
-        "parameters": n_parameters(request["functions"], rows.loss.n_outputs),
+        "parameters": n_parameters(rows, request["functions"]),
         "gradient": packed(design.T @ derivatives.gradient),
         "squares": packed(design.T @ (expected if rows.loss.has_known_dispersion else seen)),
         "blocks": _blocks(tables, in_model, derivatives.hessian, rows.least),
         "noise": {name: _significant(value, 9) for name, value in noise.items()},
+        "by_run": [_by_run(rows, column, derivatives) for column in request["functions"]["runs"]],
     }
 
 

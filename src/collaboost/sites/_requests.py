@@ -29,6 +29,8 @@ from collaboost.sites._messages import (
     unpacked,
 )
 
+FIRST_SUMS = 2  # the round trips before them
+
 
 class Refused(ValueError):
     def __init__(self, site: str, reason: object) -> None:
@@ -85,9 +87,9 @@ class Coordinator:
         return [dict(zip(self.names, own)) for own in zip(*by_site)]
 
     def _at(self, sites: Sequence[Parameters], scores: Scores) -> list[dict[str, object]]:
-        tables = _score_tables(scores)
+        tables, is_first = _score_tables(scores), self.n_round_trips == FIRST_SUMS
         return [
-            {"plan": plan, "functions": _functions(site), "scores": tables}
+            {"plan": plan, "functions": _functions(site, is_first), "scores": tables}
             for plan, site in zip(self.plans, sites)
         ]
 
@@ -133,10 +135,11 @@ def _score_tables(scores: Scores) -> list[ScoreTable]:
     ]
 
 
-def _functions(site: Parameters) -> Functions:
+def _functions(site: Parameters, is_first: bool) -> Functions:
     return {
         "curves": [(column, packed(own.functions)) for column, own in site.directions.items()],
         "pairs": [(*pair, own.tolist()) for pair, own in site.products.items()],
+        "runs": list(site.detailed) if is_first else [],
     }
 
 
@@ -151,5 +154,9 @@ def _expansion(site: Parameters, reply: Sums) -> Expansion:
         columns = np.concatenate([places[tuple(other)] for other in block["others"]])
         matrices[:, rows, columns] = matrices[:, columns, rows] = unpacked(block["sums"])
     return Expansion(
-        gradient, completed(site, matrices), unpacked(reply["squares"]), Noise(**reply["noise"])
+        gradient,
+        completed(site, matrices),
+        unpacked(reply["squares"]),
+        Noise(**reply["noise"]),
+        dict(zip(site.detailed, map(unpacked, reply["by_run"]))),
     )

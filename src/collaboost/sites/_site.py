@@ -92,7 +92,7 @@ class Site:
         rows = self._rows_for(asked["plan"])
         if request["kind"] == "runs":
             return {"columns": _replies.runs(rows)}
-        n_asked = _replies.n_parameters(asked["functions"], rows.loss.n_outputs)
+        n_asked = _replies.n_parameters(rows, asked["functions"])
         if n_asked * _replies.ROWS_PER_PARAMETER > rows.codes.shape[1]:
             raise _Refusal(f"{n_asked:,} parameters are more than a third of its rows.")
         if request["kind"] == "sums":

@@ -25,8 +25,10 @@ class Functions(NamedTuple):
 def of_runs(basis: Floats, runs: Integers) -> Functions:
     """`basis` is runs × functions, and `runs` are by row."""
     whole = np.column_stack([np.ones(len(basis)), basis])
-    leverages = np.einsum("ij,ji->i", whole, np.linalg.pinv(whole))
-    parts = np.where(leverages > APART, np.arange(len(basis)), -1)
+    hat = whole @ np.linalg.pinv(whole)
+    steps = np.tri(len(basis), k=-1)
+    is_step = np.abs(steps - steps @ hat).max(axis=1) < 1e-3  # before each run
+    parts = np.where(hat.diagonal() > APART, np.arange(len(basis)), -np.cumsum(is_step))
     return Functions(basis[runs], np.unique(parts, return_inverse=True)[1][runs])
 
 

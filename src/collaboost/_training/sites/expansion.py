@@ -17,6 +17,7 @@ class Expansion(NamedTuple):
     matrices: Floats  # outputs × functions × functions
     squares: Floats  # by function, the sum of its values times the gradients' squares
     noise: Noise
+    by_run: dict[int, Floats]  # for some columns, (gradient, hessian) × runs × outputs
 
 
 def completed(site: Parameters, matrices: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Integers
 from collaboost._losses.base import Loss
 from collaboost._solver.cells import plan_cells
 from collaboost._solver.posterior import Posterior
@@ -18,6 +18,7 @@ from collaboost._solver.sums import Scores
 from collaboost._solver.tables import Column, Layout
 from collaboost._training.newton.candidates import MOST_COLUMNS, Columns
 from collaboost._training.newton.start import SizeOptions
+from collaboost._training.sites import screening
 from collaboost._training.sites.expansion import Expansion
 from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves
 from collaboost._training.sites.runs import SiteColumn
@@ -59,7 +60,10 @@ def solve(
         for own, most in zip(by_site, most_parameters)
     ]
     constant = Scores(Layout([()]), np.zeros((1, n_outputs)))
-    strengths = _strengths(sites, fetch(sites, constant), len(columns.features))
+    first = fetch(sites, constant)
+    strengths = screening.strengths(sites, first)
+    jumps = {column: screening.jumps(column, sites, first, columns.least) for column in curves}
+    sites = [site.with_steps(jumps) for site in sites]
     curves.sort(key=lambda column: (not column.is_stratum, -strengths[column.index]))
     curves = curves[:MOST_COLUMNS]
 
@@ -89,18 +93,6 @@ def solve(
     sums.n_fetches += FETCHES - SMOOTH_FETCHES
     sparse = fit_sparse(smooth, plan)
     return Solution(sums, smooth, *_settled(sums, sparse))
-
-
-def _strengths(sites: Sequence[Parameters], found: Sequence[Expansion], n_columns: int) -> Floats:
-    """By column, about how much it gains alone and within sites."""
-    gains, sizes = np.zeros((2, n_columns))
-    for site, each in zip(sites, found):
-        by_function = each.gradient**2 / np.einsum("kii->ik", each.matrices).clip(1e-300)
-        for index in site.directions:
-            gains[index] += by_function[site.places[index][:2]].sum()
-            sizes[index] += by_function[site.places[index][:2]].size
-    noise = sum(each.noise.squares for each in found) / sum(each.noise.hessian for each in found)
-    return np.asarray(np.maximum(gains - noise * sizes, 1e-3 * noise))
 
 
 def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:

@@ -16,7 +16,7 @@ from collaboost._training.sites.runs import SiteColumn
 # These bound a message's size. With several outputs, there is a matrix for each.
 MOST_OF_CURVE, MOST_OF_LEVELS, MOST_OF_PAIR = 10, 60, 9
 FEW_RUNS = 8
-MOST_OF_CURVES, MOST_OF_PAIRS = 240, 120
+MOST_OF_CURVES, MOST_OF_PAIRS, MOST_DETAIL = 240, 120, 1500
 
 Pair: TypeAlias = tuple[int, int]
 
@@ -50,6 +50,7 @@ class Parameters:
     directions: dict[int, Directions]
     most: int  # functions, with the constant
     information: float
+    detailed: dict[int, int]  # the columns whose every run is summed once, and what that costs
     products: dict[Pair, Integers] = field(default_factory=dict)  # each has two functions' numbers
 
     @cached_property
@@ -76,6 +77,25 @@ class Parameters:
         np.add.at(by_cell, column.places, shares[:, None] * functions[own.runs])
         return places, by_cell.T
 
+    @property
+    def n_used(self) -> int:
+        return self.size + sum(self.detailed.values())
+
+    def with_steps(self, jumps: Mapping[Column, Integers]) -> "Parameters":
+        """A step after each of some cells, at the nearest end of a run, while there is room."""
+        directions, room = dict(self.directions), self.most - self.n_used
+        for column, cell in [(each, cell) for each, cells in jumps.items() for cell in cells]:
+            if room > 0 and column.index in directions:
+                own, (functions, variances) = self.columns[column.index], directions[column.index]
+                step = own.by_run(1.0 * (column.places <= cell)[:, None])[:, 0].round()
+                step -= own.shares @ step
+                step -= functions @ (functions.T @ (own.shares * step))
+                if (size := np.sqrt(own.shares @ step**2)) > 1e-3:
+                    functions = np.column_stack([functions, step / size]).round(6)
+                    directions[column.index] = Directions(functions, np.append(variances, 0))
+                    room -= 1
+        return replace(self, directions=directions)
+
     def with_pairs(self, pairs: Mapping[Pair, float], n_outputs: int) -> "Parameters":
         """As many products as there is room for. `pairs` has how likely each is to matter."""
         offers = []
@@ -85,7 +105,7 @@ class Parameters:
                 sizes = np.outer(down / down[0], across / across[0])
                 for place in np.argsort(-sizes, axis=None, kind="stable")[:MOST_OF_PAIR].tolist():
                     offers.append((-strength * sizes.flat[place], pair, divmod(place, len(across))))
-        room = min(self.most - self.size, int(MOST_OF_PAIRS / np.sqrt(n_outputs)))
+        room = min(self.most - self.n_used, int(MOST_OF_PAIRS / np.sqrt(n_outputs)))
         chosen: dict[Pair, list[Pair]] = {}
         for _, pair, product in sorted(offers)[:room]:
             chosen.setdefault(pair, []).append(product)
@@ -112,7 +132,12 @@ def plan_curves(
     }
     whole = sum(_whole_variance(column, own[column.index]) for column in columns)
     kept = -sum(variance for _, variance, _ in taken)
-    return Parameters(own, directions, most, min(1.0, kept / whole) if whole else 1.0)
+    detailed, spare = {}, min(most - 1 - len(taken) - MOST_OF_PAIRS, MOST_DETAIL // n_outputs)
+    for column in sorted(columns, key=lambda column: own[column.index].n_runs):
+        cost = own[column.index].n_runs - 1 - int(sizes[column.index])
+        if column.is_ordered and 0 < cost <= spare:
+            detailed[column.index], spare = cost, spare - cost
+    return Parameters(own, directions, most, min(1.0, kept / whole) if whole else 1.0, detailed)
 
 
 def _whole_variance(column: Column, own: SiteColumn) -> float:

@@ -8,8 +8,7 @@ import numpy as np
 from collaboost._arrays import Booleans, Floats
 from collaboost._features.round_numbers import round_cuts, round_to_calendar
 
-N_QUANTILES, MOST_COMMON = 33, 40
-MOST_BINS = 100
+MOST_QUANTILES, MOST_COMMON, MOST_BINS = 80, 100, 128
 COMMON_SHARE = 0.04  # A value with this share of all rows has a bin to itself.
 TAIL_STEPS = np.array([0.5, 1.0, 1.5, 2.2, 3.0])  # in an exponential tail's mean excess
 LARGEST = 1e100
@@ -42,7 +41,8 @@ def quantiles_of(values: Floats, least: int, are_dates: bool) -> Quantiles:
     is_common = counts >= least
     common = distinct[is_common][np.argsort(-counts[is_common], kind="stable")[:MOST_COMMON]]
     margin = min(least, (n_rows - least) // 2)
-    places = margin + _denser_at_ends(N_QUANTILES) * (n_rows - least - 2 * margin)
+    size = min(MOST_QUANTILES, 2 + 2 * n_rows // least)
+    places = margin + _denser_at_ends(size) * (n_rows - least - 2 * margin)
     firsts = np.unique(places.astype(int))
     lows, middles, highs = (ordered[firsts + step] for step in (0, least // 2, least - 1))
     if margin < least:  # The window reaches the extremes, so only its middle can be spoken of.

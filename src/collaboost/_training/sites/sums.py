@@ -63,7 +63,7 @@ class SiteSums:
         hessians = np.concatenate([np.einsum("kii->i", e.matrices) for e in self.expansions])
         by_site = hessians[self.starts[:-1]] / max(self.noise.hessian, 1e-300)
         shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
-        by_cell = reduce(np.kron, [column.weights for column in table], np.ones(1))
+        by_cell = reduce(np.kron, [np.ones(1), *(column.weights for column in table)])
         roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
         seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
         shapes = roots[:, None] * shapes
@@ -95,7 +95,7 @@ class SiteSums:
         self.origin = self._coefficients(scores)
         self.n_fetches -= 1
         self.matrices = [self._curvature(each) for each in self.expansions]
-        self.hessians = sum(each.matrices[:, 0, 0] for each in self.expansions)
+        self.hessians = np.sum([each.matrices[:, 0, 0] for each in self.expansions], axis=0)
         self.noise = Noise(*np.sum([each.noise for each in self.expansions], axis=0).tolist())
 
     def _curvature(self, found: Expansion) -> Floats:
