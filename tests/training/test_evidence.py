@@ -75,7 +75,7 @@ def test_a_flag_beside_noise_takes_two_cells():
     assert sizes == [2] * 10
 
 
-@pytest.mark.parametrize("name", ["german_credit", "concrete", "colon"])
+@pytest.mark.parametrize("name", ["german_credit", "concrete", "colon", "vehicle"])
 def test_columns_of_noise_are_left_out(name):
     X, y = real_table(name, 900)
     kind = CollaboostRegressor if name == "concrete" else CollaboostClassifier

@@ -36,16 +36,16 @@ class Support(NamedTuple):
     evidence: float
 
 
-def rough_evidence(gradients: Floats, hessians: Floats, dispersion: float) -> Floats:
+def rough_evidence(
+    gradients: Floats, hessians: Floats, dispersion: float, n_counted: int = 1
+) -> Floats:
     """For each of some sets of functions, which are taken to be independent, under the prior
     variance that suits the set best."""
     squares = np.square(gradients).reshape(len(gradients), 1, -1) / dispersion
     hessians = hessians.reshape(squares.shape)
     variances = SIGNAL_TO_NOISE / (hessians.sum(axis=2, keepdims=True) + 1e-100)
     ratios = variances * hessians
-    fits = variances * squares / (1 + ratios) - np.log1p(ratios) / times_counted(
-        gradients.shape[-1]
-    )
+    fits = variances * squares / (1 + ratios) - np.log1p(ratios) / n_counted
     return np.asarray(fits.sum(axis=2).max(axis=1) / 2)
 
 
@@ -58,7 +58,12 @@ def support(posterior: Posterior, term: SmoothTerm, means: Floats, inverses: Flo
         factor, solved, _ = lapack.dposv(term.dispersion * inverse, own)
         fit += float(own @ solved) / 2
         narrowing += np.log(factor.diagonal().clip(1e-300)).sum()
-    kinds, narrowing = term.kinds, narrowing / times_counted(len(inverses))
+    # Curves also meet rows whose doubt is spread over more classes, and noise would get in.
+    counted = times_counted(len(inverses))
+    kinds, narrowing = (
+        term.kinds,
+        narrowing / (counted if len(term.table) == 2 else np.sqrt(counted)),
+    )
     away = (term.log_variances - posterior.log_variances[kinds]) / posterior.spreads[kinds]
     # A pair can bend to a few wild rows, and their residuals then no longer show it.
     excess = term.first_excess * posterior.dispersion / term.dispersion

@@ -8,7 +8,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._solver.basis import N_SCREENED, Kind, Side
 from collaboost._solver.evidence import rough_evidence
 from collaboost._solver.posterior import SmoothTerm
-from collaboost._solver.sums import CellSums
+from collaboost._solver.sums import CellSums, times_counted
 
 JUMP_EVIDENCE, MOST_JUMPS = 8.0, 24
 LARGEST_JUMP = 5.0  # the standard deviation of a jump's prior, while they are searched for
@@ -93,5 +93,8 @@ def pair_evidence(
     left = (np.einsum("pii->pi", gram)[:, is_product] - (links * slopes).sum(axis=1)).clip(0)
     by_output = sums[0].hessian.sum(axis=0)
     hessian = left[..., None] * by_output / max(by_output.sum(), 1e-300)
-    found = [rough_evidence(gradient[:, :n], hessian[:, :n], dispersion) for n in (1, None)]
+    found = [
+        rough_evidence(gradient[:, :n], hessian[:, :n], dispersion, times_counted(n_outputs))
+        for n in (1, None)
+    ]
     return np.asarray(np.maximum(*found))
