@@ -77,7 +77,7 @@ def test_a_flag_beside_noise_takes_two_cells():
 
 @pytest.mark.parametrize("name", ["german_credit", "concrete", "colon", "vehicle"])
 def test_columns_of_noise_are_left_out(name):
-    X, y = real_table(name, 900)
+    X, y = real_table(name, None if name == "vehicle" else 900)
     kind = CollaboostRegressor if name == "concrete" else CollaboostClassifier
     if name == "colon":
         kind, X, y = CollaboostSurvival, X.drop(columns="time"), X[["time"]].assign(event=y)

@@ -67,7 +67,13 @@ class SiteSums:
         roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
         seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
         shapes = roots[:, None] * shapes
-        return np.asarray(shapes * (1 - seen / LEAST_SEEN[len(table)]).clip(0) ** 2 @ shapes.T)
+        penalty = shapes * (1 - seen / LEAST_SEEN[len(table)]).clip(0) ** 2 @ shapes.T
+        if len(table) == 1 and (means := table[0].means) is not None:
+            # A slope may carry on through a run, as it must through those in the tails.
+            line = np.pad((means - means.mean()) / np.ptp(means), (0, len(penalty) - len(means)))
+            pull = penalty @ line
+            penalty -= np.outer(pull, pull) / (line @ pull + 1e-12)
+        return np.asarray(penalty)
 
     def unseen_matrices(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
         blocks = (basis.T @ self.unseen(table) @ basis for table, basis in zip(tables, bases))
