@@ -10,7 +10,7 @@ from collaboost._arrays import Floats
 from collaboost._losses.metrics import METRIC_NAMES
 from collaboost._messages import counted, listed, plot_text, quoted
 from collaboost._model.diagnostics import SiteDiagnostics
-from collaboost._model.export.site_text import largest_first, main_metrics
+from collaboost._model.export.site_text import largest_first, main_metrics, sent_metrics
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
@@ -55,8 +55,8 @@ def forest_size(n_sites: int) -> tuple[float, float]:
 def plot_sites(model: AdditiveModel, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw a figure of quality at each site, held out and with that site left out of the fit.
 
-    `metric` is a key of ``model.diagnostics["sites"]["held_out"]``. By default it is the AUC, the
-    concordance or the loss. The largest site is first, and has the largest marks.
+    `metric` is a name such as ``"log_loss"``. By default it is the AUC, the concordance or the
+    loss. The largest site is first, and has the largest marks.
 
     Examples
     --------
@@ -70,8 +70,8 @@ def plot_sites(model: AdditiveModel, metric: str | None = None, *, ax: Axes | No
     found = _sites_of(model)
     known, sites = main_metrics(found), largest_first(found)
     metric = next(iter(known), "") if metric is None else metric
-    if metric not in found["held_out"]:
-        others = listed(list(map(quoted, found["held_out"])), 9) or "none"
+    if metric not in sent_metrics(found):
+        others = listed(list(map(quoted, sent_metrics(found))), 9) or "none"
         raise ValueError(f"The sites sent no figure {quoted(metric)}. They sent {others}.")
     is_own_figure, ax = ax is None, new_axes(ax)
     if is_own_figure:
@@ -91,10 +91,11 @@ def plot_sites(model: AdditiveModel, metric: str | None = None, *, ax: Axes | No
         ax.scatter(left_out[part], places[part], areas[part], "none", marker=marker, ec=RED)
     ideal = 1 if metric == "actual_over_expected" else held_out[-1]
     ax.axvline(ideal, color=GREY, lw=0.6, ls="--", zorder=0)
-    for place in places[np.isnan(held_out)]:
+    for place in np.flatnonzero(np.isnan(held_out[:-1])):
         strip = ax.get_yaxis_transform()
         ax.text(0.02, place, "not sent", transform=strip, va="center", fontsize=7, color=GREY)
-    ax.set_yticks(places, [*(plot_text(own["name"], 20) for own in sites), "Mean"])
+    last = "Mean" * (metric in found["held_out"])
+    ax.set_yticks(places, [*(plot_text(own["name"], 20) for own in sites), last])
     ax.get_yticklabels()[-1].set_fontweight("bold")
     ax.set_ylim(places[-1] + 0.7, -0.7)
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])

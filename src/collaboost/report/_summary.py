@@ -73,7 +73,7 @@ def site_headline(found: SiteDiagnostics) -> list[tuple[str, str, str]]:
     return [
         (METRIC_NAMES.get(n, n), number_text(found["held_out"][n], 3), left_out.get(n, ""))
         for n in main_metrics(found)
-        if n != "actual_over_expected"  # The mean of some sites' ratios is not that of the totals.
+        if n in found["held_out"]
     ]
 
 

@@ -5,9 +5,14 @@ from collaboost._model.diagnostics import SiteDiagnostics, SiteFigures
 from collaboost._model.export.quality_text import Rows, number_text
 
 
+def sent_metrics(found: SiteDiagnostics) -> list[str]:
+    """Not all have a mean."""
+    return list(dict.fromkeys(name for own in found["sites"] for name in own["held_out"]))
+
+
 def main_metrics(found: SiteDiagnostics) -> list[str]:
     """Of those that the sites sent: one of ranking, the loss, and one of calibration."""
-    sent = found["held_out"]
+    sent = sent_metrics(found)
     losses = [name for name in sent if name.endswith(("_loss", "_deviance"))] or ["rmse", "r2"]
     return [n for n in ("auc", "concordance", *losses, "actual_over_expected") if n in sent]
 
@@ -29,7 +34,7 @@ def figure_rows(found: SiteDiagnostics, are_left_out: bool) -> Rows:
     """With a heading and the means, or else empty."""
     names, sites = main_metrics(found), largest_first(found)
     if not any(name.endswith("_deviance") for name in names):  # Else plain errors tell little.
-        names = list(dict.fromkeys([*names, *found["held_out"]]))
+        names = list(dict.fromkeys([*names, *sent_metrics(found)]))
     rows = [["Site", *(METRIC_NAMES.get(name, name) for name in names)]]
     for label, own in [*((own["name"], own) for own in sites), ("Mean", found)]:
         figures = own["left_out"] if are_left_out else own["held_out"]
