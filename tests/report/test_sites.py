@@ -31,7 +31,7 @@ def patients(kind, n, seed, slope=1.0):
     score = slope * X["dose"].to_numpy() + (X["ward"] == "a").to_numpy()
     if kind == "poisson":
         years = rng.uniform(0.5, 1, n)
-        return X.assign(years=years), rng.poisson(years * np.exp(score / 4))
+        return X.assign(years=years), rng.poisson(years * np.exp(score / 2))
     if kind == "survival":
         times = rng.exponential(np.exp(-score))
         return X, pd.DataFrame({"time": times.clip(max=2), "event": times < 2})
