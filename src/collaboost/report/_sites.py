@@ -91,7 +91,7 @@ def plot_sites(model: AdditiveModel, metric: str | None = None, *, ax: Axes | No
         ax.scatter(left_out[part], places[part], areas[part], "none", marker=marker, ec=RED)
     ideal = 1 if metric == "actual_over_expected" else held_out[-1]
     ax.axvline(ideal, color=GREY, lw=0.6, ls="--", zorder=0)
-    for place in np.flatnonzero(np.isnan(held_out[:-1])):
+    for place in np.flatnonzero(np.isnan(held_out[:-1])).tolist():
         strip = ax.get_yaxis_transform()
         ax.text(0.02, place, "not sent", transform=strip, va="center", fontsize=7, color=GREY)
     last = "Mean" * (metric in found["held_out"])
