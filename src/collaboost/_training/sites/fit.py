@@ -26,7 +26,7 @@ from collaboost._training.sites.sums import NEAR, SiteSums
 
 # With one for the columns' strengths and four of other kinds, there are at most 40 round trips.
 SMOOTH_FETCHES, FETCHES = 24, 35
-SETTLED = 0.1  # as a log-likelihood
+SETTLED, FAR = 0.1, 50  # the last move, as a log-likelihood
 DIVERGED = 1.01  # times the deviance of the first constant
 MOST_PAIRED, PAIR_CELLS = 10, 16
 
@@ -101,9 +101,9 @@ def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:
         sums.fetch(sparse.posterior.scores)
         sparse = fit_values(sparse.posterior, sparse.terms)
     sums.n_fetches = 0
-    if sums.noise.deviance > DIVERGED * sums.first_deviance:
+    if distance > FAR or sums.noise.deviance > DIVERGED * sums.first_deviance:
         raise ValueError(
-            "The fit did not converge: it suits the sites' rows less than a constant does. Try "
-            "site_intercepts, interactions=0 or fewer columns."
+            "The fit did not converge within its round trips. Try site_intercepts, "
+            "interactions=0 or fewer columns."
         )
     return sparse, distance < NEAR

@@ -97,6 +97,8 @@ class SiteSums:
 
     def fetch(self, scores: Scores) -> None:
         self.expansions = self._fetch(scores)
+        for each in () if self.loss.has_intercept else self.expansions:
+            each.gradient[0] = 0  # It is only rounding, which no curvature would hold in check.
         self._first = self._first or self.expansions
         self.origin = self._coefficients(scores)
         self.n_fetches -= 1
