@@ -62,7 +62,8 @@ class SparseTerm:
     def _curve_ties(self, values: Floats, least: float, joined: Sequence[int]) -> Integers:
         (grid,), observations = self.grids, self.counts.observations
         ties, own = np.arange(len(values)), slice(grid.n_values)
-        if (observations[own] < least).any() and not grid.column.has_named_cuts:
+        is_named = grid.column.has_named_cuts or grid.column.is_stratum
+        if (observations[own] < least).any() and not is_named:
             weights, counts = self._point_weights[own, None], observations[own, None]
             ties[own] = rectangles(values[own, None], weights, counts, least, -1.0).ravel()
         joining = [len(ties) + offset for offset in joined]

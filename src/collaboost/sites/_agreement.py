@@ -155,7 +155,8 @@ def site_columns(
         own = [each for each in described[site]["columns"] if each["name"] == feature.name]
         guess, most = np.zeros(len(runs)), np.full(len(runs), described[site]["min_cell_size"] / 2)
         named = np.flatnonzero(np.isin(feature.levels, own[0].get("levels", []) if own else []))
-        guess[named], most[named] = rows[runs[named]], np.inf
+        is_alone = np.bincount(runs[named], minlength=len(rows))[runs[named]] == 1
+        guess[named], most[named] = is_alone * rows[runs[named]], np.inf
         if site in column.quantiles:
             below = np.concatenate([[0], column.quantiles[site].share_below(edges), [1]])
             guess[: len(centres)], most[: len(centres)] = np.diff(below) * rows.sum(), np.inf

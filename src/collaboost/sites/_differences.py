@@ -57,8 +57,8 @@ def check_columns(
         if held and (lacking := [site for site in described if site not in held]):
             warn(
                 f"Column {quoted(name)} has no values, or too few, at {_named(lacking)}. Its "
-                "missing cell then stands for that site as well, unless site_intercepts gives "
-                "each site a term of its own."
+                "missing cell then stands for that site as well, unless each site has a term of "
+                "its own, by site_intercepts."
             )
         _check_levels(name, {s: c for s, c in held.items() if c.get("levels")})
         _check_units(name, {s: c for s, c in held.items() if c.get("quantiles")})

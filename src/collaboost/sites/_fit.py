@@ -167,6 +167,7 @@ def _train(
     loss, features = agreed.loss, agreed.features
     if spec.offers_calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
         warn(f"Across sites, {listed(dates)} can have a trend, but no season or weekday.")
+    n_given = len(features) - site_intercepts
     signs = monotone_signs(options.monotone, features, loss.n_outputs)
     pairs = wanted_pairs(options.interactions, features, signs)
     check_limits(options.size.limits, signs, pairs, features, agreed.exposure)
@@ -199,6 +200,13 @@ def _train(
         fetch=coordinator.sums,
     )
     _warn_of_costs(solution, described)
+    seen = {index for site in solution.sums.sites for index in site.directions}
+    unseen = [features[i].name for i in in_use if i not in seen and i < n_given]
+    if names := [quoted(name) for name in unseen if name != agreed.exposure]:
+        warn(
+            f"No site could give sums for {listed(names)}: all values but one are too rare there, "
+            "or it has too few rows for so many columns."
+        )
     model = finished_model(
         solution=solution,
         coordinator=coordinator,

@@ -13,6 +13,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._training.newton.block_sums import Derivatives
 from collaboost._training.sites import corners
 from collaboost._training.sites.quantiles import quantiles_of
+from collaboost._training.sites.thickness import Thickness
 from collaboost._training.training_set import TrainingSet
 from collaboost.sites._messages import (
     Block,
@@ -113,20 +114,16 @@ def n_parameters(rows: PlannedRows, asked: Functions) -> int:
 
 
 def _functions(rows: PlannedRows, asked: Functions) -> dict[tuple[int, ...], corners.Functions]:
-    """By table. A pair that has a thin corner here is 0."""
+    """By table."""
     n_rows = rows.codes.shape[1]
     found: dict[tuple[int, ...], corners.Functions] = {}
     found[()] = corners.Functions(np.ones((n_rows, 1)), np.zeros(n_rows, np.intp))
     for column, basis in asked["curves"]:
         found[column,] = corners.of_runs(unpacked(basis), rows.runs[column][rows.codes[column]])
+    bases = {column: unpacked(basis) for column, basis in asked["curves"]}
     for down, across, products in asked["pairs"]:
-        places, sizes = corners.corners(found[down,], found[across,])
-        firsts, seconds = np.transpose(products)
-        values = found[down,].values[:, firsts] * found[across,].values[:, seconds]
-        parts = np.unique(places, return_inverse=True)[1]
-        found[down, across] = corners.Functions(
-            values * (not corners.has_thin(sizes, rows.least)), parts
-        )
+        sides = [(bases[c], rows.runs[c][rows.codes[c]]) for c in (down, across)]
+        found[down, across] = corners.of_pair(sides, np.array(products), rows.thickness)
     return found
 
 
@@ -134,7 +131,7 @@ def _blocks(
     tables: dict[tuple[int, ...], corners.Functions],
     in_model: set[tuple[int, ...]],
     hessian: Floats,
-    least: int,
+    rule: Thickness,
 ) -> list[Block]:
     """A pair meets other columns only once it is in the model, and only with no thin corner."""
 
@@ -142,14 +139,14 @@ def _blocks(
         if len(table) < 2 or set(other) <= set(table):
             return True
         is_wanted = table in in_model and other in in_model and bool(tables[other].values.any())
-        sizes = corners.corners(tables[table], tables[other])[1] if is_wanted else None
-        return sizes is not None and not corners.has_thin(sizes, least)
+        sizes = corners.corners(tables[table], tables[other], rule)[1] if is_wanted else None
+        return sizes is not None and not rule.has_thin(sizes)
 
     found: list[Block] = []
     for number, (table, own) in enumerate(tables.items()):
         if own.values.any():
             others = [other for other in list(tables)[: number + 1] if meets(table, other)]
-            sums = [corners.cross_sums(own, tables[other], hessian, least) for other in others]
+            sums = [corners.cross_sums(own, tables[other], hessian, rule) for other in others]
             listed = list(map(list, others))
             found.append({"table": list(table), "others": listed, "sums": packed(np.dstack(sums))})
     return found
@@ -180,7 +177,7 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
         "parameters": n_parameters(rows, request["functions"]),
         "gradient": packed(design.T @ derivatives.gradient),
         "squares": packed(design.T @ (expected if rows.loss.has_known_dispersion else seen)),
-        "blocks": _blocks(tables, in_model, derivatives.hessian, rows.least),
+        "blocks": _blocks(tables, in_model, derivatives.hessian, rows.thickness),
         "noise": {name: _significant(value, 9) for name, value in noise.items()},
         "by_run": [_by_run(rows, column, derivatives) for column in request["functions"]["runs"]],
     }

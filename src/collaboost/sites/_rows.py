@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats, Integers, Values
+from collaboost._arrays import Booleans, Floats, Integers, Values
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature, RareLevels
 from collaboost._features.inference import default_names
@@ -20,11 +20,11 @@ from collaboost._training.newton.boosters import BoosterSetup
 from collaboost._training.newton.observations import Observations
 from collaboost._training.newton.survival_sums import SurvivalSums
 from collaboost._training.sites.runs import runs_of
+from collaboost._training.sites.thickness import FEWEST_OF_AN_OUTCOME, Thickness
 from collaboost._training.training_set import TrainingSet, read_rows
 from collaboost.sites._messages import Binning, Plan, ScoreTable, Study, unpacked
 
 LARGEST_LOG = 30
-FEWEST_OF_AN_OUTCOME = 3  # as in DataSHIELD
 
 
 def names_of(table: Table) -> tuple[str, ...]:
@@ -86,6 +86,16 @@ def _in_order(table: Table, features: list[Feature], site_level: str | None, lea
     return Table(values, kinds, levels)
 
 
+def _telling(data: TrainingSet, plan: Plan, least: int) -> Booleans:
+    """The rows whose outcome is rare here, and those with an amount where most have none."""
+    kinds, study = outcome_kinds(data.target, plan["study"]), plan["study"]
+    is_rare = np.bincount(kinds)[kinds] < least
+    if study["outcome"] == "classes":
+        return np.asarray(is_rare)
+    is_amount = study["outcome"] == "quantity" and (plan["loss"] or {}).get("name") != "poisson"
+    return np.asarray((kinds > 0) & (is_rare | is_amount))
+
+
 class PlannedRows:
     def __init__(self, data: TrainingSet, plan: Plan, least: int) -> None:
         self.plan, self.least, self.threads = plan, least, ThreadPool(1)
@@ -98,10 +108,8 @@ class PlannedRows:
         rows = bin_training_rows(data, features, self.loss, data.n_rows, self.threads, None, True)
         rows = replace(rows, weights=rows.weights / plan["weight_unit"])
         self.codes = rows.matrix.codes.astype(np.intp)
-        self.runs = [
-            runs_of(feature, np.bincount(own, minlength=feature.missing_cell + 1), least)
-            for feature, own in zip(features, self.codes)
-        ]
+        self.thickness = Thickness(least, _telling(data, plan, least))
+        self.runs = [runs_of(f, own, self.thickness) for f, own in zip(features, self.codes)]
         setup = BoosterSetup(
             loss=self.loss,
             scaling=self.scaling,

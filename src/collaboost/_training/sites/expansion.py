@@ -61,8 +61,9 @@ def projection_at(site: Parameters, first: Expansion, table: Table) -> Projectio
         first.matrices[0, 0, 0], 1e-300
     )
     links[0], links[:, 0] = 0, 0
-    if first.matrices[0, places[-1], places[-1]] > 0:  # A product that the site sums has its own.
-        links[products[:, 0], products[:, 1]] = 0
+    # A product that the site sums has a mean of its own.
+    is_summed = first.matrices[0].diagonal()[places[len(places) - len(products) :]] > 0
+    links[products[is_summed, 0], products[is_summed, 1]] = 0
     matrix[0] += down.T @ links @ across
     return Projection(places, matrix.reshape(len(places), -1))
 

@@ -50,9 +50,13 @@ def solve(
     fetch: Callable[[Sequence[Parameters], Scores], list[Expansion]],
 ) -> Solution:
     curves = [
-        replace(columns.of_curve(index, np.zeros(sums.shape[1])), is_stratum=index == stratum)
+        columns.of_curve(index, np.zeros(sums.shape[1]))
         for index, sums in columns.bin_sums.items()
+        if index != stratum
     ]
+    if stratum is not None:  # However small a site is, it keeps its level.
+        levels = np.arange(len(by_site) + 1)
+        curves.append(replace(replace(columns, least=0).column(stratum, levels), is_stratum=True))
     named = interactions.tolist() if isinstance(interactions, np.ndarray) else []
     n_outputs, n_spare = loss.n_outputs, MOST_OF_PAIR * len(named)
     sites = [

@@ -40,17 +40,19 @@ def quantiles_of(values: Floats, least: int, are_dates: bool) -> Quantiles:
     distinct, counts = np.unique(ordered, return_counts=True)
     is_common = counts >= least
     common = distinct[is_common][np.argsort(-counts[is_common], kind="stable")[:MOST_COMMON]]
-    margin = min(least, (n_rows - least) // 2)
-    size = min(MOST_QUANTILES, 2 + 2 * n_rows // least)
-    places = margin + _denser_at_ends(size) * (n_rows - least - 2 * margin)
-    firsts = np.unique(places.astype(int))
+    # The shares follow from a rounded number of values, or they would tell how many are missing.
+    about = n_rows // least * least
+    margin = min(least, (about - least) // 2)
+    size, room = min(MOST_QUANTILES, 2 + 2 * about // least), about - least
+    places = np.unique((margin + _denser_at_ends(size) * (room - 2 * margin)).astype(int))
+    firsts = places * (n_rows - least) // room if room else places + (n_rows - least) // 2
     lows, middles, highs = (ordered[firsts + step] for step in (0, least // 2, least - 1))
     if margin < least:  # The window reaches the extremes, so only its middle can be spoken of.
         lows, highs = ordered[firsts + least // 4], ordered[firsts + (3 * least - 1) // 4]
     is_shared = np.isin(middles, distinct[is_common])
     found = np.where(is_shared, middles, _roundest(lows, highs, are_dates))
     is_safe = (lows < highs) | is_shared
-    shares = ((firsts + least / 2) / n_rows).round(4)
+    shares = ((places + least / 2) / about).round(4)
     return Quantiles(np.sort(found[is_safe]), shares[is_safe], np.sort(common))
 
 

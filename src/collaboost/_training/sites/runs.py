@@ -7,28 +7,40 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
-from collaboost._losses.coarse_quality import spaced
+from collaboost._training.sites.thickness import Thickness
 
 EMPTY = -1
 SHARING_STEPS, OWN_WEIGHT = 20, 0.3
 
 
-def runs_of(feature: Feature, counts: Integers, least: int) -> Integers:
-    """Each bin's run, from the site's rows in each bin.
+def _ordered_runs(counts: Floats, rule: Thickness) -> Integers:
+    """Each run is thick, and has telling rows if any does. So a thin rest can join the last."""
+    needed = [rule.least, rule.least_telling * bool(counts[1].any())]
+    runs, run, held = np.empty(counts.shape[1], int), 0, np.zeros(2)
+    for place, own in enumerate(counts.T):
+        runs[place], held = run, held + own
+        if (held >= needed).all():
+            run, held = run + 1, np.zeros(2)
+    return runs.clip(max=max(run - 1, 0))
 
-    Neighbouring bins of numbers join until they have `least` rows. Thin levels, codes and missing
-    values join each other, and then the largest run if they must. Empty levels join them too, so
-    that nobody can tell which are thin.
+
+def runs_of(feature: Feature, codes: Integers, rule: Thickness) -> Integers:
+    """Each bin's run, from each row's bin.
+
+    Neighbouring bins of numbers join until they are thick. Thin levels, codes and missing values
+    join each other, and then the largest run if they must. Empty levels join them too, so that
+    nobody can tell which are thin.
     """
     n_ordered = 0 if feature.kind == "categorical" else len(feature.cuts) + 1
-    runs, pool = np.arange(len(counts)), len(counts)
-    if counts[:n_ordered].sum() >= least:
-        is_first = spaced(np.append(0, np.cumsum(counts[:n_ordered])), least)[:-1]
-        runs[:n_ordered] = np.cumsum(is_first) - 1
-    sizes = np.bincount(runs, counts)
-    is_thin = sizes[runs] < least
-    n_thin = counts[is_thin].sum()
-    runs[is_thin] = EMPTY if n_thin == 0 else pool if n_thin >= least else sizes.argmax()
+    by_bin = rule.counts(codes, feature.missing_cell + 1)
+    counts, runs, pool = by_bin[0], np.arange(by_bin.shape[1]), by_bin.shape[1]
+    runs[:n_ordered] = _ordered_runs(by_bin[:, :n_ordered], rule)
+    sizes = rule.counts(runs[codes], pool)
+    is_thick = rule.is_thick(sizes)
+    thin, is_thin = sizes[:, ~is_thick].sum(axis=1), ~is_thick[runs]
+    is_host = is_thick & ((sizes[1] > 0) | (thin[1] == 0) | (thin[1] >= rule.least_telling))
+    host = pool if rule.is_thick(thin) else (sizes[0] * is_host).argmax()
+    runs[is_thin] = host if thin[0] else EMPTY
     for unnamed in (-1, -2) if feature.pools_levels else (-1,):  # missing values, and rare levels
         runs[unnamed] = runs[unnamed] if counts[unnamed] else EMPTY
     if n_ordered and not counts[:n_ordered].any():
