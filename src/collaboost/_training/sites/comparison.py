@@ -18,12 +18,12 @@ def covariances(sums: SiteSums, smooth: Posterior, sparse: SparseModel) -> list[
     """
     projected = sums.projected(smooth.design.tables, smooth.design.bases)
     found: list[Floats] = []
-    for at, each in zip(sums.slices, sums.expansions):
+    for at, each in zip(sums.slices, sums.model.expansions):
         own = projected[at]
         if not sums.loss.has_intercept:  # Only a row's difference from its site's mean counts.
             own[0] = -each.matrices[0, 0, 1:] @ own[1:] / max(each.matrices[0, 0, 0], 1e-300)
         covariance = own @ (stretches(smooth, sparse) * smooth.inverses) @ own.T
-        covariance[:, 0, 0] -= sums.loss.has_intercept / np.maximum(sums.hessians, 1e-300)
+        covariance[:, 0, 0] -= sums.loss.has_intercept / np.maximum(sums.model.hessians, 1e-300)
         found.append(covariance)
     return found
 

@@ -24,9 +24,10 @@ from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._training.sites.sums import NEAR, SiteSums
 
-# With one for the columns' strengths and four of other kinds, there are at most 40 round trips.
-SMOOTH_FETCHES, FETCHES = 24, 35
-SETTLED, FAR = 0.1, 50  # the last move, as a log-likelihood
+# With two under a constant and four of other kinds, there are at most 40 round trips.
+SMOOTH_FETCHES, FETCHES = 22, 34
+SETTLED = 0.1  # the last move, as a log-likelihood
+HELD_STILL = 1e3  # as a damping
 DIVERGED = 1.01  # times the deviance of the first constant
 MOST_PAIRED, PAIR_CELLS = 10, 16
 
@@ -91,23 +92,32 @@ def solve(
         least_observations=columns.least,
         clarity=1.0,
     )
-    sums = SiteSums(loss, sites, lambda scores: fetch(sites, scores), SMOOTH_FETCHES)
+    sums = SiteSums(loss, sites, lambda scores: fetch(sites, scores))
+    sums.model.n_fetches = SMOOTH_FETCHES
     smooth = fit_smooth(sums, candidates, keeps_weak_curves=False)
     plan = plan_cells(smooth, columns.least, size.limits, is_small=True)
-    sums.n_fetches += FETCHES - SMOOTH_FETCHES
+    sums.model.n_fetches += FETCHES - SMOOTH_FETCHES
+    sums.model.accepts_any = True
     sparse = fit_sparse(smooth, plan)
     return Solution(sums, smooth, *_settled(sums, sparse))
 
 
 def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:
-    """The sites' gradients are exact, so their small errors of curvature fade with each fetch."""
-    while (distance := sums.distance(sparse.posterior.scores)) > SETTLED and sums.n_fetches > 0:
+    """The sites' gradients are exact, so errors of curvature fade with each fetch."""
+    model = sums.model
+    while (distance := sums.distance(sparse.posterior.scores)) > SETTLED and model.n_fetches > 0:
+        n_before = model.n_fetches
         sums.fetch(sparse.posterior.scores)
+        model.n_fetches = min(model.n_fetches, n_before - 1)
         sparse = fit_values(sparse.posterior, sparse.terms)
-    sums.n_fetches = 0
-    if distance > FAR or sums.noise.deviance > DIVERGED * sums.first_deviance:
+    model.n_fetches, is_settled = 0, distance < NEAR and not model.damping
+    if distance > NEAR:  # No site has seen these scores, so it goes back to the last that they did.
+        model.damping = HELD_STILL
+        sparse = fit_values(sparse.posterior, sparse.terms)
+    model.damping = 0
+    if model.noise.deviance > DIVERGED * sum(each.noise.deviance for each in model.first):
         raise ValueError(
-            "The fit did not converge within its round trips. Try site_intercepts, "
-            "interactions=0 or fewer columns."
+            "The fit did not converge: it suits the sites' rows less than a constant does. Try "
+            "site_intercepts, interactions=0 or fewer columns."
         )
-    return sparse, distance < NEAR
+    return sparse, is_settled

@@ -13,46 +13,39 @@ from scipy.linalg import block_diag
 from collaboost._arrays import Floats
 from collaboost._losses.base import Loss
 from collaboost._solver.grids import Grid
-from collaboost._solver.newton import times
-from collaboost._solver.sums import CellSums, Counts, Gram, Noise, Scores
-from collaboost._solver.tables import Table
+from collaboost._solver.sums import CellSums, Counts, Gram, Scores
+from collaboost._solver.tables import Layout, Table
 from collaboost._training.sites.expansion import Expansion, Projection, hessians_at, projection_at
 from collaboost._training.sites.parameters import Parameters
+from collaboost._training.sites.quadratic import Quadratic
 
-# A new Gram matrix is fetched after a move of this log-likelihood. Within one minimisation, the
-# loss is taken to be quadratic up to a move of this mean square in the scores.
-NEAR, QUADRATIC = 1.0, 0.15
+NEAR = 1.0  # New sums are fetched after a move of this log-likelihood.
 # The share of the rows that must follow a shape: for the constant, a curve and a pair.
 LEAST_SEEN = 0.25, 0.25, 0.5
 
 
 class SiteSums:
-    """A `fold` is a site's number."""
+    """It has no folds, since a sum over part of a run could be too thin."""
 
     def __init__(
         self,
         loss: Loss,
         sites: Sequence[Parameters],
         fetch: Callable[[Scores], list[Expansion]],
-        n_fetches: int,
     ) -> None:
-        self.loss, self.sites, self._fetch, self.n_fetches = loss, sites, fetch, n_fetches
+        self.loss, self.sites = loss, sites
         self.n_outputs, self.has_known_dispersion = loss.n_outputs, loss.has_known_dispersion
         self.starts = np.cumsum([0, *(site.size for site in sites)])
         self.slices = list(map(slice, self.starts, self.starts[1:]))
         self.projection, self.unseen = cache(self._projection), cache(self._unseen)
-        self.expansions: list[Expansion] = []
-        self._first = self.expansions
-
-    @property
-    def first_deviance(self) -> float:
-        return sum(each.noise.deviance for each in self._first)
+        self.model = Quadratic(loss, self.slices, fetch)
+        self.model.start(Scores(Layout([()]), np.zeros((1, loss.n_outputs))))
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.loss.log_likelihood(deviance, dispersion)
 
     def _projection(self, table: Table) -> Projection:
-        parts = [projection_at(*each, table) for each in zip(self.sites, self._first)]
+        parts = [projection_at(*each, table) for each in zip(self.sites, self.model.first)]
         places = [own + start for (own, _), start in zip(parts, self.starts)]
         return Projection(np.concatenate(places), np.vstack([matrix for _, matrix in parts]))
 
@@ -60,8 +53,8 @@ class SiteSums:
         """Cells × cells: a penalty, for each unit of hessian, on shapes that the sites' functions
         hardly follow. Their loss goes unseen, so they would swing freely to suit one site."""
         places, matrix = self.projection(table)
-        hessians = np.concatenate([np.einsum("kii->i", e.matrices) for e in self.expansions])
-        by_site = hessians[self.starts[:-1]] / max(self.noise.hessian, 1e-300)
+        hessians = np.concatenate([np.einsum("kii->i", e.matrices) for e in self.model.expansions])
+        by_site = hessians[self.starts[:-1]] / max(self.model.noise.hessian, 1e-300)
         shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
         by_cell = reduce(np.kron, [np.ones(1), *(column.weights for column in table)])
         roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
@@ -77,7 +70,7 @@ class SiteSums:
 
     def unseen_matrices(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
         blocks = (basis.T @ self.unseen(table) @ basis for table, basis in zip(tables, bases))
-        return np.asarray(self.hessians[:, None, None] * block_diag(*blocks))
+        return np.asarray(self.model.hessians[:, None, None] * block_diag(*blocks))
 
     def projected(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
         """All sites' functions × those of the bases."""
@@ -96,57 +89,27 @@ class SiteSums:
         return found
 
     def fetch(self, scores: Scores) -> None:
-        self.expansions = self._fetch(scores)
-        for each in () if self.loss.has_intercept else self.expansions:
-            each.gradient[0] = 0  # It is only rounding, which no curvature would hold in check.
-        self._first = self._first or self.expansions
-        self.origin = self._coefficients(scores)
-        self.n_fetches -= 1
-        self.matrices = [self._curvature(each) for each in self.expansions]
-        self.hessians = np.sum([each.matrices[:, 0, 0] for each in self.expansions], axis=0)
-        self.noise = Noise(*np.sum([each.noise for each in self.expansions], axis=0).tolist())
-
-    def _curvature(self, found: Expansion) -> Floats:
-        """Rounding can leave a direction with a negative curvature, which is turned round."""
-        matrices = found.matrices
-        if not self.loss.has_intercept:  # The site's own baseline takes up any constant.
-            first = matrices[:, :1] / np.sqrt(matrices[:, :1, :1].clip(1e-300))
-            matrices = matrices - first * first.swapaxes(1, 2)
-        values, vectors = np.linalg.eigh(matrices)
-        return np.asarray(vectors * np.abs(values)[:, None] @ vectors.swapaxes(1, 2))
-
-    def _fall(self, scores: Scores) -> tuple[Floats, float]:
-        """Of the sites' gradients since the last fetch, and the move's square under the Gram."""
-        move = self._coefficients(scores) - self.origin
-        fall = np.vstack([times(own, move[at]) for own, at in zip(self.matrices, self.slices)])
-        return fall, float(np.vdot(move, fall))
+        self.model.move_to(scores, self._coefficients(scores))
 
     def distance(self, scores: Scores) -> float:
-        """From the scores of the last fetch, as a log-likelihood."""
-        noise = self.noise
-        squares = noise.expected_squares if self.has_known_dispersion else noise.squares
-        return self._fall(scores)[1] / 2 / max(squares / max(noise.hessian, 1e-300), 1e-12)
+        return self.model.distance(self._coefficients(scores))
 
     def site_gradients(self, scores: Scores) -> Floats:
         """All sites' functions × outputs, with no round trip."""
-        return np.vstack([each.gradient for each in self.expansions]) - self._fall(scores)[0]
+        return self.model.gradient_at(self._coefficients(scores))
 
     def _by_cell(self, table: Table, by_function: Floats) -> Floats:
         places, matrix = self.projection(table)
         return matrix.T @ by_function[places]
 
     def gradient(self, scores: Scores, fold: int | None) -> Floats:
-        is_quadratic = self.loss.link_name == "identity"
-        is_far = not is_quadratic and self._fall(scores)[1] > QUADRATIC * self.noise.hessian
-        if is_far and self.n_fetches > 0:
+        if not self.model.holds_at(self._coefficients(scores)):
             self.fetch(scores)
         found = self.site_gradients(scores)
-        if fold is not None:
-            found[self.slices[fold]] = 0
         by_table = zip(scores.layout.tables, scores.layout.split(scores.values))
         return np.vstack(
             [
-                self._by_cell(t, found) - self.unseen(t) @ values * self.hessians
+                self._by_cell(t, found) - self.unseen(t) @ values * self.model.hessians
                 for t, values in by_table
             ]
         )
@@ -157,20 +120,24 @@ class SiteSums:
 
     def _spreads(self, table: Table) -> tuple[Floats, Floats]:
         """By cell, estimates of the hessians and of the gradients' squares."""
-        hessian = sum(map(hessians_at, self.sites, self.expansions, [table] * len(self.sites)))
+        hessian = sum(
+            map(hessians_at, self.sites, self.model.expansions, [table] * len(self.sites))
+        )
         assert isinstance(hessian, np.ndarray)
-        sums = np.vstack([np.c_[e.squares, e.matrices[:, 0].sum(axis=0)] for e in self.expansions])
+        sums = np.vstack(
+            [np.c_[e.squares, e.matrices[:, 0].sum(axis=0)] for e in self.model.expansions]
+        )
         squares, hessians = self._by_cell(table, sums).T
-        usual = sums[self.starts[:-1], 0].sum() / max(self.noise.hessian, 1e-300)
+        usual = sums[self.starts[:-1], 0].sum() / max(self.model.noise.hessian, 1e-300)
         ratios = np.where((squares > 0) & (hessians > 0), squares / hessians.clip(1e-200), usual)
         return hessian, hessian.sum(axis=1) * ratios.clip(usual / 10, usual * 10)
 
     def site_matrices(self, projected: Floats, site: int) -> Floats:
         own = projected[self.slices[site]]
-        return np.asarray(own.T @ self.matrices[site] @ own)
+        return np.asarray(own.T @ self.model.matrices[site] @ own)
 
     def gram(self, scores: Scores, bases: Sequence[Floats]) -> Gram:
-        if not self.expansions or (self.n_fetches > 0 and self.distance(scores) > NEAR):
+        if self.distance(scores) > NEAR:
             self.fetch(scores)
         projected = self.projected(tables := scores.layout.tables, bases)
         matrices = self.unseen_matrices(tables, bases)
@@ -179,7 +146,9 @@ class SiteSums:
         ratios = []
         for (hessian, squares), basis in zip(map(self._spreads, tables), bases):
             ratios.append(squares @ basis**2 / (hessian.sum(axis=1) @ basis**2 + 1e-300))
-        return Gram(matrices, np.concatenate(ratios) * np.einsum("kii->i", matrices), self.noise)
+        return Gram(
+            matrices, np.concatenate(ratios) * np.einsum("kii->i", matrices), self.model.noise
+        )
 
     def counts(self, terms: Sequence[Sequence[Grid]]) -> list[Counts]:
         """Estimates, since a site tells only its runs' sizes. Nothing is known of the events."""
