@@ -171,6 +171,43 @@ def test_a_jump_stays_a_jump():
     assert np.diff(by_age) == pytest.approx([0, 1.5, 0], abs=0.15)
 
 
+@pytest.mark.filterwarnings("ignore:The fit was still moving", "ignore:.*far outside")
+@pytest.mark.parametrize("seed", range(3))
+def test_separable_classes_are_parted(seed):
+    X, _, _ = patients(3000, seed)
+    y = X["noise"].to_numpy() > 0
+    fitted = sites.fit(CollaboostClassifier(), dealt(X[:1200], y[:1200]))
+    assert loss_of(fitted.model_, X[1200:], y[1200:]) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore:.*far outside", "ignore:No site could give sums")
+def test_columns_with_many_thin_corners_converge():
+    table = pd.read_csv(real_path("king_county_houses")).sample(1800, random_state=0)
+    X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
+    fitted = sites.fit(CollaboostRegressor(interactions=0), dealt(X, y))
+    assert fitted.score(X, y) > 0.7 and fitted.model_.info["round_trips"] < 25
+
+
+def test_what_no_site_can_tell_is_named():
+    X, y = two_classes(900)
+    is_rare = np.arange(900) % 100 == 0
+    X = X.assign(flag=is_rare, age=X["age"].mask(is_rare, -9))
+    estimator = CollaboostClassifier(special_values={"age": [-9]}, cuts={"noise": [0, 2.4]})
+    with pytest.warns(
+        CollaboostWarning, match="code -9 of 'age', the cut of 'noise' at 2.4.* 'flag'"
+    ):
+        sites.fit(estimator, dealt(X, y))
+
+
+def test_a_small_site_keeps_its_intercept():
+    X, scores, rng = patients(1280)
+    y = scores + np.repeat([3, -3, 0], [40, 40, 1200]) + rng.normal(size=1280)
+    held = dealt(X[:80], y[:80], 2) | {"large": sites.Site(X[80:], y[80:])}
+    fitted = sites.fit(CollaboostRegressor(min_cell_size=50), held, site_intercepts=True)
+    first, second = (fitted.predict(X[:1].assign(site=name))[0] for name in ("s0", "s1"))
+    assert first - second == pytest.approx(6, abs=0.6)
+
+
 def test_a_pair_is_found():
     X, scores, rng = patients(1800)
     y = scores + X["noise"].to_numpy() * (X["ward"] == "a").to_numpy() + rng.normal(size=1800)
@@ -283,6 +320,7 @@ def test_a_slip_in_a_column_stops_the_fit(change, message):
         (lambda X: X.assign(age=X["age"] * 12), "'age' is mostly .* at site 's2'"),
         (lambda X: X.assign(dose=X["dose"] / 2.54), "'dose' is mostly .* at site 's2'"),
         (lambda X: X.replace({"ward": {"b": "bee"}}), "'ward' has 'bee' only at site 's2'"),
+        (lambda X: X.assign(noise=X["noise"] * 100), "'noise' is mostly .* at site 's2'"),
         (lambda X: X.drop(columns="dose"), "'dose' has no values, or too few, at site 's2'"),
     ],
 )
@@ -296,3 +334,14 @@ def test_a_difference_that_may_be_real_is_pointed_out(change, message):
 def test_classes_must_be_spelled_alike(change):
     with pytest.raises(ValueError, match="at site 's2'"):
         sites.fit(CollaboostClassifier(), with_last_site(change_y=change))
+
+
+def test_other_codes_and_another_unit_of_the_target_are_pointed_out():
+    X, scores, rng = patients(900)
+    is_last, y = np.arange(900) >= 600, 10 + scores + rng.normal(size=900)
+    with pytest.warns(CollaboostWarning, match="'sex' has 2.0 only at site 's2'"):
+        sites.fit(CollaboostRegressor(), dealt(X.assign(sex=rng.integers(0, 2, 900) + is_last), y))
+    with pytest.warns(CollaboostWarning, match="target has a mean of .* at site 's2'"):
+        sites.fit(CollaboostRegressor(), dealt(X, y * np.where(is_last, 2.2, 1)))
+    with pytest.warns(CollaboostWarning, match="The target has 2 only at site 's2'"):
+        sites.fit(CollaboostClassifier(), dealt(X, (y > 10) + 1 * is_last))

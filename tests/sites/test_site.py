@@ -6,10 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning, sites
+from collaboost import (
+    CollaboostClassifier,
+    CollaboostRegressor,
+    CollaboostSurvival,
+    CollaboostWarning,
+    sites,
+)
 from collaboost._features.feature import Feature
 from collaboost._training.sites import corners
 from collaboost._training.sites.runs import EMPTY, runs_of
+from collaboost._training.sites.thickness import Thickness
 from collaboost.sites._fit import fit_through
 
 
@@ -58,22 +65,24 @@ def test_nothing_that_few_rows_have_is_sent(seed):
     assert "north" in held["a"].summary() and "smallest count" in held["a"].summary()
 
 
-@pytest.mark.parametrize("seed", range(200))
-def test_every_run_has_enough_rows(seed):
-    rng = np.random.default_rng(seed)
-    counts = rng.poisson(rng.choice([0, 2, 30], 8))
-    counts[rng.integers(8)] += 10
+def test_every_run_has_enough_rows_and_no_lone_claim():
     numeric = Feature("x", "numeric", np.arange(4.0), special=(-9, -8))
-    runs = runs_of(
-        numeric if seed % 2 else Feature("x", "categorical", levels=(*"abcdefg",)), counts, 10
-    )
-    assert not counts[runs == EMPTY].any()
-    assert np.bincount(runs + 1, counts)[1:].min() >= 10
+    levels = Feature("x", "categorical", levels=(*"abcdefg",))
+    for seed in range(400):
+        rng = np.random.default_rng(seed)
+        codes = np.arange(8).repeat(
+            rng.poisson(rng.choice([0, 2, 30], 8)) + 10 * (np.arange(8) == seed % 8)
+        )
+        telling = rng.permutation(len(codes)) < rng.choice([0, 3, 5, 12])
+        runs = runs_of(rng.choice([numeric, levels]), codes, Thickness(10, telling))[codes]
+        assert EMPTY not in runs and np.bincount(runs).min() >= 10
+        assert not {1, 2} & set(np.bincount(runs[telling]))
 
 
 def cross(down, across, down_basis, across_basis):
     functions = corners.of_runs(down_basis, down), corners.of_runs(across_basis, across)
-    return corners.cross_sums(*functions, np.ones((len(down), 1)), 10)[0]
+    rule = Thickness(10, np.zeros(len(down), bool))
+    return corners.cross_sums(*functions, np.ones((len(down), 1)), rule)[0]
 
 
 def test_a_thin_corner_cannot_be_counted():
@@ -104,18 +113,43 @@ def test_a_step_makes_corners_of_its_two_sides():
     assert len(set(parts[:12])) == len(set(parts[12:])) == 1 and parts[0] != parts[-1]
 
 
-def test_a_lone_outcome_is_left_out():
+def test_a_site_with_one_case_gives_only_its_totals():
     X, _ = table(100, 0)
-    logs = []
-    for y in np.arange(100) == 5, np.zeros(99, bool):
-        held = {"a": sites.Site(X if y.any() else X.drop(5), y), "b": sites.Site(*table(300, 1))}
-        if y.any():
-            with pytest.warns(CollaboostWarning, match="only one or two rows at 'a'"):
-                fit(held)
-        else:
-            fit(held)
-        logs.append(held["a"].log[1:])
-    assert logs[0] == logs[1]
+    held = {"a": sites.Site(X, np.arange(100) == 5), "b": sites.Site(*table(300, 1))}
+    with pytest.warns(CollaboostWarning, match="too few of an outcome, at 'a'"):
+        fit(held)
+    assert {message["parameters"] for message in held["a"].log if "parameters" in message} == {1}
+
+
+def test_a_lone_claim_is_left_out():
+    X, _ = table(100, 0)
+    other = sites.Site(table(300, 1)[0], np.random.default_rng(0).gamma(2, 100, 300))
+    estimator = CollaboostRegressor(loss="tweedie", calendar=False)
+    without, lone = sites.Site(X.drop(5), np.zeros(99)), sites.Site(X, 1234.5 * (X.index == 5))
+    with pytest.warns(CollaboostWarning, match="one or two targets are not 0 at 'a'|a constant"):
+        sites.fit(estimator, {"a": lone, "b": other})
+        sites.fit(estimator, {"a": without, "b": other})
+    assert lone.log[1:] == without.log[1:] and lone.log[0]["mean"] == 0
+
+
+def test_quantiles_do_not_tell_how_many_values_are_missing():
+    X, y = table(205, 0)
+    shares = []
+    for n_missing in 1, 3:
+        site = sites.Site(X[["income"]].mask(X.index.to_series() < n_missing), y)
+        with pytest.warns(CollaboostWarning, match="sums for the missing values of 'income'"):
+            fit({"a": site})
+        shares.append(site.log[0]["columns"][0]["shares"])
+    assert shares[0] == shares[1]
+
+
+def test_a_baseline_ends_before_the_longest_times():
+    X, y = table(300, 0)
+    times = np.random.default_rng(0).exponential(1 + 3 * y)
+    site = sites.Site(X[["income"]], pd.DataFrame({"time": times, "event": True}))
+    sites.fit(CollaboostSurvival(), {"a": site})
+    baseline = site.log[-1]["baseline"]
+    assert max(*baseline["times"], baseline["last_time"]) < np.sort(times)[-10]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from collaboost._training.dataset import DataSpec
 from collaboost._training.sites.quantiles import MOST_COMMON, Quantiles, shared_bins, with_tails
 from collaboost._training.sites.runs import EMPTY, RunSizes, SiteColumn, shared_out
 from collaboost._warnings import warn
-from collaboost.sites._differences import check_classes_agree, check_columns
+from collaboost.sites._differences import check_classes_agree, check_columns, check_target_units
 from collaboost.sites._messages import ColumnDescription, Description, Runs
 
 SITE_COLUMN = "site"
@@ -47,6 +47,7 @@ def agree(described: Mapping[str, Description], spec: DataSpec, site_intercepts:
         for column in own["columns"]:
             by_name.setdefault(column["name"], {})[site] = column
     check_columns(by_name, described)
+    check_target_units(described)
     n_rows = sum(own["rows"] for own in described.values())
     most_bins = spec.binning(n_rows, 0).max_bins or n_rows
     columns = [_shared(name, own, described, most_bins) for name, own in by_name.items()]
@@ -139,6 +140,8 @@ def _scaling(described: Mapping[str, Description], loss: Loss) -> Scaling:
             totals[named] += own["rows"] * np.array(own["class_shares"])
         return loss.scaling(np.arange(len(totals)), totals, None)
     if not loss.has_intercept:
+        if not any(own["has_enough_events"] for own in sites):
+            raise ValueError("No site has enough events for a baseline of survival.")
         return Scaling(start=np.zeros(1))
     means, spreads = np.transpose([[own["mean"], np.sqrt(own["variance"])] for own in sites])
     weights = np.tile([own["weight"] for own in sites], 2)

@@ -11,6 +11,7 @@ from collaboost._warnings import warn
 from collaboost.sites._messages import ColumnDescription, Description
 
 KIND_NAMES = {"numeric": "numbers", "boolean": "numbers", "date": "dates", "categorical": "text"}
+WIDER = 8  # times, between the quartiles
 UNIT_RATIO = 1.7  # less than a pound's to a kilogram, since the sites' people differ too
 
 
@@ -77,17 +78,23 @@ def _check_types(name: str, held: Mapping[str, ColumnDescription]) -> None:
 def _check_levels(name: str, held: Mapping[str, ColumnDescription]) -> None:
     rare = [site for site, column in held.items() if column["has_rare_levels"]]
     _check_spelling(f"A level of {quoted(name)}", {s: c["levels"] for s, c in held.items()}, rare)
-    by_site = {site: set(column["levels"]) for site, column in held.items()}
+    _check_codes(f"Column {quoted(name)}", {s: c["levels"] for s, c in held.items()}, rare)
+
+
+def _check_codes(
+    subject: str, by_site: Mapping[str, Collection[Label]], with_unnamed: Collection[str] = ()
+) -> None:
+    """A site that has a value of its own, and lacks one that all the others have."""
     for site, own in by_site.items():
-        others = [levels for other, levels in by_site.items() if other != site]
-        if not others:
-            return
-        only_here, elsewhere = own - set.union(*others), set.intersection(*others) - own
+        others = [set(values) for other, values in by_site.items() if other != site]
+        if not others or site in with_unnamed:
+            continue
+        only_here, elsewhere = set(own) - set.union(*others), set.intersection(*others) - set(own)
         if only_here and elsewhere:
-            here, there = (listed(list(map(quoted, sorted(s)))) for s in (only_here, elsewhere))
+            here, there = (listed(sorted(map(quoted, each))) for each in (only_here, elsewhere))
             warn(
-                f"Column {quoted(name)} has {here} only at {_named([site])}, where the others "
-                f"have {there}. They are kept apart. If they mean the same, spell them one way."
+                f"{subject} has {here} only at {_named([site])}, where the others have {there}. "
+                "They are kept apart. If they mean the same, write them one way."
             )
 
 
@@ -95,16 +102,34 @@ def _check_units(name: str, held: Mapping[str, ColumnDescription]) -> None:
     """Another unit scales both quartiles, and moves them past the other sites'."""
     if len(held) < 2 or any(column["kind"] != "numeric" for column in held.values()):
         return
+    if all(
+        set(c["quantiles"]) <= set(c["common"]) and len(c["common"]) == 2 for c in held.values()
+    ):
+        return _check_codes(f"Column {quoted(name)}", {s: c["common"] for s, c in held.items()})
     quartiles = [np.interp([0.25, 0.75], c["shares"], c["quantiles"]) for c in held.values()]
     usual = sorted(quartiles, key=np.sum)[(len(held) - 1) // 2]
     for site, own in zip(held, quartiles):
         low, high = sorted([own, usual], key=np.max)
         is_scaled = 0 <= low[0] < low[1] and (high >= UNIT_RATIO * low).all()
-        if is_scaled and (high[0] > low[1] or high[1] > 5 * UNIT_RATIO * low[1]):
+        narrow, wide = sorted([np.ptp(own), np.ptp(usual)])
+        if (is_scaled and high[0] > low[1]) or 0 < WIDER * narrow < wide:
             warn(
                 f"Column {quoted(name)} is mostly {own[0]:.3g} to {own[1]:.3g} at "
                 f"{_named([site])}, and {usual[0]:.3g} to {usual[1]:.3g} elsewhere. Check that it "
                 "has the same unit."
+            )
+
+
+def check_target_units(described: Mapping[str, Description]) -> None:
+    """Counts, and amounts that are often 0, differ too much by chance to be judged."""
+    moments = {s: (d["mean"], d["variance"] ** 0.5) for s, d in described.items() if "mean" in d}
+    moments = {site: own for site, own in moments.items() if 0 < 2 * own[1] < own[0]}
+    for site, own in moments.items():
+        usual = sorted(moments.values())[(len(moments) - 1) // 2]
+        if all(np.divide(max(own, usual), min(own, usual)) >= UNIT_RATIO):
+            warn(
+                f"The target has a mean of {own[0]:.3g} at {_named([site])}, and {usual[0]:.3g} "
+                "elsewhere. Check that it has the same unit."
             )
 
 
@@ -117,3 +142,4 @@ def check_classes_agree(by_site: Mapping[str, list[Label]]) -> None:
                 f"The target has the classes {own} at {_named([site])} and {theirs} at "
                 f"{_named([other])}. Spell them one way."
             )
+    _check_codes("The target", by_site)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -15,18 +15,19 @@ from collaboost._estimators.base import FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._features.declared import as_counted, special_codes
 from collaboost._features.rare_levels import least_observations
+from collaboost._losses.regression.poisson import PoissonLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel
 from collaboost._training.dataset import DataSpec
-from collaboost._training.folding import CONSTANT_WARNING
 from collaboost._training.newton.candidates import Columns
 from collaboost._training.newton.constraints import monotone_signs, wanted_pairs
 from collaboost._training.newton.start import NewtonOptions, check_limits
-from collaboost._training.sites.fit import Solution, solve
+from collaboost._training.sites.fit import solve
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._warnings import warn
 from collaboost.sites._agreement import SharedColumn, agree, site_columns, without_unused_pool
-from collaboost.sites._messages import VERSION, Description, Message, Send, Study
+from collaboost.sites._costs import warn_of_costs
+from collaboost.sites._messages import VERSION, Message, Outcome, Send, Study
 from collaboost.sites._model import finished_model
 from collaboost.sites._requests import Coordinator, Refused
 from collaboost.sites._site import Site
@@ -40,7 +41,6 @@ POSSIBLE: dict[str, tuple[tuple[object, ...], str]] = {
     "prediction_intervals": ((False,), "each row's error"),
     "loss": (("squared", "poisson", "gamma", "tweedie"), "each row's error"),
 }
-MOSTLY = 0.5  # A site's sums that keep less than this of its information deserve a warning.
 
 
 def fit(
@@ -151,9 +151,9 @@ def fit_through(
 
 
 def _study(spec: DataSpec) -> Study:
-    outcome: Literal["classes", "quantity", "survival"] = "quantity"
-    if spec.has_classes or spec.read_target is not None:
-        outcome = "classes" if spec.has_classes else "survival"
+    outcome: Outcome = "classes" if spec.has_classes else "survival"
+    if not spec.has_classes and spec.read_target is None:
+        outcome = "counts" if isinstance(spec.make_loss(np.empty(0)), PoissonLoss) else "amounts"
     exposure = spec.exposure if isinstance(spec.exposure, str | None) else int(spec.exposure)
     special = special_codes(spec.declared)
     return Study(version=VERSION, outcome=outcome, exposure=exposure, special_values=special)
@@ -167,7 +167,6 @@ def _train(
     loss, features = agreed.loss, agreed.features
     if spec.offers_calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
         warn(f"Across sites, {listed(dates)} can have a trend, but no season or weekday.")
-    n_given = len(features) - site_intercepts
     signs = monotone_signs(options.monotone, features, loss.n_outputs)
     pairs = wanted_pairs(options.interactions, features, signs)
     check_limits(options.size.limits, signs, pairs, features, agreed.exposure)
@@ -199,14 +198,7 @@ def _train(
         size=options.size,
         fetch=coordinator.sums,
     )
-    _warn_of_costs(solution, described)
-    seen = {index for site in solution.sums.sites for index in site.directions}
-    unseen = [features[i].name for i in in_use if i not in seen and i < n_given]
-    if names := [quoted(name) for name in unseen if name != agreed.exposure]:
-        warn(
-            f"No site could give sums for {listed(names)}: all values but one are too rare there, "
-            "or it has too few rows for so many columns."
-        )
+    warn_of_costs(solution, described, agreed, pairs)
     model = finished_model(
         solution=solution,
         coordinator=coordinator,
@@ -228,21 +220,3 @@ def _bin_sums(column: SharedColumn, by_site: Sequence[SiteColumn]) -> Floats:
     means[: len(column.centres)] = column.centres
     squares[: len(column.centres)] = column.centres**2 + column.spreads**2
     return np.array([weights, rows, weights * means, weights * squares])
-
-
-def _warn_of_costs(solution: Solution, described: Mapping[str, Description]) -> None:
-    if not solution.sparse.terms:
-        warn(CONSTANT_WARNING)
-    if not solution.is_settled:
-        warn("The fit was still moving at its last round trip. Check its held-out figures.")
-    if names := [name for name, own in described.items() if own["has_left_out_rare_outcomes"]]:
-        warn(
-            f"An outcome has only one or two rows at {listed(list(map(quoted, names)))}. Any sum "
-            "would give those rows away, so they are left out."
-        )
-    for name, site in zip(described, solution.sums.sites):
-        if site.information < MOSTLY:
-            warn(
-                f"Site {quoted(name)} has too few rows for these columns. Within its limits, its "
-                f"sums keep {site.information:.0%} of what its rows could tell."
-            )

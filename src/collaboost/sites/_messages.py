@@ -13,6 +13,7 @@ from collaboost._losses.links import LinkName
 Message: TypeAlias = Mapping[str, object]
 # One round trip: a request for each site by its name, and then each one's reply.
 Send: TypeAlias = Callable[[dict[str, Message]], dict[str, Message]]
+Outcome: TypeAlias = Literal["classes", "counts", "amounts", "survival"]
 VERSION = 1
 DIGITS = 7
 
@@ -38,7 +39,7 @@ def unpacked(numbers: Numbers) -> Floats:
 
 class Study(TypedDict):
     version: int
-    outcome: Literal["classes", "quantity", "survival"]
+    outcome: Outcome
     exposure: str | int | None
     special_values: list[tuple[str | int, list[float]]]
 
@@ -61,11 +62,12 @@ class Description(TypedDict):
     min_cell_size: int
     most_parameters: int
     has_names: bool
-    has_left_out_rare_outcomes: bool
+    has_left_out_amounts: bool
     columns: list[ColumnDescription]
     target: str | None
     classes: NotRequired[list[Label]]
     class_shares: NotRequired[list[float]]
+    has_enough_events: NotRequired[bool]
     mean: NotRequired[float]
     variance: NotRequired[float]
 

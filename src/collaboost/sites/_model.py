@@ -153,8 +153,6 @@ def _with_baseline(loss: Loss, figures: Sequence[Figures], rows: Floats) -> Loss
     if not isinstance(loss, CoxLoss):
         return loss
     known = [(CoxLoss.of(o["baseline"]), n) for o, n in zip(figures, rows) if "baseline" in o]
-    if not known:
-        raise ValueError("No site has enough events for a baseline of survival.")
     edges = np.unique(np.concatenate([[*own.starts, *own.times] for own, _ in known]))
     # Each edge has a span up to it, and then any jump at it.
     times = np.column_stack([np.nextafter(edges, -np.inf), edges]).ravel()

@@ -8,7 +8,7 @@ from collaboost._arrays import Floats
 from collaboost._features.declared import Declared, without_special_values
 from collaboost._features.table import Table
 from collaboost._features.target import as_quantity, distinct_values, indices_among
-from collaboost._losses.base import HeldOutScores
+from collaboost._losses.base import HeldOutScores, LossEntry
 from collaboost._losses.cox import CoxLoss
 from collaboost._training.newton.block_sums import Derivatives
 from collaboost._training.sites import corners
@@ -76,7 +76,7 @@ def description(
         "min_cell_size": least,
         "most_parameters": data.n_rows // ROWS_PER_PARAMETER,
         "has_names": table.names is not None,
-        "has_left_out_rare_outcomes": has_left_out,
+        "has_left_out_amounts": has_left_out,
         "columns": [_describe_column(table, ordinary, i, least) for i in range(len(names))],
         "target": target_name,
     }
@@ -85,7 +85,9 @@ def description(
         counts = np.bincount(indices_among(data.target, classes))
         found["classes"] = classes[counts >= least].tolist()
         found["class_shares"] = [_significant(n / data.n_rows, 1) for n in counts if n >= least]
-    elif study["outcome"] == "quantity":
+    elif study["outcome"] == "survival":
+        found["has_enough_events"] = bool(data.target["event"].sum() >= least)
+    else:
         mean = float(np.average(target := as_quantity(data.target), weights=weights))
         variance = float(np.average((target - mean) ** 2, weights=weights))
         found["mean"], found["variance"] = _significant(mean, 9), _significant(variance, 4)
@@ -199,6 +201,19 @@ def _metrics(rows: PlannedRows, scores: Floats) -> dict[str, float]:
     }
 
 
+def _baseline(rows: PlannedRows, loss: CoxLoss, scores: Floats) -> LossEntry:
+    """Follow-up is cut short at a round time that enough rows outlast."""
+    target, weights = rows.block.rows.target.astype(float), rows.block.rows.weights
+    times = np.abs(target[:, 0])
+    known = quantiles_of(times, rows.least, are_dates=False)
+    last = max([*known.values, *known.common], default=0)
+    target[times > last, 0] = -last
+    scored = HeldOutScores(0 * scores, scores, target, weights)
+    scored = scored.take(np.flatnonzero(target[:, 1] <= last))
+    fitted = replace(loss, min_cell_size=rows.least).with_baseline(lambda: scored)
+    return fitted.model_fields()["loss"] or {}
+
+
 def figures(rows: PlannedRows, request: FiguresRequest) -> Figures:
     """A row's held-out score is one Newton step away, by the covariance that it was sent."""
     block, scores = rows.block, rows.scores(request["scores"])
@@ -214,9 +229,7 @@ def figures(rows: PlannedRows, request: FiguresRequest) -> Figures:
     own, loss = block.rows, rows.loss
     if isinstance(loss, CoxLoss):
         if rows.outcome_counts[1:].sum() >= rows.least:
-            scored = HeldOutScores(0 * scores, scores - request["centre"], own.target, own.weights)
-            fitted = replace(loss, min_cell_size=rows.least).with_baseline(lambda: scored)
-            found["baseline"] = fitted.model_fields()["loss"] or {}
+            found["baseline"] = _baseline(rows, loss, scores - request["centre"])
     elif len(loss.labels) == 2:
         found["expected_share"] = _significant(loss.probabilities(held_out)[:, 1].mean(), 4)
     elif loss.link_name == "log":

@@ -40,13 +40,12 @@ def outcome_kinds(target: Values, study: Study) -> Integers:
 
 
 def study_rows(X: TableLike, y: ArrayLike, study: Study, least: int) -> tuple[TrainingSet, bool]:
-    """With whether any were left out: a gradient is mostly a sum over the rows with a rare
-    outcome, and would spell out a lone one."""
+    """With whether any were left out: a site's only claim would show even in its total."""
     target = survival_records(y) if study["outcome"] == "survival" else y
     data = read_rows(X, target, None, study["exposure"])
     kinds = outcome_kinds(data.target, study)
     is_rare = np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME)
-    is_rare &= (kinds > 0) | (study["outcome"] == "classes")
+    is_rare &= (kinds > 0) & (study["outcome"] == "amounts")
     kept = np.flatnonzero(~is_rare)
     if not is_rare.any():
         return data, False
@@ -92,8 +91,7 @@ def _telling(data: TrainingSet, plan: Plan, least: int) -> Booleans:
     is_rare = np.bincount(kinds)[kinds] < least
     if study["outcome"] == "classes":
         return np.asarray(is_rare)
-    is_amount = study["outcome"] == "quantity" and (plan["loss"] or {}).get("name") != "poisson"
-    return np.asarray((kinds > 0) & (is_rare | is_amount))
+    return np.asarray((kinds > 0) & (is_rare | (study["outcome"] == "amounts")))
 
 
 class PlannedRows:

@@ -25,13 +25,12 @@ class Secant(NamedTuple):
 
 
 def _corrected(matrices: Floats, secants: Sequence[Secant]) -> Floats:
-    """By BFGS's update. The gradients are exact, and show what rounding did to the matrices."""
+    """By BFGS's update, for one output. Exact gradients show what rounding did to the matrix."""
     for move, fall in secants:
         expected = times(matrices, move)
-        due, seen = (expected * move).sum(axis=0), (fall * move).sum(axis=0)
-        for output in np.flatnonzero((seen > LEAST_CURVATURE * due) & (due > 1e-12)):
-            own, old = fall[:, output], expected[:, output]
-            matrices[output] += np.outer(own, own) / seen[output] - np.outer(old, old) / due[output]
+        due, seen = np.vdot(expected, move), np.vdot(fall, move)
+        if due > 1e-12 and seen > LEAST_CURVATURE * due:
+            matrices = matrices + np.outer(fall, fall) / seen - np.outer(expected, expected) / due
     return matrices
 
 

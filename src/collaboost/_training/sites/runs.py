@@ -28,8 +28,8 @@ def runs_of(feature: Feature, codes: Integers, rule: Thickness) -> Integers:
     """Each bin's run, from each row's bin.
 
     Neighbouring bins of numbers join until they are thick. Thin levels, codes and missing values
-    join each other, and then the largest run if they must. Empty levels join them too, so that
-    nobody can tell which are thin.
+    join each other, and then the largest run if they must. Empty levels join them too, which
+    hides among them the ones that have a few rows.
     """
     n_ordered = 0 if feature.kind == "categorical" else len(feature.cuts) + 1
     by_bin = rule.counts(codes, feature.missing_cell + 1)

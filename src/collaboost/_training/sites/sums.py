@@ -16,7 +16,7 @@ from collaboost._solver.grids import Grid
 from collaboost._solver.sums import CellSums, Counts, Gram, Scores
 from collaboost._solver.tables import Layout, Table
 from collaboost._training.sites.expansion import Expansion, Projection, hessians_at, projection_at
-from collaboost._training.sites.parameters import Parameters
+from collaboost._training.sites.parameters import Pair, Parameters
 from collaboost._training.sites.quadratic import Quadratic
 
 NEAR = 1.0  # New sums are fetched after a move of this log-likelihood.
@@ -87,6 +87,12 @@ class SiteSums:
             places, matrix = self.projection(table)
             found[places] += matrix @ values
         return found
+
+    def has_sums_for(self, pair: Pair) -> bool:
+        return any(
+            pair in site.places and each.matrices[:, site.places[pair]].any()
+            for site, each in zip(self.sites, self.model.first)
+        )
 
     def fetch(self, scores: Scores) -> None:
         self.model.move_to(scores, self._coefficients(scores))

@@ -1,0 +1,74 @@
+"""Saying what the sites' limits kept out of a fit, which would otherwise pass for no effect."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from collaboost._arrays import Integers
+from collaboost._features.feature import Feature, value_text
+from collaboost._messages import listed, quoted
+from collaboost._training.folding import CONSTANT_WARNING
+from collaboost._training.sites.fit import Solution
+from collaboost._training.sites.runs import EMPTY
+from collaboost._warnings import warn
+from collaboost.sites._agreement import SITE_COLUMN, Agreement
+from collaboost.sites._messages import Description
+
+MOSTLY = 0.5  # of a site's information
+
+
+def _names(names: Iterable[str]) -> str:
+    return listed(list(map(quoted, names)))
+
+
+def warn_of_costs(
+    solution: Solution,
+    described: Mapping[str, Description],
+    agreed: Agreement,
+    pairs: int | Integers | None,
+) -> None:
+    sites = solution.sums.sites
+    if not solution.sparse.terms:
+        warn(CONSTANT_WARNING)
+    if not solution.is_settled:
+        warn("The fit was still moving at its last round trip. Check its held-out figures.")
+    if names := [name for name, own in described.items() if own["has_left_out_amounts"]]:
+        warn(
+            f"Only one or two targets are not 0 at {_names(names)}. Any sum would give them away, "
+            "so those rows are left out, and the predicted total is too low by as much."
+        )
+    if names := [name for name, site in zip(described, sites) if site.information < MOSTLY]:
+        warn(
+            f"There are too few rows, or too few of an outcome, at {_names(names)}. Within the "
+            "limits, the sums keep less than half of what those rows could tell."
+        )
+    untested = []
+    for index, feature in enumerate(agreed.features):
+        is_site = feature.name == SITE_COLUMN and feature.levels == tuple(described)
+        if feature.kind == "ignored" or feature.name == agreed.exposure or is_site:
+            continue
+        runs = [site.columns[index].runs for site in sites if index in site.directions]
+        untested += _never_apart(feature, runs) if runs else [quoted(feature.name)]
+    for down, across in pairs.tolist() if isinstance(pairs, np.ndarray) else ():
+        if not solution.sums.has_sums_for((down, across)):
+            names = [agreed.features[index].name for index in (down, across)]
+            untested.append(f"the pair {quoted(' & '.join(names))}")
+    if untested:
+        warn(
+            f"No site could give sums for {listed(untested)}. The values are constant or too rare "
+            "at each site, or there are too many columns for its rows. So any effect is unknown."
+        )
+
+
+def _never_apart(feature: Feature, by_site: Sequence[Integers]) -> list[str]:
+    """Missing values, codes and declared cuts that share a run with other values at every site."""
+    runs, name = np.array(by_site), quoted(feature.name)
+    is_alone = (runs[:, :, None] == runs[:, None]).sum(axis=2) == 1
+    is_hidden = (runs != EMPTY).any(axis=0) & ~(is_alone & (runs != EMPTY)).any(axis=0)
+    found = [f"the missing values of {name}"] * bool(is_hidden[-1])
+    for code, hidden in zip(feature.special, is_hidden[len(feature.cuts) + 1 :]):
+        found += [f"the code {value_text(feature, code)} of {name}"] * bool(hidden)
+    is_cut = np.diff(runs, axis=1).any(axis=0)
+    for cut, is_seen in zip(feature.cuts if feature.has_declared_cuts else (), is_cut):
+        found += [f"the cut of {name} at {value_text(feature, cut)}"] * (not is_seen)
+    return found
