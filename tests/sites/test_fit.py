@@ -82,10 +82,10 @@ def loss_of(model, X, y):
     "name", ["two classes", "many classes", "squared", "poisson", "gamma", "tweedie", "survival"]
 )
 def test_each_family_gets_about_the_pooled_model(name, tmp_path):
-    estimator, X_all, y_all = family(name, 20_000)
-    new, ratios = (X_all[7200:], y_all[7200:]), []
-    for first in range(0, 7200, 1800):  # Either fit's knots move its loss by up to 1%.
-        X, y = X_all[first : first + 1800], y_all[first : first + 1800]
+    estimator, X_all, y_all = family(name, 50_000)
+    new, ratios = (X_all[10_800:], y_all[10_800:]), []
+    for first in range(0, 10_800, 3600):  # Either fit's knots move its loss by up to 1%.
+        X, y = X_all[first : first + 3600], y_all[first : first + 3600]
         pooled = estimator.set_params(random_state=0).fit(X, y).model_
         model = sites.fit(estimator, dealt(X, y)).model_
         assert model.term_names[:3] == ["age", "dose", "ward"]
@@ -102,7 +102,9 @@ def test_each_family_gets_about_the_pooled_model(name, tmp_path):
         assert np.abs(curves[0] - curves[1]).mean() < 0.02
 
 
-@pytest.mark.filterwarnings("ignore:Column .* has no values", "ignore:.*far outside")
+@pytest.mark.filterwarnings(
+    "ignore:Column .* has no values", "ignore:No site could give sums", "ignore:.*far outside"
+)
 def test_the_four_hospitals_lose_little_to_pooling():
     table = pd.read_csv(real_path("heart").parents[1] / "sites" / "heart.csv.gz")
     X, y, losses = table.iloc[:, 1:-1], table["disease"], []
@@ -199,6 +201,7 @@ def test_what_no_site_can_tell_is_named():
         sites.fit(estimator, dealt(X, y))
 
 
+@pytest.mark.filterwarnings("ignore:There are too few rows")
 def test_a_small_site_keeps_its_intercept():
     X, scores, rng = patients(1280)
     y = scores + np.repeat([3, -3, 0], [40, 40, 1200]) + rng.normal(size=1280)
@@ -214,6 +217,13 @@ def test_a_pair_is_found():
     assert "ward & noise" in sites.fit(CollaboostRegressor(), dealt(X, y)).model_.term_names
     named = CollaboostRegressor(interactions=[("dose", "age")])
     assert sites.fit(named, dealt(X, y)).model_.term_names[-1] == "dose & age"
+
+
+def test_a_rare_level_does_not_hide_a_pair():
+    X, scores, rng = patients(1200)
+    X["arm"] = rng.choice(["u", "v", "w"], 1200, p=[0.5, 0.45, 0.05])
+    y = scores + 2 * ((X["ward"] == "a") & (X["arm"] == "u")).to_numpy() + rng.normal(size=1200)
+    assert "ward & arm" in sites.fit(CollaboostRegressor(), dealt(X, y)).model_.term_names
 
 
 def test_limits_constraints_codes_and_cuts_hold():

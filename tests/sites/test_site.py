@@ -195,6 +195,7 @@ def test_an_error_in_the_rows_is_told_to_the_holder_only():
     assert held["a"].log[-1]["kind"] == "refusal" and "41" not in held["a"].log[-1]["reason"]
 
 
+@pytest.mark.filterwarnings("ignore:No column helps", "ignore:There are too few rows")
 def test_a_preview_sends_nothing_and_works_with_a_rare_class():
     X, _ = table(120, 0)
     site = sites.Site(X[["income", "town"]], np.where(X["income"].rank() < 8, "rare", "usual"))

@@ -9,7 +9,7 @@ from collaboost._features.feature import Feature, value_text
 from collaboost._messages import listed, quoted
 from collaboost._training.folding import CONSTANT_WARNING
 from collaboost._training.sites.fit import Solution
-from collaboost._training.sites.runs import EMPTY
+from collaboost._training.sites.runs import EMPTY, SiteColumn
 from collaboost._warnings import warn
 from collaboost.sites._agreement import SITE_COLUMN, Agreement
 from collaboost.sites._messages import Description
@@ -47,7 +47,7 @@ def warn_of_costs(
         is_site = feature.name == SITE_COLUMN and feature.levels == tuple(described)
         if feature.kind == "ignored" or feature.name == agreed.exposure or is_site:
             continue
-        runs = [site.columns[index].runs for site in sites if index in site.directions]
+        runs = [site.columns[index] for site in sites if index in site.directions]
         untested += _never_apart(feature, runs) if runs else [quoted(feature.name)]
     for down, across in pairs.tolist() if isinstance(pairs, np.ndarray) else ():
         if not solution.sums.has_sums_for((down, across)):
@@ -60,11 +60,11 @@ def warn_of_costs(
         )
 
 
-def _never_apart(feature: Feature, by_site: Sequence[Integers]) -> list[str]:
-    """Missing values, codes and declared cuts that share a run with other values at every site."""
-    runs, name = np.array(by_site), quoted(feature.name)
-    is_alone = (runs[:, :, None] == runs[:, None]).sum(axis=2) == 1
-    is_hidden = (runs != EMPTY).any(axis=0) & ~(is_alone & (runs != EMPTY)).any(axis=0)
+def _never_apart(feature: Feature, by_site: Sequence[SiteColumn]) -> list[str]:
+    """Missing values, codes and declared cuts that are lost in a larger run at every site."""
+    runs, name = np.array([own.runs for own in by_site]), quoted(feature.name)
+    fills = [own.weights > own.weights.sum() * own.shares[own.runs] / 2 for own in by_site]
+    is_hidden = (runs != EMPTY).any(axis=0) & ~np.any(fills, axis=0)
     found = [f"the missing values of {name}"] * bool(is_hidden[-1])
     for code, hidden in zip(feature.special, is_hidden[len(feature.cuts) + 1 :]):
         found += [f"the code {value_text(feature, code)} of {name}"] * bool(hidden)

@@ -86,9 +86,9 @@ def _in_order(table: Table, features: list[Feature], site_level: str | None, lea
 
 
 def _telling(data: TrainingSet, plan: Plan, least: int) -> Booleans:
-    """The rows whose outcome is rare here, and those with an amount where most have none."""
+    """The rows whose outcome only one or two have here, and those with an amount where most have none."""
     kinds, study = outcome_kinds(data.target, plan["study"]), plan["study"]
-    is_rare = np.bincount(kinds)[kinds] < least
+    is_rare = np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME)
     if study["outcome"] == "classes":
         return np.asarray(is_rare)
     return np.asarray((kinds > 0) & (is_rare | (study["outcome"] == "amounts")))

@@ -21,13 +21,13 @@ from collaboost._training.newton.start import SizeOptions
 from collaboost._training.sites import screening
 from collaboost._training.sites.expansion import Expansion
 from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves
+from collaboost._training.sites.quadratic import MOST_DAMPING
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._training.sites.sums import NEAR, SiteSums
 
 # With two under a constant and four of other kinds, there are at most 40 round trips.
 SMOOTH_FETCHES, FETCHES = 22, 34
 SETTLED = 0.1  # the last move, as a log-likelihood
-HELD_STILL = 1e3  # as a damping
 DIVERGED = 1.01  # times the deviance of the first constant
 MOST_PAIRED, PAIR_CELLS = 10, 16
 
@@ -112,7 +112,7 @@ def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:
         sparse = fit_values(sparse.posterior, sparse.terms)
     model.n_fetches, is_settled = 0, distance < NEAR and not model.damping
     if distance > NEAR:  # No site has seen these scores, so it goes back to the last that they did.
-        model.damping = HELD_STILL
+        model.damping = MOST_DAMPING
         sparse = fit_values(sparse.posterior, sparse.terms)
     model.damping = 0
     if model.noise.deviance > DIVERGED * sum(each.noise.deviance for each in model.first):

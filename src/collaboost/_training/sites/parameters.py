@@ -33,6 +33,12 @@ def _directions(column: Column, own: SiteColumn) -> Directions:
     by_run = own.by_run(np.hstack([np.zeros((column.n_cells, 1)), *blocks])[column.places])
     roots = np.sqrt(own.shares)[:, None]
     left, sizes, _ = np.linalg.svd(roots * (by_run - own.shares @ by_run), full_matrices=False)
+    if not column.is_ordered:
+        # Each sets one level against the smaller ones, so the first make no thin corner in a pair.
+        order = np.argsort(-own.shares, kind="stable")[:-1]
+        left = np.linalg.qr(roots * np.c_[np.ones(own.n_runs), np.eye(own.n_runs)[:, order]])[0]
+        left = left[:, 1:]
+        sizes = np.minimum.accumulate(np.linalg.norm(left.T @ (roots * by_run), axis=1))
     most = MOST_OF_LEVELS
     if column.is_ordered and not column.has_named_cuts and own.n_runs > FEW_RUNS:
         # With nearly a function for each run, every pair of runs would be a corner to round.

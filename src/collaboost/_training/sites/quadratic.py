@@ -16,7 +16,7 @@ QUADRATIC = 0.15
 MOST_SECANTS, LEAST_CURVATURE = 10, 0.3  # the second as a share of the Gram matrix's
 # A move is undone if it loses this share of the loss, and this log-likelihood, unexpectedly.
 SLACK_SHARE, SLACK = 0.03, 3.0
-DAMPING_STEP = 4.0
+DAMPING_STEP, MOST_DAMPING = 4.0, 100.0
 
 
 class Secant(NamedTuple):
@@ -123,10 +123,11 @@ class Quadratic:
             for own in (self.expansions, found)
         )
         slack = SLACK_SHARE * before + SLACK * self._dispersion
-        if self.accepts_any or before - after >= min(foreseen, 0) - slack:
+        is_as_foreseen = before - after >= max(min(foreseen, 0), -before) - slack
+        if is_as_foreseen or self.accepts_any:
             self.damping *= (self.damping > 1) / DAMPING_STEP
             self._adopt(found, point)
         else:
-            self.damping = DAMPING_STEP * self.damping + 1
+            self.damping = min(DAMPING_STEP * self.damping + 1, MOST_DAMPING)
             self._adopt(self.expansions, self.origin)
         self.accepts_any = False

@@ -11,6 +11,7 @@ from collaboost._features.round_numbers import round_cuts, round_to_calendar
 MOST_QUANTILES, MOST_COMMON, MOST_BINS = 80, 100, 128
 COMMON_SHARE = 0.04  # A value with this share of all rows has a bin to itself.
 TAIL_STEPS = np.array([0.5, 1.0, 1.5, 2.2, 3.0])  # in an exponential tail's mean excess
+MOST_TAIL_RATIO = 2.5
 LARGEST = 1e100
 
 
@@ -66,7 +67,11 @@ def with_tails(known: Quantiles, are_dates: bool) -> Quantiles:
         further = (side * known.common)[side * known.common >= rising[-1]]
         more, left = np.sort(further), np.linspace(beyond[-1], 0, len(further) + 1)[1:]
         if excess > 0 and not len(further):
-            middles = side * (rising[-1] + excess * TAIL_STEPS)
+            gaps = excess * TAIL_STEPS
+            if side == 1 and not are_dates and rising[-1] > excess:  # Amounts have longer tails.
+                ratio = min(rising[-1] / (rising[-1] - excess), MOST_TAIL_RATIO)
+                gaps = np.maximum(gaps, rising[-1] * (ratio**TAIL_STEPS - 1))
+            middles = side * (rising[-1] + gaps)
             more = side * _roundest(middles - excess / 5, middles + excess / 5, are_dates)
             more = more.clip(max=0) if rising[-1] <= 0 and not are_dates else more
             left = beyond[-1] * np.exp(-TAIL_STEPS)

@@ -36,7 +36,7 @@ def runs_of(feature: Feature, codes: Integers, rule: Thickness) -> Integers:
     counts, runs, pool = by_bin[0], np.arange(by_bin.shape[1]), by_bin.shape[1]
     runs[:n_ordered] = _ordered_runs(by_bin[:, :n_ordered], rule)
     sizes = rule.counts(runs[codes], pool)
-    is_thick = rule.is_thick(sizes)
+    is_thick = rule.is_thick(sizes) & rule.is_thick(sizes.sum(axis=1))
     thin, is_thin = sizes[:, ~is_thick].sum(axis=1), ~is_thick[runs]
     is_host = is_thick & ((sizes[1] > 0) | (thin[1] == 0) | (thin[1] >= rule.least_telling))
     host = pool if rule.is_thick(thin) else (sizes[0] * is_host).argmax()

@@ -109,7 +109,7 @@ class SiteSums:
         return matrix.T @ by_function[places]
 
     def gradient(self, scores: Scores, fold: int | None) -> Floats:
-        if not self.model.holds_at(self._coefficients(scores)):
+        if not self.model.damping and not self.model.holds_at(self._coefficients(scores)):
             self.fetch(scores)
         found = self.site_gradients(scores)
         by_table = zip(scores.layout.tables, scores.layout.split(scores.values))
@@ -148,7 +148,7 @@ class SiteSums:
         projected = self.projected(tables := scores.layout.tables, bases)
         matrices = self.unseen_matrices(tables, bases)
         for site in range(len(self.sites)):
-            matrices += self.site_matrices(projected, site)
+            matrices += (1 + self.model.damping) * self.site_matrices(projected, site)
         ratios = []
         for (hessian, squares), basis in zip(map(self._spreads, tables), bases):
             ratios.append(squares @ basis**2 / (hessian.sum(axis=1) @ basis**2 + 1e-300))
