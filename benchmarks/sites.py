@@ -29,9 +29,9 @@ from sklearn.preprocessing import (
 from collaboost import CollaboostClassifier, CollaboostRegressor, sites
 
 REAL = {"heart": "log", "gusto": "log", "randhie": "poisson", "stackoverflow": "squared"}
-DEALT = {"adult": "log", "california_housing": "squared"}
+DEALT = {"gusto_sample": "log", "adult": "log", "california_housing": "squared"}
 N_DEALT_SITES, LARGEST_OVER_SMALLEST = (17, 34), 10
-N_FOLDS = 5
+N_FOLDS, SAMPLE_ROWS = 5, 10_000
 MOST_CODES = 10  # A GLM takes a column with no more values than this as levels.
 TAIL = 0.005
 ESTIMATORS = {
@@ -78,7 +78,12 @@ def real(name):
 
 
 def dealt(name, n_sites):
-    table, sizes = tables.load(name), np.geomspace(1, LARGEST_OVER_SMALLEST, n_sites)
+    if name == "gusto_sample":
+        table = real("gusto")
+        table = table.take(np.random.default_rng(0).permutation(len(table.y)) < SAMPLE_ROWS)
+    else:
+        table = tables.load(name)
+    sizes = np.geomspace(1, LARGEST_OVER_SMALLEST, n_sites)
     site = np.random.default_rng(0).choice(n_sites, len(table.y), p=sizes / sizes.sum())
     return Study(table.X, table.y, site.astype(str), DEALT[name])
 
@@ -170,7 +175,8 @@ def measure_fold(train, test, is_real):
 
 def measure(study, is_real):
     folds, site_rows = folds_within(study.site), np.unique(study.site, return_counts=True)[1]
-    splits = ((study.take(folds != fold), study.take(folds == fold)) for fold in range(N_FOLDS))
+    tested = range(N_FOLDS if is_real or len(study.y) <= SAMPLE_ROWS else 1)
+    splits = ((study.take(folds != fold), study.take(folds == fold)) for fold in tested)
     losses, sizes = zip(*(measure_fold(train, test, is_real) for train, test in splits))
     losses, sizes = pd.concat(losses), pd.DataFrame(sizes)
     return {

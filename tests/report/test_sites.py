@@ -13,7 +13,7 @@ from support import HOSTILE
 
 import collaboost
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival, sites
-from collaboost.report._sites import plot_sites, plot_term_by_site
+from collaboost.report import plot_sites, plot_term_by_site
 
 NAMES = HOSTILE[6], HOSTILE[3], "_third"
 SIZES = 300, 500, 400
@@ -162,6 +162,8 @@ def test_an_edited_model_still_says_how_it_was_trained(tmp_path):
         (("sites", 0, "effects"), []),
         (("sites", 0, "effects", "ward"), [1.0, 2.0]),
         (("sites", 0, "effects", "ward"), [[1.0, 2.0]]),
+        (("sites", 0, "effects", "ward"), [[1.0]]),
+        (("sites", 0, "effects", "nothing"), [[1.0]]),
     ],
     ids=lambda value: str(value)[:40],
 )

@@ -10,6 +10,7 @@ from collaboost._losses.base import Loss
 from collaboost._losses.metrics import Quality
 from collaboost._messages import quoted
 from collaboost._model.distributions import Distributions, check_distributions
+from collaboost._model.terms import Term
 
 
 class ModelInfo(TypedDict, total=False):
@@ -97,7 +98,11 @@ INFO_TYPES: dict[str, type] = {
 
 
 def check_notes(
-    info: ModelInfo, diagnostics: Diagnostics, features: Sequence[Feature], loss: Loss
+    info: ModelInfo,
+    diagnostics: Diagnostics,
+    features: Sequence[Feature],
+    terms: Sequence[Term],
+    loss: Loss,
 ) -> None:
     """Whether what a file held has these shapes. Unknown entries are left alone."""
     n_classes = len(loss.labels)
@@ -111,7 +116,8 @@ def check_notes(
     try:
         " ".join(list.copy(diagnostics.get("warnings", [])))
         if "distributions" in diagnostics:
-            check_distributions(diagnostics["distributions"], features, loss.n_outputs)
+            columns = [feature for feature in features if feature.calendar is None]
+            check_distributions(diagnostics["distributions"], columns, loss.n_outputs)
         for curve in diagnostics.get("curves", []):
             _check_curve(curve)
         if "sizes" in diagnostics:
@@ -121,7 +127,8 @@ def check_notes(
         if "validation" in diagnostics:
             _check_quality(diagnostics["validation"], n_classes)
         if "sites" in diagnostics:
-            _check_sites(diagnostics["sites"], loss.n_outputs)
+            shapes = {t.name(features): t.values.shape for t in terms if len(t.axes) == 1}
+            _check_sites(diagnostics["sites"], shapes)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(f"its diagnostics are malformed ({error})") from None
 
@@ -152,7 +159,7 @@ def _check_sizes(curve: SizeCurve) -> None:
         raise ValueError("the curve of sizes is wrong")
 
 
-def _check_sites(found: SiteDiagnostics, n_outputs: int) -> None:
+def _check_sites(found: SiteDiagnostics, shapes: dict[str, tuple[int, ...]]) -> None:
     sites = list.copy(found["sites"])
     names = [site["name"] for site in sites]
     if set(map(type, names)) != {str} or len(set(names)) < len(names):
@@ -164,8 +171,8 @@ def _check_sites(found: SiteDiagnostics, n_outputs: int) -> None:
         _lists([*counts, site["information"]])
         if set(map(type, counts)) != {int} or min(counts) < 0 or not site["rows"]:
             raise ValueError(f"the counts of site {quoted(site['name'])} are wrong")
-        for values in site["effects"].values():
-            if _lists(values, n_axes=2)[1] != n_outputs:
+        for name, values in site["effects"].items():
+            if _lists(values, n_axes=2) != shapes.get(name):
                 raise ValueError(f"the effects at site {quoted(site['name'])} do not fit the model")
 
 

@@ -15,6 +15,7 @@ from collaboost.report._quality import (
     plot_size_curve,
     plot_survival,
 )
+from collaboost.report._sites import plot_sites, plot_term_by_site
 from collaboost.report._terms import plot_term
 
 __all__ = [
@@ -26,8 +27,10 @@ __all__ = [
     "plot_learning_curve",
     "plot_lift",
     "plot_roc",
+    "plot_sites",
     "plot_size_curve",
     "plot_survival",
     "plot_term",
+    "plot_term_by_site",
     "write_report",
 ]

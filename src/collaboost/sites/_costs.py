@@ -68,7 +68,7 @@ def _never_apart(feature: Feature, by_site: Sequence[SiteColumn]) -> list[str]:
     found = [f"the missing values of {name}"] * bool(is_hidden[-1])
     for code, hidden in zip(feature.special, is_hidden[len(feature.cuts) + 1 :]):
         found += [f"the code {value_text(feature, code)} of {name}"] * bool(hidden)
-    is_cut = np.diff(runs, axis=1).any(axis=0)
+    is_cut = np.count_nonzero(np.diff(runs, axis=1), axis=0)
     for cut, is_seen in zip(feature.cuts if feature.has_declared_cuts else (), is_cut):
         found += [f"the cut of {name} at {value_text(feature, cut)}"] * (not is_seen)
     return found

@@ -62,8 +62,8 @@ def finished_model(
     rows = np.array([own["rows"] for own in described.values()])
     observations = [writer.summed(writer.term.counts.observations) for writer in writers]
 
-    for term, own in zip(in_order, observations):
-        own += least * (own > 0) * term.grids[0].column.is_stratum  # No site's cell is joined.
+    for term, sizes in zip(in_order, observations):
+        sizes += least * (sizes > 0) * term.grids[0].column.is_stratum  # No site's cell is joined.
 
     def model_of(terms: list[Term]) -> AdditiveModel:
         terms = without_thin_cells(terms, observations, features, least)

@@ -86,7 +86,7 @@ def _in_order(table: Table, features: list[Feature], site_level: str | None, lea
 
 
 def _telling(data: TrainingSet, plan: Plan, least: int) -> Booleans:
-    """The rows whose outcome only one or two have here, and those with an amount where most have none."""
+    """The rows whose outcome only one or two have here, and any with an amount other than 0."""
     kinds, study = outcome_kinds(data.target, plan["study"]), plan["study"]
     is_rare = np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME)
     if study["outcome"] == "classes":

@@ -70,7 +70,7 @@ def read_model(path: str | os.PathLike[str], kind: type[Model]) -> Model:
         )
     try:
         model = from_document(document, _read_classes(document["classes"]), kind)
-        check_notes(model.info, model.diagnostics, model.features, model._loss)
+        check_notes(model.info, model.diagnostics, model.all_features, model.terms, model._loss)
         _check_factors(model)
         return model
     except KeyError as error:
