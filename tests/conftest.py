@@ -1,11 +1,20 @@
 import gc
 import os
+import sys
 
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 # With this many libraries loaded, Python's usual rate of collection takes a tenth of the time.
 gc.set_threshold(100_000)
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    """Matplotlib warns once twenty are open, in whichever test opens the next."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

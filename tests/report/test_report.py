@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import image, pyplot
+from matplotlib import image
 from model.kinds import KINDS, model_of
 from model.marks import UNUSUAL_ROWS
 from support import HOSTILE, applicants, hostile_table, require_tool
@@ -23,12 +23,6 @@ from collaboost import (
 )
 
 pytestmark = UNUSUAL_ROWS
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 class Page(HTMLParser):

@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 from report.test_report import page
 from support import HOSTILE
 
@@ -17,12 +16,6 @@ from collaboost.report import plot_sites, plot_term_by_site
 
 NAMES = HOSTILE[6], HOSTILE[3], "_third"
 SIZES = 300, 500, 400
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 def patients(kind, n, seed, slope=1.0):
