@@ -46,7 +46,7 @@ def agree(described: Mapping[str, Description], spec: DataSpec, site_intercepts:
     for site, own in described.items():
         for column in own["columns"]:
             by_name.setdefault(column["name"], {})[site] = column
-    check_columns(by_name, described)
+    check_columns(by_name, described, site_intercepts or spec.read_target is not None)
     check_target_units(described)
     n_rows = sum(own["rows"] for own in described.values())
     most_bins = spec.binning(n_rows, 0).max_bins or n_rows

@@ -47,8 +47,10 @@ def warn_of_costs(
         is_site = feature.name == SITE_COLUMN and feature.levels == tuple(described)
         if feature.kind == "ignored" or feature.name == agreed.exposure or is_site:
             continue
-        runs = [site.columns[index] for site in sites if index in site.directions]
-        untested += _never_apart(feature, runs) if runs else [quoted(feature.name)]
+        if any(index in site.directions for site in sites):
+            untested += _never_apart(feature, [site.columns[index] for site in sites])
+        else:
+            untested.append(quoted(feature.name))
     for down, across in pairs.tolist() if isinstance(pairs, np.ndarray) else ():
         if not solution.sums.has_sums_for((down, across)):
             names = [agreed.features[index].name for index in (down, across)]

@@ -42,7 +42,9 @@ def _check_spelling(
 
 
 def check_columns(
-    by_name: Mapping[str, Mapping[str, ColumnDescription]], described: Mapping[str, Description]
+    by_name: Mapping[str, Mapping[str, ColumnDescription]],
+    described: Mapping[str, Description],
+    has_site_terms: bool,
 ) -> None:
     names = {site: [c["name"] for c in own["columns"]] for site, own in described.items()}
     _check_spelling("A column", names)
@@ -56,10 +58,10 @@ def check_columns(
         held = {site: column for site, column in own.items() if column["kind"] != "ignored"}
         _check_types(name, held)
         if held and (lacking := [site for site in described if site not in held]):
+            cost = " Its missing cell then stands for the site too. site_intercepts prevents that."
             warn(
-                f"Column {quoted(name)} has no values, or too few, at {_named(lacking)}. Its "
-                "missing cell then stands for that site as well, unless each site has a term of "
-                "its own, by site_intercepts."
+                f"Column {quoted(name)} has no values, or too few, at {_named(lacking)}."
+                + cost * (not has_site_terms)
             )
         _check_levels(name, {s: c for s, c in held.items() if c.get("levels")})
         _check_units(name, {s: c for s, c in held.items() if c.get("quantiles")})

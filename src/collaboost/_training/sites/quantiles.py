@@ -71,6 +71,8 @@ def with_tails(known: Quantiles, are_dates: bool) -> Quantiles:
             if side == 1 and not are_dates and rising[-1] > excess:  # Amounts have longer tails.
                 ratio = min(rising[-1] / (rising[-1] - excess), MOST_TAIL_RATIO)
                 gaps = np.maximum(gaps, rising[-1] * (ratio**TAIL_STEPS - 1))
+            elif side == -1 and not are_dates and rising[-1] < 0:  # They thin out toward 0 too.
+                gaps = -rising[-1] * (1 - (1 - excess / rising[-1]) ** -TAIL_STEPS)
             middles = side * (rising[-1] + gaps)
             more = side * _roundest(middles - excess / 5, middles + excess / 5, are_dates)
             more = more.clip(max=0) if rising[-1] <= 0 and not are_dates else more
