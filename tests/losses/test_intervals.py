@@ -1,13 +1,15 @@
 """Prediction intervals."""
 
 import pickle
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import run
 
-from collaboost import CollaboostRegressor, load
+from collaboost import CollaboostRegressor
 
 
 def regressor(**options):
@@ -87,7 +89,10 @@ def test_intervals_on_the_command_line(tmp_path, monkeypatch):
     expected = regressor().fit(X, y).predict_interval(X, 0.8)
     np.testing.assert_allclose(pd.read_csv("out.csv")[["low", "high"]], expected, rtol=1e-6)
     query = run("export", "m.json", "--to", "sql", "--coverage", "0.8").out
-    assert load("m.json").to_sql(coverage=0.8) in query and '"high"' in query
+    with closing(sqlite3.connect(":memory:")) as database:
+        X.to_sql("data", database)
+        found = pd.read_sql(query, database)
+    np.testing.assert_allclose(found[["low", "high"]], expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("simplify", [True, False])
