@@ -18,6 +18,7 @@ from collaboost._arrays import Floats, Values
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.calendar import column_of
 from collaboost._features.table import TableLike
+from collaboost._features.target import target_name
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label, Loss
 from collaboost._losses.registry import log_loss
@@ -101,9 +102,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _note_target(self, y: object) -> None:
-        """A series has a name, which says more than the labels 0 and 1. An array has none."""
-        name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
-        if isinstance(name, str) and name:
+        if name := target_name(y):
             self.model_.info["target"] = name
 
     @contextmanager

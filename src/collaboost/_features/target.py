@@ -86,6 +86,12 @@ def relative_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return scaled_to_mean_one(check_weights(sample_weight, n_rows))
 
 
+def target_name(y: object) -> str | None:
+    """A series has a name, which says more than the labels 0 and 1. An array has none."""
+    name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
+    return name if isinstance(name, str) and name else None
+
+
 def find_classes(target: Values) -> Values:
     classes = distinct_values(target, "Unknown label type: y")
     check_classes(classes)

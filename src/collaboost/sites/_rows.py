@@ -39,13 +39,17 @@ def outcome_kinds(target: Values, study: Study) -> Integers:
     return np.asarray(is_event, np.intp)
 
 
+def _is_rare(kinds: Integers, least: int) -> Booleans:
+    """By row, whether only one or two have its outcome."""
+    return np.asarray(np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME))
+
+
 def study_rows(X: TableLike, y: ArrayLike, study: Study, least: int) -> tuple[TrainingSet, bool]:
     """With whether any were left out: a site's only claim would show even in its total."""
     target = survival_records(y) if study["outcome"] == "survival" else y
     data = read_rows(X, target, None, study["exposure"])
     kinds = outcome_kinds(data.target, study)
-    is_rare = np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME)
-    is_rare &= (kinds > 0) & (study["outcome"] == "amounts")
+    is_rare = _is_rare(kinds, least) & (kinds > 0) & (study["outcome"] == "amounts")
     kept = np.flatnonzero(~is_rare)
     if not is_rare.any():
         return data, False
@@ -85,19 +89,19 @@ def _in_order(table: Table, features: list[Feature], site_level: str | None, lea
     return Table(values, kinds, levels)
 
 
-def _telling(data: TrainingSet, plan: Plan, least: int) -> Booleans:
+def _telling(kinds: Integers, study: Study, least: int) -> Booleans:
     """The rows whose outcome only one or two have here, and any with an amount other than 0."""
-    kinds, study = outcome_kinds(data.target, plan["study"]), plan["study"]
-    is_rare = np.bincount(kinds)[kinds] < min(least, FEWEST_OF_AN_OUTCOME)
+    is_rare = _is_rare(kinds, least)
     if study["outcome"] == "classes":
-        return np.asarray(is_rare)
+        return is_rare
     return np.asarray((kinds > 0) & (is_rare | (study["outcome"] == "amounts")))
 
 
 class PlannedRows:
     def __init__(self, data: TrainingSet, plan: Plan, least: int) -> None:
         self.plan, self.least, self.threads = plan, least, ThreadPool(1)
-        self.outcome_counts = np.bincount(outcome_kinds(data.target, plan["study"]))
+        kinds = outcome_kinds(data.target, plan["study"])
+        self.outcome_counts = np.bincount(kinds)
         features = list(map(_feature, plan["features"]))
         classes = None if plan["classes"] is None else np.array(plan["classes"], object)
         self.loss = find_loss(plan["link"], classes, plan["loss"])
@@ -106,7 +110,7 @@ class PlannedRows:
         rows = bin_training_rows(data, features, self.loss, data.n_rows, self.threads, None, True)
         rows = replace(rows, weights=rows.weights / plan["weight_unit"])
         self.codes = rows.matrix.codes.astype(np.intp)
-        self.thickness = Thickness(least, _telling(data, plan, least))
+        self.thickness = Thickness(least, _telling(kinds, plan["study"], least))
         self.runs = [runs_of(f, own, self.thickness) for f, own in zip(features, self.codes)]
         setup = BoosterSetup(
             loss=self.loss,

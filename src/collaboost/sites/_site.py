@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from collaboost._checks import check_count
 from collaboost._compute.threads import one_blas_thread
 from collaboost._features.table import TableLike, read_table
+from collaboost._features.target import target_name
 from collaboost._messages import counted
 from collaboost.sites import _replies
 from collaboost.sites._log import ABOUT, summary_of
@@ -110,8 +111,7 @@ class Site:
     def _describe(self, study: Study) -> Message:
         data, has_left_out = study_rows(self._X, self._y, study, self.min_cell_size)
         self._check(study, data.n_rows)
-        name = getattr(self._y, "name", None) if hasattr(self._y, "to_frame") else None
-        name = name if isinstance(name, str) and name else None
+        name = target_name(self._y)
         return _replies.description(data, study, self.min_cell_size, has_left_out, name)
 
     def _rows_for(self, plan: Plan) -> PlannedRows:
