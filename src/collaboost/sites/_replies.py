@@ -120,11 +120,11 @@ def _functions(rows: PlannedRows, asked: Functions) -> dict[tuple[int, ...], cor
     n_rows = rows.codes.shape[1]
     found: dict[tuple[int, ...], corners.Functions] = {}
     found[()] = corners.Functions(np.ones((n_rows, 1)), np.zeros(n_rows, np.intp))
-    for column, basis in asked["curves"]:
-        found[column,] = corners.of_runs(unpacked(basis), rows.runs[column][rows.codes[column]])
-    bases = {column: unpacked(basis) for column, basis in asked["curves"]}
+    by_column = {c: (unpacked(basis), rows.runs[c][rows.codes[c]]) for c, basis in asked["curves"]}
+    for column, side in by_column.items():
+        found[column,] = corners.of_runs(*side)
     for down, across, products in asked["pairs"]:
-        sides = [(bases[c], rows.runs[c][rows.codes[c]]) for c in (down, across)]
+        sides = by_column[down], by_column[across]
         found[down, across] = corners.of_pair(sides, np.array(products), rows.thickness)
     return found
 

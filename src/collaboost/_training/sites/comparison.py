@@ -17,12 +17,13 @@ def covariances(sums: SiteSums, smooth: Posterior, sparse: SparseModel) -> list[
     The intercept's own share is taken off, or a constant would rank the rows the wrong way round.
     """
     projected = sums.projected(smooth.design.tables, smooth.design.bases)
+    inverses = stretches(smooth, sparse) * smooth.inverses
     found: list[Floats] = []
     for at, each in zip(sums.slices, sums.model.expansions):
         own = projected[at]
         if not sums.loss.has_intercept:  # Only a row's difference from its site's mean counts.
             own[0] = -each.matrices[0, 0, 1:] @ own[1:] / max(each.matrices[0, 0, 0], 1e-300)
-        covariance = own @ (stretches(smooth, sparse) * smooth.inverses) @ own.T
+        covariance = own @ inverses @ own.T
         covariance[:, 0, 0] -= sums.loss.has_intercept / np.maximum(sums.model.hessians, 1e-300)
         found.append(covariance)
     return found
@@ -35,11 +36,11 @@ def without_each_site(sums: SiteSums, smooth: Posterior, sparse: SparseModel) ->
     matrices = [sums.site_matrices(projected, site) for site in range(len(sums.sites))]
     whole = np.sum(matrices, axis=0) + sums.unseen_matrices(design.tables, design.bases)
     layout = Layout([*final.layout.tables, *design.tables])
-    found = []
+    stretch, found = stretches(smooth, sparse), []
     for at, own in zip(sums.slices, matrices):
         inverses = inverted(whole - own, smooth.prior.penalties)
         step = times(inverses, -projected[at].T @ gradients[at])
-        change = design.scores(stretches(smooth, sparse) * step).values
+        change = design.scores(stretch * step).values
         found.append(Scores(layout, np.vstack([final.values, change])))
     return found
 

@@ -32,8 +32,9 @@ def _directions(column: Column, own: SiteColumn) -> Directions:
     blocks = [b.functions * np.sqrt(USUAL_VARIANCES[b.kind]) for b in curve_blocks(column)]
     by_run = own.by_run(np.hstack([np.zeros((column.n_cells, 1)), *blocks])[column.places])
     roots = np.sqrt(own.shares)[:, None]
-    left, sizes, _ = np.linalg.svd(roots * (by_run - own.shares @ by_run), full_matrices=False)
-    if not column.is_ordered:
+    if column.is_ordered:
+        left, sizes, _ = np.linalg.svd(roots * (by_run - own.shares @ by_run), full_matrices=False)
+    else:
         # Each sets one level against the smaller ones, so the first make no thin corner in a pair.
         order = np.argsort(-own.shares, kind="stable")[:-1]
         left = np.linalg.qr(roots * np.c_[np.ones(own.n_runs), np.eye(own.n_runs)[:, order]])[0]
