@@ -1,0 +1,137 @@
+"""The characteristic analysis: each column's bands, weights of evidence and information value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats
+from collaboost._features.calendar import column_of
+from collaboost._features.table import TableLike
+from collaboost._features.validation import Input
+from collaboost._losses.base import Label
+from collaboost._model.banding import cut_into_bands
+from collaboost._model.column_bands import (
+    Bands,
+    GivenColumn,
+    cut_column,
+    least_rows,
+    names_in,
+    read_column,
+)
+from collaboost._model.core import ModelCore
+from collaboost._model.evaluation import Labelled, Sampling, labelled
+from collaboost._model.event import event_index
+from collaboost._model.export.text import NOT_SEEN
+from collaboost._model.rules import rule_text, rules_of
+from collaboost._model.terms import Term
+
+POINTS_PER_LOG_ODDS = 20 / np.log(2)  # on a default card
+# Thinner bands would add more chance than evidence to a column's information value.
+LEAST_SHARE = 0.02
+
+
+def characteristics(
+    model: ModelCore,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    positive: Label | None = None,
+    card_terms: Sequence[Term] | None = None,
+) -> pl.DataFrame:
+    """`card_terms` are those of a card, in points. By default they are a default card's."""
+    event = event_index(model, positive, "A characteristic analysis")
+    given = model._scorer.read(X)
+    rows = labelled(
+        model, given, np.zeros((len(given.values), 1)), y, Sampling(sample_weight, counts)
+    )
+    is_event, least = rows.target == event, least_rows(model, rows)
+    if is_event.all() or not is_event.any():
+        raise ValueError("A weight of evidence needs rows of both classes, and y has only one.")
+    if card_terms is None:
+        card_terms = [_in_points(term, model) for term in model.terms if len(term.axes) == 1]
+    curves = {term.name(model.all_features): term for term in card_terms if len(term.axes) == 1}
+    tables = []
+    for name in names_in(model, X):
+        column = read_column(model, X, given, name)
+        bands = _card_bands(model, curves[name], given, rows) if name in curves else None
+        if bands is None:
+            bands = cut_column(column, rows, least, LEAST_SHARE)
+        reason = why_left_out(model, column)
+        table = _evidence(bands.sum(rows.weights * is_event), bands.sum(rows.weights * ~is_event))
+        tables.append(
+            table.select(
+                pl.lit(name).alias("feature"),
+                pl.Series("band", bands.names),
+                pl.all(),
+                in_model=reason is None,
+                left_out=pl.lit(reason, pl.String),
+            )
+        )
+    return pl.concat(sorted(tables, key=lambda table: -table["total_iv"][0]))
+
+
+def _in_points(term: Term, model: ModelCore) -> Term:
+    banded = cut_into_bands(term, model).term
+    points = np.round(POINTS_PER_LOG_ODDS * banded.values) + 0.0
+    return replace(banded, values=points) if points.any() else banded
+
+
+def _card_bands(model: ModelCore, term: Term, given: Input, rows: Labelled) -> Bands | None:
+    """The card's lines. None if some are thin, from a learner that has no `min_cell_size`."""
+    feature, rules = model.all_features[term.features[0]], rules_of(term, model.all_features)
+    line_of = np.full(len(term.values), len(rules))
+    for number, rule in enumerate(rules):
+        line_of[rule.cells] = number
+    lines = line_of[term.locate(model.all_features, given.values)[0].cells[rows.numbers]]
+    names = [rule_text(rule, [feature]) for rule in rules] + [NOT_SEEN] * (len(rules) in lines)
+    bands = Bands(names, lines)
+    is_thin = bands.sum(rows.counts)[: len(rules)].min() < least_rows(model, rows)
+    return None if is_thin and "min_cell_size" not in model.info.get("options", {}) else bands
+
+
+def _evidence(events: Floats, others: Floats) -> pl.DataFrame:
+    """A band that lacks a class gets half a row of each, so that its weight is finite."""
+    sizes = events + others
+    added = 0.5 * ((events == 0) | (others == 0))
+    of_events, of_others = (events + added) / events.sum(), (others + added) / others.sum()
+    woe = np.where(sizes > 0, np.log(of_others / of_events), np.nan)
+    iv = np.nan_to_num((of_others - of_events) * woe)
+    table = {
+        "rows": sizes,
+        "share": sizes / sizes.sum(),
+        "events": events,
+        "event_rate": events / np.where(sizes > 0, sizes, np.nan),
+        "woe": woe,
+        "iv": iv,
+        "total_iv": np.full(len(iv), iv.sum()),
+    }
+    return pl.DataFrame(table, nan_to_null=True)
+
+
+def why_left_out(model: ModelCore, column: GivenColumn) -> str | None:
+    """None for a column that a term reads. Where the model cannot tell two causes apart, both."""
+    name, names = column.feature.name, [feature.name for feature in model.features]
+    if name not in names:
+        return "not given to training"
+    index, options = names.index(name), model.info.get("options", {})
+    if any(column_of(i, model.all_features) == index for t in model.terms for i in t.features):
+        return None
+    stored = model.diagnostics.get("distributions")
+    known = stored["columns"][index] if stored else None
+    if model.features[index].kind == "ignored":
+        if known is not None:  # Training keeps no distribution of a column that it ignores.
+            return "dropped by an edit"
+        if not model.features[index].has_missing:
+            return "like an id"
+        if model.info.get("edits") and not (stored and any(stored["columns"])):
+            return "empty, like an id, or dropped by an edit"
+        return "empty" if np.isnan(column.values).all() else "empty, or like an id"
+    if known is not None and np.count_nonzero(known["weights"]) == 1:
+        return "constant, or nearly"
+    is_limited = options.get("max_terms") or options.get("max_cells")
+    return "not chosen by training" + ", or over the size limit" * bool(is_limited)
