@@ -4,9 +4,13 @@
 is drawn. Scores of training rows never are.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import Container
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
@@ -23,18 +27,35 @@ from collaboost.report._style import (
     MOST_CLASSES,
     RED,
     colour,
-    legend,
     name_axes,
     new_axes,
     output_labels,
 )
 
+LEGEND_WIDTH = 100  # characters
 LACKING = {
     "decision": "model without two classes",
     "lift": "model without exposure",
     "survival": "classifier or a regression",
     "calibration": "survival model",
 }
+
+
+def legend_above(ax: Axes, handles: Sequence[Artist | Container], names: Sequence[str]) -> None:
+    """No place inside the axes is free of lines for every model."""
+    shown = [f" {name}" for name in names]  # One that starts with an underscore would be left out.
+    n_columns = max(1, LEGEND_WIDTH // (max(map(len, names), default=0) + 7))
+    ax.legend(
+        handles,
+        shown,
+        fontsize=7,
+        frameon=False,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        borderaxespad=0,
+        columnspacing=1,
+        ncols=n_columns,
+    )
 
 
 def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Quality:
@@ -66,7 +87,7 @@ def plot_roc(
             handles += ax.plot(*rates, color=colour(index, len(curves)))
             names.append(f"{name}: AUC {curve['auc']:.3f}")
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.6, ls="--")
-    legend(ax, handles, names, "lower right")
+    legend_above(ax, handles, names)
     name_axes(ax, "False positive rate", "True positive rate")
     return ax
 
@@ -93,7 +114,7 @@ def plot_calibration(
     if not output_labels(model):
         name_axes(ax, "Mean prediction", "Observed mean")
     else:
-        legend(ax, handles, output_labels(model)[: len(curves)], "upper left")
+        legend_above(ax, handles, output_labels(model)[: len(curves)])
         name_axes(ax, "Predicted probability", "Observed share")
     return ax
 
@@ -121,7 +142,7 @@ def plot_decision_curve(
     top = max(benefits.max(), 1e-3)
     last = thresholds[benefits > 0.01 * top].max(initial=0.05)
     ax.set(xlim=(0, min(1, 1.3 * last)), ylim=(-0.15 * top, 1.1 * top))
-    legend(ax, handles, ["act on flagged rows", "act on all", "act on none"], "upper right")
+    legend_above(ax, handles, ["act on flagged rows", "act on all", "act on none"])
     name_axes(ax, f"Threshold for {plot_text(event_name(model, quality))}", "Net benefit")
     return ax
 
@@ -146,7 +167,7 @@ def plot_lift(
     middles = np.cumsum(widths) - widths / 2
     bars = ax.bar(middles, curve["observed"], 0.9 * widths, color=LIGHT)
     line = ax.plot(middles, curve["predicted"], "o-", ms=4, color=BLUE)
-    legend(ax, [bars, *line], ["observed", "predicted"], "upper left")
+    legend_above(ax, [bars, *line], ["observed", "predicted"])
     name_axes(ax, "Exposure, %, by rising prediction", f"Per unit of {plot_text(model.exposure)}")
     return ax
 
@@ -173,8 +194,7 @@ def plot_survival(
         ax.plot(group["times"], group["observed"], ".-", color=shade)
         ax.plot(group["times"], group["predicted"], "--", color=shade)
     styles = [Line2D([], [], color=GREY, linestyle=style) for style in ("-", "--")]
-    legend(ax, styles, ["Kaplan–Meier", "predicted"])
-    ax.set_title("Blue is the lowest predicted risk", fontsize=8)
+    legend_above(ax, styles, ["Kaplan–Meier", "predicted (blue is the lowest risk)"])
     name_axes(ax, plot_text(model.info.get("target", "Time")), "Share without the event")
     return ax
 
@@ -231,7 +251,7 @@ def plot_learning_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes
         if (kept := curve.get("kept")) is not None:
             ax.plot(kept, np.interp(kept, curve["steps"], curve["losses"]), "o", color=shade)
             names[-1] += f" (kept round {kept:,})"
-    legend(ax, handles, names, "upper right")
+    legend_above(ax, handles, names)
     name_axes(ax, plot_text(curves[0]["axis"]).capitalize(), plot_text(curves[0]["loss"], 50))
     return ax
 
@@ -261,8 +281,9 @@ def plot_size_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
     ax.set_xscale("log" if cells[shown].all() else "symlog")
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
+    name = f"this model: {counted(curve['chosen'], 'cell')}"
     if not shown.all():
-        ax.set_title(f"A constant has a loss of {written(losses[~shown][0], 4)}", fontsize=8)
-    legend(ax, marks, [f"this model: {counted(curve['chosen'], 'cell')}"], "upper right")
+        name += f". A constant has a loss of {written(losses[~shown][0], 4)}"
+    legend_above(ax, marks, [name])
     name_axes(ax, "Cells", plot_text(curve["loss"], 50))
     return ax
