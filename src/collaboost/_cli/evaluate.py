@@ -3,7 +3,6 @@
 import json
 from typing import TYPE_CHECKING, Annotated
 
-from collaboost._cli.messages import say
 from collaboost._cli.options import (
     Bootstraps,
     By,
@@ -44,15 +43,13 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure a saved model on new labelled rows."""
-    from collaboost._cli.scoring_data import find_label, read_for_model
-    from collaboost._model.held_out import is_training_set
+    from collaboost._cli.scoring_data import find_label, read_for_model, warn_of_training_rows
     from collaboost._model.model import load
 
     model = load(model_file)
     label = find_label(model, positive)
     rows = read_for_model(data, reading, model, named, needs_target=True, by=by).labelled_rows()
-    if is_training_set(model, model._scorer.read(rows.X)):
-        say("Warning: these are the training rows, whose scores flatter any model.")
+    warn_of_training_rows(model, rows)
     # Programs rely on the JSON being flat, so it holds more only where more is asked for.
     is_flat = as_json and by is None and n_bootstraps is None
     assert rows.y is not None

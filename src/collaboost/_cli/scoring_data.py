@@ -29,6 +29,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import Sampling
+from collaboost._model.held_out import is_training_set
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions
@@ -83,6 +84,20 @@ class Matched:
         columns = {self.names[column.name]: column for column in table}
         blank = pl.Series(np.full(len(batch.rows), np.nan))
         return pl.DataFrame({name: columns.get(name, blank) for name in self.order})
+
+    def all_columns(self, batch: Batch, skipped: Collection[str]) -> pl.DataFrame:
+        """A model without names of columns can take only its own."""
+        X, names = self.features(batch), self.reader.names
+        if not self.model.match_by_name:
+            return X
+        used = [f.name for f in self.model.features if f.is_needed]
+        unwanted = {*self.others, self.offset, *(find_column(names, name) for name in skipped)}
+        columns = {own: X[own] for n, own in self.names.items() if own in used or n not in unwanted}
+        spelling = {names.find(name): name for name in self.order}
+        rest = [name for name in self.reader.source.names if name not in {*unwanted, *self.names}]
+        for column in self.reader.parser.convert(batch, dict.fromkeys(rest)):
+            columns[spelling.get(column.name, column.name)] = column
+        return pl.DataFrame(columns)
 
     def column(self, batch: Batch, name: str, expected: Expected) -> pl.Series:
         return self.reader.parser.convert(batch, {name: expected})[name]
@@ -164,6 +179,7 @@ class ScoringData:
     subgroups: Values | None = None
     counts: Floats | None = None
     groups: Values | None = None
+    by_feature: str | None = None  # the model's name for the column of `subgroups`
 
     @property
     def sampling(self) -> Sampling:
@@ -177,7 +193,9 @@ class ScoringData:
             for each in (self.weights, self.offset, self.subgroups, self.counts, self.groups)
         )
         X, rows = self.X[kept], self.rows[kept]
-        return ScoringData(X, self.y, weights, offset, rows, None, subgroups, counts, groups)
+        return ScoringData(
+            X, self.y, weights, offset, rows, None, subgroups, counts, groups, self.by_feature
+        )
 
 
 def read_for_model(
@@ -188,8 +206,12 @@ def read_for_model(
     *,
     needs_target: bool,
     by: str | None = None,
+    all_but: Collection[str] | None = None,
 ) -> ScoringData:
-    """A whole file. The target is optional only if it is neither named nor needed."""
+    """A whole file. The target is optional only if it is neither named nor needed.
+
+    With `all_but`, X holds every other column of the file that has no role.
+    """
     target, stored = named.target, model.info.get("target")
     if needs_target and not (target or stored):
         raise ValueError("The model does not record its target's name: give --target.")
@@ -212,7 +234,7 @@ def read_for_model(
                 weighing.lacking,
                 [*others, *matched.names, by or "", matched.offset or ""],
             )
-        X = matched.features(batch)
+        X = matched.features(batch) if all_but is None else matched.all_columns(batch, all_but)
         y, labelled = matched.target(batch, target, model._loss.labels) if target else (None, None)
         if survival and y is not None and labelled is not None:
             table = reader.parser.convert(batch, dict.fromkeys(survival.values())).filter(labelled)
@@ -232,7 +254,23 @@ def read_for_model(
             column = matched.column(batch, group, Expected("categorical"))
             complete(column.filter(labelled), batch.rows.filter(labelled))
             groups = column.to_numpy()
-        return ScoringData(X, y, weights, offsets, batch.rows, labelled, subgroups, counts, groups)
+        return ScoringData(
+            X,
+            y,
+            weights,
+            offsets,
+            batch.rows,
+            labelled,
+            subgroups,
+            counts,
+            groups,
+            matched.names.get(by or ""),
+        )
+
+
+def warn_of_training_rows(model: ModelCore, rows: ScoringData, whose: str = "the") -> None:
+    if is_training_set(model, model._scorer.read(rows.X)):
+        say(f"Warning: these are {whose} training rows, whose scores flatter any model.")
 
 
 def _group_column(reader: Reader, model: ModelCore, named: NamedColumns) -> str | None:
@@ -253,18 +291,25 @@ def _survival_columns(reader: Reader, model: ModelCore, named: NamedColumns) -> 
 
 
 def read_features(
-    path: str, reading: ReadOptions, model: ModelCore, named: NamedColumns
+    path: str,
+    reading: ReadOptions,
+    model: ModelCore,
+    named: NamedColumns,
+    with_offset: bool = False,
 ) -> ScoringData:
-    """A whole file, without its target or any offset."""
+    """A whole file, without its target."""
     with open_table(path, as_in_training(reading, model), known_columns(model), say) as reader:
         weighing = weight_columns(reader, model, named)
         if weighing.lacking:
             say(f"The file has no column {quoted(weighing.lacking)}, so every row counts once.")
         others = [name for name in (weighing.weight, weighing.counts) if name]
-        matched = Matched(reader, model, None, others)
+        matched = Matched(
+            reader, model, offset_column(model, named.offset) if with_offset else None, others
+        )
         batch = matched.everything()
         X, (weights, counts) = matched.features(batch), matched.weights(batch, weighing)
-        return ScoringData(X, None, weights, None, batch.rows, None, counts=counts)
+        offsets = matched.numbers(batch, matched.offset)
+        return ScoringData(X, None, weights, offsets, batch.rows, None, counts=counts)
 
 
 def label_spelled(text: str, labels: list[Label], fold_case: bool) -> Label | None:

@@ -55,7 +55,7 @@ def compare(
     n_exchanges: Annotated[int, option(PAPER, "n_exc.", metavar="N")] = 1,
     reading: ReadOptions,
 ) -> None:
-    """Cross-validate all five methods, and say whether collaboration helped."""
+    """Cross-validate the paper's five methods, and say whether collaboration helped."""
     from collaboost import study
 
     rows = _read(data, reading, target, ignore, categorical)

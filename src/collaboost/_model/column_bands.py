@@ -53,10 +53,12 @@ def names_in(model: ModelCore, X: TableLike) -> list[str]:
     return list(given) if given and (model.match_by_name or set(given) == set(own)) else own
 
 
-def read_column(model: ModelCore, X: TableLike, rows: Input, by: str | ArrayLike) -> GivenColumn:
-    """`by` is a column's name, or a value for each row."""
+def read_column(
+    model: ModelCore, X: TableLike, rows: Input, by: str | ArrayLike, option: str = "by"
+) -> GivenColumn:
+    """`by` is a column's name, or a value for each row. An error calls it `option`."""
     if not isinstance(by, str):
-        values = as_vector("by", by, len(rows.values))
+        values = as_vector(option, by, len(rows.values))
         table = read_table(values.astype(object if values.dtype == bool else values.dtype)[:, None])
         column = Column(table.kinds[0], table.values[:, 0], table.levels.get(0), table.units.get(0))
         return _given("", column)
@@ -112,7 +114,8 @@ def _level_bands(feature: Feature, values: Floats, counts: Floats, least: float)
 def _number_bands(feature: Feature, values: Floats, counts: Floats, least: float) -> Bands:
     is_ordinary = IntervalAxis(0, np.empty(0), feature.special).locate(feature, values).cells == 0
     distinct, places = np.unique(values[is_ordinary], return_inverse=True)
-    sizes, cuts = np.bincount(places, counts[is_ordinary]).astype(float), np.empty(0)
+    sizes = np.bincount(places, counts[is_ordinary]).astype(float)
+    cuts: Floats = np.empty(0)
     if len(distinct):
         ends = float(distinct[0]), float(distinct[-1])
         is_whole = feature.kind == "numeric" and bool((np.floor(distinct) == distinct).all())

@@ -73,6 +73,10 @@ class Sampling(NamedTuple):
     def may_lack_groups(self, model: ModelCore) -> bool:
         return self.groups is None and self.counts is None and model.info.get("has_groups", False)
 
+    def warn_if_groups_lack(self, model: ModelCore) -> None:
+        if self.may_lack_groups(model):
+            warn(f"{HAD_GROUPS} The intervals are too narrow if these rows do too. {GIVE_GROUPS}")
+
     def counts_of(self, n_rows: int) -> Floats:
         return np.ones(n_rows) if self.counts is None else check_counts(self.counts, n_rows)
 
@@ -137,10 +141,7 @@ def evaluate(
     subgroups: Mapping[str, Integers] | None,
 ) -> Quality:
     """The numbers of rows include those of no weight."""
-    if wanted.n_bootstraps != "auto":
-        check_count("n_bootstraps, unless 'auto',", wanted.n_bootstraps, 0, 100_000)
-    if wanted.n_bootstraps and sampling.may_lack_groups(model):
-        warn(f"{HAD_GROUPS} The intervals are too narrow if these rows do too. {GIVE_GROUPS}")
+    check_resampling(model, sampling, wanted)
     counts = sampling.counts_of(n_given)
     quality = _measure(model, rows, wanted) | {"rows": int(counts.sum())}
     for name, numbers in (subgroups or {}).items():
@@ -151,7 +152,24 @@ def evaluate(
     return quality
 
 
+def check_resampling(model: ModelCore, sampling: Sampling, wanted: Wanted) -> None:
+    if wanted.n_bootstraps != "auto":
+        check_count("n_bootstraps, unless 'auto',", wanted.n_bootstraps, 0, 100_000)
+    if wanted.n_bootstraps:
+        sampling.warn_if_groups_lack(model)
+
+
 def _measure(model: ModelCore, rows: Labelled, wanted: Wanted) -> Quality:
+    quality, metrics_of = quality_of(model, rows, wanted)
+    if wanted.n_bootstraps:
+        quality["intervals"] = bootstrap(metrics_of, rows, wanted.n_bootstraps)
+    return quality
+
+
+def quality_of(
+    model: ModelCore, rows: Labelled, wanted: Wanted
+) -> tuple[Quality, Callable[[Floats], dict[str, float]]]:
+    """With a function that gives the metrics under other weights, such as a resample's."""
     loss = model._loss
     quality = loss.measure(rows.scores, rows.target, rows.weights)
     if model.exposure is not None:
@@ -161,12 +179,7 @@ def _measure(model: ModelCore, rows: Labelled, wanted: Wanted) -> Quality:
         quality, metrics_of = _with_two_class_figures(model, rows, wanted, quality)
     elif not loss.labels and quality["calibration"]:
         quality["deciles"] = deciles_of(quality)
-    n_bootstraps = wanted.n_bootstraps
-    if n_bootstraps == "auto":
-        n_bootstraps = int(np.clip(BOOTSTRAP_SCORES // rows.scores.size, *BOOTSTRAPS))
-    if n_bootstraps:
-        quality["intervals"] = _bootstrap(metrics_of, rows, n_bootstraps)
-    return quality
+    return quality, metrics_of
 
 
 def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Floats], dict[str, float]]:
@@ -234,11 +247,15 @@ def deciles_of(quality: Quality) -> list[Decile]:
     ]
 
 
-def _bootstrap(
-    metrics_of: Callable[[Floats], dict[str, float]], rows: Labelled, n_bootstraps: int
+def bootstrap(
+    metrics_of: Callable[[Floats], dict[str, float]],
+    rows: Labelled,
+    n_bootstraps: int | Literal["auto"],
 ) -> dict[str, list[float]]:
     """Percentile intervals, from resampling groups, or else observations. A metric that over a
     tenth of the resamples lack gets none."""
+    if n_bootstraps == "auto":
+        n_bootstraps = int(np.clip(BOOTSTRAP_SCORES // rows.scores.size, *BOOTSTRAPS))
     rng, found = np.random.default_rng(0), defaultdict(list)
     if rows.groups is None:
         units, sizes = np.arange(len(rows.counts)), rows.counts

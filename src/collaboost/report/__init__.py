@@ -3,6 +3,7 @@
 Each plot takes an `AdditiveModel`, draws on `ax` or on a new figure, and returns the axes.
 """
 
+from collaboost.report._bands import plot_actual_vs_expected, plot_double_lift
 from collaboost.report._contributions import plot_explanation, plot_importances
 from collaboost.report._page import write_report
 from collaboost.report._quality import (
@@ -19,9 +20,11 @@ from collaboost.report._sites import plot_sites, plot_term_by_site
 from collaboost.report._terms import plot_term
 
 __all__ = [
+    "plot_actual_vs_expected",
     "plot_calibration",
     "plot_confusion",
     "plot_decision_curve",
+    "plot_double_lift",
     "plot_explanation",
     "plot_importances",
     "plot_learning_curve",

@@ -1,0 +1,226 @@
+"""`collaboost characteristics`, `actual-vs-expected` and `compare-models`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from collaboost._cli.messages import results_to
+from collaboost._cli.options import (
+    Bootstraps,
+    Data,
+    Ignore,
+    Model,
+    NamedColumns,
+    Positive,
+    check_output,
+    names_columns,
+    option,
+    reads_files,
+)
+from collaboost._messages import aligned, plot_text, quoted, rows_numbered
+from collaboost.io._options import ReadOptions
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from collaboost._cli.scoring_data import ScoringData
+    from collaboost._model.comparison import OtherThreshold, Scored
+    from collaboost._model.core import ModelCore
+
+AsCsv = Annotated[bool, option(None, "Print the table as CSV.", "--csv")]
+Plot = Annotated[Path | None, option(None, "Also draw it, as PNG, SVG or PDF.", metavar="FILE")]
+PICTURE_TYPES = ".png", ".svg", ".pdf"
+
+
+@reads_files
+@names_columns
+def characteristics(
+    model_file: Model,
+    data: Data,
+    *,
+    positive: Positive = None,
+    ignore: Ignore = None,
+    as_csv: AsCsv = False,
+    named: NamedColumns,
+    reading: ReadOptions,
+) -> None:
+    """Show every column's bands, weights of evidence and information value."""
+    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._model.export.band_text import characteristic_rows, information_rows
+    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.model import load
+
+    model = load(model_file)
+    found = read_for_model(data, reading, model, named, needs_target=True, all_but=ignore or ())
+    rows, label = found.labelled_rows(), find_label(model, positive)
+    assert rows.y is not None
+    with rows_numbered(rows.rows):
+        table = model.characteristics(
+            rows.X, rows.y, sample_weight=rows.weights, counts=rows.counts, positive=label
+        )
+    if as_csv:
+        write_csv(table, sys.stdout.buffer)
+    else:
+        parts = information_rows(table), characteristic_rows(table)
+        print("\n\n".join(aligned(part, "", 2) for part in parts))
+
+
+@reads_files
+@names_columns
+def actual_vs_expected(
+    model_file: Model,
+    data: Data,
+    *,
+    by: Annotated[str, option(None, "Any column of the file.", metavar="COLUMN")],
+    positive: Positive = None,
+    as_csv: AsCsv = False,
+    plot: Plot = None,
+    named: NamedColumns,
+    reading: ReadOptions,
+) -> None:
+    """Set actual against expected totals, by the levels or bands of a column."""
+    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._model.actual_vs_expected import actual_vs_expected
+    from collaboost._model.export.band_text import actual_vs_expected_rows
+    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.model import load
+
+    _check_picture(plot, data, model_file)
+    model = load(model_file)
+    rows = read_for_model(data, reading, model, named, needs_target=True, by=by).labelled_rows()
+    assert rows.y is not None and rows.subgroups is not None
+    column, label = rows.by_feature or rows.subgroups, find_label(model, positive)
+    with rows_numbered(rows.rows):
+        table = actual_vs_expected(model, rows.X, rows.y, column, rows.sampling, rows.offset, label)
+    if as_csv:
+        write_csv(table, sys.stdout.buffer)
+    else:
+        print(aligned(actual_vs_expected_rows(table, by), "", 1))
+    if plot:
+        from collaboost.report import plot_actual_vs_expected
+
+        _save(
+            plot, lambda ax: plot_actual_vs_expected(model, table, ax=ax).set_xlabel(plot_text(by))
+        )
+
+
+class Part(StrEnum):
+    quality = "quality"
+    terms = "terms"
+    cells = "cells"
+    double_lift = "double-lift"
+    swap_sets = "swap-sets"
+
+
+@reads_files
+@names_columns
+def compare_models(
+    model_file: Model,
+    data: Data,
+    *,
+    other: Annotated[Path | None, option(None, "The other model.", metavar="MODEL")] = None,
+    other_column: Annotated[
+        str | None, option(None, "Or a current score's or tariff's predictions.", metavar="COLUMN")
+    ] = None,
+    threshold: Annotated[
+        float | None, option(None, "For swap sets, refuse rows above this risk.", metavar="P")
+    ] = None,
+    other_threshold: Annotated[
+        str | None, option(None, "The other's cut-off, or match to accept as many.", metavar="N")
+    ] = None,
+    positive: Positive = None,
+    n_bootstraps: Bootstraps = None,
+    csv: Annotated[Part | None, option(None, "Print only this table, as CSV.")] = None,
+    plot: Annotated[
+        Path | None, option(None, "Draw the double lift, as PNG, SVG or PDF.", metavar="FILE")
+    ] = None,
+    named: NamedColumns,
+    reading: ReadOptions,
+) -> None:
+    """Compare a saved model with another, or with a current score or tariff."""
+    from collaboost._cli.scoring_data import find_label, read_for_model, warn_of_training_rows
+    from collaboost._model.comparison import Scored, compare
+    from collaboost._model.evaluation import Wanted
+    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.model import load
+
+    if (other is None) == (other_column is None):
+        raise ValueError("Give either --other MODEL or --other-column COLUMN.")
+    if other and data == "-":
+        raise ValueError("Each model reads DATA in its own way, so it cannot be standard input.")
+    _check_picture(plot, data, model_file, other)
+    model, cut_off = load(model_file), _cut_off(other_threshold)
+    its_model = other and load(other)
+    own = (
+        replace(named, offset=None)
+        if its_model and its_model.uses_offset > model.uses_offset
+        else named
+    )
+    found = read_for_model(data, reading, model, own, needs_target=True, by=other_column)
+    rows = found.labelled_rows()
+    warn_of_training_rows(model, rows, "this model's")
+    rival = _read_other(its_model, data, reading, named, rows) if its_model else rows.subgroups
+    assert rows.y is not None and rival is not None
+    label = find_label(model, positive)
+    wanted = Wanted(threshold, label, "auto" if n_bootstraps is None else n_bootstraps)
+    with rows_numbered(rows.rows):
+        this = Scored(model, rows.X, rows.offset)
+        comparison = compare(this, rival, rows.y, rows.sampling, wanted, cut_off)
+    if csv is None:
+        print(comparison)
+    elif (table := comparison if csv == Part.quality else getattr(comparison, csv.name)) is None:
+        raise ValueError(f"This comparison has no table of {csv}. Run it without --csv.")
+    else:
+        write_csv(table, sys.stdout.buffer)
+    if plot:
+        from collaboost.report import plot_double_lift
+
+        _save(plot, lambda ax: plot_double_lift(model, comparison, ax=ax))
+
+
+def _read_other(
+    model: "ModelCore", data: str, reading: ReadOptions, named: NamedColumns, rows: "ScoringData"
+) -> "Scored":
+    """The same rows, read as that model's training file was."""
+    from collaboost._cli.scoring_data import read_features, warn_of_training_rows
+    from collaboost._model.comparison import Scored
+
+    its = read_features(
+        data, reading, model, NamedColumns(no_weight=True, offset=named.offset), model.uses_offset
+    )
+    kept = its.rows.is_in(rows.rows.implode()).arg_true().to_numpy()
+    if len(kept) < len(rows.rows):
+        raise ValueError("The two models do not take the same rows of DATA. Try --keep-totals.")
+    its = replace(its, X=its.X[kept], offset=None if its.offset is None else its.offset[kept])
+    warn_of_training_rows(model, its, "the other's")
+    return Scored(model, its.X, its.offset)
+
+
+def _cut_off(text: str | None) -> "OtherThreshold":
+    try:
+        return None if text is None else "match" if text == "match" else float(text)
+    except ValueError:
+        raise ValueError(
+            f"--other-threshold takes a number or match; got {quoted(text)}."
+        ) from None
+
+
+def _check_picture(path: Path | None, *inputs: str | Path | None) -> None:
+    if path and path.suffix.lower() not in PICTURE_TYPES:
+        raise ValueError(f"--plot takes a name that ends in {', '.join(PICTURE_TYPES)}.")
+    if path:
+        check_output(path, *inputs)
+
+
+def _save(path: Path, draw: Callable[["Axes"], object]) -> None:
+    from matplotlib.figure import Figure
+
+    from collaboost.report._style import SIZE
+
+    figure = Figure(SIZE, dpi=200, layout="constrained")
+    draw(figure.add_subplot())
+    with results_to(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower())
