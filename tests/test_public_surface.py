@@ -15,7 +15,7 @@ SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PUBLIC = "collaboost", "collaboost.io", "collaboost.report", "collaboost.study", "collaboost.dask"
 PUBLIC += ("collaboost.sites",)
 LAYERS = (
-    "_compute io _features _losses _model _engine _solver _collaboration _training _estimators "
+    "_compute io _features _losses _solver _model _engine _collaboration _training _estimators "
     "dask sites report study _cli"
 )
 

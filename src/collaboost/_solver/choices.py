@@ -142,7 +142,8 @@ class Choices:
         `joinings` has those that do, counted from the end, for each new column of the choices.
         """
         (column,), (options,) = self.term.table, self.options
-        every = range(-1, column.n_values - column.n_cells - 1, -1)
+        last = -1 if column.missing_host is None else -2
+        every = range(last, column.n_values - column.n_cells - 1, -1)
         others = [c for c in every if column.observations[c] >= (self.least if c == -1 else 1e-9)]
         costs = np.full((len(self.errors), len(others)), np.inf)
         for n_values in np.flatnonzero(np.isfinite(self.errors))[:12] if others else ():

@@ -104,7 +104,14 @@ def options_along(
     errors, sloped_errors = np.full((2, most + 1), np.inf)
     groups, knots = np.zeros((most + 1, n_values), int), np.zeros((most + 1, most), int)
     if not column.is_ordered:
-        find_groups(values, weights, observations.copy(), least, errors, groups)
+        n_named = column.n_named_groups
+        free = slice(n_named, None)
+        found = groups[free, free].copy()
+        errors[n_named] = 0 if n_named == n_values else np.inf
+        find_groups(
+            values[free], weights[free], observations[free].copy(), least, errors[free], found
+        )
+        groups[:, :n_named], groups[free, free] = np.arange(n_named), n_named + found
     else:
         assert column.cut_digits is not None
         charges = DIGIT_PRICE * price * (column.cut_digits - column.cut_digits.min(initial=9))
@@ -134,7 +141,7 @@ def options_along(
 
 def _n_others(column: Column, least: float) -> int:
     *special, missing = column.observations[column.n_values :]
-    return int(np.count_nonzero(special) + (missing >= least))
+    return int(np.count_nonzero(special) + (missing >= least and column.missing_host is None))
 
 
 def named_bands(column: Column, least: float) -> Options:

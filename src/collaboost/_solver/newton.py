@@ -5,7 +5,7 @@ always exact. The Gram matrix only guides the steps, so it may be old, sampled o
 between classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -100,16 +100,27 @@ def minimise(
     fold: int | None = None,
     gradient: Floats | None = None,
 ) -> Minimum:
-    """L-BFGS from the `inverses`, until a step promises to gain less than `tolerance`.
-
-    `gradient` is the loss's at the start, if that is known.
-    """
+    """`gradient` is the loss's at the start, if that is known."""
 
     def descent(point: Floats) -> Floats:
         return design.gradient(sums, point, fold) + prior.pull(point)
 
-    point, gain = start, 0.0
     slope = descent(start) if gradient is None else gradient + prior.pull(start)
+    return descend(descent, inverses, start, slope, tolerance)
+
+
+def descend(
+    descent: Callable[[Floats], Floats],
+    inverses: Floats,
+    start: Floats,
+    slope: Floats,
+    tolerance: float,
+) -> Minimum:
+    """L-BFGS from the `inverses`, until a step promises to gain less than `tolerance`.
+
+    `descent` gives the objective's negative gradient, which is `slope` at the start.
+    """
+    point, gain = start, 0.0
     history: list[tuple[Floats, Floats]] = []
     for _ in range(MOST_STEPS):
         step = _direction(slope, inverses, history)

@@ -62,7 +62,8 @@ class SparseTerm:
     def _curve_ties(self, values: Floats, least: float, joined: Sequence[int]) -> Integers:
         (grid,), observations = self.grids, self.counts.observations
         ties, own = np.arange(len(values)), slice(grid.n_values)
-        is_named = grid.column.has_named_cuts or grid.column.is_stratum
+        column = grid.column
+        is_named = column.has_named_cuts or column.is_stratum or column.n_named_groups
         if (observations[own] < least).any() and not is_named:
             weights, counts = self._point_weights[own, None], observations[own, None]
             ties[own] = rectangles(values[own, None], weights, counts, least, -1.0).ravel()
@@ -70,6 +71,9 @@ class SparseTerm:
         joining += [point for point in range(own.stop, len(ties)) if observations[point] == 0]
         joining += [len(ties) - 1] * int(observations[-1] < least)
         joining += [0] * int(observations[own].sum() < least)
+        if column.missing_host is not None:
+            ties[-1] = ties[grid.points()[column.missing_host]]
+            joining = [point for point in joining if point != len(ties) - 1]
         is_open = observations > 0
         is_open[np.isin(ties, ties[joining])] = False
         for point in joining if is_open.any() else ():

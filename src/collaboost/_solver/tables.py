@@ -33,6 +33,8 @@ class Column:
     period: float | None = None  # of a calendar feature, in the units of its means
     sign: int = 0  # of a monotone constraint
     has_named_cuts: bool = False
+    n_named_groups: int = 0  # the first cells, which hold the caller's groups and join no others
+    missing_host: int | None = None  # a cell whose value missing values must share
     is_stratum: bool = False  # whose levels are all fitted, as each site's intercept is
 
     @property

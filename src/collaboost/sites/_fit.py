@@ -38,6 +38,8 @@ POSSIBLE: dict[str, tuple[tuple[object, ...], str]] = {
     "simplify": ((True,), "boosting on all the rows"),
     "exchange": ((None,), "rows to be copied"),
     "class_weight": ((None,), "exact counts of the classes"),
+    "level_groups": ((None,), "the names of levels that are rare at a site"),
+    "missing_as": ((None,), "exact sums of the missing values"),
     "prediction_intervals": ((False,), "each row's error"),
     "loss": (("squared", "poisson", "gamma", "tweedie"), "each row's error"),
 }
@@ -129,6 +131,8 @@ def check_options(estimator: object, site_intercepts: bool = False) -> None:
             raise ValueError(
                 f"{name}={options[name]!r} needs {needed}, so it cannot train across sites."
             )
+    if isinstance(signs := estimator.monotone, Mapping) and "auto" in signs.values():
+        raise ValueError("Across sites, a monotone column needs its direction: 1 or -1.")
     if options.get("loss") == "squared" and options["link"] not in (None, "identity"):
         raise ValueError("Across sites, a log link goes with the Poisson, gamma or Tweedie loss.")
     if isinstance(count := estimator.interactions, int | np.integer) and count > 0:
