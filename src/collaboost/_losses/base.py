@@ -258,6 +258,10 @@ class Loss(ABC):
     @abstractmethod
     def predict(self, scores: Floats) -> Values: ...
 
+    def score_at(self, threshold: float) -> float:
+        """The score above which the second class's probability is above the threshold."""
+        raise ValueError("A threshold needs a model of two classes.")
+
     def predict_above(self, scores: Floats, threshold: float) -> Values:
         raise ValueError("A threshold needs a model of two classes.")
 

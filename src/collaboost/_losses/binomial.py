@@ -72,10 +72,16 @@ class BinomialLoss(LogLoss):
     def likeliest(self, scores: Floats) -> Integers:
         return (scores[:, 0] > TIE).astype(np.intp)
 
-    def predict_above(self, scores: Floats, threshold: float) -> Values:
+    def score_at(self, threshold: float) -> float:
+        """Rounding must not lift a row that is at the threshold above it, here or in a query."""
         if not 0 <= threshold <= 1:
             raise ValueError(f"The threshold must be from 0 to 1; got {threshold}.")
-        return self.classes[(self.probabilities(scores)[:, 1] > threshold).astype(np.intp)]
+        chance = min(float(threshold) * (1 + 1e-15), 1.0)
+        with np.errstate(divide="ignore"):
+            return float(np.log(chance) - np.log1p(-chance)) + TIE
+
+    def predict_above(self, scores: Floats, threshold: float) -> Values:
+        return self.classes[(scores[:, 0] > self.score_at(threshold)).astype(np.intp)]
 
     def _rankings(self, scores: Floats, chances: Floats) -> Floats:
         return scores

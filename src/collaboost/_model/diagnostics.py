@@ -13,6 +13,16 @@ from collaboost._model.distributions import Distributions, check_distributions
 from collaboost._model.terms import Term
 
 
+class CardScale(TypedDict):
+    """What `to_scorecard` needs to give a saved card back."""
+
+    points: float
+    odds: float
+    pdo: float
+    event: int  # its index among two classes
+    horizon: float | None
+
+
 class ModelInfo(TypedDict, total=False):
     estimator: str
     options: dict[str, str | int | float | None]
@@ -24,6 +34,7 @@ class ModelInfo(TypedDict, total=False):
     has_groups: bool  # whether training rows came in groups, or many were copies
     base_rate: float  # the share of the second of two classes that the probabilities assume
     edits: list[str]  # a sentence or two for each, the first first
+    scorecard: CardScale
     target: str  # its name, if it had one
     # From the command line: the columns' roles, and how the file was read.
     event: str
@@ -114,6 +125,9 @@ def check_notes(
     if type(rate := info.get("base_rate", 0.5)) is not float or not 0 < rate < 1:
         raise ValueError("the base_rate in its info is wrong")
     try:
+        if (card := info.get("scorecard")) is not None:
+            _lists([card["points"], card["odds"], card["pdo"], card["horizon"] or 0])
+            range(2).index(card["event"])
         " ".join(list.copy(diagnostics.get("warnings", [])))
         if "distributions" in diagnostics:
             columns = [feature for feature in features if feature.calendar is None]
