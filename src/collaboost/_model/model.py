@@ -1,7 +1,7 @@
 """`AdditiveModel`, the result of every fit."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self, SupportsIndex, cast
@@ -15,6 +15,7 @@ from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.metrics import Quality
 from collaboost._model import edits
+from collaboost._model.bases import Bases
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled, rows_by_subgroup
 from collaboost._model.explanation_intervals import contribution_ends
@@ -291,6 +292,42 @@ class AdditiveModel(ModelCore):
 
         rows = self._scorer.read(X)
         return drift_table(self, rows, self._row_weights(rows, sample_weight), counts)
+
+    def ratio_table(
+        self,
+        X: TableLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        bases: Bases | None = None,
+        steps: Mapping[str, float] | None = None,
+        level: float = 0.95,
+        positive: Label | None = None,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> "pl.DataFrame":
+        """Rating factors, odds ratios or hazard ratios against base levels, as a polars frame.
+
+        ``ratio`` is the model's own. Given labelled rows, ``refitted`` is that of a GLM or a Cox
+        model of the same cells with no penalty, ``low`` and ``high`` are its confidence interval,
+        and each line has its ``rows``, ``exposure``, and ``events`` or ``total``.
+
+        Parameters
+        ----------
+        bases : dict, optional
+            As in `rebase`. By default they are the ones that it was given, or the largest cells.
+        steps : dict, optional
+            By column with a slope, the step to state ratios for, such as ``{"age": 10}``.
+        positive : label, optional
+            Which of two classes is the event, as in `to_scorecard`.
+        sample_weight, counts, groups : array-like, optional
+            As in ``fit``. With weights or groups, the errors are a sandwich estimate.
+        """
+        from collaboost._model.ratio_table import ratio_table, read_rows
+
+        rows = read_rows(self, X, y, Sampling(sample_weight, counts, groups), offset)
+        return ratio_table(self, rows, bases, steps, level, positive)
 
     def drop_terms(self, names: str | Iterable[str]) -> Self:
         """A new model without these terms. The others stay as they are, so `recalibrate` it."""
