@@ -23,6 +23,7 @@ from collaboost._cli import (
     scorecard,
     sites,
     study,
+    tables,
     train,
 )
 from collaboost._cli.messages import say
@@ -60,6 +61,9 @@ for command in (
     train.train,
     predict.predict,
     evaluate.evaluate,
+    tables.characteristics,
+    tables.actual_vs_expected,
+    tables.compare_models,
     report.report,
     edit.edit,
     scorecard.scorecard,

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import onnx
     import polars as pl
 
+    from collaboost._model.export.comparison_text import Comparison
     from collaboost._model.scorecard import Scorecard
 
 
@@ -273,6 +274,92 @@ class AdditiveModel(ModelCore):
         subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
         wanted = Wanted(threshold, positive, n_bootstraps)
         return evaluate(self, found, len(rows.values), sampling, wanted, subgroups)
+
+    def characteristics(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "pl.DataFrame":
+        """The bands of every column of X, for a model of two classes, as a polars frame.
+
+        Each ``feature`` and ``band`` has its ``rows``, ``share``, ``events`` and ``event_rate``.
+        ``woe`` is the log of its share of the non-events over its share of the events, and ``iv``
+        its part of the column's ``total_iv``. A column that is ``in_model`` has the bands of the
+        default scorecard, and for any other ``left_out`` says why. `positive` names the event, as
+        in `to_scorecard`.
+        """
+        from collaboost._model.characteristics import characteristics
+
+        return characteristics(
+            self, X, y, sample_weight=sample_weight, counts=counts, positive=positive
+        )
+
+    def actual_vs_expected(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        by: str | ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        positive: Label | None = None,
+    ) -> "pl.DataFrame":
+        """Totals by the levels or bands of any column of X, or of a value for each row.
+
+        Each ``band`` has its ``rows`` and ``exposure``, its ``actual`` and ``expected`` events or
+        amounts, and their ``ratio``, whose 95% interval runs from ``low`` to ``high``.
+        ``actual_rate`` and ``expected_rate`` are for one unit of exposure. The options are those of
+        `evaluate`. With three or more classes, `positive` must name the one to count.
+        """
+        from collaboost._model.actual_vs_expected import actual_vs_expected
+
+        sampling = Sampling(sample_weight, counts, groups)
+        return actual_vs_expected(self, X, y, by, sampling, offset, positive)
+
+    def compare(
+        self,
+        other: "AdditiveModel | str | ArrayLike",
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        threshold: float | None = None,
+        other_threshold: float | Literal["match"] | None = None,
+        positive: Label | None = None,
+        n_bootstraps: int | Literal["auto"] = "auto",
+    ) -> "Comparison":
+        """This model against another on the same rows. Options are as in `evaluate`.
+
+        The polars frame has each ``metric`` of ``this`` and the ``other``, and their
+        ``difference``, whose paired 95% interval runs from ``low`` to ``high``. Its attributes
+        ``terms``, ``cells``, ``double_lift`` and ``swap_sets`` are frames too, or None where they
+        do not apply. ``print`` shows them all.
+
+        Parameters
+        ----------
+        other : AdditiveModel, str or array-like
+            A model, or predictions as `predict` gives them, or the column of X that holds those.
+            For two classes they are the event's probabilities, or points.
+        threshold : float, optional
+            For swap sets, a row is refused if its probability of the event is above this.
+        other_threshold : float or "match", optional
+            The other's cut-off, in its own units. "match" accepts as many rows as this model does.
+            The default is `threshold`, or "match" for points.
+        """
+        from collaboost._model.comparison import compare, sides_of
+
+        sampling = Sampling(sample_weight, counts, groups)
+        wanted = Wanted(threshold, positive, n_bootstraps)
+        return compare(*sides_of(self, other, X, offset), y, sampling, wanted, other_threshold)
 
     def drift(
         self,
