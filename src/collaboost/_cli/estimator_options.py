@@ -48,7 +48,7 @@ PAPER_CLASSES = {
 }
 AUTO, PAPER = "The auto method", "The paper's methods"
 FOR_REGRESSION = {"loss", "link", "exposure", "prediction_intervals"}
-FLAGS = {"monotone": "increasing or --decreasing"}
+FLAGS = {"monotone": "increasing, --decreasing or --monotone"}
 
 
 @dataclass
@@ -126,6 +126,18 @@ def _lists_by_column(flag: str, items: list[str]) -> dict[str, list[float | str]
     return found
 
 
+def _directions(rising: list[str], falling: list[str], items: list[str]) -> dict[str, int | str]:
+    ways: dict[str, int | str] = {"1": 1, "-1": -1, "auto": "auto"}
+    named: list[tuple[str, int | str]] = [(c, 1) for c in rising] + [(c, -1) for c in falling]
+    for item in items:
+        column, _, way = item.rpartition("=")
+        named.append((column, ways[way]) if column and way in ways else (item, "auto"))
+    found = dict(named)
+    for column in (column for column, way in named if found[column] != way):
+        raise ValueError(f"Column {quoted(column)} cannot both rise and fall.")
+    return found
+
+
 def gather_estimator_options(
     *,
     method: Annotated[
@@ -170,6 +182,14 @@ def gather_estimator_options(
     decreasing: Annotated[
         list[str] | None, option(AUTO, "Its curve may only fall. Repeatable.", metavar="COLUMN")
     ] = None,
+    monotone: Annotated[
+        list[str] | None,
+        option(
+            AUTO,
+            "Its curve runs one way: 1, -1, or by default auto. Repeatable.",
+            metavar="COLUMN[=WAY]",
+        ),
+    ] = None,
     special_values: Annotated[
         list[str] | None,
         option(AUTO, "Codes with cells of their own. Repeatable.", metavar="COLUMN=-9,-1"),
@@ -177,6 +197,14 @@ def gather_estimator_options(
     cuts: Annotated[
         list[str] | None,
         option(AUTO, "Cut a column only here. Repeatable.", metavar="COLUMN=25,40"),
+    ] = None,
+    level_groups: Annotated[
+        list[str] | None,
+        option(AUTO, "These levels are one cell. Repeatable.", metavar="COLUMN=N,NE"),
+    ] = None,
+    missing_as: Annotated[
+        list[str] | None,
+        option(AUTO, "Missing values join this value's cell. Repeatable.", metavar="COLUMN=VALUE"),
     ] = None,
     calendar: Annotated[
         bool | None,
@@ -246,6 +274,8 @@ def gather_estimator_options(
         "calendar": calendar,
         "special_values": special_values and _lists_by_column("--special-values", special_values),
         "cuts": cuts and _lists_by_column("--cuts", cuts),
+        "level_groups": level_groups,
+        "missing_as": missing_as,
         "max_cells": max_cells,
         "max_terms": max_terms,
         "max_rounds": max_rounds,
@@ -272,10 +302,8 @@ def gather_estimator_options(
         raise ValueError("Give --pair or --interactions, not both.")
     if pair:
         given["interactions"] = pair
-    if both := set(increasing or ()) & set(decreasing or ()):
-        raise ValueError(f"Column {quoted(both.pop())} cannot both rise and fall.")
-    if increasing or decreasing:
-        given["monotone"] = dict.fromkeys(increasing or (), 1) | dict.fromkeys(decreasing or (), -1)
+    if increasing or decreasing or monotone:
+        given["monotone"] = _directions(increasing or [], decreasing or [], monotone or [])
     return EstimatorOptions(method, given)
 
 

@@ -1,5 +1,6 @@
 """Handing a file's rows, and the options that name its columns, to an estimator."""
 
+import csv
 import inspect
 import json
 import sys
@@ -85,6 +86,14 @@ def resolve_names(
     for key in "monotone", "special_values", "cuts":
         if by_column := options.get(key):
             setattr(estimator, key, {find_column(names, c): v for c, v in by_column.items()})
+    if items := options.get("level_groups"):
+        groups: dict[str, list[list[str]]] = {}
+        for column, text in (_split_setting("--level-groups", item, names) for item in items):
+            levels = next(csv.reader([text], skipinitialspace=True))
+            groups.setdefault(column, []).append([level.strip() for level in levels])
+        estimator.level_groups = groups
+    if items := options.get("missing_as"):
+        estimator.missing_as = dict(_split_setting("--missing-as", item, names) for item in items)
     if (exposure := options.get("exposure")) is not None:
         estimator.exposure = find_column(names, exposure)
     if isinstance(pairs := options.get("interactions"), list):
@@ -117,6 +126,15 @@ def _split_pair(text: str, names: Spellings) -> tuple[str, str]:
         raise ValueError(f'--pair takes two columns, as "age & income"; got {quoted(text)}.')
     first, second = next((s for s in splits if all(map(names.find, s))), splits[0])
     return find_column(names, first), find_column(names, second)
+
+
+def _split_setting(flag: str, text: str, names: Spellings) -> tuple[str, str]:
+    """A name or a level may hold an equals sign too, so each one is tried."""
+    splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "="]
+    if not splits:
+        raise ValueError(f'{flag} takes a column and values, as "region=N"; got {quoted(text)}.')
+    column, values = next((split for split in splits if names.find(split[0])), splits[0])
+    return find_column(names, column), values
 
 
 def _read_subsets(path: Path, labelled: Booleans) -> list[Integers]:

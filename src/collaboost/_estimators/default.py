@@ -13,7 +13,8 @@ from collaboost._checks import check_choice, check_flag
 from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
-from collaboost._features.declared import ByColumn
+from collaboost._features.declared import ByColumn, MissingAs
+from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.table import TableLike
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import regression_class, regression_loss
@@ -46,14 +47,21 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         "auto" looks for pair terms, and keeps those whose columns clearly interact. A number
         fits that many of the most promising pairs. Pairs name columns, or give their indices.
     monotone : dict, optional
-        Maps a column to 1 if its curve may only rise, or to -1. Such a column joins no pair,
-        and the effect of its missing values is free.
+        Maps a column to 1 if its curve may only rise, to -1, or to "auto" for the direction that
+        fits better beside the other columns. ``model_.info["monotone"]`` has each direction. Such
+        a column joins no pair, and the effect of its missing values is free.
     special_values : dict, optional
         Maps a numeric column to codes, such as ``[-9, -1]``. Each gets a cell of its own, outside
         the column's curve and any monotone constraint.
     cuts : dict, optional
         Maps a column of numbers or dates to the only places where it is cut. ``[25, 40]`` gives
         the bands "up to 25", "above 25, up to 40" and "above 40".
+    level_groups : dict, optional
+        Maps a categorical column to lists of levels, such as ``[["N", "NE"], ["S", "SW"]]``. Each
+        list is one cell. The fit groups any other levels among themselves.
+    missing_as : dict, optional
+        Maps a column to a value or a level, whose cell its missing values join. Such a column has
+        bands only, and joins no pair.
     calendar : bool, default=True
         A date column also offers its weekday, time of year and hour, which get terms where a
         pattern repeats. They are named like ``"sold (weekday)"``. A monotone date offers none.
@@ -116,6 +124,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         monotone: Monotone | None = None,
         special_values: ByColumn | None = None,
         cuts: ByColumn | None = None,
+        level_groups: GroupsByColumn | None = None,
+        missing_as: MissingAs | None = None,
         calendar: bool = True,
         confidence_intervals: bool = False,
         class_weight: ClassWeight | None = None,
@@ -136,6 +146,8 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.monotone = monotone
         self.special_values = special_values
         self.cuts = cuts
+        self.level_groups = level_groups
+        self.missing_as = missing_as
         self.calendar = calendar
         self.confidence_intervals = confidence_intervals
         self.class_weight = class_weight
@@ -215,6 +227,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         monotone: Monotone | None = None,
         special_values: ByColumn | None = None,
         cuts: ByColumn | None = None,
+        level_groups: GroupsByColumn | None = None,
+        missing_as: MissingAs | None = None,
         calendar: bool = True,
         confidence_intervals: bool = False,
         learning_rate: float | Literal["auto"] = "auto",
@@ -239,6 +253,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.monotone = monotone
         self.special_values = special_values
         self.cuts = cuts
+        self.level_groups = level_groups
+        self.missing_as = missing_as
         self.calendar = calendar
         self.confidence_intervals = confidence_intervals
         self.learning_rate = learning_rate

@@ -12,7 +12,8 @@ from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.cuts import Binning
-from collaboost._features.declared import ByColumn, Declared
+from collaboost._features.declared import ByColumn, Declared, MissingAs
+from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
 from collaboost._model.model import AdditiveModel, drop_lone_output
@@ -41,6 +42,8 @@ class DefaultEstimator(AdditiveEstimator):
     monotone: Monotone | None
     special_values: ByColumn | None
     cuts: ByColumn | None
+    level_groups: GroupsByColumn | None = None
+    missing_as: MissingAs | None = None
     calendar: bool
     confidence_intervals: bool
     learning_rate: float | str
@@ -90,7 +93,7 @@ class DefaultEstimator(AdditiveEstimator):
             is_for_solver=True,
             min_cell_size=self._min_cell_size,
             offers_calendar=bool(self.calendar),
-            declared=Declared(self.special_values, self.cuts),
+            declared=Declared(self.special_values, self.cuts, self.level_groups, self.missing_as),
         )
 
     def _options(self, given: FitArguments) -> NewtonOptions:

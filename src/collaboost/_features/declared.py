@@ -1,19 +1,22 @@
-"""What the caller declares about columns: special values, and cuts of their own."""
+"""What the caller declares about columns: special values, cuts, groups of levels, and the cell that
+missing values join."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from collaboost._arrays import Floats
+from collaboost._features.bins import cells_of, make_binner
 from collaboost._features.exposure import column_index
-from collaboost._features.feature import Feature, holds_special, value_text
+from collaboost._features.feature import Feature, LevelGroups, holds_special, value_text
 from collaboost._features.inference import default_names
-from collaboost._features.table import Table, read_table
+from collaboost._features.level_groups import GroupsByColumn, read_groups
+from collaboost._features.table import Table, level_text, read_table
 from collaboost._features.validation import encode
-from collaboost._messages import listed, quoted
+from collaboost._messages import listed, quoted, suggestion
 from collaboost._warnings import warn
 
 MOST_SPECIAL_VALUES, MOST_CUTS = 30, 1000
@@ -22,17 +25,28 @@ NUMBER_TYPES = int, float, np.integer, np.floating
 Value: TypeAlias = float | str | date
 Listed: TypeAlias = Iterable[Value]
 ByColumn: TypeAlias = Mapping[str, Listed] | Mapping[int, Listed] | Mapping[str | int, Listed]
+MissingAs: TypeAlias = Mapping[str, Value] | Mapping[int, Value] | Mapping[str | int, Value]
+Item = TypeVar("Item")
 
 
 class Declared(NamedTuple):
     special_values: ByColumn | None = None
     cuts: ByColumn | None = None
+    level_groups: GroupsByColumn | None = None
+    missing_as: MissingAs | None = None
 
 
-def _by_index(option: str, given: ByColumn | None, names: Sequence[str]) -> dict[int, list[Value]]:
+def _by_index(
+    option: str,
+    given: Mapping[str, Iterable[Item]]
+    | Mapping[int, Iterable[Item]]
+    | Mapping[str | int, Iterable[Item]]
+    | None,
+    names: Sequence[str],
+) -> dict[int, list[Item]]:
     if given is not None and not isinstance(given, Mapping):
         raise ValueError(f"{option} must map columns to lists of values; got {given!r}.")
-    found: dict[int, list[Value]] = {}
+    found: dict[int, list[Item]] = {}
     for column, values in (given or {}).items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise ValueError(f"{option}[{quoted(column)}] must be a list; got {values!r}.")
@@ -62,6 +76,11 @@ def special_codes(declared: Declared) -> list[tuple[str | int, list[float]]]:
     return [(plain[index], list(codes)) for index, codes in found.items()]
 
 
+def groups_by_column(declared: Declared, names: Sequence[str]) -> dict[int, LevelGroups]:
+    given = _by_index("level_groups", declared.level_groups, names)
+    return {index: read_groups(groups, names[index]) for index, groups in given.items()}
+
+
 def without_special_values(table: Table, declared: Declared) -> Table:
     """They are made missing, so that they move neither a column's range nor its cuts."""
     special = _special_values(declared, table.names or default_names(len(table.kinds)))
@@ -88,7 +107,36 @@ def with_declared(
         _require_kind("cuts", found[index], ("numeric", "date"), exposure)
         cuts = _read_cuts(values, found[index])
         found[index] = replace(found[index], cuts=cuts, has_declared_cuts=True)
+    for index in groups_by_column(declared, names):
+        _require_kind("level_groups", found[index], ("categorical",), exposure)
+    if declared.missing_as is not None and not isinstance(declared.missing_as, Mapping):
+        raise ValueError(f"missing_as must map columns to values; got {declared.missing_as!r}.")
+    for column, value in (declared.missing_as or {}).items():
+        index = column_index("missing_as", column, names)
+        kinds = "numeric", "date", "boolean", "categorical"
+        _require_kind("missing_as", found[index], kinds, exposure)
+        found[index] = replace(found[index], missing_host=_cell_of(value, found[index]))
     return tuple(found)
+
+
+def _cell_of(value: Value, feature: Feature) -> int:
+    name = quoted(feature.name)
+    if feature.kind == "categorical":
+        if (level := level_text(value)) not in feature.levels:
+            hint = suggestion(level, feature.levels)
+            rare = ", or is under min_cell_size" * bool(feature.rare)
+            raise ValueError(
+                f"missing_as names {quoted(level)}, which is no level of {name}{rare}.{hint}"
+            )
+        return feature.levels.index(level)
+    try:
+        encoded = encode(read_table(np.array([[value]], object)), [feature])
+        cell = int(cells_of(encoded, make_binner([feature]))[0].item())
+    except (ValueError, TypeError):
+        cell = feature.missing_cell
+    if cell == feature.missing_cell:
+        raise ValueError(f"missing_as[{name}] must be one {feature.kind} value; got {value!r}.")
+    return cell
 
 
 def _require_kind(
@@ -98,7 +146,8 @@ def _require_kind(
         reasons = {"ignored": "is an id, or has no values", "date": "holds dates"}
         reason = reasons.get(feature.kind, f"is {feature.kind}")
         reason = "is the exposure" if feature.name == exposure else reason
-        raise ValueError(f"{option} names {quoted(feature.name)}, which {reason}.")
+        hint = " Make it categorical." * (option == "level_groups" and reason == "is numeric")
+        raise ValueError(f"{option} names {quoted(feature.name)}, which {reason}.{hint}")
 
 
 def _read_cuts(values: list[Value], feature: Feature) -> Floats:
@@ -133,6 +182,8 @@ def as_counted(features: Sequence[Feature], counts: Sequence[Floats]) -> tuple[F
                     f"No training row of {name} has the special value {listed(absent)}. Rows that "
                     "do will get the term's average."
                 )
+        if feature.missing_host is not None:  # So that new rows get no warning.
+            found[index] = replace(feature, has_missing=True)
         if feature.has_declared_cuts and not own[:n_intervals].all():
             cut = feature.cuts[min(int(own[:n_intervals].argmin()), n_intervals - 2)]
             warn(

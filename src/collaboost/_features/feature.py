@@ -14,6 +14,7 @@ from collaboost._number_text import written
 
 Kind: TypeAlias = Literal["numeric", "boolean", "date", "categorical", "ignored"]
 Unit: TypeAlias = Literal["duration", "time of day"]
+LevelGroups: TypeAlias = tuple[tuple[str, ...], ...]
 
 MISSING, UNSEEN, OTHER = "(missing)", "(unseen)", "(other)"
 
@@ -53,6 +54,8 @@ class Feature:
     calendar: DatePart | None = None  # None for an input column
     special: tuple[float, ...] = ()  # rising codes, which are in no interval
     has_declared_cuts: bool = False  # in training, whether the caller gave the cuts
+    level_groups: LevelGroups = ()  # the caller's. Each level of one is among the `levels`.
+    missing_host: int | None = None  # in training, the cell that the caller has missing values join
     is_float32: bool = False  # whether a float32 held its values in training, fractions included
     has_slope: bool = False  # in a model, whether a term follows it between knots
     is_unused: bool = False  # in a model, whether no term reads it, so that new rows may lack it

@@ -1,5 +1,6 @@
 """Deciding from training data what each column is, and where its bins end."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
 from collaboost._features.cuts import Binning, ColumnSample, Rounding, find_cuts
-from collaboost._features.feature import Feature, Kind, Unit
+from collaboost._features.feature import Feature, Kind, LevelGroups, Unit
+from collaboost._features.level_groups import with_groups
 from collaboost._features.ranges import stored_range
 from collaboost._features.rare_levels import LevelCounts, Naming, Observed, count_levels
 from collaboost._features.table import Table
@@ -29,6 +31,7 @@ def infer_features(
     weights: Floats | None = None,
     observed: Observed | None = None,
     min_cell_size: float | None = None,
+    level_groups: Mapping[int, LevelGroups] | None = None,
 ) -> tuple[Feature, ...]:
     n_rows, n_columns = table.values.shape
     names = table.names or default_names(n_columns)
@@ -45,16 +48,19 @@ def infer_features(
         if column in table.levels:
             counts = count_levels(table, column, observed)
             order = table.levels[column] if column in table.ordered else None
-            return describe_text(names[column], counts, bool(extremes[2, column]), order, naming)
+            has_missing, groups = bool(extremes[2, column]), (level_groups or {}).get(column, ())
+            return describe_text(names[column], counts, has_missing, order, naming, groups)
         kind, own = table.kinds[column], ColumnSample(sample[:, column], weights, sampled is None)
         numbers = NumberColumn(names[column], kind, table.units.get(column), extremes[:, column])
         return describe_numbers(numbers, own, binning, naming)
 
     # Short columns are all interpreter time, which threads cannot share.
-    features = threads.map(describe, range(n_columns), 25 * len(sample))
-    for column in table.levels:
+    numbers = [column for column in range(n_columns) if column not in table.levels]
+    features = dict(zip(numbers, threads.map(describe, numbers, 25 * len(sample))))
+    for column in table.levels:  # In this thread, where warnings are recorded.
+        features[column] = describe(column)
         warn_of_odd_text(features[column], table.levels[column])
-    return tuple(features)
+    return tuple(features[column] for column in range(n_columns))
 
 
 def default_names(n_columns: int) -> tuple[str, ...]:
@@ -147,16 +153,21 @@ def refuse_many_levels(name: str, n_levels: int) -> None:
 
 
 def describe_text(
-    name: str, counts: LevelCounts, has_missing: bool, order: list[str] | None, naming: Naming
+    name: str,
+    counts: LevelCounts,
+    has_missing: bool,
+    order: list[str] | None,
+    naming: Naming,
+    groups: LevelGroups,
 ) -> Feature:
-    if not counts.rows or is_identifier(counts):
+    if not counts.rows or (is_identifier(counts) and not groups):
         return Feature(name, "ignored", has_missing=has_missing)
     refuse_many_levels(name, len(counts.rows))
     levels = tuple(level for level in order or sorted(counts.rows) if level in counts.rows)
     feature = Feature(
         name, "categorical", levels=levels, has_missing=has_missing, is_ordered=order is not None
     )
-    return naming.pooled(feature, counts)
+    return naming.pooled(with_groups(feature, groups) if groups else feature, counts)
 
 
 def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:

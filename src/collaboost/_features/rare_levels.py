@@ -111,8 +111,9 @@ class Naming(NamedTuple):
 
     def pooled(self, feature: Feature, counts: LevelCounts) -> Feature:
         """For training, with one last level in place of the rare ones. Ordered levels keep their
-        places, so that a monotone constraint can hold them."""
-        rare = self.rare(counts)
+        places, so that a monotone constraint can hold them, and those that the caller has grouped
+        keep their names."""
+        rare = self.rare(counts).difference(*feature.level_groups)
         if not rare or (feature.is_ordered and not self.as_in_paper):
             return feature
         rare |= {OTHER} & counts.rows.keys()
@@ -137,17 +138,17 @@ def unexpected_levels(feature: Feature, unnamed: Counter[str], n_rows: int) -> C
     ):
         return unnamed
     chances = bdtrc(np.array(list(unnamed.values())) - 1, n_rows, min(1, 2 * rare.largest))
-    named = {spelling for level in feature.levels for spelling in _spellings(level)}
+    named = {spelling for level in feature.levels for spelling in spellings(level)}
     return Counter(
         {
             level: count
             for (level, count), chance in zip(unnamed.items(), chances.tolist())
-            if chance < FALSE_ALARMS * rare.largest or not named.isdisjoint(_spellings(level))
+            if chance < FALSE_ALARMS * rare.largest or not named.isdisjoint(spellings(level))
         }
     )
 
 
-def _spellings(level: str) -> set[str]:
+def spellings(level: str) -> set[str]:
     """Two levels share one if they differ only in capitals, in spaces, or in one slip in a word."""
     text = level.casefold()
     places = (place for word in LONG_WORD.finditer(text) for place in range(*word.span()))

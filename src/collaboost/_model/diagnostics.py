@@ -32,6 +32,9 @@ class ModelInfo(TypedDict, total=False):
     round_trips: int  # of a fit across sites
     weights: Literal["counts"]
     has_groups: bool  # whether training rows came in groups, or many were copies
+    has_copies: bool  # whether it was the second
+    monotone: dict[str, int]  # by column, the direction of its constraint
+    least_share: float  # of the training rows in a cell, if `min_cell_size` was given
     base_rate: float  # the share of the second of two classes that the probabilities assume
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
@@ -102,7 +105,7 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
     **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
     **dict.fromkeys(["latest_years", "serial_dates"], list),
-    **dict.fromkeys(["had_decimal_commas", "has_groups", "folds_case"], bool),
+    **dict.fromkeys(["had_decimal_commas", "has_groups", "has_copies", "folds_case"], bool),
     **dict.fromkeys(["units", "date_orders"], dict),
     **dict.fromkeys(["rows", "round_trips"], int),
 }
@@ -124,6 +127,11 @@ def check_notes(
             raise ValueError(f"the {key} in its info has the wrong type")
     if type(rate := info.get("base_rate", 0.5)) is not float or not 0 < rate < 1:
         raise ValueError("the base_rate in its info is wrong")
+    if type(share := info.get("least_share", 0.5)) is not float or not 0 <= share < np.inf:
+        raise ValueError("the least_share in its info is wrong")
+    signs = info.get("monotone", {})
+    if type(signs) is not dict or any(sign not in (1, -1) for sign in signs.values()):
+        raise ValueError("the monotone directions in its info are wrong")
     try:
         if (card := info.get("scorecard")) is not None:
             _lists([card["points"], card["odds"], card["pdo"], card["horizon"] or 0])

@@ -11,9 +11,14 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._engine.gentle.booster import Rows
 from collaboost._engine.gentle.row_store import GroupNeeds, LocalRowStore, RowStore
 from collaboost._features.calendar import offered_features, seen_values
-from collaboost._features.declared import as_counted, with_declared, without_special_values
+from collaboost._features.declared import (
+    as_counted,
+    groups_by_column,
+    with_declared,
+    without_special_values,
+)
 from collaboost._features.exposure import without_bins
-from collaboost._features.inference import infer_features
+from collaboost._features.inference import default_names, infer_features
 from collaboost._features.rare_levels import Observed
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
@@ -77,8 +82,10 @@ def read_dataset(
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
     observed = Observed(data.observations, numbered)
     ordinary = without_special_values(data.table, spec.declared)
+    names = ordinary.names or default_names(len(ordinary.kinds))
+    level_groups = groups_by_column(spec.declared, names)
     features = infer_features(
-        ordinary, binning, threads, data.weights, observed, spec.min_cell_size
+        ordinary, binning, threads, data.weights, observed, spec.min_cell_size, level_groups
     )
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, data.table.levels)

@@ -14,7 +14,7 @@ from collaboost._compute.threads import ONE_THREAD
 from collaboost._features import inference
 from collaboost._features.calendar import SeenValues, merge_seen_values, seen_values
 from collaboost._features.cuts import Binning, ColumnSample
-from collaboost._features.declared import Declared, without_special_values
+from collaboost._features.declared import Declared, groups_by_column, without_special_values
 from collaboost._features.feature import Feature, Kind, Unit
 from collaboost._features.rare_levels import (
     NO_LEVELS,
@@ -302,6 +302,7 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
         )
     found: list[list[Feature]] = cluster.gather(described)
     features = dict(zip(np.concatenate(groups).tolist(), (f for some in found for f in some)))
+    level_groups = groups_by_column(spec.declared, names)
     for column, counts in summary.levels.items():
         features[column] = inference.describe_text(
             names[column],
@@ -309,6 +310,7 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
             bool(summary.extremes[2, column]),
             summary.orders.get(column),
             naming,
+            level_groups.get(column, ()),
         )
         inference.warn_of_odd_text(
             features[column], None if counts is None else sorted(counts.rows)

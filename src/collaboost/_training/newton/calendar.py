@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Booleans, Floats
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.calendar import dates_with_parts
@@ -26,14 +26,14 @@ class CalendarColumn(NamedTuple):
 
 
 def calendar_columns(
-    features: Sequence[Feature], signs: Integers, named: Collection[int]
+    features: Sequence[Feature], is_alone: Booleans, named: Collection[int]
 ) -> list[CalendarColumn]:
-    """Those that may be used. A part of a monotone date would undo the constraint."""
+    """Those that may be used. A part of a constrained date would undo the constraint."""
     dates = dates_with_parts(features)
     return [
         CalendarColumn(column, source, dates.index(source.date), column in named)
         for column, source in enumerate(feature.calendar for feature in features)
-        if source is not None and not signs[source.date]
+        if source is not None and not is_alone[source.date]
     ]
 
 

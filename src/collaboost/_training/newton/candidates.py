@@ -9,6 +9,7 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._engine.newton.pairs import coarse_axis
 from collaboost._features.feature import Feature
+from collaboost._features.level_groups import group_leaders, is_grouped
 from collaboost._features.round_numbers import round_knots, significant_digits
 from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
@@ -32,17 +33,21 @@ class Columns:
     bin_sums: dict[int, Floats]  # as `BlockSums.bin_sums`
     least: float
     slopes: bool
+    pairs_slope: bool = True
 
     def _is_unordered(self, index: int) -> bool:
         return self.features[index].kind == "categorical" and not self.signs[index]
 
-    def column(self, index: int, places: Integers) -> Column:
+    def column(self, index: int, places: Integers, keeps_groups: bool = False) -> Column:
         """`places` may join some bins. Levels with too few observations are joined too."""
         feature, sums, places = self.features[index], self.bin_sums[index], places.astype(np.intp)
         if self._is_unordered(index):
             is_rare = np.bincount(places, sums[1])[places] < self.least
             places = np.where(np.append(is_rare[:-1], False), -1, places)
-        places = np.unique(places, return_inverse=True)[1]
+        is_named = np.zeros(len(places), bool)
+        if self._is_unordered(index) and keeps_groups:  # The solver wants these cells first.
+            is_named[:-1] = is_grouped(feature) & (places[:-1] >= 0)
+        places = np.unique(places - (places.max() + 2) * is_named, return_inverse=True)[1]
         weights, observations, *moments = (np.bincount(places, own).astype(float) for own in sums)
         n_values = len(weights) - 1 - len(feature.special)
         column = Column(
@@ -55,6 +60,10 @@ class Columns:
             cut_digits=np.zeros(n_values - 1),
             sign=int(self.signs[index]),
             has_named_cuts=feature.has_declared_cuts,
+            n_named_groups=len(np.unique(places[is_named])),
+            missing_host=None
+            if feature.missing_host is None
+            else int(places[feature.missing_host]),
         )
         if feature.kind == "categorical":
             return column
@@ -86,7 +95,7 @@ class Columns:
             return column
         period = None if feature.calendar is None else feature.calendar.part.period
         column = replace(column, means=means, period=period)
-        if not self.slopes or feature.has_declared_cuts:
+        if not self.slopes or feature.has_declared_cuts or feature.missing_host is not None:
             return column
         knots = round_knots(
             means, reach, ends, feature.kind == "date", feature.calendar is not None
@@ -96,21 +105,25 @@ class Columns:
 
     def of_curve(self, index: int, boosted: Floats) -> Column:
         feature, observations = self.features[index], self.bin_sums[index][1]
-        places: Integers = np.arange(len(observations))
+        places = group_leaders(feature)
         if not self._is_unordered(index):
-            if not feature.has_declared_cuts:
+            if not (feature.has_declared_cuts or feature.level_groups):
                 places = coarse_axis(observations, False, len(feature.special), MOST_BINS)
             return self.column(index, places)
         others = np.argsort(-observations[:-1], kind="stable")[MOST_LEVELS:]
-        others = others[observations[others] >= self.least]
+        others = others[(observations[others] >= self.least) & ~is_grouped(feature)[others]]
         others = others[np.argsort(boosted[others], kind="stable")]
         for group in np.array_split(others, OTHER_GROUPS):
             places[group] = group.min(initial=len(places))
-        return self.column(index, places)
+        return self.column(index, places, keeps_groups=True)
 
     def of_pair(self, index: int, counts: Floats, size: int) -> Column:
-        n_special = len(self.features[index].special)
-        return self.column(index, coarse_axis(counts, self._is_unordered(index), n_special, size))
+        feature = self.features[index]
+        cells = np.unique(group_leaders(feature), return_inverse=True)[1]
+        by_cell = np.bincount(cells, counts).astype(float)
+        places = coarse_axis(by_cell, self._is_unordered(index), len(feature.special), size)
+        column = self.column(index, places[cells])
+        return column if self.pairs_slope else replace(column, knots=None, knot_digits=None)
 
 
 def _pair_cells(params: BoostingParams, index: int, is_small: bool) -> int:
@@ -131,7 +144,9 @@ def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptio
     by_block = sums.blocks.query(BlockSums.bin_sums, needed)
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
     least = training.least_observations
-    columns = Columns(training.info.features, params.signs, bin_sums, least, size.slopes)
+    columns = Columns(
+        training.info.features, params.signs, bin_sums, least, size.slopes, size.pairs_slope
+    )
 
     boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])
     sides = {

@@ -6,11 +6,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._checks import check_choice, check_share
 from collaboost._features.calendar import column_of, input_columns
 from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
+from collaboost._features.level_groups import group_leaders
 from collaboost._losses.base import Label
 from collaboost._messages import quoted
 
@@ -18,7 +19,10 @@ MOST_PAIRS = 5000
 
 # A column's name or its index, and a class's label, are of whatever type the caller's are.
 Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
-Monotone: TypeAlias = Mapping[str, int] | Mapping[int, int] | Mapping[str | int, int]
+Direction: TypeAlias = int | Literal["auto"]
+Monotone: TypeAlias = (
+    Mapping[str, Direction] | Mapping[int, Direction] | Mapping[str | int, Direction]
+)
 ClassWeight: TypeAlias = (
     Literal["balanced"] | Mapping[str, float] | Mapping[int, float] | Mapping[Label, float]
 )
@@ -33,25 +37,39 @@ def _column_of(option: str, column: object, features: Sequence[Feature]) -> int:
 def monotone_signs(
     monotone: Monotone | None, features: Sequence[Feature], n_outputs: int
 ) -> Integers:
+    """A direction that is yet to be chosen is 1."""
     signs = np.zeros(len(features), int)
     if monotone is not None and not isinstance(monotone, Mapping):
-        raise ValueError("monotone must map columns to 1 (rising) or -1 (falling).")
+        raise ValueError("monotone must map columns to 1 (rising), -1 (falling) or 'auto'.")
     for column, sign in (monotone or {}).items():
         index = _column_of("monotone", column, features)
-        if sign not in (-1, 0, 1):
-            raise ValueError(f"monotone[{quoted(column)}] must be 1, -1 or 0; got {sign!r}.")
+        if sign not in (-1, 0, 1, "auto"):
+            raise ValueError(
+                f"monotone[{quoted(column)}] must be 1, -1, 0 or 'auto'; got {sign!r}."
+            )
         if sign and features[index].kind == "categorical" and not features[index].is_ordered:
             raise ValueError(
                 f"monotone names {quoted(column)}, whose levels have no order. Make it an ordered "
                 "categorical or an enum, or number its levels."
             )
-        signs[index] = sign
+        if sign and (np.diff(group_leaders(features[index])) < 0).any():
+            raise ValueError(
+                f"{quoted(column)} is monotone, so its level_groups must be neighbours."
+            )
+        signs[index] = 1 if isinstance(sign, str) else sign
     for index in np.flatnonzero(signs).tolist():
         if features[index].calendar is not None:
             raise ValueError(f"{quoted(features[index].name)} goes round, so cannot be monotone.")
     if signs.any() and n_outputs > 1:
         raise ValueError("monotone has no meaning for three or more classes.")
     return signs
+
+
+def auto_columns(monotone: Monotone | None, features: Sequence[Feature]) -> Booleans:
+    """Those whose direction is left to the rows."""
+    given = (monotone or {}).items()
+    indices = [_column_of("monotone", column, features) for column, sign in given if sign == "auto"]
+    return np.isin(np.arange(len(features)), indices)
 
 
 def wanted_pairs(
@@ -79,6 +97,9 @@ def wanted_pairs(
             if signs[source := column_of(index, features)]:
                 name = quoted(features[source].name)
                 raise ValueError(f"{name} is monotone, which a pair term in it would undo.")
+            if features[source].missing_host is not None:
+                name = quoted(features[source].name)
+                raise ValueError(f"{name} has missing_as, which a pair term in it would undo.")
             if features[index].kind == "ignored":
                 raise ValueError(f"interactions names {name}, which is empty or an id.")
         pairs.setdefault(frozenset(indices), indices)

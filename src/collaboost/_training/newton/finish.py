@@ -9,6 +9,7 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import one_blas_thread
+from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration, HeldOutScores
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.terms import Term
@@ -60,7 +61,11 @@ def fit_terms(training: Training, options: NewtonOptions, report: ProgressCallba
     with one_blas_thread():
         candidates = propose(sums, training, outcome, size)
         smooth = fit_smooth(sums, candidates, keeps_weak_curves=not size.simplify)
-        if not size.simplify and size.min_cell_size is None:
+        # Only the solver's cells keep to these.
+        has_own_cells = size.min_cell_size is not None or any(
+            f.level_groups or f.missing_host is not None for f in training.info.features
+        )
+        if not size.simplify and not has_own_cells:
             full = _full_model(training, outcome, smooth)
             if size.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
                 wanted = options.confidence_intervals
@@ -101,6 +106,7 @@ def _small_model(
         intercept = intercept + average
     terms.sort(key=_place(outcome))
     terms = with_thin_cells_joined(terms, training)
+    terms = [_with_missing_joined(term, training.info.features[term.features[0]]) for term in terms]
 
     *deviances, weight = np.sum(blocks.query(BlockSums.held_out_deviances, by_fold), axis=0)
     loss, null_loss = (float(each / weight * scaling.loss_unit) for each in deviances)
@@ -110,6 +116,15 @@ def _small_model(
         diagnostics["sizes"] = _size_curve(plan, n_cells, loss, null_loss, title)
     rows = partial(blocks.query, BlockSums.held_out_rows, training.most_scored)
     return Fitted(outcome, terms, intercept, numbers, held_out, rows, reported, loss, diagnostics)
+
+
+def _with_missing_joined(term: Term, feature: Feature) -> Term:
+    """The solver has tied them, but a cell without training rows is written as the average."""
+    if feature.missing_host is None:
+        return term
+    (axis,), values = term.axes, term.values.copy()
+    values[axis.missing] = values[axis.cell_numbers(feature)[feature.missing_host]]
+    return replace(term, values=values)
 
 
 def _place(outcome: Outcome) -> Callable[[Term], tuple[int, int]]:

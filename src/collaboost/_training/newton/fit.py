@@ -14,9 +14,10 @@ from collaboost._model.terms import without_unused_calendar
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
 from collaboost._training.folding import features_of
+from collaboost._training.newton.constraints import auto_columns
+from collaboost._training.newton.directions import warn_of_opposed_constraints
 from collaboost._training.newton.doubts import (
     warn_of_constant,
-    warn_of_opposed_constraints,
     warn_of_unscored_classes,
 )
 from collaboost._training.newton.finish import Fitted, fit_terms, measured, shifted, training_scores
@@ -51,7 +52,9 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
     if options.validation is None:
         warn_of_unscored_classes(training.boosters, loss)
-    warn_of_opposed_constraints(training.boosters, training.params, info, outcome.curves.tables)
+    signs, curves = training.params.signs, outcome.curves.tables
+    is_given = (signs != 0) & ~auto_columns(options.monotone, info.features)
+    warn_of_opposed_constraints(training.boosters, training.params, info, curves, is_given)
     fitted = shifted(fitted, training)
     if not fitted.terms:
         warn_of_constant(training.params, training.findings, info)
@@ -82,6 +85,10 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         model.info["base_rate"] = base_rate(training)
     if training.are_counts:
         model.info["weights"] = "counts"
+    if signs.any():
+        model.info["monotone"] = {f.name: s for f, s in zip(info.features, signs.tolist()) if s}
+    if options.size.min_cell_size is not None:
+        model.info["least_share"] = float(f"{training.least_share:.6g}")
     model = publishable(model, training, options)
     by_row = None
     if dataset.is_in_memory:

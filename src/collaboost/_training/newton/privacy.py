@@ -5,20 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
+from collaboost._features.level_groups import is_grouped
 from collaboost._features.rare_levels import Naming, Totals
-from collaboost._losses.coarse_quality import coarser, spaced
+from collaboost._losses.coarse_quality import coarser
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.distributions import Distribution
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
+from collaboost._model.thin_bands import (
+    NEARLY,
+    cuts_between,
+    to_largest,
+    to_largest_level,
+    wide_bands,
+    wide_score_bands,
+)
 from collaboost._model.unnamed_levels import Unnamed, estimate_at, without_names
 from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.doubts import notable_copies
 from collaboost._training.newton.start import NewtonOptions, Training
-from collaboost._training.newton.thin_cells import NEARLY
 from collaboost._training.newton.validation_set import unpack
 
 
@@ -48,9 +56,7 @@ def publishable(model: AdditiveModel, training: Training, options: NewtonOptions
     stored = diagnostics["distributions"]
     diagnostics["distributions"] = {
         "columns": [d and _column_bands(d, own) for d, own in zip(stored["columns"], by_feature)],
-        "scores": [
-            _bands(d, np.divide(d["weights"], share * sum(d["weights"]))) for d in stored["scores"]
-        ],
+        "scores": [wide_score_bands(d, share) for d in stored["scores"]],
     }
     if "out_of_bag" in diagnostics:
         diagnostics["out_of_bag"] = coarser(diagnostics["out_of_bag"], share)
@@ -70,6 +76,8 @@ def publishable(model: AdditiveModel, training: Training, options: NewtonOptions
     model = without_names(model, {index: own for index, own in found.items() if own is not None})
     if training.findings[0].has_given_groups or notable_copies(training.findings, training.info):
         model.info["has_groups"] = True
+        if not training.findings[0].has_given_groups:
+            model.info["has_copies"] = True
     if options.validation is not None:
         X, y, weights, offset = unpack(options.validation)
         quality = model.evaluate(X, y, sample_weight=weights, offset=offset)
@@ -92,7 +100,7 @@ def _bin_totals(block: BlockSums, threads: ThreadPool) -> list[Floats]:
 def _unnamed(bins: _Bins, weights: Floats, naming: Naming) -> Unnamed | None:
     """Inference has pooled most rare levels. It knew nothing of copies, or of other partitions."""
     feature, rows = bins.feature, bins.rows[:-1]
-    is_rare = bins.sizes[:-1] < 1
+    is_rare = (bins.sizes[:-1] < 1) & ~is_grouped(feature)
     is_rare[-1] |= feature.pools_levels
     if not is_rare.any():
         return None
@@ -104,42 +112,23 @@ def _unnamed(bins: _Bins, weights: Floats, naming: Naming) -> Unnamed | None:
     return Unnamed(is_rare, weights[:-1], summary)
 
 
-def _to_largest(weights: Floats, sizes: Floats) -> Floats:
-    """With the weight of thin cells in the largest one."""
-    hosts = np.where(sizes < 1, sizes.argmax(), np.arange(len(sizes)))
-    return np.bincount(hosts, weights, len(sizes)).astype(float)
-
-
 def _with_large_counts(feature: Feature, bins: _Bins) -> Feature:
     if feature.counts is None:
         return feature
     if feature.kind == "categorical":
-        return replace(feature, counts=_to_largest(feature.counts, bins.sizes))
+        return replace(feature, counts=to_largest_level(feature, feature.counts, bins.sizes))
     sizes = bins.sizes_along(IntervalAxis(0, feature.cuts, feature.special))
     of_codes = sizes[len(feature.cuts) + 1 :].tolist()
     rare = tuple(code for code, size in zip(feature.special, of_codes) if 0 < size < 1)
-    return replace(feature, counts=_to_largest(feature.counts, sizes), rare_special=rare)
+    return replace(feature, counts=to_largest(feature.counts, sizes), rare_special=rare)
 
 
 def _column_bands(known: Distribution, bins: _Bins) -> Distribution:
     if bins.feature.kind == "categorical":
-        weights = _to_largest(np.array(known["weights"]), bins.sizes)
+        weights = to_largest_level(bins.feature, np.array(known["weights"]), bins.sizes)
         return {"cuts": [], "weights": weights.round(6).tolist()}
     axis = IntervalAxis(0, np.array(known["cuts"]), bins.feature.special)
-    return _bands(known, bins.sizes_along(axis))
-
-
-def _bands(known: Distribution, sizes: Floats) -> Distribution:
-    cuts = np.array(known["cuts"])
-    is_kept = _cuts_between(sizes[: len(cuts) + 1])
-    starts = np.flatnonzero(np.concatenate([[True], is_kept, np.ones(len(sizes) - len(cuts) - 1)]))
-    weights = _to_largest(*(np.add.reduceat(each, starts) for each in (known["weights"], sizes)))
-    return {"cuts": cuts[is_kept].tolist(), "weights": weights.round(6).tolist()}
-
-
-def _cuts_between(sizes: Floats) -> Booleans:
-    """Which of the cuts between some bands to keep, so that each band has a size of at least 1."""
-    return spaced(np.append(0, np.cumsum(sizes)), 1)[1:-1]
+    return wide_bands(known, bins.sizes_along(axis))
 
 
 def _with_coarser_confidence(term: Term, by_feature: list[_Bins]) -> Term:
@@ -157,10 +146,10 @@ def _coarser_axis(axis: Axis, bins: _Bins) -> tuple[Axis, Integers]:
         return axis, np.arange(axis.n_cells)
     if isinstance(axis, KnotAxis):
         between = np.append(sizes[:-2], sizes[-2:].sum())
-        kept = np.flatnonzero(np.concatenate([[True], _cuts_between(between), [True]]))
+        kept = np.flatnonzero(np.concatenate([[True], cuts_between(between), [True]]))
         return replace(axis, knots=axis.knots[kept]), np.array([*kept, *others])
     assert isinstance(axis, IntervalAxis)
-    is_kept = _cuts_between(sizes)
+    is_kept = cuts_between(sizes)
     ends = np.concatenate([[-1], np.flatnonzero(is_kept), [len(is_kept)]])
     middles = (ends[:-1] + 1 + ends[1:]) // 2
     return replace(axis, cuts=axis.cuts[is_kept]), np.array([*middles, *others])

@@ -58,6 +58,7 @@ class BoostingParams:
     categorical: Booleans
     n_special: Integers
     signs: Integers
+    is_alone: Booleans  # whether a column has a constraint that a second term would undo
     interactions: int | Integers | None  # a number, pairs × 2, or None to decide
     is_input: Booleans  # False for a calendar feature
     calendar: list[CalendarColumn]
@@ -149,7 +150,7 @@ def train_curves(boosters: Boosters, params: BoostingParams, report: ProgressCal
         curves = _add_calendar(boosters, params, curves, in_use, calendar, report)
     intercepts = np.mean(boosters.query(NewtonBooster.intercepts), axis=0)
     chosen, allowed = _choose_pairs(
-        boosters, params, curves, np.flatnonzero(in_use & (params.signs == 0))
+        boosters, params, curves, np.flatnonzero(in_use & ~params.is_alone)
     )
     return Outcome(intercepts, curves, in_use, chosen, allowed)
 

@@ -32,10 +32,12 @@ from collaboost._training.newton.constraints import (
     ClassWeight,
     Interactions,
     Monotone,
+    auto_columns,
     monotone_signs,
     wanted_pairs,
     weights_by_class,
 )
+from collaboost._training.newton.directions import choose_directions
 from collaboost._training.newton.doubts import (
     warn_of_findings,
 )
@@ -69,6 +71,11 @@ class SizeOptions:
     @property
     def is_limited(self) -> bool:
         return self.limits != UNLIMITED
+
+    @property
+    def pairs_slope(self) -> bool:
+        """A card could only estimate the shares of the rectangles that it cut from a slope."""
+        return self.slopes and not (self.min_cell_size or 1) < 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,7 +164,9 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     booster = SurvivalBooster if isinstance(loss, CoxLoss) else BlockBooster
     sums = SurvivalSums if isinstance(loss, CoxLoss) else BlockSums
 
-    def under(loss: Loss) -> Training:
+    is_alone = (signs != 0) | [feature.missing_host is not None for feature in info.features]
+
+    def under(loss: Loss, signs: Integers) -> Training:
         scaling = observations.query(first_block_scaling, loss, class_weights)[0]
         assert scaling is not None
         setup = BoosterSetup(
@@ -177,9 +186,10 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
             n_special=np.array([len(feature.special) for feature in info.features]),
             signs=signs,
+            is_alone=is_alone,
             interactions=pairs,
             is_input=np.array([feature.calendar is None for feature in info.features]),
-            calendar=calendar_columns(info.features, signs, named),
+            calendar=calendar_columns(info.features, is_alone, named),
             n_rows=int(np.mean([each.size for each in found])),
             n_blocks=len(found),
             learning_rate=options.learning_rate,
@@ -201,10 +211,14 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
         )
 
+    if (is_auto := auto_columns(options.monotone, info.features)).any():
+        trial = under(loss, signs)
+        signs = choose_directions(trial.boosters, trial.params, is_auto)
+        del trial  # Its boosters are as large as those to come.
     other = options.other_link
     if other is None or not all(observations.query(_suits, other, validation)):
-        return [under(loss)]
-    return [under(loss), under(other)]
+        return [under(loss, signs)]
+    return [under(loss, signs), under(other, signs)]
 
 
 def check_limits(

@@ -10,12 +10,10 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.terms import Term
+from collaboost._model.thin_bands import NEARLY
 from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.boosters import positions_in
 from collaboost._training.newton.start import Training
-
-# Sums of groups' shares and of knots' shares are not exact.
-NEARLY = 1 - 1e-9
 
 
 def with_thin_cells_joined(terms: list[Term], training: Training) -> list[Term]:
