@@ -23,6 +23,7 @@ class Dialect(ABC):
     # Without a fence, the planner copies an inner expression to each place that names it.
     fence: ClassVar[str] = ""
     greatest: ClassVar[str] = "GREATEST"
+    least: ClassVar[str] = "LEAST"
     exact_collation: ClassVar[str] = '"C"'
     # Tables of more cells than this are looked up in a list, and not written as a CASE.
     most_cases: ClassVar[float] = np.inf

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from collaboost._arrays import Values
 from collaboost._features.calendar import column_of
 from collaboost._features.target import check_offset
@@ -17,6 +19,7 @@ from collaboost._model.export.sql.slopes import SlopeWriter
 from collaboost._model.export.sql.sqlite import SQLite
 from collaboost._model.export.sql.terms import TermWriter
 from collaboost._model.export.sql.typed_dialects import DuckDB, PostgreSQL
+from collaboost._model.reasons import Ranking
 from collaboost._warnings import warn
 
 DIALECTS = {dialect.name: dialect for dialect in (SQLite(), PostgreSQL(), DuckDB())}
@@ -34,6 +37,9 @@ def to_sql(
     offset: str | float | None,
     coverage: float | None,
     own_columns: "Callable[[str, Query], dict[str, str]] | None" = None,
+    *,
+    threshold: float | None = None,
+    ranking: Ranking | None = None,
 ) -> str:
     """`own_columns` gives the outputs from the SQL of the score, in place of the predictions."""
     if dialect not in DIALECTS:
@@ -46,11 +52,11 @@ def to_sql(
         )
     if isinstance(offset, str) and len(model.intercept) > 1:
         raise ValueError("One offset column cannot serve three or more classes.")
-    query = Query(model, DIALECTS[dialect], keep, coverage)
+    query = Query(model, DIALECTS[dialect], keep, coverage, threshold, ranking)
     if own_columns is not None:
         query.own_columns = own_columns(query.scores[0], query)
         query.names = list(query.own_columns)
-    if clash := set(keep) & set(query.names):
+    if clash := set(keep) & {*query.names, *query.reason_names}:
         raise ValueError(f"A kept column cannot be named {quoted(clash.pop())}, as an output is.")
     return query.select(table, keep, offset)
 
@@ -80,9 +86,19 @@ def _output_names(names: list[str], dialect: Dialect) -> list[str]:
 
 class Query:
     def __init__(
-        self, model: ModelCore, dialect: Dialect, keep: Sequence[str], coverage: float | None
+        self,
+        model: ModelCore,
+        dialect: Dialect,
+        keep: Sequence[str],
+        coverage: float | None,
+        threshold: float | None,
+        ranking: Ranking | None,
     ) -> None:
         self.model, self.dialect = model, dialect
+        cut_off = TIE if threshold is None else model._loss.score_at(threshold)
+        self.cut_off = float(np.clip(cut_off, -1e300, 1e300))
+        self.ranking = ranking if model.terms else None
+        self.reason_names = [] if self.ranking is None else self.ranking.columns(model)
         self.ends = [] if coverage is None else model._intervals.ends(coverage)
         self.spread_terms = model._intervals.terms if self.ends else ()
         self.all_terms = [*model.terms, *self.spread_terms]
@@ -93,6 +109,8 @@ class Query:
         scores = [f"score of {label}" for label in model._loss.output_labels] or ["score"]
         self.scores = list(map(aliases.new, scores))
         self.exposure, self.spread = aliases.new("exposure"), aliases.new("spread")
+        self.reasons = list(map(aliases.new, self.reason_names))
+        self.steps: list[str] = []
         self.own_columns: dict[str, str] = {}
         self.names = [*model._loss.column_names, *(["low", "high"] if self.ends else [])]
 
@@ -116,21 +134,98 @@ class Query:
         n_cases = sum(term.values.size for term in self.all_terms)
         bands = TermWriter(model.all_features, self.inputs, dialect, n_cases)
         writer = SlopeWriter(bands, self.aliases)
-        by_output = zip(map(dialect.number, model.intercept), *map(writer.outputs, model.terms))
-        sums = [_sum([*parts, *shift]) for parts in by_output]
-        scores = [f"{total} AS {name}" for total, name in zip(sums, self.scores)]
+        terms, scores = list(map(writer.outputs, model.terms)), []
         if self.ends:
             first = dialect.number(model._intervals.intercept[0])
             spread = _sum([first, *(writer.outputs(term)[0] for term in self.spread_terms)])
             scores.append(f"EXP({spread}) AS {self.spread}")
         if writer.prepared:
             self.query = _select(["*", *writer.prepared], dialect.all_rows(self.query))
-        self.wrap([*scores, *[self.exposure] * (exposure is not None)])
+        if self.ranking is not None:
+            self.aliases.new(table[1])  # A step of that name would hide the table.
+            terms = self.named_terms(terms)
+        by_output = zip(map(dialect.number, model.intercept), *terms)
+        sums = [_sum([*parts, *shift]) for parts in by_output]
+        scores += [f"{total} AS {name}" for total, name in zip(sums, self.scores)]
+        if self.ranking is not None:
+            found = self.ranked_reasons(self.ranking, terms, sums)
+            scores += [f"{found[n]} AS {own}" for n, own in zip(self.reason_names, self.reasons)]
+        carried = [*self.kept, *scores, *[self.exposure] * (exposure is not None)]
+        self.query = _select(carried, dialect.all_rows(self.query))
         outputs = self.kept + (list(self.own_columns.values()) or model._loss.write_outputs(self))
         outputs += [self.interval_end(outputs[-1], multiple) for multiple in self.ends]
-        names = map(dialect.identifier, [*keep, *_output_names(self.names, dialect)])
+        outputs += self.reasons
+        own_names = _output_names(self.names, dialect)
+        names = map(dialect.identifier, [*keep, *own_names, *self.reason_names])
         columns = [f"{value} AS {name}" for value, name in zip(outputs, names)]
-        return _select(columns, dialect.all_rows(self.query))
+        steps = "WITH " + ",\n".join(self.steps) + "\n" if self.steps else ""
+        return steps + _select(columns, dialect.all_rows(self.query))
+
+    def add(self, columns: Iterable[tuple[str, str]]) -> list[str]:
+        """A layer with more columns, each from a name and its SQL. It gives their aliases."""
+        added = {self.aliases.new(name): value for name, value in columns}
+        named = [f"{value} AS {alias}" for alias, value in added.items()]
+        # SQLite cannot parse a query that is nested a dozen deep, so these are named steps.
+        step = self.aliases.new(f"step {len(self.steps) + 1}")
+        self.steps.append(f"{step} AS ({self.query}{self.dialect.fence})")
+        self.query = _select(["*", *named], step)
+        return list(added)
+
+    def named_terms(self, terms: list[list[str]]) -> list[list[str]]:
+        """The score and the reasons both read them."""
+        names = (f"term {name}" for name in self.model.term_names)
+        aliases = iter(self.add((name, sql) for name, own in zip(names, terms) for sql in own))
+        return [[next(aliases) for _ in own] for own in terms]
+
+    def ranked_reasons(
+        self, ranking: Ranking, terms: list[list[str]], scores: list[str]
+    ) -> dict[str, str]:
+        """Each reason gets a whole number of its own, and a layer finds each next largest."""
+        effects, text = self.effects(ranking, terms, scores), self.dialect.text
+        push = {"up": "{}", "down": "-{}", None: "ABS({})"}[ranking.direction].format
+        half, step = map(self.dialect.exact, (ranking.step / 2, ranking.step))
+        n_names = len(ranking.names)
+        keys = self.add(
+            (f"order of {name}", f"FLOOR(({push(own)} + {half}) / ({step})) * {n_names} - {index}")
+            for index, (name, own) in enumerate(zip(ranking.names, effects))
+        )
+        floor = (ranking.least_steps - 1) * n_names  # A reason's number is above it.
+        wording = (ranking.wording.get(name) for name in ranking.names)
+        results = {
+            "": list(map(text, ranking.names)),
+            "_effect": effects,
+            "_factor": list(map(self.exp, effects)),
+            "_text": ["NULL" if each is None else text(each) for each in wording],
+        }
+        found, left = {}, keys
+        for rank in range(1, ranking.n_ranks + 1):
+            (top,) = self.add([(f"order of reason {rank}", self.greatest(left))])
+            left = [f"CASE WHEN {key} < {top} THEN {key} ELSE {floor} END" for key in keys]
+            for ending, own in results.items():
+                cases = " ".join(f"WHEN {key} THEN {each}" for key, each in zip(keys, own))
+                choice = f"CASE WHEN {top} > {floor} THEN CASE {top} {cases} END END"
+                found[f"reason_{rank}{ending}"] = choice
+        return found
+
+    def effects(self, ranking: Ranking, terms: list[list[str]], scores: list[str]) -> list[str]:
+        """Of each reason, on the output that decides the prediction."""
+        means, number, loss = self.model._term_means, self.dialect.number, self.model._loss
+
+        def effect(own: list[int], output: int) -> str:
+            total = _sum([terms[index][output] for index in own])
+            return f"{ranking.sign} * ({total} - ({number(means[own, output].sum())}))"
+
+        def for_likeliest(own: list[int]) -> str:
+            cases = (f"WHEN {s} >= {least} THEN {effect(own, k)}" for k, s in enumerate(scores))
+            return f"CASE {' '.join(cases)} END"
+
+        if len(loss.labels) > 2:
+            (least,) = self.add([("top class score", self.greatest(scores))])
+            found = list(map(for_likeliest, ranking.terms))
+        else:
+            (output,) = loss.deciding_output(np.zeros((1, len(scores))))
+            found = [effect(own, output) for own in ranking.terms]
+        return self.add((f"effect of {name}", own) for name, own in zip(ranking.names, found))
 
     def interval_end(self, prediction: str, multiple: float) -> str:
         end = f"{prediction} + {self.spread} * ({self.dialect.number(multiple)})"
@@ -153,7 +248,7 @@ class Query:
         return f"source.{self.dialect.identifier(name)}"
 
     def wrap(self, columns: list[str]) -> None:
-        self.query = _select(self.kept + columns, self.dialect.all_rows(self.query))
+        self.query = _select(self.kept + self.reasons + columns, self.dialect.all_rows(self.query))
 
     def quantity(self, link: Link) -> list[str]:
         mean = link.inverse(self.scores[0], "EXP({})".format)
@@ -161,10 +256,10 @@ class Query:
 
     def two_classes(self, classes: Values) -> list[str]:
         first, second = map(self.dialect.label, classes.tolist())
-        (score,) = self.scores
+        (score,), cut_off = self.scores, self.dialect.number(self.cut_off)
         odds = self.exp(f"-ABS({score})")
         return [
-            f"CASE WHEN {score} > {self.dialect.number(TIE)} THEN {second} ELSE {first} END",
+            f"CASE WHEN {score} > {cut_off} THEN {second} ELSE {first} END",
             f"CASE WHEN {score} > 0 THEN {odds} ELSE 1 END / (1 + {odds})",
             f"CASE WHEN {score} > 0 THEN 1 ELSE {odds} END / (1 + {odds})",
         ]

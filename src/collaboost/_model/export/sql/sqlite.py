@@ -13,7 +13,8 @@ NUMBER_BYTES = f"{NUMBER_WIDTH} * LENGTH(CAST(' ' AS BLOB))"
 
 
 class SQLite(Dialect):
-    name, fence, greatest, exact_collation = "sqlite", " LIMIT -1 OFFSET 0", "MAX", "BINARY"
+    name, fence, exact_collation = "sqlite", " LIMIT -1 OFFSET 0", "BINARY"
+    greatest, least = "MAX", "MIN"
     whole_number_operations: ClassVar = Dialect.whole_number_operations | {"%": "({} % {})"}
 
     def exact(self, value: float) -> str:
