@@ -1,6 +1,7 @@
-"""Reading back the table of `to_csv`, after its values were changed in a spreadsheet."""
+"""Reading back a model's or a card's table, after its values were changed in a spreadsheet."""
 
 import os
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,6 +29,7 @@ from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._spelling import tidy
 
+CARD_SHEET = "Card"  # in a workbook
 KEYS = ["term", "cell", "cell_2", "class"]
 ENDS = ["lower", "upper", "knot", "lower_2", "upper_2", "knot_2"]
 # A spreadsheet saves about ten digits, so a smaller change than this is its rounding.
@@ -46,7 +48,7 @@ def import_table(
     model: Model, path: str | os.PathLike[str], reading: ReadOptions, note: Note
 ) -> Model:
     exported = term_tables(model)
-    sheet = _read(path, reading, exported, note)
+    sheet = _read(path, reading, exported, "value", note)
     order = _match(_with_yes_and_no(sheet, model, exported), exported)
     rows, numbers = np.array(sheet.rows)[order], {n: v[order] for n, v in sheet.numbers.items()}
     for name in (name for name in ENDS if name in numbers):
@@ -62,6 +64,30 @@ def import_table(
     if (found := with_tables(model, shaped, intercept)) is model:
         note("The table has the model's own values, so nothing was changed.")
     return found
+
+
+def changed_points(
+    card: pl.DataFrame, path: str | os.PathLike[str], reading: ReadOptions, note: Note
+) -> dict[int, float]:
+    """By the number of their line in the card's frame."""
+    if reading.sheet is None and zipfile.is_zipfile(path):
+        reading = replace(reading, sheet=CARD_SHEET, fold_case=True)
+    exported = card.with_columns(pl.lit(None, pl.String).alias(name) for name in KEYS[2:])
+    sheet = _read(path, reading, exported, "points", note)
+    base, scale = card.row(0)[:2]
+    for term, cell, *_ in sheet.keys:
+        if term == base and cell != scale:
+            raise ValueError(
+                f"The table's base is for a card of {quoted(cell)}, and this card has "
+                f"{quoted(scale)}. Use the scale that the table was written with."
+            )
+    order = _match(sheet, exported)
+    points = sheet.numbers["points"][order]
+    for line in np.flatnonzero(points % 1 != 0):
+        raise ValueError(f"Row {sheet.rows[order[line]]}, column 'points' needs a whole number.")
+    if not (lines := np.flatnonzero(points != card["points"].to_numpy()).tolist()):
+        note("The table has the card's own points, so nothing was changed.")
+    return {line: points[line].item() for line in lines}
 
 
 def _refuse_slips(model: ModelCore, values: Floats, old: Floats, rows: list[int]) -> None:
@@ -84,14 +110,18 @@ def _sizes(model: ModelCore) -> list[int]:
 
 
 def _read(
-    path: str | os.PathLike[str], reading: ReadOptions, exported: pl.DataFrame, note: Note
+    path: str | os.PathLike[str],
+    reading: ReadOptions,
+    exported: pl.DataFrame,
+    value: str,
+    note: Note,
 ) -> _Sheet:
     """A column that is empty for this model may have been deleted."""
-    with open_table(path, replace(reading, keep_totals=True), ["term", "value"], note) as reader:
-        needed = {"value", *(name for name in KEYS if exported[name].count())}
+    with open_table(path, replace(reading, keep_totals=True), ["term", value], note) as reader:
+        needed = {value, *(name for name in KEYS if exported[name].count())}
         found = {
             name: reader.names.column(name)
-            for name in (*KEYS, *ENDS, "value", "factor")
+            for name in (*KEYS, *ENDS, value, "factor")
             if name in needed or (name in exported and reader.names.find(name))
         }
         batch = reader.everything()
@@ -102,7 +132,7 @@ def _read(
             )
         except ValueError as error:  # The reader's advice is for tables of data.
             raise ValueError(str(error).partition(" Mend it;")[0]) from None
-    for name in (numeric[name] for name in ("value", "factor") if name in numeric):
+    for name in (numeric[name] for name in (value, "factor") if name in numeric):
         is_grouped = batch.cells[name].cast(pl.String).str.contains(r"^[-+]?\d{1,3}[.,]\d{3}$")
         for row in batch.rows.filter(is_grouped & (table[name].abs() >= 1000)):
             raise ValueError(
