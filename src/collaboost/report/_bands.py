@@ -51,7 +51,11 @@ def plot_actual_vs_expected(
     reach = np.nan_to_num(np.abs([low, high] * expected - actual), posinf=0)
     marks = ax.errorbar(places, actual, reach, fmt="o", ms=4, lw=0.8, color=RED)
     line = ax.plot(places, expected, "_", ms=min(18, 200 / len(shown)), mew=2, color=BLUE)
-    bottom, top = ax.get_ylim()
+    # A small band's interval runs off the picture, and does not flatten all the others.
+    rates = np.append(actual, expected)
+    room = 2 * np.median(reach) + 0.1 * np.ptp(rates) or np.inf
+    bottom, top = np.clip(ax.get_ylim(), rates.min() - room, rates.max() + room)
+    ax.set_ylim(bottom, top)
     ticks = [tick for tick in ax.get_yticks() if bottom <= tick <= top]
     ax.set(yticks=ticks, ylim=(top - (top - bottom) / (1 - BAR_HEIGHT), top))
     heights = BAR_HEIGHT * exposure / exposure.max()

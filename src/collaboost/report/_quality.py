@@ -32,7 +32,6 @@ from collaboost.report._style import (
     output_labels,
 )
 
-LEGEND_WIDTH = 100  # characters
 LACKING = {
     "decision": "model without two classes",
     "lift": "model without exposure",
@@ -44,18 +43,22 @@ LACKING = {
 def legend_above(ax: Axes, handles: Sequence[Artist | Container], names: Sequence[str]) -> None:
     """No place inside the axes is free of lines for every model."""
     shown = [f" {name}" for name in names]  # One that starts with an underscore would be left out.
-    n_columns = max(1, LEGEND_WIDTH // (max(map(len, names), default=0) + 7))
-    ax.legend(
-        handles,
-        shown,
-        fontsize=7,
-        frameon=False,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        borderaxespad=0,
-        columnspacing=1,
-        ncols=n_columns,
-    )
+    for n_columns in range(len(names), 0, -1):
+        legend = ax.legend(
+            handles,
+            shown,
+            fontsize=7,
+            frameon=False,
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            borderaxespad=0,
+            columnspacing=0.8,
+            handlelength=1.5,
+            handletextpad=0.2,
+            ncols=n_columns,
+        )
+        if legend.get_window_extent().width <= ax.bbox.width:
+            break
 
 
 def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Quality:
