@@ -37,6 +37,8 @@ def is_training_set(model: ModelCore, rows: Input) -> bool:
 
 
 def _are_alike(found: Floats, counts: Floats) -> bool:
+    if (counts % 1).any():  # Copies among the rows scale all counts alike.
+        counts = (counts * found.sum() / counts.sum()).round(3)
     weighted = (counts % 1).any()  # Then only which cells are filled can be compared.
     return bool(((found > 0) == (counts > 0) if weighted else found == counts).all())
 
