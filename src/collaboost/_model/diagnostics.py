@@ -38,6 +38,7 @@ class ModelInfo(TypedDict, total=False):
     base_rate: float  # the share of the second of two classes that the probabilities assume
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
+    bases: dict[str, str]  # by column, the level or the value that `rebase` was given
     target: str  # its name, if it had one
     # From the command line: the columns' roles, and how the file was read.
     event: str
@@ -107,6 +108,8 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["latest_years", "serial_dates"], list),
     **dict.fromkeys(["had_decimal_commas", "has_groups", "has_copies", "folds_case"], bool),
     **dict.fromkeys(["units", "date_orders"], dict),
+    **dict.fromkeys(["had_decimal_commas", "has_groups", "folds_case"], bool),
+    **dict.fromkeys(["units", "date_orders", "bases"], dict),
     **dict.fromkeys(["rows", "round_trips"], int),
 }
 
