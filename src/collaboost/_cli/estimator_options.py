@@ -69,6 +69,8 @@ class EstimatorOptions:
     def make(
         self, is_regression: bool, seed: int, n_jobs: int | None, is_survival: bool = False
     ) -> "AdditiveEstimator":
+        if "strata" in self.given and not is_survival:
+            raise ValueError("--strata is for a survival model, and needs --event.")
         name = "CollaboostRegressor" if is_regression else "CollaboostClassifier"
         name = "CollaboostSurvival" if is_survival else name
         if self.method != Method.auto and is_regression:
@@ -233,6 +235,9 @@ def gather_estimator_options(
     exposure: Annotated[
         str | None, option(AUTO, "The target is a total over this much.", metavar="COLUMN")
     ] = None,
+    strata: Annotated[
+        str | None, option(AUTO, "For survival: a baseline for each value.", metavar="COLUMN")
+    ] = None,
     prediction_intervals: Annotated[
         bool, option(AUTO, "Prepare for predict --coverage.", "--prediction-intervals")
     ] = False,
@@ -267,6 +272,7 @@ def gather_estimator_options(
         "prediction_intervals": prediction_intervals or None,
         "confidence_intervals": confidence_intervals or None,
         "exposure": exposure,
+        "strata": strata,
         "quantile": quantile,
         "exchange": exchange and exchange.value,
         "simplify": simplify,

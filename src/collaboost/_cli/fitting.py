@@ -94,8 +94,9 @@ def resolve_names(
         estimator.level_groups = groups
     if items := options.get("missing_as"):
         estimator.missing_as = dict(_split_setting("--missing-as", item, names) for item in items)
-    if (exposure := options.get("exposure")) is not None:
-        estimator.exposure = find_column(names, exposure)
+    for key in "exposure", "strata":
+        if (column := options.get(key)) is not None:
+            setattr(estimator, key, find_column(names, column))
     if isinstance(pairs := options.get("interactions"), list):
         estimator.interactions = [_split_pair(text, names) for text in pairs]
     if isinstance(weights := options.get("class_weight"), dict):

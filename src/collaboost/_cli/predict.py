@@ -56,6 +56,9 @@ def predict(
     time: Annotated[
         list[float] | None, option(None, "Add the chance of surviving it. Repeatable.", metavar="T")
     ] = None,
+    median_time: Annotated[
+        bool, option(None, "Add the median time to the event.", "--median-time")
+    ] = False,
     coverage: Coverage = None,
     offset: Offset = None,
     strict: Strict = False,
@@ -90,6 +93,8 @@ def predict(
         offset=offset,
         n_jobs=n_jobs,
         times=time or [],
+        median=median_time,
+        strict=strict,
         coverage=coverage,
     )
     unusual = UnusualValues(model.all_features)

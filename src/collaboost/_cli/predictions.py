@@ -20,6 +20,7 @@ from collaboost._model.core import ModelCore
 from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, top_reasons
+from collaboost._model.survival import median_times, survival_at
 from collaboost.io._column_parser import writable
 from collaboost.io._layout import Batch
 from collaboost.io._options import Note, ReadOptions
@@ -43,6 +44,8 @@ class Request:
     offset: str | None
     n_jobs: int | None
     times: list[float]
+    median: bool
+    strict: bool
     coverage: float | None
 
 
@@ -93,9 +96,13 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
         low, high = model._interval(rows, scores, request.coverage, request.n_jobs).T
         results = results.hstack(pl.DataFrame({"low": low, "high": high}))
     if request.times:
-        chances = model._loss.survival(scores, request.times).T
+        chances = survival_at(model, rows, scores, request.times, request.strict).T
         names = (f"survival_{time:.15g}" for time in request.times)
         results = results.hstack(pl.DataFrame(dict(zip(names, chances))))
+    if request.median:
+        results = results.hstack(
+            _median_columns(*median_times(model, rows, scores, request.strict))
+        )
     if request.n_reasons and model.terms:
         reasons = top_reasons(
             model, rows, scores, request.n_reasons, request.direction, request.positive
@@ -116,6 +123,12 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
             ]
         )
     return results
+
+
+def _median_columns(medians: Floats, ends: Floats) -> list[pl.Series]:
+    notes = [f"not reached by {end:.15g}" if m == np.inf else None for m, end in zip(medians, ends)]
+    times = pl.Series("median_time", medians).replace(np.inf, None)
+    return [times, pl.Series("median_note", notes, pl.String)]
 
 
 def points_of_file(

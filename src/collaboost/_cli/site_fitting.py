@@ -22,6 +22,7 @@ from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
 from collaboost.io._numbers import SCALED
 from collaboost.io._options import DateOrder
+from collaboost.sites._agreement import SITE_COLUMN
 from collaboost.sites._fit import check_options, fit_through
 from collaboost.sites._holder import INTRODUCE
 from collaboost.sites._journal import Ask, Journal
@@ -48,8 +49,9 @@ class Agreement:
 
 def check_choice(choice: EstimatorOptions, coordinator: CoordinatorOptions) -> None:
     """What can be refused before the sites have said what their target is."""
-    is_regression = choice.task(coordinator.task, is_survival=False) == Task.regression
-    check_options(choice.make(is_regression, coordinator.seed, None))
+    is_survival = "strata" in choice.given
+    is_regression = choice.task(coordinator.task, is_survival) == Task.regression
+    check_options(choice.make(is_regression, coordinator.seed, None, is_survival))
 
 
 def agree(
@@ -71,6 +73,7 @@ def agree(
     labels = sorted({label for site in sites.values() for label in site["labels"]}, key=str)
     notes = _common_reading(sites)
     labels = labels if task == Task.classification else []
+    columns += [SITE_COLUMN] * ("strata" in choice.given)
     resolve_names(estimator, columns, labels, coordinator.positive, notes.get("folds_case", False))
     return Agreement(estimator, roles, cast(ModelInfo, notes))
 

@@ -72,8 +72,8 @@ def describe_columns(
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
         features = [f for f in features if f.kind != "numeric"][: 10 * COLUMNS_LISTED]
     lines: list[tuple[str, ...]] = [
-        (shortened(f.name, 40), "exposure", "")
-        if f.name == model.exposure
+        (shortened(f.name, 40), "exposure" if f.name == model.exposure else "strata", "")
+        if f.name in (model.exposure, model.strata)
         else (shortened(f.name, 40), f.unit or f.kind, _contents(f, missing.get(f.name, 0)))
         for f in features
     ]

@@ -13,6 +13,7 @@ from collaboost._features.declared import ByColumn
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
+from collaboost._model.survival import median_times, survival_at
 from collaboost._training.dataset import DataSpec
 from collaboost._training.newton.constraints import Interactions, Monotone
 
@@ -29,6 +30,12 @@ class CollaboostSurvival(DefaultEstimator):
     It has the parameters and attributes of `CollaboostClassifier`, but for `exchange` and those
     about classes. ``oob_score_`` and `score` are Harrell's concordance.
 
+    Parameters
+    ----------
+    strata : str or int, optional
+        A column of X, such as the centre. Each of its values gets a baseline of its own, and rows
+        are compared only within it. The column has no term. Across sites, it can be ``"site"``.
+
     Examples
     --------
     >>> import numpy as np, polars as pl
@@ -44,6 +51,7 @@ class CollaboostSurvival(DefaultEstimator):
     def __init__(
         self,
         *,
+        strata: str | int | None = None,
         simplify: bool = True,
         slopes: bool = True,
         min_cell_size: float | Literal["auto"] = "auto",
@@ -62,6 +70,7 @@ class CollaboostSurvival(DefaultEstimator):
         verbose: bool | int = False,
         random_state: RandomState = None,
     ) -> None:
+        self.strata = strata
         self.simplify = simplify
         self.slopes = slopes
         self.min_cell_size = min_cell_size
@@ -89,7 +98,7 @@ class CollaboostSurvival(DefaultEstimator):
         spec = self._spec(
             has_classes=False, make_loss=lambda _: CoxLoss(min_cell_size=self._min_cell_size)
         )
-        return spec._replace(read_target=survival_records)
+        return spec._replace(read_target=survival_records, strata=self.strata)
 
     def predict_survival(
         self,
@@ -100,8 +109,20 @@ class CollaboostSurvival(DefaultEstimator):
         strict: bool = False,
     ) -> Floats:
         """Rows × times: the chance that the event has not happened by each time."""
-        scores = self._scores(X, offset, strict)
-        return self.model_._loss.survival(scores, times)
+        rows = self._read(X)
+        scores = self.model_._scores(rows, offset, strict, self.n_jobs)
+        return survival_at(self.model_, rows, scores, times, strict)
+
+    def predict_median_time(
+        self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False
+    ) -> Floats:
+        """The time by which each row's chance of the event is a half.
+
+        It is infinity where that is not reached within the follow-up of the training rows.
+        """
+        rows = self._read(X)
+        scores = self.model_._scores(rows, offset, strict, self.n_jobs)
+        return median_times(self.model_, rows, scores, strict)[0]
 
     def score(
         self,

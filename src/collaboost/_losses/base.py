@@ -1,7 +1,7 @@
 """`Loss`: all that training, scoring and the exports need to know about a family of outcome."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypedDict, TypeVar
 
@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Values
+from collaboost._features.feature import Feature
+from collaboost._features.table import Table
 from collaboost._losses.links import Link, LinkName
 from collaboost._losses.metrics import Quality
 
 Result = TypeVar("Result", covariant=True)
 Label: TypeAlias = str | int | float | bool
 # A loss's name and its parameters, as a model stores them.
-LossEntry: TypeAlias = dict[str, str | float | list[float]]
+LossEntry: TypeAlias = dict[str, str | float | list[float] | Mapping[str, Mapping[str, object]]]
 SLOPE_LIMITS = 0.02, 50.0  # of a recalibration
 
 
@@ -144,6 +146,22 @@ class Loss(ABC):
         """An encoded target, with whatever it holds of the observations behind each row."""
         return target
 
+    def stratified(
+        self, features: tuple[Feature, ...], column: str | int | None
+    ) -> tuple[tuple[Feature, ...], Self]:
+        """For training with a baseline for each value of a column, which then has no bins."""
+        return features, self
+
+    def with_strata(
+        self,
+        target: Target,
+        table: Table | None,
+        features: Sequence[Feature],
+        row_numbers: Integers | None = None,
+    ) -> Target:
+        """An encoded target, with which baseline each row of the table has."""
+        return target
+
     def is_out_of_range(self, target: Target) -> Booleans:
         """The rows that cannot be trained on."""
         return np.zeros(len(target), bool)
@@ -219,8 +237,13 @@ class Loss(ABC):
         """In place of `last_shift`, where the training rows leave no doubt."""
         return None
 
-    def with_baseline(self, training_rows: Callable[[], HeldOutScores]) -> Self:
-        """The loss with whatever it stores from the finished model's scores of training rows."""
+    def with_baseline(
+        self, training_rows: Callable[[], HeldOutScores], strata: Sequence[str] = ()
+    ) -> Self:
+        """The loss with whatever it stores from the finished model's scores of training rows.
+
+        `strata` are those that it may name, if not those that `stratified` found.
+        """
         return self
 
     def without_baseline(self) -> Self:
@@ -267,9 +290,6 @@ class Loss(ABC):
 
     def probabilities(self, scores: Floats) -> Floats:
         raise ValueError("A regression model has no probabilities. Use predict.")
-
-    def survival(self, scores: Floats, times: ArrayLike) -> Floats:
-        raise ValueError("Only a survival model has survival curves.")
 
     @property
     def column_names(self) -> list[str]:

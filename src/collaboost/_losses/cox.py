@@ -4,9 +4,10 @@ It is Poisson's likelihood with the cumulative hazard as an exposure. So the eng
 hazard, with a minus sign for a censored row, and `SurvivalBooster` keeps it up to date.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +15,12 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
+from collaboost._features.exposure import column_index
+from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
+from collaboost._features.strata import strata_in, stratum_key
 from collaboost._features.survival_target import survival_records
+from collaboost._features.table import Table
 from collaboost._losses.base import (
     SLOPE_LIMITS,
     Calibration,
@@ -29,13 +34,21 @@ from collaboost._losses.base import (
     ScoredRows,
     checked_slope,
 )
+from collaboost._losses.baseline import Baseline
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import IDENTITY, LinkName
 from collaboost._losses.metrics import Quality, SurvivalCurve
-from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets, with_sizes
-from collaboost._losses.time_grid import Step, round_above, round_below, time_steps
+from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets, hazard_ratios, with_sizes
+from collaboost._losses.time_grid import grid_of, value_at
+from collaboost._messages import quoted
 from collaboost._warnings import warn
 
+NO_BASELINE: dict[str, float | list[float]] = {
+    "starts": [],
+    "times": [],
+    "cumulative_hazards": [],
+    "last_time": 0.0,
+}
 RISK_GROUPS = 4
 SLOPES, SLOPE_PRIOR = np.linspace(0.5, 1.5, 41), 50
 
@@ -50,36 +63,35 @@ def _derivatives(
         store_derivatives(out, row, in_bag[row], weights[row], event - expected, expected)
 
 
+class Stratum(NamedTuple):
+    name: str  # empty without strata, and for all rows whose stratum has no baseline
+    baseline: Baseline
+    rows: Integers
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CoxLoss(Loss):
-    """The baseline is the cumulative hazard of a score of 0.
-
-    From each of `starts` it rises in a straight line, to reach `hazards` at `times`.
-    """
-
-    starts: Floats = field(default_factory=lambda: np.empty(0))
-    times: Floats = field(default_factory=lambda: np.empty(0))
-    hazards: Floats = field(default_factory=lambda: np.empty(0))
-    last_time: float = 0.0  # Nothing is known of survival beyond it.
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)  # by stratum, or just ""
+    strata_column: str | None = None
+    candidates: tuple[str, ...] = ()  # the strata that `with_baseline` may name
     min_cell_size: float | None = None  # the fewest events in a step, or a share of all
     title, score_metric = "Partial deviance (rescaled)", "concordance"
     has_intercept, has_known_dispersion = False, True
 
     @classmethod
     def of(cls, entry: LossEntry) -> Self:
-        times, hazards = (np.array(entry[key], float) for key in ("times", "cumulative_hazards"))
-        starts = np.array(entry.get("starts", times), float)  # Older baselines only jump.
-        last, least = (
-            np.array(entry.get(k, 0), float).item() for k in ("last_time", "min_cell_size")
-        )
-        is_whole = times.ndim == 1 and starts.shape == times.shape == hazards.shape
-        if not is_whole or "last_time" not in entry:
+        column, least = entry.get("strata"), np.array(entry.get("min_cell_size", 0), float).item()
+        stored = {"": entry} if column is None else entry["baselines"]
+        is_whole = isinstance(column, str | None) and 0 <= least < np.inf
+        if not (
+            is_whole and isinstance(stored, dict) and set(map(type, stored.values())) <= {dict}
+        ):
             raise ValueError("the baseline hazard is wrong")
-        for values in np.append(np.column_stack([starts, times]), last), hazards, [least]:
-            if not (np.isfinite(values).all() and (np.diff(values, prepend=0) >= 0).all()):
-                raise ValueError("the baseline hazard is wrong")
+        baselines = {name: Baseline.of(own) for name, own in stored.items()}
         return cls(
-            starts=starts, times=times, hazards=hazards, last_time=last, min_cell_size=least or None
+            baselines={name: own for name, own in baselines.items() if len(own.times)},
+            strata_column=None if column is None else str(column),
+            min_cell_size=least or None,
         )
 
     @property
@@ -87,13 +99,12 @@ class CoxLoss(Loss):
         return "log"
 
     def model_fields(self) -> LossFields:
-        entry: LossEntry = {
-            "name": "cox",
-            "starts": self.starts.tolist(),
-            "times": self.times.tolist(),
-            "cumulative_hazards": self.hazards.tolist(),
-            "last_time": self.last_time,
-        }
+        entry: LossEntry = {"name": "cox"}
+        if self.strata_column is None:
+            entry |= self.baselines[""].entry() if self.baselines else NO_BASELINE
+        else:
+            by_name = {name: b.entry() | {"rows": b.size} for name, b in self.baselines.items()}
+            entry |= {"strata": self.strata_column, "baselines": by_name}
         if self.min_cell_size is not None:
             entry["min_cell_size"] = self.min_cell_size
         return {"link": "log", "classes": None, "loss": entry}
@@ -110,6 +121,31 @@ class CoxLoss(Loss):
         self, target: Target, counts: Floats | None, groups: Integers | None
     ) -> Target:
         return with_sizes(target, counts, groups)
+
+    def stratified(
+        self, features: tuple[Feature, ...], column: str | int | None
+    ) -> tuple[tuple[Feature, ...], Self]:
+        if column is None:
+            return features, self
+        index = column_index("strata", column, [feature.name for feature in features])
+        name, kind = features[index].name, features[index].kind
+        if kind != "categorical":
+            cause = "too few rows share its values" if kind == "ignored" else "it is not text"
+            raise ValueError(f"Column {quoted(name)} cannot hold the strata: {cause}.")
+        others = (*features[:index], Feature(name, "ignored"), *features[index + 1 :])
+        return others, replace(self, strata_column=name, candidates=features[index].levels)
+
+    def with_strata(
+        self,
+        target: Target,
+        table: Table | None,
+        features: Sequence[Feature],
+        row_numbers: Integers | None = None,
+    ) -> Target:
+        if self.strata_column is None or table is None:
+            return target
+        strata = strata_in(table, features, self.strata_column, row_numbers)
+        return np.column_stack([target, strata.keys])
 
     def strata(self, target: Target) -> Integers:
         return (~np.signbit(target[:, 0])).astype(np.int16)
@@ -163,48 +199,55 @@ class CoxLoss(Loss):
         return Calibration(checked_slope(float(np.exp(best))), np.zeros(1))
 
     def without_baseline(self) -> Self:
-        return type(self)(min_cell_size=self.min_cell_size)
+        return replace(self, baselines={})
 
-    def with_baseline(self, training_rows: Callable[[], HeldOutScores]) -> Self:
+    def with_baseline(
+        self, training_rows: Callable[[], HeldOutScores], strata: Sequence[str] = ()
+    ) -> Self:
         rows = training_rows()
-        sets = RiskSets(rows.target, rows.weights)
-        hazards = sets.cumulative_hazard(rows.scores[:, 0])
-        steps, last = _grid(sets, hazards, self._least_events(rows.target))
-        starts, times = np.transpose(steps)
-        at_times = _at(times, sets.times, hazards, first=0.0)
-        return replace(self, starts=starts, times=times, hazards=at_times, last_time=last)
+        least, found = self.least_events(rows.target), {}
+        n_events = rows.target[:, 2] * self.strata(rows.target) * (rows.weights > 0)
+        for name, own in _rows_by_name(rows.target[:, 3:], strata or self.candidates):
+            if self.strata_column is None or (name and n_events[own].sum().round(6) >= least):
+                sets = RiskSets(rows.target[own, :3], rows.weights[own])
+                found[name] = Baseline.fitted(sets, rows.scores[own, 0], least)
+        if self.strata_column is not None:
+            lacking = f"{np.ceil(least):,.0f} events, the fewest that a baseline may rest on"
+            if not found:
+                raise ValueError(
+                    f"No stratum of {quoted(self.strata_column)} has {lacking}. Join some strata."
+                )
+            if len(found) < len(np.unique(rows.target[:, 3])):
+                warn(
+                    f"Some strata of {quoted(self.strata_column)} do not have {lacking}. They "
+                    "count toward the hazard ratios, and get the mean of the others' baselines."
+                )
+        return replace(self, baselines=found)
 
-    def _least_events(self, target: Target) -> float:
+    def least_events(self, target: Target) -> float:
         least = least_observations(self.min_cell_size, float(target[:, 2].sum()))
         return max(least, 2 if self.min_cell_size is None else 1)
 
     def predict(self, scores: Floats) -> Floats:
         return scores[:, 0]
 
-    def survival(self, scores: Floats, times: ArrayLike) -> Floats:
-        if len(self.times) == 0:
+    def known_baselines(self) -> Mapping[str, Baseline]:
+        if not self.baselines:
             raise ValueError(
                 "An edit cleared the model's baseline. Recalibrate it on labelled rows."
             )
-        wanted = np.atleast_1d(times)
-        if wanted.dtype.kind not in "fiu" or wanted.ndim != 1 or not (wanted >= 0).all():
-            raise ValueError("times must be a list of numbers of 0 or more.")
-        if (wanted > self.last_time).any():
-            warn(
-                f"Too few training rows were followed beyond time {self.last_time:g}. Survival is "
-                "held flat from there."
-            )
-        return np.exp(-np.outer(_risks(scores), self.hazard_at(wanted)))
+        return self.baselines
 
-    def hazard_at(self, times: Floats) -> Floats:
-        step = np.searchsorted(self.times, times, side="right").clip(max=len(self.times) - 1)
-        start, end, rise = (
-            self.starts[step],
-            self.times[step],
-            np.diff(self.hazards, prepend=0)[step],
-        )
-        left = (end - np.clip(times, start, end)) / np.where(end > start, end - start, 1)
-        return np.asarray(self.hazards[step] - rise * np.where(times < start, 1, left))
+    @cached_property
+    def _mean_baseline(self) -> Baseline:
+        return Baseline.mean(list(self.baselines.values()))
+
+    def by_stratum(self, keys: Target) -> list[Stratum]:
+        """`keys` is a target's column of strata, as rows × 1, or rows × 0 without strata."""
+        return [
+            Stratum(name, self.baselines.get(name) or self._mean_baseline, rows)
+            for name, rows in _rows_by_name(keys, list(self.known_baselines()))
+        ]
 
     def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
         concordance = RiskSets(target, weights).concordance(scores[:, 0])
@@ -213,8 +256,8 @@ class CoxLoss(Loss):
     def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
         edges = np.quantile(scores[:, 0], np.arange(1, RISK_GROUPS) / RISK_GROUPS)
         group = np.where(weights > 0, np.searchsorted(edges, scores[:, 0]), -1)
-        least = self._least_events(target)
-        groups = (group == each for each in np.unique(group[group >= 0]) if len(self.times))
+        least = self.least_events(target)
+        groups = (group == each for each in np.unique(group[group >= 0]) if self.baselines)
         return {
             "rows": len(target),
             "metrics": self.metrics(scores, target, weights),
@@ -229,26 +272,35 @@ class CoxLoss(Loss):
     def _curve(
         self, scores: Floats, target: Target, weights: Floats, least: float
     ) -> SurvivalCurve:
-        sets = RiskSets(target, weights)
+        sets = RiskSets(target[:, :3], weights)
         observed = sets.kaplan_meier()
-        steps, _ = _grid(sets, sets.cumulative_hazard(np.zeros(len(target))), least)
+        steps, _ = grid_of(sets, sets.cumulative_hazard(np.zeros(len(target))), least)
         times = np.unique(steps)
         return {
             "times": times.tolist(),
             "predicted": self._expected_survival(times, scores, target, weights).round(4).tolist(),
-            "observed": _at(times, sets.times, observed, first=1.0).round(4).tolist(),
+            "observed": value_at(times, sets.times, observed, first=1.0).round(4).tolist(),
         }
 
     def _expected_survival(
         self, times: Floats, scores: Floats, target: Target, weights: Floats
     ) -> Floats:
         """Like Kaplan and Meier's estimate, a product over short spans of the rows then at risk."""
-        ends, risks = np.union1d(times, self.times), _risks(scores)
-        rises, exits = np.diff(self.hazard_at(ends), prepend=0), np.abs(target[:, 0])
-        shares = np.ones(len(ends))
+        strata = self.by_stratum(target[:, 3:])
+        ends = np.union1d(times, max(strata, key=lambda each: len(each.rows)).baseline.times)
+        rises = np.array([np.diff(each.baseline.hazard_at(ends), prepend=0) for each in strata])
+        numbers = np.empty(len(target), np.intp)
+        for number, stratum in enumerate(strata):
+            numbers[stratum.rows] = number
+        ratios, exits, shares = (
+            hazard_ratios(scores[:, 0]),
+            np.abs(target[:, 0]),
+            np.ones(len(ends)),
+        )
         for span, (start, end) in enumerate(zip([-1.0, *ends], ends)):
             if (own := (exits > start) & ((target[:, 1] < end) | (target[:, 1] == 0))).any():
-                shares[span] = np.average(np.exp(-rises[span] * risks[own]), weights=weights[own])
+                chances = np.exp(-rises[numbers[own], span] * ratios[own])
+                shares[span] = np.average(chances, weights=weights[own])
         return np.cumprod(shares)[np.searchsorted(ends, times)]
 
     def write_outputs(self, writer: OutputWriter[Result]) -> Result:
@@ -259,6 +311,8 @@ class CoxLoss(Loss):
         return "Hazard ratio"
 
     def how_terms_combine(self, subject: str | None) -> str:
+        if self.strata_column is not None:
+            return f"Hazard ratios multiply, and compare rows of the same {self.strata_column}"
         return "Hazard ratios multiply, and compare a row with the average one"
 
     def scale_name(self, subject: str | None) -> str:
@@ -272,26 +326,22 @@ class CoxLoss(Loss):
         )
 
     def describe_prediction(self, scores: Floats) -> str:
-        return f"{_risks(scores)[0]:.3g} times the average row's hazard"
+        return f"{hazard_ratios(scores[:, 0])[0]:.3g} times the average row's hazard"
 
 
-def _grid(sets: RiskSets, hazards: Floats, least: float) -> tuple[list[Step], float]:
-    """The steps for a cumulative hazard at `sets.times`, and the time up to which it holds."""
-    n_events, n_leaving = sets.observations_by_time()
-    last = float(sets.times[-1])
-    origin, own = round_below(sets.first_entry, last), n_events > 0
-    if n_leaving[-1] < least:
-        last = round_above(last, origin)
-    steps = time_steps(sets.times[own], n_events[own], hazards[own], origin, least)
-    steps = steps or [Step(origin, last)]
-    end = steps[-1].end
-    return steps, end if own[sets.times > end].any() else max(last, end)
+def _rows_by_name(keys: Target, names: Sequence[str]) -> Iterator[tuple[str, Integers]]:
+    """The rows of each name that has any, and last, under "", all others."""
+    is_left = np.ones(len(keys), bool)
+    for name in names:
+        if len(rows := np.flatnonzero((keys == stratum_key(name)).any(axis=1))):
+            is_left[rows] = False
+            yield name, rows
+    if is_left.any():
+        yield "", np.flatnonzero(is_left)
 
 
-def _at(wanted: Floats, times: Floats, values: Floats, first: float) -> Floats:
-    """A curve that is `first` until it jumps to `values` at `times`."""
-    return np.append(first, values)[np.searchsorted(times, wanted, "right")]
-
-
-def _risks(scores: Floats) -> Floats:
-    return np.exp(np.clip(scores[:, 0], -LARGEST_SCORE, LARGEST_SCORE))
+def cox_loss(loss: Loss, subject: str) -> CoxLoss:
+    """`subject` names what needs one, for an error."""
+    if not isinstance(loss, CoxLoss):
+        raise ValueError(f"{subject} needs a survival model.")
+    return loss

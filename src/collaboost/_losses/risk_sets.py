@@ -1,7 +1,7 @@
 """Estimates from right-censored times with late entry.
 
-A target's columns are the time, with a minus sign if the row is censored, the entry, and how many
-observations the row stands for.
+A target's columns are the time, with a minus sign if the row is censored, the entry, how many
+observations the row stands for, and, if there are strata, a number for the row's.
 """
 
 import numpy as np
@@ -13,13 +13,13 @@ LARGEST_SCORE = 40.0
 
 
 def with_sizes(target: Target, counts: Floats | None, groups: Integers | None) -> Target:
-    """With its last column. A group's rows that end together are one observation."""
+    """With its third column. A group's rows that end together are one observation."""
     sizes = np.ones(len(target)) if counts is None else counts
     if groups is not None:
         keys = np.column_stack([np.unique(groups, return_inverse=True)[1], target[:, 0]])
         _, kinds, n_alike = np.unique(keys, return_inverse=True, return_counts=True, axis=0)
         sizes = sizes / n_alike[kinds.ravel()]
-    return np.column_stack([target[:, :2], sizes])
+    return np.column_stack([target[:, :2], sizes, target[:, 3:]])
 
 
 class RiskSets:
@@ -27,17 +27,26 @@ class RiskSets:
 
     Ties follow Efron's method: the events at one time happen in turn, and before each, an equal
     share of all those rows has left. Breslow's method is far off where times are whole years.
+
+    Strata follow each other in `times`, and a row enters when the stratum before its own ends. So
+    the curves over `times` are only for rows without strata.
     """
 
     def __init__(self, target: Target, weights: Floats) -> None:
         self.weights = weights.astype(np.float64)
         self.is_event = ~np.signbit(target[:, 0])
-        self.times, self.ranks = np.unique(np.abs(target[:, 0]), return_inverse=True)
+        times, ranks = np.unique(np.abs(target[:, 0]), return_inverse=True)
+        n_missed = np.searchsorted(times, target[:, 1], "right") * (target[:, 1] > 0)
+        if target.shape[1] > 3:
+            firsts = np.unique(target[:, 3], return_inverse=True)[1] * len(times)
+            places, ranks = np.unique(firsts + ranks, return_inverse=True)
+            times, n_missed = times[places % len(times)], np.searchsorted(places, firsts + n_missed)
+        self.times, self.ranks = times, ranks
         self.observations = np.asarray(target[:, 2], np.float64)
         self.first_entry = float(target[:, 1].min(initial=np.inf))
         # The rows that missed some of `times`, and the last that each missed.
-        self.late = np.flatnonzero((target[:, 1] > 0) & (target[:, 1] >= self.times[:1].sum()))
-        self.entry_ranks = np.searchsorted(self.times, target[self.late, 1], "right") - 1
+        self.late = np.flatnonzero(n_missed)
+        self.entry_ranks = n_missed[self.late] - 1
         self.events = self._by_time(self.weights * self.is_event)
         # There is a turn for each event, at a time, with a weight and a share that has left.
         self.turns = np.sort(self.ranks[self.is_event & (self.weights > 0)])
@@ -61,7 +70,7 @@ class RiskSets:
 
     def _at_risk(self, scores: Floats) -> Floats:
         """By turn."""
-        risks = self.weights * np.exp(_bounded(scores))
+        risks = self.weights * hazard_ratios(scores)
         tied = self._by_time(risks * self.is_event)[self.turns]
         return self._over_risk_sets(risks)[self.turns] - self.gone * tied
 
@@ -110,6 +119,10 @@ class RiskSets:
         weights, order = np.append(self.weights, -self.weights[self.late]), np.argsort(-stages)
         agreeing, total = _count_pairs(stages[order], places[order], weights[order])
         return agreeing / total if total > 1e-14 * self.weights.sum() ** 2 else None
+
+
+def hazard_ratios(scores: Floats) -> Floats:
+    return np.exp(_bounded(scores))
 
 
 def _bounded(scores: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._features.round_numbers import round_cuts
+from collaboost._losses.risk_sets import RiskSets
 
 # A smaller relative error in the hazard moves no row's survival by more than 0.004.
 TOLERANCE = 0.01
@@ -72,3 +73,21 @@ def time_steps(
         steps += [Step(jump, jump)] * (stop < len(times))
         first = stop + 1
     return steps
+
+
+def grid_of(sets: RiskSets, hazards: Floats, least: float) -> tuple[list[Step], float]:
+    """The steps for a cumulative hazard at `sets.times`, and the time up to which it holds."""
+    n_events, n_leaving = sets.observations_by_time()
+    last = float(sets.times[-1])
+    origin, own = round_below(sets.first_entry, last), n_events > 0
+    if n_leaving[-1] < least:
+        last = round_above(last, origin)
+    steps = time_steps(sets.times[own], n_events[own], hazards[own], origin, least)
+    steps = steps or [Step(origin, last)]
+    end = steps[-1].end
+    return steps, end if own[sets.times > end].any() else max(last, end)
+
+
+def value_at(wanted: Floats, times: Floats, values: Floats, first: float) -> Floats:
+    """A curve that is `first` until it jumps to `values` at `times`."""
+    return np.append(first, values)[np.searchsorted(times, wanted, "right")]

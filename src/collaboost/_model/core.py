@@ -14,6 +14,7 @@ from collaboost._features.feature import Feature
 from collaboost._features.target import check_offset, relative_weights, scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import Loss, LossEntry
+from collaboost._losses.cox import CoxLoss
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
 from collaboost._model.axes import KnotAxis
@@ -80,6 +81,11 @@ class ModelCore:
     @cached_property
     def _loss(self) -> Loss:
         return find_loss(self.link, self.classes, self.loss)
+
+    @property
+    def strata(self) -> str | None:
+        """The feature for each of whose values a survival model has a baseline, if any."""
+        return self._loss.strata_column if isinstance(self._loss, CoxLoss) else None
 
     @cached_property
     def _scorer(self) -> Scorer:

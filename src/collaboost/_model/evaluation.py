@@ -103,6 +103,7 @@ def labelled(
         refuse_missing("groups", given := as_vector("groups", sampling.groups, n_rows))
         groups = indices_among(given, distinct_values(given, "groups"))
     target = model._loss.encode(check_target(model._loss.read_target(y), n_rows))
+    target = model._loss.with_strata(target, rows.table, model.features)
     target = model._loss.with_observations(target, counts, groups)
     if model.exposure is not None:
         target, weights = as_rates(target, weights, model._exposures(rows))

@@ -14,7 +14,7 @@ from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.metrics import Quality
-from collaboost._model import edits
+from collaboost._model import edits, survival
 from collaboost._model.bases import Bases
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled, rows_by_subgroup
@@ -66,6 +66,8 @@ class AdditiveModel(ModelCore):
         A regression's or a survival model's loss: its ``name`` and any parameters.
     exposure : str or None
         A feature that multiplies each prediction. Scores and metrics are for one unit of it.
+    strata : str or None
+        A feature for each of whose values a survival model has a baseline.
     intervals : tuple or None
         What `predict_interval` needs.
     n_cells : int
@@ -184,9 +186,25 @@ class AdditiveModel(ModelCore):
         n_jobs: int | None = None,
     ) -> Floats:
         """Rows × times: a survival model's chance that the event has not happened by each time."""
-        return self._loss.survival(
-            self._scores(self._scorer.read(X), offset, strict, n_jobs), times
-        )
+        rows = self._scorer.read(X)
+        scores = self._scores(rows, offset, strict, n_jobs)
+        return survival.survival_at(self, rows, scores, times, strict)
+
+    def predict_median_time(
+        self,
+        X: TableLike,
+        *,
+        offset: ArrayLike | None = None,
+        strict: bool = False,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """The time by which a survival model gives each row an even chance of the event.
+
+        It is infinity where that is not reached within the follow-up of the training rows.
+        """
+        rows = self._scorer.read(X)
+        scores = self._scores(rows, offset, strict, n_jobs)
+        return survival.median_times(self, rows, scores, strict)[0]
 
     def explain(self, X: TableLike, *, strict: bool = False) -> Floats:
         """Contributions, as rows × terms, or rows × terms × classes for three or more.
@@ -480,7 +498,8 @@ class AdditiveModel(ModelCore):
                 found = labelled(self, rows, scores, y, sampling)
                 recalibration.require_groups(self, found, sampling)
                 offset_free = self._scorer.scores(rows, None, None)[found.numbers]
-                model = recalibration.to_labelled_rows(self, found, offset_free, keep_slope)
+                strata = survival.nameable_strata(self, rows, found.numbers, found.groups)
+                model = recalibration.to_labelled_rows(self, found, offset_free, keep_slope, strata)
         if base_rate is None:
             return model
         return recalibration.to_base_rate(model, base_rate, positive, unlabelled)

@@ -14,6 +14,7 @@ from collaboost._messages import counted, quoted
 from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
 from collaboost._model.edits import Model, edited
 from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
+from collaboost._model.survival import with_loss
 from collaboost._number_text import written
 
 
@@ -24,8 +25,10 @@ def require_groups(model: Model, rows: Labelled, sampling: Sampling) -> None:
         raise ValueError(f"{HAD_GROUPS} A baseline could give one group's time away. {GIVE_GROUPS}")
 
 
-def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slope: bool) -> Model:
-    """`offset_free` are the rows' scores without any offset."""
+def to_labelled_rows(
+    model: Model, rows: Labelled, offset_free: Floats, keep_slope: bool, strata: tuple[str, ...]
+) -> Model:
+    """`offset_free` are the rows' scores without any offset. `strata` may get a baseline."""
     learnt = offset_free - model.intercept
     held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
     found = model._loss.recalibrate(held_out, keep_slope or not np.ptp(learnt, axis=0).any())
@@ -41,8 +44,8 @@ def to_labelled_rows(model: Model, rows: Labelled, offset_free: Floats, keep_slo
     model = _applied(model, found, record, bands)
     if len(model._loss.labels) == 2:
         model.info["base_rate"] = float(np.average(rows.target, weights=rows.weights))
-    fitted = model._loss.with_baseline(lambda: found.apply(held_out))
-    return replace(model, loss=model.loss and fitted.model_fields()["loss"])
+    fitted = model._loss.with_baseline(lambda: found.apply(held_out), strata)
+    return with_loss(model, fitted)
 
 
 def to_base_rate(

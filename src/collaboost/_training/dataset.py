@@ -94,6 +94,7 @@ class DataSpec(NamedTuple):
     min_cell_size: float | None = None  # observations, a share of them, or None to decide
     offers_calendar: bool = False
     exposure: str | int | None = None
+    strata: str | int | None = None
     declared: Declared = Declared()
     read_target: Callable[[ArrayLike], ArrayLike] | None = None  # as `Loss.read_target`
 
@@ -131,6 +132,7 @@ def bin_training_rows(
     """All or part of a training set of `n_rows`, with its weights as they were given."""
     target, numbers = loss.encode(data.target), data.keep(np.arange(data.n_given))
     refuse_out_of_range(loss, target, data.first + numbers)
+    target = loss.with_strata(target, data.table, features, data.first + numbers)
     shape = data.n_given, loss.n_outputs
     values, offsets, dates = encode(data.table, features), None, dates_with_parts(features)
     if offset is not None:

@@ -20,6 +20,7 @@ from collaboost._features.declared import (
 from collaboost._features.exposure import without_bins
 from collaboost._features.inference import default_names, infer_features
 from collaboost._features.rare_levels import Observed
+from collaboost._features.strata import with_strata_as_levels
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
 from collaboost._training.dataset import (
@@ -81,7 +82,7 @@ def read_dataset(
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
     observed = Observed(data.observations, numbered)
-    ordinary = without_special_values(data.table, spec.declared)
+    ordinary = with_strata_as_levels(without_special_values(data.table, spec.declared), spec.strata)
     names = ordinary.names or default_names(len(ordinary.kinds))
     level_groups = groups_by_column(spec.declared, names)
     features = infer_features(
@@ -89,6 +90,7 @@ def read_dataset(
     )
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, data.table.levels)
+    features, loss = loss.stratified(features, spec.strata)
     if spec.offers_calendar:
         features += offered_features(features, seen_values(data.table), binning.max_bins)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.is_for_solver)

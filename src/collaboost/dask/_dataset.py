@@ -147,6 +147,7 @@ def bin_partitions(
     features, summary, n_rows, objects = inferred
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, summary.levels)
+    features, loss = loss.stratified(features, spec.strata)
     if spec.offers_calendar:
         max_bins = spec.binning(n_rows, len(loss.labels)).max_bins
         features += offered_features(features, summary.calendar, max_bins)

@@ -59,9 +59,10 @@ def agree(described: Mapping[str, Description], spec: DataSpec, site_intercepts:
     ]
     features = with_declared(features, spec.declared, exposure, texts)
     columns = list(map(_with_feature, columns, features))
+    if (site_intercepts or spec.strata is not None) and SITE_COLUMN in by_name:
+        option = "site_intercepts" if site_intercepts else "strata"
+        raise ValueError(f"{option} adds the column {quoted(SITE_COLUMN)}. Drop yours.")
     if site_intercepts:
-        if SITE_COLUMN in by_name:
-            raise ValueError(f"site_intercepts adds the column {quoted(SITE_COLUMN)}. Drop yours.")
         levels = tuple(sorted(described))
         columns.append(SharedColumn(Feature(SITE_COLUMN, "categorical", levels=levels), {}))
     loss = spec.make_loss(_classes(described) if spec.has_classes else np.empty(0))

@@ -25,7 +25,13 @@ from collaboost._training.newton.start import NewtonOptions, check_limits
 from collaboost._training.sites.fit import solve
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._warnings import warn
-from collaboost.sites._agreement import SharedColumn, agree, site_columns, without_unused_pool
+from collaboost.sites._agreement import (
+    SITE_COLUMN,
+    SharedColumn,
+    agree,
+    site_columns,
+    without_unused_pool,
+)
 from collaboost.sites._costs import warn_of_costs
 from collaboost.sites._messages import VERSION, Message, Outcome, Send, Study
 from collaboost.sites._model import finished_model
@@ -55,7 +61,8 @@ def fit(
     Parameters
     ----------
     estimator : CollaboostClassifier, CollaboostRegressor or CollaboostSurvival
-        A survival model is stratified by site.
+        A survival model is stratified by site. With ``strata="site"`` it keeps each site's
+        baseline, and reads one more column, ``site``. Otherwise it keeps their mean.
     sites : dict
         Each `Site`, by its name.
     site_intercepts : bool, default=False
@@ -139,6 +146,10 @@ def check_options(estimator: object, site_intercepts: bool = False) -> None:
         raise ValueError("Across sites, interactions must be 'auto', 0, or a list of pairs.")
     if site_intercepts and estimator._data_spec().read_target is not None:
         raise ValueError("A survival model has a baseline for each site, so no site_intercepts.")
+    if options.get("strata") not in (None, SITE_COLUMN):
+        raise ValueError(
+            f"Across sites, each site is a stratum: strata can only be {SITE_COLUMN!r}."
+        )
 
 
 def fit_through(
@@ -212,6 +223,7 @@ def _train(
         counts=counts,
         least=least,
         with_confidence=options.confidence_intervals,
+        with_strata=spec.strata is not None,
     )
     if len(targets := {own["target"] for own in described.values()}) == 1 and None not in targets:
         model.info["target"] = str(targets.pop())

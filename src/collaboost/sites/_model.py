@@ -8,11 +8,13 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, RareLevels
 from collaboost._losses.base import Loss
+from collaboost._losses.baseline import Baseline
 from collaboost._losses.cox import CoxLoss
 from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import SiteDiagnostics, SiteFigures
 from collaboost._model.distributions import distributions_of
 from collaboost._model.model import AdditiveModel
+from collaboost._model.survival import with_loss
 from collaboost._model.terms import Term
 from collaboost._model.unnamed_levels import Unnamed, without_names
 from collaboost._solver.smooth import undersmooth
@@ -21,7 +23,7 @@ from collaboost._training.newton.solved_terms import TermWriter
 from collaboost._training.newton.thin_cells import without_thin_cells
 from collaboost._training.sites.comparison import covariances, site_values, without_each_site
 from collaboost._training.sites.fit import Solution
-from collaboost.sites._agreement import Agreement
+from collaboost.sites._agreement import SITE_COLUMN, Agreement
 from collaboost.sites._messages import Description, Figures
 from collaboost.sites._requests import Coordinator
 
@@ -36,6 +38,7 @@ def finished_model(
     counts: Sequence[Floats],
     least: float,
     with_confidence: bool,
+    with_strata: bool,
 ) -> AdditiveModel:
     (sums, smooth, sparse, _), loss, scaling = solution, agreed.loss, agreed.scaling
     in_order = sorted(sparse.terms, key=lambda t: (len(t.grids), [g.column.index for g in t.grids]))
@@ -74,7 +77,7 @@ def finished_model(
             exposure=agreed.exposure,
             info={"rows": int(rows.sum()), "thresholds": "binned"},
             diagnostics={"distributions": distributions_of(features, counts, [])},
-            **_with_baseline(loss, figures, rows).model_fields(),
+            **loss.model_fields(),
         )
         return without_names(model, _unnamed(features, counts, least))
 
@@ -109,7 +112,7 @@ def finished_model(
         shares = [own["expected_share"] for own in figures]
         model.info["base_rate"] = float(np.average(shares, weights=rows).clip(1e-9, 1 - 1e-9))
     model.info["round_trips"] = coordinator.n_round_trips
-    return model
+    return with_loss(model, _with_baselines(loss, dict(zip(described, figures)), rows, with_strata))
 
 
 def _unnamed(
@@ -148,23 +151,17 @@ def _means(by_site: Sequence[dict[str, float]], rows: Floats) -> dict[str, float
     return found
 
 
-def _with_baseline(loss: Loss, figures: Sequence[Figures], rows: Floats) -> Loss:
-    """Between two times, the hazard is the mean of those of the sites that were still followed."""
+def _with_baselines(
+    loss: Loss, figures: Mapping[str, Figures], rows: Floats, is_by_site: bool
+) -> Loss:
+    """Each site is a stratum. The model keeps their baselines, or only the mean of them."""
     if not isinstance(loss, CoxLoss):
         return loss
-    known = [(CoxLoss.of(o["baseline"]), n) for o, n in zip(figures, rows) if "baseline" in o]
-    edges = np.unique(np.concatenate([[*own.starts, *own.times] for own, _ in known]))
-    # Each edge has a span up to it, and then any jump at it.
-    times = np.column_stack([np.nextafter(edges, -np.inf), edges]).ravel()
-    rises = [np.diff(own.hazard_at(times), prepend=0) for own, _ in known]
-    weights = np.array([n * (times <= own.last_time) for own, n in known])
-    rise = np.average(rises, axis=0, weights=weights)
-    starts, ends = np.append(edges[:1], edges.repeat(2)[:-1]), edges.repeat(2)
-    is_used = rise > 1e-12 * rise.sum()
-    return replace(
-        loss,
-        starts=starts[is_used],
-        times=ends[is_used],
-        hazards=np.cumsum(rise)[is_used],
-        last_time=max(own.last_time for own, _ in known),
-    )
+    known = {
+        name: replace(Baseline.of(own["baseline"]), size=float(n))
+        for (name, own), n in zip(figures.items(), rows)
+        if "baseline" in own
+    }
+    if is_by_site:
+        return replace(loss, baselines=known, strata_column=SITE_COLUMN)
+    return replace(loss, baselines={"": Baseline.mean(list(known.values()))})

@@ -173,6 +173,9 @@ def from_document(document: Json, classes: Values | None, kind: type[Model]) -> 
     require(exposure is None or (is_numeric and classes is None), "the exposure is no feature")
     marked = with_unused_marked(features, all_terms)
     features = [own if own.name == exposure else f for own, f in zip(features, marked)]
+    strata = (loss_entry or {}).get("strata")
+    has_levels = any(f.name == strata and f.kind == "categorical" for f in features)
+    require(strata is None or has_levels, "the strata are no feature")
     return kind(
         exposure=cast(str | None, exposure),
         **term_fields(features, terms, intervals),

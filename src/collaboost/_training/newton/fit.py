@@ -10,6 +10,7 @@ from collaboost._losses.metrics import with_lift
 from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.model import AdditiveModel
+from collaboost._model.survival import with_loss
 from collaboost._model.terms import without_unused_calendar
 from collaboost._progress import ProgressCallback
 from collaboost._training.dataset import Dataset
@@ -89,7 +90,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         model.info["monotone"] = {f.name: s for f, s in zip(info.features, signs.tolist()) if s}
     if options.size.min_cell_size is not None:
         model.info["least_share"] = float(f"{training.least_share:.6g}")
-    model = publishable(model, training, options)
+    model = publishable(with_loss(model, loss), training, options)
     by_row = None
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)

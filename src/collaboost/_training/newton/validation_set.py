@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.exposure import as_rates, checked_exposures
+from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
 from collaboost._features.target import (
     check_offset,
@@ -16,6 +17,7 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import encode, match_columns
+from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._training.dataset import BinnedRows, DatasetInfo, refuse_out_of_range
 from collaboost._training.training_set import bin_values
@@ -41,7 +43,10 @@ def unpack(
 
 def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPool) -> BinnedRows:
     X, y, sample_weight, offset = unpack(validation)
-    table = match_columns(X, info.features, info.by_name, "the validation set")
+    # Training ignores the column of strata, which must be read all the same.
+    strata = info.loss.strata_column if isinstance(info.loss, CoxLoss) else None
+    needed = [Feature(f.name, "categorical") if f.name == strata else f for f in info.features]
+    table = match_columns(X, needed, info.by_name, "the validation set")
     n_rows = len(table.values)
     if n_rows == 0:
         raise ValueError("The validation set has no rows.")
@@ -58,6 +63,7 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
     weights = weights * familiar if (weights * familiar).any() else weights
     with rows_numbered(range(n_rows), " of the validation set, counted from 0"):
         target = info.loss.encode(check_target(info.loss.read_target(y), n_rows))
+        target = info.loss.with_strata(target, table, info.features)
         if info.exposure is not None:
             column = values[:, [feature.name for feature in info.features].index(info.exposure)]
             target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))
