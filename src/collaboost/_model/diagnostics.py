@@ -107,8 +107,6 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
     **dict.fromkeys(["latest_years", "serial_dates"], list),
     **dict.fromkeys(["had_decimal_commas", "has_groups", "has_copies", "folds_case"], bool),
-    **dict.fromkeys(["units", "date_orders"], dict),
-    **dict.fromkeys(["had_decimal_commas", "has_groups", "folds_case"], bool),
     **dict.fromkeys(["units", "date_orders", "bases"], dict),
     **dict.fromkeys(["rows", "round_trips"], int),
 }
