@@ -63,6 +63,8 @@ NEED_THE_ROWS = [
     "exchange",
     "class_weight",
     "quantile",
+    "level_groups",
+    "missing_as",
     "prediction_intervals",
     "calendar",
     "learning_rate",

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from collaboost._arrays import Floats
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
-from collaboost._features.declared import ByColumn
+from collaboost._features.declared import ByColumn, MissingAs
+from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
@@ -61,6 +62,8 @@ class CollaboostSurvival(DefaultEstimator):
         monotone: Monotone | None = None,
         special_values: ByColumn | None = None,
         cuts: ByColumn | None = None,
+        level_groups: GroupsByColumn | None = None,
+        missing_as: MissingAs | None = None,
         calendar: bool = True,
         confidence_intervals: bool = False,
         learning_rate: float | Literal["auto"] = "auto",
@@ -80,6 +83,8 @@ class CollaboostSurvival(DefaultEstimator):
         self.monotone = monotone
         self.special_values = special_values
         self.cuts = cuts
+        self.level_groups = level_groups
+        self.missing_as = missing_as
         self.calendar = calendar
         self.confidence_intervals = confidence_intervals
         self.learning_rate = learning_rate

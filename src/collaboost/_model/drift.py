@@ -11,6 +11,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
+from collaboost._features.level_groups import group_leaders
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.target import check_counts
 from collaboost._features.validation import Input
@@ -110,7 +111,10 @@ class _NewRows:
                 len(expected) - 1
             )
             return self.index(expected, cells)
+        leaders = np.append(group_leaders(feature), len(expected) - 1)
+        expected = np.bincount(leaders, expected).astype(float)  # A group may hide a thin level.
         band_of = self._level_bands(column, expected)
+        cells = leaders[cells]
         return self.index(np.bincount(band_of, expected).astype(float), band_of[cells])
 
     def _level_bands(self, column: int, expected: Floats) -> Integers:

@@ -205,7 +205,9 @@ def _train(
     least = least_observations(options.size.min_cell_size, n_rows)
     solution = solve(
         loss=loss,
-        columns=Columns(counted, signs, in_use, least, options.size.slopes),
+        columns=Columns(
+            counted, signs, in_use, least, options.size.slopes, options.size.pairs_slope
+        ),
         by_site=list(zip(*by_column)),
         most_parameters=[own["most_parameters"] for own in described.values()],
         stratum=len(features) - 1 if site_intercepts else None,

@@ -52,6 +52,7 @@ def write_feature(feature: Feature, cuts_of_terms: ArrayLike = ()) -> Json:
         "float32": feature.is_float32,
         "special": list(feature.special),
         "rare_special": list(feature.rare_special),
+        "level_groups": list(map(list, feature.level_groups)),
         "rare": feature.rare and feature.rare._asdict(),
     }
     return entry | {key: value for key, value in optional.items() if value}
@@ -105,8 +106,19 @@ def read_feature(entry: Json) -> Feature:
         require(0 < len(levels) == len(set(levels)), f"the levels {of} are absent or repeat")
         is_ordered = typed(entry.get("ordered", False), bool, f"the order {of}")
         rare = _read_rare(entry["rare"], f"the rare levels {of}") if "rare" in entry else None
+        stored = list_of(entry.get("level_groups", []), list, f"the level groups {of}")
+        groups = tuple(tuple(list_of(group, str, f"the level groups {of}")) for group in stored)
+        require(
+            all(g and set(g) <= set(levels) for g in groups), f"the level groups {of} are wrong"
+        )
         return Feature(
-            name, kind, levels=levels, has_missing=has_missing, is_ordered=is_ordered, rare=rare
+            name,
+            kind,
+            levels=levels,
+            has_missing=has_missing,
+            is_ordered=is_ordered,
+            rare=rare,
+            level_groups=groups,
         )
     ends = None
     if entry["range"] is not None or kind != "numeric":
