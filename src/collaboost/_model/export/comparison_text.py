@@ -10,6 +10,7 @@ from collaboost._losses.metrics import METRIC_NAMES
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.export.band_text import double_lift_rows, swap_set_rows
+from collaboost._model.export.html_table import html_table
 from collaboost._model.export.quality_text import Rows, number_text
 from collaboost._model.export.text import MOST_CELLS_SHOWN, per_exposure, wording_of, wrapped_rows
 from collaboost._number_text import written
@@ -53,7 +54,11 @@ class Comparison(pl.DataFrame):
         return "\n\n".join([*texts, "\n".join(map(printable, self._details.notes))]).rstrip()
 
     def _repr_html_(self, *, _from_series: bool = False) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
+        if self._details is None:
+            return super()._repr_html_(_from_series=_from_series)
+        tables = sections(self, self._details)
+        parts = [html_table([title], rows, n_left) for title, rows, n_left in tables]
+        return "\n".join([*parts, *(f"<p>{escape(note)}</p>" for note in self._details.notes)])
 
 
 def sections(quality: pl.DataFrame, details: Details) -> Iterator[tuple[str, Rows, int]]:
