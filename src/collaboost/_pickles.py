@@ -53,7 +53,12 @@ def new_estimator(name: str) -> object:
 
 
 def restore_scorecard(
-    model: object, points: float, odds: float, pdo: float, positive: object
+    model: object,
+    points: float,
+    odds: float,
+    pdo: float,
+    positive: object,
+    horizon: float | None = None,
 ) -> object:
     kind = import_module("collaboost").Scorecard
-    return kind(model, points=points, odds=odds, pdo=pdo, positive=positive)
+    return kind(model, points=points, odds=odds, pdo=pdo, positive=positive, horizon=horizon)

@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.messages import results_to, say
-from collaboost._cli.options import Keep, Model, Offset, Output, check_output, option
-from collaboost._cli.predict import Coverage
+from collaboost._cli.options import Keep, Model, Offset, Output, Positive, check_output, option
+from collaboost._cli.predict import CodesFile, Coverage, ReasonDirection, Reasons, Threshold
 from collaboost._messages import listed, quoted
 
 if TYPE_CHECKING:
@@ -76,20 +76,29 @@ def export(
     keep: Keep = None,
     offset: Offset = None,
     coverage: Coverage = None,
+    threshold: Threshold = None,
+    reasons: Reasons = 0,
+    direction: ReasonDirection = None,
+    reason_codes: CodesFile = None,
+    positive: Positive = None,
     missing_text: Annotated[
         str, option(None, "In ONNX, the text that stands for a missing level.", metavar="TEXT")
     ] = "",
 ) -> None:
     """Write a model as SQL, as ONNX, or as a CSV of its tables."""
+    from collaboost._cli.predictions import read_codes
+    from collaboost._cli.scoring_data import find_label
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
     if output:
-        check_output(output, model_file)
+        check_output(output, model_file, reason_codes)
     elif to == Format.onnx:
         raise ValueError("ONNX is binary: name a file with -o.")
     if coverage is not None and to == Format.csv:
         raise ValueError("--coverage is for sql and onnx.")
+    if to != Format.sql and (threshold is not None or reasons or direction or reason_codes):
+        raise ValueError("--threshold and the options for reasons are for sql.")
     model = load(model_file)
     if to != Format.csv:
         model = for_export(model, to == Format.onnx)
@@ -102,6 +111,11 @@ def export(
                 keep=keep or (),
                 offset=offset,
                 coverage=coverage,
+                threshold=threshold,
+                reasons=reasons,
+                direction=direction.value if direction else None,
+                reason_codes=read_codes(reason_codes, reasons),
+                positive=find_label(model, positive),
             )
             stream.write(f"{query}\n".encode())
         elif to == Format.onnx:

@@ -27,11 +27,23 @@ from collaboost.io._options import ReadOptions
 Coverage = Annotated[
     float | None, option(None, "Add intervals that hold this share of targets.", metavar="SHARE")
 ]
+Threshold = Annotated[
+    float | None, option(None, "Predict the second class above this probability.", metavar="P")
+]
+Reasons = Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")]
+CodesFile = Annotated[
+    str | None, option(None, "Your reasons: the columns term, code and text.", metavar="FILE")
+]
 
 
 class Direction(StrEnum):
     up = "up"
     down = "down"
+
+
+ReasonDirection = Annotated[
+    Direction | None, option(None, "Only the reasons that push the score this way.")
+]
 
 
 @reads_files
@@ -41,13 +53,10 @@ def predict(
     *,
     output: Output = None,
     keep: Keep = None,
-    threshold: Annotated[
-        float | None, option(None, "Predict the second class above this probability.", metavar="P")
-    ] = None,
-    reasons: Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")] = 0,
-    direction: Annotated[
-        Direction | None, option(None, "Only the reasons that push the score this way.")
-    ] = None,
+    threshold: Threshold = None,
+    reasons: Reasons = 0,
+    direction: ReasonDirection = None,
+    reason_codes: CodesFile = None,
     positive: Positive = None,
     level: Annotated[
         float | None,
@@ -67,7 +76,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time."""
-    from collaboost._cli.predictions import Request, predict_file
+    from collaboost._cli.predictions import Request, predict_file, read_codes
     from collaboost._cli.scoring_data import find_label
     from collaboost._features.unusual_values import UnusualValues
     from collaboost._model.export.spreadsheet import write_csv
@@ -75,7 +84,7 @@ def predict(
     from collaboost._progress import compile_notice
 
     if output:
-        check_output(output, data, model_file, is_text=True)
+        check_output(output, data, model_file, reason_codes, is_text=True)
     if direction and not reasons:
         raise ValueError("--direction needs --reasons.")
     if positive is not None and not reasons:
@@ -89,6 +98,7 @@ def predict(
         n_reasons=reasons,
         direction=direction.value if direction else None,
         positive=find_label(model, positive),
+        codes=read_codes(reason_codes, reasons),
         level=level,
         offset=offset,
         n_jobs=n_jobs,

@@ -19,7 +19,7 @@ from collaboost._messages import quoted, rows_numbered
 from collaboost._model.core import ModelCore
 from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.model import AdditiveModel
-from collaboost._model.reasons import Direction, top_reasons
+from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
 from collaboost._model.survival import median_times, survival_at
 from collaboost.io._column_parser import writable
 from collaboost.io._layout import Batch
@@ -40,6 +40,7 @@ class Request:
     n_reasons: int
     direction: Direction | None
     positive: Label | None
+    codes: ReasonCodes | None
     level: float | None
     offset: str | None
     n_jobs: int | None
@@ -47,6 +48,26 @@ class Request:
     median: bool
     strict: bool
     coverage: float | None
+
+
+def read_codes(path: str | None, n_reasons: int) -> ReasonCodes | None:
+    """All is read as text, so that a code such as 007 keeps its zeros."""
+    if path is None:
+        return None
+    if not n_reasons:
+        raise ValueError("--reason-codes needs --reasons.")
+    reading = ReadOptions(keep_totals=True, fold_case=True)
+    with open_table(path, reading, ["term", "code"], say) as reader:
+        names = [*map(reader.names.column, ["term", "code"]), reader.names.find("text")]
+        batch = reader.everything()
+    blank = pl.Series([""] * len(batch.rows))
+    columns = (blank if name is None else writable(batch.cells[name]) for name in names)
+    texts = (column.cast(pl.String).fill_null("").str.strip_chars() for column in columns)
+    codes: dict[str, tuple[str, str]] = {}
+    for row, term, code, text in zip(batch.rows, *texts):
+        if codes.setdefault(term, (code, text)) != (code, text):
+            raise ValueError(f"Row {row} of {path} gives {quoted(term)} a second code or wording.")
+    return codes
 
 
 def _batches(
@@ -105,7 +126,13 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
         )
     if request.n_reasons and model.terms:
         reasons = top_reasons(
-            model, rows, scores, request.n_reasons, request.direction, request.positive
+            model,
+            rows,
+            scores,
+            request.n_reasons,
+            request.direction,
+            request.positive,
+            request.codes,
         )
         results = results.hstack(reasons)
     if request.level is not None:
@@ -132,7 +159,15 @@ def _median_columns(medians: Floats, ends: Floats) -> list[pl.Series]:
 
 
 def points_of_file(
-    path: Place, reading: ReadOptions, card: "Scorecard", keep: list[str], strict: bool
+    path: Place,
+    reading: ReadOptions,
+    card: "Scorecard[AdditiveModel]",
+    *,
+    keep: list[str],
+    strict: bool,
+    cutoff: float | None,
+    n_reasons: int,
+    codes: ReasonCodes | None,
 ) -> Iterator[pl.DataFrame]:
     unusual, n_rows = UnusualValues(card._model.all_features), 0
     for batch, rows, _, names in _batches(path, reading, card._model, keep, None, say):
@@ -140,7 +175,12 @@ def points_of_file(
         if strict:
             unusual.refuse()
         points = card._points(rows, None)
-        yield _with_kept(batch, names, pl.DataFrame({"points": points, "risk": card.risk(points)}))
+        results = pl.DataFrame({"points": points, "risk": card.risk(points)})
+        if cutoff is not None:
+            results = results.with_columns(accepted=card._accepts(points, cutoff))
+        if n_reasons and card._used:
+            results = results.hstack(card._reasons(rows, points, n_reasons, codes))
+        yield _with_kept(batch, names, results)
         n_rows += len(points)
     if n_rows == 0:
         raise ValueError("The table has a header, but no rows.")

@@ -1,12 +1,12 @@
 """`collaboost scorecard`."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from collaboost._cli.export import Dialect, Schema, SqlDialect, Table, for_export
-from collaboost._cli.messages import results_to
+from collaboost._cli.messages import results_to, say
 from collaboost._cli.options import (
     Keep,
     Model,
@@ -17,7 +17,16 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
+from collaboost._cli.predict import CodesFile, Reasons
+from collaboost._messages import quoted
 from collaboost.io._options import ReadOptions
+from collaboost.io._spelling import Spellings
+
+if TYPE_CHECKING:
+    from collaboost._model.model import AdditiveModel
+    from collaboost._model.scorecard import Place, Scorecard
+
+SCALE, EDITS = "Scale, by default a saved card's", "Edits"
 
 
 class Format(StrEnum):
@@ -25,6 +34,7 @@ class Format(StrEnum):
     csv = "csv"
     risks = "risks"
     sql = "sql"
+    model = "model"
 
 
 @reads_files
@@ -34,13 +44,34 @@ def scorecard(
         str | None, typer.Argument(metavar="[DATA]", help="Write these rows' points, as CSV.")
     ] = None,
     *,
-    points: Annotated[float, option(None, "The total at --odds.", metavar="N")] = 600,
-    odds: Annotated[float, option(None, "The odds against the event.", metavar="N")] = 20,
-    pdo: Annotated[float, option(None, "The points that double the odds.", metavar="N")] = 20,
+    points: Annotated[
+        float | None, option(SCALE, "The total at --odds. Default: 600.", metavar="N")
+    ] = None,
+    odds: Annotated[
+        float | None, option(SCALE, "The odds against the event. Default: 20.", metavar="N")
+    ] = None,
+    pdo: Annotated[
+        float | None, option(SCALE, "The points that double the odds. Default: 20.", metavar="N")
+    ] = None,
+    horizon: Annotated[
+        float | None, option(SCALE, "For survival: give the risk by this time.", metavar="T")
+    ] = None,
     positive: Positive = None,
+    import_table: Annotated[
+        str | None, option(EDITS, "A changed copy of `--to csv` or `--to excel`.", metavar="FILE")
+    ] = None,
+    set_cells: Annotated[
+        list[str] | None,
+        option(EDITS, "Give a line other points. Repeatable.", metavar='"TERM: CELL = POINTS"'),
+    ] = None,
     to: Annotated[
-        Format, option(None, "The card as text, CSV or SQL, or a CSV of each total's risk.")
+        Format, option(None, "How to write the card. risks is a CSV of each total's risk.")
     ] = Format.text,
+    cutoff: Annotated[
+        float | None, option(None, "Accept rows at this total, and safer ones.", metavar="POINTS")
+    ] = None,
+    reasons: Reasons = 0,
+    reason_codes: CodesFile = None,
     output: Output = None,
     keep: Keep = None,
     strict: Strict = False,
@@ -49,27 +80,76 @@ def scorecard(
     schema: Schema = None,
     reading: ReadOptions,
 ) -> None:
-    """Turn a model of two classes into whole points."""
-    from collaboost._cli.predictions import points_of_file
+    """Turn a model of two classes, or of survival, into whole points."""
+    from collaboost._cli.predictions import points_of_file, read_codes
     from collaboost._cli.scoring_data import find_label
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
     if data is not None and to != Format.text:
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")
+    if data is None and to != Format.sql and (cutoff is not None or reasons):
+        raise ValueError("--cutoff and --reasons are for DATA, and for --to sql.")
     if output:
-        check_output(output, data, model_file, is_text=True)
-    model = load(model_file)
+        check_output(output, data, model_file, import_table, reason_codes, is_text=True)
+    elif to == Format.model:
+        raise ValueError("Name the new model's file with -o.")
+    model, codes = load(model_file), read_codes(reason_codes, reasons)
     model = for_export(model) if to == Format.sql else model
-    card = model.to_scorecard(points, odds, pdo, positive=find_label(model, positive))
+    card = model.to_scorecard(
+        points, odds, pdo, positive=find_label(model, positive), horizon=horizon
+    )
+    changes = card._changes_in(import_table, reading, say) if import_table else []
+    changed = card._with_points([*changes, *(_change(card, text) for text in set_cells or ())])
+    if changed is not card:
+        card = changed
+        say(card._model.info["edits"][-1])
+    if to == Format.model:
+        card.save(str(output))
+        say(f"Saved the card to {output}")
+        return
     with results_to(output) as stream:
         if data is not None:
-            for number, batch in enumerate(points_of_file(data, reading, card, keep or [], strict)):
+            batches = points_of_file(
+                data,
+                reading,
+                card,
+                keep=keep or [],
+                strict=strict,
+                cutoff=cutoff,
+                n_reasons=reasons,
+                codes=codes,
+            )
+            for number, batch in enumerate(batches):
                 write_csv(batch, stream, header=number == 0)
         elif to == Format.text:
             stream.write(f"{card}\n".encode())
         elif to == Format.sql:
-            query = card.to_sql(table, dialect=dialect.value, schema=schema, keep=keep or ())
+            query = card.to_sql(
+                table,
+                dialect=dialect.value,
+                schema=schema,
+                keep=keep or (),
+                cutoff=cutoff,
+                reasons=reasons,
+                reason_codes=codes,
+            )
             stream.write(f"{query}\n".encode())
         else:
             write_csv(card.to_frame() if to == Format.csv else card.risk_table(), stream)
+
+
+def _change(card: "Scorecard[AdditiveModel]", text: str) -> "tuple[Place, float]":
+    """A name may hold a colon too, so each one is tried."""
+    place, _, written = text.rpartition("=")
+    names = Spellings(card._model.term_names, fold_case=True)
+    splits = [(place[:i], place[i + 1 :]) for i, mark in enumerate(f"{place}:") if mark == ":"]
+    term, cell = next((split for split in splits if names.find(split[0])), splits[0])
+    try:
+        points = float(written.replace("−", "-"))
+    except ValueError:
+        raise ValueError(
+            f'--set-cells takes a term, a cell and points, as "age: up to 25 = -12"; got '
+            f"{quoted(text)}."
+        ) from None
+    return card._find(names.find(term) or term.strip(), cell.strip()), points

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from collaboost._model.export.comparison_text import Comparison
+    from collaboost._model.reasons import ReasonCodes
     from collaboost._model.scorecard import Scorecard
 
 
@@ -230,6 +231,7 @@ class AdditiveModel(ModelCore):
         *,
         count: int = 3,
         direction: Literal["up", "down"] | None = None,
+        reason_codes: "ReasonCodes | None" = None,
         positive: Label | None = None,
         offset: ArrayLike | None = None,
         strict: bool = False,
@@ -246,12 +248,15 @@ class AdditiveModel(ModelCore):
         default scorecard.
 
         With two classes, effects and "up" are toward `positive`, as in `to_scorecard`.
+
+        `reason_codes` maps each term to a code of your own, or to a code and its wording. Those
+        are then ``reason_1`` and ``reason_1_text``. Terms with one code add up to one reason.
         """
         from collaboost._model.reasons import top_reasons
 
         rows = self._scorer.read(X)
         scores = self._scores(rows, offset, strict, None)
-        return top_reasons(self, rows, scores, count, direction, positive)
+        return top_reasons(self, rows, scores, count, direction, positive, reason_codes)
 
     def evaluate(
         self,
@@ -506,16 +511,19 @@ class AdditiveModel(ModelCore):
 
     def to_scorecard(
         self,
-        points: float = 600,
-        odds: float = 20,
-        pdo: float = 20,
+        points: float | None = None,
+        odds: float | None = None,
+        pdo: float | None = None,
         *,
         positive: Label | None = None,
-    ) -> "Scorecard":
-        """A model of two classes in whole points.
+        horizon: float | None = None,
+    ) -> "Scorecard[Self]":
+        """A model of two classes in whole points, or a survival model's risk by a `horizon`.
 
         A row gets `points` where the odds against the event are `odds` to 1, and `pdo` more each
-        time that those odds double. A negative `pdo` makes points rise with the risk.
+        time that those odds double. A negative `pdo` makes points rise with the risk. They
+        are 600, 20 and 20 unless given, or unless the model is a saved card, which has its own.
+        For survival, `pdo` points halve the hazard.
 
         `positive` names the event, such as a default. It is the second class unless given, and
         must be given if that is the commoner of two text labels and training did not choose it.
@@ -524,7 +532,9 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.scorecard import Scorecard
 
-        return Scorecard(self, points=points, odds=odds, pdo=pdo, positive=positive)
+        return Scorecard(
+            self, points=points, odds=odds, pdo=pdo, positive=positive, horizon=horizon
+        )
 
     def to_frame(self) -> "pl.DataFrame":
         """The intercept and every cell of every table, one to a row, as a polars frame."""
@@ -548,17 +558,38 @@ class AdditiveModel(ModelCore):
         keep: Sequence[str] = (),
         offset: str | float | None = None,
         coverage: float | None = None,
+        threshold: float | None = None,
+        reasons: int = 0,
+        direction: Literal["up", "down"] | None = None,
+        reason_codes: "ReasonCodes | None" = None,
+        positive: Label | None = None,
     ) -> str:
         """A SELECT of ``prediction`` and each ``probability_<label>`` from a table or view.
 
         `keep` names columns to carry through, and `offset` the column that holds the offset, or
         is one number for every row.
         A `coverage` adds the ends of prediction intervals, as ``low`` and ``high``.
+
+        `threshold` is as in `predict`. `reasons` adds that many of each row's, without their
+        values. `direction`, `reason_codes` and `positive` are then as in the method `reasons`.
         """
         from collaboost._model.export.sql import query
+        from collaboost._model.reasons import ranking_of
 
+        ranking = None
+        if reasons or direction or reason_codes is not None or positive is not None:
+            ranking = ranking_of(self, reasons, direction, positive, reason_codes)
         offset = self.info.get("offset_column") if offset is None else offset
-        return query.to_sql(self, (schema, table), dialect, keep, offset, coverage)
+        return query.to_sql(
+            self,
+            (schema, table),
+            dialect,
+            keep,
+            offset,
+            coverage,
+            threshold=threshold,
+            ranking=ranking,
+        )
 
     def to_onnx(
         self, *, coverage: float | None = None, missing_text: str = ""
