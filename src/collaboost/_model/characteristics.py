@@ -133,5 +133,7 @@ def why_left_out(model: ModelCore, column: GivenColumn) -> str | None:
         return "empty" if np.isnan(column.values).all() else "empty, or like an id"
     if known is not None and np.count_nonzero(known["weights"]) == 1:
         return "constant, or nearly"
+    if "left_out" in model.info:
+        return model.info["left_out"].get(name, "no evidence that it adds to the model")
     is_limited = options.get("max_terms") or options.get("max_cells")
     return "not chosen by training" + ", or over the size limit" * bool(is_limited)

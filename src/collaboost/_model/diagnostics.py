@@ -39,6 +39,7 @@ class ModelInfo(TypedDict, total=False):
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
     bases: dict[str, str]  # by column, the level or the value that `rebase` was given
+    left_out: dict[str, str]  # by column, why one that had evidence has no term
     target: str  # its name, if it had one
     # From the command line: the columns' roles, and how the file was read.
     event: str
@@ -107,7 +108,7 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
     **dict.fromkeys(["latest_years", "serial_dates"], list),
     **dict.fromkeys(["had_decimal_commas", "has_groups", "has_copies", "folds_case"], bool),
-    **dict.fromkeys(["units", "date_orders", "bases"], dict),
+    **dict.fromkeys(["units", "date_orders", "bases", "left_out"], dict),
     **dict.fromkeys(["rows", "round_trips"], int),
 }
 

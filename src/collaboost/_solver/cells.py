@@ -35,6 +35,7 @@ class Plan(NamedTuple):
     choices: list[Choices]
     price: float
     losses_by_size: dict[int, float]  # as log-likelihoods, over that of the smooth model
+    is_limited: bool  # whether the limits took anything away
 
 
 def plan_cells(smooth: Posterior, least: float, limits: Limits, is_small: bool) -> Plan:
@@ -43,6 +44,7 @@ def plan_cells(smooth: Posterior, least: float, limits: Limits, is_small: bool) 
     lowest = (1 if is_small else FULL_PRICE_SHARE) * share * max(smooth.loss, 10)
     choices = _all_choices(smooth, least, lowest, is_small)
     losses = _losses_by_size(smooth, choices, lowest)
+    is_limited = not limits.allow(_size(choices, lowest), len(choices))
     while not limits.allow(_size(choices, price := lowest), len(choices)):
         fits = np.array(
             [np.inf if term.is_required else _fit(smooth, term, own) for term, own in smooth]
@@ -59,7 +61,7 @@ def plan_cells(smooth: Posterior, least: float, limits: Limits, is_small: bool) 
         _remove(smooth, [smooth.terms[index] for index in weakest])
         smooth.settle()
         choices = _all_choices(smooth, least, lowest, is_small)
-    return Plan(choices, price, losses)
+    return Plan(choices, price, losses, is_limited)
 
 
 def _remove(smooth: Posterior, terms: list[SmoothTerm]) -> None:

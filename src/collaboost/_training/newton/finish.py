@@ -10,6 +10,7 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import one_blas_thread
 from collaboost._features.feature import Feature
+from collaboost._features.calendar import column_of
 from collaboost._losses.base import Calibration, HeldOutScores
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.terms import Term
@@ -49,6 +50,7 @@ class Fitted(NamedTuple):
     reported: tuple[Integers, HeldOutScores]  # as `numbers` and `held_out`, for the model's figures
     loss: float  # out of bag
     diagnostics: Diagnostics
+    left_out: dict[str, str] | None = None  # as in a model's `info`
 
 
 def fit_terms(training: Training, options: NewtonOptions, report: ProgressCallback) -> Fitted:
@@ -80,6 +82,7 @@ def _small_model(
     options: NewtonOptions,
 ) -> Fitted:
     scaling, size = training.setup.scaling, options.size
+    supported = _columns_in(smooth, training)
     plan = plan_cells(smooth, training.least_observations, size.limits, size.simplify)
     sparse = fit_sparse(smooth, plan)
     by_fold, blocks = fold_scores(smooth, smooth.sums, sparse), training.blocks
@@ -115,7 +118,16 @@ def _small_model(
         n_cells, title = sum(term.n_cells for term in terms), training.setup.loss.title
         diagnostics["sizes"] = _size_curve(plan, n_cells, loss, null_loss, title)
     rows = partial(blocks.query, BlockSums.held_out_rows, training.most_scored)
-    return Fitted(outcome, terms, intercept, numbers, held_out, rows, reported, loss, diagnostics)
+    reason = "over the size limit" if plan.is_limited else "too small an effect to earn a cell"
+    left_out = dict.fromkeys(sorted(supported - _columns_in(sparse.posterior, training)), reason)
+    return Fitted(
+        outcome, terms, intercept, numbers, held_out, rows, reported, loss, diagnostics, left_out
+    )
+
+
+def _columns_in(model: Posterior, training: Training) -> set[str]:
+    features, axes = training.info.features, (axis for term in model.terms for axis in term.table)
+    return {features[column_of(axis.index, features)].name for axis in axes}
 
 
 def _with_missing_joined(term: Term, feature: Feature) -> Term:

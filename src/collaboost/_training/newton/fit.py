@@ -84,6 +84,8 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     )
     if len(loss.labels) == 2:
         model.info["base_rate"] = base_rate(training)
+    if fitted.left_out is not None:
+        model.info["left_out"] = fitted.left_out
     if training.are_counts:
         model.info["weights"] = "counts"
     if signs.any():
