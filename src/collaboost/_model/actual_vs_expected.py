@@ -98,9 +98,8 @@ def _outcomes(model: ModelCore, rows: Labelled, positive: Label | None) -> Outco
 
 def _survival_outcomes(loss: CoxLoss, rows: Labelled) -> Floats:
     """Time at risk, events and cumulative hazard, up to the end of the training rows' follow-up."""
-    loss.survival(rows.scores[:1], [0])
-    found, baseline = np.zeros((3, len(rows.scores))), loss
-    for own in [np.arange(len(rows.scores))]:
+    found = np.zeros((3, len(rows.scores)))
+    for _, baseline, own in loss.by_stratum(rows.target[:, 3:]):
         signed_times, entries = rows.target[own, :2].T.astype(np.float64)
         is_event = ~np.signbit(signed_times) & (signed_times <= baseline.last_time)
         exits, entries = np.minimum([np.abs(signed_times), entries], baseline.last_time)
