@@ -9,6 +9,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
+from collaboost._model.export.html_table import html_table
 from collaboost._model.export.slope_text import slopes_in_words
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
@@ -38,14 +39,16 @@ def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
 
 
 def lines_of(term: Term, model: ModelCore) -> list[Line]:
-    """Values that training never saw have a line only where an edit has moved them from 0."""
+    """Values that training never saw have a line only where an edit has moved them from 0,
+    or from the term's average if the model was rebased."""
     rules = rules_of(term, model.all_features)
     lines = [_line(term, rule, model) for rule in rules]
     slopes = slopes_in_words(term, model.all_features, model._loss.factor_name is not None)
     for knot, slope in enumerate(slopes):  # A curve's first lines are its knots.
         lines[knot] = lines[knot]._replace(slope=slope)
     unseen = term.values[~np.any([rule.cells for rule in rules], axis=0)]
-    if np.abs(unseen).max(initial=0) > 1e-6 * np.abs(term.values).max():
+    usual = term.mean if "bases" in model.info else 0
+    if np.abs(unseen - usual).max(initial=0) > 1e-6 * np.abs(term.values).max():
         lines.append(Line(NOT_SEEN, unseen[-1], None, None, None, None))
     return lines
 
@@ -112,6 +115,8 @@ class Wording(NamedTuple):
     share_name: str
 
     def interval(self, ends: tuple[float, float] | None) -> str:
+        if ends == (0, 0):
+            return "base"
         is_known = ends is not None and np.isfinite(ends).all()
         return " to ".join(map(self.effect, ends or ())) if is_known else ""
 
@@ -140,57 +145,67 @@ def factor_text(value: float) -> str:
 
 
 def how_terms_combine(model: ModelCore) -> str:
+    if "bases" in model.info and not model._loss.has_intercept:
+        return "Hazard ratios multiply, and compare a row with one in the base cells"
     subject = model.info.get("target")
     if model._loss.labels:
         subject = None if len(model.intercept) > 1 else class_name(model, 1)
     return model._loss.how_terms_combine(subject)
 
 
-def model_text(model: ModelCore) -> str:
+class Printout(NamedTuple):
+    notes: list[str]
+    rows: list[list[str]]  # the heading first
+    n_left: int  # the columns of words, which come before those of figures
+    slopes: list[str]  # by row. They are words too, and come last.
+
+
+def _printout(
+    model: ModelCore, lay_out: Callable[[str, str, list[str]], list[list[str]]]
+) -> Printout:
+    """`lay_out` makes the rows of a line, from its term, its cell and its figures."""
     loss, wording, reading = model._loss, wording_of(model), how_terms_combine(model)
     labels = [shortened(str(label), 16) for label in loss.output_labels]
     heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
-    heading += f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))
+    notes = [heading + f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))]
     if where := across_sites(model):
-        heading += f"\nIt was trained {where}." + f" {ESTIMATED_SHARES}" * is_small(model)
-    heading += "".join(f"\nEdit: {printable(edit)}" for edit in model.info.get("edits", ()))
+        notes.append(f"It was trained {where}." + f" {ESTIMATED_SHARES}" * is_small(model))
+    notes += [f"Edit: {printable(edit)}" for edit in model.info.get("edits", ())]
     if not is_small(model):
         names, importances = model.term_names, model.importances
-        top = np.argsort(-importances, kind="stable")[:TERMS_LISTED]
-        largest = [
-            (shortened(names[i]), model.terms[i].n_cells, written(importances[i], 3)) for i in top
-        ]
-        table = aligned([("Largest terms", "Cells", "Mean absolute effect"), *largest], "", 1)
-        return f"{heading}\n{table}"
-    rows = [
-        [
-            "Term",
-            "Cell",
-            *(labels if len(labels) > 1 else [wording.effect_name]),
-            wording.share_name,
-            *["95% interval"] * has_intervals(model),
-        ],
-    ]
+        rows = [["Largest terms", "Cells", "Mean absolute effect"]]
+        for i in np.argsort(-importances, kind="stable")[:TERMS_LISTED]:
+            rows.append(
+                [shortened(names[i]), str(model.terms[i].n_cells), written(importances[i], 3)]
+            )
+        return Printout(notes, rows, 1, [""] * len(rows))
+    effects, intervals = labels if len(labels) > 1 else [wording.effect_name], has_intervals(model)
+    rows = [["Term", "Cell", *effects, wording.share_name, *["95% interval"] * intervals]]
     if loss.has_intercept:
-        rows.append(
-            [
-                wording.intercept_name,
-                "",
-                *map(wording.intercept, model.intercept),
-                *[""] * (1 + has_intervals(model)),
-            ]
-        )
-    slopes = {}  # by row. They are words, so they stay out of the columns of figures.
+        bases = map(wording.intercept, model.intercept)
+        rows.append([wording.intercept_name, "", *bases, *[""] * (1 + intervals)])
+    slopes = {}
     for name, lines in term_lines(model):
         for number, line in enumerate(lines):
             figures = [*map(wording.effect, line.values), share_text(line.share)]
-            figures += [wording.interval(line.interval)] * has_intervals(model)
+            figures += [wording.interval(line.interval)] * intervals
             slopes[len(rows)] = line.slope
-            rows += wrapped_rows(shortened(name, 40) * (number == 0), line.cell, figures)
+            rows += lay_out(shortened(name, 40) * (number == 0), line.cell, figures)
     slopes[0] = "Slope" * any(slopes.values())
-    texts = aligned(rows, "", 2).split("\n")
-    ended = (f"{text:{len(texts[0])}}  {slopes.get(row, '')}" for row, text in enumerate(texts))
-    return "\n".join([heading, *map(str.rstrip, ended)])
+    return Printout(notes, rows, 2, [slopes.get(row, "") for row in range(len(rows))])
+
+
+def model_text(model: ModelCore) -> str:
+    notes, rows, n_left, slopes = _printout(model, wrapped_rows)
+    texts = aligned(rows, "", n_left).split("\n")
+    ended = (f"{text:{len(texts[0])}}  {slope}" for text, slope in zip(texts, slopes))
+    return "\n".join([*notes, *map(str.rstrip, ended)])
+
+
+def model_html(model: ModelCore) -> str:
+    notes, rows, n_left, slopes = _printout(model, lambda name, cell, rest: [[name, cell, *rest]])
+    rows = [[*row, slope] for row, slope in zip(rows, slopes)] if any(slopes) else rows
+    return html_table(notes, rows, n_left)
 
 
 def share_text(share: float | None) -> str:
