@@ -314,6 +314,22 @@ def axis_of(index: int, feature: Feature, places: Integers | None = None) -> tup
     return axis, np.append(values[changes], [values[-1], *others])
 
 
+def cell_values(axis: Axis, feature: Feature) -> Floats:
+    """For each cell, an encoded value of the column that lies in it."""
+    if isinstance(axis, LevelAxis):
+        firsts = np.unique(axis.groups, return_index=True)[1]
+        return np.append(firsts, [np.nan, feature.missing_cell + 1])
+    if isinstance(axis, KnotAxis):
+        ends, is_above = axis.knots, np.append(False, np.diff(axis.knots) == 0)
+    else:
+        assert isinstance(axis, IntervalAxis)
+        ends = np.append(axis.cuts[:1] if len(axis.cuts) else 0.0, axis.cuts)
+        is_above = np.arange(len(ends)) > 0
+    below = np.where(np.isin(ends, feature.special), np.nextafter(ends, -np.inf), ends)
+    ordinary = np.where(is_above, np.nextafter(ends, np.inf), below)
+    return np.concatenate([ordinary, feature.special, [np.nan]])
+
+
 def special_text(feature: Feature, code: float) -> str:
     return f"code {value_text(feature, code)}"
 

@@ -10,10 +10,10 @@ from collaboost._arrays import Floats
 from collaboost._features.feature import DATE_TYPE, Feature
 from collaboost._features.table import level_text
 from collaboost._messages import quoted, suggestion
-from collaboost._model.axes import Axis
+from collaboost._model.axes import Axis, cell_values
 from collaboost._model.cell_names import CellNames
 from collaboost._model.core import ModelCore
-from collaboost._model.finer_axes import cell_values, common_axis, estimated_counts, nearness
+from collaboost._model.finer_axes import common_axis, estimated_counts, nearness
 from collaboost._model.rules import always_average
 from collaboost._model.terms import Term
 

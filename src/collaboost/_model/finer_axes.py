@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
-from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis, axis_of
+from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, axis_of, cell_values
 from collaboost._model.core import ModelCore
 from collaboost._model.distributions import Distribution
 from collaboost._model.fine_bands import along_axis
@@ -30,22 +30,6 @@ def common_axis(axes: Sequence[Axis], feature: Feature) -> Axis:
     jumps = [cuts.clip(-LARGEST_KNOT, LARGEST_KNOT), *(k[1:][np.diff(k) == 0] for k in knots)]
     once, twice = np.unique(np.concatenate(knots + jumps)), np.unique(np.concatenate(jumps))
     return KnotAxis(index, np.sort(np.append(once, twice)), feature.special)
-
-
-def cell_values(axis: Axis, feature: Feature) -> Floats:
-    """For each cell, an encoded value of the column that lies in it."""
-    if isinstance(axis, LevelAxis):
-        firsts = np.unique(axis.groups, return_index=True)[1]
-        return np.append(firsts, [np.nan, feature.missing_cell + 1])
-    if isinstance(axis, KnotAxis):
-        ends, is_above = axis.knots, np.append(False, np.diff(axis.knots) == 0)
-    else:
-        assert isinstance(axis, IntervalAxis)
-        ends = np.append(axis.cuts[:1] if len(axis.cuts) else 0.0, axis.cuts)
-        is_above = np.arange(len(ends)) > 0
-    below = np.where(np.isin(ends, feature.special), np.nextafter(ends, -np.inf), ends)
-    ordinary = np.where(is_above, np.nextafter(ends, np.inf), below)
-    return np.concatenate([ordinary, feature.special, [np.nan]])
 
 
 def nearness(axis: Axis, feature: Feature, values: Floats) -> Floats:

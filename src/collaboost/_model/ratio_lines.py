@@ -10,11 +10,11 @@ import numpy as np
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import quoted
-from collaboost._model.axes import Axis, IntervalAxis, KnotAxis
+from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, cell_values
 from collaboost._model.bases import column_axis, curve_of, find_column
 from collaboost._model.core import ModelCore
 from collaboost._model.export.slope_text import SECONDS_IN
-from collaboost._model.finer_axes import cell_values, estimated_counts, nearness
+from collaboost._model.finer_axes import estimated_counts, nearness
 from collaboost._model.rules import Rule, always_average, rule_text
 from collaboost._model.terms import Term
 from collaboost._number_text import written

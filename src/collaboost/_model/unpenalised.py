@@ -108,7 +108,7 @@ def _cox(sets: RiskSets, design: sparse.csr_array, rows: Labelled) -> Derivative
     def influence(scores: Floats) -> Floats:
         """The derivative of the log-likelihood by each row's weight, but for a constant."""
         rises = np.diff(sets.cumulative_hazard(scores), prepend=0)[sets.ranks]
-        return sets.is_event * (scores + np.log(rises.clip(1e-300))) - expected(scores)
+        return np.asarray(sets.is_event * (scores + np.log(rises.clip(1e-300))) - expected(scores))
 
     def slope(figure: Callable[[Floats], Floats], column: int) -> Floats:
         nudge = NUDGE * columns[:, [column]].toarray()[:, 0]

@@ -48,6 +48,14 @@ def read_estimate(stored: object, shape: tuple[int, ...], of: str) -> Estimate:
     return Estimate(values, np.where(errors < 0, np.inf, errors))
 
 
+def read_correlations(stored: Json, shape: tuple[int, ...], of: str) -> Floats | None:
+    if "correlations" not in stored:
+        return None
+    table = numbers(stored["correlations"], what := f"the correlations {of}", 2 * len(shape) - 1)
+    require(table.shape == shape[:-1] + shape and np.abs(table).max() <= 1, f"{what} are wrong")
+    return table
+
+
 def read_version_1_term(
     entry: Json, extras: Json, features: Sequence[Feature], n_outputs: int
 ) -> Term:
