@@ -11,12 +11,12 @@ from scipy.special import ndtri
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._checks import check_between
-from collaboost._features.rare_levels import least_observations
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.bases import Bases, base_row
+from collaboost._model.column_bands import least_rows
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling, labelled
 from collaboost._model.event import event_index
@@ -95,6 +95,8 @@ def ratio_table(
         figures = {"ratio": np.exp(contrasts @ design.coefficients @ by_output)}
         if rows is not None:
             figures |= _refitted(fitted, sparse.kron(by_output[None], contrasts), level)
+        elif model.terms and all(term.confidence for term in model.terms):
+            figures |= _from_training(design, contrasts, by_output, level)
         table = pl.DataFrame(words, WORDS, orient="row").with_columns(**figures)
         if label is not None:
             table = table.insert_column(4, pl.lit(label).alias("class"))
@@ -141,12 +143,32 @@ def _refitted(
     if fitted is not None:
         values, errors = fitted.estimates(dense := contrasts.toarray())
         errors[~dense.any(axis=1)] = np.nan
-    reach = ndtri((1 + level) / 2) * errors
-    return {
-        "refitted": np.exp(values),
-        "low": np.exp(values - reach),
-        "high": np.exp(values + reach),
-    }
+    return _interval(values, ndtri((1 + level) / 2) * errors)
+
+
+def _from_training(
+    design: Design, contrasts: sparse.csr_array, by_output: Floats, level: float
+) -> dict[str, Floats]:
+    """From the stored confidence. How two terms or two classes vary together is unknown, so their
+    errors are added, which can only widen an interval."""
+    values, reach = np.zeros((2, contrasts.shape[0]))
+    for term, parameters in zip(design.model.terms, design.parameters):
+        assert term.confidence is not None
+        own, cells = np.unique(parameters, return_index=True)
+        lines = np.unique(contrasts[:, own].nonzero()[0])
+        weights = np.zeros((len(lines), parameters.size))
+        weights[:, cells] = contrasts[lines][:, own].toarray()
+        found = term.confidence.of_sums(weights)
+        values[lines] += found.values @ by_output
+        reach[lines] += term.confidence.reach(found.errors[:, by_output != 0].sum(axis=1), level)
+    values[contrasts[:, [0]].nonzero()[0]] = np.nan  # The intercept has no interval.
+    return _interval(np.where(np.isinf(reach), np.nan, values), np.where(reach > 0, reach, np.nan))
+
+
+def _interval(values: Floats, reach: Floats) -> dict[str, Floats]:
+    with np.errstate(over="ignore"):
+        low, high = np.exp(values - reach), np.exp(values + reach)
+        return {"refitted": np.exp(values), "low": low, "high": high}
 
 
 def _sizes(model: ModelCore, block: Block, rows: Rows | None, event: int) -> pl.DataFrame:
@@ -154,6 +176,8 @@ def _sizes(model: ModelCore, block: Block, rows: Rows | None, event: int) -> pl.
     is_shown = np.array([line.in_training for line in block.lines])
     is_thin = is_hidden = np.zeros(size := len(is_shown), bool)
     sums = {"share": block.counts.ravel() / block.counts.sum()}
+    if "total_exposure" in model.info:
+        sums["exposure"] = sums["share"] * model.info["total_exposure"]
     if rows is not None:
         places, amounts = (
             block.places(model.all_features, rows.values),
@@ -188,8 +212,7 @@ def _too_thin(
 ) -> tuple[Booleans, Booleans]:
     """The lines with too few observations to show. Then those and the next smallest, until they
     have enough together, since a total would give them away."""
-    option = model.info.get("options", {}).get("min_cell_size")
-    least = least_observations(None if isinstance(option, str) else option, rows.n_observations)
+    least = least_rows(model, rows)
     sizes = np.bincount(places, rows.counts, size)
     if rows.groups is not None:
         sizes = np.bincount(np.unique([places, rows.groups], axis=1)[0], minlength=size)

@@ -43,7 +43,14 @@ def term_tables(model: ModelCore) -> pl.DataFrame:
         for side, name in enumerate(["low", "high"]):
             values = np.concatenate([of_intercept, *(each[side].ravel() for each in ends if each)])
             frame = frame.with_columns(pl.Series(name, values).fill_nan(None))
-    return frame.select(pl.exclude("knot", "knot_2"), "knot", "knot_2")
+    frame = frame.select(pl.exclude("knot", "knot_2"), "knot", "knot_2")
+    # Later columns come last, so that the earlier ones stay in their places.
+    if "factor" in frame and "low" in frame:
+        frame = frame.with_columns(pl.col("low", "high").exp().name.prefix("factor_"))
+    if (total := model.info.get("total_exposure")) is not None:
+        shares = pl.col("weight") / pl.col("weight").sum().over("term", "class")
+        frame = frame.with_columns(exposure=total * shares)
+    return frame
 
 
 def _term_rows(

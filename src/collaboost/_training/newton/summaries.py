@@ -62,6 +62,22 @@ def _some_scores(
     return sum_of_terms(rows, terms, features, intercept), rows.weights
 
 
+def total_exposure(training: Training) -> float | None:
+    """None unless the rows' weights are in proportion to it, as the cells' counts then are."""
+    if training.info.exposure is None or any(each.n_copies for each in training.findings):
+        return None
+    column = [feature.name for feature in training.info.features].index(training.info.exposure)
+    totals, spreads = zip(*training.boosters.query(_exposure_sums, column))
+    return round(sum(totals), 6) if max(spreads) < 1e-5 else None
+
+
+def _exposure_sums(booster: BlockBooster, threads: ThreadPool, column: int) -> tuple[float, float]:
+    rows = booster.rows
+    assert rows.values is not None
+    exposures = rows.values[:, column].astype(float) * (1 if rows.counts is None else rows.counts)
+    return float(exposures.sum()), float(np.ptp(np.log(rows.weights / exposures)))
+
+
 def base_rate(training: Training) -> float:
     """The share of the second of two classes that the probabilities assume."""
     weights = training.setup.class_weights
