@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from collaboost._model.model import AdditiveModel
 
 RECALIBRATING = "Recalibrating"
+Bases = Annotated[
+    list[str] | None,
+    option(None, "A base level. Default: the largest. Repeatable.", metavar="COLUMN=LEVEL"),
+]
 
 
 @reads_files
@@ -29,6 +33,9 @@ def edit(
     model_file: Model,
     *,
     output: Annotated[Path, option(None, "The new model.", "--output", "-o", metavar="FILE")],
+    multiply: Annotated[
+        Path | None, option(None, "Multiply by it, as by a severity model.", metavar="MODEL")
+    ] = None,
     import_table: Annotated[
         str | None, option(None, "A changed copy of `export --to csv`.", metavar="FILE")
     ] = None,
@@ -54,6 +61,10 @@ def edit(
     base_rate: Annotated[
         float | None, option(RECALIBRATING, "The share of events in use.", metavar="SHARE")
     ] = None,
+    rebase: Annotated[
+        bool, option(None, "State effects against base levels, last of all.", "--rebase")
+    ] = False,
+    bases: Bases = None,
     positive: Positive = None,
     named: NamedColumns,
     reading: ReadOptions,
@@ -63,15 +74,17 @@ def edit(
     from collaboost._model.export import edited_table
     from collaboost._model.model import load
 
-    check_output(output, model_file, import_table, recalibrate)
-    lists = set_cells, drop_terms, increasing, decreasing
-    if not (import_table or recalibrate or base_rate is not None or any(lists)):
+    check_output(output, model_file, import_table, recalibrate, multiply)
+    lists = set_cells, drop_terms, increasing, decreasing, bases
+    if not any([multiply, import_table, recalibrate, base_rate is not None, rebase, *lists]):
         raise ValueError("Name an edit. `collaboost edit --help` lists them.")
     if not recalibrate and (keep_slope or named != NamedColumns()):
         raise ValueError("--keep-slope and the options that name columns need --recalibrate.")
     if both := set(increasing or ()) & set(decreasing or ()):
         raise ValueError(f"The term {quoted(both.pop())} cannot both rise and fall.")
     model = original = load(model_file)
+    if multiply:
+        model = model.multiply(load(multiply))
     if import_table:
         model = edited_table.import_table(model, import_table, reading, say)
     for text in set_cells or ():
@@ -98,6 +111,8 @@ def edit(
             )
     elif base_rate is not None:
         model = model.recalibrate(base_rate=base_rate, positive=label)
+    if rebase or bases:
+        model = model.rebase(by_column(model, "--bases", bases))
     model.save(output)
     for record in model.info.get("edits", [])[len(original.info.get("edits", ())) :]:
         say(record)
@@ -106,6 +121,22 @@ def edit(
 
 def _term(model: "AdditiveModel", name: str) -> str:
     return Spellings(model.term_names, fold_case=True).find(name) or name
+
+
+def by_column(model: "AdditiveModel", flag: str, texts: list[str] | None) -> dict[str, str]:
+    """From COLUMN=VALUE. Either part may hold an equals sign too, so each one is tried."""
+    features, found = {feature.name: feature for feature in model.all_features}, dict[str, str]()
+    names = Spellings(features, fold_case=True)
+    for text in texts or ():
+        splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "="]
+        if not splits:
+            raise ValueError(f"{flag} takes a column and a value, as age=40; got {quoted(text)}.")
+        typed, value = next((split for split in splits if names.find(split[0])), splits[0])
+        if (name := names.find(typed) or typed) in found:
+            raise ValueError(f"{flag} names {quoted(name)} twice.")
+        levels = features[name].levels if name in features else ()
+        found[name] = Spellings(levels, fold_case=True).find(value) or value
+    return found
 
 
 def _set_cell(model: "AdditiveModel", text: str) -> "AdditiveModel":

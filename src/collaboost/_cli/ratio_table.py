@@ -1,0 +1,73 @@
+"""`collaboost ratio-table`."""
+
+from typing import Annotated
+
+import typer
+
+from collaboost._cli.edit import Bases, by_column
+from collaboost._cli.messages import results_to
+from collaboost._cli.options import (
+    Model,
+    NamedColumns,
+    Output,
+    Positive,
+    check_output,
+    names_columns,
+    option,
+    reads_files,
+)
+from collaboost._messages import quoted, rows_numbered
+from collaboost.io._options import ReadOptions
+
+
+@reads_files
+@names_columns
+def ratio_table(
+    model_file: Model,
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="Labelled rows, for counts and intervals."),
+    ] = None,
+    *,
+    bases: Bases = None,
+    steps: Annotated[
+        list[str] | None,
+        option(None, "State a slope for this step. Repeatable.", metavar="COLUMN=STEP"),
+    ] = None,
+    level: Annotated[float, option(None, "The intervals' confidence.", metavar="SHARE")] = 0.95,
+    positive: Positive = None,
+    output: Output = None,
+    named: NamedColumns,
+    reading: ReadOptions,
+) -> None:
+    """Print rating factors, odds ratios or hazard ratios against base levels. -o writes CSV."""
+    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._model import ratio_table as ratios
+    from collaboost._model.export.ratio_text import ratio_text
+    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.model import load
+
+    if output:
+        check_output(output, model_file, data, is_text=True)
+    if data is None and named != NamedColumns():
+        raise ValueError("The options that name columns need DATA.")
+    model, rows = load(model_file), None
+    sizes = {name: _step(text) for name, text in by_column(model, "--steps", steps).items()}
+    if data is not None:
+        read = read_for_model(data, reading, model, named, needs_target=True).labelled_rows()
+        with rows_numbered(read.rows):
+            rows = ratios.read_rows(model, read.X, read.y, read.sampling, read.offset)
+    given, label = by_column(model, "--bases", bases), find_label(model, positive)
+    table = ratios.ratio_table(model, rows, given, sizes, level, label)
+    if output is None:
+        print(ratio_text(model, table, level, label))
+        return
+    with results_to(output) as stream:
+        write_csv(table, stream)
+
+
+def _step(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"--steps takes a number for each column; got {quoted(text)}.") from None
