@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
 from collaboost._features.calendar import column_of
+from collaboost._features.feature import OTHER
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label
@@ -28,7 +29,7 @@ from collaboost._model.export.text import NOT_SEEN
 from collaboost._model.rules import rule_text, rules_of
 from collaboost._model.terms import Term
 
-POINTS_PER_LOG_ODDS = 20 / np.log(2)  # on a default card
+USUAL_PDO, DROPPED = 20, "dropped by an edit"
 # Thinner bands would add more chance than evidence to a column's information value.
 LEAST_SHARE = 0.02
 
@@ -54,14 +55,16 @@ def characteristics(
         raise ValueError("A weight of evidence needs rows of both classes, and y has only one.")
     if card_terms is None:
         card_terms = [_in_points(term, model) for term in model.terms if len(term.axes) == 1]
-    curves = {term.name(model.all_features): term for term in card_terms if len(term.axes) == 1}
+    on_card = (term for term in card_terms if len(term.axes) == 1 and term.values.any())
+    curves = {term.name(model.all_features): term for term in on_card}
     tables = []
     for name in names_in(model, X):
         column = read_column(model, X, given, name)
         bands = _card_bands(model, curves[name], given, rows) if name in curves else None
-        if bands is None:
-            bands = cut_column(column, rows, least, LEAST_SHARE)
         reason = why_left_out(model, column)
+        if bands is None:
+            column = column if reason == DROPPED else _without_private_levels(model, column)
+            bands = cut_column(column, rows, least, LEAST_SHARE)
         table = _evidence(bands.sum(rows.weights * is_event), bands.sum(rows.weights * ~is_event))
         tables.append(
             table.select(
@@ -77,8 +80,8 @@ def characteristics(
 
 def _in_points(term: Term, model: ModelCore) -> Term:
     banded = cut_into_bands(term, model).term
-    points = np.round(POINTS_PER_LOG_ODDS * banded.values) + 0.0
-    return replace(banded, values=points) if points.any() else banded
+    pdo = model.info["scorecard"]["pdo"] if "scorecard" in model.info else USUAL_PDO
+    return replace(banded, values=np.round(pdo / np.log(2) * banded.values) + 0.0)
 
 
 def _card_bands(model: ModelCore, term: Term, given: Input, rows: Labelled) -> Bands | None:
@@ -92,6 +95,16 @@ def _card_bands(model: ModelCore, term: Term, given: Input, rows: Labelled) -> B
     bands = Bands(names, lines)
     is_thin = bands.sum(rows.counts)[: len(rules)].min() < least_rows(model, rows)
     return None if is_thin and "min_cell_size" not in model.info.get("options", {}) else bands
+
+
+def _without_private_levels(model: ModelCore, column: GivenColumn) -> GivenColumn:
+    """Where rows come in groups, a level that training did not name may be one person's."""
+    known = next((f for f in model.features if f.name == column.feature.name), None)
+    if known is None or not model.info.get("has_groups"):
+        return column
+    named = set(known.levels)
+    levels = tuple(level if level in named else OTHER for level in column.feature.levels)
+    return column._replace(feature=replace(column.feature, levels=levels))
 
 
 def _evidence(events: Floats, others: Floats) -> pl.DataFrame:
@@ -125,7 +138,7 @@ def why_left_out(model: ModelCore, column: GivenColumn) -> str | None:
     known = stored["columns"][index] if stored else None
     if model.features[index].kind == "ignored":
         if known is not None:  # Training keeps no distribution of a column that it ignores.
-            return "dropped by an edit"
+            return DROPPED
         if not model.features[index].has_missing:
             return "like an id"
         if model.info.get("edits") and not (stored and any(stored["columns"])):

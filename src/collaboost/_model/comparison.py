@@ -75,10 +75,12 @@ def compare(
     rows, event, terms, cells = with_given_weights(model, given, rows, sampling), 1, None, None
     is_two_class = len(model._loss.labels) == 2
     if wanted.threshold is not None or (is_two_class and not isinstance(other, Scored)):
-        event = event_index(model, wanted.positive, "A cut-off" if wanted.threshold else "A score")
+        subject = "A comparison" if wanted.threshold is None else "A cut-off"
+        event = event_index(model, wanted.positive, subject)
     elif wanted.positive is not None:
         event = model._loss.positive_index(wanted.positive, "A positive class")
     if isinstance(other, Scored):
+        _require_same_outcome(model, other.model)
         its_rows = other.model._scorer.read(other.X)
         values = _predictions_of(other, its_rows, model, event)
         terms = terms_side_by_side(model, other.model)
@@ -114,6 +116,14 @@ def compare(
     return Comparison.of(_quality(model, rows, others, wanted, bool(direction)), details)
 
 
+def _require_same_outcome(model: ModelCore, other: ModelCore) -> None:
+    own, its = _outcome_of(model), _outcome_of(other)
+    if set(model._loss.labels) != set(other._loss.labels) or (
+        not model._loss.labels and own != its
+    ):
+        raise ValueError(f"This model predicts {own}, and the other {its}.")
+
+
 def _outcome_of(model: ModelCore) -> str:
     if labels := model._loss.labels:
         return f"the classes {listed(sorted(map(quoted, labels)))}"
@@ -123,12 +133,6 @@ def _outcome_of(model: ModelCore) -> str:
 def _predictions_of(other: Scored, rows: Input, model: ModelCore, event: int) -> Floats:
     """As a caller would give them."""
     labels, its_labels = model._loss.labels, other.model._loss.labels
-    if set(labels) != set(its_labels) or (
-        not labels and _outcome_of(model) != _outcome_of(other.model)
-    ):
-        raise ValueError(
-            f"This model predicts {_outcome_of(model)}, and the other {_outcome_of(other.model)}."
-        )
     scores = other.model._scores(rows, other.offset, False, None)
     if not labels:
         return _checked(other.model._predictions(rows, scores), model, len(scores))
