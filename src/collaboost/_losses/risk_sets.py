@@ -68,9 +68,9 @@ class RiskSets:
         entering = np.bincount(self.entry_ranks, values[self.late], len(self.times))
         return np.cumsum((leaving - entering)[::-1])[::-1].clip(leaving)
 
-    def _at_risk(self, scores: Floats) -> Floats:
-        """By turn."""
-        risks = self.weights * hazard_ratios(scores)
+    def at_risk(self, scores: Floats, values: Floats | float = 1.0) -> Floats:
+        """By turn, the rows' weighted hazard ratios, times any `values` of 0 or more, summed."""
+        risks = self.weights * hazard_ratios(scores) * values
         tied = self._by_time(risks * self.is_event)[self.turns]
         return self._over_risk_sets(risks)[self.turns] - self.gone * tied
 
@@ -79,22 +79,26 @@ class RiskSets:
 
     def cumulative_hazard(self, scores: Floats) -> Floats:
         """At each of `times`, for a score of 0."""
-        return np.cumsum(self._summed(self.turn_weights / self._at_risk(scores)))
+        return np.cumsum(self._summed(self.turn_weights / self.at_risk(scores)))
 
-    def signed_hazards(self, scores: Floats) -> Floats:
-        """The cumulative hazard that each row was exposed to, with the sign of its target."""
-        steps = self.turn_weights / self._at_risk(scores)
+    def over_turns(self, steps: Floats) -> Floats:
+        """By row, the sum of `steps` over the turns at which it was at risk."""
         rises, missed = self._summed(steps), self._summed(self.gone * steps)
         before = np.append(0, np.cumsum(rises))
         earlier = before[self.ranks]
         earlier[self.late] -= before[self.entry_ranks + 1]
         whole: Floats = earlier + rises[self.ranks]
-        return np.where(self.is_event, whole - missed[self.ranks], -whole)
+        return np.where(self.is_event, whole - missed[self.ranks], whole)
+
+    def signed_hazards(self, scores: Floats) -> Floats:
+        """The cumulative hazard that each row was exposed to, with the sign of its target."""
+        hazards = self.over_turns(self.turn_weights / self.at_risk(scores))
+        return np.where(self.is_event, hazards, -hazards)
 
     def log_likelihood(self, scores: Floats) -> float:
         """Cox's partial one."""
         own = (self.weights * self.is_event) @ _bounded(scores)
-        return float(own - self.turn_weights @ np.log(self._at_risk(scores)))
+        return float(own - self.turn_weights @ np.log(self.at_risk(scores)))
 
     def rescaled_deviance(self, scores: Floats, null_likelihood: float) -> float:
         """It is 2 an event for a constant, or the size of the risk sets would decide how much a
@@ -106,6 +110,12 @@ class RiskSets:
     def kaplan_meier(self) -> Floats:
         at_risk = np.maximum(self._over_risk_sets(self.weights), 1e-300)
         return np.cumprod(1 - self.events / at_risk).clip(0, 1)
+
+    def uncensored_shares(self) -> Floats:
+        """The same estimate for censoring, just before each time. At a tie, events come first."""
+        at_risk = np.maximum(self._over_risk_sets(self.weights) - self.events, 1e-300)
+        rates = self._by_time(self.weights * ~self.is_event) / at_risk
+        return np.append(1, np.cumprod(1 - rates)[:-1])
 
     def concordance(self, scores: Floats) -> float | None:
         """Harrell's: of the pairs in which one row is known to fail first, those that the scores

@@ -23,7 +23,7 @@ Model = TypeVar("Model", bound=ModelCore)
 
 def strata_of(model: ModelCore, rows: Input, strict: bool) -> list[Stratum]:
     """A stratum that has no baseline is an unusual value, as an unseen level is."""
-    loss = cox_loss(model._loss, "A chance of survival, or a median time,")
+    loss = cox_loss(model._loss, "A horizon, a chance of survival or a median time")
     if loss.strata_column is None or rows.table is None:
         return loss.by_stratum(np.empty((len(rows.values), 0)))
     strata = strata_in(rows.table, model.features, loss.strata_column)

@@ -1,6 +1,8 @@
 """A model's quality as rows of text, for the terminal and the report alike."""
 
+from collaboost._losses.cox import CoxLoss
 from collaboost._losses.metrics import METRIC_NAMES, Decile, Quality
+from collaboost._messages import shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import deciles_of
 from collaboost._model.export.text import class_name
@@ -33,17 +35,28 @@ def event_index(model: ModelCore, quality: Quality) -> int:
     return int("positive" not in quality or quality["positive"] != str(model._loss.labels[0]))
 
 
+def event_by(model: ModelCore, horizon: float) -> str:
+    names = model.info.get("event", "the event"), model.info.get("target", "time")
+    return "{} by {} = {}".format(*(shortened(name, 16) for name in names), written(horizon))
+
+
 def event_name(model: ModelCore, quality: Quality) -> str:
+    if "horizon" in quality:
+        return event_by(model, quality["horizon"])
     return class_name(model, event_index(model, quality))
 
 
 def threshold_note(model: ModelCore, quality: Quality) -> str:
-    if "threshold" not in quality:
+    if "threshold" not in quality and "horizon" not in quality:
         return ""
-    return (
-        f"An event is {event_name(model, quality)}. For sensitivity and specificity, a row is "
-        f"flagged if its probability is above {quality['threshold']:g}."
-    )
+    opening = "The risks are of" if "horizon" in quality else "An event is"
+    note = f"{opening} {event_name(model, quality)}."
+    if "threshold" in quality:
+        note += (
+            " For sensitivity and specificity, a row is flagged if its probability is above "
+            f"{quality['threshold']:g}."
+        )
+    return note
 
 
 def deciles_in(model: ModelCore, quality: Quality) -> list[Decile]:
@@ -52,8 +65,12 @@ def deciles_in(model: ModelCore, quality: Quality) -> list[Decile]:
     return quality.get("deciles") or (deciles_of(quality) if has_curve else [])
 
 
+def _has_events(model: ModelCore) -> bool:
+    return bool(model._loss.labels) or isinstance(model._loss, CoxLoss)
+
+
 def outcome_text(model: ModelCore, value: float) -> str:
-    return f"{value:.1%}" if model._loss.labels else number_text(value)
+    return f"{value:.1%}" if _has_events(model) else number_text(value)
 
 
 def decile_rows(model: ModelCore, quality: Quality) -> Rows:
@@ -70,6 +87,15 @@ def decile_rows(model: ModelCore, quality: Quality) -> Rows:
     ]
     share, total = (
         "Exposure" if model.exposure else "Rows",
-        "Events" if model._loss.labels else "Total",
+        "Events" if _has_events(model) else "Total",
     )
-    return rows and [["Decile", share, "Predicted", "Observed", f"{total} so far"], *rows]
+    return rows and [
+        [
+            "Group" if "horizon" in quality else "Decile",
+            share,
+            "Predicted",
+            "Observed",
+            f"{total} so far",
+        ],
+        *rows,
+    ]
