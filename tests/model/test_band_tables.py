@@ -112,6 +112,15 @@ def test_few_rows_never_have_a_band_of_their_own():
     assert table["band"].to_list() == ["0", "1", "above 1"]
 
 
+def test_bands_are_named_and_ordered_as_the_values_were_given():
+    levels = pd.Categorical.from_codes(np.arange(N) % 2, ["low", "high"], ordered=True)
+    for by, names in (
+        (pd.Series(levels), ["low", "high"]),
+        (np.float32([0.2, 0.1]).repeat(N // 2), ["0.1", "0.2"]),
+    ):
+        assert credit().actual_vs_expected(X, Y, by)["band"].to_list() == names
+
+
 def test_counts_stand_for_repeated_rows_and_no_weight_for_none():
     times = np.arange(N) % 3
     rows, labels = X.loc[X.index.repeat(times)], Y.repeat(times)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -59,6 +60,9 @@ def read_column(
     """`by` is a column's name, or a value for each row. An error calls it `option`."""
     if not isinstance(by, str):
         values = as_vector(option, by, len(rows.values))
+        series = nw.from_native(by, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):  # It may declare an order of its levels.
+            return _given("", read_series(series, series.dtype))
         table = read_table(values.astype(object if values.dtype == bool else values.dtype)[:, None])
         column = Column(table.kinds[0], table.values[:, 0], table.levels.get(0), table.units.get(0))
         return _given("", column)
@@ -125,8 +129,14 @@ def _number_bands(feature: Feature, values: Floats, counts: Floats, least: float
     names, owners = [cell.text for cell in axis.cells(feature)], axis.bands_of(distinct)
     if len(distinct) <= FEW_VALUES and not feature.is_yes_no:
         for place in np.flatnonzero((np.bincount(owners)[owners] == 1) & (sizes >= least)):
-            names[owners[place]] = value_text(feature, distinct[place].item())
+            names[owners[place]] = value_text(feature, _as_typed(distinct[place].item()))
     return Bands(names, axis.locate(feature, values).cells)
+
+
+def _as_typed(value: float) -> float:
+    """A float32's 0.1 is 0.1000000015."""
+    is_single = value % 1 > 0 and float(np.float32(value)) == value
+    return float(str(np.float32(value))) if is_single else value
 
 
 def _round_cuts(feature: Feature, distinct: Floats, sizes: Floats, least: float) -> Floats:
