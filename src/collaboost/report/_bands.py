@@ -56,7 +56,8 @@ def plot_actual_vs_expected(
     room = 2 * np.median(reach) + 0.1 * np.ptp(rates) or np.inf
     bottom, top = np.clip(ax.get_ylim(), rates.min() - room, rates.max() + room)
     ax.set_ylim(bottom, top)
-    ticks = [tick for tick in ax.get_yticks() if bottom <= tick <= top]
+    lowest = bottom if rates.min() < 0 else max(bottom, 0)
+    ticks = [tick for tick in ax.get_yticks() if lowest <= tick <= top]
     ax.set(yticks=ticks, ylim=(top - (top - bottom) / (1 - BAR_HEIGHT), top))
     heights = BAR_HEIGHT * exposure / exposure.max()
     bars = ax.bar(places, heights, color=LIGHT, transform=ax.get_xaxis_transform())
