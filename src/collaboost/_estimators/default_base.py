@@ -1,7 +1,6 @@
 """What the estimators that need no tuning share."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from collaboost._arrays import Floats, Values
 from collaboost._checks import check_count, check_flag, check_share
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
+from collaboost._features.cell_sizes import checked_cell_size
 from collaboost._features.cuts import Binning
 from collaboost._features.declared import ByColumn, Declared, MissingAs
 from collaboost._features.level_groups import GroupsByColumn
@@ -54,15 +54,7 @@ class DefaultEstimator(AdditiveEstimator):
     def _check_options(self) -> None:
         check_flag("simplify", self.simplify)
         check_flag("slopes", self.slopes)
-        least = self.min_cell_size
-        is_number = isinstance(least, Real) and not isinstance(least, bool)
-        if least != "auto" and not (
-            is_number and (0 < float(least) <= 0.5 or (float(least) >= 1 and float(least) % 1 == 0))
-        ):
-            raise ValueError(
-                "min_cell_size must be 'auto', a whole number of observations, or a share of them "
-                f"up to 0.5; got {least!r}."
-            )
+        checked_cell_size(self.min_cell_size)
         check_flag("calendar", self.calendar)
         check_flag("confidence_intervals", self.confidence_intervals)
         if self.max_terms is not None:
@@ -77,7 +69,7 @@ class DefaultEstimator(AdditiveEstimator):
 
     @property
     def _min_cell_size(self) -> float | None:
-        return None if isinstance(self.min_cell_size, str) else float(self.min_cell_size)
+        return checked_cell_size(self.min_cell_size)
 
     def _binning(self, n_rows: int, n_classes: int) -> Binning:
         usual = 255 if n_classes <= MANY_CLASSES else 64

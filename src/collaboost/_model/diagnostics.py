@@ -34,7 +34,7 @@ class ModelInfo(TypedDict, total=False):
     has_groups: bool  # whether training rows came in groups, or many were copies
     has_copies: bool  # whether it was the second
     monotone: dict[str, int]  # by column, the direction of its constraint
-    least_share: float  # of the training rows in a cell, if `min_cell_size` was given
+    band_cuts: dict[str, list[float]]  # by sloped feature, those that keep to `min_cell_size`
     base_rate: float  # the share of the second of two classes that the probabilities assume
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
@@ -129,8 +129,9 @@ def check_notes(
             raise ValueError(f"the {key} in its info has the wrong type")
     if type(rate := info.get("base_rate", 0.5)) is not float or not 0 < rate < 1:
         raise ValueError("the base_rate in its info is wrong")
-    if type(share := info.get("least_share", 0.5)) is not float or not 0 <= share < np.inf:
-        raise ValueError("the least_share in its info is wrong")
+    cuts = info.get("band_cuts", {})
+    if type(cuts) is not dict or not all(map(_are_finite, cuts.values())):
+        raise ValueError("the band_cuts in its info are wrong")
     signs = info.get("monotone", {})
     if type(signs) is not dict or any(sign not in (1, -1) for sign in signs.values()):
         raise ValueError("the monotone directions in its info are wrong")
@@ -155,6 +156,10 @@ def check_notes(
             _check_sites(diagnostics["sites"], shapes)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ValueError(f"its diagnostics are malformed ({error})") from None
+
+
+def _are_finite(numbers: object) -> bool:
+    return type(numbers) is list and all(type(x) is float and abs(x) < np.inf for x in numbers)
 
 
 def _lists(*lists: object, n_axes: int = 1, least: int = 1) -> tuple[int, ...]:

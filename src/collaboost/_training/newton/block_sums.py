@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._compute.jit import aligned_empty
 from collaboost._compute.threads import ThreadPool
-from collaboost._engine.newton.bags import ALL_MEMBERS, N_FOLDS
+from collaboost._engine.newton.bags import N_FOLDS
+from collaboost._features.cell_sizes import CellSizes
 from collaboost._features.exposure import observations_in
 from collaboost._features.feature import Feature
-from collaboost._features.rare_levels import least_observations
 from collaboost._features.target import number_groups
 from collaboost._losses.base import HeldOutScores, ScoredRows
-from collaboost._losses.derivatives import N_MEMBERS
+from collaboost._losses.row_derivatives import row_derivatives
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.interpolation import sum_into_cells
 from collaboost._model.terms import Term
@@ -74,10 +73,9 @@ class BlockSums:
             )
             amounts = np.multiply(amounts, exposures)
         self.expected_noise = loss.nominal_dispersion(setup.scaling) / amounts
-        if self.groups is not None:  # So that a cell needs enough rows, and enough groups too.
-            totals = float(self.observations.sum()), int(self.groups.max()) + 1
-            of_rows, of_groups = (least_observations(setup.min_cell_size, n) for n in totals)
-            self.most_in_group = of_rows / of_groups
+        self.cell_sizes = CellSizes(
+            self.observations, rows.weights * self.is_used, self.groups, setup.min_cell_size
+        )
         self.importances = self.given_weights / amounts
 
         n_tasks = min(MOST_TASKS, -(-len(rows) // ROWS_PER_TASK))
@@ -93,15 +91,8 @@ class BlockSums:
         return self.rows.__sizeof__() + sum(own.values())
 
     def observations_in(self, *cells: Integers) -> Floats:
-        """By row, given its cell along each axis. A group's rows in one cell count as a few."""
-        if self.groups is None:
-            return self.observations
-        keys = self.groups.astype(np.int64)
-        for own in cells:
-            keys = keys * (int(own.max()) + 1) + own.astype(np.int64)
-        alike = np.unique(keys, return_inverse=True)[1]
-        excess = np.bincount(alike, self.observations) / self.most_in_group
-        return np.asarray(self.observations / excess.clip(1)[alike])
+        """By row, given its cell along each axis."""
+        return self.cell_sizes.by_row(*cells)
 
     def totals(self, threads: ThreadPool) -> tuple[float, float]:
         """Of the observations: by row, and as one cell that held them all would count them."""
@@ -146,19 +137,16 @@ class BlockSums:
         return float(self.weights @ self.loss.deviance(scores, self.target))
 
     def derivatives(self, threads: ThreadPool, scores: Floats, fold: int | None) -> Derivatives:
-        """By the loss's own kernel, with the same score for every member."""
-        target = self._target(scores, fold).astype(np.float32)
-        weights, n_outputs = self._weights(fold).astype(np.float32), scores.shape[1]
+        target, weights, n_outputs = (
+            self._target(scores, fold),
+            self._weights(fold),
+            scores.shape[1],
+        )
         found = Derivatives(np.empty(scores.shape), np.empty(scores.shape))
 
         def fill(chunk: slice) -> None:
-            shape = n_outputs, chunk.stop - chunk.start
-            lanes = aligned_empty((*shape, N_MEMBERS), np.float32)
-            lanes[...] = scores[chunk].T[:, :, None]
-            out = aligned_empty((*shape, 2 * N_MEMBERS), np.float32)
-            in_bag = np.full(shape[1], ALL_MEMBERS, np.uint16)
-            self.loss.derivatives(lanes, target[chunk], weights[chunk], in_bag, out)
-            found.gradient[chunk], found.hessian[chunk] = out[..., 0].T, out[..., N_MEMBERS].T
+            own = scores[chunk], target[chunk], weights[chunk]
+            found.gradient[chunk], found.hessian[chunk] = row_derivatives(self.loss, *own)
 
         self._each_chunk(threads, fill, 20 * n_outputs)
         found.hessian[...] *= self.loss.local_hessians(scores, self.target)

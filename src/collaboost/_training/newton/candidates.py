@@ -8,6 +8,7 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._engine.newton.pairs import coarse_axis
+from collaboost._features.cell_sizes import is_share
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders, is_grouped
 from collaboost._features.round_numbers import round_knots, significant_digits
@@ -34,6 +35,8 @@ class Columns:
     least: float
     slopes: bool
     pairs_slope: bool = True
+    # Whether the outer knots stay among the rows. At the ends of the range they would hold fewer.
+    keeps_knots_inside: bool = False
 
     def _is_unordered(self, index: int) -> bool:
         return self.features[index].kind == "categorical" and not self.signs[index]
@@ -97,6 +100,7 @@ class Columns:
         column = replace(column, means=means, period=period)
         if not self.slopes or feature.has_declared_cuts or feature.missing_host is not None:
             return column
+        ends = means[[0, -1]] if self.keeps_knots_inside else ends
         knots = round_knots(
             means, reach, ends, feature.kind == "date", feature.calendar is not None
         )
@@ -145,7 +149,13 @@ def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptio
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
     least = training.least_observations
     columns = Columns(
-        training.info.features, params.signs, bin_sums, least, size.slopes, size.pairs_slope
+        features=training.info.features,
+        signs=params.signs,
+        bin_sums=bin_sums,
+        least=least,
+        slopes=size.slopes,
+        pairs_slope=size.pairs_slope,
+        keeps_knots_inside=is_share(size.min_cell_size),
     )
 
     boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])

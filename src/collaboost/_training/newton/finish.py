@@ -9,8 +9,8 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import one_blas_thread
-from collaboost._features.feature import Feature
 from collaboost._features.calendar import column_of
+from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration, HeldOutScores
 from collaboost._model.diagnostics import Diagnostics, LearningCurve, SizeCurve
 from collaboost._model.terms import Term

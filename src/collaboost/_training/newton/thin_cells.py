@@ -8,9 +8,10 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
-from collaboost._model.axes import IntervalAxis
+from collaboost._model.axes import IntervalAxis, KnotAxis
 from collaboost._model.terms import Term
 from collaboost._model.thin_bands import NEARLY
+from collaboost._model.unnamed_levels import estimate_at
 from collaboost._training.newton.block_sums import BlockSums
 from collaboost._training.newton.boosters import positions_in
 from collaboost._training.newton.start import Training
@@ -19,7 +20,52 @@ from collaboost._training.newton.start import Training
 def with_thin_cells_joined(terms: list[Term], training: Training) -> list[Term]:
     features, least = training.info.features, training.least_observations
     by_block = training.blocks.query(_observations, terms, features)
-    return without_thin_cells(terms, [np.sum(p, axis=0) for p in zip(*by_block)], features, least)
+    observations = [np.sum(parts, axis=0) for parts in zip(*by_block)]
+    terms = list(terms)
+    for index, (term, own) in enumerate(zip(terms, observations)):
+        if training.setup.min_cell_size is not None and term.is_sloped and len(term.axes) == 1:
+            terms[index], observations[index] = _without_thin_lines(term, own, least * NEARLY)
+    return without_thin_cells(terms, observations, features, least)
+
+
+def _without_thin_lines(curve: Term, sizes: Floats, least: float) -> tuple[Term, Floats]:
+    """A thin code takes the nearest value, as it does among bands. A thin outer knot has been
+    given its neighbour's, and so can go."""
+    (axis,), values = curve.axes, curve.values.copy()
+    assert isinstance(axis, KnotAxis)
+    thick = np.flatnonzero(sizes >= least)
+    for cell in range(axis.n_values, axis.missing) if len(thick) else ():
+        if 0 < sizes[cell] < least:
+            values[cell] = values[thick[np.abs(values[thick] - values[cell]).sum(axis=1).argmin()]]
+    first, last = 0, axis.n_values - 1
+    if last > 1 and sizes[0] < least and np.array_equal(values[0], values[1]):
+        first += 1
+    if last - first > 1 and sizes[last] < least and np.array_equal(values[last - 1], values[last]):
+        last -= 1
+    kept = np.r_[first : last + 1, axis.n_values : axis.n_cells]
+    cells = np.r_[np.arange(axis.n_values).clip(first, last) - first, last - first + 1 : len(kept)]
+    fewer = replace(axis, knots=axis.knots[first : last + 1])
+    confidence = curve.confidence and curve.confidence._replace(
+        by_cell=estimate_at(curve.confidence.by_cell, [kept])
+    )
+    joined = replace(curve.joined([fewer], [cells]), values=values[kept], confidence=confidence)
+    return joined, np.bincount(cells, sizes).astype(float)
+
+
+def band_sizes(axis: IntervalAxis, features: Sequence[Feature], training: Training) -> Floats:
+    """In multiples of the least. The axis is over a model's `features`, and may cut bins."""
+    names = [feature.name for feature in training.info.features]
+    own = replace(axis, feature=names.index(features[axis.feature].name))
+    by_block = training.blocks.query(_band_observations, own, features[axis.feature])
+    return np.asarray(np.sum(by_block, axis=0) / (training.least_observations * NEARLY))
+
+
+def _band_observations(
+    block: BlockSums, threads: ThreadPool, axis: IntervalAxis, feature: Feature
+) -> Floats:
+    assert block.rows.values is not None
+    cells = axis.locate(feature, block.rows.values[:, axis.feature]).cells
+    return np.bincount(cells, block.observations_in(cells), axis.n_cells).astype(float)
 
 
 def without_thin_cells(
