@@ -128,9 +128,18 @@ def _lists_by_column(flag: str, items: list[str]) -> dict[str, list[float | str]
     return found
 
 
+def _quantiles(items: list[str]) -> float | list[float]:
+    try:
+        shares = [float(text) for item in items for text in item.split(",")]
+    except ValueError:
+        raise ValueError("--quantile takes shares, as 0.5 or 0.1,0.5,0.9.") from None
+    return shares if len(shares) > 1 else shares[0]
+
+
 def _directions(rising: list[str], falling: list[str], items: list[str]) -> dict[str, int | str]:
     ways: dict[str, int | str] = {"1": 1, "-1": -1, "auto": "auto"}
-    named: list[tuple[str, int | str]] = [(c, 1) for c in rising] + [(c, -1) for c in falling]
+    named: list[tuple[str, int | str]] = [(column, 1) for column in rising]
+    named += [(column, -1) for column in falling]
     for item in items:
         column, _, way = item.rpartition("=")
         named.append((column, ways[way]) if column and way in ways else (item, "auto"))
@@ -230,7 +239,8 @@ def gather_estimator_options(
         float | None, option(AUTO, "For --loss tweedie. Default: 1.5.", metavar="P")
     ] = None,
     quantile: Annotated[
-        float | None, option(AUTO, "For --loss quantile. Default: 0.5.", metavar="SHARE")
+        list[str] | None,
+        option(AUTO, "For --loss quantile. Default: 0.5. Repeatable.", metavar="SHARE[,SHARE]"),
     ] = None,
     exposure: Annotated[
         str | None, option(AUTO, "The target is a total over this much.", metavar="COLUMN")
@@ -273,7 +283,7 @@ def gather_estimator_options(
         "confidence_intervals": confidence_intervals or None,
         "exposure": exposure,
         "strata": strata,
-        "quantile": quantile,
+        "quantile": quantile and _quantiles(quantile),
         "exchange": exchange and exchange.value,
         "simplify": simplify,
         "slopes": slopes,

@@ -1,5 +1,6 @@
 """The estimators that need no tuning. docs/default-method.md describes how they train."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats
 from collaboost._checks import check_choice, check_flag
@@ -16,6 +18,7 @@ from collaboost._estimators.seeds import RandomState
 from collaboost._features.declared import ByColumn, MissingAs
 from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.table import TableLike
+from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
@@ -190,9 +193,10 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         target allow, and keeps the one with the lower held-out loss.
     power : float, default=1.5
         The Tweedie loss's, between 1 (Poisson) and 2 (gamma).
-    quantile : float, default=0.5
+    quantile : float or list of floats, default=0.5
         The share of targets that the quantile loss wants below its predictions. ``oob_score_``
-        is then the share by which the pinball loss is below a constant's.
+        is then the share by which the pinball loss is below a constant's. A rising list gives
+        an output for each, whose predictions are rows × quantiles and never cross.
     exposure : str or int, optional
         A column of X that says how much each row observed, such as years on cover. `y` and the
         predictions are then totals, and the terms and the metrics are for one unit of it. The
@@ -215,7 +219,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         loss: str = "squared",
         link: Literal["identity", "log", "auto"] | None = None,
         power: float = 1.5,
-        quantile: float = 0.5,
+        quantile: float | Sequence[float] = 0.5,
         exposure: str | int | None = None,
         prediction_intervals: bool = False,
         simplify: bool = True,
@@ -282,7 +286,14 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
             )
         if self.link is not None:
             check_choice("link, unless None,", self.link, ["identity", "log", "auto"])
-        self._make_loss()
+        if isinstance(self._make_loss(), QuantilesLoss):
+            asked = {
+                "link='auto'": self.link == "auto",
+                "prediction_intervals": self.prediction_intervals,
+                "confidence_intervals": self.confidence_intervals,
+            }
+            for option in (option for option, is_asked in asked.items() if is_asked):
+                raise ValueError(f"{option} needs one quantile, and not a list of them.")
 
     def _make_loss(self) -> RegressionLoss:
         link = None if self.link == "auto" else self.link
@@ -308,7 +319,11 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """The R² of `predict`."""
+        """The R² of `predict`. For a list of quantiles, it is the figure of ``oob_score_``."""
+        check_is_fitted(self, "model_")
+        if isinstance(self.model_._loss, QuantilesLoss):
+            quality = self.model_.evaluate(X, y, sample_weight=sample_weight, offset=offset)
+            return quality["metrics"].get("pinball_skill", float("nan"))
         return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def predict_interval(

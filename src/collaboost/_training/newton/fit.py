@@ -1,12 +1,15 @@
 """The default learner's fit: its terms, and all that a model records beside them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._losses.base import HeldOutScores, Loss
 from collaboost._losses.metrics import with_lift
+from collaboost._losses.quantiles import QuantilesLoss
+from collaboost._model.band_cuts import wide_cuts
 from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.model import AdditiveModel
@@ -24,6 +27,7 @@ from collaboost._training.newton.doubts import (
 from collaboost._training.newton.finish import Fitted, fit_terms, measured, shifted, training_scores
 from collaboost._training.newton.intervals import fit_intervals
 from collaboost._training.newton.privacy import publishable
+from collaboost._training.newton.quantiles import side_by_side
 from collaboost._training.newton.start import (
     NewtonOptions,
     Training,
@@ -33,6 +37,7 @@ from collaboost._training.newton.summaries import (
     base_rate,
     training_distributions,
 )
+from collaboost._training.newton.thin_cells import band_sizes
 from collaboost._warnings import warn
 
 # Another link must lower the held-out loss by this share, or the usual one stays.
@@ -47,16 +52,15 @@ class NewtonFit:
 
 
 def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallback) -> NewtonFit:
-    training, fitted = _fit_best_link(dataset, options, report)
-    info, loss, outcome = training.info, training.info.loss, fitted.outcome
-    if not all(stage.finished for stage in outcome.stages):
-        warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
-    if options.validation is None:
-        warn_of_unscored_classes(training.boosters, loss)
-    signs, curves = training.params.signs, outcome.curves.tables
-    is_given = (signs != 0) & ~auto_columns(options.monotone, info.features)
-    warn_of_opposed_constraints(training.boosters, training.params, info, curves, is_given)
-    fitted = shifted(fitted, training)
+    fits = [(each, fit_terms(each, options, report)) for each in start_training(dataset, options)]
+    if isinstance(dataset.info.loss, QuantilesLoss):
+        training = replace(fits[0][0], info=dataset.info)
+        fitted = side_by_side([_finished(*each, options) for each in fits], training)
+    else:
+        usual, *others = (fitted.loss for _, fitted in fits)
+        training, fitted = fits[-1] if others and others[0] < usual * (1 - LINK_GAIN) else fits[0]
+        fitted = _finished(training, fitted, options)
+    info, loss, signs = training.info, training.info.loss, training.params.signs
     if not fitted.terms:
         warn_of_constant(training.params, training.findings, info)
 
@@ -90,24 +94,29 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         model.info["weights"] = "counts"
     if signs.any():
         model.info["monotone"] = {f.name: s for f, s in zip(info.features, signs.tolist()) if s}
-    if options.size.min_cell_size is not None:
-        model.info["least_share"] = float(f"{training.least_share:.6g}")
     model = publishable(with_loss(model, loss), training, options)
+    if options.size.min_cell_size is not None:
+        sizes_of = partial(band_sizes, features=model.all_features, training=training)
+        model.info["band_cuts"] = wide_cuts(model, sizes_of)
     by_row = None
     if dataset.is_in_memory:
         by_row = np.full((info.n_given, loss.n_outputs), np.nan)
         merged, kept = training.findings[0].copies
         by_row[numbers] = reported.scores
         by_row[merged] = by_row[kept]
-    return NewtonFit(model=model, n_rounds=outcome.n_rounds, out_of_bag_scores=by_row)
+    return NewtonFit(model=model, n_rounds=fitted.outcome.n_rounds, out_of_bag_scores=by_row)
 
 
-def _fit_best_link(
-    dataset: Dataset, options: NewtonOptions, report: ProgressCallback
-) -> tuple[Training, Fitted]:
-    fits = [(each, fit_terms(each, options, report)) for each in start_training(dataset, options)]
-    usual, *others = (fitted.loss for _, fitted in fits)
-    return fits[-1] if others and others[0] < usual * (1 - LINK_GAIN) else fits[0]
+def _finished(training: Training, fitted: Fitted, options: NewtonOptions) -> Fitted:
+    """With its last intercept. It warns of any doubts about the boosting."""
+    info, outcome, boosters = training.info, fitted.outcome, training.boosters
+    if not all(stage.finished for stage in outcome.stages):
+        warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
+    if options.validation is None:
+        warn_of_unscored_classes(boosters, info.loss)
+    is_given = (training.params.signs != 0) & ~auto_columns(options.monotone, info.features)
+    warn_of_opposed_constraints(boosters, training.params, info, outcome.curves.tables, is_given)
+    return shifted(fitted, training)
 
 
 def _out_of_bag_quality(training: Training, loss: Loss, held_out: HeldOutScores) -> Diagnostics:

@@ -12,10 +12,12 @@ from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._engine.newton.bags import given_bags
+from collaboost._features.cell_sizes import is_share
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss
+from collaboost._losses.quantiles import QuantilesLoss, parts_of
 from collaboost._messages import counted, quoted
 from collaboost._solver.cells import UNLIMITED, Limits
 from collaboost._training.dataset import BinnedRows, Dataset, DatasetInfo
@@ -75,7 +77,7 @@ class SizeOptions:
     @property
     def pairs_slope(self) -> bool:
         """A card could only estimate the shares of the rectangles that it cut from a slope."""
-        return self.slopes and not (self.min_cell_size or 1) < 1
+        return self.slopes and not is_share(self.min_cell_size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,10 +137,16 @@ class Training:
 
 
 def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
-    """One for the dataset's loss, and one for `other_link` if the target allows it."""
+    """One for the dataset's loss, or for each of its quantiles, and one for `other_link` if the
+    target allows it."""
     info, loss = dataset.info, dataset.info.loss.for_strata(dataset.info.class_totals)
     if options.other_link is not None and info.uses_offset:
         raise ValueError("An offset is on the scale of one link, so link cannot be 'auto'.")
+    parts = [part for part, _ in parts_of(loss)]
+    if isinstance(loss, QuantilesLoss):
+        if info.uses_offset:
+            raise ValueError("Several quantiles take no offset. Take it out of the target.")
+        loss = parts[loss.middle]
     signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
     pairs = wanted_pairs(options.interactions, info.features, signs)
     named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
@@ -155,7 +163,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     )
     bytes_per_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
     blocks = dataset.blocks(
-        options.seed, ROW_BYTES + bytes_per_output * loss.n_outputs + 2 * n_pairs
+        options.seed, ROW_BYTES + bytes_per_output * info.loss.n_outputs + 2 * n_pairs
     )
     observations = blocks.derive(find_observations, info, options.seed, bags is not None)
     found = observations.query(findings, loss)
@@ -217,7 +225,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
         del trial  # Its boosters are as large as those to come.
     other = options.other_link
     if other is None or not all(observations.query(_suits, other, validation)):
-        return [under(loss, signs)]
+        return [under(part, signs) for part in parts]
     return [under(loss, signs), under(other, signs)]
 
 
