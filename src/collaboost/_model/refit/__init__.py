@@ -1,0 +1,1 @@
+"""`AdditiveModel.refit`: the same terms and cells, with values from new rows."""

@@ -1,0 +1,212 @@
+"""A refit from top to bottom."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import starmap
+from typing import cast
+
+import numpy as np
+
+from collaboost._arrays import Floats, Integers
+from collaboost._compute.threads import one_blas_thread
+from collaboost._features.cell_sizes import CellSizes, checked_cell_size
+from collaboost._features.exposure import observations_in
+from collaboost._features.target import scaled_to_mean_one
+from collaboost._features.validation import Input
+from collaboost._losses.base import HeldOutScores, Loss
+from collaboost._losses.quantiles import parts_of
+from collaboost._messages import counted, listed, quoted, rows_named
+from collaboost._model.axes import IntervalAxis
+from collaboost._model.band_cuts import wide_cuts
+from collaboost._model.core import ModelCore, term_fields
+from collaboost._model.diagnostics import ModelInfo
+from collaboost._model.distributions import score_distributions
+from collaboost._model.edits import Model
+from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
+from collaboost._model.refit.changes import fit_changes
+from collaboost._model.refit.columns import NewColumns
+from collaboost._model.refit.lines import Lines
+from collaboost._model.stored_options import directions_of, stored_option
+from collaboost._model.survival import nameable_strata, with_loss
+from collaboost._model.terms import Term
+from collaboost._model.thin_bands import NEARLY, wide_score_bands
+from collaboost._warnings import recording, warn
+
+MOST_CELLS = 3000  # A fit takes the cube of their number.
+OF_THE_OLD_ROWS = (
+    "weights",
+    "has_groups",
+    "has_copies",
+    "round_trips",
+    "block_rows",
+    "band_cuts",
+    "total_exposure",
+)
+
+
+def refit(
+    model: Model,
+    given: Input,
+    rows: Labelled,
+    sampling: Sampling,
+    min_cell_size: float | str | None,
+) -> Model:
+    if model.n_cells > MOST_CELLS:
+        raise ValueError(
+            f"The model has {model.n_cells:,} cells, and refit takes at most {MOST_CELLS:,}. "
+            "Train it again, or refit a small model."
+        )
+    table = None if given.table is None else given.table.take(rows.numbers)
+    new = Input(given.values[rows.numbers], table)
+    stored = model.info.get("options", {}).get("min_cell_size", "auto")
+    size = checked_cell_size(stored if min_cell_size is None else min_cell_size)
+    cell_sizes = CellSizes(
+        _observations(model, new, rows), rows.weights, _groups(model, new, rows, sampling), size
+    )
+    _check_rows(model._loss, rows, cell_sizes)
+    weights = _with_class_weights(model, rows)
+    offset = rows.scores - model._scorer.scores(new, None, None)
+    with recording() as warnings, one_blas_thread():
+        start = HeldOutScores(offset, np.zeros_like(offset), rows.target, weights)
+        terms, intercept = _fit_terms(model, new, start, rows.weights, cell_sizes)
+
+    columns = NewColumns(new, rows.weights, cell_sizes)
+    features, distributions = zip(*starmap(columns.renewed, enumerate(model.all_features)))
+    info = _info(model, rows, sampling, weights)
+    if model.exposure is not None and sampling.sample_weight is None:
+        info["total_exposure"] = round(float(model._exposures(new) @ rows.counts), 6)
+    found = replace(
+        model, **term_fields(features, terms), intercept=intercept, info=info, diagnostics={}
+    )
+    scores = found._scorer.scores(new, None, None)
+    share = NEARLY * cell_sizes.least / cell_sizes.by_row().sum()
+    by_output = [
+        wide_score_bands(each, share) for each in score_distributions(scores, rows.weights)
+    ]
+    of_columns = list(distributions[: len(model.features)])
+    found.diagnostics["distributions"] = {"columns": of_columns, "scores": by_output}
+    if warnings:
+        found.diagnostics["warnings"] = warnings
+
+    def sizes_of(axis: IntervalAxis) -> Floats:
+        cells = axis.locate(features[axis.feature], new.values[:, axis.feature]).cells
+        return columns.sizes(cells, axis.n_cells)
+
+    if size is not None:
+        info["band_cuts"] = wide_cuts(found, sizes_of)
+    fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
+    strata = nameable_strata(model, given, rows.numbers, rows.groups)
+    return with_loss(found, model._loss.with_baseline(lambda: fitted, strata))
+
+
+def _observations(model: ModelCore, new: Input, rows: Labelled) -> Floats:
+    if model.exposure is None:
+        return rows.counts
+    return rows.counts * observations_in(model._exposures(new), rows.target.astype(float))
+
+
+def _groups(model: ModelCore, new: Input, rows: Labelled, sampling: Sampling) -> Integers | None:
+    """If many training rows were copies, so may these be. Each set of them is then a group."""
+    if not sampling.may_lack_groups(model):
+        return None if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
+    if not model.info.get("has_copies"):
+        raise ValueError(f"{HAD_GROUPS} A cell could come to rest on one group. {GIVE_GROUPS}")
+    values = np.nan_to_num(np.column_stack([new.values, rows.target]), nan=-np.inf)
+    return np.unique(values, return_inverse=True, axis=0)[1].ravel()
+
+
+def _check_rows(loss: Loss, rows: Labelled, cell_sizes: CellSizes) -> None:
+    if (n_observations := cell_sizes.observations.sum()) < cell_sizes.least:
+        raise ValueError(
+            f"There are {n_observations:,.0f} observations, which is under min_cell_size."
+        )
+    if (is_wrong := loss.is_out_of_range(rows.target)).any():
+        raise ValueError(f"{loss.target_rule}. See {rows_named(rows.numbers[is_wrong].tolist())}.")
+    totals = np.bincount(loss.strata(rows.target), rows.weights, max(len(loss.labels), 2))
+    loss.for_strata(totals.astype(float))
+    if absent := [quoted(label) for label, total in zip(loss.labels, totals) if total == 0]:
+        raise ValueError(f"No row is of class {listed(absent)}, so the model cannot be refitted.")
+
+
+def _with_class_weights(model: ModelCore, rows: Labelled) -> Floats:
+    if (option := stored_option(model, "class_weight")) is None:
+        return rows.weights
+    classes = model._loss.strata(rows.target)
+    factors = 1 / np.bincount(classes, rows.weights)
+    if isinstance(option, Mapping):
+        factors = np.array([option.get(label, 1.0) for label in model._loss.labels])
+    return scaled_to_mean_one(rows.weights * factors[classes]) * float(rows.weights.mean())
+
+
+def _fit_terms(
+    model: ModelCore, new: Input, start: HeldOutScores, weights: Floats, cell_sizes: CellSizes
+) -> tuple[list[Term], Floats]:
+    """With the intercept. `start` has any offset, and its weights include those of classes."""
+    directions, features = directions_of(model), model.all_features
+    signs = [directions.get(name, 0) for name in model.term_names]
+    positions = [term.locate(features, new.values) for term in model.terms]
+    sizes = [
+        term.sum_weights(own, cell_sizes.by_row(*(p.cells for p in own)))
+        / (cell_sizes.least * NEARLY)
+        for term, own in zip(model.terms, positions)
+    ]
+    tables, intercept = [t.values.copy() for t in model.terms], np.zeros(len(model.intercept))
+    thin = set[str]()
+    for loss, outputs in parts_of(model._loss):
+        parts = [Term(term.axes, term.values[..., outputs]) for term in model.terms]
+        lines = [
+            Lines(t, features, at, weights, own) for t, at, own in zip(parts, positions, sizes)
+        ]
+        intercept[outputs], changes = _fit_lines(
+            loss, start._replace(start=start.start[:, outputs]), lines, signs
+        )
+        for table, own, change in zip(tables, lines, changes):
+            table[..., outputs] = own.table(change)
+        thin |= {name for name, own in zip(model.term_names, lines) if own.n_thin}
+    if thin:
+        warn(
+            f"Some cells of {listed(list(map(quoted, sorted(thin))))} have fewer new observations "
+            "than min_cell_size. Each moves with the cell that is nearest in value, and is "
+            "counted there."
+        )
+    events = weights * start.target if len(model._loss.labels) == 2 else None
+    return [own.counted(table, events) for own, table in zip(lines, tables)], intercept
+
+
+def _fit_lines(
+    loss: Loss, start: HeldOutScores, lines: list[Lines], signs: list[int]
+) -> tuple[Floats, list[Floats]]:
+    """The intercept, and each term's changes. Lines that break a constraint are tied."""
+    while True:
+        designs, zeros = [own.design for own in lines], np.zeros_like(start.start)
+        old = sum((design @ own.values for design, own in zip(designs, lines)), zeros)
+        rows = start._replace(learnt=old)
+        intercept, *changes = fit_changes(loss, rows, designs, [own.basis for own in lines])
+        if not sum(
+            own.tie_violations(c, sign) for own, c, sign in zip(lines, changes, signs) if sign
+        ):
+            break
+    if not loss.has_intercept:
+        return np.zeros(1), changes
+    moved = sum((design @ change for design, change in zip(designs, changes)), old + intercept)
+    rows = start._replace(learnt=moved)
+
+    def total_ratio() -> float:
+        return float(rows.weights @ rows.target / (rows.weights @ loss.predict(rows.scores)))
+
+    return intercept[0] + loss.last_shift(rows, total_ratio), changes
+
+
+def _info(model: ModelCore, rows: Labelled, sampling: Sampling, weights: Floats) -> ModelInfo:
+    info = cast(ModelInfo, {k: v for k, v in model.info.items() if k not in OF_THE_OLD_ROWS})
+    record = f"Refitted every value on {counted(round(rows.counts.sum()), 'row')}."
+    info |= {"rows": len(weights), "edits": [*info.get("edits", ()), record]}
+    if sampling.counts is not None:
+        info["weights"] = "counts"
+    if sampling.may_lack_groups(model):
+        info |= {"has_groups": True, "has_copies": True}
+    elif rows.groups is not None and len(np.unique(rows.groups)) < len(rows.groups):
+        info["has_groups"] = True
+    if len(model._loss.labels) == 2:
+        info["base_rate"] = float(np.average(rows.target, weights=weights))
+    return info
