@@ -22,13 +22,14 @@ from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.json_values import Json
-from collaboost._model.export.text import model_text
+from collaboost._model.export.text import model_html, model_text
 from collaboost._model.version_2_pickles import migrated_fields
 from collaboost._warnings import warn
 
 if TYPE_CHECKING:
     import onnx
     import polars as pl
+    import shap
 
     from collaboost._model.export.comparison_text import Comparison
     from collaboost._model.reasons import ReasonCodes
@@ -98,6 +99,9 @@ class AdditiveModel(ModelCore):
     def __str__(self) -> str:
         """A small model whole, as a table, or else its largest terms."""
         return model_text(self)
+
+    def _repr_html_(self) -> str:
+        return model_html(self)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if type(self) is not AdditiveModel:
@@ -224,6 +228,19 @@ class AdditiveModel(ModelCore):
         """
         low, high = contribution_ends(self, self._scorer.read(X), level, strict)
         return drop_lone_output(low), drop_lone_output(high)
+
+    def to_shap(
+        self, X: TableLike, *, background: TableLike | None = None, strict: bool = False
+    ) -> "shap.Explanation":
+        """Exact Shapley values of the columns, for shap's plots. It needs the ``shap`` extra.
+
+        They add up, with ``base_values`` and any offset, to `decision_function`. They compare a
+        row with the training rows, or with those of `background`.
+        """
+        from collaboost._model.shapley import to_shap
+
+        others = None if background is None else self._scorer.read(background)
+        return to_shap(self, self._scorer.read(X), others, strict)
 
     def reasons(
         self,
@@ -438,6 +455,26 @@ class AdditiveModel(ModelCore):
 
         rows = read_rows(self, X, y, Sampling(sample_weight, counts, groups), offset)
         return ratio_table(self, rows, bases, steps, level, positive)
+
+    def rebase(self, bases: Bases | None = None) -> Self:
+        """A new model with the same predictions, whose effects are against base cells.
+
+        `bases` gives columns a level, a value or a cell's name, as ``{"area": "C", "age": 40}``.
+        Other terms take their largest cell. The intercept becomes the score at the bases, and
+        confidence intervals become those of differences from them.
+        """
+        from collaboost._model.rebasing import rebase
+
+        return rebase(self, {} if bases is None else bases)
+
+    def multiply(self, other: "AdditiveModel") -> Self:
+        """One model that predicts the product of two with a log link, as of frequency and severity.
+
+        Terms over the same columns become one, with the cuts, knots and levels of both.
+        """
+        from collaboost._model.product import multiply
+
+        return multiply(self, other)
 
     def drop_terms(self, names: str | Iterable[str]) -> Self:
         """A new model without these terms. The others stay as they are, so `recalibrate` it."""
