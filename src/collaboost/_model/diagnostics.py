@@ -36,6 +36,7 @@ class ModelInfo(TypedDict, total=False):
     monotone: dict[str, int]  # by column, the direction of its constraint
     band_cuts: dict[str, list[float]]  # by sloped feature, those that keep to `min_cell_size`
     base_rate: float  # the share of the second of two classes that the probabilities assume
+    total_exposure: float  # of the training rows, if the cells' counts are in proportion to it
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
     bases: dict[str, str]  # by column, the level or the value that `rebase` was given
@@ -110,6 +111,7 @@ INFO_TYPES: dict[str, type] = {
     **dict.fromkeys(["had_decimal_commas", "has_groups", "has_copies", "folds_case"], bool),
     **dict.fromkeys(["units", "date_orders", "bases", "left_out"], dict),
     **dict.fromkeys(["rows", "round_trips"], int),
+    "total_exposure": float,
 }
 
 

@@ -35,6 +35,7 @@ from collaboost._training.newton.start import (
 )
 from collaboost._training.newton.summaries import (
     base_rate,
+    total_exposure,
     training_distributions,
 )
 from collaboost._training.newton.thin_cells import band_sizes
@@ -90,6 +91,8 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
         model.info["base_rate"] = base_rate(training)
     if fitted.left_out is not None:
         model.info["left_out"] = fitted.left_out
+    if (exposure := total_exposure(training)) is not None:
+        model.info["total_exposure"] = exposure
     if training.are_counts:
         model.info["weights"] = "counts"
     if signs.any():
