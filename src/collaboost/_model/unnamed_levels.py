@@ -63,10 +63,12 @@ def _term(term: Term, unnamed: Mapping[int, Unnamed]) -> Term:
     confidence = term.confidence
     if confidence is not None:
         finer, parts = zip(*(_axis(axis, unnamed.get(axis.feature)) for axis in confidence.axes))
+        cells, correlations = [own.sources for own in shares], confidence.correlations
         confidence = confidence._replace(
             axes=finer,
             pointwise=estimate_at(confidence.pointwise, [own.sources for own in parts]),
-            by_cell=estimate_at(confidence.by_cell, [own.sources for own in shares]),
+            by_cell=estimate_at(confidence.by_cell, cells),
+            correlations=None if correlations is None else correlations[np.ix_(*cells, *cells)],
         )
     moved = term.joined(axes, [own.targets for own in shares])
     # Rare levels that share a group with named ones have its value, and are counted in it.

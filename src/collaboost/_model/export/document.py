@@ -36,6 +36,7 @@ from collaboost._model.export.json_values import (
     typed,
 )
 from collaboost._model.export.term_entries import (
+    read_correlations,
     read_estimate,
     read_extras,
     read_version_1_term,
@@ -124,7 +125,7 @@ def _write_extras(term: Term, features: Sequence[Feature]) -> Json:
     }
     extras: Json = {name: table.tolist() for name, table in tables.items() if table is not None}
     if (confidence := term.confidence) is not None:
-        extras["confidence"] = {
+        extras["confidence"] = entry = {
             "axes": [_write_axis(axis, features[axis.feature]) for axis in confidence.axes],
             "pointwise": write_estimate(confidence.pointwise),
             "by_cell": write_estimate(confidence.by_cell),
@@ -132,6 +133,8 @@ def _write_extras(term: Term, features: Sequence[Feature]) -> Json:
                 min(confidence.degrees_of_freedom, MOST_DEGREES_OF_FREEDOM)
             ),
         }
+        if confidence.correlations is not None:
+            entry["correlations"] = confidence.correlations.tolist()
     return extras
 
 
@@ -227,4 +230,5 @@ def _read_term(entry: Json, extras: Json, features: Sequence[Feature], n_outputs
     freedom = stored.get("degrees_of_freedom", VERSION_2_DEGREES_OF_FREEDOM)
     degrees = numbers([freedom], f"the degrees of freedom {of}", 1).item()
     require(degrees > 0, f"the degrees of freedom {of} are not above 0")
-    return replace(term, confidence=Confidence(finer, pointwise, by_cell, degrees))
+    correlations = read_correlations(stored, shape, of)
+    return replace(term, confidence=Confidence(finer, pointwise, by_cell, degrees, correlations))

@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, KnotAxis, axis_of
-from collaboost._model.confidence import Confidence, Estimate
+from collaboost._model.confidence import Confidence, Estimate, correlations_of
 from collaboost._model.terms import Term, padded
 from collaboost._solver.grids import Grid
 from collaboost._solver.posterior import Posterior, SmoothTerm
@@ -16,6 +16,9 @@ from collaboost._solver.sparse import SparseTerm
 from collaboost._solver.tables import Column, shape_of
 from collaboost._training.folding import average_where_unseen
 from collaboost._training.newton.start import Training
+
+# A larger term stores no correlations, of which it has the square of this number.
+MOST_CORRELATED_CELLS = 64
 
 
 def _axis(grid: Grid, feature: Feature, ties: Integers) -> tuple[Axis, Integers]:
@@ -71,17 +74,26 @@ class TermWriter:
         by_point = estimate(smooth, term.smooth, projection - centre, scale)
         by_cell = _stored(Estimate(*map(self.laid_out, by_point)), self.axes, self.counts)
         found = pointwise(smooth, term.smooth, centre, self.features, scale)
-        return found._replace(by_cell=by_cell)
+        correlations = None
+        if self.counts.size <= MOST_CORRELATED_CELLS:
+            functions = self.laid_out(projection - centre).reshape(self.counts.size, -1)
+            correlations = correlations_of(functions @ _inverses(smooth, term.smooth) @ functions.T)
+            correlations = correlations.reshape(self.counts.shape + by_cell.values.shape)
+        return found._replace(by_cell=by_cell, correlations=correlations)
 
 
-def estimate(smooth: Posterior, term: SmoothTerm, functions: Floats, scale: float) -> Estimate:
-    """Of each row of `functions`, which weighs the term's coefficients."""
+def _inverses(smooth: Posterior, term: SmoothTerm) -> Floats:
+    """By output. Times the term's dispersion, they are the covariances of its coefficients."""
     own = dict(iter(smooth))[term]
     # The posterior's variance is too large for a fit that shrinks so little, and the sampling
     # variance alone leaves out the bias. This is their mean.
     rows = smooth.inverses[:, own]
-    inverses = rows[..., own] - (rows * smooth.prior.penalties) @ rows.swapaxes(1, 2) / 2
-    variances = ((functions @ inverses) * functions).sum(axis=2).T
+    return np.asarray(rows[..., own] - (rows * smooth.prior.penalties) @ rows.swapaxes(1, 2) / 2)
+
+
+def estimate(smooth: Posterior, term: SmoothTerm, functions: Floats, scale: float) -> Estimate:
+    """Of each row of `functions`, which weighs the term's coefficients."""
+    variances = ((functions @ _inverses(smooth, term)) * functions).sum(axis=2).T
     errors = np.sqrt(term.dispersion * variances.clip(0))
     return Estimate(scale * functions @ term.coefficients, scale * errors)
 
