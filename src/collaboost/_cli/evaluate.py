@@ -7,6 +7,7 @@ from collaboost._cli.options import (
     Bootstraps,
     By,
     Data,
+    Horizon,
     Model,
     NamedColumns,
     Positive,
@@ -35,6 +36,7 @@ def evaluate(
     *,
     threshold: Threshold = None,
     positive: Positive = None,
+    horizon: Horizon = None,
     by: By = None,
     n_bootstraps: Bootstraps = None,
     strict: Strict = False,
@@ -65,6 +67,7 @@ def evaluate(
             threshold=threshold,
             positive=label,
             by=rows.subgroups,
+            horizon=horizon,
             n_bootstraps=0 if is_flat else "auto" if n_bootstraps is None else n_bootstraps,
         )
     if as_json:

@@ -24,6 +24,7 @@ from collaboost._cli import (
     scorecard,
     sites,
     study,
+    survival,
     tables,
     train,
 )
@@ -66,6 +67,8 @@ for command in (
     tables.actual_vs_expected,
     tables.compare_models,
     ratio_table.ratio_table,
+    survival.proportional_hazards,
+    survival.nomogram,
     report.report,
     edit.edit,
     scorecard.scorecard,

@@ -56,6 +56,9 @@ Positive = Annotated[
 Threshold = Annotated[
     float | None, option(None, "Flag rows above this probability. Default: 0.5.", metavar="P")
 ]
+Horizon = Annotated[
+    float | None, option(None, "For survival: measure the risks by this time.", metavar="T")
+]
 By = Annotated[str | None, option(None, "Also measure each of its subgroups.", metavar="COLUMN")]
 Bootstraps = Annotated[
     int | None, option(None, "Resamples for intervals. Default: up to 1,000.", min=0, metavar="N")

@@ -9,6 +9,7 @@ from collaboost._cli.messages import say
 from collaboost._cli.options import (
     Bootstraps,
     By,
+    Horizon,
     Model,
     NamedColumns,
     Positive,
@@ -38,6 +39,7 @@ def report(
     max_terms: Annotated[int, option(None, "How many terms to draw.", min=0, metavar="N")] = 60,
     threshold: Threshold = None,
     positive: Positive = None,
+    horizon: Horizon = None,
     by: By = None,
     n_bootstraps: Bootstraps = None,
     named: NamedColumns,
@@ -75,7 +77,10 @@ def report(
             )
     with rows_numbered(rows.rows if data is not None else ()):
         wanted = Wanted(
-            threshold, find_label(model, positive), "auto" if n_bootstraps is None else n_bootstraps
+            threshold,
+            find_label(model, positive),
+            "auto" if n_bootstraps is None else n_bootstraps,
+            horizon,
         )
         write_page(model, output, measured, explained, max_terms, wanted)
     say(f"Wrote the report to {output}")

@@ -25,6 +25,7 @@ from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from collaboost._cli.scoring_data import ScoringData
     from collaboost._model.comparison import OtherThreshold, Scored
@@ -88,7 +89,7 @@ def actual_vs_expected(
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
-    _check_picture(plot, data, model_file)
+    check_picture(plot, data, model_file)
     model = load(model_file)
     rows = read_for_model(data, reading, model, named, needs_target=True, by=by).labelled_rows()
     assert rows.y is not None and rows.subgroups is not None
@@ -151,7 +152,7 @@ def compare_models(
         raise ValueError("Give either --other MODEL or --other-column COLUMN.")
     if other and data == "-":
         raise ValueError("Each model reads DATA in its own way, so it cannot be standard input.")
-    _check_picture(plot, data, model_file, other)
+    check_picture(plot, data, model_file, other)
     model, cut_off = load(model_file), _cut_off(other_threshold)
     its_model = other and load(other)
     own = (
@@ -208,19 +209,26 @@ def _cut_off(text: str | None) -> "OtherThreshold":
         ) from None
 
 
-def _check_picture(path: Path | None, *inputs: str | Path | None) -> None:
+def check_picture(path: Path | None, *inputs: str | Path | None) -> None:
     if path and path.suffix.lower() not in PICTURE_TYPES:
-        raise ValueError(f"--plot takes a name that ends in {', '.join(PICTURE_TYPES)}.")
+        raise ValueError(f"A picture's name must end in {', '.join(PICTURE_TYPES)}.")
     if path:
         check_output(path, *inputs)
 
 
 def _save(path: Path, draw: Callable[["Axes"], object]) -> None:
+    def on_one_axes(figure: "Figure") -> None:
+        figure.set_layout_engine("constrained")
+        draw(figure.add_subplot())
+
+    save_picture(path, on_one_axes)
+
+
+def save_picture(path: Path, draw: Callable[["Figure"], object]) -> None:
     from matplotlib.figure import Figure
 
     from collaboost.report._style import SIZE
 
-    figure = Figure(SIZE, dpi=200, layout="constrained")
-    draw(figure.add_subplot())
+    draw(figure := Figure(SIZE, dpi=200))
     with results_to(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower())

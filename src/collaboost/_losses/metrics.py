@@ -27,6 +27,9 @@ METRIC_NAMES = {
     "brier": "Brier score",
     "calibration_slope": "calibration slope",
     "calibration_intercept": "calibration intercept",
+    "observed_risk": "observed risk",
+    "expected_risk": "expected risk",
+    "observed_over_expected": "observed over expected",
     "sensitivity": "sensitivity",
     "specificity": "specificity",
     "share_below": "share at or below",
@@ -77,6 +80,7 @@ class Quality(TypedDict):
     deciles: NotRequired[list[Decile]]
     positive: NotRequired[str]  # the class that is an event
     threshold: NotRequired[float]
+    horizon: NotRequired[float]  # the time by which a survival model's events are counted
     intervals: NotRequired[dict[str, list[float]]]  # by metric, the ends of its 95% interval
     subgroups: NotRequired[dict[str, "Quality"]]
 

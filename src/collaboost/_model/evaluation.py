@@ -27,6 +27,7 @@ from collaboost._losses import two_class_figures as figures
 from collaboost._losses.base import Label
 from collaboost._losses.metrics import Decile, Quality, calibration_curve, exposure_gini, with_lift
 from collaboost._model.core import ModelCore
+from collaboost._model.horizon import AtHorizon, check_horizon, with_horizon_figures
 from collaboost._warnings import warn
 
 MOST_SUBGROUPS = 50
@@ -90,6 +91,7 @@ class Wanted(NamedTuple):
     threshold: float | None = None
     positive: Label | None = None
     n_bootstraps: int | Literal["auto"] = 0
+    horizon: float | None = None
 
 
 def labelled(
@@ -143,6 +145,8 @@ def evaluate(
 ) -> Quality:
     """The numbers of rows include those of no weight."""
     check_resampling(model, sampling, wanted)
+    if wanted.horizon is not None:
+        check_horizon(model._loss, rows.target, wanted.horizon)
     counts = sampling.counts_of(n_given)
     quality = _measure(model, rows, wanted) | {"rows": int(counts.sum())}
     for name, numbers in (subgroups or {}).items():
@@ -176,7 +180,13 @@ def quality_of(
     if model.exposure is not None:
         quality = with_lift(quality, loss.predict(rows.scores), rows.target, rows.weights)
     metrics_of = _other_metrics(model, rows)
-    if len(loss.labels) == 2 or wanted.threshold is not None or wanted.positive is not None:
+    if wanted.horizon is not None and wanted.positive is None:
+        cut = AtHorizon(loss, rows.scores, rows.target, wanted.horizon)
+        quality, metrics_of = with_horizon_figures(
+            quality, metrics_of, cut, rows.weights, wanted.threshold
+        )
+        quality["deciles"] = deciles_of(quality) if quality["calibration"] else []
+    elif len(loss.labels) == 2 or wanted.threshold is not None or wanted.positive is not None:
         quality, metrics_of = _with_two_class_figures(model, rows, wanted, quality)
     elif not loss.labels and quality["calibration"]:
         quality["deciles"] = deciles_of(quality)

@@ -289,6 +289,7 @@ class AdditiveModel(ModelCore):
         positive: Label | None = None,
         by: str | ArrayLike | None = None,
         n_bootstraps: int | Literal["auto"] = 0,
+        horizon: float | None = None,
     ) -> Quality:
         """Quality on labelled rows, laid out like ``diagnostics["out_of_bag"]``.
 
@@ -308,12 +309,36 @@ class AdditiveModel(ModelCore):
         n_bootstraps : int or "auto", default=0
             Resample the rows this often, for the metrics' 95% ``"intervals"``. "auto" is 1,000,
             and falls to 200 on large tables.
+        horizon : float, optional
+            Also measure a survival model's risks of the event by this time, allowing for censoring.
         """
         rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
         found = labelled(self, rows, self._scores(rows, offset, strict, None), y, sampling)
         subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
-        wanted = Wanted(threshold, positive, n_bootstraps)
+        wanted = Wanted(threshold, positive, n_bootstraps, horizon)
+        if horizon is not None:  # It warns of strata that have no baseline.
+            survival.strata_of(self, rows, strict)
         return evaluate(self, found, len(rows.values), sampling, wanted, subgroups)
+
+    def proportional_hazards(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> "pl.DataFrame":
+        """Whether a survival model's hazard ratios hold at all times, as a polars frame.
+
+        Each ``term``, and last ``"(overall)"``, has the ``chi_squared``, ``df`` and ``p_value`` of
+        a score test on Schoenfeld's residuals. ``early`` and ``late`` are the term's effect in each
+        half of the events, where 1 is the model's and 0 is none. The training rows will do.
+        """
+        from collaboost._model.proportional_hazards import HazardCheck
+
+        return HazardCheck(self, X, y, Sampling(sample_weight, counts, groups), offset).table()
 
     def characteristics(
         self,

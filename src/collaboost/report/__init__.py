@@ -1,11 +1,14 @@
 """Pictures of a model: Matplotlib functions, and one HTML page that holds them all.
 
 Each plot takes an `AdditiveModel`, draws on `ax` or on a new figure, and returns the axes.
+Those that choose their own size draw on `figure`, and return that.
 """
 
 from collaboost.report._bands import plot_actual_vs_expected, plot_double_lift
 from collaboost.report._contributions import plot_explanation, plot_importances
+from collaboost.report._nomogram import plot_nomogram
 from collaboost.report._page import write_report
+from collaboost.report._proportional_hazards import plot_proportional_hazards
 from collaboost.report._quality import (
     plot_calibration,
     plot_confusion,
@@ -29,6 +32,8 @@ __all__ = [
     "plot_importances",
     "plot_learning_curve",
     "plot_lift",
+    "plot_nomogram",
+    "plot_proportional_hazards",
     "plot_roc",
     "plot_sites",
     "plot_size_curve",

@@ -106,6 +106,7 @@ def write_report(
     positive: Label | None = None,
     by: str | ArrayLike | None = None,
     n_bootstraps: int | Literal["auto"] = "auto",
+    horizon: float | None = None,
 ) -> None:
     """Write an HTML page about a model that works offline.
 
@@ -118,7 +119,7 @@ def write_report(
         Rows of `X` to explain, counted from 0. By default, a low, a middling and a high score.
     max_terms : int, default=60
         How many of the most important terms are drawn. The rest are listed.
-    counts, groups, threshold, positive, by, n_bootstraps
+    counts, groups, threshold, positive, by, n_bootstraps, horizon
         As for `AdditiveModel.evaluate`. They need `X` and `y`.
 
     Examples
@@ -131,7 +132,7 @@ def write_report(
     """
     sampling, by_name = Sampling(sample_weight, counts, groups), by if isinstance(by, str) else ""
     new = None if X is None else NewRows(X, y, sampling, offset, rows, by=by, by_name=by_name)
-    write_page(model, path, new, new, max_terms, Wanted(threshold, positive, n_bootstraps))
+    write_page(model, path, new, new, max_terms, Wanted(threshold, positive, n_bootstraps, horizon))
 
 
 def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
@@ -158,9 +159,12 @@ def _measure(model: AdditiveModel, new: NewRows | None, wanted: Wanted) -> Quali
         if (
             wanted.threshold is not None
             or wanted.positive is not None
+            or wanted.horizon is not None
             or (new and new.by is not None)
         ):
-            raise ValueError("A threshold, a positive class and subgroups need new labelled rows.")
+            raise ValueError(
+                "A threshold, a positive class, a horizon and subgroups need new labelled rows."
+            )
         return None
     return model.evaluate(
         new.X, new.y, offset=new.offset, by=new.by, **new.sampling._asdict(), **wanted._asdict()

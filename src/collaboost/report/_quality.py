@@ -36,7 +36,7 @@ LACKING = {
     "decision": "model without two classes",
     "lift": "model without exposure",
     "survival": "classifier or a regression",
-    "calibration": "survival model",
+    "calibration": "survival model without a horizon",
 }
 
 
@@ -70,6 +70,11 @@ def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Qualit
     return quality
 
 
+def _outcomes(model: AdditiveModel, quality: Quality) -> list[str]:
+    has_horizon = "horizon" in quality
+    return [plot_text(event_name(model, quality), 50)] if has_horizon else output_labels(model)
+
+
 def plot_roc(
     model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -82,9 +87,10 @@ def plot_roc(
     >>> plot_roc(model, model.evaluate([[1], [3]], [0, 1])).get_xlabel()
     'False positive rate'
     """
-    curves, ax = _quality(model, quality, "roc")["roc"][:MOST_CLASSES], new_axes(ax)
+    quality, ax = _quality(model, quality, "roc"), new_axes(ax)
+    curves = quality["roc"][:MOST_CLASSES]
     handles, names = [], []
-    for index, (curve, name) in enumerate(zip(curves, output_labels(model))):
+    for index, (curve, name) in enumerate(zip(curves, _outcomes(model, quality))):
         if curve:
             rates = curve["false_positive_rate"], curve["true_positive_rate"]
             handles += ax.plot(*rates, color=colour(index, len(curves)))
@@ -107,17 +113,18 @@ def plot_calibration(
     >>> plot_calibration(model, model.evaluate([[1], [3]], [0, 1])).get_ylabel()
     'Observed share'
     """
-    curves, ax = _quality(model, quality, "calibration")["calibration"][:MOST_CLASSES], new_axes(ax)
+    quality, ax = _quality(model, quality, "calibration"), new_axes(ax)
+    curves = quality["calibration"][:MOST_CLASSES]
     handles = []
     for index, curve in enumerate(curves):
         shade = colour(index, len(curves))
         handles += ax.plot(curve["predicted"], curve["observed"], "o-", ms=4, color=shade)
     ends = [function([*ax.get_xlim(), *ax.get_ylim()]) for function in (min, max)]
     ax.plot(ends, ends, color=GREY, lw=0.6, ls="--")
-    if not output_labels(model):
+    if not (names := _outcomes(model, quality)):
         name_axes(ax, "Mean prediction", "Observed mean")
     else:
-        legend_above(ax, handles, output_labels(model)[: len(curves)])
+        legend_above(ax, handles, names[: len(curves)])
         name_axes(ax, "Predicted probability", "Observed share")
     return ax
 
@@ -146,7 +153,7 @@ def plot_decision_curve(
     last = thresholds[benefits > 0.01 * top].max(initial=0.05)
     ax.set(xlim=(0, min(1, 1.3 * last)), ylim=(-0.15 * top, 1.1 * top))
     legend_above(ax, handles, ["act on flagged rows", "act on all", "act on none"])
-    name_axes(ax, f"Threshold for {plot_text(event_name(model, quality))}", "Net benefit")
+    name_axes(ax, f"Threshold for {plot_text(event_name(model, quality), 50)}", "Net benefit")
     return ax
 
 

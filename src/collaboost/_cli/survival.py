@@ -1,0 +1,73 @@
+"""`collaboost proportional-hazards` and `nomogram`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from collaboost._cli.options import (
+    Data,
+    Model,
+    NamedColumns,
+    Positive,
+    names_columns,
+    option,
+    reads_files,
+)
+from collaboost._cli.tables import AsCsv, Plot, check_picture, save_picture
+from collaboost._messages import aligned, rows_numbered
+from collaboost.io._options import ReadOptions
+
+
+@reads_files
+@names_columns
+def proportional_hazards(
+    model_file: Model,
+    data: Data,
+    *,
+    as_csv: AsCsv = False,
+    plot: Plot = None,
+    named: NamedColumns,
+    reading: ReadOptions,
+) -> None:
+    """Test whether a survival model's hazard ratios hold at all times."""
+    from collaboost._cli.scoring_data import read_for_model
+    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.model import load
+    from collaboost._model.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
+
+    check_picture(plot, data, model_file)
+    model = load(model_file)
+    rows = read_for_model(data, reading, model, named, needs_target=True).labelled_rows()
+    assert rows.y is not None
+    with rows_numbered(rows.rows):
+        check = HazardCheck(model, rows.X, rows.y, rows.sampling, rows.offset)
+    if as_csv:
+        write_csv(check.table(), sys.stdout.buffer)
+    else:
+        print(f"{aligned(check_rows(check.table()), '', 1)}\n{HOW_TO_READ}")
+    if plot:
+        from collaboost.report._proportional_hazards import draw_check
+
+        save_picture(plot, lambda figure: draw_check(model, check, figure))
+
+
+def nomogram(
+    model_file: Model,
+    *,
+    output: Annotated[Path, option(None, "A PNG, SVG or PDF.", "--output", "-o", metavar="FILE")],
+    horizon: Annotated[
+        list[float] | None, option(None, "For survival: the risk's time. Repeatable.", metavar="T")
+    ] = None,
+    positive: Positive = None,
+) -> None:
+    """Draw scales from which a risk can be read by hand."""
+    from collaboost._cli.scoring_data import find_label
+    from collaboost._model.model import load
+    from collaboost.report import plot_nomogram
+
+    check_picture(output, model_file)
+    model = load(model_file)
+    label = find_label(model, positive)
+    save_picture(
+        output, lambda figure: plot_nomogram(model, horizon=horizon, positive=label, figure=figure)
+    )
