@@ -110,7 +110,8 @@ def predict_file(
 
 def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
     model = request.model
-    columns = [model._predictions(rows, scores, request.threshold).tolist()]
+    predicted = model._predictions(rows, scores, request.threshold)
+    columns = (predicted.T if predicted.ndim > 1 else predicted[None]).tolist()
     columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
     results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
     if request.coverage is not None:

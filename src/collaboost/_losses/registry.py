@@ -1,8 +1,11 @@
 """From names to losses. No other file knows which class a name stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from importlib import import_module
+from typing import cast
+
+import numpy as np
 
 from collaboost._arrays import Values
 from collaboost._checks import check_choice
@@ -13,6 +16,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.links import IDENTITY, LOG, Link
 from collaboost._losses.log_linked import LogLinked
 from collaboost._losses.multinomial import MultinomialLoss
+from collaboost._losses.quantiles import QuantilesLoss, checked_quantiles
 from collaboost._losses.quantity import RegressionLoss, ResidualLoss
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._messages import quoted
@@ -40,6 +44,10 @@ def regression_loss(
     links: dict[str | None, Link] = {each.name: each for each in kind.links}
     if link is not None and link not in links:
         raise ValueError(f"The {name} loss takes the {' or '.join(map(str, links))} link.")
+    if name == "quantile" and np.ndim(given := cast(Sequence[float], options["quantile"])) > 0:
+        shares = checked_quantiles(given)
+        parts = tuple(regression_loss(name, link, {"quantile": share}) for share in shares)
+        return QuantilesLoss(parts[0].link, shares, parts)
     parameters = {f.name: options[f.name] for f in fields(kind) if f.kw_only}
     if issubclass(kind, ResidualLoss) and link == LOG.name:
         return LogLinked(LOG, kind(IDENTITY, **parameters))

@@ -7,9 +7,9 @@ import numpy as np
 from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position
+from collaboost._model.band_cuts import offered_cuts
 from collaboost._model.core import ModelCore
 from collaboost._model.fine_bands import along_axis
-from collaboost._model.round_cuts import round_cuts_among
 from collaboost._model.terms import Term
 
 # A line of the card must lower the mean squared error of the log-odds by this much.
@@ -39,11 +39,7 @@ def cut_into_bands(term: Term, model: ModelCore) -> Banded:
     if not term.is_sloped:
         return Banded(term, term)
     sloped = {along: axis for along, axis in enumerate(term.axes) if isinstance(axis, KnotAxis)}
-    rough, offered = model._fine_bands(term), {}
-    for along, axis in sloped.items():
-        weights = _margin(rough, along)[: rough.axes[along].n_values]
-        edges = _cuts_of(rough.axes[along])
-        offered[axis.feature] = round_cuts_among(model.all_features[axis.feature], edges, weights)
+    offered = offered_cuts(term, model)
     fine = model._fine_bands(term, {i: np.array(list(cuts)) for i, cuts in offered.items()})
     assert fine.counts is not None
     axes, values, counts = list(term.axes), fine.values, fine.counts

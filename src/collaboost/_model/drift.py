@@ -12,7 +12,7 @@ from collaboost._features.bins import cells_of, far_range, make_binner
 from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders
-from collaboost._features.rare_levels import USUAL_CELL_SIZE
+from collaboost._features.rare_levels import USUAL_CELL_SIZE, least_observations
 from collaboost._features.target import check_counts
 from collaboost._features.validation import Input
 from collaboost._model.axes import Position
@@ -70,6 +70,14 @@ class _NewRows:
     def _n_training_rows(self, expected: Floats) -> int:
         return max(self.model.info.get("rows", 0), round(expected.sum()), 1)
 
+    def _thin_share(self, expected: Floats) -> float:
+        """A cell just under a given `min_cell_size` may be just over it by chance."""
+        size = self.model.info.get("options", {}).get("min_cell_size")
+        n_rows = self._n_training_rows(expected)
+        if not isinstance(size, int | float):
+            return USUAL_CELL_SIZE / n_rows
+        return 1.5 * least_observations(size, n_rows) / n_rows
+
     def _noise(self, expected: Floats) -> float:
         """With no change, the PSI is about this times a chi-squared variable."""
         return float(1 / self.n_rows + 1 / self._n_training_rows(expected))
@@ -97,24 +105,23 @@ class _NewRows:
         expected = np.append(known["weights"], [] if feature.rare else [0.0])
         codes = [code in feature.rare_special for code in feature.special]
         was_seen = [*codes, feature.has_missing, feature.rare is not None]
-        for cell in len(expected) - len(was_seen) + np.flatnonzero(was_seen):
+        is_ordinary = cells <= len(cuts)
+        leaders = np.append(group_leaders(banded), len(expected) - 1)
+        is_level = np.full(len(expected) - len(was_seen), feature.kind == "categorical")
+        cells = leaders[cells]  # The caller's own group may hide a thin level.
+        expected = np.bincount(leaders, expected).astype(float)
+        for cell in np.flatnonzero(np.append(is_level, was_seen) & (expected == 0)):
             # Training counted a thin cell's rows in the largest. So are these, if they are as few.
-            n_alike = np.mean(cells == cell) * self._n_training_rows(expected)
-            if expected[cell] == 0 and n_alike < USUAL_CELL_SIZE:
-                cells[cells == cell] = expected.argmax()
+            if np.mean(cells == cell) < self._thin_share(expected):
+                cells[cells == cell] = leaders[np.argmax(known["weights"])]
         if feature.kind != "categorical":
             # The outer bands of a few whole numbers would hide a new code, or another unit.
             is_few = len(known["cuts"]) < N_BANDS - 1 and feature.has_whole_numbers
             low, high = feature.range if is_few and feature.range else far_range(banded)
             values = self.rows.values[:, column]
-            cells[(cells <= len(banded.cuts)) & ((values < low) | (values > high))] = (
-                len(expected) - 1
-            )
+            cells[is_ordinary & ((values < low) | (values > high))] = len(expected) - 1
             return self.index(expected, cells)
-        leaders = np.append(group_leaders(feature), len(expected) - 1)
-        expected = np.bincount(leaders, expected).astype(float)  # A group may hide a thin level.
         band_of = self._level_bands(column, expected)
-        cells = leaders[cells]
         return self.index(np.bincount(band_of, expected).astype(float), band_of[cells])
 
     def _level_bands(self, column: int, expected: Floats) -> Integers:

@@ -18,6 +18,7 @@ from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.distributions import Distribution
 from collaboost._model.export.text import wording_of
 from collaboost._model.rules import always_average
+from collaboost._model.stored_options import directions_of
 from collaboost._model.terms import Term, without_unused_calendar
 from collaboost._warnings import warn
 
@@ -202,6 +203,8 @@ def make_monotone(model: Model, name: str, direction: int) -> Model:
         warn(f"The score is not yet monotone in {quoted(name)}, which is also in {listed(others)}.")
     if np.array_equal(table, term.values):
         return model
+    directions = directions_of(model) | {name: direction}
+    model = replace(model, info=model.info | {"monotone": directions})  # A refit keeps to them.
     terms[index] = replace(term, values=table, disagreement=None)
     record = f"Made {quoted(name)} only {'rise' if direction > 0 else 'fall'}."
     return edited(model, record, terms, model.intercept)

@@ -571,6 +571,36 @@ class AdditiveModel(ModelCore):
             return model
         return recalibration.to_base_rate(model, base_rate, positive, unlabelled)
 
+    def refit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        min_cell_size: float | None = None,
+    ) -> Self:
+        """A new model with the same terms and cells, whose values are fitted to these rows.
+
+        Cells that shared a value still do, and monotone columns stay so. Row counts and the
+        reference for `drift` are the new rows'. Out-of-bag figures and intervals are cleared.
+
+        Parameters
+        ----------
+        sample_weight, counts, groups, offset : array-like, optional
+            As in ``fit``.
+        min_cell_size : int or float, optional
+            By default, as in training. A cell with fewer new observations moves with the one
+            that is nearest to it in value.
+        """
+        from collaboost._model.refit.refit import refit
+
+        rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
+        found = labelled(self, rows, self._scores(rows, offset, False, None), y, sampling)
+        return refit(self, rows, found, sampling, min_cell_size)
+
     def to_scorecard(
         self,
         points: float | None = None,

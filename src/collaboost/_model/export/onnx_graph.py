@@ -162,6 +162,12 @@ class _Graph:
         self.add("Identity", mean, output="prediction")
         return [("prediction", TensorProto.DOUBLE, ["rows"])]
 
+    def quantiles(self, link: Link, count: int) -> list[Output]:
+        inputs = [link.inverse(self.score, lambda s: self.add("Exp", s)), self.constant([count])]
+        outputs = ["prediction", f"{self.prefix}order"]
+        self.nodes.append(helper.make_node("TopK", inputs, outputs, largest=0))
+        return [("prediction", TensorProto.DOUBLE, ["rows", count])]
+
     def two_classes(self, classes: Values) -> list[Output]:
         # Scores of (TIE, s) give the first class to a tie; those of (0, s) give the sigmoid.
         zero = self.add("Sub", self.score, self.score)

@@ -153,6 +153,20 @@ def how_terms_combine(model: ModelCore) -> str:
     return model._loss.how_terms_combine(subject)
 
 
+def _direction_notes(model: ModelCore) -> list[str]:
+    """If training chose any by itself. An edit may have undone one."""
+    directions = model.info.get("monotone", {})
+    if "'auto'" not in str(model.info.get("options", {}).get("monotone")):
+        return []
+    ways = [
+        f"{printable(shortened(name, 40))} only {'rises' if sign > 0 else 'falls'}"
+        for name, term in zip(model.term_names, model.terms)
+        if (sign := directions.get(name))
+        and (sign * np.diff(term.values[: term.axes[0].n_values], axis=0) >= 0).all()
+    ]
+    return [f"Monotone: {'; '.join(ways)}."] * bool(ways)
+
+
 class Printout(NamedTuple):
     notes: list[str]
     rows: list[list[str]]  # the heading first
@@ -170,6 +184,7 @@ def _printout(
     notes = [heading + f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))]
     if where := across_sites(model):
         notes.append(f"It was trained {where}." + f" {ESTIMATED_SHARES}" * is_small(model))
+    notes += _direction_notes(model)
     notes += [f"Edit: {printable(edit)}" for edit in model.info.get("edits", ())]
     if not is_small(model):
         names, importances = model.term_names, model.importances

@@ -254,6 +254,24 @@ class Query:
         mean = link.inverse(self.scores[0], "EXP({})".format)
         return [mean if self.model.exposure is None else f"{self.exposure} * {mean}"]
 
+    def quantiles(self, link: Link, count: int) -> list[str]:
+        """In rising order. Of two equal scores, the first has the lower rank."""
+        ranks, columns = [self.aliases.new(f"rank {n + 1}") for n in range(count)], []
+        for own, (score, rank) in enumerate(zip(self.scores, ranks)):
+            tests = (
+                f"{other} {'<=' if n <= own else '<'} {score}"
+                for n, other in enumerate(self.scores)
+            )
+            columns.append(f"{_sum([f'CASE WHEN {t} THEN 1 ELSE 0 END' for t in tests])} AS {rank}")
+        self.wrap([*self.scores, *columns])
+        cases = (
+            " ".join(
+                f"WHEN {rank} = {n + 1} THEN {score}" for rank, score in zip(ranks, self.scores)
+            )
+            for n in range(count)
+        )
+        return [link.inverse(f"CASE {each} END", "EXP({})".format) for each in cases]
+
     def two_classes(self, classes: Values) -> list[str]:
         first, second = map(self.dialect.label, classes.tolist())
         (score,), cut_off = self.scores, self.dialect.number(self.cut_off)
