@@ -15,8 +15,9 @@ from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import Labelled
 from collaboost._model.terms import Term
+from collaboost._warnings import warn
 
-MOST_PARAMETERS, MOST_STEPS = 2000, 60
+MOST_PARAMETERS, MOST_STEPS = 2000, 100
 LARGEST_STEP, TOLERANCE = 2.0, 1e-11
 # The rows say nothing along a direction with less than this share of the largest information.
 LEAST_INFORMATION = 1e-9
@@ -151,13 +152,14 @@ class Unpenalised:
             root = directions[:, is_known] / np.sqrt(sizes[is_known])
             n_left = rows.counts.sum() - is_known.sum()
             dispersion = 1.0 if found.pearson is None or n_left < 1 else found.pearson / n_left
-            step = root @ (found.gradient @ root)
-            if is_settled := step @ found.gradient <= TOLERANCE * max(dispersion, 1e-9):
+            gain = np.square(found.gradient @ root).sum()
+            if is_settled := gain <= TOLERANCE * max(dispersion, 1e-9):
                 break
-            moves = matrix @ step.reshape(len(model.intercept), -1).T
-            share = min(1.0, LARGEST_STEP / np.abs(moves).max())
-            self.coefficients = self.coefficients + share * step
-            rows = rows._replace(scores=rows.scores + share * moves)
+            step, moves = _damped(matrix, found.gradient, sizes[is_known], directions[:, is_known])
+            self.coefficients = self.coefficients + step
+            rows = rows._replace(scores=rows.scores + moves)
+        if not is_settled:
+            warn("The table has no intervals, since these rows are too few to settle its cells.")
         self.unknown = directions[:, ~is_known] if is_settled else directions
         self.plain = self.covariance = dispersion * root @ root.T
         if n_left < 1:  # As in a summed tariff. Only counts and classes then have a known noise.
@@ -177,6 +179,20 @@ class Unpenalised:
         is_known = (lost <= 1e-3 * np.linalg.norm(contrasts, axis=1)) & (plain < LARGEST_ERROR)
         values = contrasts @ self.coefficients
         return np.where(is_known, values, np.nan), np.where(is_known, errors, np.nan)
+
+
+def _damped(
+    matrix: sparse.csr_array, gradient: Floats, sizes: Floats, directions: Floats
+) -> tuple[Floats, Floats]:
+    """Newton's step, and the scores' moves. Levenberg's damping holds back only the directions
+    that few rows bear on, so that the others still settle."""
+    damping = 0.0
+    while True:
+        step = directions @ (gradient @ directions / (sizes + damping))
+        moves = matrix @ step.reshape(-1, matrix.shape[1]).T
+        if not np.abs(moves).max() > LARGEST_STEP:
+            return step, moves
+        damping = 2 * damping or sizes[0]
 
 
 def _gradient_covariance(by_row: sparse.csr_array, rows: Labelled, n_left: float) -> Floats:

@@ -64,7 +64,7 @@ def ratio_rows(model: ModelCore, table: pl.DataFrame, level: float = 0.95) -> li
 def _ratio(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:.3f}" if 0.2 <= value < 1000 else written(value, 4)
+    return f"{value:.3f}" if 0.1 <= value < 10 else written(value, 4, padded=value < 1000)
 
 
 def _sum(value: float | None) -> str:
