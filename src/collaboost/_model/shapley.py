@@ -63,10 +63,11 @@ def to_shap(
     data = rows.values[:, : len(model.features)].astype(np.float64)
     shown, every_row = data.astype(object), np.ones(len(data), bool)
     for index, feature in enumerate(model.features):
-        if feature.kind in ("categorical", "boolean", "date"):
+        if feature.kind in ("categorical", "boolean"):
             shown[:, index] = rows.texts(feature, index, every_row)
-        if feature.kind == "date":
-            data[:, index] = 1970 + data[:, index] / (SECONDS_IN["year"] * 1e6)
+        if feature.kind == "date":  # As text, each date would get a tick of its own.
+            years = 1970 + data[:, index] / (SECONDS_IN["year"] * 1e6)
+            data[:, index] = shown[:, index] = years
     bases, is_lone = np.tile(mean_score, (len(data), 1)), len(mean_score) == 1
     return shap.Explanation(
         values[..., 0] if is_lone else values,
