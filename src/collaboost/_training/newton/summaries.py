@@ -63,19 +63,23 @@ def _some_scores(
 
 
 def total_exposure(training: Training) -> float | None:
-    """None unless the rows' weights are in proportion to it, as the cells' counts then are."""
-    if training.info.exposure is None or any(each.n_copies for each in training.findings):
+    """None if the rows also had weights, since the cells' counts are then no shares of it."""
+    if training.info.exposure is None:
         return None
     column = [feature.name for feature in training.info.features].index(training.info.exposure)
-    totals, spreads = zip(*training.boosters.query(_exposure_sums, column))
-    return round(sum(totals), 6) if max(spreads) < 1e-5 else None
+    total, n_extra = np.sum(training.boosters.query(_exposure_sums, column), axis=0)
+    n_merged = sum(len(each.copies[0]) for each in training.findings)
+    return round(float(total), 6) if abs(n_extra - n_merged) < 0.01 else None
 
 
 def _exposure_sums(booster: BlockBooster, threads: ThreadPool, column: int) -> tuple[float, float]:
+    """With how many more rows the weights stand for than there are. Copies were merged."""
     rows = booster.rows
     assert rows.values is not None
     exposures = rows.values[:, column].astype(float) * (1 if rows.counts is None else rows.counts)
-    return float(exposures.sum()), float(np.ptp(np.log(rows.weights / exposures)))
+    copies = rows.weights / exposures
+    copies /= copies.min()
+    return float(copies @ exposures), float((copies - 1).sum())
 
 
 def base_rate(training: Training) -> float:
