@@ -46,10 +46,10 @@ def column_axis(model: ModelCore, index: int) -> Axis:
     return axes[0] if len(axes) == 1 else common_axis(axes, model.all_features[index])
 
 
-def base_value(model: ModelCore, index: int, wanted: object = None) -> float:
-    """Encoded. `wanted` is a value of the column or a cell's name, or None for the largest cell."""
+def base_value(model: ModelCore, index: int, wanted: str | None) -> float:
+    """Encoded. `wanted` spells a value or names a cell. None stands for the largest cell."""
     feature, curve = model.all_features[index], curve_of(model, index)
-    text = "" if wanted is None else level_text(wanted)
+    text = wanted or ""
     if wanted is not None and text in feature.levels:
         return float(feature.levels.index(text))
     if (number := _number(text, feature)) is not None:
@@ -87,7 +87,9 @@ def named_bases(model: ModelCore, bases: Bases) -> dict[int, float]:
     if not isinstance(bases, Mapping):
         raise ValueError(f"Give base levels by column, as {{'area': 'C'}}; got {bases!r}.")
     by_index = {find_column(model, name): wanted for name, wanted in bases.items()}
-    return {index: base_value(model, index, wanted) for index, wanted in by_index.items()}
+    return {
+        index: base_value(model, index, level_text(wanted)) for index, wanted in by_index.items()
+    }
 
 
 def base_row(model: ModelCore, bases: Bases) -> Floats:
