@@ -27,8 +27,8 @@ from collaboost._number_text import written
 WIDEST = 100  # the points of the term that varies most
 # Scales are divided into steps of about this share of their width.
 STEP = 0.09
-LOWEST_RISK, HIGHEST_RISK = 0.005, 0.99
-USUAL_PERCENTS = 50, 10, 90, 30, 70, 20, 80, 40, 60, 5, 95, 1, 2
+LOWEST_RISK, HIGHEST_RISK = 0.0049, 0.9901  # just beyond round ticks
+USUAL_PERCENTS = 50, 10, 90, 30, 70, 20, 80, 40, 60, 5, 95, 1, 99, 2, 0.5
 
 
 class Mark(NamedTuple):
@@ -164,13 +164,12 @@ def _curve(
         runs = _runs(axis.knots, points)
         for run in runs:
             own = [cells for cells in alike if cells[0] < axis.n_values and set(cells) & set(run)]
-            needed = [cells for cells in own if len(cells) > 1 or cells in (own[0], own[-1])]
-            helps = [mark(cells) for cells in own if cells not in needed]
+            helps = list[Mark]()
             for ends in map(list, pairwise(run)):
                 values = _round_values(points[ends], axis.knots[ends], WIDEST, feature)
                 helps += [Mark(at, value_text(feature, value)) for at, value in values]
             span = [cell for cells in own for cell in cells if cell < axis.n_values]
-            yield axis.describe(feature, span) * (len(runs) > 1), list(map(mark, needed)), helps
+            yield axis.describe(feature, span) * (len(runs) > 1), list(map(mark, own)), helps
             rest = [cells for cells in rest if cells not in own]
     if rest:
         yield "otherwise" * (rest != alike), list(map(mark, rest)), []
@@ -220,7 +219,10 @@ def _risk_scale(outcome: Outcome, totals: Floats, risks: Floats) -> Scale:
         text = "over 99%" if risks[-1] > HIGHEST_RISK else "about 0%"
         return Scale(outcome.title, outcome.condition, [Mark(float(totals.mean()), text)], [])
     totals, percents, near = totals[is_told], percents[is_told], round(len(totals) * STEP / 3)
-    ends = _roundest(percents[0], percents[near]), _roundest(percents[-near], percents[-1])
+    ends = [
+        next((each for each in USUAL_PERCENTS if low <= each <= high), _roundest(low, high))
+        for low, high in (percents[[0, near]], percents[[-near, -1]])
+    ]
     usual = [percent for percent in USUAL_PERCENTS if ends[0] < percent < ends[1]]
     found = [(float(np.interp(each, percents, totals)), each) for each in (*ends, *usual)]
     found += _round_values(totals, percents, width)

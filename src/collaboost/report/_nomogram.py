@@ -27,7 +27,8 @@ MOST_SCALES = 60
 HOW_TO_READ = (
     "Find the row's value on one scale of each term, and read its points: they are the blue "
     "numbers, or straight above on the top scale. Add them up, and read the risk straight below "
-    "the total. Between two numbers, or two scales of a pair, take the points in between."
+    "the total. Between two numbers, or two scales of a pair, take the points in between. A "
+    "total past the end of a scale has a risk past that end."
 )
 
 
@@ -160,7 +161,7 @@ def _fitting(scale: Scale) -> Iterator[Scale]:
     marks, room = list[Mark](), LENGTH
     for mark in scale.marks:
         if (width := _width(mark)) > room:
-            yield scale._replace(marks=marks, helps=[])
+            yield scale._replace(marks=marks)
             marks, room = [], LENGTH
         marks.append(mark)
         room -= width
@@ -178,7 +179,8 @@ def _placed(scale: Scale, ends: tuple[float, float], shows_points: bool) -> list
     middles = packed + starts.clip(LEFT - OVERHANG, LEFT + LENGTH + OVERHANG - widths.sum())
     for mark in scale.helps:
         place, width = _inches(mark.points, ends), _width(mark)
-        if (np.abs(middles - place) >= (widths + width) / 2).all():
+        is_on_scale = min(marks).points < mark.points < max(marks).points
+        if is_on_scale and (np.abs(middles - place) >= (widths + width) / 2).all():
             marks, middles, widths = (
                 [*marks, mark],
                 np.append(middles, place),
