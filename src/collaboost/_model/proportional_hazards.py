@@ -62,12 +62,15 @@ class HazardCheck:
             raise ValueError("A check of proportional hazards needs events at two or more times.")
         columns = model._contributions(given, None)[rows.numbers, :, 0]
         columns = columns - columns[0]  # A term that is constant here is then exactly 0.
+        self.ones = np.ones(len(sets.times))
+        spread = CoxDerivatives(sets, columns, rows.scores[:, 0]).information(self.ones).trace()
+        if spread <= LEAST_VARIANCE * sets.events.sum():
+            raise ValueError("No term differs among the rows that were at risk together.")
         if (more := cox_coefficients(sets, columns, rows.scores[:, 0])) is None:
             raise ValueError("The terms give the order of these events away. Give more rows.")
         self.multiples = 1 + more
         self.derivatives = CoxDerivatives(sets, columns, rows.scores[:, 0] + columns @ more)
         self.needs_sandwich = rows.groups is not None or not np.allclose(rows.weights, rows.counts)
-        self.ones = np.ones(len(sets.times))
         self.inverse = np.linalg.pinv(self.derivatives.information(self.ones), LEAST_VARIANCE)
 
     def _variance(self, factor: Floats) -> Floats:
