@@ -95,6 +95,8 @@ def test_reasons_for_leaving_out(tmp_path):
         "id": "like an id",
         "new": "not given to training",
     }
+    refitted = reasons_of(credit().drop_terms("amount").refit(X, Y))
+    assert refitted.items() <= found.items()
     whole, limited = reasons_of(credit()), reasons_of(credit(max_terms=1))
     assert limited["noise"] == whole["noise"]
     lost = {name for name in X if limited[name] == "over the size limit"}

@@ -1,5 +1,6 @@
 """The characteristic analysis: each column's bands, weights of evidence and information value."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -137,12 +138,11 @@ def why_left_out(model: ModelCore, column: GivenColumn) -> str | None:
     stored = model.diagnostics.get("distributions")
     known = stored["columns"][index] if stored else None
     if model.features[index].kind == "ignored":
-        if known is not None:  # Training keeps no distribution of a column that it ignores.
+        # Training keeps no distribution of a column that it ignores. A refit keeps none either.
+        if known is not None or _is_named_as_dropped(model, name):
             return DROPPED
         if not model.features[index].has_missing:
             return "like an id"
-        if model.info.get("edits") and not (stored and any(stored["columns"])):
-            return "empty, like an id, or dropped by an edit"
         return "empty" if np.isnan(column.values).all() else "empty, or like an id"
     if known is not None and np.count_nonzero(known["weights"]) == 1:
         return "constant, or nearly"
@@ -150,3 +150,9 @@ def why_left_out(model: ModelCore, column: GivenColumn) -> str | None:
         return model.info["left_out"].get(name, "no evidence that it adds to the model")
     is_limited = options.get("max_terms") or options.get("max_cells")
     return "not chosen by training" + ", or over the size limit" * bool(is_limited)
+
+
+def _is_named_as_dropped(model: ModelCore, name: str) -> bool:
+    """In the record of an edit: as a term, as a side of a pair, or as the date of a part."""
+    pattern = rf"""Dropped .*(['"]| & ){re.escape(name)}(['"]| & | \()"""
+    return any(re.match(pattern, edit) for edit in model.info.get("edits", ()))
