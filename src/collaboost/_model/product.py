@@ -29,7 +29,7 @@ from collaboost._model.terms import Term, cuts_in_use, with_unused_marked
 # A sum of gamma amounts over a Poisson count is Tweedie's. The power only matters to `evaluate`.
 POWER = 1.5
 # Of the first model's info, what says nothing of the product.
-DROPPED = "target", "estimator", "bases", "monotone"
+DROPPED = "target", "estimator", "bases", "monotone", "left_out"
 
 
 class _Part(NamedTuple):

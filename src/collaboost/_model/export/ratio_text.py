@@ -27,7 +27,9 @@ def ratio_notes(model: ModelCore, table: pl.DataFrame, positive: Label | None = 
     compared = table.filter(pl.col("term").is_in(paired) & pl.col("against").is_not_null())
     for term, against in dict(compared.select("term", "against").rows()).items():
         where = against.partition(", where ")[2]
-        notes.append(f"The ratios of {term} hold where {where}. Elsewhere a pair multiplies them.")
+        notes.append(f"The ratios of {term} hold where {where}.")
+    if paired:
+        notes.append("A pair's lines are further factors. Those that are not listed are 1.")
     if table["covers"].count():
         notes.append("A slope runs straight between its lines, and is flat beyond the outer ones.")
     if "share" in table and (paired or table["covers"].count()):
@@ -45,7 +47,9 @@ def ratio_rows(model: ModelCore, table: pl.DataFrame, level: float = 0.95) -> li
     heading += ["Refitted", f"{100 * level:g}% interval"] * has_intervals
     heading += ["Share"] * ("share" in table) + [name.capitalize() for name in sums]
     rows, last = [heading + ["Counting"] * has_covers], None
-    for line in table.iter_rows(named=True):
+    for line in table.filter((pl.col("kind") != "pair") | (pl.col("ratio") != 1)).iter_rows(
+        named=True
+    ):
         name = line["term"] + (f" ({line['class']})" if "class" in line else "")
         figures = [_ratio(line["ratio"])]
         if has_intervals and line["kind"] == "reference":
