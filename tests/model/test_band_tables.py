@@ -142,6 +142,11 @@ def test_events_against_expected_events():
     assert_allclose(np.multiply([line["low"], line["high"]], line["expected_rate"]), ends)
 
 
+def test_a_band_that_is_one_group_keeps_its_interval():
+    grouped = credit().actual_vs_expected(X, Y, by="owner", groups=X["owner"])
+    assert_frame_equal(grouped, credit().actual_vs_expected(X, Y, by="owner"))
+
+
 def test_claims_against_expected_claims():
     model, weights = frequency(), np.where(X["online"], 2.0, 5.0)
     table = model.actual_vs_expected(POLICIES, CLAIMS, by=X["purpose"], sample_weight=weights)

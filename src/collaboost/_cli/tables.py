@@ -155,11 +155,9 @@ def compare_models(
     check_picture(plot, data, model_file, other)
     model, cut_off = load(model_file), _cut_off(other_threshold)
     its_model = other and load(other)
-    own = (
-        replace(named, offset=None)
-        if its_model and its_model.uses_offset > model.uses_offset
-        else named
-    )
+    if named.offset and its_model and not (model.uses_offset or its_model.uses_offset):
+        raise ValueError("Neither model was trained with an offset, so leave --offset out.")
+    own = replace(named, offset=None) if its_model and not model.uses_offset else named
     found = read_for_model(data, reading, model, own, needs_target=True, by=other_column)
     rows = found.labelled_rows()
     warn_of_training_rows(model, rows, "this model's")
@@ -189,9 +187,8 @@ def _read_other(
     from collaboost._cli.scoring_data import read_features, warn_of_training_rows
     from collaboost._model.comparison import Scored
 
-    its = read_features(
-        data, reading, model, NamedColumns(no_weight=True, offset=named.offset), model.uses_offset
-    )
+    own = NamedColumns(no_weight=True, offset=named.offset)
+    its = read_features(data, reading, model, own, with_offset=model.uses_offset)
     kept = its.rows.is_in(rows.rows.implode()).arg_true().to_numpy()
     if len(kept) < len(rows.rows):
         raise ValueError("The two models do not take the same rows of DATA. Try --keep-totals.")

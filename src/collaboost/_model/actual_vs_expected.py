@@ -134,7 +134,8 @@ def _ends_of_actual(
         )
         variances *= dispersion * np.where(actual > 0, ratios, 1) ** (loss.variance_power - 1)
         return _poisson_ends(actual, variances / expected)
-    design_effect = np.nan_to_num(squares.sum() / (errors**2 / rows.counts).sum(), nan=1)
+    # Groups never narrow an interval, as they would where each band is one group.
+    design_effect = np.fmax(squares.sum() / (errors**2 / rows.counts).sum(), 1)
     variances = design_effect * outcomes.expected * rows.weights / rows.counts
     if isinstance(loss, CoxLoss):
         return _poisson_ends(actual, bands.sum(variances) / expected)
