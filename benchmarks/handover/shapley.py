@@ -32,7 +32,6 @@ for background, tolerance in (None, 0.02), (X, 1e-6):
     gap = max(
         abs(theirs.values - ours.values).max(), abs(theirs.base_values - ours.base_values).max()
     )
-    print(
-        f"With {'no' if background is None else 'a'} background, the largest difference is {gap:.0e}"
-    )
+    rows = "the model's counts" if background is None else "the training rows"
+    print(f"Against {rows}, the largest difference is {gap:.0e}")
     assert gap < tolerance
