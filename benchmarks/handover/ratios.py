@@ -5,6 +5,7 @@ It fails on a mismatch.
 
 import os
 import warnings
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -119,7 +120,7 @@ def clinical_tables():
 
     model = CollaboostSurvival(interactions=0, random_state=0).fit(X[["nodes"]], y).model_
     knots = model.terms[0].axes[0].knots
-    pieces = {f"p{a}": X["nodes"].clip(a, b) / 5 for a, b in zip(knots, knots[1:])}
+    pieces = {f"p{a}": X["nodes"].clip(a, b) / 5 for a, b in pairwise(knots)}
     fit = cox(y.assign(**pieces), "time", "event")
     table = model.ratio_table(X, y, steps={"nodes": 5})
     lines = table["term", "cell"].rows()
