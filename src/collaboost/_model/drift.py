@@ -184,17 +184,21 @@ def drift_table(
     for term, at in zip(model.terms, model._scorer.positions(rows, None)):
         total += (shift := new.shift(term, at))
         if len(term.axes) == 1 and term.features[0] < len(model.features):
-            own_shifts[term.features[0]] = own_shifts.get(term.features[0], 0) + _largest(shift)
+            own_shifts[term.features[0]] = own_shifts.get(term.features[0], 0) + _largest(
+                shift, model
+            )
         else:
             is_dated = any(features[column_of(i, features)].kind == "date" for i in term.features)
             kind = "date" if is_dated else "pair"
-            others.append((term.name(features), new.term_index(term, at), _largest(shift), kind))
+            others.append(
+                (term.name(features), new.term_index(term, at), _largest(shift, model), kind)
+            )
     columns = [
         (f.name, new.column_index(i), own_shifts.get(i, 0.0), _kind_of(f))
         for i, f in enumerate(model.features)
         if f.kind != "ignored" and f.name != model.exposure
     ]
-    score = SCORE, new.score_index(), _largest(total), "score"
+    score = SCORE, new.score_index(), _largest(total, model), "score"
     lines = [
         (name, found and found.psi, shift, kind, found and found.chance)
         for name, found, shift, kind in (*columns, *others, score)
@@ -212,7 +216,7 @@ def drifted(table: pl.DataFrame, max_psi: float) -> list[str]:
     return table.filter(pl.col("kind").is_in(WATCHED) & is_over)["feature"].to_list()
 
 
-def _largest(by_output: Floats) -> float:
+def _largest(by_output: Floats, model: ModelCore) -> float:
     """A shift that all classes share changes no probability."""
-    by_output = by_output - by_output.mean() * (len(by_output) > 1)
+    by_output = by_output - by_output.mean() * (len(model._loss.labels) > 2)
     return float(by_output[np.abs(by_output).argmax()])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -28,7 +28,17 @@ from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
-HEADLINE = ("auc", "gini", "ks", "accuracy", "concordance", "share_below", "r2", "mae")
+HEADLINE = (
+    "auc",
+    "gini",
+    "ks",
+    "accuracy",
+    "concordance",
+    "share_below",
+    "pinball_skill",
+    "r2",
+    "mae",
+)
 # By a common rule of thumb, fewer than this cannot validate a model.
 LEAST_EVENTS = 100
 # Calibration is pointed out if a whole interval lies beyond these.
@@ -56,7 +66,8 @@ def prediction_text(model: AdditiveModel, event: int) -> str:
     if loss.get("name") == "cox":
         column = model.info.get("event")
         return f"how soon the event{f' ({column})' if column else ''} comes"
-    kind = f"{loss['quantile']:.0%} quantile" if "quantile" in loss else "expected value"
+    shares = [f"{100 * share:.4g}%" for share in np.ravel(cast(float, loss.get("quantile", [])))]
+    kind = f"{', '.join(shares)} quantile{'s' * (len(shares) > 1)}" if shares else "expected value"
     return f"the {kind} of {target or 'the target'}{per_exposure(model)}"
 
 
