@@ -269,6 +269,20 @@ def test_held_out_figures_are_those_of_new_rows():
     assert fitted.model_.info["base_rate"] == pytest.approx(y[:600].mean(), abs=0.005)
 
 
+@pytest.mark.parametrize("metric", ["auc", "concordance"])
+def test_held_out_ranks_keep_the_ties_of_a_model_with_few_scores(metric):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"treated": rng.integers(0, 2, 900)})
+    scores = X["treated"].to_numpy() - 0.5
+    estimator, y = CollaboostSurvival(), times(scores, rng)
+    if metric == "auc":
+        estimator, y = CollaboostClassifier(), rng.random(900) < expit(scores)
+    fitted = sites.fit(estimator, dealt(X, y))
+    seen = fitted.model_.evaluate(X.iloc[1:], y[1:])["metrics"][metric]
+    assert seen > 0.58
+    assert fitted.oob_metrics_[metric] == pytest.approx(seen, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [

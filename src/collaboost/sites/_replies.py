@@ -1,15 +1,18 @@
 """All that a site ever sends: one function for each kind of reply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Floats, Integers
 from collaboost._features.declared import Declared, without_special_values
 from collaboost._features.table import Table
 from collaboost._features.target import as_quantity, distinct_values, indices_among
 from collaboost._losses.base import HeldOutScores, LossEntry
 from collaboost._losses.cox import CoxLoss
+from collaboost._solver.sparse import N_FOLDS
 from collaboost._training.newton.block_sums import Derivatives
 from collaboost._training.sites import corners
 from collaboost._training.sites.quantiles import quantiles_of
@@ -37,7 +40,8 @@ MOST_LEVELS = 500
 MOST_LEVERAGE = 0.9
 # Others, such as the accuracy, would be small counts in disguise.
 MEANS = "log_loss", "brier", "rmse", "mae", "r2"
-COMPARISONS = "auc", "concordance", "actual_over_expected"
+RANKINGS = "auc", "concordance"
+COMPARISONS = *RANKINGS, "actual_over_expected"
 
 
 def _significant(value: float, digits: int) -> float:
@@ -185,11 +189,16 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
     }
 
 
-def _metrics(rows: PlannedRows, scores: Floats) -> dict[str, float]:
-    """Those that compare one outcome with another need enough rows of each."""
+def _metrics(rows: PlannedRows, scores: Floats, folds: Sequence[Integers] = ()) -> dict[str, float]:
+    """Those that compare one outcome with another need enough rows of each. Where each of some
+    `folds` has a model of its own, a row is ranked only among those of its fold."""
     own, loss, counts = rows.block.rows, rows.loss, rows.outcome_counts
     scores = rows.scaling.shift + rows.scaling.scale * scores
     found = loss.metrics(scores, own.target, own.weights)
+    by_fold = [loss.metrics(scores[at], own.target[at], own.weights[at]) for at in folds]
+    for name in RANKINGS:
+        if known := [each[name] for each in by_fold if name in each]:
+            found[name] = float(np.mean(known))
     if len(loss.labels) == 2:
         found["actual_over_expected"] = own.target.sum() / loss.probabilities(scores)[:, 1].sum()
     needed = counts if loss.labels else counts[1:]
@@ -214,16 +223,35 @@ def _baseline(rows: PlannedRows, loss: CoxLoss, scores: Floats) -> LossEntry:
     return fitted.model_fields()["loss"] or {}
 
 
+def _folds(rows: PlannedRows, scores: Floats) -> list[Integers]:
+    """Each has its share of every outcome. The order is shuffled, but the same every time."""
+    shuffled = np.random.default_rng(0).permutation(len(scores))
+    strata = rows.loss.strata(rows.block.rows.target)[shuffled]
+    order = shuffled[np.argsort(strata, kind="stable")]
+    return [order[fold::N_FOLDS] for fold in range(min(N_FOLDS, len(order)))]
+
+
+def _moves(design: Floats, covariance: Floats, gradient: Floats, hessian: Floats) -> Floats:
+    """Of some rows' scores for one output, by the Newton step that leaves all those rows out."""
+    variances, directions = np.linalg.eigh(covariance)
+    whitened = design @ (directions * np.sqrt(variances.clip(0)))
+    leverages, directions = np.linalg.eigh((whitened.T * hessian) @ whitened)
+    rotated = whitened @ directions
+    step = gradient @ rotated / (1 - leverages.clip(0, MOST_LEVERAGE))
+    return np.asarray(-rotated @ step).round(9)  # Equal rows stay tied.
+
+
 def figures(rows: PlannedRows, request: FiguresRequest) -> Figures:
-    """A row's held-out score is one Newton step away, by the covariance that it was sent."""
+    """Held-out scores are by folds. One row left out at a time would lose every tie."""
     block, scores = rows.block, rows.scores(request["scores"])
     gradient, hessian = block.derivatives(rows.threads, scores, None)
     design = np.hstack([each.values for each in _functions(rows, request["functions"]).values()])
-    variances = (design @ unpacked(request["covariance"]) * design).sum(axis=2).T.clip(0)
-    held_out = scores - gradient * variances / (1 - (hessian * variances).clip(0, MOST_LEVERAGE))
+    held_out, folds = scores.astype(np.float64), _folds(rows, scores)
+    for at, (k, covariance) in product(folds, enumerate(unpacked(request["covariance"]))):
+        held_out[at, k] += _moves(design[at], covariance, gradient[at, k], hessian[at, k])
     without = request["scores_without_site"]
     found: Figures = {
-        "held_out": _metrics(rows, held_out),
+        "held_out": _metrics(rows, held_out, folds),
         "left_out": {} if without is None else _metrics(rows, rows.scores(without)),
     }
     own, loss = block.rows, rows.loss
