@@ -73,6 +73,12 @@ def test_what_is_stored_describes_the_new_rows(tmp_path):
         assert term.confidence is None and term.counts.sum() == pytest.approx(900)
 
 
+def test_a_base_level_stays_one():
+    X, y = claims(2, 900)
+    new = tariff().rebase({"area": "B"}).refit(X, y)
+    assert by_level(new, "B") == 0 and np.allclose(new.predict(X), tariff().refit(X, y).predict(X))
+
+
 def test_a_constraint_holds_against_the_new_rows():
     new = tariff().refit(*claims(3, slope=-1.0))
     curve = new.terms[0]

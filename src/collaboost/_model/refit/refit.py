@@ -23,6 +23,7 @@ from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.distributions import score_distributions
 from collaboost._model.edits import Model
 from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
+from collaboost._model.rebasing import rebase
 from collaboost._model.refit.changes import fit_changes
 from collaboost._model.refit.columns import NewColumns
 from collaboost._model.refit.lines import Lines
@@ -96,7 +97,8 @@ def refit(
         info["band_cuts"] = wide_cuts(found, sizes_of)
     fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
     strata = nameable_strata(model, given, rows.numbers, rows.groups)
-    return with_loss(found, model._loss.with_baseline(lambda: fitted, strata))
+    found = with_loss(found, model._loss.with_baseline(lambda: fitted, strata))
+    return rebase(found, info["bases"]) if "bases" in info else found
 
 
 def _observations(model: ModelCore, new: Input, rows: Labelled) -> Floats:
