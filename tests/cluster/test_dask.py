@@ -373,3 +373,17 @@ def test_a_summed_table_is_noticed_across_partitions(client, is_summed):
         remote = fit(clone(local), *spread(X, y), client, sample_weight=remote_weights)
     assert ("weights" in remote.model_.info) == is_summed
     assert_same_scores(remote, local, X, 1e-6)
+
+
+def test_the_callers_groups_and_missing_values_hold_on_a_cluster(client):
+    X, _, logit = applicants(200)
+    X = X[["income", "purpose"]]
+    options = {"level_groups": {"purpose": [["car", "house"]]}, "missing_as": {"purpose": "car"}}
+    estimator = CollaboostRegressor(interactions=0, random_state=0, **options)
+    remote = fit(
+        estimator, *spread(X, np.asarray(logit) + 3 * (X["purpose"] == "study"), 2), client
+    )
+    car, house, missing, study = remote.predict(
+        X[:4].assign(income=50, purpose=["car", "house", None, "study"])
+    )
+    assert car == house == missing < study
