@@ -66,7 +66,9 @@ def characteristics(
         if bands is None:
             column = column if reason == DROPPED else _without_private_levels(model, column)
             bands = cut_column(column, rows, least, LEAST_SHARE)
-        table = _evidence(bands.sum(rows.weights * is_event), bands.sum(rows.weights * ~is_event))
+        table = weights_of_evidence(
+            bands.sum(rows.weights * is_event), bands.sum(rows.weights * ~is_event)
+        )
         tables.append(
             table.select(
                 pl.lit(name).alias("feature"),
@@ -108,7 +110,7 @@ def _without_private_levels(model: ModelCore, column: GivenColumn) -> GivenColum
     return column._replace(feature=replace(column.feature, levels=levels))
 
 
-def _evidence(events: Floats, others: Floats) -> pl.DataFrame:
+def weights_of_evidence(events: Floats, others: Floats) -> pl.DataFrame:
     """A band that lacks a class gets half a row of each, so that its weight is finite."""
     sizes = events + others
     added = 0.5 * ((events == 0) | (others == 0))

@@ -641,6 +641,41 @@ class AdditiveModel(ModelCore):
         with replacing(path) as stream:
             write_csv(self.to_frame(), stream)
 
+    def to_excel(
+        self,
+        path: str | os.PathLike[str],
+        X: TableLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        positive: Label | None = None,
+        horizon: float | None = None,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> None:
+        """Write a workbook: the model's table, its evidence, and formulas that score a typed row.
+
+        Given labelled rows, the characteristics and the validation are on those. Otherwise they
+        are what the model holds. The options are those of `evaluate`. It needs the ``excel`` extra.
+
+        A model of two classes also gets the card of `to_scorecard`, as does a survival model with
+        a `horizon`. For another scale, use that card's own ``to_excel``.
+        """
+        from collaboost._model.export.workbook.book import write_workbook
+        from collaboost._model.export.workbook.evidence import Sample
+
+        card, has_card = None, len(self._loss.labels) == 2 and not self.uses_offset
+        if has_card or horizon is not None or "scorecard" in self.info:
+            card = self.to_scorecard(positive=positive, horizon=horizon)
+        sampling, event = (
+            Sampling(sample_weight, counts, groups),
+            card.positive if card else positive,
+        )
+        sample = Sample(X, y, sampling, offset, event)
+        shown = card._for_workbook() if card else None
+        write_workbook(path, self, shown, sample, shows_model=True)
+
     def to_sql(
         self,
         table: str = "data",
