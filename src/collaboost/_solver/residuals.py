@@ -11,6 +11,8 @@ from collaboost._solver.posterior import SmoothTerm
 from collaboost._solver.sums import CellSums, times_counted
 
 JUMP_EVIDENCE, MOST_JUMPS = 8.0, 24
+# In a curve that has several jumps, one more is no surprise, and needs this much less.
+SEVERAL_JUMPS, JUMP_RELIEF = 2, 4.5
 LARGEST_JUMP = 5.0  # the standard deviation of a jump's prior, while they are searched for
 
 
@@ -53,15 +55,18 @@ def find_jumps(term: SmoothTerm, sums: CellSums, least: float) -> Integers:
     below = hessian[: len(is_free)].cumsum()
     left = (below - np.square(known).sum(axis=0)).clip(1e-9 * below[-1]) + slack
     gradient = steadiness[:, None] * sums.gradient
-    # The fit has left nothing along those functions, but only before the cells were weighed anew.
-    along = np.linalg.solve(factor, basis.T @ (gradient - sums.gradient * steadiness.mean()))
+    # What those functions could still fit is no jump. The scores need not be at their optimum.
+    pull = (term.dispersion / term.variances)[:, None] * (term.coefficients - term.prior_mean)
+    pull = steadiness.mean() * np.pad(pull, [(1, 0), (0, 0)])
+    along = np.linalg.solve(factor, basis.T @ gradient - pull)
     gradient = gradient[: len(is_free)].cumsum(axis=0) - known.T @ along
     gradient *= np.sqrt(hessian.sum() / sums.hessian.sum(axis=0).clip(1e-300))
     bar = JUMP_EVIDENCE + (n_outputs - 1) / 2 + 2 * np.sqrt(n_outputs - 1)
     found: list[int] = []
     while len(found) < MOST_JUMPS:
         gains = np.square(gradient).sum(axis=1) / left * is_free / (2 * term.dispersion)
-        if gains[best := int(gains.argmax())] <= bar:
+        relief = JUMP_RELIEF * (len(term.jumps) + len(found) >= SEVERAL_JUMPS)
+        if gains[best := int(gains.argmax())] <= bar - relief:
             break
         found.append(best)
         shared = (np.minimum(below, below[best]) - known[:, best] @ known) / np.sqrt(left[best])

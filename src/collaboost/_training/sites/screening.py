@@ -54,9 +54,5 @@ def jumps(
     term.dispersion = _dispersion(found)
     for block in (block for block in curve_blocks(column) if block.kind != Kind.FINE):
         term.add(block, 0.0)
-    basis = np.column_stack([np.ones(column.n_cells), term.basis])
-    for own_gradient, own_hessian in zip(gradient.T, hessian.T):
-        gram = (basis.T * own_hessian) @ basis + term.dispersion * np.eye(basis.shape[1])
-        own_gradient -= own_hessian * (basis @ np.linalg.solve(gram, basis.T @ own_gradient))
     sums = CellSums(gradient, hessian, term.dispersion * hessian.sum(axis=1))
     return find_jumps(term, sums, least)[:MOST_JUMPS]
