@@ -18,10 +18,10 @@ from record import write
 from stump_peers import seconds
 
 from collaboost import SCLBClassifier, WCLBClassifier
-from collaboost._collaboration import sclb
+from collaboost._boosting.histograms import accumulate
 from collaboost._compute.jit import aligned_zeros, spliced
 from collaboost._compute.lanes import add_to, load, width_of
-from collaboost._engine.histograms import accumulate
+from collaboost._paper import sclb
 from collaboost.study._datasets import load_datasets
 from collaboost.study._published import PUBLISHED
 

@@ -21,8 +21,8 @@ from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from collaboost import CollaboostClassifier
-from collaboost._engine.newton.bags import MEMBER_BITS
-from collaboost._training.newton import boosters
+from collaboost._boosting.bags import MEMBER_BITS
+from collaboost._training import boosters
 
 NOISE = {"10% noise": 0.1, "20% noise": 0.2}
 SETTINGS = ["clean", *NOISE, "tiny subsets", "skewed shards"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from collaboost._collaboration.peer_review import swap
+from collaboost._boosting.peer_review import swap
 
 
 @dataclass

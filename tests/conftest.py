@@ -20,7 +20,7 @@ def closed_figures():
 @pytest.fixture
 def boosters(monkeypatch):
     """Those of the test's fits, as they stand after training."""
-    from collaboost._training.newton.boosters import BlockBooster
+    from collaboost._training.boosters import BlockBooster
 
     made, start = [], BlockBooster.__init__
     monkeypatch.setattr(BlockBooster, "__init__", lambda *a: made.append(a[0]) or start(*a))

@@ -24,7 +24,7 @@ def test_scoring_needs_neither_scikit_learn_nor_the_training_code(tmp_path):
     code = f"""
 import collaboost
 collaboost.load({str(tmp_path / "model.json")!r}).predict([[0.0] * 6])
-print([n for n in sys.modules if n.startswith(("sklearn", "collaboost._engine", "polars"))])
+print([n for n in sys.modules if n.startswith(("sklearn", "collaboost._boosting", "polars"))])
 """
     assert python(code).stdout == "[]\n"
 

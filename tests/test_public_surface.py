@@ -15,7 +15,7 @@ SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PUBLIC = "collaboost", "collaboost.io", "collaboost.report", "collaboost.study", "collaboost.dask"
 PUBLIC += ("collaboost.sites",)
 LAYERS = (
-    "_compute io _features _losses _solver _model _engine _collaboration _training _estimators "
+    "_compute io _features _losses _solver _model _boosting _datasets _paper _training _estimators "
     "dask sites report study _cli"
 )
 
@@ -87,7 +87,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_the_dask_package_knows_no_learner():
-    learners = "_collaboration", "_engine.newton", "_training.newton.stages", "_training.gentle"
+    learners = "_paper.wclb", "_paper.sclb", "_paper.fit", "_boosting.booster", "_training.stages"
     for name, sources in imports().items():
         if name.startswith("collaboost.dask"):
             assert not [s for s in sources if s.removeprefix("collaboost.").startswith(learners)]

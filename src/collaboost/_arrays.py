@@ -33,3 +33,7 @@ def freeze_arrays(record: object) -> None:
     for name, array in vars(record).items():
         if isinstance(array, np.ndarray):
             object.__setattr__(record, name, read_only(array))
+
+
+def position_type(n_rows: int) -> type:
+    return np.int32 if n_rows < 2**31 else np.int64

@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 # By former module, then former name: where the class is now. Those that stayed are not listed.
 OLD_NAMES = {
-    "collaboost._engine.stumps": {"Stumps": "collaboost._engine.gentle.stumps:Stumps"},
+    "collaboost._engine": {},
+    "collaboost._engine.stumps": {"Stumps": "collaboost._paper.stumps:Stumps"},
     "collaboost._estimators.stump_record": {
-        "Stump": "collaboost._training.gentle.stump_record:Stump",
-        "StumpRecord": "collaboost._training.gentle.stump_record:StumpRecord",
+        "Stump": "collaboost._paper.stump_record:Stump",
+        "StumpRecord": "collaboost._paper.stump_record:StumpRecord",
     },
+    "collaboost._training.gentle": {},
+    "collaboost._training.gentle.stump_record": {"Stump": "collaboost._paper.stump_record:Stump"},
     "collaboost._model.term": {"Term": "collaboost._model.version_1_terms:Version1Term"},
     "collaboost._model.term_views": {"TermView": "collaboost._model.version_1_terms:Version1Term"},
 }
@@ -30,7 +33,8 @@ class _FormerModules:
     """Imports a former module as one that holds its classes. It is a finder and a loader."""
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        return ModuleSpec(name, cast("Loader", self)) if name in OLD_NAMES else None
+        is_former = name in OLD_NAMES
+        return ModuleSpec(name, cast("Loader", self), is_package=True) if is_former else None
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

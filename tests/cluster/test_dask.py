@@ -31,7 +31,7 @@ from collaboost import (
     WCLBClassifier,
     load,
 )
-from collaboost._collaboration import wclb_groups
+from collaboost._paper import wclb_groups
 from collaboost.dask import _fit, fit
 
 pytestmark = [

@@ -9,7 +9,7 @@ from support import additive
 
 from collaboost import CollaboostClassifier, CollaboostRegressor
 from collaboost._solver.evidence import support
-from collaboost._training.newton import finish
+from collaboost._training import stages
 
 
 @pytest.fixture
@@ -17,9 +17,9 @@ def smooth_fit(monkeypatch):
     """Gives the smooth model of a fit, its rows × functions design, and its block of rows."""
 
     def fit(estimator, X, y):
-        found, fit_smooth = [], finish.fit_smooth
+        found, fit_smooth = [], stages.fit_smooth
         monkeypatch.setattr(
-            finish, "fit_smooth", lambda *a, **k: found.append(fit_smooth(*a, **k)) or found[0]
+            stages, "fit_smooth", lambda *a, **k: found.append(fit_smooth(*a, **k)) or found[0]
         )
         estimator.fit(X, y)
         (posterior,) = found

@@ -16,7 +16,7 @@ from collaboost import (
     load,
 )
 from collaboost._features.calendar_parts import HOUR_OF_DAY, TIME_OF_YEAR, WEEKDAY
-from collaboost._training.newton.seasonality import Series, has_pattern
+from collaboost._training.seasonality import Series, has_pattern
 from collaboost.report import plot_term
 
 ALL_PARTS = ["sold (weekday)", "sold (time of year)", "sold (hour)"]

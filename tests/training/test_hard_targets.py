@@ -115,7 +115,7 @@ def test_huber_warns_where_it_misses_the_total():
 
 
 def test_a_fit_that_cannot_have_its_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("collaboost._training.local_dataset.memory_limit", lambda: 2**29)
+    monkeypatch.setattr("collaboost._datasets.local_dataset.memory_limit", lambda: 2**29)
     X = np.random.default_rng(0).normal(size=(10_000, 20))
     with pytest.raises(ValueError, match=r"needs about [\d.]+ GiB of memory, and there are 0.5"):
         CollaboostClassifier().fit(X, np.arange(10_000) % 300)

@@ -27,7 +27,7 @@ from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
-from collaboost._training.newton.validation_set import Validation
+from collaboost._training.validation_set import Validation
 from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
 

@@ -16,6 +16,8 @@ import collaboost
 from collaboost import _pickles
 from collaboost._arrays import Floats, Values
 from collaboost._compute.threads import ThreadPool
+from collaboost._datasets.dataset import Dataset, DataSpec
+from collaboost._datasets.local_dataset import read_dataset
 from collaboost._features.calendar import column_of
 from collaboost._features.table import TableLike
 from collaboost._features.target import target_name
@@ -24,9 +26,7 @@ from collaboost._losses.base import Label, Loss
 from collaboost._losses.registry import log_loss
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback, compile_notice, progress
-from collaboost._training.dataset import Dataset, DataSpec
-from collaboost._training.local_dataset import read_dataset
-from collaboost._training.newton.validation_set import Validation
+from collaboost._training.validation_set import Validation
 from collaboost._warnings import recording
 
 MOST_WARNINGS_KEPT = 20

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats
 from collaboost._checks import check_choice, check_flag
+from collaboost._datasets.dataset import DataSpec
 from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
@@ -22,9 +23,8 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
-from collaboost._training.dataset import DataSpec
-from collaboost._training.newton.constraints import ClassWeight, Interactions, Monotone
-from collaboost._training.newton.start import NewtonOptions
+from collaboost._training.constraints import ClassWeight, Interactions, Monotone
+from collaboost._training.preparation import NewtonOptions
 
 
 class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Values
 from collaboost._checks import check_count, check_flag, check_share
+from collaboost._datasets.dataset import Dataset, DataSpec
 from collaboost._estimators.base import AdditiveEstimator, FitArguments
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.cell_sizes import checked_cell_size
@@ -19,14 +20,13 @@ from collaboost._losses.base import Loss
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback
 from collaboost._solver.cells import NO_LIMIT, Limits
-from collaboost._training.dataset import Dataset, DataSpec
-from collaboost._training.newton.constraints import (
+from collaboost._training.constraints import (
     Interactions,
     Monotone,
 )
-from collaboost._training.newton.fit import fit_newton
-from collaboost._training.newton.start import NewtonOptions, SizeOptions
-from collaboost._training.newton.validation_set import Validation
+from collaboost._training.fit import fit_newton
+from collaboost._training.preparation import NewtonOptions, SizeOptions
+from collaboost._training.validation_set import Validation
 
 # Each class has a table, so beyond this many they are coarser.
 MANY_CLASSES = 50

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._checks import check_choice, check_count, check_share
-from collaboost._collaboration import sclb, wclb
-from collaboost._collaboration.wclb_groups import WCLB
 from collaboost._estimators.base import FitArguments
 from collaboost._estimators.paper_base import PaperEstimator
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.table import TableLike
-from collaboost._training.gentle.fit import Bagging, Collaboration, GentleFit, GentleOptions
+from collaboost._paper import sclb, wclb
+from collaboost._paper.fit import Bagging, Collaboration, GentleFit, GentleOptions
+from collaboost._paper.wclb_groups import WCLB
 
 
 class GentleBoostClassifier(PaperEstimator):

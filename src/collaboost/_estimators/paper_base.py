@@ -8,13 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._checks import check_count
+from collaboost._datasets.dataset import Dataset, DataSpec
 from collaboost._estimators.base import AdditiveClassifier, FitArguments
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
+from collaboost._paper.fit import GentleFit, GentleOptions, fit_gentle, gentle_binning
+from collaboost._paper.stump_record import PlainRecord, Stump, StumpRecord
 from collaboost._progress import ProgressCallback
-from collaboost._training.dataset import Dataset, DataSpec
-from collaboost._training.gentle.fit import GentleFit, GentleOptions, fit_gentle, gentle_binning
-from collaboost._training.gentle.stump_record import PlainRecord, Stump, StumpRecord
 
 
 class PaperEstimator(AdditiveClassifier):

@@ -7,6 +7,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats
+from collaboost._datasets.dataset import DataSpec
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.seeds import RandomState
 from collaboost._features.declared import ByColumn, MissingAs
@@ -15,8 +16,7 @@ from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
 from collaboost._model.survival import median_times, survival_at
-from collaboost._training.dataset import DataSpec
-from collaboost._training.newton.constraints import Interactions, Monotone
+from collaboost._training.constraints import Interactions, Monotone
 
 
 class CollaboostSurvival(DefaultEstimator):

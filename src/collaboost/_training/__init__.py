@@ -1,1 +1,1 @@
-"""One fit for each learner, on one machine or many."""
+"""The default fit, on one machine or many. `stages.py` has it from top to bottom."""

@@ -9,18 +9,11 @@ from dask.delayed import Delayed
 from distributed import Future
 from pandas.util import hash_array
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Floats, position_type
+from collaboost._boosting.binned_matrix import code_type
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ONE_THREAD
-from collaboost._engine.binned_matrix import code_type
-from collaboost._engine.gentle.row_store import GroupNeeds, RowStore
-from collaboost._engine.gentle.subsets import position_type
-from collaboost._features.calendar import offered_features
-from collaboost._features.declared import as_counted, with_declared
-from collaboost._features.exposure import without_bins
-from collaboost._features.feature import Feature, Kind
-from collaboost._losses.base import Loss
-from collaboost._training.dataset import (
+from collaboost._datasets.dataset import (
     BinnedRows,
     DatasetInfo,
     DataSpec,
@@ -29,6 +22,12 @@ from collaboost._training.dataset import (
     class_totals,
     join_rows,
 )
+from collaboost._features.calendar import offered_features
+from collaboost._features.declared import as_counted, with_declared
+from collaboost._features.exposure import without_bins
+from collaboost._features.feature import Feature, Kind
+from collaboost._losses.base import Loss
+from collaboost._paper.row_store import GroupNeeds, RowStore, row_store_of
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._executor import ClusterExecutor
 from collaboost.dask._features import InferredFeatures, groups_of, read_partition
@@ -134,6 +133,9 @@ class PartitionedDataset:
     def row_store(self, precision: type, needs: GroupNeeds) -> RowStore:
         size = group_size(self.cluster, needs, self.info.n_rows, self.block_rows, self._code_bytes)
         return ClusterRowStore(self.cluster, self._hand_over(), precision, size)
+
+
+row_store_of.register(PartitionedDataset, PartitionedDataset.row_store)
 
 
 def bin_partitions(

@@ -11,6 +11,8 @@ from pandas.util import hash_array
 
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
+from collaboost._datasets.dataset import DataSpec
+from collaboost._datasets.training_set import TrainingSet, read_rows
 from collaboost._features import inference
 from collaboost._features.calendar import SeenValues, merge_seen_values, seen_values
 from collaboost._features.cuts import Binning, ColumnSample
@@ -31,8 +33,6 @@ from collaboost._features.target import (
     refuse_missing,
 )
 from collaboost._messages import quoted
-from collaboost._training.dataset import DataSpec
-from collaboost._training.training_set import TrainingSet, read_rows
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._objects import converted_columns, kind_before_text, restored
 from collaboost.dask._partitions import Partition, checked_vector, naming_partition

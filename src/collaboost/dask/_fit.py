@@ -14,7 +14,7 @@ from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
 from collaboost._losses.base import Label
 from collaboost._progress import progress
-from collaboost._training.newton.validation_set import Validation
+from collaboost._training.validation_set import Validation
 from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._dataset import bin_partitions
 from collaboost.dask._features import infer_on_cluster

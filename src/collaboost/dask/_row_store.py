@@ -8,15 +8,15 @@ from distributed import Future
 
 from collaboost._arrays import Integers
 from collaboost._compute.executor import Executor
-from collaboost._engine.gentle.booster import MEMBERS_PER_BOOSTER, Rows
-from collaboost._engine.gentle.row_store import (
+from collaboost._datasets.dataset import BinnedRows
+from collaboost._paper.booster import MEMBERS_PER_BOOSTER, Rows
+from collaboost._paper.row_store import (
     GroupNeeds,
     GroupRows,
     IndexedRows,
     Subset,
     merge_rows,
 )
-from collaboost._training.dataset import BinnedRows
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._executor import ClusterExecutor
 

@@ -8,8 +8,8 @@ from dask.delayed import Delayed
 from pandas.util import hash_array
 
 from collaboost._arrays import Floats, Integers
+from collaboost._datasets.training_set import could_be_counts, is_summed, read_rows
 from collaboost._features.fingerprints import hashed_with
-from collaboost._training.training_set import could_be_counts, is_summed, read_rows
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._partitions import Partition, naming_partition
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats, Values
+from collaboost._datasets.dataset import DataSpec
 from collaboost._features.declared import with_declared
 from collaboost._features.exposure import without_bins
 from collaboost._features.feature import OTHER, Feature, RareLevels
 from collaboost._features.target import check_classes
 from collaboost._losses.base import Loss, Scaling
 from collaboost._messages import quoted
-from collaboost._training.dataset import DataSpec
 from collaboost._training.sites.quantiles import MOST_COMMON, Quantiles, shared_bins, with_tails
 from collaboost._training.sites.runs import EMPTY, RunSizes, SiteColumn, shared_out
 from collaboost._warnings import warn

@@ -7,7 +7,7 @@ import numpy as np
 from collaboost._arrays import Integers
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import listed, quoted
-from collaboost._training.folding import CONSTANT_WARNING
+from collaboost._model.folding import CONSTANT_WARNING
 from collaboost._training.sites.fit import Solution
 from collaboost._training.sites.runs import EMPTY, SiteColumn
 from collaboost._warnings import warn

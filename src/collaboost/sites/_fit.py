@@ -11,6 +11,7 @@ from sklearn.base import clone
 from collaboost._arrays import Floats
 from collaboost._checks import check_flag
 from collaboost._compute.threads import one_blas_thread
+from collaboost._datasets.dataset import DataSpec
 from collaboost._estimators.base import FitArguments
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._features.declared import as_counted, special_codes
@@ -18,10 +19,9 @@ from collaboost._features.rare_levels import least_observations
 from collaboost._losses.regression.poisson import PoissonLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel
-from collaboost._training.dataset import DataSpec
-from collaboost._training.newton.candidates import Columns
-from collaboost._training.newton.constraints import monotone_signs, wanted_pairs
-from collaboost._training.newton.start import NewtonOptions, check_limits
+from collaboost._training.candidates import Columns
+from collaboost._training.constraints import monotone_signs, wanted_pairs
+from collaboost._training.preparation import NewtonOptions, check_limits
 from collaboost._training.sites.fit import solve
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._warnings import warn

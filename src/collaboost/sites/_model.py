@@ -13,16 +13,16 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import SiteDiagnostics, SiteFigures
 from collaboost._model.distributions import distributions_of
+from collaboost._model.folding import features_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.survival import with_loss
 from collaboost._model.terms import Term
 from collaboost._model.unnamed_levels import Unnamed, without_names
 from collaboost._solver.smooth import undersmooth
-from collaboost._training.folding import features_of
-from collaboost._training.newton.solved_terms import TermWriter
-from collaboost._training.newton.thin_cells import without_thin_cells
 from collaboost._training.sites.comparison import covariances, site_values, without_each_site
 from collaboost._training.sites.fit import Solution
+from collaboost._training.solved_terms import TermWriter
+from collaboost._training.thin_cells import without_thin_cells
 from collaboost.sites._agreement import SITE_COLUMN, Agreement
 from collaboost.sites._messages import Description, Figures
 from collaboost.sites._requests import Coordinator

@@ -7,17 +7,17 @@ from itertools import product
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
+from collaboost._datasets.training_set import TrainingSet
 from collaboost._features.declared import Declared, without_special_values
 from collaboost._features.table import Table
 from collaboost._features.target import as_quantity, distinct_values, indices_among
 from collaboost._losses.base import HeldOutScores, LossEntry
 from collaboost._losses.cox import CoxLoss
 from collaboost._solver.sparse import N_FOLDS
-from collaboost._training.newton.block_sums import Derivatives
+from collaboost._training.block_sums import Derivatives
 from collaboost._training.sites import corners
 from collaboost._training.sites.quantiles import quantiles_of
 from collaboost._training.sites.thickness import Thickness
-from collaboost._training.training_set import TrainingSet
 from collaboost.sites._messages import (
     Block,
     ColumnDescription,

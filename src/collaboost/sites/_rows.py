@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats, Integers, Values
 from collaboost._compute.threads import ThreadPool
+from collaboost._datasets.dataset import DatasetInfo, RowBlock, bin_training_rows
+from collaboost._datasets.training_set import TrainingSet, read_rows
 from collaboost._features.feature import Feature, RareLevels
 from collaboost._features.inference import default_names
 from collaboost._features.survival_target import survival_records
@@ -14,14 +16,12 @@ from collaboost._features.table import Table, TableLike
 from collaboost._features.target import as_quantity, distinct_values, indices_among
 from collaboost._losses.base import Scaling
 from collaboost._losses.registry import find_loss
-from collaboost._training.dataset import DatasetInfo, RowBlock, bin_training_rows
-from collaboost._training.newton.block_sums import BlockSums
-from collaboost._training.newton.boosters import BoosterSetup
-from collaboost._training.newton.observations import Observations
-from collaboost._training.newton.survival_sums import SurvivalSums
+from collaboost._training.block_sums import BlockSums
+from collaboost._training.boosters import BoosterSetup
+from collaboost._training.observations import Observations
 from collaboost._training.sites.runs import runs_of
 from collaboost._training.sites.thickness import FEWEST_OF_AN_OUTCOME, Thickness
-from collaboost._training.training_set import TrainingSet, read_rows
+from collaboost._training.survival_sums import SurvivalSums
 from collaboost.sites._messages import Binning, Plan, ScoreTable, Study, unpacked
 
 LARGEST_LOG = 30

@@ -13,10 +13,10 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing
 
 from collaboost._arrays import Floats, Values
-from collaboost._collaboration.wclb import count_passes
 from collaboost._estimators.paper import SCLBClassifier, WCLBClassifier
 from collaboost._features.table import TableLike
 from collaboost._messages import plot_text
+from collaboost._paper.wclb import count_passes
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._statistics import estimate
 

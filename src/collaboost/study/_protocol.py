@@ -8,8 +8,6 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 
 from collaboost._arrays import Floats, Integers
-from collaboost._collaboration.wclb import count_passes
-from collaboost._engine.gentle.stumps import TOL
 from collaboost._estimators.paper import (
     GentleBoostClassifier,
     SCLBClassifier,
@@ -17,6 +15,8 @@ from collaboost._estimators.paper import (
     WCLBClassifier,
 )
 from collaboost._estimators.paper_base import PaperEstimator
+from collaboost._paper.stumps import TOL
+from collaboost._paper.wclb import count_passes
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._datasets import Dataset
 from collaboost.study._published import PUBLISHED, BaggingOptions

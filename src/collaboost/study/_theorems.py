@@ -10,10 +10,10 @@ from sklearn.base import clone
 
 from collaboost._arrays import Floats
 from collaboost._checks import check_count
-from collaboost._engine.gentle.stumps import TOL
 from collaboost._estimators.paper import WCLBClassifier
 from collaboost._estimators.seeds import draw_seed
 from collaboost._features.table import TableLike
+from collaboost._paper.stumps import TOL
 from collaboost._warnings import CollaboostWarning
 from collaboost.study._margins import signs
 

@@ -16,8 +16,8 @@ from collaboost._solver.smooth import Candidates, fit_smooth
 from collaboost._solver.sparse import SparseModel, fit_sparse, fit_values
 from collaboost._solver.sums import Scores
 from collaboost._solver.tables import Column, Layout
-from collaboost._training.newton.candidates import MOST_COLUMNS, Columns
-from collaboost._training.newton.start import SizeOptions
+from collaboost._training.candidates import MOST_COLUMNS, Columns
+from collaboost._training.preparation import SizeOptions
 from collaboost._training.sites import screening
 from collaboost._training.sites.expansion import Expansion
 from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves

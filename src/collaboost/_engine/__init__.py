@@ -1,1 +1,0 @@
-"""Boosting for a booster of members at once. It knows arrays only."""

@@ -1,1 +1,0 @@
-"""The paper's learner: Gentle Boost over regression stumps."""

@@ -1,1 +1,0 @@
-"""The default learner: Newton steps on curves and on pairs' tables."""

@@ -1,1 +1,0 @@
-"""The fit of the paper's learners."""

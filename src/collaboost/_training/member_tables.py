@@ -1,0 +1,145 @@
+"""From the default learner's tables to a model's terms."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from collaboost._arrays import Floats, Integers
+from collaboost._features.feature import Feature
+from collaboost._model.axes import axis_of
+from collaboost._model.folding import average_where_unseen, main_term, make_term
+from collaboost._model.terms import Term
+from collaboost._solver.grids import Grid, monotone
+from collaboost._solver.posterior import Posterior
+from collaboost._solver.tables import Table, shape_of
+from collaboost._training.block_sums import BlockSums
+from collaboost._training.boosting import BoostingParams, Outcome
+from collaboost._training.preparation import Training
+
+
+class MemberTable(NamedTuple):
+    """A trained term, before the members are averaged. Its cells end at the missing ones."""
+
+    columns: tuple[int, ...]
+    places: tuple[Integers, ...]  # for each column, the position of each of its cells
+    values: Floats  # cells (× cells) × outputs × members
+    counts: Floats
+
+
+def _split(tables: Floats, sizes: Sequence[int] | Integers, scale: float) -> list[Floats]:
+    """Cells × outputs × members, for each table."""
+    return np.split(tables.transpose(1, 0, 2).astype(np.float64) * scale, np.cumsum(sizes)[:-1])
+
+
+def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The sum of a row effect and a column effect that is nearest to a pair's table.
+
+    What is left averages 0 over the training rows at each value of either feature.
+    """
+    down, across = counts.sum(axis=1), counts.sum(axis=0)
+    normal = np.block([[np.diag(down), counts], [counts.T, np.diag(across)]])
+    # A constant can sit in either effect, and a cell can be empty: a slight ridge settles both.
+    normal += np.diag(1e-11 * normal.diagonal() + (normal.diagonal() == 0))
+    weighted = table * counts[:, :, None, None]
+    sums = np.concatenate([weighted.sum(axis=1), weighted.sum(axis=0)])
+    effects = np.linalg.solve(normal, sums.reshape(len(sums), -1)).reshape(sums.shape)
+    return effects[: len(down)], effects[len(down) :]
+
+
+def member_tables(
+    outcome: Outcome,
+    counts: list[Floats],
+    params: BoostingParams,
+    pair_counts: Floats,
+    scale: float,
+) -> list[MemberTable]:
+    """The curves in use, then the pairs, whose main effects are moved into the curves."""
+    curves, found = _split(outcome.curves.tables, list(map(len, counts)), scale), []
+    if outcome.pairs is not None and outcome.pair_tables is not None:
+        pairs, shapes = outcome.pairs, outcome.pairs.shapes
+        sizes = shapes.prod(axis=1)
+        flats = _split(outcome.pair_tables.tables, sizes, scale)
+        all_counts = np.split(pair_counts, np.cumsum(sizes)[:-1])
+        for columns, shape, flat, flat_counts in zip(
+            pairs.columns.tolist(), shapes, flats, all_counts
+        ):
+            if not flat.any():
+                continue
+            flat_counts = flat_counts * counts[0].sum() / flat_counts.sum()
+            table, cell_counts = flat.reshape(*shape, *flat.shape[1:]), flat_counts.reshape(shape)
+            down, across = main_effects(table, cell_counts)
+            places = tuple(pairs.axes[column] for column in columns)
+            for column, own, effect in zip(columns, places, (down, across)):
+                curves[column] = curves[column] + effect[own]
+            table = table - down[:, None] - across[None, :]
+            found.append(MemberTable(tuple(columns), places, table, cell_counts))
+    for column in np.flatnonzero(params.signs):  # Sums in float32 may leave it a last bit astray.
+        sign, ordered = params.signs[column], curves[column][: -1 - params.n_special[column]]
+        ordered[:] = sign * np.maximum.accumulate(sign * ordered)
+    in_use = [(column, curve) for column, curve in enumerate(curves) if curve.any()]
+    return [
+        MemberTable((c,), (np.arange(len(curve)),), curve, counts[c]) for c, curve in in_use
+    ] + found
+
+
+def mean_with_smooth(
+    tables: list[MemberTable], smooth: Posterior, training: Training
+) -> list[MemberTable]:
+    """Each member's tables move by as much, so they disagree as before."""
+    found = {
+        table.columns: table._replace(values=table.values - table.values.mean(-1)[..., None] / 2)
+        for table in tables
+    }
+
+    def add_to_curve(column: int, values: Floats) -> None:
+        counts = training.counts[column]
+        zeros = np.zeros((*values.shape[:2], tables[0].values.shape[-1]))
+        curve = found.get(
+            (column,), MemberTable((column,), (np.arange(len(counts)),), zeros, counts)
+        )
+        found[column,] = curve._replace(values=curve.values + values)
+
+    for term in smooth.terms:
+        first, *others = term.table
+        half = monotone(first, term.values, first.weights).reshape(*shape_of(term.table), -1, 1) / 2
+        if not others:
+            add_to_curve(first.index, half[first.places])
+            continue
+        columns = first.index, others[0].index
+        pair = found.get(columns) or _empty_pair(term.table, training, tables[0].values.shape[-2:])
+        cells = (c.places[np.unique(own, True)[1]] for c, own in zip(term.table, pair.places))
+        half = half[np.ix_(*cells)]
+        down, across = main_effects(half, pair.counts)
+        for column, places, effect in zip(columns, pair.places, (down, across)):
+            add_to_curve(column, effect[places])
+        found[columns] = pair._replace(values=pair.values + half - down[:, None] - across[None, :])
+    curves = sorted(columns for columns in found if len(columns) == 1)
+    return [found[columns] for columns in (*curves, *(c for c in found if len(c) == 2))]
+
+
+def _empty_pair(table: Table, training: Training, shape: tuple[int, ...]) -> MemberTable:
+    grids = [Grid(column, groups=np.arange(column.n_values)) for column in table]
+    by_block = training.blocks.query(BlockSums.counts, [grids], training.info.features)
+    counts = np.sum(by_block, axis=0)[0, 1]
+    columns, places = zip(*((column.index, column.places) for column in table))
+    return MemberTable(columns, places, np.zeros((*counts.shape, *shape)), counts)
+
+
+def fold_tables(
+    features: Sequence[Feature], tables: Iterable[MemberTable]
+) -> tuple[list[Term], Floats]:
+    """The terms, and what they add to the intercept."""
+    terms, intercept = [], np.zeros(1)
+    for columns, places, values, counts in tables:
+        if len(columns) == 1:
+            term, average = main_term(columns[0], features[columns[0]], values, counts)
+            terms.append(term)
+            intercept = intercept + average
+            continue
+        axes, positions = zip(*(axis_of(c, features[c], own) for c, own in zip(columns, places)))
+        cells = np.ix_(*positions)
+        terms.append(
+            make_term(axes, average_where_unseen(axes, values[cells], counts[cells]), counts[cells])
+        )
+    return terms, intercept

@@ -1,0 +1,258 @@
+"""From the options and a dataset to boosters that are ready to train."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from collaboost._arrays import Floats, Integers
+from collaboost._boosting.bags import given_bags
+from collaboost._checks import check_subsets
+from collaboost._compute.executor import Executor
+from collaboost._compute.threads import ThreadPool
+from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo
+from collaboost._features.cell_sizes import is_share
+from collaboost._features.feature import Feature
+from collaboost._features.rare_levels import least_observations
+from collaboost._losses.base import Loss
+from collaboost._losses.cox import CoxLoss
+from collaboost._losses.quantiles import QuantilesLoss, parts_of
+from collaboost._messages import counted, quoted
+from collaboost._solver.cells import UNLIMITED, Limits
+from collaboost._training.block_sums import BlockSums
+from collaboost._training.boosters import (
+    ROW_BYTES,
+    SCORE_BYTES,
+    BlockBooster,
+    BoosterSetup,
+    first_block_scaling,
+)
+from collaboost._training.boosting import (
+    BoostingParams,
+    most_pairs,
+)
+from collaboost._training.calendar import calendar_columns
+from collaboost._training.constraints import (
+    ClassWeight,
+    Interactions,
+    Monotone,
+    auto_columns,
+    monotone_signs,
+    wanted_pairs,
+    weights_by_class,
+)
+from collaboost._training.directions import choose_directions
+from collaboost._training.observations import (
+    Findings,
+    Observations,
+    find_observations,
+    findings,
+)
+from collaboost._training.row_order import in_runs
+from collaboost._training.survival_booster import SurvivalBooster
+from collaboost._training.survival_sums import SurvivalSums
+from collaboost._training.validation_set import Validation, read_validation
+from collaboost._training.warnings import (
+    warn_of_findings,
+)
+
+MOST_MEASURED_ROWS = 100_000
+TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
+CELLS_PER_NAMED_PAIR = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeOptions:
+    simplify: bool = True
+    limits: Limits = UNLIMITED
+    slopes: bool = True
+    min_cell_size: float | None = None  # observations, a share of them, or None to decide
+
+    @property
+    def is_limited(self) -> bool:
+        return self.limits != UNLIMITED
+
+    @property
+    def pairs_slope(self) -> bool:
+        """A card could only estimate the shares of the rectangles that it cut from a slope."""
+        return self.slopes and not is_share(self.min_cell_size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewtonOptions:
+    """As the estimators document them."""
+
+    interactions: Interactions
+    monotone: Monotone | None
+    class_weight: ClassWeight | None = None
+    peer_review: bool = False
+    prediction_intervals: bool = False
+    confidence_intervals: bool = False
+    other_link: Loss | None = None  # the loss under a link that is tried too
+    learning_rate: float | None
+    max_rounds: int
+    size: SizeOptions
+    seed: int
+    validation: Validation | None
+    subsets: Sequence[ArrayLike] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The boosters, and all that they were set up from."""
+
+    info: DatasetInfo
+    setup: BoosterSetup
+    params: BoostingParams
+    boosters: Executor[BlockBooster]
+    blocks: Executor[BlockSums]
+    blocks_in_runs: Callable[[], Executor[BlockSums]]  # whose folds are runs of rows
+    findings: list[Findings]
+    most_scored: int | None  # rows of each block whose scores are fetched
+
+    @property
+    def are_counts(self) -> bool:
+        return self.info.n_counted is not None
+
+    @cached_property
+    def _totals(self) -> list[float]:
+        return [sum(each) for each in zip(*self.blocks.query(BlockSums.totals))]
+
+    @property
+    def least_observations(self) -> float:
+        """In a cell."""
+        return least_observations(self.setup.min_cell_size, self._totals[0])
+
+    @property
+    def least_share(self) -> float:
+        """Of the rows, that any stored figure must rest on."""
+        return self.least_observations / self._totals[1]
+
+    @cached_property
+    def counts(self) -> list[Floats]:
+        unit = (self.info.n_counted or self.info.n_rows) / self.info.n_rows
+        return [each * unit for each in self.info.counts]
+
+
+def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
+    """One for the dataset's loss, or for each of its quantiles, and one for `other_link` if the
+    target allows it."""
+    info, loss = dataset.info, dataset.info.loss.for_strata(dataset.info.class_totals)
+    if options.other_link is not None and info.uses_offset:
+        raise ValueError("An offset is on the scale of one link, so link cannot be 'auto'.")
+    parts = [part for part, _ in parts_of(loss)]
+    if isinstance(loss, QuantilesLoss):
+        if info.uses_offset:
+            raise ValueError("Several quantiles take no offset. Take it out of the target.")
+        loss = parts[loss.middle]
+    signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
+    pairs = wanted_pairs(options.interactions, info.features, signs)
+    named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
+    check_limits(options.size.limits, signs, pairs, info.features, info.exposure)
+    class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
+    validation, bags = None, None
+    if options.validation is not None:
+        validation = read_validation(options.validation, info, dataset.threads)
+    if options.subsets is not None:
+        bags = given_bags(check_subsets(options.subsets, info.n_given), info.n_given)
+
+    n_pairs = (
+        most_pairs(len(signs)) if pairs is None else pairs if isinstance(pairs, int) else len(pairs)
+    )
+    bytes_per_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
+    blocks = dataset.blocks(
+        options.seed, ROW_BYTES + bytes_per_output * info.loss.n_outputs + 2 * n_pairs
+    )
+    observations = blocks.derive(find_observations, info, options.seed, bags is not None)
+    found = observations.query(findings, loss)
+    warn_of_findings(found, info)
+
+    booster = SurvivalBooster if isinstance(loss, CoxLoss) else BlockBooster
+    sums = SurvivalSums if isinstance(loss, CoxLoss) else BlockSums
+
+    is_alone = (signs != 0) | [feature.missing_host is not None for feature in info.features]
+
+    def under(loss: Loss, signs: Integers) -> Training:
+        scaling = observations.query(first_block_scaling, loss, class_weights)[0]
+        assert scaling is not None
+        setup = BoosterSetup(
+            loss=loss,
+            scaling=scaling,
+            class_weights=class_weights,
+            validation=validation,
+            given_bags=bags,
+            peer_review=options.peer_review,
+            has_exposure=info.exposure is not None,
+            min_cell_size=options.size.min_cell_size,
+            seed=options.seed,
+        )
+        params = BoostingParams(
+            counts=info.counts,
+            # Levels are pooled by their effects, unless a constraint holds them to their order.
+            categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
+            n_special=np.array([len(feature.special) for feature in info.features]),
+            signs=signs,
+            is_alone=is_alone,
+            interactions=pairs,
+            is_input=np.array([feature.calendar is None for feature in info.features]),
+            calendar=calendar_columns(info.features, is_alone, named),
+            n_rows=int(np.mean([each.size for each in found])),
+            n_blocks=len(found),
+            learning_rate=options.learning_rate,
+            max_rounds=options.max_rounds,
+            max_leaf_value=loss.max_leaf_value,
+            has_holdout=validation is not None or options.peer_review,
+            pair_resolution=loss.pair_resolution,
+            least_loss_share=loss.least_loss_share,
+            n_outputs=loss.n_outputs,
+        )
+        return Training(
+            info=replace(info, loss=loss),
+            setup=setup,
+            params=params,
+            boosters=observations.derive(booster, setup),
+            blocks=observations.derive(sums, setup, info),
+            blocks_in_runs=lambda: observations.derive(in_runs, loss).derive(sums, setup, info),
+            findings=found,
+            most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
+        )
+
+    if (is_auto := auto_columns(options.monotone, info.features)).any():
+        trial = under(loss, signs)
+        signs = choose_directions(trial.boosters, trial.params, is_auto)
+        del trial  # Its boosters are as large as those to come.
+    other = options.other_link
+    if other is None or not all(observations.query(_suits, other, validation)):
+        return [under(part, signs) for part in parts]
+    return [under(loss, signs), under(other, signs)]
+
+
+def check_limits(
+    limits: Limits,
+    signs: Integers,
+    pairs: int | Integers | None,
+    features: Sequence[Feature],
+    exposure: str | None,
+) -> None:
+    """Whether the terms that the options name can be in the model."""
+    named_pairs = pairs if isinstance(pairs, np.ndarray) else np.empty((0, 2), int)
+    if exposure in (features[i].name for i in (*np.flatnonzero(signs), *named_pairs.ravel())):
+        raise ValueError(f"{quoted(exposure)} is the exposure, and can have no term.")
+    n_named_pairs = len(named_pairs)
+    n_cells = CELLS_PER_NAMED_PAIR * n_named_pairs
+    named = f"the {counted(n_named_pairs, 'pair')} that interactions names"
+    if limits.max_terms < n_named_pairs:
+        raise ValueError(f"max_terms={limits.max_terms} cannot hold {named}.")
+    if limits.max_cells < n_cells:
+        raise ValueError(
+            f"max_cells={limits.max_cells} cannot hold {named}: that takes {n_cells} cells."
+        )
+
+
+def _suits(
+    found: Observations, threads: ThreadPool, loss: Loss, validation: BinnedRows | None
+) -> bool:
+    parts = [found.block.rows, *([] if validation is None else [validation])]
+    return all(each.target.any() and not loss.is_out_of_range(each.target).any() for each in parts)
