@@ -10,6 +10,7 @@ from collaboost._features.calendar import column_of
 from collaboost._features.target import check_offset
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
+from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
 from collaboost._model.export.sql.aliases import Aliases
@@ -215,16 +216,20 @@ class Query:
             total = _sum([terms[index][output] for index in own])
             return f"{ranking.sign} * ({total} - ({number(means[own, output].sum())}))"
 
-        def for_likeliest(own: list[int]) -> str:
-            cases = (f"WHEN {s} >= {least} THEN {effect(own, k)}" for k, s in enumerate(scores))
-            return f"CASE {' '.join(cases)} END"
+        def deciding_effect(own: list[int]) -> str:
+            cases = "".join(f"WHEN {test} THEN {effect(own, k)} " for k, test in enumerate(tests))
+            return f"CASE {cases}END" if tests else effect(own, 0)
 
-        if len(loss.labels) > 2:
-            (least,) = self.add([("top class score", self.greatest(scores))])
-            found = list(map(for_likeliest, ranking.terms))
+        if len(scores) > 1:
+            scores = self.add(("sum of terms", each) for each in scores)
+        if isinstance(loss, QuantilesLoss):
+            tests = [f"{rank} = {loss.middle + 1}" for rank in _ranks(scores)]
+        elif len(scores) > 1:
+            (top,) = self.add([("top class score", self.greatest(scores))])
+            tests = [f"{score} = {top}" for score in scores]
         else:
-            (output,) = loss.deciding_output(np.zeros((1, len(scores))))
-            found = [effect(own, output) for own in ranking.terms]
+            tests = []
+        found = map(deciding_effect, ranking.terms)
         return self.add((f"effect of {name}", own) for name, own in zip(ranking.names, found))
 
     def interval_end(self, prediction: str, multiple: float) -> str:
@@ -255,15 +260,9 @@ class Query:
         return [mean if self.model.exposure is None else f"{self.exposure} * {mean}"]
 
     def quantiles(self, link: Link, count: int) -> list[str]:
-        """In rising order. Of two equal scores, the first has the lower rank."""
-        ranks, columns = [self.aliases.new(f"rank {n + 1}") for n in range(count)], []
-        for own, (score, rank) in enumerate(zip(self.scores, ranks)):
-            tests = (
-                f"{other} {'<=' if n <= own else '<'} {score}"
-                for n, other in enumerate(self.scores)
-            )
-            columns.append(f"{_sum([f'CASE WHEN {t} THEN 1 ELSE 0 END' for t in tests])} AS {rank}")
-        self.wrap([*self.scores, *columns])
+        """In rising order."""
+        ranks = [self.aliases.new(f"rank {n + 1}") for n in range(count)]
+        self.wrap([*self.scores, *map("{} AS {}".format, _ranks(self.scores), ranks)])
         cases = (
             " ".join(
                 f"WHEN {rank} = {n + 1} THEN {score}" for rank, score in zip(ranks, self.scores)
@@ -303,6 +302,15 @@ class Query:
 
 def _select(columns: list[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
+
+
+def _ranks(scores: list[str]) -> list[str]:
+    """From 1. Of two equal scores, the first has the lower rank."""
+    test = "CASE WHEN {} {} {} THEN 1 ELSE 0 END".format
+    return [
+        _sum([test(other, "<=" if n <= own else "<", score) for n, other in enumerate(scores)])
+        for own, score in enumerate(scores)
+    ]
 
 
 def _sum(parts: list[str]) -> str:
