@@ -58,10 +58,12 @@ def read_codes(path: str | None, n_reasons: int) -> ReasonCodes | None:
         raise ValueError("--reason-codes needs --reasons.")
     reading = ReadOptions(keep_totals=True, fold_case=True)
     with open_table(path, reading, ["term", "code"], say) as reader:
-        names = [*map(reader.names.column, ["term", "code"]), reader.names.find("text")]
-        batch = reader.everything()
-    blank = pl.Series([""] * len(batch.rows))
-    columns = (blank if name is None else writable(batch.cells[name]) for name in names)
+        # Wording under another heading must not be lost.
+        wanted = ["term", "code", *["text"] * (len(reader.source.names) > 2)]
+        names, batch = list(map(reader.names.column, wanted)), reader.everything()
+    columns = [*(writable(batch.cells[name]) for name in names), pl.Series([""] * len(batch.rows))][
+        :3
+    ]
     texts = (column.cast(pl.String).fill_null("").str.strip_chars() for column in columns)
     codes: dict[str, tuple[str, str]] = {}
     for row, term, code, text in zip(batch.rows, *texts):
