@@ -86,9 +86,10 @@ def test_a_survival_card_gives_the_risk_by_its_horizon():
     risks = 1 - model.predict_survival(X, [1])[:, 0]
     np.testing.assert_allclose(card.risk(card.points(X)), risks, atol=1e-3)
     np.testing.assert_allclose(card.risk([0, 1000]), [0.1, 1 - 0.9**2])
-    assert "Risk of the event by time 1" in str(card)
+    assert "Risk of the event by time = 1" in str(card)
     for own, options, message in [
         (model, {}, "horizon="),
+        (model, {"horizon": 1e9}, "past the follow-up"),
         (model, {"horizon": -1}, "horizon must be"),
         (model, {"horizon": 1, "positive": 1}, "two classes"),
         (model_of("gentle"), {"horizon": 1}, "for a survival model"),
@@ -103,3 +104,19 @@ def test_a_notebook_shows_a_card_with_its_text_escaped():
     page = card._repr_html_()
     assert "<script" not in page and "&lt;script&gt;" in page
     assert page.count("<tr>") == len(card.to_frame()) + 1 + len(card._totals_shown())
+
+
+def test_strata_become_lines_of_a_card():
+    rng = np.random.default_rng(0)
+    times = rng.exponential(np.where(X["owner"] == "yes", 3, 1) * 45 / X["age"])
+    rows, y = X[["age", "owner"]], pd.DataFrame({"time": times, "event": True})
+    estimator = collaboost.CollaboostSurvival(
+        strata="owner", slopes=False, interactions=0, random_state=0
+    )
+    model = estimator.fit(rows, y).model_
+    card = model.to_scorecard(0, 1, -1000, horizon=1)
+    rows.loc[0, "owner"] = "never seen"
+    with pytest.warns(collaboost.CollaboostWarning):
+        wanted, totals = 1 - model.predict_survival(rows, [1])[:, 0], card.points(rows)
+    np.testing.assert_allclose(card.risk(totals), wanted, atol=1e-3)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(card)).points(X[1:]), totals[1:])

@@ -1,13 +1,29 @@
 """`collaboost export`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from collaboost._cli.messages import results_to, say
-from collaboost._cli.options import Keep, Model, Offset, Output, Positive, check_output, option
+from collaboost._cli.options import (
+    Keep,
+    Model,
+    NamedColumns,
+    Output,
+    Positive,
+    check_output,
+    names_columns,
+    option,
+    reads_files,
+)
 from collaboost._cli.predict import CodesFile, Coverage, ReasonDirection, Reasons, Threshold
-from collaboost._messages import listed, quoted
+from collaboost._messages import listed, quoted, rows_numbered
+from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
     from collaboost._model.model import AdditiveModel
@@ -17,6 +33,7 @@ class Format(StrEnum):
     sql = "sql"
     onnx = "onnx"
     csv = "csv"
+    excel = "excel"
 
 
 class Dialect(StrEnum):
@@ -27,6 +44,9 @@ class Dialect(StrEnum):
 
 SqlDialect = Annotated[Dialect, option("SQL", "The database.")]
 Table = Annotated[str, option("SQL", "The table or view to score.", metavar="NAME")]
+Horizon = Annotated[
+    float | None, option(None, "For survival: a card of the risk by this time.", metavar="T")
+]
 Schema = Annotated[str | None, option("SQL", "The table's schema.", metavar="NAME")]
 
 
@@ -65,43 +85,80 @@ def for_export(model: "AdditiveModel", is_onnx: bool = False) -> "AdditiveModel"
     return replace(model, features=tuple(features))
 
 
+def write_excel(
+    to_excel: Callable[..., None],
+    model: "AdditiveModel",
+    output: Path,
+    data: str | None,
+    reading: ReadOptions,
+    named: NamedColumns,
+) -> None:
+    """`to_excel` is the method of the model, or of its card."""
+    from collaboost._cli.scoring_data import read_for_model
+
+    if data is None:
+        to_excel(output)
+    else:
+        rows = read_for_model(data, reading, model, named, needs_target=True, all_but=())
+        rows = rows.labelled_rows()
+        offset = {} if rows.offset is None else {"offset": rows.offset}
+        with rows_numbered(rows.rows):
+            to_excel(output, rows.X, rows.y, **rows.sampling._asdict(), **offset)
+    say(f"Wrote {output}")
+
+
+@reads_files
+@names_columns
 def export(
     model_file: Model,
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help="Labelled rows, for a workbook.")
+    ] = None,
     *,
-    to: Annotated[Format, option(None, "A SELECT, an ONNX graph, or the term tables.")],
+    to: Annotated[Format, option(None, "A SELECT, an ONNX graph, the term tables, or a workbook.")],
     output: Output = None,
     dialect: SqlDialect = Dialect.sqlite,
     table: Table = "data",
     schema: Schema = None,
     keep: Keep = None,
-    offset: Offset = None,
     coverage: Coverage = None,
     threshold: Threshold = None,
     reasons: Reasons = 0,
     direction: ReasonDirection = None,
     reason_codes: CodesFile = None,
     positive: Positive = None,
+    horizon: Horizon = None,
     missing_text: Annotated[
         str, option(None, "In ONNX, the text that stands for a missing level.", metavar="TEXT")
     ] = "",
+    named: NamedColumns,
+    reading: ReadOptions,
 ) -> None:
-    """Write a model as SQL, as ONNX, or as a CSV of its tables."""
+    """Write a model as SQL, as ONNX, as a CSV of its tables, or as a workbook."""
     from collaboost._cli.predictions import read_codes
     from collaboost._cli.scoring_data import find_label
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
     if output:
-        check_output(output, model_file, reason_codes)
-    elif to == Format.onnx:
-        raise ValueError("ONNX is binary: name a file with -o.")
-    if coverage is not None and to == Format.csv:
+        check_output(output, model_file, data, reason_codes)
+    elif to in (Format.onnx, Format.excel):
+        raise ValueError(
+            f"{'ONNX' if to == Format.onnx else 'A workbook'} is binary: name a file with -o."
+        )
+    if to != Format.excel and (data is not None or horizon is not None):
+        raise ValueError("DATA and --horizon are for excel.")
+    if coverage is not None and to in (Format.csv, Format.excel):
         raise ValueError("--coverage is for sql and onnx.")
     if to != Format.sql and (threshold is not None or reasons or direction or reason_codes):
         raise ValueError("--threshold and the options for reasons are for sql.")
     model = load(model_file)
     if to != Format.csv:
         model = for_export(model, to == Format.onnx)
+    if output and to == Format.excel:
+        to_excel = partial(model.to_excel, positive=find_label(model, positive), horizon=horizon)
+        write_excel(to_excel, model, output, data, reading, named)
+        return
     with results_to(output) as stream:
         if to == Format.sql:
             query = model.to_sql(
@@ -109,7 +166,7 @@ def export(
                 dialect=dialect.value,
                 schema=schema,
                 keep=keep or (),
-                offset=offset,
+                offset=named.offset,
                 coverage=coverage,
                 threshold=threshold,
                 reasons=reasons,

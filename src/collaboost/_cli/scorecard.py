@@ -5,15 +5,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collaboost._cli.export import Dialect, Schema, SqlDialect, Table, for_export
+from collaboost._cli.export import (
+    Dialect,
+    Horizon,
+    Schema,
+    SqlDialect,
+    Table,
+    for_export,
+    write_excel,
+)
 from collaboost._cli.messages import results_to, say
 from collaboost._cli.options import (
     Keep,
     Model,
+    NamedColumns,
     Output,
     Positive,
     Strict,
     check_output,
+    names_columns,
     option,
     reads_files,
 )
@@ -34,14 +44,19 @@ class Format(StrEnum):
     csv = "csv"
     risks = "risks"
     sql = "sql"
+    excel = "excel"
     model = "model"
 
 
 @reads_files
+@names_columns
 def scorecard(
     model_file: Model,
     data: Annotated[
-        str | None, typer.Argument(metavar="[DATA]", help="Write these rows' points, as CSV.")
+        str | None,
+        typer.Argument(
+            metavar="[DATA]", help="Rows to give points, or labelled ones for a workbook."
+        ),
     ] = None,
     *,
     points: Annotated[
@@ -53,9 +68,7 @@ def scorecard(
     pdo: Annotated[
         float | None, option(SCALE, "The points that double the odds. Default: 20.", metavar="N")
     ] = None,
-    horizon: Annotated[
-        float | None, option(SCALE, "For survival: give the risk by this time.", metavar="T")
-    ] = None,
+    horizon: Horizon = None,
     positive: Positive = None,
     import_table: Annotated[
         str | None, option(EDITS, "A changed copy of `--to csv` or `--to excel`.", metavar="FILE")
@@ -78,6 +91,7 @@ def scorecard(
     dialect: SqlDialect = Dialect.sqlite,
     table: Table = "data",
     schema: Schema = None,
+    named: NamedColumns,
     reading: ReadOptions,
 ) -> None:
     """Turn a model of two classes, or of survival, into whole points."""
@@ -86,16 +100,19 @@ def scorecard(
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
-    if data is not None and to != Format.text:
+    if data is not None and to not in (Format.text, Format.excel):
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")
-    if data is None and to != Format.sql and (cutoff is not None or reasons):
+    gives_rows = to == Format.sql or (data is not None and to == Format.text)
+    if not gives_rows and (cutoff is not None or reasons):
         raise ValueError("--cutoff and --reasons are for DATA, and for --to sql.")
     if output:
-        check_output(output, data, model_file, import_table, reason_codes, is_text=True)
-    elif to == Format.model:
-        raise ValueError("Name the new model's file with -o.")
+        check_output(
+            output, data, model_file, import_table, reason_codes, is_text=to != Format.excel
+        )
+    elif to in (Format.model, Format.excel):
+        raise ValueError(f"--to {to} writes a file: name it with -o.")
     model, codes = load(model_file), read_codes(reason_codes, reasons)
-    model = for_export(model) if to == Format.sql else model
+    model = for_export(model) if to in (Format.sql, Format.excel) else model
     card = model.to_scorecard(
         points, odds, pdo, positive=find_label(model, positive), horizon=horizon
     )
@@ -104,8 +121,11 @@ def scorecard(
     if changed is not card:
         card = changed
         say(card._model.info["edits"][-1])
-    if to == Format.model:
-        card.save(str(output))
+    if output and to == Format.excel:
+        write_excel(card.to_excel, model, output, data, reading, named)
+        return
+    if output and to == Format.model:
+        card.save(output)
         say(f"Saved the card to {output}")
         return
     with results_to(output) as stream:

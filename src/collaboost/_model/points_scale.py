@@ -1,7 +1,7 @@
 """`PointsScale`: how a total of points stands for a risk."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Self
 
@@ -10,13 +10,18 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._checks import check_between
 from collaboost._losses.base import Label
-from collaboost._losses.cox import CoxLoss
+from collaboost._losses.baseline import Baseline, in_stratum
+from collaboost._losses.cox import CoxLoss, cox_loss
 from collaboost._losses.two_class_figures import probability_of
-from collaboost._messages import printable
+from collaboost._messages import printable, quoted
+from collaboost._model.axes import LevelAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import CardScale
+from collaboost._model.edits import Model, edited
 from collaboost._model.event import event_index
+from collaboost._model.export.quality_text import event_by
 from collaboost._model.export.text import class_name
+from collaboost._model.terms import Term
 from collaboost._number_text import written
 
 MOST_POINTS = 1e9
@@ -50,7 +55,12 @@ class PointsScale:
         odds = saved["odds"] if odds is None else odds
         pdo = saved["pdo"] if pdo is None else pdo
         horizon, event = saved["horizon"] if horizon is None else horizon, saved["event"]
-        if isinstance(model._loss, CoxLoss) and positive is None:
+        is_survival = isinstance(model._loss, CoxLoss)
+        if horizon is not None and not is_survival:
+            raise ValueError("A horizon is for a survival model.")
+        if not is_survival and len(model._loss.labels) != 2:
+            raise ValueError("A scorecard needs a model of two classes, or of survival.")
+        if is_survival and positive is None:
             if horizon is None:
                 raise ValueError(
                     "A survival model's card gives the risk by some time. Name it with horizon=, "
@@ -58,9 +68,9 @@ class PointsScale:
                 )
             check_between("horizon", horizon, 0, np.inf)
         elif positive is not None or saved is USUAL:
-            event = event_index(model, positive, "A scorecard")
-        if horizon is not None and model._loss.labels:
-            raise ValueError("A horizon is for a survival model.")
+            event = event_index(
+                model, positive, "A positive class" if is_survival else "A scorecard"
+            )
         check_between("points", points, -MOST_POINTS, MOST_POINTS)
         check_between("odds", odds, 0, np.inf)
         if not (isinstance(pdo, Real) and 0 < abs(float(pdo)) < MOST_POINTS):
@@ -110,7 +120,7 @@ class PointsScale:
     def event_text(self, model: ModelCore) -> str:
         if self.horizon is None:
             return printable(class_name(model, self.event))
-        return f"the event by time {written(self.horizon)}"
+        return printable(event_by(model, self.horizon))
 
     def sentences(self, model: ModelCore) -> str:
         change = "They double" if self.horizon is None else "The hazard halves"
@@ -126,3 +136,38 @@ class PointsScale:
         horizon = "" if self.horizon is None else f", horizon {written(self.horizon)}"
         anchor = f"{written(self.points)} points at {written(self.odds)} to 1"
         return f"{anchor}, pdo {written(self.pdo)}{horizon}"
+
+
+def at_horizon(model: Model, horizon: float) -> tuple[Model, float]:
+    """A model of one baseline with the same risks by then, and the log of its hazard so far.
+
+    At one time, each stratum's hazard is a multiple of their mean, so the strata become a term.
+    """
+    loss = cox_loss(model._loss, "A horizon")
+    baselines = loss.known_baselines()
+    logs = {name: _log_hazard(own, horizon, name) for name, own in baselines.items()}
+    if model.strata is None:
+        return model, logs[""]
+    mean, features = Baseline.mean(list(baselines.values())), list(model.all_features)
+    index = [feature.name for feature in features].index(model.strata)
+    features[index] = replace(features[index], is_unused=False)
+    levels, usual = features[index].levels, _log_hazard(mean, horizon, "")
+    values = np.array([*(logs[level] - usual for level in levels), 0, 0])[:, None]
+    terms = [*model.terms, Term((LevelAxis(index, np.arange(len(levels))),), values)]
+    record = (
+        f"Made the strata of {quoted(model.strata)} a term, which holds only for the risk by "
+        f"time {written(horizon)}."
+    )
+    pooled = CoxLoss(baselines={"": mean}, min_cell_size=loss.min_cell_size)
+    model = edited(model, record, terms, model.intercept, features)
+    return replace(model, loss=pooled.model_fields()["loss"]), usual
+
+
+def _log_hazard(baseline: Baseline, horizon: float, stratum: str) -> float:
+    baseline.check_horizon(horizon, stratum)
+    if not (hazard := baseline.hazard_at(np.array([horizon])).item()) > 0:
+        raise ValueError(
+            f"Training had no events by time {written(horizon)}{in_stratum(stratum)}. Choose a "
+            "later horizon."
+        )
+    return float(np.log(hazard))

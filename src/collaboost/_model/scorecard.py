@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from numbers import Real
-from typing import Generic, Literal, NamedTuple, Self, SupportsIndex, TypeAlias, cast
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, Self, SupportsIndex, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -24,24 +24,28 @@ from collaboost._model.cell_names import CellName, CellNames
 from collaboost._model.core import ModelCore, importance
 from collaboost._model.diagnostics import CardScale
 from collaboost._model.edits import Model, edited, find_term, largest_effect
+from collaboost._model.evaluation import Sampling
 from collaboost._model.export.edited_table import changed_points
 from collaboost._model.export.html_table import html_table
 from collaboost._model.export.json_file import write_model
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql import query
 from collaboost._model.export.text import NOT_SEEN, Line, lines_of, share_text, wrapped_rows
-from collaboost._model.points_scale import MOST_POINTS, PointsScale
+from collaboost._model.points_scale import MOST_POINTS, PointsScale, at_horizon
 from collaboost._model.reasons import Direction, ReasonCodes, ranking_of, top_reasons
 from collaboost._model.rules import always_average, rules_of
 from collaboost._model.terms import Term, cuts_in_use
 from collaboost._warnings import warn
 from collaboost.io._options import Note, ReadOptions
 
+if TYPE_CHECKING:
+    from collaboost._model.export.workbook.book import Card
+
 ByCell: TypeAlias = Mapping[str, int] | Mapping[tuple[str, str], int]
 BASE = "(base)"
 MOST_TOTALS = 100_000
 # The printed table of risks covers these, in about this many steps.
-RISKS_SHOWN, STEPS_SHOWN = (0.001, 0.999), 20
+RISKS_SHOWN, STEPS_SHOWN, STEPS_IN_A_WORKBOOK = (0.001, 0.999), 20, 1000
 SCHEMA = {
     "term": pl.String,
     "cell": pl.String,
@@ -59,7 +63,7 @@ class RoundingError(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Some cells of a card."""
+    """The cells of a card's line. Those that training never saw are left out."""
 
     term: int | None  # its index among the model's terms, or None for the base
     cells: Booleans
@@ -124,11 +128,12 @@ class Scorecard(Generic[Model]):
             raise ValueError(
                 "A model with an offset has no scorecard: its cells are not all of it."
             )
-        self._model, factor = model, scale.per_score
-        self.positive = model._loss.labels[scale.event] if model._loss.labels else None
-        self._at_zero = scale.origin  # the total at a score of 0
+        factor, self._at_zero = scale.per_score, scale.origin  # the total at a score of 0
         if scale.horizon is not None:
-            self._at_zero += factor * _log_hazard(model, scale.horizon)
+            model, log_hazard = at_horizon(model, scale.horizon)
+            self._at_zero += factor * log_hazard
+        self._model = model
+        self.positive = model._loss.labels[scale.event] if model._loss.labels else None
         banded = [cut_into_bands(term, model) for term in model.terms]
         exact = [self._scaled(each.term, factor) for each in banded]
         self._terms = terms = [replace(term, values=np.round(term.values) + 0.0) for term in exact]
@@ -162,7 +167,7 @@ class Scorecard(Generic[Model]):
 
     def _lines(self) -> Iterator[tuple[str, list[Line]]]:
         for term in (self._printed[index] for index in self._shown):
-            yield term.name(self._model.all_features), lines_of(term, self._model)
+            yield term.name(self._model.all_features), lines_of(term, self._in_points)
 
     def _places(self) -> Iterator[Place]:
         """For each row of `to_frame` but the last."""
@@ -172,7 +177,11 @@ class Scorecard(Generic[Model]):
                 rule.cells for rule in rules_of(self._printed[index], self._model.all_features)
             ]
             for line, cells in zip(lines, [*masks, ~np.any(masks, axis=0)]):
-                yield Place(index, cells, line.cell)
+                yield Place(
+                    index,
+                    cells & ~always_average(self._terms[index], self._model.all_features),
+                    line.cell,
+                )
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         scale = self._scale
@@ -240,7 +249,8 @@ class Scorecard(Generic[Model]):
             return BASE_PLACE
         index = find_term(self._model, term)
         names = CellNames(self._printed[index], self._model.all_features)
-        return Place(index, names.find(cell), cell)
+        never_seen = always_average(self._terms[index], self._model.all_features)
+        return Place(index, names.find(cell) & ~never_seen, cell)
 
     def import_table(self, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Self:
         """A new card with the points in a file that `to_csv` or `to_excel` wrote."""
@@ -264,7 +274,7 @@ class Scorecard(Generic[Model]):
             if index is not None:
                 term = self._terms[index]
                 where = f"{quoted(name)} of {quoted(term.name(features))}"
-                table, usual, cells = tables[index], 0, cells & ~always_average(term, features)
+                table, usual = tables[index], 0
             if not (isinstance(points, Real) and points % 1 == 0):
                 raise ValueError(f"The points of {where} must be a whole number; got {points!r}.")
             if abs(points - usual) >= min(most, MOST_POINTS):
@@ -344,6 +354,41 @@ class Scorecard(Generic[Model]):
         """Write `to_frame`, with an apostrophe before text that would run as a formula."""
         with replacing(path) as stream:
             write_csv(self.to_frame(), stream)
+
+    def to_excel(
+        self,
+        path: str | os.PathLike[str],
+        X: TableLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
+        """Write a workbook whose calculator gives points. See `AdditiveModel.to_excel`.
+
+        On labelled rows, the validation is that of the card's own risks.
+        """
+        from collaboost._model.export.workbook.book import write_workbook
+        from collaboost._model.export.workbook.evidence import Sample
+
+        sample = Sample(X, y, Sampling(sample_weight, counts, groups), None, self.positive)
+        model = self._model if X is None else self.to_model()
+        write_workbook(path, model, self._for_workbook(), sample, shows_model=False)
+
+    def _for_workbook(self) -> "Card":
+        from collaboost._model.export.workbook.book import Card
+
+        _, *places = self._places()
+        return Card(
+            frame=self.to_frame(),
+            cells=[place.cells for place in places],
+            notes=[sentence for note in self._notes() for sentence in note.split("\n")],
+            totals=self._totals_shown(STEPS_IN_A_WORKBOOK),
+            scale=self._scale,
+            in_points=self._in_points,
+            terms=self._terms,
+        )
 
     def to_sql(
         self,
@@ -439,20 +484,12 @@ class Scorecard(Generic[Model]):
         risks = [[str(total), f"{risk:.2%}"] for total, risk in zip(totals, self.risk(totals))]
         return [["Total", f"Risk of {self._scale.event_text(self._model)}"], *risks]
 
-    def _totals_shown(self) -> list[int]:
+    def _totals_shown(self, n_steps: int = STEPS_SHOWN) -> list[int]:
         ends = np.sort([self._scale.total_at(risk) for risk in RISKS_SHOWN])
         low, high = np.clip(ends, *self._totals())
         steps = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
-        step = next(step for step in steps if high - low <= STEPS_SHOWN * step)
+        step = next(step for step in steps if high - low <= n_steps * step)
         return list(range(int(-(-low // step)) * step, int(high) + 1, step))
-
-
-def _log_hazard(model: ModelCore, horizon: float) -> float:
-    """Of a score of 0, up to the horizon."""
-    surviving = model._loss.survival(np.zeros((1, 1)), [horizon]).item()
-    if surviving == 1:
-        raise ValueError(f"Training had no events by time {horizon:g}. Choose a later horizon.")
-    return float(np.log(-np.log(surviving)))
 
 
 def _rounding_error(errors: list[Error], of_base: float) -> RoundingError:

@@ -70,10 +70,11 @@ def changed_points(
     card: pl.DataFrame, path: str | os.PathLike[str], reading: ReadOptions, note: Note
 ) -> dict[int, float]:
     """By the number of their line in the card's frame."""
-    if reading.sheet is None and zipfile.is_zipfile(path):
+    if is_workbook := reading.sheet is None and zipfile.is_zipfile(path):
         reading = replace(reading, sheet=CARD_SHEET, fold_case=True)
     exported = card.with_columns(pl.lit(None, pl.String).alias(name) for name in KEYS[2:])
-    sheet = _read(path, reading, exported, "points", note)
+    # The title above a workbook's card is ours, so leaving it out is no news.
+    sheet = _read(path, reading, exported, "points", (lambda _: None) if is_workbook else note)
     base, scale = card.row(0)[:2]
     for term, cell, *_ in sheet.keys:
         if term == base and cell != scale:

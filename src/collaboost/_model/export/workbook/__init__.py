@@ -1,0 +1,1 @@
+"""A model or a card as an Excel workbook, with formulas that score a typed row."""

@@ -1,0 +1,152 @@
+"""A workbook's sheets, from the summary to the calculator."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from collaboost._arrays import Booleans
+from collaboost._files import replacing
+from collaboost._messages import counted, quoted
+from collaboost._model.core import ModelCore
+from collaboost._model.export import text
+from collaboost._model.export.edited_table import CARD_SHEET
+from collaboost._model.export.workbook import evidence
+from collaboost._model.export.workbook.calculator import FIRST_LINES, Calculator, LiveCard
+from collaboost._model.export.workbook.sheet import PERCENT, RISK, TEXT, Book, Sheet, decimals_for
+from collaboost._model.points_scale import PointsScale
+from collaboost._model.ratio_table import has_ratios, ratio_name, ratio_table, read_rows
+from collaboost._model.rebasing import rebase
+from collaboost._model.terms import Term
+
+
+class Card(NamedTuple):
+    """What a workbook shows of a `Scorecard`."""
+
+    frame: pl.DataFrame
+    cells: list[Booleans]  # for each line between the first and the last, among its term's
+    notes: list[str]
+    totals: list[int]  # whose risks are listed
+    scale: PointsScale
+    in_points: ModelCore
+    terms: Sequence[Term]  # with those that have no points
+
+
+def write_workbook(
+    path: str | os.PathLike[str],
+    model: ModelCore,
+    card: Card | None,
+    sample: evidence.Sample,
+    *,
+    shows_model: bool,
+) -> None:
+    """Unless it `shows_model`, the workbook is the card's, and the model gives only evidence."""
+    if sample.positive is not None:
+        model._loss.positive_index(sample.positive, "A positive class")
+    for name, count in Counter([*model.term_names, *FIRST_LINES]).items():
+        if count > 1:
+            raise ValueError(f"Two lines would be named {quoted(name)}. Rename a column.")
+    with replacing(path) as stream:
+        book = Book(stream)
+        subject = "Model" if shows_model else "Scorecard"
+        summary = book.sheet("Summary", f"{subject} summary")
+        live = None if card is None else _card_sheets(book, model, card)
+        if shows_model:
+            (_ratios if has_ratios(model) else _effects)(book, model, sample)
+        if len(model._loss.labels) == 2:
+            frame, terms = (None, None) if card is None else (card.frame, card.terms)
+            evidence.write_characteristics(book, model, sample, frame, terms)
+        else:
+            evidence.write_actual_vs_expected(book, model, sample)
+        evidence.write_validation(
+            book, model, sample, card.scale.horizon if card else None, shows_model
+        )
+        is_tariff = model.link == "log" and model._loss.has_intercept
+        # The calculator's factors are then those of the rating table.
+        scored = rebase(model, model.info.get("bases", {})) if is_tariff else model
+        Calculator(book, scored, live, shows_model).write()
+        _summarise(summary, model, card, shows_model)
+        book.close()
+
+
+def _summarise(sheet: Sheet, model: ModelCore, card: Card | None, shows_model: bool) -> None:
+    sheet.row += 1
+    sheet.table([("About", TEXT), ("", TEXT)], _facts(model, card, shows_model))
+    sheet.row += 1
+    others = sheet.book.sheets[1:]
+    sheet.table([("Sheet", TEXT), ("Content", TEXT)], ((each.name, each.title) for each in others))
+    sheet.widest = 100
+
+
+def _facts(model: ModelCore, card: Card | None, shows_model: bool) -> Iterator[tuple[str, str]]:
+    if "target" in model.info:
+        yield "Target", model.info["target"]
+    if shows_model:
+        yield "Model", f"It has {text.size_phrase(model)}."
+        yield "Terms", f"{text.how_terms_combine(model)}{text.per_exposure(model)}."
+    if card is not None:
+        yield "Card", card.scale.sentences(model)
+        yield from (("", note) for note in card.notes)
+    if "rows" in model.info:
+        rows = counted(model.info["rows"], "row")
+        yield "Training", f"On {rows} {text.across_sites(model)}".strip() + "."
+    yield from (("Edit", each) for each in model.info.get("edits", ()))
+    yield from (("Warning", each) for each in model.diagnostics.get("warnings", ()))
+
+
+def _card_sheets(book: Book, model: ModelCore, card: Card) -> LiveCard:
+    notes = [
+        card.scale.sentences(model),
+        "The calculator follows any change to the points here. The other sheets do not.",
+    ]
+    sheet = book.sheet(CARD_SHEET, "Points for each line", notes)
+    points = evidence.write_frame(sheet, card.frame, keeps=["cell"]).columns(2)
+    sources = defaultdict[str, dict[tuple[int, ...], str]](dict)
+    for line, (name, cells) in enumerate(zip(card.frame["term"][1:], card.cells), 1):
+        sources[name] |= dict.fromkeys(zip(*np.nonzero(cells)), str(points.rows(line)))
+    sheet = book.sheet("Risks", "The risk at each total")
+    columns = ("Total", "0"), (f"Risk of {card.scale.event_text(model)}", RISK)
+    sheet.table(
+        columns,
+        zip(card.totals, card.scale.risk(np.array(card.totals))),
+        is_main=True,
+        is_ruled=False,
+    )
+    return LiveCard(card.in_points, card.scale, str(points.rows(0)), sources)
+
+
+def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
+    rows = read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
+    table = ratio_table(model, rows, positive=sample.positive)
+    name = ratio_name(model)
+    notes = [text.BETWEEN_KNOTS] * text.has_slopes(model)
+    if len(model._loss.labels) == 2:
+        event = model._loss.positive_index(sample.positive, "A workbook")
+        notes.insert(0, f"The odds are those of {text.class_name(model, event)}.")
+    if rows is not None:
+        notes.append(
+            "Refitted is the same cells' ratio in a fit with no penalty to the rows that were "
+            "given. Low and high are the ends of its 95% interval."
+        )
+    title = f"{name}s against reference cells{text.per_exposure(model)}"
+    sheet = book.sheet("Rating table" if name == "Factor" else f"{name}s", title, notes)
+    evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}))
+
+
+def _effects(book: Book, model: ModelCore, _: evidence.Sample) -> None:
+    wording, labels = text.wording_of(model), list(map(str, model._loss.output_labels))
+    title = text.how_terms_combine(model) + text.per_exposure(model)
+    sheet = book.sheet("Effects", title, [text.BETWEEN_KNOTS] * text.has_slopes(model))
+    style = decimals_for(np.abs(term.values).max() for term in model.terms)
+    effects = [(label, style) for label in labels or [wording.effect_name]]
+    columns = [("Term", TEXT), ("Cell", TEXT), *effects, (wording.share_name, PERCENT)]
+    lines = (
+        [name, line.cell, *line.values, line.share, line.slope]
+        for name, own in text.term_lines(model)
+        for line in own
+    )
+    first = [wording.intercept_name, None, *model.intercept, None, None]
+    sheet.table(columns + [("Slope", TEXT)] * text.has_slopes(model), [first, *lines], is_main=True)

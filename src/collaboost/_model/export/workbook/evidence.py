@@ -1,0 +1,267 @@
+"""The sheets of evidence: on rows that are given, or else from what the model holds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from collaboost._features.table import TableLike
+from collaboost._losses.base import Label
+from collaboost._losses.cox import CoxLoss
+from collaboost._losses.metrics import METRIC_NAMES, Quality
+from collaboost._losses.quantity import RegressionLoss
+from collaboost._messages import counted
+from collaboost._model.actual_vs_expected import actual_vs_expected
+from collaboost._model.characteristics import characteristics, weights_of_evidence
+from collaboost._model.column_bands import least_rows
+from collaboost._model.core import ModelCore
+from collaboost._model.evaluation import Sampling, Wanted, deciles_of, evaluate, labelled
+from collaboost._model.export import quality_text
+from collaboost._model.export.text import class_name, per_exposure
+from collaboost._model.export.workbook.sheet import (
+    FOUR_DECIMALS,
+    GENERAL,
+    PERCENT,
+    POINTS,
+    TEXT,
+    WEIGHT,
+    WHOLE,
+    Area,
+    Book,
+    Sheet,
+    decimals_for,
+)
+from collaboost._model.held_out import is_training_set
+from collaboost._model.terms import Term
+
+HEADINGS = {"feature": "Column", "woe": "WoE", "iv": "IV", "total_iv": "Column's IV"}
+FORMATS = {"points": POINTS, "woe": WEIGHT, "share": PERCENT, "event_rate": PERCENT}
+FORMATS |= {"rows": WHOLE, "events": WHOLE, "iv": "0.000", "total_iv": "0.000"}
+WOE = "WoE is the log of a band's share of the non-events over its share of the events."
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows, if any are given."""
+
+    X: TableLike | None
+    y: ArrayLike | None
+    sampling: Sampling
+    offset: ArrayLike | None
+    positive: Label | None
+
+    def __post_init__(self) -> None:
+        is_partly_given = any(
+            each is not None for each in (self.X, self.y, self.offset, *self.sampling)
+        )
+        if is_partly_given and (self.X is None or self.y is None):
+            raise ValueError("A workbook's characteristics and validation need both X and y.")
+
+
+def write_frame(sheet: Sheet, frame: pl.DataFrame, keeps: Collection[str] = ()) -> Area:
+    """Empty columns are left out, unless it `keeps` them."""
+
+    def number_format(column: pl.Series) -> str:
+        if column.dtype == pl.String:
+            return TEXT
+        return FORMATS.get(column.name, WHOLE if (column % 1 == 0).all() else decimals_for(column))
+
+    filled = [column for column in frame if column.count() or column.name in keeps]
+    headings = (HEADINGS.get(c.name, c.name.replace("_", " ").capitalize()) for c in filled)
+    return sheet.table(list(zip(headings, map(number_format, filled))), zip(*filled), is_main=True)
+
+
+def write_characteristics(
+    book: Book,
+    model: ModelCore,
+    sample: Sample,
+    card: pl.DataFrame | None,
+    card_terms: Sequence[Term] | None,
+) -> None:
+    event = class_name(model, model._loss.positive_index(sample.positive, "A workbook"))
+    if sample.X is not None and sample.y is not None:
+        weights, counts, _ = sample.sampling
+        table = characteristics(
+            model,
+            sample.X,
+            sample.y,
+            sample_weight=weights,
+            counts=counts,
+            positive=sample.positive,
+            card_terms=card_terms,
+        ).drop("in_model")
+        source = "The figures are those of the rows that were given."
+    elif card is not None and (tables := _from_card(model, card)):
+        table = pl.concat(sorted(tables, key=lambda each: -each["total_iv"][0]))
+        source = (
+            "The figures are the training rows', for the columns whose event rates the model "
+            "holds. Give the workbook labelled rows for every column."
+        )
+    else:
+        table = pl.DataFrame()
+        source = "The model holds no event rates for its bands. Give the workbook labelled rows."
+    notes = [f"An event is {event}. {WOE}"] * bool(len(table))
+    write_frame(
+        book.sheet(
+            "Characteristics", "Weights of evidence and information values", [*notes, source]
+        ),
+        table,
+    )
+
+
+def _from_card(model: ModelCore, card: pl.DataFrame) -> list[pl.DataFrame]:
+    curves = [name for name, term in zip(model.term_names, model.terms) if len(term.axes) == 1]
+    counted_lines = card.filter(pl.col("term").is_in(curves)).drop_nulls("event_rate")
+    tables = []
+    for lines in counted_lines.partition_by("term"):
+        sizes, rates = (lines[name].to_numpy() for name in ("rows", "event_rate"))
+        events, others = ((sizes * share).round(3) for share in (rates, 1 - rates))
+        tables.append(
+            lines.select(feature="term", band="cell").hstack(weights_of_evidence(events, others))
+        )
+    return tables
+
+
+def write_actual_vs_expected(book: Book, model: ModelCore, sample: Sample) -> None:
+    loss, names = (
+        model._loss,
+        [
+            feature.name
+            for feature in model.features
+            if feature.is_needed and feature.name != model.exposure
+        ],
+    )
+    has_totals = isinstance(loss, CoxLoss) or (
+        isinstance(loss, RegressionLoss) and loss.predicts_totals
+    )
+    if sample.X is None or sample.y is None or not has_totals or not names:
+        return
+    table = pl.concat(
+        actual_vs_expected(model, sample.X, sample.y, name, sample.sampling, sample.offset).select(
+            pl.lit(name).alias("feature"), pl.all()
+        )
+        for name in names
+    )
+    note = "On the rows that were given. Low and high are the ends of the ratio's 95% interval."
+    sheet = book.sheet("Actual against expected", "Totals by each column of the model", [note])
+    write_frame(
+        sheet, table.drop("exposure") if (table["exposure"] == table["rows"]).all() else table
+    )
+
+
+class _Validation(NamedTuple):
+    source: str
+    quality: Quality
+
+
+def _validations(model: ModelCore, sample: Sample, horizon: float | None) -> list[_Validation]:
+    found, stored = [], model.diagnostics
+    if sample.X is not None and sample.y is not None:
+        given = model._scorer.read(sample.X)
+        scores = model._scores(given, sample.offset, False, None)
+        rows = labelled(model, given, scores, sample.y, sample.sampling)
+        wanted = Wanted(positive=sample.positive, n_bootstraps="auto", horizon=horizon)
+        quality = evaluate(model, rows, len(scores), sample.sampling, wanted, None)
+        shares = [each["share"] for each in quality_text.deciles_in(model, quality)]
+        if min(shares, default=1) * rows.n_observations < 0.99 * least_rows(model, rows):
+            quality |= {"deciles": [], "calibration": []}
+        is_seen = is_training_set(model, given)
+        source = "the training rows, which flatter any model" if is_seen else "the given table"
+        return [_Validation(source, quality)]
+    if "validation" in stored:
+        found.append(_Validation("the validation rows of training", stored["validation"]))
+    if "out_of_bag" in stored:
+        found.append(_Validation("training rows, each scored without itself", stored["out_of_bag"]))
+    if "sites" in stored:
+        metrics, n_rows = stored["sites"]["held_out"], model.info.get("rows", 0)
+        quality = Quality(rows=n_rows, metrics=metrics, calibration=[])
+        found.append(_Validation("the sites' rows, each left out in turn", quality))
+    return found
+
+
+def write_validation(
+    book: Book, model: ModelCore, sample: Sample, horizon: float | None, shows_model: bool
+) -> None:
+    subject = "model" if shows_model else "card"
+    sheet = book.sheet("Validation", f"Quality of the {subject}{per_exposure(model)}")
+    validations = _validations(model, sample, horizon)
+    if not validations:
+        sheet.say("The model holds no figures, as after an edit. Give the workbook labelled rows.")
+    elif sample.X is None and not shows_model:
+        sheet.say("These are the model's, before rounding. For the card's own, give labelled rows.")
+    for source, quality in validations:
+        sheet.say(f"On {source} ({counted(quality['rows'], 'row')})", "section")
+        sheet.say(quality_text.threshold_note(model, quality))
+        ends = quality.get("intervals", {})
+        headings = ["Value", *["95% low", "95% high"] * bool(ends)]
+        sheet.table(
+            [("Figure", TEXT), *((heading, FOUR_DECIMALS) for heading in headings)],
+            (
+                (METRIC_NAMES.get(name, name), value, *ends.get(name, [np.nan, np.nan]))
+                for name, value in quality["metrics"].items()
+            ),
+        )
+        _write_deciles(sheet, model, quality, sample.positive)
+        if len(labels := list(map(str, model._loss.labels))) > 2 and "confusion" in quality:
+            sheet.say("True class, down, by the likeliest, across", "section")
+            rows = zip(labels, *np.transpose(quality["confusion"]))
+            sheet.table([("Class", TEXT), *((label, WHOLE) for label in labels)], rows)
+        if groups := quality.get("survival"):
+            sheet.say("Survival in groups of rising risk", "section")
+            columns = [
+                ("Group", WHOLE),
+                ("Time", GENERAL),
+                ("Predicted", PERCENT),
+                ("Observed", PERCENT),
+            ]
+            sheet.table(
+                columns,
+                (
+                    [number, own["times"][at], own["predicted"][at], own["observed"][at]]
+                    for number, own in enumerate(groups, 1)
+                    for at in np.unique(
+                        np.linspace(0, len(own["times"]) - 1, 5).round().astype(int)[1:]
+                    )
+                ),
+            )
+
+
+def _write_deciles(
+    sheet: Sheet, model: ModelCore, quality: Quality, positive: Label | None
+) -> None:
+    deciles, labels, title = (
+        quality_text.deciles_in(model, quality),
+        model._loss.labels,
+        "prediction",
+    )
+    if not deciles:
+        return
+    if labels:
+        event = model._loss.positive_index(positive, "A workbook")
+        title = f"risk of {class_name(model, event)}"
+        if event != quality_text.event_index(model, quality):  # Training stores the other class's.
+            (curve,) = quality["calibration"]
+            predicted, observed = (
+                [1 - p for p in own[::-1]] for own in (curve["predicted"], curve["observed"])
+            )
+            flipped = curve | {
+                "predicted": predicted,
+                "observed": observed,
+                "weight": curve["weight"][::-1],
+            }
+            deciles = deciles_of(quality | {"calibration": [flipped]})
+    sheet.say(f"From the highest {title} down", "section")
+    outcome = (
+        PERCENT
+        if labels or "horizon" in quality
+        else decimals_for(each["observed"] for each in deciles)
+    )
+    formats = WHOLE, PERCENT, outcome, outcome, PERCENT
+    rows = (
+        [number, each["share"], each["predicted"], each["observed"], each["cumulative_share"]]
+        for number, each in enumerate(deciles, 1)
+    )
+    sheet.table(list(zip(quality_text.decile_rows(model, quality)[0], formats)), rows)
