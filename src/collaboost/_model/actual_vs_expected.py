@@ -38,6 +38,7 @@ def actual_vs_expected(
     sampling: Sampling,
     offset: ArrayLike | None = None,
     positive: Label | None = None,
+    fewest_rows: float = 0,
 ) -> pl.DataFrame:
     given = model._scorer.read(X)
     column = read_column(model, X, given, by)
@@ -45,7 +46,7 @@ def actual_vs_expected(
     rows = with_given_weights(model, given, rows, sampling)
     sampling.warn_if_groups_lack(model)
     outcomes = _outcomes(model, rows, positive)
-    bands = cut_column(column, rows, least_rows(model, rows))
+    bands = cut_column(column, rows, max(least_rows(model, rows), fewest_rows))
     exposure, actual, expected = map(bands.sum, outcomes)
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = _ends_of_actual(model, rows, outcomes, bands)

@@ -44,14 +44,18 @@ def characteristics(
     counts: ArrayLike | None = None,
     positive: Label | None = None,
     card_terms: Sequence[Term] | None = None,
+    fewest_rows: float = 0,
 ) -> pl.DataFrame:
-    """`card_terms` are those of a card, in points. By default they are a default card's."""
+    """`card_terms` are those of a card, in points. By default they are a default card's.
+
+    A column gets plain bands if any of its lines on the card has some rows, but not `fewest_rows`.
+    """
     event = event_index(model, positive, "A characteristic analysis")
     given = model._scorer.read(X)
     rows = labelled(
         model, given, np.zeros((len(given.values), 1)), y, Sampling(sample_weight, counts)
     )
-    is_event, least = rows.target == event, least_rows(model, rows)
+    is_event, least = rows.target == event, max(least_rows(model, rows), fewest_rows)
     if is_event.all() or not is_event.any():
         raise ValueError("A weight of evidence needs rows of both classes, and y has only one.")
     if card_terms is None:
@@ -63,7 +67,7 @@ def characteristics(
         column = read_column(model, X, given, name)
         bands = _card_bands(model, curves[name], given, rows) if name in curves else None
         reason = why_left_out(model, column)
-        if bands is None:
+        if bands is None or any(0 < size < fewest_rows for size in bands.sum(rows.counts)):
             column = column if reason == DROPPED else _without_private_levels(model, column)
             bands = cut_column(column, rows, least, LEAST_SHARE)
         table = weights_of_evidence(
