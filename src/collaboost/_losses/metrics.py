@@ -58,7 +58,7 @@ class DecisionCurve(TypedDict):
     thresholds: list[float]
     net_benefit: list[float]
     net_benefit_of_all: list[float]  # of acting on every row
-    flagged: list[float]  # the share of the rows above each threshold
+    flagged: NotRequired[list[float]]  # the share of rows above each. Version 2 files lack it.
 
 
 class Decile(TypedDict):
