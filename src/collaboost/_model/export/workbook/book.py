@@ -122,7 +122,7 @@ def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
     rows = read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
     table = ratio_table(model, rows, positive=sample.positive)
     name = ratio_name(model)
-    notes = [text.BETWEEN_KNOTS] * text.has_slopes(model)
+    notes = ["Between two lines of a slope, the logarithm runs straight."] * text.has_slopes(model)
     if len(model._loss.labels) == 2:
         event = model._loss.positive_index(sample.positive, "A workbook")
         notes.insert(0, f"The odds are those of {text.class_name(model, event)}.")
@@ -133,7 +133,7 @@ def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
         )
     title = f"{name}s against reference cells{text.per_exposure(model)}"
     sheet = book.sheet("Rating table" if name == "Factor" else f"{name}s", title, notes)
-    evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}))
+    evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}), n_digits=5)
 
 
 def _effects(book: Book, model: ModelCore, _: evidence.Sample) -> None:

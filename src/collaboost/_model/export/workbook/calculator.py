@@ -29,10 +29,7 @@ from collaboost._model.export.workbook.sheet import (
 from collaboost._model.export.workbook.terms import TermFormulas
 from collaboost._model.points_scale import PointsScale
 
-NOTE = (
-    "Type in the yellow cells. The first values are typical ones, and no real row's. Leave a cell "
-    "empty for a missing value."
-)
+NOTE = "Type over the typical values in the yellow cells. Leave one empty for a missing value."
 FACTOR = f'"×"{FOUR_DECIMALS}'
 FIRST_LINES = "(base)", "(intercept)", "(offset)"
 Row = list[Value | Styled]

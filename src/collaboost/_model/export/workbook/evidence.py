@@ -61,13 +61,17 @@ class Sample:
             raise ValueError("A workbook's characteristics and validation need both X and y.")
 
 
-def write_frame(sheet: Sheet, frame: pl.DataFrame, keeps: Collection[str] = ()) -> Area:
+def write_frame(
+    sheet: Sheet, frame: pl.DataFrame, keeps: Collection[str] = (), n_digits: int = 4
+) -> Area:
     """Empty columns are left out, unless it `keeps` them."""
 
     def number_format(column: pl.Series) -> str:
         if column.dtype == pl.String:
             return TEXT
-        return FORMATS.get(column.name, WHOLE if (column % 1 == 0).all() else decimals_for(column))
+        return FORMATS.get(
+            column.name, WHOLE if (column % 1 == 0).all() else decimals_for(column, n_digits)
+        )
 
     filled = [column for column in frame if column.count() or column.name in keeps]
     headings = (HEADINGS.get(c.name, c.name.replace("_", " ").capitalize()) for c in filled)
@@ -174,7 +178,7 @@ def _validations(model: ModelCore, sample: Sample, horizon: float | None) -> lis
     if "validation" in stored:
         found.append(_Validation("the validation rows of training", stored["validation"]))
     if "out_of_bag" in stored:
-        found.append(_Validation("training rows, each scored without itself", stored["out_of_bag"]))
+        found.append(_Validation("the training rows, out of bag", stored["out_of_bag"]))
     if "sites" in stored:
         metrics, n_rows = stored["sites"]["held_out"], model.info.get("rows", 0)
         quality = Quality(rows=n_rows, metrics=metrics, calibration=[])
