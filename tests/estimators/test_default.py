@@ -75,7 +75,7 @@ def test_a_true_pair_is_found_among_more_columns_than_are_screened(interactions)
 def test_main_effects_are_moved_out_of_pairs(monkeypatch):
     """It is exact until thin cells are joined."""
     monkeypatch.setattr(
-        "collaboost._training.stages.with_thin_cells_joined", lambda terms, *_: terms
+        "collaboost._training.full_model.with_thin_cells_joined", lambda terms, *_: terms
     )
     X, y, _ = applicants(3000)
     pairs = [("age", "owner"), ("income", "purpose")]

@@ -8,8 +8,8 @@ from collaboost import CollaboostClassifier, CollaboostRegressor
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration
 from collaboost._model.folding import main_term
-from collaboost._training import stages
-from collaboost._training.member_tables import main_effects
+from collaboost._training import full_model, stages
+from collaboost._training.full_model import main_effects
 
 
 def test_a_curve_is_averaged_and_centred():
@@ -40,8 +40,8 @@ def test_the_full_model_is_the_mean_of_the_calibrated_members_and_the_smooth_mod
     X, y, logit = applicants(1500)
     y = {"binary": y, "multiclass": np.digitize(logit, [0, 2])}.get(kind, 1e3 * np.abs(logit))
     slope, shift = 1.25, 0.5
-    monkeypatch.setattr(stages, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
-    monkeypatch.setattr(stages, "with_thin_cells_joined", lambda terms, *_: terms, raising=False)
+    monkeypatch.setattr(full_model, "_calibrate", lambda *_: Calibration(slope, np.array([shift])))
+    monkeypatch.setattr(full_model, "with_thin_cells_joined", lambda terms, *_: terms)
     smooth, fit_smooth = [], stages.fit_smooth
     monkeypatch.setattr(
         stages, "fit_smooth", lambda *a, **k: smooth.append(fit_smooth(*a, **k)) or smooth[0]

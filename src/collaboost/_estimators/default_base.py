@@ -24,8 +24,8 @@ from collaboost._training.constraints import (
     Interactions,
     Monotone,
 )
-from collaboost._training.fit import fit_newton
 from collaboost._training.preparation import NewtonOptions, SizeOptions
+from collaboost._training.stages import fit_newton
 from collaboost._training.validation_set import Validation
 
 # Each class has a table, so beyond this many they are coarser.

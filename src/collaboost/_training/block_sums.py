@@ -1,26 +1,30 @@
-"""One block's rows, as the solver's sums need them."""
+"""The sums that the solver asks for: over one block of rows, and added up over the blocks."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from collaboost._arrays import Floats, Integers
 from collaboost._boosting.bags import N_FOLDS
+from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, DatasetInfo
 from collaboost._features.cell_sizes import CellSizes
 from collaboost._features.exposure import observations_in
 from collaboost._features.feature import Feature
 from collaboost._features.target import number_groups
-from collaboost._losses.base import HeldOutScores, ScoredRows
+from collaboost._losses.base import HeldOutScores, Loss, ScoredRows
 from collaboost._losses.row_derivatives import row_derivatives
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.interpolation import sum_into_cells
 from collaboost._model.terms import Term
 from collaboost._solver.grids import Grid
-from collaboost._solver.sums import Scores
-from collaboost._solver.tables import Layout, add_to_cells, look_up
+from collaboost._solver.sums import CellSums, Counts, Gram, Noise, Scores
+from collaboost._solver.tables import Layout, Table, add_to_cells, look_up
 from collaboost._training.boosters import (
     BoosterSetup,
     at_most,
@@ -34,6 +38,10 @@ CHUNK_ROWS, ROWS_PER_TASK, MOST_TASKS = 2048, 8192, 8
 ROWS_FOR_SCALE = 20_000
 TYPICAL_FREEDOM = 50  # the effective coefficients of a model
 LARGEST_VALUE = 1e100  # A slope stops short of any beyond, as it does of infinity.
+
+# A matrix is summed over about this many rows, or this many for each function if that is more.
+SAMPLED_ROWS, ROWS_PER_FUNCTION = 5000, 8
+SEED = 0x6A09E667F3BCC908  # Rows that were generated from the same seed would be no fair sample.
 
 
 class Derivatives(NamedTuple):
@@ -271,3 +279,116 @@ class BlockSums:
         """That of the folds' models, that of a constant, and the weight."""
         deviances = map(self.deviance, (self._held_out(threads, by_fold), self.start))
         return np.array([*deviances, self.weights.sum()])
+
+
+def gram_of(
+    block: BlockSums, threads: ThreadPool, scores: Scores, bases: Sequence[Floats], n_blocks: int
+) -> Gram:
+    layout, by_row = scores.layout, block.looked_up(threads, scores, block.start)
+    gradient, hessian = found = block.derivatives(threads, by_row, None)
+    (squares, expected), hessians = block.squares(found), hessian.sum(axis=1)
+    by_cell = block.summed(threads, layout, np.column_stack([squares, expected, hessians]))
+    by_table = zip(bases, layout.split(by_cell[:, :2]))
+    seen, by_function = np.hstack([own.T @ basis**2 for basis, own in by_table])
+    if not block.loss.has_known_dispersion:
+        by_function = seen
+    if block.groups is not None:  # The design effect
+        by_function = by_function * _group_squares(block, layout, bases, gradient) / (seen + 1e-300)
+
+    n_functions, n_outputs = sum(basis.shape[1] for basis in bases), hessian.shape[1]
+    n_wanted = max(SAMPLED_ROWS / n_outputs, ROWS_PER_FUNCTION * n_functions / n_outputs**0.5)
+    rarities = block.looked_up(threads, Scores(layout, _rarities(layout, by_cell[:, 2])), 0.0)
+    draws = np.random.default_rng(SEED).random(len(squares))
+    singles = [basis.astype(np.float32) for basis in bases]
+    matrices = np.zeros((n_outputs, n_functions, n_functions))
+    for matrix, own in zip(matrices, hessian.T):
+        # A row is drawn by how much it may decide, so those of a rare level are all there.
+        leverages = own * rarities[:, 0]
+        chances = (leverages * (n_wanted / n_blocks / max(leverages.sum(), 1e-300))).clip(0, 1)
+        rows = np.flatnonzero(draws < chances)
+        part = partial(_part, block, layout, singles, np.sqrt(own / chances.clip(1e-300)))
+        chunks = np.array_split(rows, 1 + len(rows) // CHUNK_ROWS)
+        for first in range(0, len(chunks), 4):
+            for each in threads.map(part, chunks[first : first + 4], len(rows) * n_functions):
+                matrix += each
+    noise = Noise(
+        hessian=float(hessians.sum()),
+        squares=float(squares.sum()),
+        expected_squares=float(expected.sum()),
+        n_rows=float(block.copies @ block.is_used),
+        deviance=block.deviance(by_row),
+    )
+    return Gram(matrices, by_function, noise)
+
+
+def _rarities(layout: Layout, hessians: Floats) -> Floats:
+    """Cells × 1. Over the rows, each table's add up to 1 once they are weighted by the hessians."""
+    n_filled = np.add.reduceat(hessians > 0, layout.starts[:-1])
+    totals = hessians * n_filled.repeat(np.diff(layout.starts))
+    return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 1e-200)[:, None]
+
+
+def _part(
+    block: BlockSums, layout: Layout, bases: Sequence[Floats], roots: Floats, rows: Integers
+) -> Floats:
+    cells = layout.cells(block.rows.matrix.codes.take(rows, axis=1), 0, len(rows))
+    cells -= layout.starts[:-1, None].astype(cells.dtype)
+    design = np.hstack([basis.take(own, axis=0) for basis, own in zip(bases, cells)])
+    design *= roots[rows, None].astype(np.float32)
+    return np.asarray(design.T @ design)
+
+
+def _group_squares(
+    block: BlockSums, layout: Layout, bases: Sequence[Floats], gradient: Floats
+) -> Floats:
+    assert block.groups is not None
+    found, n_groups = [], int(block.groups.max()) + 1
+    cells = block.cells(layout, slice(0, len(gradient)))
+    for basis, own, start in zip(bases, cells, layout.starts):
+        places, shape = (block.groups, own - start), (n_groups, len(basis))
+        by_group = (sparse.coo_array((each, places), shape) @ basis for each in gradient.T)
+        found.append(np.sum([np.square(each).sum(axis=0) for each in by_group], axis=0))
+    return np.concatenate(found)
+
+
+def _total(parts: Sequence[Floats]) -> Floats:
+    return sum(parts[1:], parts[0])
+
+
+@dataclass(frozen=True)
+class RowSums:
+    blocks: Executor[BlockSums]
+    loss: Loss
+    features: Sequence[Feature]
+
+    @property
+    def n_outputs(self) -> int:
+        return self.loss.n_outputs
+
+    @property
+    def has_known_dispersion(self) -> bool:
+        return self.loss.has_known_dispersion
+
+    def log_likelihood(self, deviance: float, dispersion: float) -> float:
+        return self.loss.log_likelihood(deviance, dispersion)
+
+    def gradient(self, scores: Scores, fold: int | None) -> Floats:
+        return _total(self.blocks.query(BlockSums.gradient, scores, fold))
+
+    def by_cell(self, scores: Scores, tables: Sequence[Table]) -> list[CellSums]:
+        if not tables:
+            return []
+        layout, n_outputs = Layout(tables), self.n_outputs
+        both = layout.split(_total(self.blocks.query(BlockSums.by_cell, scores, layout)))
+        return [CellSums(own[:, :n_outputs], own[:, n_outputs:-1], own[:, -1]) for own in both]
+
+    def gram(self, scores: Scores, bases: Sequence[Floats]) -> Gram:
+        if not self.has_known_dispersion:
+            self.blocks.update(BlockSums.adapt, scores)
+        by_block = self.blocks.query(gram_of, scores, bases, len(self.blocks))
+        matrices, squares, noises = zip(*by_block)
+        return Gram(_total(matrices), _total(squares), Noise(*np.sum(noises, axis=0).tolist()))
+
+    def counts(self, terms: Sequence[Sequence[Grid]]) -> list[Counts]:
+        by_block = self.blocks.query(BlockSums.counts, terms, self.features)
+        return [Counts(*_total(parts)) for parts in zip(*by_block)]

@@ -64,6 +64,10 @@ def first_block_scaling(
     return loss.scaling(rows.target, training_weights(rows, loss, class_weights), rows.offset)
 
 
+def with_bags(found: Observations, threads: ThreadPool, setup: BoosterSetup) -> Observations:
+    return found._replace(block=found.block._replace(bags=bags_of(found.block, setup)))
+
+
 def bags_of(block: RowBlock, setup: BoosterSetup) -> Bitmasks:
     """By row, the members that hold it, unless the caller has chosen them."""
     if block.bags is not None:

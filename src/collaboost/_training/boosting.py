@@ -1,10 +1,10 @@
-"""The default learner's stages: curves until the held-out loss stalls, then pairs likewise.
+"""The boosting rounds: curves until the held-out loss stalls, then pairs likewise.
 
 The constants were chosen on the tuning tables that docs/benchmarks.md lists.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import comb
 from typing import NamedTuple, TypeAlias
@@ -22,10 +22,11 @@ from collaboost._features.calendar_parts import TIME_OF_YEAR
 from collaboost._losses.derivatives import N_MEMBERS
 from collaboost._progress import ProgressCallback
 from collaboost._training.boosters import BlockBooster
-from collaboost._training.calendar import CalendarColumn, with_patterns
-from collaboost._training.selection import SelectTopK, select_top_k, select_top_k_per_member
+from collaboost._training.seasonality import CalendarColumn, with_patterns
 
 Boosters: TypeAlias = Executor[BlockBooster]
+# From gains, as candidates × members: the chosen ones, best first, and who may use each.
+SelectTopK: TypeAlias = Callable[[Floats, int], tuple[Integers, Booleans]]
 
 ROUNDS_PER_CHECK = 10
 # Training waits this many rounds of one step for a gain, or this share of the rounds so far.
@@ -355,3 +356,28 @@ def _drop_weak_pairs(boosters: Boosters, pair_tables: StageResult, pairs: Pairs)
     dropped[order] = np.cumsum(by_pair[order]) <= WEAK_SHARE * by_pair.sum()
     loss = _mean_loss(boosters.update(NewtonBooster.rewind, False, dropped))
     return pair_tables._replace(tables=_all_tables(boosters), loss=loss)
+
+
+def _best_first(gains: Floats) -> Integers:
+    return np.argsort(-gains.mean(axis=1), kind="stable")
+
+
+def select_top_k(gains: Floats, most: int) -> tuple[Integers, Booleans]:
+    """The best on average, for everyone."""
+    top = _best_first(gains)[:most]
+    return top, np.ones(gains[top].shape, bool)
+
+
+def select_top_k_per_member(gains: Floats, most: int) -> tuple[Integers, Booleans]:
+    """Each member's own best, as many each as keeps them to `most` in all. −∞ rules one out.
+
+    A common choice has seen each member's out-of-bag rows. Among thousands of candidates, some
+    fit those rows by chance, and the out-of-bag loss would then speak for them.
+    """
+    ranks = np.argsort(np.argsort(-gains, axis=0, kind="stable"), axis=0)
+    ranks[np.isneginf(gains)] = len(gains)
+    best_rank = ranks.min(axis=1)
+    n_each = np.sort(best_rank)[most] if most < len(gains) else len(gains)
+    order = _best_first(gains)
+    top = order[best_rank[order] < n_each]
+    return top, ranks[top] < n_each

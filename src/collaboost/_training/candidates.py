@@ -16,8 +16,7 @@ from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
 from collaboost._training.block_sums import LARGEST_VALUE, BlockSums
 from collaboost._training.boosting import MOST_SCREENED, BoostingParams, Outcome, strengths
-from collaboost._training.preparation import SizeOptions, Training
-from collaboost._training.row_sums import RowSums
+from collaboost._training.preparation import Training
 
 MOST_COLUMNS = 400
 # Each of the commonest levels has an effect of its own. Others are grouped by their boosted ones.
@@ -138,16 +137,16 @@ def _pair_cells(params: BoostingParams, index: int, is_small: bool) -> int:
     return MOST_PAIR_CELLS if is_few else min(params.pair_cells, MOST_PAIR_CELLS)
 
 
-def propose(sums: RowSums, training: Training, outcome: Outcome, size: SizeOptions) -> Candidates:
+def propose(training: Training, outcome: Outcome) -> Candidates:
     params, pairs, curves = training.params, outcome.screened, outcome.curves
     n_cells, tables = list(map(len, params.counts)), curves.tables
     in_use = np.flatnonzero(outcome.in_use)
     by_column = strengths(tables, np.concatenate(params.counts), n_cells)
     chosen = in_use[np.argsort(-by_column[in_use], kind="stable")[:MOST_COLUMNS]].tolist()
     needed = sorted({*chosen, *pairs.ravel().tolist()})
-    by_block = sums.blocks.query(BlockSums.bin_sums, needed)
+    by_block = training.blocks.query(BlockSums.bin_sums, needed)
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
-    least = training.least_observations
+    least, size = training.least_observations, training.options.size
     columns = Columns(
         features=training.info.features,
         signs=params.signs,

@@ -1,6 +1,6 @@
 """From the options and a dataset to boosters that are ready to train."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,19 +21,16 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantiles import QuantilesLoss, parts_of
 from collaboost._messages import counted, quoted
 from collaboost._solver.cells import UNLIMITED, Limits
-from collaboost._training.block_sums import BlockSums
+from collaboost._training.block_sums import BlockSums, RowSums
 from collaboost._training.boosters import (
     ROW_BYTES,
     SCORE_BYTES,
     BlockBooster,
     BoosterSetup,
     first_block_scaling,
+    with_bags,
 )
-from collaboost._training.boosting import (
-    BoostingParams,
-    most_pairs,
-)
-from collaboost._training.calendar import calendar_columns
+from collaboost._training.boosting import BoostingParams, most_pairs
 from collaboost._training.constraints import (
     ClassWeight,
     Interactions,
@@ -43,20 +40,17 @@ from collaboost._training.constraints import (
     wanted_pairs,
     weights_by_class,
 )
-from collaboost._training.directions import choose_directions
+from collaboost._training.monotone_directions import choose_directions
 from collaboost._training.observations import (
     Findings,
     Observations,
     find_observations,
     findings,
-)
-from collaboost._training.row_order import in_runs
-from collaboost._training.survival_booster import SurvivalBooster
-from collaboost._training.survival_sums import SurvivalSums
-from collaboost._training.validation_set import Validation, read_validation
-from collaboost._training.warnings import (
     warn_of_findings,
 )
+from collaboost._training.seasonality import calendar_columns
+from collaboost._training.survival_sums import SurvivalBooster, SurvivalSums
+from collaboost._training.validation_set import Validation, read_validation
 
 MOST_MEASURED_ROWS = 100_000
 TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
@@ -103,18 +97,22 @@ class NewtonOptions:
 class Training:
     """The boosters, and all that they were set up from."""
 
+    options: NewtonOptions
     info: DatasetInfo
     setup: BoosterSetup
     params: BoostingParams
     boosters: Executor[BlockBooster]
     blocks: Executor[BlockSums]
-    blocks_in_runs: Callable[[], Executor[BlockSums]]  # whose folds are runs of rows
     findings: list[Findings]
     most_scored: int | None  # rows of each block whose scores are fetched
 
     @property
     def are_counts(self) -> bool:
         return self.info.n_counted is not None
+
+    @property
+    def sums(self) -> RowSums:
+        return RowSums(self.blocks, self.info.loss, self.info.features)
 
     @cached_property
     def _totals(self) -> list[float]:
@@ -208,13 +206,14 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             least_loss_share=loss.least_loss_share,
             n_outputs=loss.n_outputs,
         )
+        bagged = observations.derive(with_bags, setup)
         return Training(
+            options=options,
             info=replace(info, loss=loss),
             setup=setup,
             params=params,
-            boosters=observations.derive(booster, setup),
-            blocks=observations.derive(sums, setup, info),
-            blocks_in_runs=lambda: observations.derive(in_runs, loss).derive(sums, setup, info),
+            boosters=bagged.derive(booster, setup),
+            blocks=bagged.derive(sums, setup, info),
             findings=found,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
         )

@@ -1,21 +1,41 @@
-"""From the default learner's tables to a model's terms."""
+"""The model of `simplify=False`: the members' tables, averaged with the solver's smooth fit."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
+from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
+from collaboost._losses.base import Calibration, HeldOutScores
 from collaboost._model.axes import axis_of
 from collaboost._model.folding import average_where_unseen, main_term, make_term
 from collaboost._model.terms import Term
 from collaboost._solver.grids import Grid, monotone
 from collaboost._solver.posterior import Posterior
+from collaboost._solver.smooth import undersmooth
+from collaboost._solver.sparse import fold_scores
 from collaboost._solver.tables import Table, shape_of
 from collaboost._training.block_sums import BlockSums
+from collaboost._training.boosters import BlockBooster, BoosterSetup, by_class, positions_in
 from collaboost._training.boosting import BoostingParams, Outcome
+from collaboost._training.fitted import Fitted
+from collaboost._training.out_of_bag import (
+    NEIGHBOURS,
+    are_neighbours_alike,
+    joined,
+    learning_curves,
+    measured,
+)
 from collaboost._training.preparation import Training
+from collaboost._training.solved_terms import with_smooth_confidence
+from collaboost._training.thin_cells import with_thin_cells_joined
+from collaboost._warnings import warn
+
+INTERCEPT_STEPS = 8
 
 
 class MemberTable(NamedTuple):
@@ -25,6 +45,82 @@ class MemberTable(NamedTuple):
     places: tuple[Integers, ...]  # for each column, the position of each of its cells
     values: Floats  # cells (× cells) × outputs × members
     counts: Floats
+
+
+def full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
+    """The mean of the calibrated members, and then of that and the smooth model."""
+    boosters, setup, scaling = training.boosters, training.setup, training.setup.scaling
+    numbers, held_out = joined(boosters.query(BlockBooster.held_out_scores, training.most_scored))
+    calibration = _calibrate(measured(held_out), setup)
+    held_out = calibration.apply(held_out)
+    pair_counts = np.sum(boosters.query(BlockBooster.pair_counts) if outcome.pairs else [], axis=0)
+    tables = _member_tables(
+        outcome, training.counts, training.params, pair_counts, calibration.slope
+    )
+    intercept = outcome.intercepts.mean(axis=1) + calibration.shift / scaling.scale
+    # Members that were given their own rows are to be judged by themselves.
+    if tables and setup.given_bags is None and not setup.peer_review and setup.validation is None:
+        tables = _mean_with_smooth(tables, smooth, training)
+        intercept = (intercept + smooth.intercept[0]) / 2
+        by_fold = fold_scores(smooth, smooth.sums)
+        found = training.blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold)
+        other = joined(found)[1]
+        held_out = held_out._replace(
+            start=(held_out.start + other.start) / 2, learnt=(held_out.learnt + other.learnt) / 2
+        )
+    scaled = (table._replace(values=table.values * scaling.scale) for table in tables)
+    terms, averages = _fold_tables(training.info.features, scaled)
+    if len(setup.loss.labels) == 2:
+        terms = _with_event_rates(terms, training)
+    terms = with_thin_cells_joined(terms, training)
+    intercept = scaling.intercept + scaling.scale * intercept + averages
+    if setup.loss.has_intercept and any(each.is_weighted for each in training.findings):
+        intercept = _best_intercept(terms, intercept, training)
+    reported = numbers, held_out
+    if setup.given_bags is None and any(training.blocks.query(are_neighbours_alike, *reported)):
+        warn(
+            NEIGHBOURS
+            + "So this model has no out-of-bag figures. Give groups, or test on later rows."
+        )
+        reported = numbers[:0], held_out.take(np.arange(0))
+    return Fitted(
+        outcome=outcome,
+        terms=terms,
+        intercept=intercept,
+        numbers=numbers,
+        held_out=held_out,
+        held_out_rows=partial(boosters.query, BlockBooster.held_out_rows, training.most_scored),
+        reported=reported,
+        loss=outcome.stages[-1].loss * scaling.loss_unit,
+        diagnostics={"curves": learning_curves(outcome, setup)},
+    )
+
+
+def with_confidence(full: Fitted, smooth: Posterior, training: Training) -> Fitted:
+    undersmooth(smooth)
+    return full._replace(terms=[with_smooth_confidence(t, smooth, training) for t in full.terms])
+
+
+def _calibrate(held_out: HeldOutScores, setup: BoosterSetup) -> Calibration:
+    # An exchange spoils the out-of-bag scores, and what is set aside is kept for stopping.
+    if setup.peer_review or len(held_out.target) == 0:
+        return Calibration(1.0, np.zeros(setup.loss.n_outputs))
+    if setup.class_weights is not None:
+        factors = setup.class_weights[setup.loss.strata(held_out.target)]
+        held_out = held_out._replace(weights=by_class(held_out.weights, factors))
+    return setup.loss.calibrate(held_out)
+
+
+def _best_intercept(terms: list[Term], intercept: Floats, training: Training) -> Floats:
+    """Members that lack a heavy row miss the weighted total, and so does their mean."""
+    for _ in range(INTERCEPT_STEPS):
+        model = terms, training.info.features, intercept
+        gradient, hessian = np.sum(training.blocks.query(BlockSums.intercept_sums, *model), axis=0)
+        step = (gradient / hessian.clip(1e-300)).clip(-1, 1)
+        intercept = intercept + training.setup.scaling.scale * step
+        if np.abs(step).max() < 1e-4:
+            break
+    return intercept
 
 
 def _split(tables: Floats, sizes: Sequence[int] | Integers, scale: float) -> list[Floats]:
@@ -47,7 +143,7 @@ def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
     return effects[: len(down)], effects[len(down) :]
 
 
-def member_tables(
+def _member_tables(
     outcome: Outcome,
     counts: list[Floats],
     params: BoostingParams,
@@ -83,7 +179,7 @@ def member_tables(
     ] + found
 
 
-def mean_with_smooth(
+def _mean_with_smooth(
     tables: list[MemberTable], smooth: Posterior, training: Training
 ) -> list[MemberTable]:
     """Each member's tables move by as much, so they disagree as before."""
@@ -126,7 +222,7 @@ def _empty_pair(table: Table, training: Training, shape: tuple[int, ...]) -> Mem
     return MemberTable(columns, places, np.zeros((*counts.shape, *shape)), counts)
 
 
-def fold_tables(
+def _fold_tables(
     features: Sequence[Feature], tables: Iterable[MemberTable]
 ) -> tuple[list[Term], Floats]:
     """The terms, and what they add to the intercept."""
@@ -143,3 +239,27 @@ def fold_tables(
             make_term(axes, average_where_unseen(axes, values[cells], counts[cells]), counts[cells])
         )
     return terms, intercept
+
+
+def _with_event_rates(terms: list[Term], training: Training) -> list[Term]:
+    """For two classes, and terms without slopes."""
+    by_block = training.boosters.query(_weights_by_class, terms, training.info.features)
+    totals = (np.sum(parts, axis=0) for parts in zip(*by_block))
+    return [
+        replace(term, event_rates=(own[..., 1] / own.sum(axis=-1).clip(1e-300)).round(8))
+        for term, own in zip(terms, totals)
+    ]
+
+
+def _weights_by_class(
+    booster: BlockBooster, threads: ThreadPool, terms: list[Term], features: Sequence[Feature]
+) -> list[Floats]:
+    rows, classes = booster.rows, booster.loss.strata(booster.rows.target)
+
+    def count(term: Term) -> Floats:
+        shape = *term.values.shape[:-1], 2
+        cells = (position.cells for position in positions_in(term, rows, features))
+        places = np.ravel_multi_index([*cells, classes], shape)
+        return np.bincount(places, rows.weights, np.prod(shape)).astype(float).reshape(shape)
+
+    return threads.map(count, terms, 10 * len(rows) * len(terms))

@@ -1,5 +1,6 @@
 """Prediction intervals: a second model, of the size of the first one's out-of-bag errors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,8 @@ from collaboost._losses.registry import regression_loss
 from collaboost._model.axes import KnotAxis
 from collaboost._model.intervals import LEVELS, MOST_COVERAGE, Intervals
 from collaboost._model.terms import Term
+from collaboost._training.fitted import Fitted
 from collaboost._training.preparation import NewtonOptions, SizeOptions, Training, start_training
-from collaboost._training.stages import Fitted, fit_terms
 
 # Sizes of errors vary in proportion to their mean, as under the gamma loss, but can be 0.
 POWER = 1.7
@@ -22,9 +23,9 @@ FEW_ROWS = 10
 
 
 def fit_intervals(
-    training: Training, fitted: Fitted, options: NewtonOptions, threads: ThreadPool
+    training: Training, fitted: Fitted, threads: ThreadPool, fit_terms: Callable[[Training], Fitted]
 ) -> Intervals:
-    held_out = fitted.held_out
+    options, held_out = training.options, fitted.held_out
     if len(held_out.target) == 0:
         raise ValueError("Prediction intervals need rows that are out of a bag, and none is.")
     errors = held_out.target - training.info.loss.predict(held_out.scores)
@@ -55,7 +56,7 @@ def fit_intervals(
         subsets=None,
     )
     (second,) = start_training(dataset, plain)
-    spread = fit_terms(second, plain, lambda done, total: None)
+    spread = fit_terms(second)
     if len(spread.numbers) == 0:
         raise ValueError("There are too few rows or groups for prediction intervals.")
     ratios = errors[spread.numbers] / np.exp(spread.held_out.scores[:, 0])
