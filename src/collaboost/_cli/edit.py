@@ -141,6 +141,8 @@ def by_column(model: "AdditiveModel", flag: str, texts: list[str] | None) -> dic
 
 def _set_cell(model: "AdditiveModel", text: str) -> "AdditiveModel":
     """A name may hold a colon too, so each one is tried."""
+    from collaboost._model.core import loss_of
+
     place, _, written = text.rpartition("=")
     splits = [
         (_term(model, place[:i]), place[i + 1 :].strip()) for i, c in enumerate(place) if c == ":"
@@ -156,6 +158,6 @@ def _set_cell(model: "AdditiveModel", text: str) -> "AdditiveModel":
         ) from None
     if written.startswith(("x", "×")):
         return model.set_cells(term, factors={cell: values})
-    if model._loss.factor_name:  # A bare number could be a factor or its logarithm.
+    if loss_of(model).factor_name:  # A bare number could be a factor or its logarithm.
         raise ValueError(f"The model's terms are factors, so write the value as x{written}.")
     return model.set_cells(term, {cell: values})

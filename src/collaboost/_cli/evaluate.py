@@ -89,6 +89,7 @@ def _as_json(quality: "Quality", is_flat: bool) -> dict[str, object]:
 
 
 def _show(model: "AdditiveModel", quality: "Quality", which: str) -> None:
+    from collaboost._model.core import loss_of
     from collaboost._model.export import quality_text
     from collaboost._model.export.text import per_exposure
 
@@ -103,8 +104,8 @@ def _show(model: "AdditiveModel", quality: "Quality", which: str) -> None:
         lines = [(t, f"{a:.4f}", f"{b:.4f}") for t, a, b in points if t in THRESHOLDS_SHOWN]
         table = aligned([("Threshold", "On flagged rows", "On all rows"), *lines], n_left=0)
         print(f"Net benefit of acting, against 0 for never acting:\n{table}")
-    if 0 < len(model._loss.labels) <= MOST_CLASSES_SHOWN:
-        labels = [shortened(str(label), 20) for label in model._loss.labels]
+    if 0 < len(loss_of(model).labels) <= MOST_CLASSES_SHOWN:
+        labels = [shortened(str(label), 20) for label in loss_of(model).labels]
         counts = [
             [name, *(f"{n:,.0f}" for n in row)] for name, row in zip(labels, quality["confusion"])
         ]

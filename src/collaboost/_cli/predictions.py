@@ -16,7 +16,15 @@ from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._messages import quoted, rows_numbered
-from collaboost._model.core import ModelCore
+from collaboost._model.core import (
+    ModelCore,
+    contributions_of,
+    loss_of,
+    prediction_ends,
+    predictions_of,
+    read_input,
+    scores_of,
+)
 from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
@@ -87,7 +95,7 @@ def _batches(
         reader.source.refuse_repeated(keep)
         matched = Matched(reader, model, offset_column(model, offset), keep)
         for batch in reader.batches:
-            rows = model._scorer.read(matched.features(batch))
+            rows = read_input(model, matched.features(batch))
             yield batch, rows, matched.numbers(batch, matched.offset), keep
 
 
@@ -106,18 +114,18 @@ def predict_file(
     for batch, rows, offsets, keep in batches:
         unusual.add(rows)
         with rows_numbered(batch.rows):
-            results = _results(request, rows, model._scores(rows, offsets, None, request.n_jobs))
+            results = _results(request, rows, scores_of(model, rows, offsets, None, request.n_jobs))
         yield _with_kept(batch, keep, results)
 
 
 def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
     model = request.model
-    predicted = model._predictions(rows, scores, request.threshold)
+    predicted = predictions_of(model, rows, scores, request.threshold)
     columns = (predicted.T if predicted.ndim > 1 else predicted[None]).tolist()
-    columns += list(model._loss.probabilities(scores).T) if model._loss.labels else []
-    results = pl.DataFrame(dict(zip(model._loss.column_names, columns)))
+    columns += list(loss_of(model).probabilities(scores).T) if loss_of(model).labels else []
+    results = pl.DataFrame(dict(zip(loss_of(model).column_names, columns)))
     if request.coverage is not None:
-        low, high = model._interval(rows, scores, request.coverage, request.n_jobs).T
+        low, high = prediction_ends(model, rows, scores, request.coverage, request.n_jobs).T
         results = results.hstack(pl.DataFrame({"low": low, "high": high}))
     if request.times:
         chances = survival_at(model, rows, scores, request.times, request.strict).T
@@ -140,10 +148,10 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
         results = results.hstack(reasons)
     if request.level is not None:
         tables = (
-            model._contributions(rows, None),
+            contributions_of(model, rows, None),
             *contribution_ends(model, rows, request.level, None),
         )
-        deciding = np.arange(len(scores)), slice(None), model._loss.deciding_output(scores)
+        deciding = np.arange(len(scores)), slice(None), loss_of(model).deciding_output(scores)
         by_kind = dict(zip(["effect", "low", "high"], (table[deciding] for table in tables)))
         results = results.hstack(
             [

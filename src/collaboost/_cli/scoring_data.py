@@ -27,7 +27,7 @@ from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, loss_of, read_input
 from collaboost._model.evaluation import Sampling
 from collaboost._model.held_out import is_training_set
 from collaboost.io._column_parser import Expected
@@ -235,7 +235,9 @@ def read_for_model(
                 [*others, *matched.names, by or "", matched.offset or ""],
             )
         X = matched.features(batch) if all_but is None else matched.all_columns(batch, all_but)
-        y, labelled = matched.target(batch, target, model._loss.labels) if target else (None, None)
+        y, labelled = (
+            matched.target(batch, target, loss_of(model).labels) if target else (None, None)
+        )
         if survival and y is not None and labelled is not None:
             table = reader.parser.convert(batch, dict.fromkeys(survival.values())).filter(labelled)
             rows = batch.rows.filter(labelled)
@@ -269,7 +271,7 @@ def read_for_model(
 
 
 def warn_of_training_rows(model: ModelCore, rows: ScoringData, whose: str = "the") -> None:
-    if is_training_set(model, model._scorer.read(rows.X)):
+    if is_training_set(model, read_input(model, rows.X)):
         say(f"Warning: these are {whose} training rows, whose scores flatter any model.")
 
 
@@ -282,7 +284,7 @@ def _group_column(reader: Reader, model: ModelCore, named: NamedColumns) -> str 
 
 def _survival_columns(reader: Reader, model: ModelCore, named: NamedColumns) -> dict[str, str]:
     event = named.event or model.info.get("event")
-    if not event and isinstance(model._loss, CoxLoss):
+    if not event and isinstance(loss_of(model), CoxLoss):
         raise ValueError("The model does not record the name of its events: give --event.")
     if named.entry and not event:
         raise ValueError("--entry is for a survival model.")
@@ -320,5 +322,5 @@ def label_spelled(text: str, labels: list[Label], fold_case: bool) -> Label | No
 
 def find_label(model: ModelCore, text: str | None) -> Label | None:
     """The class that was typed. One that the model lacks stays as it is, to be refused."""
-    label = label_spelled(text, model._loss.labels, fold_case=True) if text else None
+    label = label_spelled(text, loss_of(model).labels, fold_case=True) if text else None
     return text if label is None else label

@@ -18,7 +18,7 @@ from collaboost._losses.deviance import DevianceLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.column_bands import Bands, cut_column, least_rows, read_column
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, read_input, scores_of
 from collaboost._model.evaluation import TAILS, Labelled, Sampling, labelled
 
 
@@ -40,9 +40,9 @@ def actual_vs_expected(
     positive: Label | None = None,
     fewest_rows: float = 0,
 ) -> pl.DataFrame:
-    given = model._scorer.read(X)
+    given = read_input(model, X)
     column = read_column(model, X, given, by)
-    rows = labelled(model, given, model._scores(given, offset, False, None), y, sampling)
+    rows = labelled(model, given, scores_of(model, given, offset, False), y, sampling)
     rows = with_given_weights(model, given, rows, sampling)
     sampling.warn_if_groups_lack(model)
     outcomes = _outcomes(model, rows, positive)

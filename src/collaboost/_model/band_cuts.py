@@ -11,14 +11,14 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._model.axes import IntervalAxis, KnotAxis
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, fine_bands_of
 from collaboost._model.round_cuts import round_cuts_among
 from collaboost._model.terms import Term
 
 
 def offered_cuts(term: Term, model: ModelCore) -> dict[int, dict[float, float]]:
     """By feature with knots: its cuts, each with the step that it is a multiple of."""
-    rough, found = model._fine_bands(term), {}
+    rough, found = fine_bands_of(model, term), {}
     assert rough.counts is not None
     for along, (axis, bands) in enumerate(zip(term.axes, rough.axes)):
         if isinstance(axis, KnotAxis) and isinstance(bands, IntervalAxis):

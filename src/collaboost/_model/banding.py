@@ -8,7 +8,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.band_cuts import offered_cuts
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, fine_bands_of
 from collaboost._model.fine_bands import along_axis
 from collaboost._model.terms import Term
 
@@ -40,7 +40,7 @@ def cut_into_bands(term: Term, model: ModelCore) -> Banded:
         return Banded(term, term)
     sloped = {along: axis for along, axis in enumerate(term.axes) if isinstance(axis, KnotAxis)}
     offered = offered_cuts(term, model)
-    fine = model._fine_bands(term, {i: np.array(list(cuts)) for i, cuts in offered.items()})
+    fine = fine_bands_of(model, term, {i: np.array(list(cuts)) for i, cuts in offered.items()})
     assert fine.counts is not None
     axes, values, counts = list(term.axes), fine.values, fine.counts
     for along, axis in sloped.items():

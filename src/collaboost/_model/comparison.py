@@ -16,7 +16,7 @@ from collaboost._losses.two_class_figures import counts_by_score, probability_of
 from collaboost._messages import listed, quoted, rows_named
 from collaboost._model.actual_vs_expected import with_given_weights
 from collaboost._model.column_bands import Bands, least_rows, read_column
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, predictions_of, read_input, scores_of
 from collaboost._model.evaluation import (
     Labelled,
     Sampling,
@@ -67,11 +67,11 @@ def compare(
     wanted: Wanted,
     other_threshold: OtherThreshold = None,
 ) -> Comparison:
-    model, given = this.model, this.model._scorer.read(this.X)
+    model, given = this.model, read_input(this.model, this.X)
     check_resampling(model, sampling, wanted)
     if wanted.threshold is None and other_threshold is not None:
         raise ValueError("other_threshold needs a threshold for this model too.")
-    rows = labelled(model, given, model._scores(given, this.offset, False, None), y, sampling)
+    rows = labelled(model, given, scores_of(model, given, this.offset, False, None), y, sampling)
     rows, event, terms, cells = with_given_weights(model, given, rows, sampling), 1, None, None
     is_two_class = len(model._loss.labels) == 2
     if wanted.threshold is not None or (is_two_class and not isinstance(other, Scored)):
@@ -81,7 +81,7 @@ def compare(
         event = model._loss.positive_index(wanted.positive, "A positive class")
     if isinstance(other, Scored):
         _require_same_outcome(model, other.model)
-        its_rows = other.model._scorer.read(other.X)
+        its_rows = read_input(other.model, other.X)
         values = _predictions_of(other, its_rows, model, event)
         terms = terms_side_by_side(model, other.model)
         cells = cells_side_by_side((model, other.model), this.X, (given, its_rows), rows)
@@ -133,9 +133,9 @@ def _outcome_of(model: ModelCore) -> str:
 def _predictions_of(other: Scored, rows: Input, model: ModelCore, event: int) -> Floats:
     """As a caller would give them."""
     labels, its_labels = model._loss.labels, other.model._loss.labels
-    scores = other.model._scores(rows, other.offset, False, None)
+    scores = scores_of(other.model, rows, other.offset, False, None)
     if not labels:
-        return _checked(other.model._predictions(rows, scores), model, len(scores))
+        return _checked(predictions_of(other.model, rows, scores), model, len(scores))
     chances = other.model._loss.probabilities(scores)[:, list(map(its_labels.index, labels))]
     return chances[:, event] if len(labels) == 2 else chances
 

@@ -1,4 +1,7 @@
-"""What a model holds, and how it scores. Its exports and pictures need nothing more."""
+"""What a model holds, and how it scores. Its exports and pictures need nothing more.
+
+A model's methods are public names, so what other folders need of it is a function here.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +14,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Floats, Values
 from collaboost._features.exposure import checked_exposures
 from collaboost._features.feature import Feature
+from collaboost._features.table import TableLike
 from collaboost._features.target import check_offset, relative_weights, scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import Loss, LossEntry
@@ -104,7 +108,7 @@ class ModelCore:
 
     @cached_property
     def _importances(self) -> Floats:
-        banded = (self._fine_bands(t) if t.is_sloped else t for t in self.terms)
+        banded = (fine_bands_of(self, t) if t.is_sloped else t for t in self.terms)
         return np.array([importance(term) for term in banded])
 
     @property
@@ -114,31 +118,9 @@ class ModelCore:
         return means if self.info.get("edits") else np.zeros_like(means)
 
     @property
-    def _average_score(self) -> Floats:
-        return np.asarray(self.intercept + self._term_means.sum(axis=0))
-
-    def _fine_bands(self, term: Term, cuts: Mapping[int, Floats] | None = None) -> Term:
-        stored = self.diagnostics.get("distributions")
-        return fine_bands(term, self.all_features, stored["columns"] if stored else (), cuts or {})
-
-    @property
     def n_cells(self) -> int:
         """The model's size: its knots, and its other distinct values that training rows fall in."""
         return sum(term.n_cells for term in self.terms)
-
-    def _scores(
-        self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
-    ) -> Floats:
-        if offset is None and self.uses_offset:
-            raise ValueError(
-                "The model was trained with an offset, so scoring needs one too. Pass each row's "
-                "as offset=, or offset=0 for scores without it."
-            )
-        scores = self._scorer.scores(rows, strict, n_jobs)
-        if offset is not None:
-            by_row = np.broadcast_to(offset, scores.shape) if np.ndim(offset) == 0 else offset
-            scores += check_offset(by_row, scores.shape)
-        return self._loss.settle(scores)
 
     @cached_property
     def _exposure_index(self) -> int | None:
@@ -149,23 +131,6 @@ class ModelCore:
 
     def _exposures(self, rows: Input) -> Floats:
         return checked_exposures(rows.values[:, self._exposure_index], str(self.exposure))
-
-    def _row_weights(self, rows: Input, sample_weight: ArrayLike | None) -> Floats:
-        """As in training, they include any exposure."""
-        if len(rows.values) == 0:
-            raise ValueError("X has no rows.")
-        weights = relative_weights(sample_weight, len(rows.values))
-        return (
-            weights
-            if self.exposure is None
-            else scaled_to_mean_one(weights * self._exposures(rows))
-        )
-
-    def _predictions(self, rows: Input, scores: Floats, threshold: float | None = None) -> Values:
-        if threshold is not None:
-            return self._loss.predict_above(scores, threshold)
-        predicted = self._loss.predict(scores)
-        return predicted if self.exposure is None else predicted * self._exposures(rows)
 
     @property
     def _intervals(self) -> Intervals:
@@ -181,15 +146,99 @@ class ModelCore:
         terms, intercept = self._intervals.terms, self._intervals.intercept
         return Scorer(self.all_features, terms, intercept, self.match_by_name)
 
-    def _interval(self, rows: Input, scores: Floats, coverage: float, n_jobs: int | None) -> Floats:
-        ends, floor = self._intervals.ends(coverage), self._intervals.floor
-        spreads = np.exp(self._spread_scorer.scores(rows, None, n_jobs))
-        found = self._predictions(rows, scores)[:, None] + spreads * ends
-        return np.asarray(found if floor is None else np.maximum(found, floor))
+    # Other folders still call these.
 
-    def _contributions(self, rows: Input, strict: bool | None) -> Floats:
-        """Rows × terms × outputs."""
-        contributions = np.empty((len(self.terms), len(rows.values), len(self.intercept)))
-        for own, term, at in zip(contributions, self.terms, self._scorer.positions(rows, strict)):
-            own[...] = term.at(at)
-        return contributions.transpose(1, 0, 2)
+    def _scores(
+        self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
+    ) -> Floats:
+        return scores_of(self, rows, offset, strict, n_jobs)
+
+    def _predictions(self, rows: Input, scores: Floats) -> Values:
+        return predictions_of(self, rows, scores)
+
+    def _interval(self, rows: Input, scores: Floats, coverage: float, n_jobs: int | None) -> Floats:
+        return prediction_ends(self, rows, scores, coverage, n_jobs)
+
+    def _row_weights(self, rows: Input, sample_weight: ArrayLike | None) -> Floats:
+        return row_weights_of(self, rows, sample_weight)
+
+    def _fine_bands(self, term: Term) -> Term:
+        return fine_bands_of(self, term)
+
+    @property
+    def _average_score(self) -> Floats:
+        return average_score(self)
+
+
+def loss_of(model: ModelCore) -> Loss:
+    return model._loss
+
+
+def read_input(model: ModelCore, X: TableLike, owner: str = "AdditiveModel") -> Input:
+    """`owner` is what errors say expected other columns."""
+    return model._scorer.read(X, owner)
+
+
+def scores_of(
+    model: ModelCore,
+    rows: Input,
+    offset: ArrayLike | None,
+    strict: bool | None,
+    n_jobs: int | None = None,
+) -> Floats:
+    """Rows × outputs. With `strict=None`, unusual values are the caller's concern."""
+    if offset is None and model.uses_offset:
+        raise ValueError(
+            "The model was trained with an offset, so scoring needs one too. Pass each row's "
+            "as offset=, or offset=0 for scores without it."
+        )
+    scores = model._scorer.scores(rows, strict, n_jobs)
+    if offset is not None:
+        by_row = np.broadcast_to(offset, scores.shape) if np.ndim(offset) == 0 else offset
+        scores += check_offset(by_row, scores.shape)
+    return model._loss.settle(scores)
+
+
+def predictions_of(
+    model: ModelCore, rows: Input, scores: Floats, threshold: float | None = None
+) -> Values:
+    if threshold is not None:
+        return model._loss.predict_above(scores, threshold)
+    predicted = model._loss.predict(scores)
+    return predicted if model.exposure is None else predicted * model._exposures(rows)
+
+
+def prediction_ends(
+    model: ModelCore, rows: Input, scores: Floats, coverage: float, n_jobs: int | None = None
+) -> Floats:
+    ends, floor = model._intervals.ends(coverage), model._intervals.floor
+    spreads = np.exp(model._spread_scorer.scores(rows, None, n_jobs))
+    found = predictions_of(model, rows, scores)[:, None] + spreads * ends
+    return np.asarray(found if floor is None else np.maximum(found, floor))
+
+
+def contributions_of(model: ModelCore, rows: Input, strict: bool | None) -> Floats:
+    """Rows × terms × outputs."""
+    contributions = np.empty((len(model.terms), len(rows.values), len(model.intercept)))
+    for own, term, at in zip(contributions, model.terms, model._scorer.positions(rows, strict)):
+        own[...] = term.at(at)
+    return contributions.transpose(1, 0, 2)
+
+
+def row_weights_of(model: ModelCore, rows: Input, sample_weight: ArrayLike | None) -> Floats:
+    """As in training, they include any exposure."""
+    if len(rows.values) == 0:
+        raise ValueError("X has no rows.")
+    weights = relative_weights(sample_weight, len(rows.values))
+    return (
+        weights if model.exposure is None else scaled_to_mean_one(weights * model._exposures(rows))
+    )
+
+
+def fine_bands_of(model: ModelCore, term: Term, cuts: Mapping[int, Floats] | None = None) -> Term:
+    stored = model.diagnostics.get("distributions")
+    return fine_bands(term, model.all_features, stored["columns"] if stored else (), cuts or {})
+
+
+def average_score(model: ModelCore) -> Floats:
+    return np.asarray(model.intercept + model._term_means.sum(axis=0))

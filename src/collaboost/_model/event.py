@@ -2,7 +2,7 @@
 
 from collaboost._losses.base import Label
 from collaboost._messages import quoted
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, average_score
 
 
 def event_index(model: ModelCore, positive: Label | None, subject: str) -> int:
@@ -31,4 +31,4 @@ def _second_may_be_commoner(model: ModelCore) -> bool:
         return True  # It may be: the base rate is that of the weighted classes.
     if (rate := model.info.get("base_rate")) is not None:
         return rate > 0.5
-    return bool(model._average_score[0] > 0)
+    return bool(average_score(model)[0] > 0)

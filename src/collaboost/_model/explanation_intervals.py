@@ -5,7 +5,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.validation import Input
 from collaboost._model.confidence import Confidence
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, contributions_of
 
 
 def confidence_of(model: ModelCore) -> list[Confidence]:
@@ -22,7 +22,7 @@ def contribution_ends(
     model: ModelCore, rows: Input, level: float, strict: bool | None
 ) -> tuple[Floats, Floats]:
     """Each is rows × terms × outputs."""
-    confidences, effects = confidence_of(model), model._contributions(rows, strict)
+    confidences, effects = confidence_of(model), contributions_of(model, rows, strict)
     low, high = np.empty_like(effects), np.empty_like(effects)
     features = model.all_features
     for index, confidence in enumerate(confidences):

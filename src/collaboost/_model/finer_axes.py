@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, axis_of, cell_values
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, fine_bands_of
 from collaboost._model.distributions import Distribution
 from collaboost._model.fine_bands import along_axis
 from collaboost._model.interpolation import interpolate
@@ -46,7 +46,7 @@ def estimated_counts(model: ModelCore, term: Term, axes: Sequence[Axis]) -> Floa
         return counts
     ends = {a.feature: a.knots for a in axes if isinstance(a, KnotAxis)}
     ends |= {a.feature: a.cuts[np.isfinite(a.cuts)] for a in axes if isinstance(a, IntervalAxis)}
-    banded = model._fine_bands(replace(term, counts=counts), ends)
+    banded = fine_bands_of(model, replace(term, counts=counts), ends)
     assert banded.counts is not None
     counts = banded.counts
     for along, (old, new) in enumerate(zip(banded.axes, axes)):

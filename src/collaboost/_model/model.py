@@ -16,7 +16,15 @@ from collaboost._losses.base import Label
 from collaboost._losses.metrics import Quality
 from collaboost._model import edits, survival
 from collaboost._model.bases import Bases
-from collaboost._model.core import ModelCore
+from collaboost._model.core import (
+    ModelCore,
+    contributions_of,
+    prediction_ends,
+    predictions_of,
+    read_input,
+    row_weights_of,
+    scores_of,
+)
 from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled, rows_by_subgroup
 from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.export.document import from_document, to_document
@@ -135,7 +143,7 @@ class AdditiveModel(ModelCore):
         n_jobs: int | None = None,
     ) -> Floats:
         """Scores before the link: one for each row, or rows × classes for three or more."""
-        return drop_lone_output(self._scores(self._scorer.read(X), offset, strict, n_jobs))
+        return drop_lone_output(scores_of(self, read_input(self, X), offset, strict, n_jobs))
 
     def predict(
         self,
@@ -151,8 +159,8 @@ class AdditiveModel(ModelCore):
         With a `threshold`, the second of two classes is predicted where its probability is
         above that.
         """
-        rows = self._scorer.read(X)
-        return self._predictions(rows, self._scores(rows, offset, strict, n_jobs), threshold)
+        rows = read_input(self, X)
+        return predictions_of(self, rows, scores_of(self, rows, offset, strict, n_jobs), threshold)
 
     def predict_proba(
         self,
@@ -163,7 +171,9 @@ class AdditiveModel(ModelCore):
         n_jobs: int | None = None,
     ) -> Floats:
         """Rows × classes, in the order of ``classes``."""
-        return self._loss.probabilities(self._scores(self._scorer.read(X), offset, strict, n_jobs))
+        return self._loss.probabilities(
+            scores_of(self, read_input(self, X), offset, strict, n_jobs)
+        )
 
     def predict_interval(
         self,
@@ -178,8 +188,10 @@ class AdditiveModel(ModelCore):
 
         The model must have been trained with ``prediction_intervals=True``.
         """
-        rows = self._scorer.read(X)
-        return self._interval(rows, self._scores(rows, offset, strict, n_jobs), coverage, n_jobs)
+        rows = read_input(self, X)
+        return prediction_ends(
+            self, rows, scores_of(self, rows, offset, strict, n_jobs), coverage, n_jobs
+        )
 
     def predict_survival(
         self,
@@ -191,8 +203,8 @@ class AdditiveModel(ModelCore):
         n_jobs: int | None = None,
     ) -> Floats:
         """Rows × times: a survival model's chance that the event has not happened by each time."""
-        rows = self._scorer.read(X)
-        scores = self._scores(rows, offset, strict, n_jobs)
+        rows = read_input(self, X)
+        scores = scores_of(self, rows, offset, strict, n_jobs)
         return survival.survival_at(self, rows, scores, times, strict)
 
     def predict_median_time(
@@ -207,8 +219,8 @@ class AdditiveModel(ModelCore):
 
         It is infinity where that is not reached within the follow-up of the training rows.
         """
-        rows = self._scorer.read(X)
-        scores = self._scores(rows, offset, strict, n_jobs)
+        rows = read_input(self, X)
+        scores = scores_of(self, rows, offset, strict, n_jobs)
         return survival.median_times(self, rows, scores, strict)[0]
 
     def explain(self, X: TableLike, *, strict: bool = False) -> Floats:
@@ -216,7 +228,7 @@ class AdditiveModel(ModelCore):
 
         Summed over terms, with ``intercept`` and any offset, they are `decision_function`.
         """
-        return drop_lone_output(self._contributions(self._scorer.read(X), strict))
+        return drop_lone_output(contributions_of(self, read_input(self, X), strict))
 
     def explain_interval(
         self, X: TableLike, level: float = 0.95, *, strict: bool = False
@@ -226,7 +238,7 @@ class AdditiveModel(ModelCore):
         An interval is for the true effect at the row's own value, among models with these terms.
         The model must have been trained with ``confidence_intervals=True``.
         """
-        low, high = contribution_ends(self, self._scorer.read(X), level, strict)
+        low, high = contribution_ends(self, read_input(self, X), level, strict)
         return drop_lone_output(low), drop_lone_output(high)
 
     def to_shap(
@@ -239,8 +251,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.shapley import to_shap
 
-        others = None if background is None else self._scorer.read(background)
-        return to_shap(self, self._scorer.read(X), others, strict)
+        others = None if background is None else read_input(self, background)
+        return to_shap(self, read_input(self, X), others, strict)
 
     def reasons(
         self,
@@ -271,8 +283,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.reasons import top_reasons
 
-        rows = self._scorer.read(X)
-        scores = self._scores(rows, offset, strict, None)
+        rows = read_input(self, X)
+        scores = scores_of(self, rows, offset, strict)
         return top_reasons(self, rows, scores, count, direction, positive, reason_codes)
 
     def evaluate(
@@ -312,8 +324,8 @@ class AdditiveModel(ModelCore):
         horizon : float, optional
             Also measure a survival model's risks of the event by this time, allowing for censoring.
         """
-        rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
-        found = labelled(self, rows, self._scores(rows, offset, strict, None), y, sampling)
+        rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
+        found = labelled(self, rows, scores_of(self, rows, offset, strict), y, sampling)
         subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
         wanted = Wanted(threshold, positive, n_bootstraps, horizon)
         if horizon is not None:  # It warns of strata that have no baseline.
@@ -442,8 +454,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.drift import drift_table
 
-        rows = self._scorer.read(X)
-        return drift_table(self, rows, self._row_weights(rows, sample_weight), counts)
+        rows = read_input(self, X)
+        return drift_table(self, rows, row_weights_of(self, rows, sample_weight), counts)
 
     def ratio_table(
         self,
@@ -557,10 +569,10 @@ class AdditiveModel(ModelCore):
             raise ValueError("recalibrate needs X and y, or a base_rate.")
         model, unlabelled = self, None
         if X is not None:
-            rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
-            scores = self._scores(rows, offset, False, None)
+            rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
+            scores = scores_of(self, rows, offset, False)
             if y is None:
-                unlabelled = scores, self._row_weights(rows, sampling.weights_of(len(scores)))
+                unlabelled = scores, row_weights_of(self, rows, sampling.weights_of(len(scores)))
             else:
                 found = labelled(self, rows, scores, y, sampling)
                 recalibration.require_groups(self, found, sampling)
@@ -597,8 +609,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.refit.refit import refit
 
-        rows, sampling = self._scorer.read(X), Sampling(sample_weight, counts, groups)
-        found = labelled(self, rows, self._scores(rows, offset, False, None), y, sampling)
+        rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
+        found = labelled(self, rows, scores_of(self, rows, offset, False), y, sampling)
         return refit(self, rows, found, sampling, min_cell_size)
 
     def to_scorecard(

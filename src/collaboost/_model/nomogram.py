@@ -16,7 +16,7 @@ from collaboost._losses.baseline import Baseline
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.two_class_figures import probability_of
 from collaboost._model.axes import Axis, KnotAxis
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, average_score
 from collaboost._model.event import event_index
 from collaboost._model.export.quality_text import event_by
 from collaboost._model.export.text import class_name
@@ -82,7 +82,7 @@ def nomogram(model: ModelCore, horizon: ArrayLike | None, positive: Label | None
     # Few rows are extreme in every term, so most of the room goes to the risks that differ.
     totals = np.linspace(0, unit * (highs - lows).sum(), 20_001)
     risks = np.array([outcome.risk_at(base + totals / unit) for outcome in outcomes])
-    usual = min(outcome.risk_at(sign * model._average_score)[0] for outcome in outcomes)
+    usual = min(outcome.risk_at(sign * average_score(model))[0] for outcome in outcomes)
     is_useful = ((risks >= min(LOWEST_RISK, usual / 10)) & (risks <= HIGHEST_RISK)).any(axis=0)
     kept = is_useful if is_useful.sum() > 1 else slice(None)
     return Nomogram(

@@ -18,7 +18,7 @@ from collaboost._losses.cox import cox_loss
 from collaboost._losses.cox_regression import CoxDerivatives, cox_coefficients
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._losses.time_grid import round_above, round_below, value_at
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, contributions_of, read_input, scores_of
 from collaboost._model.evaluation import Labelled, Sampling, labelled
 
 OVERALL = "(overall)"
@@ -51,16 +51,16 @@ class HazardCheck:
         loss = cox_loss(model._loss, "A check of proportional hazards")
         if not model.terms:
             raise ValueError("The model has no terms, so no hazard ratios to check.")
-        given = model._scorer.read(X)
+        given = read_input(model, X)
         self.rows = rows = labelled(
-            model, given, model._scores(given, offset, False, None), y, sampling
+            model, given, scores_of(model, given, offset, False), y, sampling
         )
         sampling.warn_if_groups_lack(model)
         self.names, self.least = model.term_names, loss.least_events(rows.target)
         self.sets = sets = RiskSets(rows.target, rows.weights)
         if len(np.unique(sets.times[sets.turns])) < 2:
             raise ValueError("A check of proportional hazards needs events at two or more times.")
-        columns = model._contributions(given, None)[rows.numbers, :, 0]
+        columns = contributions_of(model, given, None)[rows.numbers, :, 0]
         columns = columns - columns[0]  # A term that is constant here is then exactly 0.
         self.ones = np.ones(len(sets.times))
         spread = CoxDerivatives(sets, columns, rows.scores[:, 0]).information(self.ones).trace()

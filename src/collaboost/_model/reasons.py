@@ -13,7 +13,7 @@ from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._model.axes import ANY, Axis, IntervalAxis, KnotAxis, Position
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, contributions_of
 from collaboost._model.event import event_index
 from collaboost._model.terms import Term
 
@@ -119,7 +119,7 @@ def top_reasons(
 ) -> pl.DataFrame:
     ranking = ranking_of(model, count, direction, positive, codes)
     every_row = np.arange(len(scores))
-    by_term = model._contributions(rows, None) - model._term_means
+    by_term = contributions_of(model, rows, None) - model._term_means
     by_term = by_term[every_row, :, model._loss.deciding_output(scores)]
     effects = np.empty((len(scores), len(ranking.terms)))
     for column, own_terms in zip(effects.T, ranking.terms):
