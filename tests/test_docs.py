@@ -56,11 +56,11 @@ def test_docstring_examples(name):
 
 
 def test_figures_are_the_committed_results(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    publish = importlib.import_module("publish")
+    monkeypatch.syspath_prepend(ROOT)
+    publish = importlib.import_module("benchmarks.publish")
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
-        assert publish.refreshed(text) == text, "run benchmarks/publish.py"
+        assert publish.refreshed(text) == text, "run python -m benchmarks publish"
 
 
 def test_links_lead_somewhere():

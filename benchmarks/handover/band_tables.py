@@ -1,10 +1,6 @@
-"""The tables by band against optbinning, statsmodels, lifelines and scikit-learn.
+"""The tables by band against optbinning, statsmodels, lifelines and scikit-learn."""
 
-It needs those packages and the tables in `COLLABOOST_DATA`, and fails on a mismatch.
-"""
-
-import os
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,16 +10,12 @@ from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.rates import confint_poisson
 
+from benchmarks.common.tables import DATA
+from benchmarks.handover.agreement import agree
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival
 from collaboost._number_text import with_bare_numbers
 
-DATA = Path(os.environ.get("COLLABOOST_DATA", "../shared/data"))
-
-
-def check(name, found, expected, tolerance=1e-9):
-    difference = np.abs(np.asarray(found, float) - np.asarray(expected, float)).max()
-    print(f"{name}: largest difference {difference:.1e}")
-    assert difference <= tolerance
+check = partial(agree, tolerance=1e-9)
 
 
 def credit():
@@ -91,7 +83,7 @@ def survival():
     check("Expected events, as a share of lifelines'", shares, 1, tolerance=0.05)
 
 
-if __name__ == "__main__":
+def main():
     credit()
     insurance()
     survival()

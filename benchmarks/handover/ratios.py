@@ -1,12 +1,6 @@
-"""`ratio_table` against glum, statsmodels and lifelines on the same cells, and its coverage.
+"""`ratio_table` against glum, statsmodels and lifelines on the same cells, and its coverage."""
 
-It fails on a mismatch.
-"""
-
-import os
-import warnings
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,14 +9,13 @@ import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
 from lifelines import CoxPHFitter
 
+from benchmarks.common.tables import DATA
 from collaboost import (
     CollaboostClassifier,
     CollaboostRegressor,
     CollaboostSurvival,
-    CollaboostWarning,
 )
 
-DATA = Path(os.environ.get("COLLABOOST_DATA", Path(__file__).parents[3] / "shared" / "data"))
 Z = 1.959963984540054
 N_TRIALS = 60
 
@@ -163,8 +156,7 @@ def coverage():
         assert np.mean(own) > 0.9
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", CollaboostWarning)
+def main():
     rating_tables()
     clinical_tables()
     three_classes()

@@ -1,10 +1,4 @@
-"""`refit` against glum, statsmodels and lifelines, and `monotone="auto"` against optbinning.
-
-It needs those packages and the tables in `COLLABOOST_DATA`, and fails on a mismatch.
-"""
-
-import os
-from pathlib import Path
+"""`refit` against glum, statsmodels and lifelines, and `monotone="auto"` against optbinning."""
 
 import numpy as np
 import pandas as pd
@@ -13,10 +7,9 @@ from glum import GeneralizedLinearRegressor
 from lifelines import CoxPHFitter
 from optbinning import OptimalBinning
 
+from benchmarks.common.tables import DATA
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival
 from collaboost._model.terms import Term
-
-DATA = Path(os.environ.get("COLLABOOST_DATA", "../shared/data"))
 
 
 def years(path, n_rows):
@@ -102,6 +95,6 @@ def directions():
     )
 
 
-if __name__ == "__main__":
+def main():
     refits()
     directions()

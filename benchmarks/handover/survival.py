@@ -1,13 +1,11 @@
 """Strata, medians, figures at a horizon and the check of proportional hazards, against peers.
 
-It needs lifelines, scikit-survival and R's survival, and fails on a mismatch.
+It needs lifelines, scikit-survival and R's survival.
 """
 
 import io
-import os
 import subprocess
-import warnings
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,16 +13,12 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from sksurv.metrics import brier_score, cumulative_dynamic_auc
 from sksurv.util import Surv
 
+from benchmarks.common.tables import DATA
+from benchmarks.handover.agreement import agree
 from collaboost import CollaboostSurvival
 
-DATA = Path(os.environ.get("COLLABOOST_DATA", "../shared/data"), "survival")
 HORIZON = 1825
-
-
-def agree(what, ours, theirs, tolerance=1e-5):
-    gap = np.max(np.abs(np.asarray(ours) - np.asarray(theirs)))
-    print(f"{what:60}{gap:.2g}")
-    assert gap <= tolerance, (ours, theirs)
+check = partial(agree, tolerance=1e-5)
 
 
 def in_r(table, code):
@@ -56,10 +50,10 @@ def check_strata_and_hazards(X, y):
         transform = '"km"' if counts is None else "g"
         theirs = in_r(table, f'{shares} cox.zph({fit}, {transform})$table[, "chisq"]')
         ours = model.proportional_hazards(X, y, counts=counts)["chi_squared"]
-        agree(f"{case}: chi-squared against cox.zph", ours, theirs)
+        check(f"{case}: chi-squared against cox.zph", ours, theirs)
         code = f"concordance({target} ~ score + strata(rx), d, weights=w, reverse=TRUE)$concordance"
         ours = model.evaluate(X, y, counts=counts)["metrics"]["concordance"]
-        agree(f"{case}: concordance within strata", ours, in_r(table, code))
+        check(f"{case}: concordance within strata", ours, in_r(table, code))
         # Ours are from a baseline that is straight between round times, so they are only near.
         curves = (
             f"f <- coxph({target} ~ score + strata(rx), d, weights=w, init=1, iter.max=0);"
@@ -67,21 +61,21 @@ def check_strata_and_hazards(X, y):
         )
         theirs = in_r(table, f"{curves} summary(s, {HORIZON})$surv")
         ours = model.predict_survival(X[:200], [HORIZON])[:, 0]
-        agree(f"{case}: survival against survfit", ours, theirs, 0.02)
+        check(f"{case}: survival against survfit", ours, theirs, tolerance=0.02)
         theirs = in_r(table, f"{curves} m <- quantile(s, 0.5)$quantile; ifelse(is.na(m), Inf, m)")
         ours = model.predict_median_time(X[:200])
-        agree(
+        check(
             f"{case}: share that only one calls reached",
             np.mean(np.isinf(ours) ^ np.isinf(theirs)),
             0,
-            0.03,
+            tolerance=0.03,
         )
         both = np.isfinite(ours + theirs)
-        agree(
+        check(
             f"{case}: usual ratio of the medians",
             np.median(np.abs(np.log(ours[both] / theirs[both]))),
             0,
-            0.04,
+            tolerance=0.04,
         )
 
 
@@ -96,22 +90,22 @@ def check_horizon(X, y):
     X, y = X[1::2], y[1::2]
     quality, risks = model.evaluate(X, y, horizon=HORIZON), 1 - model.predict_survival(X, HORIZON)
     found, risks, records = quality["metrics"], risks[:, 0], Surv.from_dataframe("event", "time", y)
-    agree("Brier score", found["brier"], brier_score(records, records, 1 - risks, HORIZON)[1])
-    agree("AUC", found["auc"], cumulative_dynamic_auc(records, records, risks, HORIZON)[0])
-    agree(
+    check("Brier score", found["brier"], brier_score(records, records, 1 - risks, HORIZON)[1])
+    check("AUC", found["auc"], cumulative_dynamic_auc(records, records, risks, HORIZON)[0])
+    check(
         "observed over expected", found["observed_over_expected"], observed_risk(y) / risks.mean()
     )
     cut = y.assign(time=y["time"].clip(upper=HORIZON), event=y["event"] * (y["time"] <= HORIZON))
     slope = CoxPHFitter().fit(cut.assign(x=np.log(-np.log(1 - risks))), "time", "event").params_
-    agree("calibration slope", found["calibration_slope"], slope["x"], 1e-4)
+    check("calibration slope", found["calibration_slope"], slope["x"], tolerance=1e-4)
     curve, order = quality["calibration"][0], np.argsort(risks)
     groups = np.split(order, np.cumsum(curve["weight"]).round().astype(int)[:-1])
-    agree("calibration table", curve["observed"], [observed_risk(y.iloc[g]) for g in groups])
+    check("calibration table", curve["observed"], [observed_risk(y.iloc[g]) for g in groups])
     benefits = []
     for threshold in quality["decision"]["thresholds"]:
         share, risk = np.mean(risks > threshold), observed_risk(y[risks > threshold])
         benefits.append(share * risk - share * (1 - risk) * threshold / (1 - threshold))
-    agree("net benefit", quality["decision"]["net_benefit"], benefits)
+    check("net benefit", quality["decision"]["net_benefit"], benefits)
 
 
 def check_false_alarms_and_power(n_trials=400, n_rows=500):
@@ -136,18 +130,17 @@ def check_false_alarms_and_power(n_trials=400, n_rows=500):
         ),
         "visits": lambda X, y: model.proportional_hazards(X[visits], y.iloc[visits], groups=visits),
     }
-    for name, check in checks.items():
+    for name, test in checks.items():
         alarms, power = (
-            np.mean([check(*trial(rng, late))["p_value"][[0, -1]] < 0.05 for _ in range(n)], axis=0)
+            np.mean([test(*trial(rng, late))["p_value"][[0, -1]] < 0.05 for _ in range(n)], axis=0)
             for late, n in ((0.8, n_trials), (0.4, n_trials // 4))
         )
         print(f"{name}: for x0 and overall, false alarms {alarms} and power {power}")
         assert alarms.max() < 0.09 and power.min() > 0.5
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    X = pd.read_csv(DATA / "colon.csv.gz")
+def main():
+    X = pd.read_csv(DATA / "survival" / "colon.csv.gz")
     y = pd.DataFrame({name: X.pop(name) for name in ("time", "event")})
     check_strata_and_hazards(X, y)
     check_horizon(X, y)

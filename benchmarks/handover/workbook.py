@@ -1,15 +1,11 @@
 """Recompute workbooks with LibreOffice, and fail unless they match Python.
 
-    python benchmarks/handover/workbook.py [FOLDER_TO_KEEP_THEM_IN [CASE ...]]
-
 It needs `soffice` and openpyxl. Rows are typed at and beside every cut and knot, at every level,
-and with each column blank.
+and with each column blank. NAME is one of `CASES`.
 """
 
-import os
 import sys
 import tempfile
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -22,9 +18,9 @@ from model.kinds import model_of
 from model.typed_rows import AWKWARD_LEVELS, converted, edge_rows, in_python, recomputed
 from support import applicants
 
+from benchmarks.common.tables import DATA
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostSurvival
 
-DATA = Path(os.environ.get("COLLABOOST_DATA", "../shared/data"))
 MOST_ROWS, TOLERANCE = 400, 1e-9
 
 
@@ -123,9 +119,7 @@ def stored_error(path):
     return largest
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(sys.argv[1] if sys.argv[1:] else scratch).resolve()
-        outcomes = [check(name, folder) for name in sys.argv[2:] or CASES]
-    sys.exit(not all(outcomes))
+def main(*names):
+    with tempfile.TemporaryDirectory() as folder:
+        if failed := [name for name in names or CASES if not check(name, Path(folder))]:
+            sys.exit(f"These differ from Python: {', '.join(failed)}.")

@@ -1,4 +1,4 @@
-"""Confidence intervals. `benchmarks/confidence.py` measures their coverage at length."""
+"""Confidence intervals. `python -m benchmarks confidence` measures their coverage at length."""
 
 import io
 import pickle

@@ -1,0 +1,3 @@
+"""Does it predict as well as its peers?"""
+
+DEFAULT_JOBS = ["ours"]

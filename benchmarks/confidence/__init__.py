@@ -1,0 +1,3 @@
+"""Do the confidence intervals hold the truth?"""
+
+DEFAULT_JOBS = ["ours"]

@@ -1,0 +1,3 @@
+"""Does every line of the default model have evidence?"""
+
+DEFAULT_JOBS = ["ours"]

@@ -1,0 +1,3 @@
+"""Do the paper's ideas hold? docs/findings.md has the answers."""
+
+DEFAULT_JOBS = ["stability", "exchange", "wrong_labels"]
