@@ -42,7 +42,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         Let a term slope between knots. False gives bands only, as a points card has.
     min_cell_size : int, float or "auto", default="auto"
         The fewest observations that a cell may rest on, or a share of them. "auto" is 10, or a
-        tenth of a smaller table. It does not apply to your own `special_values` and `cuts`.
+        tenth of a smaller table. A thinner code or band of your own shares another's value.
     max_terms, max_cells : int, optional
         Hard limits on the number of terms, and on ``model_.n_cells``. Forty cells fit on a page.
         With ``simplify=True`` the model may be smaller than they allow.
@@ -74,11 +74,11 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     class_weight : "balanced" or dict, optional
         Weights by label. They shift the probabilities away from the true rates.
     exchange : "peer_review" or None, default=None
-        For members that are confined to unlike shards by `subsets`: every ten rounds, each
-        trades a few rows with its peers. With the usual bags it does harm. Give a `validation`
-        set with it, or a quarter of the rows are set aside to decide when to stop, and alone
-        make the out-of-bag figures. Use it with ``simplify=False``, since the solver of a small
-        model sums over all rows.
+        For study: every ten rounds, each member copies a few rows from its peers' `subsets`. For
+        rows that cannot be pooled, use `collaboost.sites`. With the usual bags it does harm. Give
+        a `validation` set with it, or a quarter of the rows are set aside to decide when to stop,
+        and alone make the out-of-bag figures. Use it with ``simplify=False``, since the solver of
+        a small model sums over all rows.
     learning_rate : float or "auto", default="auto"
         Of boosting. "auto" is 0.1, and rises to 0.4 on large tables. It is up to three times
         that where boosting only proposes terms.

@@ -156,9 +156,8 @@ class DefaultEstimator(AdditiveEstimator):
             ``(X, y)``, ``(X, y, sample_weight)`` or ``(X, y, sample_weight, offset)``. Boosting
             stops by the loss on these rows, and not by the out-of-bag loss.
         subsets : list of lists, optional
-            Up to 16 lists of row numbers, such as one for each hospital. The 16 members take
-            them in turn, in place of random bags. The solver of a small model sums over the rows
-            of all the lists.
+            Up to 16 lists of row numbers. The 16 members take them in turn, in place of random
+            bags. The solver of a small model sums over the rows of all the lists.
         """
         if subsets is not None and groups is not None:
             raise ValueError("Give groups or subsets, not both: each decides the bags.")
