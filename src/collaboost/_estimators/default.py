@@ -23,8 +23,7 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
-from collaboost._training.constraints import ClassWeight, Interactions, Monotone
-from collaboost._training.preparation import NewtonOptions
+from collaboost._training.options import ClassWeight, FitOptions, Interactions, Monotone
 
 
 class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
@@ -170,7 +169,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     def _data_spec(self) -> DataSpec:
         return self._spec(has_classes=True, make_loss=self._log_loss)
 
-    def _options(self, given: FitArguments) -> NewtonOptions:
+    def _options(self, given: FitArguments) -> FitOptions:
         options, peer_review = super()._options(given), self.exchange is not None
         return replace(options, class_weight=self.class_weight, peer_review=peer_review)
 
@@ -299,7 +298,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         link = None if self.link == "auto" else self.link
         return regression_loss(self.loss, link, vars(self))
 
-    def _options(self, given: FitArguments) -> NewtonOptions:
+    def _options(self, given: FitArguments) -> FitOptions:
         options, others = super()._options(given), regression_class(self.loss).links[1:]
         options = replace(options, prediction_intervals=bool(self.prediction_intervals))
         if self.link != "auto" or not others:

@@ -20,12 +20,12 @@ from collaboost._losses.base import Loss
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback
 from collaboost._solver.cells import NO_LIMIT, Limits
-from collaboost._training.constraints import (
+from collaboost._training.options import (
+    FitOptions,
     Interactions,
     Monotone,
 )
-from collaboost._training.preparation import NewtonOptions, SizeOptions
-from collaboost._training.stages import fit_newton
+from collaboost._training.stages import fit_default
 from collaboost._training.validation_set import Validation
 
 # Each class has a table, so beyond this many they are coarser.
@@ -88,11 +88,15 @@ class DefaultEstimator(AdditiveEstimator):
             declared=Declared(self.special_values, self.cuts, self.level_groups, self.missing_as),
         )
 
-    def _options(self, given: FitArguments) -> NewtonOptions:
+    def _options(self, given: FitArguments) -> FitOptions:
         limits = (
             min(int(limit or NO_LIMIT), NO_LIMIT) for limit in (self.max_cells, self.max_terms)
         )
-        return NewtonOptions(
+        return FitOptions(
+            simplify=bool(self.simplify),
+            slopes=bool(self.slopes),
+            min_cell_size=self._min_cell_size,
+            limits=Limits(*limits),
             interactions=self.interactions,
             monotone=self.monotone,
             confidence_intervals=bool(self.confidence_intervals),
@@ -100,19 +104,13 @@ class DefaultEstimator(AdditiveEstimator):
             if isinstance(self.learning_rate, str)
             else float(self.learning_rate),
             max_rounds=self.max_rounds,
-            size=SizeOptions(
-                simplify=bool(self.simplify),
-                limits=Limits(*limits),
-                slopes=bool(self.slopes),
-                min_cell_size=self._min_cell_size,
-            ),
             seed=draw_seed(self.random_state),
             validation=given.validation,
             subsets=given.subsets,
         )
 
     def _train(self, dataset: Dataset, given: FitArguments, report: ProgressCallback) -> None:
-        fit = fit_newton(dataset, self._options(given), report)
+        fit = fit_default(dataset, self._options(given), report)
         quality = fit.model.diagnostics.get("out_of_bag")
         metrics = quality["metrics"] if quality else {}
         self._adopt_scored(fit.model, fit.n_rounds, metrics, fit.out_of_bag_scores)

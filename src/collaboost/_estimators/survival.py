@@ -16,7 +16,7 @@ from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
 from collaboost._model.survival import median_times, survival_at
-from collaboost._training.constraints import Interactions, Monotone
+from collaboost._training.options import Interactions, Monotone
 
 
 class CollaboostSurvival(DefaultEstimator):

@@ -30,10 +30,10 @@ class BoosterSetup:
 
     loss: Loss
     scaling: Scaling
-    class_weights: Floats | None
-    validation: BinnedRows | None
-    given_bags: Bitmasks | None  # by the caller's row number
-    peer_review: bool
+    class_weights: Floats | None = None
+    validation: BinnedRows | None = None
+    given_bags: Bitmasks | None = None  # by the caller's row number
+    peer_review: bool = False
     has_exposure: bool
     min_cell_size: float | None
     seed: int

@@ -12,6 +12,7 @@ from collaboost._features.cell_sizes import is_share
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders, is_grouped
 from collaboost._features.round_numbers import round_knots, significant_digits
+from collaboost._solver.cells import UNLIMITED
 from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
 from collaboost._training.block_sums import LARGEST_VALUE, BlockSums
@@ -146,30 +147,30 @@ def propose(training: Training, outcome: Outcome) -> Candidates:
     needed = sorted({*chosen, *pairs.ravel().tolist()})
     by_block = training.blocks.query(BlockSums.bin_sums, needed)
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
-    least, size = training.least_observations, training.options.size
+    least, options = training.least_observations, training.options
     columns = Columns(
         features=training.info.features,
         signs=params.signs,
         bin_sums=bin_sums,
         least=least,
-        slopes=size.slopes,
-        pairs_slope=size.pairs_slope,
-        keeps_knots_inside=is_share(size.min_cell_size),
+        slopes=options.slopes,
+        pairs_slope=options.pairs_slope,
+        keeps_knots_inside=is_share(options.min_cell_size),
     )
 
     boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])
     sides = {
         index: columns.of_pair(
-            index, params.counts[index], _pair_cells(params, index, size.simplify)
+            index, params.counts[index], _pair_cells(params, index, options.simplify)
         )
         for index in np.unique(pairs).tolist()
     }
     # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
-    is_named = isinstance(params.interactions, np.ndarray)
+    is_named, is_limited = isinstance(params.interactions, np.ndarray), options.limits != UNLIMITED
     return Candidates(
         columns=[columns.of_curve(index, boosted[index]) for index in chosen],
         pairs=[(sides[down], sides[across]) for down, across in pairs.tolist()],
-        pairs_are_required=is_named or (params.interactions is not None and not size.is_limited),
+        pairs_are_required=is_named or (params.interactions is not None and not is_limited),
         n_columns=len(in_use),
         n_pairs=comb(min(len(in_use), MOST_SCREENED), 2),
         least_observations=least,

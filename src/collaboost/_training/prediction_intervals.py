@@ -15,7 +15,8 @@ from collaboost._model.axes import KnotAxis
 from collaboost._model.intervals import LEVELS, MOST_COVERAGE, Intervals
 from collaboost._model.terms import Term
 from collaboost._training.fitted import Fitted
-from collaboost._training.preparation import NewtonOptions, SizeOptions, Training, start_training
+from collaboost._training.options import FitOptions
+from collaboost._training.preparation import Training, start_training
 
 # Sizes of errors vary in proportion to their mean, as under the gamma loss, but can be 0.
 POWER = 1.7
@@ -45,15 +46,11 @@ def fit_intervals(
 
     errors = errors / scales
     dataset = _dataset(training, rows, np.abs(errors), threads)
-    plain = NewtonOptions(
-        interactions="auto",
-        monotone=None,
-        learning_rate=None,
+    plain = FitOptions(
+        slopes=options.slopes,
+        min_cell_size=options.min_cell_size,
         max_rounds=options.max_rounds,
-        size=SizeOptions(slopes=options.size.slopes, min_cell_size=options.size.min_cell_size),
         seed=options.seed,
-        validation=None,
-        subsets=None,
     )
     (second,) = start_training(dataset, plain)
     spread = fit_terms(second)

@@ -1,11 +1,9 @@
 """From the options and a dataset to boosters that are ready to train."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers
 from collaboost._boosting.bags import given_bags
@@ -13,14 +11,10 @@ from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo
-from collaboost._features.cell_sizes import is_share
-from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantiles import QuantilesLoss, parts_of
-from collaboost._messages import counted, quoted
-from collaboost._solver.cells import UNLIMITED, Limits
 from collaboost._training.block_sums import BlockSums, RowSums
 from collaboost._training.boosters import (
     ROW_BYTES,
@@ -31,15 +25,6 @@ from collaboost._training.boosters import (
     with_bags,
 )
 from collaboost._training.boosting import BoostingParams, most_pairs
-from collaboost._training.constraints import (
-    ClassWeight,
-    Interactions,
-    Monotone,
-    auto_columns,
-    monotone_signs,
-    wanted_pairs,
-    weights_by_class,
-)
 from collaboost._training.monotone_directions import choose_directions
 from collaboost._training.observations import (
     Findings,
@@ -48,56 +33,25 @@ from collaboost._training.observations import (
     findings,
     warn_of_findings,
 )
+from collaboost._training.options import (
+    FitOptions,
+    auto_columns,
+    named_terms,
+    weights_by_class,
+)
 from collaboost._training.seasonality import calendar_columns
-from collaboost._training.survival_sums import SurvivalBooster, SurvivalSums
-from collaboost._training.validation_set import Validation, read_validation
+from collaboost._training.survival import SurvivalBooster, SurvivalSums
+from collaboost._training.validation_set import read_validation
 
 MOST_MEASURED_ROWS = 100_000
 TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
-CELLS_PER_NAMED_PAIR = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class SizeOptions:
-    simplify: bool = True
-    limits: Limits = UNLIMITED
-    slopes: bool = True
-    min_cell_size: float | None = None  # observations, a share of them, or None to decide
-
-    @property
-    def is_limited(self) -> bool:
-        return self.limits != UNLIMITED
-
-    @property
-    def pairs_slope(self) -> bool:
-        """A card could only estimate the shares of the rectangles that it cut from a slope."""
-        return self.slopes and not is_share(self.min_cell_size)
-
-
-@dataclass(frozen=True, kw_only=True)
-class NewtonOptions:
-    """As the estimators document them."""
-
-    interactions: Interactions
-    monotone: Monotone | None
-    class_weight: ClassWeight | None = None
-    peer_review: bool = False
-    prediction_intervals: bool = False
-    confidence_intervals: bool = False
-    other_link: Loss | None = None  # the loss under a link that is tried too
-    learning_rate: float | None
-    max_rounds: int
-    size: SizeOptions
-    seed: int
-    validation: Validation | None
-    subsets: Sequence[ArrayLike] | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
     """The boosters, and all that they were set up from."""
 
-    options: NewtonOptions
+    options: FitOptions
     info: DatasetInfo
     setup: BoosterSetup
     params: BoostingParams
@@ -134,7 +88,7 @@ class Training:
         return [each * unit for each in self.info.counts]
 
 
-def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
+def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
     """One for the dataset's loss, or for each of its quantiles, and one for `other_link` if the
     target allows it."""
     info, loss = dataset.info, dataset.info.loss.for_strata(dataset.info.class_totals)
@@ -145,10 +99,8 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
         if info.uses_offset:
             raise ValueError("Several quantiles take no offset. Take it out of the target.")
         loss = parts[loss.middle]
-    signs = monotone_signs(options.monotone, info.features, loss.n_outputs)
-    pairs = wanted_pairs(options.interactions, info.features, signs)
+    signs, pairs = named_terms(options, info.features, loss, info.exposure)
     named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
-    check_limits(options.size.limits, signs, pairs, info.features, info.exposure)
     class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
@@ -183,7 +135,7 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
             given_bags=bags,
             peer_review=options.peer_review,
             has_exposure=info.exposure is not None,
-            min_cell_size=options.size.min_cell_size,
+            min_cell_size=options.min_cell_size,
             seed=options.seed,
         )
         params = BoostingParams(
@@ -226,28 +178,6 @@ def start_training(dataset: Dataset, options: NewtonOptions) -> list[Training]:
     if other is None or not all(observations.query(_suits, other, validation)):
         return [under(part, signs) for part in parts]
     return [under(loss, signs), under(other, signs)]
-
-
-def check_limits(
-    limits: Limits,
-    signs: Integers,
-    pairs: int | Integers | None,
-    features: Sequence[Feature],
-    exposure: str | None,
-) -> None:
-    """Whether the terms that the options name can be in the model."""
-    named_pairs = pairs if isinstance(pairs, np.ndarray) else np.empty((0, 2), int)
-    if exposure in (features[i].name for i in (*np.flatnonzero(signs), *named_pairs.ravel())):
-        raise ValueError(f"{quoted(exposure)} is the exposure, and can have no term.")
-    n_named_pairs = len(named_pairs)
-    n_cells = CELLS_PER_NAMED_PAIR * n_named_pairs
-    named = f"the {counted(n_named_pairs, 'pair')} that interactions names"
-    if limits.max_terms < n_named_pairs:
-        raise ValueError(f"max_terms={limits.max_terms} cannot hold {named}.")
-    if limits.max_cells < n_cells:
-        raise ValueError(
-            f"max_cells={limits.max_cells} cannot hold {named}: that takes {n_cells} cells."
-        )
 
 
 def _suits(

@@ -31,9 +31,9 @@ from collaboost._warnings import warn
 
 
 def small_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
-    options, scaling, size = training.options, training.setup.scaling, training.options.size
+    options, scaling = training.options, training.setup.scaling
     supported = _columns_in(smooth, training)
-    plan = plan_cells(smooth, training.least_observations, size.limits, size.simplify)
+    plan = plan_cells(smooth, training.least_observations, options.limits, options.simplify)
     sparse = fit_sparse(smooth, plan)
     by_fold, blocks = fold_scores(smooth, smooth.sums, sparse), training.blocks
     reported = joined(blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold))

@@ -17,8 +17,9 @@ from collaboost._training.boosting import train_curves, train_pairs
 from collaboost._training.candidates import propose
 from collaboost._training.fitted import Fitted, with_last_intercept
 from collaboost._training.full_model import full_model, with_confidence
+from collaboost._training.options import FitOptions
 from collaboost._training.prediction_intervals import fit_intervals
-from collaboost._training.preparation import NewtonOptions, Training, start_training
+from collaboost._training.preparation import Training, start_training
 from collaboost._training.quantiles import side_by_side
 from collaboost._training.small_model import small_model
 from collaboost._training.thin_cells import publishable
@@ -29,13 +30,13 @@ LINK_GAIN = 0.003
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewtonFit:
+class DefaultFit:
     model: AdditiveModel
     n_rounds: int
     out_of_bag_scores: Floats | None  # by the caller's row, if the table is in memory
 
 
-def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallback) -> NewtonFit:
+def fit_default(dataset: Dataset, options: FitOptions, report: ProgressCallback) -> DefaultFit:
     trainings = start_training(dataset, options)  # one, or one for each quantile or link
     fits = [(each, fit_terms(each, report)) for each in trainings]
     if isinstance(dataset.info.loss, QuantilesLoss):
@@ -49,7 +50,7 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
     intervals = None
     if options.prediction_intervals:
         intervals = fit_intervals(training, fitted, dataset.threads, fit_terms)
-    return NewtonFit(
+    return DefaultFit(
         model=publishable(assemble(training, fitted, intervals), training),
         n_rounds=fitted.outcome.n_rounds,
         out_of_bag_scores=scores_by_row(training, fitted) if dataset.is_in_memory else None,
@@ -58,17 +59,16 @@ def fit_newton(dataset: Dataset, options: NewtonOptions, report: ProgressCallbac
 
 def fit_terms(training: Training, report: ProgressCallback = lambda done, total: None) -> Fitted:
     options, boosters, params = training.options, training.boosters, training.params
-    size = options.size
-    only_proposes = size.simplify and not options.peer_review
+    only_proposes = options.simplify and not options.peer_review
     outcome = train_curves(boosters, replace(params, only_proposes=only_proposes), report)
-    if not size.simplify:
+    if not options.simplify:
         outcome = train_pairs(boosters, params, outcome, report)
     with one_blas_thread():
         candidates = propose(training, outcome)
-        smooth = fit_smooth(training.sums, candidates, keeps_weak_curves=not size.simplify)
-        if not size.simplify and not _needs_solvers_cells(training):
+        smooth = fit_smooth(training.sums, candidates, keeps_weak_curves=not options.simplify)
+        if not options.simplify and not _needs_solvers_cells(training):
             full = full_model(training, outcome, smooth)
-            if size.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
+            if options.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):
                 wanted = options.confidence_intervals
                 return with_confidence(full, smooth, training) if wanted else full
         return small_model(training, outcome, smooth)
@@ -76,7 +76,7 @@ def fit_terms(training: Training, report: ProgressCallback = lambda done, total:
 
 def _needs_solvers_cells(training: Training) -> bool:
     """The members' cells do not keep to these options."""
-    return training.options.size.min_cell_size is not None or any(
+    return training.options.min_cell_size is not None or any(
         each.level_groups or each.missing_host is not None for each in training.info.features
     )
 

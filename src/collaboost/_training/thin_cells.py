@@ -282,7 +282,7 @@ def publishable(model: AdditiveModel, training: Training) -> AdditiveModel:
         X, y, weights, offset = unpack(training.options.validation)
         quality = model.evaluate(X, y, sample_weight=weights, offset=offset)
         model.diagnostics["validation"] = coarser(quality, share * n_rows / quality["rows"])
-    if training.options.size.min_cell_size is not None:
+    if training.options.min_cell_size is not None:
         sizes_of = partial(_band_sizes, features=model.all_features, training=training)
         model.info["band_cuts"] = wide_cuts(model, sizes_of)
     return model

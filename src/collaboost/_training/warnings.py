@@ -6,8 +6,8 @@ from collaboost._messages import listed, quoted
 from collaboost._model.folding import CONSTANT_WARNING
 from collaboost._training.boosters import BlockBooster
 from collaboost._training.boosting import MOST_SCREENED, Outcome
-from collaboost._training.constraints import auto_columns
 from collaboost._training.monotone_directions import warn_of_opposed_constraints
+from collaboost._training.options import auto_columns
 from collaboost._training.preparation import Training
 from collaboost._warnings import warn
 

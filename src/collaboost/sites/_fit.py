@@ -20,8 +20,7 @@ from collaboost._losses.regression.poisson import PoissonLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel
 from collaboost._training.candidates import Columns
-from collaboost._training.constraints import monotone_signs, wanted_pairs
-from collaboost._training.preparation import NewtonOptions, check_limits
+from collaboost._training.options import FitOptions, named_terms
 from collaboost._training.sites.fit import solve
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._warnings import warn
@@ -175,17 +174,15 @@ def _study(spec: DataSpec) -> Study:
 
 
 def _train(
-    coordinator: Coordinator, spec: DataSpec, options: NewtonOptions, site_intercepts: bool
+    coordinator: Coordinator, spec: DataSpec, options: FitOptions, site_intercepts: bool
 ) -> AdditiveModel:
     described = coordinator.describe(study := _study(spec))
     agreed = agree(described, spec, site_intercepts)
     loss, features = agreed.loss, agreed.features
     if spec.offers_calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
         warn(f"Across sites, {listed(dates)} can have a trend, but no season or weekday.")
-    signs = monotone_signs(options.monotone, features, loss.n_outputs)
-    pairs = wanted_pairs(options.interactions, features, signs)
-    check_limits(options.size.limits, signs, pairs, features, agreed.exposure)
-    limits = options.size.limits
+    signs, pairs = named_terms(options, features, loss, agreed.exposure)
+    limits = options.limits
     if site_intercepts and limits.max_cells < len(described):
         raise ValueError(f"max_cells={limits.max_cells} cannot hold an intercept for each site.")
 
@@ -202,17 +199,15 @@ def _train(
     ]
     counted = as_counted(features, counts)
     in_use = {i: own for i, own in enumerate(bin_sums) if features[i].kind != "ignored"}
-    least = least_observations(options.size.min_cell_size, n_rows)
+    least = least_observations(options.min_cell_size, n_rows)
     solution = solve(
         loss=loss,
-        columns=Columns(
-            counted, signs, in_use, least, options.size.slopes, options.size.pairs_slope
-        ),
+        columns=Columns(counted, signs, in_use, least, options.slopes, options.pairs_slope),
         by_site=list(zip(*by_column)),
         most_parameters=[own["most_parameters"] for own in described.values()],
         stratum=len(features) - 1 if site_intercepts else None,
         interactions=pairs,
-        size=options.size,
+        limits=limits,
         fetch=coordinator.sums,
     )
     warn_of_costs(solution, described, agreed, pairs)

@@ -21,7 +21,7 @@ from collaboost._training.boosters import BoosterSetup
 from collaboost._training.observations import Observations
 from collaboost._training.sites.runs import runs_of
 from collaboost._training.sites.thickness import FEWEST_OF_AN_OUTCOME, Thickness
-from collaboost._training.survival_sums import SurvivalSums
+from collaboost._training.survival import SurvivalSums
 from collaboost.sites._messages import Binning, Plan, ScoreTable, Study, unpacked
 
 LARGEST_LOG = 30
@@ -115,10 +115,6 @@ class PlannedRows:
         setup = BoosterSetup(
             loss=self.loss,
             scaling=self.scaling,
-            class_weights=None,
-            validation=None,
-            given_bags=None,
-            peer_review=False,
             has_exposure=data.weights is not None,
             min_cell_size=least,
             seed=0,

@@ -10,14 +10,13 @@ import numpy as np
 
 from collaboost._arrays import Integers
 from collaboost._losses.base import Loss
-from collaboost._solver.cells import plan_cells
+from collaboost._solver.cells import Limits, plan_cells
 from collaboost._solver.posterior import Posterior
 from collaboost._solver.smooth import Candidates, fit_smooth
 from collaboost._solver.sparse import SparseModel, fit_sparse, fit_values
 from collaboost._solver.sums import Scores
 from collaboost._solver.tables import Column, Layout
 from collaboost._training.candidates import MOST_COLUMNS, Columns
-from collaboost._training.preparation import SizeOptions
 from collaboost._training.sites import screening
 from collaboost._training.sites.expansion import Expansion
 from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves
@@ -47,7 +46,7 @@ def solve(
     most_parameters: Sequence[int],
     stratum: int | None,
     interactions: int | Integers | None,
-    size: SizeOptions,
+    limits: Limits,
     fetch: Callable[[Sequence[Parameters], Scores], list[Expansion]],
 ) -> Solution:
     curves = [
@@ -95,7 +94,7 @@ def solve(
     sums = SiteSums(loss, sites, lambda scores: fetch(sites, scores))
     sums.model.n_fetches = SMOOTH_FETCHES
     smooth = fit_smooth(sums, candidates, keeps_weak_curves=False)
-    plan = plan_cells(smooth, columns.least, size.limits, is_small=True)
+    plan = plan_cells(smooth, columns.least, limits, is_small=True)
     sums.model.n_fetches += FETCHES - SMOOTH_FETCHES
     sums.model.accepts_any = True
     sparse = fit_sparse(smooth, plan)

@@ -1,21 +1,27 @@
-"""The default estimators' options that name columns and classes."""
+"""The options of the default fit, and the reading of those that name columns and classes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._checks import check_choice, check_share
 from collaboost._features.calendar import column_of, input_columns
+from collaboost._features.cell_sizes import is_share
 from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders
-from collaboost._losses.base import Label
-from collaboost._messages import quoted
+from collaboost._losses.base import Label, Loss
+from collaboost._messages import counted, quoted
+from collaboost._solver.cells import UNLIMITED, Limits
+from collaboost._training.validation_set import Validation
 
 MOST_PAIRS = 5000
+CELLS_PER_NAMED_PAIR = 4
 
 # A column's name or its index, and a class's label, are of whatever type the caller's are.
 Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
@@ -28,13 +34,50 @@ ClassWeight: TypeAlias = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """As the estimators document them. None stands for "auto"."""
+
+    simplify: bool = True
+    slopes: bool
+    min_cell_size: float | None  # observations, or a share of them
+    limits: Limits = UNLIMITED
+    interactions: Interactions = "auto"
+    monotone: Monotone | None = None
+    class_weight: ClassWeight | None = None
+    peer_review: bool = False
+    prediction_intervals: bool = False
+    confidence_intervals: bool = False
+    other_link: Loss | None = None  # the loss under a link that is tried too
+    learning_rate: float | None = None
+    max_rounds: int
+    seed: int
+    validation: Validation | None = None
+    subsets: Sequence[ArrayLike] | None = None
+
+    @property
+    def pairs_slope(self) -> bool:
+        """A card could only estimate the shares of the rectangles that it cut from a slope."""
+        return self.slopes and not is_share(self.min_cell_size)
+
+
+def named_terms(
+    options: FitOptions, features: Sequence[Feature], loss: Loss, exposure: str | None
+) -> tuple[Integers, int | Integers | None]:
+    """Each feature's sign, and the pairs that are wanted."""
+    signs = _monotone_signs(options.monotone, features, loss.n_outputs)
+    pairs = _wanted_pairs(options.interactions, features, signs)
+    _check_limits(options.limits, signs, pairs, features, exposure)
+    return signs, pairs
+
+
 def _column_of(option: str, column: object, features: Sequence[Feature]) -> int:
     """A calendar feature has a name, but no index in X."""
     among = features if isinstance(column, str) else input_columns(features)
     return column_index(option, column, [feature.name for feature in among])
 
 
-def monotone_signs(
+def _monotone_signs(
     monotone: Monotone | None, features: Sequence[Feature], n_outputs: int
 ) -> Integers:
     """A direction that is yet to be chosen is 1."""
@@ -72,7 +115,7 @@ def auto_columns(monotone: Monotone | None, features: Sequence[Feature]) -> Bool
     return np.isin(np.arange(len(features)), indices)
 
 
-def wanted_pairs(
+def _wanted_pairs(
     interactions: object, features: Sequence[Feature], signs: Integers
 ) -> int | Integers | None:
     """None for "auto", a number, or pairs × 2 column indices."""
@@ -104,6 +147,28 @@ def wanted_pairs(
                 raise ValueError(f"interactions names {name}, which is empty or an id.")
         pairs.setdefault(frozenset(indices), indices)
     return np.array(list(pairs.values()), int).reshape(-1, 2)
+
+
+def _check_limits(
+    limits: Limits,
+    signs: Integers,
+    pairs: int | Integers | None,
+    features: Sequence[Feature],
+    exposure: str | None,
+) -> None:
+    """Whether the terms that the options name can be in the model."""
+    named_pairs = pairs if isinstance(pairs, np.ndarray) else np.empty((0, 2), int)
+    if exposure in (features[i].name for i in (*np.flatnonzero(signs), *named_pairs.ravel())):
+        raise ValueError(f"{quoted(exposure)} is the exposure, and can have no term.")
+    n_named_pairs = len(named_pairs)
+    n_cells = CELLS_PER_NAMED_PAIR * n_named_pairs
+    named = f"the {counted(n_named_pairs, 'pair')} that interactions names"
+    if limits.max_terms < n_named_pairs:
+        raise ValueError(f"max_terms={limits.max_terms} cannot hold {named}.")
+    if limits.max_cells < n_cells:
+        raise ValueError(
+            f"max_cells={limits.max_cells} cannot hold {named}: that takes {n_cells} cells."
+        )
 
 
 def weights_by_class(
