@@ -18,7 +18,7 @@ from collaboost._cli.options import NamedColumns
 from collaboost._cli.scoring_data import label_spelled, read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD
-from collaboost._estimators.base import AdditiveEstimator
+from collaboost._estimators.base import AdditiveEstimator, set_positive
 from collaboost._features.cuts import Binning
 from collaboost._features.inference import infer_features
 from collaboost._features.table import level_text, read_table
@@ -60,10 +60,7 @@ def fit(
 
 def with_roles(estimator: AdditiveEstimator, roles: Roles, notes: ModelInfo) -> AdditiveModel:
     """Its model, which remembers what later commands need."""
-    info = estimator.model_.info | _role_names(roles) | notes
-    if estimator._positive is not None:
-        info["positive"] = level_text(estimator._positive)
-    return replace(estimator.model_, info=info)
+    return replace(estimator.model_, info=estimator.model_.info | _role_names(roles) | notes)
 
 
 def _role_names(roles: Roles) -> ModelInfo:
@@ -107,7 +104,7 @@ def resolve_names(
     if positive is not None:
         if len(labels) != 2:
             raise ValueError("--positive needs a target with two classes.")
-        estimator._positive = _label_typed("--positive", positive, labels, fold_case)
+        set_positive(estimator, _label_typed("--positive", positive, labels, fold_case))
     elif len(labels) == 2 and isinstance(labels[0], str):
         first, second = map(quoted, labels)
         say(f"The event is {second}. If it should be {first}, name that with --positive.")

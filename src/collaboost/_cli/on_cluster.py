@@ -112,6 +112,7 @@ def train(
             block_rows or BLOCK_ROWS,
             FitArguments(),
             bool(roles.weight),
+            roles.target,
             on_labels,
         )
     if unused := sum(part.length for part in parts) - estimator.model_.info["rows"]:

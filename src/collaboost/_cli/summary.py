@@ -4,11 +4,11 @@ import shlex
 import warnings
 from collections import Counter
 from collections.abc import Collection
+from copy import copy
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from collaboost._arrays import Floats
@@ -146,8 +146,7 @@ def held_out_quality(
     )
     weights = rows.extras.get("weight", np.ones(len(rows.y))) * rows.extras.get("counts", 1)
     with warnings.catch_warnings(action="ignore", category=CollaboostWarning):
-        second = clone(estimator)
-        second._positive = estimator._positive
+        second = copy(estimator)  # A clone would forget the positive class.
         model = second.fit(rows.X[fit], rows.y[fit], weights[fit]).model_
         quality = model.evaluate(rows.X[test], rows.y[test], sample_weight=weights[test])
     return "of a second fit, on a held-out fifth", quality

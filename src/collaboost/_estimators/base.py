@@ -1,7 +1,7 @@
 """What every estimator shares: once fitted, it answers through its `AdditiveModel`."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self, SupportsIndex
 
@@ -19,7 +19,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import Dataset, DataSpec
 from collaboost._datasets.local_dataset import read_dataset
 from collaboost._features.calendar import column_of
-from collaboost._features.table import TableLike
+from collaboost._features.table import TableLike, level_text
 from collaboost._features.target import target_name
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label, Loss
@@ -88,30 +88,10 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         counts: ArrayLike | None = None,
     ) -> Self:
         self._check_options()
-        with (
-            ThreadPool(self.n_jobs) as threads,
-            compile_notice(self.verbose),
-            self._keeping_warnings(),
-        ):
-            dataset = read_dataset(
-                self._data_spec(), threads, X, y, sample_weight, groups, offset, counts
-            )
-            with progress(type(self).__name__, self.verbose) as report:
-                self._train(dataset, given, report)
-        self._note_target(y)
+        with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
+            rows = X, y, sample_weight, groups, offset, counts
+            fit_on(self, lambda spec: read_dataset(spec, threads, *rows), given, target_name(y))
         return self
-
-    def _note_target(self, y: object) -> None:
-        if name := target_name(y):
-            self.model_.info["target"] = name
-
-    @contextmanager
-    def _keeping_warnings(self) -> Iterator[None]:
-        """Around a fit. Its warnings go into the model, so that a report can show them."""
-        with recording() as found:
-            yield
-        if found:
-            self.model_.diagnostics["warnings"] = found[:MOST_WARNINGS_KEPT]
 
     def _adopt(self, model: AdditiveModel) -> None:
         model.info.update({"estimator": type(self).__name__, "options": self._stored_options()})
@@ -164,6 +144,40 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         return shares / (shares.sum() or 1)
 
 
+def check_options(estimator: AdditiveEstimator) -> None:
+    estimator._check_options()
+
+
+def set_positive(estimator: AdditiveEstimator, label: Label) -> None:
+    """Make it the event, if it is one of two classes."""
+    estimator._positive = label
+
+
+def fit_on(
+    estimator: AdditiveEstimator,
+    read: Callable[[DataSpec], Dataset],
+    given: FitArguments,
+    target: str | None,
+) -> None:
+    """Fit on the rows that `read` finds, wherever they are kept. `target` is a name."""
+    with keeping_warnings(estimator):
+        dataset = read(estimator._data_spec())
+        title = type(estimator).__name__ + ("" if dataset.is_in_memory else " on the cluster")
+        with progress(title, estimator.verbose) as report:
+            estimator._train(dataset, given, report)
+    if target:
+        estimator.model_.info["target"] = target
+
+
+@contextmanager
+def keeping_warnings(estimator: AdditiveEstimator) -> Iterator[None]:
+    """Around a fit. Its warnings go into the model, so that a report can show them."""
+    with recording() as found:
+        yield
+    if found:
+        estimator.model_.diagnostics["warnings"] = found[:MOST_WARNINGS_KEPT]
+
+
 def _describe(option: object) -> str:
     is_generator = isinstance(option, np.random.RandomState | np.random.Generator)
     return type(option).__name__ if is_generator else repr(option)
@@ -173,6 +187,8 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):  # type: ignore[mi
     def _adopt(self, model: AdditiveModel) -> None:
         super()._adopt(model)
         self.classes_ = model.classes
+        if self._positive is not None:
+            model.info["positive"] = level_text(self._positive)
 
     def _log_loss(self, classes: Values) -> Loss:
         """Scores rise with the second of two classes, so a positive class is put there."""

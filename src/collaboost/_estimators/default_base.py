@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Floats, Values
 from collaboost._checks import check_count, check_flag, check_share
 from collaboost._datasets.dataset import Dataset, DataSpec
-from collaboost._estimators.base import AdditiveEstimator, FitArguments
+from collaboost._estimators.base import AdditiveEstimator, FitArguments, keeping_warnings
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.cell_sizes import checked_cell_size
 from collaboost._features.cuts import Binning
@@ -161,3 +161,13 @@ class DefaultEstimator(AdditiveEstimator):
             raise ValueError("Give groups or subsets, not both: each decides the bags.")
         given = FitArguments(validation, subsets)
         return self._fit_in_memory(X, y, sample_weight, given, groups, offset, counts)
+
+
+def fit_across_sites(
+    estimator: DefaultEstimator, train: Callable[[DataSpec, FitOptions], AdditiveModel]
+) -> None:
+    """There is no dataset there, and no boosting."""
+    spec, options = estimator._data_spec(), estimator._options(FitArguments())
+    with keeping_warnings(estimator):
+        model = train(spec, options)
+        estimator._adopt_scored(model, 0, model.diagnostics["sites"]["held_out"], None)

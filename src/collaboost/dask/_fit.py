@@ -9,11 +9,12 @@ from distributed import Client
 from numpy.typing import ArrayLike
 
 from collaboost._checks import check_count
-from collaboost._estimators.base import AdditiveEstimator, FitArguments
+from collaboost._datasets.dataset import Dataset, DataSpec
+from collaboost._estimators.base import AdditiveEstimator, FitArguments, check_options, fit_on
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
+from collaboost._features.target import target_name
 from collaboost._losses.base import Label
-from collaboost._progress import progress
 from collaboost._training.validation_set import Validation
 from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._dataset import bin_partitions
@@ -80,9 +81,8 @@ def fit(
         X, y=y, sample_weight=sample_weight, groups=groups, offset=offset, counts=counts
     )
     with connected(client) as cluster:
-        given = FitArguments(validation, subsets)
-        fit_partitions(cluster, estimator, parts, block_rows, given, sample_weight is not None)
-    estimator._note_target(y)
+        given, has_weights = FitArguments(validation, subsets), sample_weight is not None
+        fit_partitions(cluster, estimator, parts, block_rows, given, has_weights, target_name(y))
     return estimator
 
 
@@ -92,7 +92,7 @@ def check_arguments(estimator: object, **given: object) -> None:
             f"{type(estimator).__name__} cannot train on a cluster: only collaboost's bagged "
             "estimators can share out their rows."
         )
-    estimator._check_options()
+    check_options(estimator)
     for name, value in given.items():
         if value is not None and (name == "subsets") == isinstance(estimator, DefaultEstimator):
             raise ValueError(f"{name} does not apply to {type(estimator).__name__} on a cluster.")
@@ -105,21 +105,23 @@ def fit_partitions(
     block_rows: int,
     given: FitArguments,
     has_weights: bool,
+    target: str | None,
     on_labels: Callable[[list[Label]], None] = lambda labels: None,
 ) -> None:
     check_count("block_rows", block_rows, 100)
-    spec = estimator._data_spec()
-    if spec.read_target is not None:
-        parts = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(parts)]
-    if has_weights and spec.has_classes and spec.is_for_solver:
-        parts = with_evident_counts(cluster, parts)
-    with estimator._keeping_warnings():
-        inferred = infer_on_cluster(cluster, parts, spec)
+
+    def read(spec: DataSpec) -> Dataset:
+        own = parts
+        if spec.read_target is not None:
+            own = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(own)]
+        if has_weights and spec.has_classes and spec.is_for_solver:
+            own = with_evident_counts(cluster, own)
+        inferred = infer_on_cluster(cluster, own, spec)
         on_labels(inferred.summary.labels.tolist())
         loss = spec.make_loss(inferred.summary.labels)
-        dataset = bin_partitions(cluster, parts, inferred, spec, loss, block_rows)
-        with progress(f"{type(estimator).__name__} on the cluster", estimator.verbose) as report:
-            estimator._train(dataset, given, report)
+        return bin_partitions(cluster, own, inferred, spec, loss, block_rows)
+
+    fit_on(estimator, read, given, target)
     if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.
         estimator.model_.info["block_rows"] = block_rows
 

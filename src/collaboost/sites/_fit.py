@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,8 +13,9 @@ from collaboost._arrays import Floats
 from collaboost._checks import check_flag
 from collaboost._compute.threads import one_blas_thread
 from collaboost._datasets.dataset import DataSpec
-from collaboost._estimators.base import FitArguments
-from collaboost._estimators.default_base import DefaultEstimator
+from collaboost._estimators import base
+from collaboost._estimators.default_base import DefaultEstimator, fit_across_sites
+from collaboost._estimators.survival import CollaboostSurvival
 from collaboost._features.declared import as_counted, special_codes
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.regression.poisson import PoissonLoss
@@ -129,7 +131,7 @@ def check_options(estimator: object, site_intercepts: bool = False) -> None:
     """Whatever cannot work from sums is refused before any message is sent."""
     if not isinstance(estimator, DefaultEstimator):
         raise TypeError(f"{type(estimator).__name__} needs the rows, so cannot train across sites.")
-    estimator._check_options()
+    base.check_options(estimator)
     check_flag("site_intercepts", site_intercepts)
     options = estimator.get_params()
     for name, (values, needed) in POSSIBLE.items():
@@ -143,7 +145,7 @@ def check_options(estimator: object, site_intercepts: bool = False) -> None:
         raise ValueError("Across sites, a log link goes with the Poisson, gamma or Tweedie loss.")
     if isinstance(count := estimator.interactions, int | np.integer) and count > 0:
         raise ValueError("Across sites, interactions must be 'auto', 0, or a list of pairs.")
-    if site_intercepts and estimator._data_spec().read_target is not None:
+    if site_intercepts and isinstance(estimator, CollaboostSurvival):
         raise ValueError("A survival model has a baseline for each site, so no site_intercepts.")
     if options.get("strata") not in (None, SITE_COLUMN):
         raise ValueError(
@@ -157,10 +159,8 @@ def fit_through(
     check_options(estimator, site_intercepts)
     if not names or not all(isinstance(name, str) and name for name in names):
         raise ValueError("A fit needs at least one site, and each one's name must be text.")
-    spec, options = estimator._data_spec(), estimator._options(FitArguments())
-    with estimator._keeping_warnings(), one_blas_thread():
-        model = _train(Coordinator(names, send), spec, options, site_intercepts)
-        estimator._adopt_scored(model, 0, model.diagnostics["sites"]["held_out"], None)
+    with one_blas_thread():
+        fit_across_sites(estimator, partial(_train, Coordinator(names, send), site_intercepts))
     return estimator
 
 
@@ -174,7 +174,7 @@ def _study(spec: DataSpec) -> Study:
 
 
 def _train(
-    coordinator: Coordinator, spec: DataSpec, options: FitOptions, site_intercepts: bool
+    coordinator: Coordinator, site_intercepts: bool, spec: DataSpec, options: FitOptions
 ) -> AdditiveModel:
     described = coordinator.describe(study := _study(spec))
     agreed = agree(described, spec, site_intercepts)
