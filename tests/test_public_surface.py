@@ -15,8 +15,8 @@ SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 PUBLIC = "collaboost", "collaboost.io", "collaboost.report", "collaboost.study", "collaboost.dask"
 PUBLIC += ("collaboost.sites",)
 LAYERS = (
-    "_compute io _features _losses _solver _model _boosting _datasets _paper _training _estimators "
-    "dask sites report study _cli"
+    "_compute io _features _losses _metrics _solver _model _boosting _datasets _paper _training "
+    "_estimators dask sites report study _cli"
 )
 
 

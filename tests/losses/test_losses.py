@@ -73,7 +73,7 @@ def test_gradients_and_hessians_are_the_numeric_derivatives(loss):
 def test_no_constant_beats_the_starting_score(loss):
     _, target, weights = some_rows(loss, 500)
     target = target.astype(int if loss.labels else float)
-    scaled, start = loss.to_engine(loss.scaling(target, weights, None), target, None)
+    scaled, start = loss.scaled_target_and_start(loss.scaling(target, weights, None), target, None)
 
     def total(shift):
         return (loss.deviance(start + shift, scaled) * weights).sum()

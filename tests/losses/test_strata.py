@@ -10,6 +10,7 @@ from support import run
 
 from collaboost import CollaboostSurvival, CollaboostWarning, load, sites
 from collaboost._losses.risk_sets import RiskSets
+from collaboost._metrics.survival import concordance
 
 TIMES = np.array([0.3, 0.8])
 POWERS, RATES = np.array([1, 3, 1]), np.array([1, 1, 4])
@@ -48,7 +49,8 @@ def test_risk_sets_with_strata_are_those_of_each_stratum():
         expected = alone.signed_hazards(scores[own])
         np.testing.assert_allclose(whole.signed_hazards(scores)[own], expected, atol=1e-12)
     assert whole.log_likelihood(scores) == pytest.approx(likelihood)
-    assert whole.concordance(scores + 50 * strata) == pytest.approx(whole.concordance(scores))
+    moved = concordance(scores + 50 * strata, target, weights)
+    assert moved == pytest.approx(concordance(scores, target, weights))
 
 
 def test_each_stratum_has_its_true_survival_and_the_column_is_no_term(model, tmp_path):

@@ -14,6 +14,7 @@ from support import run
 from collaboost import CollaboostSurvival, CollaboostWarning, load
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import RiskSets
+from collaboost._metrics.survival import concordance
 
 
 def patients(n_rows, seed=0, decimals=2):
@@ -40,7 +41,7 @@ def test_risk_sets_agree_with_plain_loops(late_share):
     time, event, rng = y["time"].to_numpy(), y["event"].to_numpy() == 1, np.random.default_rng(0)
     scores, weights = rng.normal(size=80).round(1), rng.uniform(0.5, 2, 80)
     entry = np.floor(10 * time * rng.uniform(0, 0.9, 80)) / 10 * (rng.random(80) < late_share)
-    sets = RiskSets(target_of(y.assign(entry=entry)), weights)
+    sets = RiskSets(target := target_of(y.assign(entry=entry)), weights)
 
     def is_at_risk(moment):
         return (time >= moment) & ((entry < moment) | (entry == 0))
@@ -63,7 +64,8 @@ def test_risk_sets_agree_with_plain_loops(late_share):
     assert (time[~event] == 0).any() and sets.log_likelihood(scores) == pytest.approx(likelihood)
     np.testing.assert_allclose(sets.cumulative_hazard(scores), hazard[1:])
     sizes, agreement = np.transpose(pairs)
-    assert sets.concordance(scores) == pytest.approx(np.average(agreement, weights=sizes))
+    found = concordance(scores, target, weights)
+    assert found == pytest.approx(np.average(agreement, weights=sizes))
     rates = [weights @ (event & (time == t)) / (weights @ is_at_risk(t)) for t in sets.times]
     np.testing.assert_allclose(sets.kaplan_meier(), np.cumprod(1 - np.array(rates)), atol=1e-12)
 

@@ -21,7 +21,7 @@ from collaboost._messages import aligned, counted, printable, rows_numbered, sho
 from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
-    from collaboost._losses.metrics import Quality
+    from collaboost._metrics.quality import Quality
     from collaboost._model.model import AdditiveModel
 
 MOST_CLASSES_SHOWN = 12

@@ -26,6 +26,7 @@ from collaboost._model.core import (
     scores_of,
 )
 from collaboost._model.explanation_intervals import contribution_ends
+from collaboost._model.export.outputs import prediction_columns
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
 from collaboost._model.survival import median_times, survival_at
@@ -123,7 +124,7 @@ def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
     predicted = predictions_of(model, rows, scores, request.threshold)
     columns = (predicted.T if predicted.ndim > 1 else predicted[None]).tolist()
     columns += list(loss_of(model).probabilities(scores).T) if loss_of(model).labels else []
-    results = pl.DataFrame(dict(zip(loss_of(model).column_names, columns)))
+    results = pl.DataFrame(dict(zip(prediction_columns(loss_of(model)), columns)))
     if request.coverage is not None:
         low, high = prediction_ends(model, rows, scores, request.coverage, request.n_jobs).T
         results = results.hstack(pl.DataFrame({"low": low, "high": high}))

@@ -17,8 +17,8 @@ from collaboost._cli.training_data import TrainingData
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values
 from collaboost._features.missing_codes import likely_codes
-from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._messages import aligned, counted, listed, quoted, shortened
+from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.export.quality_text import metric_rows, number_text
 from collaboost._model.export.text import per_exposure

@@ -20,6 +20,7 @@ from collaboost._features.fingerprints import compared_columns, fingerprints
 from collaboost._features.target import check_offset
 from collaboost._features.validation import encode
 from collaboost._losses.base import Loss
+from collaboost._losses.cox import with_strata
 from collaboost._messages import rows_named
 
 
@@ -127,7 +128,7 @@ def bin_training_rows(
     """All or part of a training set of `n_rows`, with its weights as they were given."""
     target, numbers = loss.encode(data.target), data.keep(np.arange(data.n_given))
     refuse_out_of_range(loss, target, data.first + numbers)
-    target = loss.with_strata(target, data.table, features, data.first + numbers)
+    target = with_strata(loss, target, data.table, features, data.first + numbers)
     shape = data.n_given, loss.n_outputs
     values, offsets, dates = encode(data.table, features), None, dates_with_parts(features)
     if offset is not None:

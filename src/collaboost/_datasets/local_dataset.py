@@ -30,6 +30,7 @@ from collaboost._features.rare_levels import Observed
 from collaboost._features.strata import with_strata_as_levels
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
+from collaboost._losses.cox import stratified
 
 
 @dataclass
@@ -80,7 +81,7 @@ def read_dataset(
     )
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, data.table.levels)
-    features, loss = loss.stratified(features, spec.strata)
+    features, loss = stratified(loss, features, spec.strata)
     if spec.offers_calendar:
         features += offered_features(features, seen_values(data.table), binning.max_bins)
     rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.is_for_solver)

@@ -1,24 +1,19 @@
-"""`Loss`: all that training, scoring and the exports need to know about a family of outcome."""
+"""`Loss`: a family of outcome's link, valid targets, derivatives, deviance and predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, Self, TypeAlias, TypedDict, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Values
-from collaboost._features.feature import Feature
-from collaboost._features.table import Table
-from collaboost._losses.links import Link, LinkName
-from collaboost._losses.metrics import Quality
+from collaboost._losses.links import LinkName
 
-Result = TypeVar("Result", covariant=True)
 Label: TypeAlias = str | int | float | bool
 # A loss's name and its parameters, as a model stores them.
 LossEntry: TypeAlias = dict[str, str | float | list[float] | Mapping[str, Mapping[str, object]]]
-SLOPE_LIMITS = 0.02, 50.0  # of a recalibration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +56,13 @@ class HeldOutScores(NamedTuple):
         )
 
 
+class TrainingRows(NamedTuple):
+    """Each is a pass over the rows, which is made only for a loss that asks."""
+
+    scored: Callable[[], HeldOutScores]
+    total_ratio: Callable[[], float]  # their total target over their total prediction
+
+
 class ScoredRows(NamedTuple):
     """Some held-out rows during training, on the engine's scale."""
 
@@ -80,27 +82,6 @@ class Calibration(NamedTuple):
         return held_out._replace(start=start, learnt=learnt)
 
 
-def checked_slope(slope: float) -> float:
-    if not SLOPE_LIMITS[0] * 1.01 < slope < SLOPE_LIMITS[1] / 1.01:
-        raise ValueError(
-            "These rows cannot settle a slope: the model's scores say nothing about them, or part "
-            "them without error. Give more rows, or keep the slope."
-        )
-    return slope
-
-
-class OutputWriter(Protocol[Result]):
-    """An export, which turns the scores that it has summed into predictions."""
-
-    def quantity(self, link: Link) -> Result: ...
-
-    def quantiles(self, link: Link, count: int) -> Result: ...
-
-    def two_classes(self, classes: Values) -> Result: ...
-
-    def many_classes(self, classes: Values) -> Result: ...
-
-
 @dataclass(frozen=True, eq=False)
 class Loss(ABC):
     """Scores are rows × outputs, except where a method says otherwise."""
@@ -111,6 +92,8 @@ class Loss(ABC):
     pair_resolution: ClassVar[int] = 1
     # A loss below this share of a constant's counts as that much, or training might never end.
     least_loss_share: ClassVar[float] = 0.3
+    # On a log scale, a Newton step from a rare outcome can overshoot without bound.
+    max_leaf_value: ClassVar[float] = 4.0
     has_intercept: ClassVar[bool] = True  # Without one, only differences of scores have a meaning.
     has_known_dispersion: ClassVar[bool] = False  # whether the scores tell how noisy a row is
     target_rule: ClassVar[str] = ""  # what `is_out_of_range` asks for, as the start of a sentence
@@ -142,28 +125,6 @@ class Loss(ABC):
     def encode(self, y: Values) -> Target:
         """The caller's target as numbers."""
 
-    def with_observations(
-        self, target: Target, counts: Floats | None, groups: Integers | None
-    ) -> Target:
-        """An encoded target, with whatever it holds of the observations behind each row."""
-        return target
-
-    def stratified(
-        self, features: tuple[Feature, ...], column: str | int | None
-    ) -> tuple[tuple[Feature, ...], Self]:
-        """For training with a baseline for each value of a column, which then has no bins."""
-        return features, self
-
-    def with_strata(
-        self,
-        target: Target,
-        table: Table | None,
-        features: Sequence[Feature],
-        row_numbers: Integers | None = None,
-    ) -> Target:
-        """An encoded target, with which baseline each row of the table has."""
-        return target
-
     def is_out_of_range(self, target: Target) -> Booleans:
         """The rows that cannot be trained on."""
         return np.zeros(len(target), bool)
@@ -172,25 +133,16 @@ class Loss(ABC):
         """Numbers from 0. Each bag gets its share of the rows with each number."""
         return np.zeros(len(target), np.int16)
 
-    def for_strata(self, totals: Floats) -> Self:
-        """The loss for a training set with these weights in its strata."""
-        return self
-
     # Training, on the engine's scale
-
-    @property
-    def max_leaf_value(self) -> float:
-        """On a log scale, a Newton step from a rare outcome can overshoot without bound."""
-        return 4.0
 
     @abstractmethod
     def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
         """The engine's scale, and the best constant score on it."""
 
-    def to_engine(
+    def scaled_target_and_start(
         self, scaling: Scaling, target: Target, offset: Floats | None
     ) -> tuple[Floats, Floats]:
-        """The target, and the scores to start from."""
+        """The target and the first scores, both on the engine's scale."""
         scaled = np.asarray(target / scaling.target_unit, np.float64)
         return scaled, scaling.first_scores(len(target), offset)
 
@@ -228,33 +180,9 @@ class Loss(ABC):
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         return Calibration(1.0, np.zeros(self.n_outputs))
 
-    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
-        """An addition to the intercept of the finished model, whether simplified or not.
-
-        `total_ratio` gives the training rows' total target over their total prediction.
-        """
+    def last_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
+        """An addition to the intercept of the finished model, whether simplified or not."""
         return 0.0
-
-    def exact_shift(self, training_rows: Callable[[], HeldOutScores]) -> float | None:
-        """In place of `last_shift`, where the training rows leave no doubt."""
-        return None
-
-    def with_baseline(
-        self, training_rows: Callable[[], HeldOutScores], strata: Sequence[str] = ()
-    ) -> Self:
-        """The loss with whatever it stores from the finished model's scores of training rows.
-
-        `strata` are those that it may name, if not those that `stratified` found.
-        """
-        return self
-
-    def without_baseline(self) -> Self:
-        """For a model whose scores were changed."""
-        return self
-
-    @abstractmethod
-    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
-        """As `calibrate`, with no prior: what fits the caller's rows best."""
 
     # Weighing evidence, on the engine's scale
 
@@ -283,40 +211,12 @@ class Loss(ABC):
     @abstractmethod
     def predict(self, scores: Floats) -> Values: ...
 
-    def score_at(self, threshold: float) -> float:
-        """The score above which the second class's probability is above the threshold."""
-        raise ValueError("A threshold needs a model of two classes.")
-
-    def predict_above(self, scores: Floats, threshold: float) -> Values:
-        raise ValueError("A threshold needs a model of two classes.")
-
     def probabilities(self, scores: Floats) -> Floats:
         raise ValueError("A regression model has no probabilities. Use predict.")
-
-    @property
-    def column_names(self) -> list[str]:
-        """The columns of a table of predictions."""
-        return ["prediction", *(f"probability_{label}" for label in self.labels)]
 
     def deciding_output(self, scores: Floats) -> Integers:
         """For each row, the output whose terms explain its prediction."""
         return np.zeros(len(scores), np.intp)
-
-    @abstractmethod
-    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality: ...
-
-    def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
-        """Those of `measure`, whose curves may be slow."""
-        return self.measure(scores, target, weights)["metrics"]
-
-    def positive_index(self, positive: Label | None, subject: str) -> int:
-        """Which of two classes is the event. `subject` names what needs one, for an error."""
-        raise ValueError(f"{subject} needs a model of two classes.")
-
-    @abstractmethod
-    def write_outputs(self, writer: OutputWriter[Result]) -> Result: ...
-
-    # Words
 
     @property
     def output_labels(self) -> list[Label]:
@@ -327,24 +227,6 @@ class Loss(ABC):
     def factor_name(self) -> str | None:
         """What the exponential of a term's value is called, if terms are shown as factors."""
         return None
-
-    def how_terms_combine(self, subject: str | None) -> str:
-        if self.factor_name is None:
-            return f"Effects add up to: {self.scale_name(subject)}"
-        return f"Factors multiply to: {subject or 'the target'}"
-
-    @abstractmethod
-    def scale_name(self, subject: str | None) -> str:
-        """What a score is, for an axis. `subject` names the target or the output's class."""
-
-    @property
-    @abstractmethod
-    def reading_hint(self) -> str:
-        """A sentence on how to read a score."""
-
-    @abstractmethod
-    def describe_prediction(self, scores: Floats) -> str:
-        """The first row's prediction in words."""
 
 
 class LossFields(TypedDict):

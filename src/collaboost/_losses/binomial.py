@@ -4,15 +4,13 @@ import math
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
+from collaboost._arrays import Bitmasks, Floats, Integers, Values
 from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Label, OutputWriter, Result
+from collaboost._losses.base import Label, Loss
 from collaboost._losses.classification import TIE, LogLoss
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LinkName
-from collaboost._losses.metrics import Quality
-from collaboost._losses.two_class_figures import counts_by_score, decision_curve, separation
 from collaboost._messages import quoted
 
 
@@ -73,7 +71,10 @@ class BinomialLoss(LogLoss):
         return (scores[:, 0] > TIE).astype(np.intp)
 
     def score_at(self, threshold: float) -> float:
-        """Rounding must not lift a row that is at the threshold above it, here or in a query."""
+        """The score above which the second class's probability is above the threshold.
+
+        Rounding must not lift a row that is at the threshold above it, here or in a query.
+        """
         if not 0 <= threshold <= 1:
             raise ValueError(f"The threshold must be from 0 to 1; got {threshold}.")
         chance = min(float(threshold) * (1 + 1e-15), 1.0)
@@ -83,27 +84,18 @@ class BinomialLoss(LogLoss):
     def predict_above(self, scores: Floats, threshold: float) -> Values:
         return self.classes[(scores[:, 0] > self.score_at(threshold)).astype(np.intp)]
 
-    def _rankings(self, scores: Floats, chances: Floats) -> Floats:
-        return scores
 
-    def positive_index(self, positive: Label | None, subject: str) -> int:
-        if positive is not None and positive not in self.labels:
-            known = " and ".join(map(quoted, self.labels))
-            raise ValueError(f"The positive class {quoted(positive)} is neither of {known}.")
-        return 1 if positive is None else self.labels.index(positive)
+def binomial_loss(loss: Loss, subject: str) -> BinomialLoss:
+    """`subject` names what needs one, for an error."""
+    if not isinstance(loss, BinomialLoss):
+        raise ValueError(f"{subject} needs a model of two classes.")
+    return loss
 
-    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
-        quality = super().measure(scores, target, weights)
-        counts = counts_by_score(scores[:, 0], target.astype(float), weights)
-        quality["metrics"] |= separation(counts)
-        return quality | {"decision": decision_curve(counts)}
 
-    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
-        return writer.two_classes(self.classes)
-
-    def scale_name(self, subject: str | None) -> str:
-        return f"log-odds of {subject}"
-
-    @property
-    def reading_hint(self) -> str:
-        return f"Scores are log-odds, so +0.7 doubles the odds of {quoted(self.labels[1])}."
+def positive_index(loss: Loss, positive: Label | None, subject: str) -> int:
+    """Which of two classes is the event."""
+    labels = binomial_loss(loss, subject).labels
+    if positive is not None and positive not in labels:
+        known = " and ".join(map(quoted, labels))
+        raise ValueError(f"The positive class {quoted(positive)} is neither of {known}.")
+    return 1 if positive is None else labels.index(positive)

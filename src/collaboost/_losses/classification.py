@@ -9,7 +9,6 @@ import numpy as np
 from collaboost._arrays import Floats, Integers, Target, Values
 from collaboost._features.target import indices_among
 from collaboost._losses.base import (
-    SLOPE_LIMITS,
     Calibration,
     HeldOutScores,
     Label,
@@ -17,16 +16,14 @@ from collaboost._losses.base import (
     LossFields,
     Scaling,
     ScoredRows,
-    checked_slope,
 )
-from collaboost._losses.metrics import Quality, calibration_curve, roc_curve
-from collaboost._messages import listed, quoted, shortened
+from collaboost._messages import listed, quoted
 
 # Stumps that cancel leave rounding error behind, which must not decide a class.
 TIE = 1e-12
 # The slope has a normal prior about 1 with this precision, so few rows leave it alone.
 SLOPE_PRECISION, SLOPES = 50.0, (0.5, 2.0)
-CALIBRATION_STEPS, MOST_STEPS = 5, 100
+CALIBRATION_STEPS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +74,9 @@ class LogLoss(Loss):
         if len(np.unique(held_out.target)) < len(self.classes):
             return super().calibrate(held_out)
         prior = np.append(SLOPE_PRECISION, np.ones(self.n_outputs))
-        return self._calibration(held_out, prior, SLOPES, CALIBRATION_STEPS)
+        return self.fit_calibration(held_out, prior, SLOPES, CALIBRATION_STEPS)
 
-    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
-        for absent in np.setdiff1d(np.arange(len(self.classes)), rows.target):
-            raise ValueError(
-                f"No row is of class {quoted(self.labels[absent])}, so none can be fitted."
-            )
-        prior = np.append(1e30 if keep_slope else 1e-8, np.full(self.n_outputs, 1e-8))
-        found = self._calibration(rows, prior, (1, 1) if keep_slope else SLOPE_LIMITS, MOST_STEPS)
-        is_parted = (self.likeliest(found.apply(rows).scores) == rows.target).all()
-        checked_slope(np.inf if is_parted and not keep_slope else found.slope)
-        return found
-
-    def _calibration(
+    def fit_calibration(
         self, held_out: HeldOutScores, prior: Floats, slopes: tuple[float, float], n_steps: int
     ) -> Calibration:
         """`prior` has the precisions of the slope about 1, and of the shifts about 0."""
@@ -122,39 +108,5 @@ class LogLoss(Loss):
     def likeliest(self, scores: Floats) -> Integers:
         """The index of each row's class."""
 
-    @abstractmethod
-    def _rankings(self, scores: Floats, chances: Floats) -> Floats:
-        """For each output, what its ROC curve orders the rows by."""
-
     def predict(self, scores: Floats) -> Values:
         return self.classes[self.likeliest(scores)]
-
-    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
-        chances, n_classes = self.probabilities(scores), len(self.classes)
-        truth = target.astype(np.intp)
-        confusion = np.bincount(truth * n_classes + self.likeliest(scores), weights, n_classes**2)
-        confusion = confusion.reshape(n_classes, n_classes)
-        of_truth = np.maximum(chances[np.arange(len(truth)), truth], np.finfo(float).tiny)
-        metrics = {
-            "accuracy": float(confusion.trace() / confusion.sum()),
-            "log_loss": float(-np.average(np.log(of_truth), weights=weights)),
-        }
-        # Two classes make one curve, for the second. More make one each, against the rest.
-        positives = range(n_classes)[-self.n_outputs :]
-        rankings = self._rankings(scores, chances).T
-        rocs = [roc_curve(ranking, truth == k, weights) for ranking, k in zip(rankings, positives)]
-        if areas := [roc["auc"] for roc in rocs if roc]:
-            metrics["auc"] = float(np.mean(areas))
-        return {
-            "rows": len(truth),
-            "metrics": metrics,
-            "confusion": confusion.astype(float).tolist(),
-            "roc": rocs,
-            "calibration": [
-                calibration_curve(chances[:, k], truth == k, weights) for k in positives
-            ],
-        }
-
-    def describe_prediction(self, scores: Floats) -> str:
-        label, chance = self.predict(scores)[0], self.probabilities(scores)[0].max()
-        return f"{shortened(str(label), 18)}, with probability {chance:.3f}"

@@ -22,24 +22,18 @@ from collaboost._features.strata import strata_in, stratum_key
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import Table
 from collaboost._losses.base import (
-    SLOPE_LIMITS,
     Calibration,
     HeldOutScores,
     Loss,
     LossEntry,
     LossFields,
-    OutputWriter,
-    Result,
     Scaling,
     ScoredRows,
-    checked_slope,
 )
 from collaboost._losses.baseline import Baseline
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
-from collaboost._losses.links import IDENTITY, LinkName
-from collaboost._losses.metrics import Quality, SurvivalCurve
-from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets, hazard_ratios, with_sizes
-from collaboost._losses.time_grid import grid_of, value_at
+from collaboost._losses.links import LinkName
+from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets
 from collaboost._messages import quoted
 from collaboost._warnings import warn
 
@@ -49,7 +43,6 @@ NO_BASELINE: dict[str, float | list[float]] = {
     "cumulative_hazards": [],
     "last_time": 0.0,
 }
-RISK_GROUPS = 4
 SLOPES, SLOPE_PRIOR = np.linspace(0.5, 1.5, 41), 50
 
 
@@ -117,48 +110,13 @@ class CoxLoss(Loss):
         signed_times = np.where(y["event"], 1.0, -1.0) * y["time"]
         return np.column_stack([signed_times, y["entry"], np.ones(len(y))])
 
-    def with_observations(
-        self, target: Target, counts: Floats | None, groups: Integers | None
-    ) -> Target:
-        return with_sizes(target, counts, groups)
-
-    def stratified(
-        self, features: tuple[Feature, ...], column: str | int | None
-    ) -> tuple[tuple[Feature, ...], Self]:
-        if column is None:
-            return features, self
-        index = column_index("strata", column, [feature.name for feature in features])
-        name, kind = features[index].name, features[index].kind
-        if kind != "categorical":
-            cause = "too few rows share its values" if kind == "ignored" else "it is not text"
-            raise ValueError(f"Column {quoted(name)} cannot hold the strata: {cause}.")
-        others = (*features[:index], Feature(name, "ignored"), *features[index + 1 :])
-        return others, replace(self, strata_column=name, candidates=features[index].levels)
-
-    def with_strata(
-        self,
-        target: Target,
-        table: Table | None,
-        features: Sequence[Feature],
-        row_numbers: Integers | None = None,
-    ) -> Target:
-        if self.strata_column is None or table is None:
-            return target
-        strata = strata_in(table, features, self.strata_column, row_numbers)
-        return np.column_stack([target, strata.keys])
-
     def strata(self, target: Target) -> Integers:
         return (~np.signbit(target[:, 0])).astype(np.int16)
-
-    def for_strata(self, totals: Floats) -> Self:
-        if totals[1] == 0:
-            raise ValueError("Every row is censored, and a survival model needs some events.")
-        return self
 
     def scaling(self, target: Target, weights: Floats, offset: Floats | None) -> Scaling:
         return Scaling(start=np.array([0.0 if offset is None else -offset.mean()]))
 
-    def to_engine(
+    def scaled_target_and_start(
         self, scaling: Scaling, target: Target, offset: Floats | None
     ) -> tuple[Floats, Floats]:
         start = scaling.first_scores(len(target), offset)
@@ -182,47 +140,6 @@ class CoxLoss(Loss):
         fits = [sets.log_likelihood((held_out.start + s * held_out.learnt)[:, 0]) for s in SLOPES]
         best = np.argmax(fits - SLOPE_PRIOR * (SLOPES - 1) ** 2 / 2)
         return Calibration(float(SLOPES[best]), np.zeros(1))
-
-    def recalibrate(self, rows: HeldOutScores, keep_slope: bool) -> Calibration:
-        from scipy.optimize import minimize_scalar
-
-        sets = RiskSets(rows.target, rows.weights)
-        if not sets.events.any():
-            raise ValueError("Every row is censored, and a baseline needs some events.")
-        if keep_slope:
-            return Calibration(1.0, np.zeros(1))
-
-        def loss(log_slope: float) -> float:
-            return -sets.log_likelihood((rows.start + np.exp(log_slope) * rows.learnt)[:, 0])
-
-        best = minimize_scalar(loss, bounds=np.log(SLOPE_LIMITS), options={"xatol": 1e-8}).x
-        return Calibration(checked_slope(float(np.exp(best))), np.zeros(1))
-
-    def without_baseline(self) -> Self:
-        return replace(self, baselines={})
-
-    def with_baseline(
-        self, training_rows: Callable[[], HeldOutScores], strata: Sequence[str] = ()
-    ) -> Self:
-        rows = training_rows()
-        least, found = self.least_events(rows.target), {}
-        n_events = rows.target[:, 2] * self.strata(rows.target) * (rows.weights > 0)
-        for name, own in _rows_by_name(rows.target[:, 3:], strata or self.candidates):
-            if self.strata_column is None or (name and n_events[own].sum().round(6) >= least):
-                sets = RiskSets(rows.target[own, :3], rows.weights[own])
-                found[name] = Baseline.fitted(sets, rows.scores[own, 0], least)
-        if self.strata_column is not None:
-            lacking = f"{np.ceil(least):,.0f} events, the fewest that a baseline may rest on"
-            if not found:
-                raise ValueError(
-                    f"No stratum of {quoted(self.strata_column)} has {lacking}. Join some strata."
-                )
-            if len(found) < len(np.unique(rows.target[:, 3])):
-                warn(
-                    f"Some strata of {quoted(self.strata_column)} do not have {lacking}. They "
-                    "count toward the hazard ratios, and get the mean of the others' baselines."
-                )
-        return replace(self, baselines=found)
 
     def least_events(self, target: Target) -> float:
         least = least_observations(self.min_cell_size, float(target[:, 2].sum()))
@@ -249,84 +166,9 @@ class CoxLoss(Loss):
             for name, rows in _rows_by_name(keys, list(self.known_baselines()))
         ]
 
-    def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
-        concordance = RiskSets(target, weights).concordance(scores[:, 0])
-        return {} if concordance is None else {"concordance": concordance}
-
-    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
-        edges = np.quantile(scores[:, 0], np.arange(1, RISK_GROUPS) / RISK_GROUPS)
-        group = np.where(weights > 0, np.searchsorted(edges, scores[:, 0]), -1)
-        least = self.least_events(target)
-        groups = (group == each for each in np.unique(group[group >= 0]) if self.baselines)
-        return {
-            "rows": len(target),
-            "metrics": self.metrics(scores, target, weights),
-            "calibration": [],
-            "survival": [
-                self._curve(scores[own], target[own], weights[own], least)
-                for own in groups
-                if target[own, 2].sum() >= least
-            ],
-        }
-
-    def _curve(
-        self, scores: Floats, target: Target, weights: Floats, least: float
-    ) -> SurvivalCurve:
-        sets = RiskSets(target[:, :3], weights)
-        observed = sets.kaplan_meier()
-        steps, _ = grid_of(sets, sets.cumulative_hazard(np.zeros(len(target))), least)
-        times = np.unique(steps)
-        return {
-            "times": times.tolist(),
-            "predicted": self._expected_survival(times, scores, target, weights).round(4).tolist(),
-            "observed": value_at(times, sets.times, observed, first=1.0).round(4).tolist(),
-        }
-
-    def _expected_survival(
-        self, times: Floats, scores: Floats, target: Target, weights: Floats
-    ) -> Floats:
-        """Like Kaplan and Meier's estimate, a product over short spans of the rows then at risk."""
-        strata = self.by_stratum(target[:, 3:])
-        ends = np.union1d(times, max(strata, key=lambda each: len(each.rows)).baseline.times)
-        rises = np.array([np.diff(each.baseline.hazard_at(ends), prepend=0) for each in strata])
-        numbers = np.empty(len(target), np.intp)
-        for number, stratum in enumerate(strata):
-            numbers[stratum.rows] = number
-        ratios, exits, shares = (
-            hazard_ratios(scores[:, 0]),
-            np.abs(target[:, 0]),
-            np.ones(len(ends)),
-        )
-        for span, (start, end) in enumerate(zip([-1.0, *ends], ends)):
-            if (own := (exits > start) & ((target[:, 1] < end) | (target[:, 1] == 0))).any():
-                chances = np.exp(-rises[numbers[own], span] * ratios[own])
-                shares[span] = np.average(chances, weights=weights[own])
-        return np.cumprod(shares)[np.searchsorted(ends, times)]
-
-    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
-        return writer.quantity(IDENTITY)
-
     @property
     def factor_name(self) -> str:
         return "Hazard ratio"
-
-    def how_terms_combine(self, subject: str | None) -> str:
-        if self.strata_column is not None:
-            return f"Hazard ratios multiply, and compare rows of the same {self.strata_column}"
-        return "Hazard ratios multiply, and compare a row with the average one"
-
-    def scale_name(self, subject: str | None) -> str:
-        return "log hazard"
-
-    @property
-    def reading_hint(self) -> str:
-        return (
-            "Scores are logarithms, so terms are shown as hazard ratios: ×2 doubles the rate of "
-            "the event at every time."
-        )
-
-    def describe_prediction(self, scores: Floats) -> str:
-        return f"{hazard_ratios(scores[:, 0])[0]:.3g} times the average row's hazard"
 
 
 def _rows_by_name(keys: Target, names: Sequence[str]) -> Iterator[tuple[str, Integers]]:
@@ -345,3 +187,76 @@ def cox_loss(loss: Loss, subject: str) -> CoxLoss:
     if not isinstance(loss, CoxLoss):
         raise ValueError(f"{subject} needs a survival model.")
     return loss
+
+
+# Steps that every fit takes, and that do nothing for other losses
+
+
+def require_events(loss: Loss, totals: Floats) -> None:
+    """`totals` are the weights of the rows with each of `Loss.strata`."""
+    if isinstance(loss, CoxLoss) and totals[1] == 0:
+        raise ValueError("Every row is censored, and a survival model needs some events.")
+
+
+def stratified(
+    loss: Loss, features: tuple[Feature, ...], column: str | int | None
+) -> tuple[tuple[Feature, ...], Loss]:
+    """For training with a baseline for each value of a column, which then has no bins."""
+    if column is None or not isinstance(loss, CoxLoss):
+        return features, loss
+    index = column_index("strata", column, [feature.name for feature in features])
+    name, kind = features[index].name, features[index].kind
+    if kind != "categorical":
+        cause = "too few rows share its values" if kind == "ignored" else "it is not text"
+        raise ValueError(f"Column {quoted(name)} cannot hold the strata: {cause}.")
+    others = (*features[:index], Feature(name, "ignored"), *features[index + 1 :])
+    return others, replace(loss, strata_column=name, candidates=features[index].levels)
+
+
+def with_strata(
+    loss: Loss,
+    target: Target,
+    table: Table | None,
+    features: Sequence[Feature],
+    row_numbers: Integers | None = None,
+) -> Target:
+    """An encoded target, with which baseline each row of the table has."""
+    if not isinstance(loss, CoxLoss) or loss.strata_column is None or table is None:
+        return target
+    strata = strata_in(table, features, loss.strata_column, row_numbers)
+    return np.column_stack([target, strata.keys])
+
+
+def with_baseline(
+    loss: Loss, training_rows: Callable[[], HeldOutScores], strata: Sequence[str] = ()
+) -> Loss:
+    """The loss with what it stores from the finished model's scores of training rows.
+
+    `strata` are those that it may name, if not those that `stratified` found.
+    """
+    if not isinstance(loss, CoxLoss):
+        return loss
+    rows = training_rows()
+    least, found = loss.least_events(rows.target), {}
+    n_events = rows.target[:, 2] * loss.strata(rows.target) * (rows.weights > 0)
+    for name, own in _rows_by_name(rows.target[:, 3:], strata or loss.candidates):
+        if loss.strata_column is None or (name and n_events[own].sum().round(6) >= least):
+            sets = RiskSets(rows.target[own, :3], rows.weights[own])
+            found[name] = Baseline.fitted(sets, rows.scores[own, 0], least)
+    if loss.strata_column is not None:
+        lacking = f"{np.ceil(least):,.0f} events, the fewest that a baseline may rest on"
+        if not found:
+            raise ValueError(
+                f"No stratum of {quoted(loss.strata_column)} has {lacking}. Join some strata."
+            )
+        if len(found) < len(np.unique(rows.target[:, 3])):
+            warn(
+                f"Some strata of {quoted(loss.strata_column)} do not have {lacking}. They "
+                "count toward the hazard ratios, and get the mean of the others' baselines."
+            )
+    return replace(loss, baselines=found)
+
+
+def without_baseline(loss: Loss) -> Loss:
+    """For a model whose scores were changed."""
+    return replace(loss, baselines={}) if isinstance(loss, CoxLoss) else loss

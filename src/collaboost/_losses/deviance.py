@@ -1,7 +1,6 @@
 """What the Poisson, Tweedie and gamma losses share. Their variance is a power of the mean."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
-from collaboost._losses.base import Calibration, HeldOutScores, Scaling, ScoredRows
+from collaboost._losses.base import Calibration, HeldOutScores, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LOG
 from collaboost._losses.quantity import RegressionLoss, log_mean_exp
@@ -89,11 +88,5 @@ class DevianceLoss(RegressionLoss):
             1.0, np.log([(weights * held_out.target).sum() / (weights * means).sum()])
         )
 
-    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
-        return float(np.log(total_ratio()))
-
-    def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
-        if self.is_out_of_range(target).any():
-            return {}
-        deviance = self.deviance(np.log(predicted)[:, None], target.astype(np.float64))
-        return {f"{self.name}_deviance": float(np.average(deviance, weights=weights))}
+    def last_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
+        return float(np.log(training.total_ratio()))

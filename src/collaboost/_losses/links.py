@@ -14,27 +14,19 @@ class Link:
     """The link of a quantity. This one is the identity: terms add up to the prediction."""
 
     name: ClassVar[LinkName] = "identity"
-    reading_hint: ClassVar[str] = ""
     factor_name: ClassVar[str | None] = None
 
     def inverse(self, score: Expression, exp: Callable[[Expression], Expression]) -> Expression:
         return score
 
-    def scale_name(self, target: str) -> str:
-        return target
-
 
 @dataclass(frozen=True)
 class LogLink(Link):
     name = "log"
-    reading_hint = "Scores are logarithms, so terms are shown as factors of the prediction."
     factor_name = "Factor"
 
     def inverse(self, score: Expression, exp: Callable[[Expression], Expression]) -> Expression:
         return exp(score)
-
-    def scale_name(self, target: str) -> str:
-        return f"log of {target}"
 
 
 IDENTITY, LOG = Link(), LogLink()

@@ -1,6 +1,5 @@
 """A loss of the residual, such as squared error, whose terms add up to the log of a prediction."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load, maximum, store
-from collaboost._losses.base import HeldOutScores, LossFields, Scaling, ScoredRows
+from collaboost._losses.base import HeldOutScores, LossFields, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS
 from collaboost._losses.quantity import LARGEST_TARGET, RegressionLoss, ResidualLoss, log_mean_exp
 
@@ -76,10 +75,10 @@ class LogLinked(RegressionLoss):
         shift = float(np.log(plain.scale))
         return Scaling(start=start, shift=shift, target_unit=plain.scale, loss_unit=plain.loss_unit)
 
-    def to_engine(
+    def scaled_target_and_start(
         self, scaling: Scaling, target: Target, offset: Floats | None
     ) -> tuple[Floats, Floats]:
-        scaled, start = super().to_engine(scaling, target, offset)
+        scaled, start = super().scaled_target_and_start(scaling, target, offset)
         return np.minimum(scaled, LARGEST_TARGET), start
 
     def derivatives(
@@ -120,11 +119,8 @@ class LogLinked(RegressionLoss):
     def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
         return self.inner.doubts_after(np.exp(scores), target, weights)
 
-    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
-        return self.inner.log_shift(held_out, total_ratio)
+    def last_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
+        return self.inner.log_shift(held_out, training)
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.inner.log_likelihood(deviance, dispersion)
-
-    def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
-        return self.inner.own_metrics(predicted, target, weights)

@@ -5,7 +5,6 @@ import numpy as np
 from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load, maximum, splat, store
-from collaboost._losses.base import OutputWriter, Result
 from collaboost._losses.classification import LogLoss
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LinkName
@@ -65,16 +64,3 @@ class MultinomialLoss(LogLoss):
 
     def deciding_output(self, scores: Floats) -> Integers:
         return self.likeliest(scores)
-
-    def _rankings(self, scores: Floats, chances: Floats) -> Floats:
-        return chances
-
-    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
-        return writer.many_classes(self.classes)
-
-    def scale_name(self, subject: str | None) -> str:
-        return "class score" if subject is None else f"score of {subject}"
-
-    @property
-    def reading_hint(self) -> str:
-        return "Each class has a score, and the highest wins."

@@ -9,10 +9,8 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers, Target
 from collaboost._checks import check_between
-from collaboost._losses.base import Label, Loss, LossFields, OutputWriter, Result
-from collaboost._losses.metrics import Quality
+from collaboost._losses.base import Label, Loss, LossFields
 from collaboost._losses.quantity import RegressionLoss
-from collaboost._number_text import written
 
 MOST_QUANTILES = 20
 
@@ -59,9 +57,6 @@ class QuantilesLoss(RegressionLoss):
     def derivatives(self, *arguments: object) -> NoReturn:
         raise NotImplementedError("Each of the parts is trained by itself.")
 
-    def recalibrate(self, *arguments: object) -> NoReturn:
-        raise ValueError("One slope cannot recalibrate several quantiles. Use refit.")
-
     def deviance(self, scores: Floats, target: Floats) -> Floats:
         ordered = np.sort(scores)
         each = [part.deviance(ordered[:, [k]], target) for k, part in enumerate(self.parts)]
@@ -70,43 +65,12 @@ class QuantilesLoss(RegressionLoss):
     def predict(self, scores: Floats) -> Floats:
         return np.sort(self.link.inverse(scores, np.exp))
 
-    def metrics(self, scores: Floats, target: Target, weights: Floats) -> dict[str, float]:
-        each = [
-            part.own_metrics(predicted, target, weights)
-            for part, predicted in zip(self.parts, self.predict(scores).T)
-        ]
-        names = (n for n in ("pinball_loss", "pinball_skill") if all(n in own for own in each))
-        means = {name: float(np.mean([own[name] for own in each])) for name in names}
-        by_quantile = zip(self.quantiles, each)
-        return means | {f"share_below_{q:.15g}": own["share_below"] for q, own in by_quantile}
-
-    def measure(self, scores: Floats, target: Target, weights: Floats) -> Quality:
-        return {
-            "rows": len(target),
-            "metrics": self.metrics(scores, target, weights),
-            "calibration": [],
-        }
-
-    def write_outputs(self, writer: OutputWriter[Result]) -> Result:
-        return writer.quantiles(self.link, self.n_outputs)
-
-    @property
-    def column_names(self) -> list[str]:
-        return [f"quantile_{share:.15g}" for share in self.quantiles]
-
     @property
     def output_labels(self) -> list[Label]:
         return [f"quantile {share:.15g}" for share in self.quantiles]
 
     def deciding_output(self, scores: Floats) -> Integers:
         return np.argsort(scores, kind="stable")[:, self.middle]
-
-    def how_terms_combine(self, subject: str | None) -> str:
-        return f"{super().how_terms_combine(subject)}, at each quantile. A row's are then sorted"
-
-    def describe_prediction(self, scores: Floats) -> str:
-        middle = written(self.predict(scores)[0, self.middle], 5)
-        return f"{middle} at {self.output_labels[self.middle]}"
 
 
 def parts_of(loss: Loss) -> list[tuple[Loss, slice]]:

@@ -7,7 +7,6 @@ observations the row stands for, and, if there are strata, a number for the row'
 import numpy as np
 
 from collaboost._arrays import Floats, Integers, Target
-from collaboost._compute.jit import kernel
 
 LARGEST_SCORE = 40.0
 
@@ -117,19 +116,6 @@ class RiskSets:
         rates = self._by_time(self.weights * ~self.is_event) / at_risk
         return np.append(1, np.cumprod(1 - rates)[:-1])
 
-    def concordance(self, scores: Floats) -> float | None:
-        """Harrell's: of the pairs in which one row is known to fail first, those that the scores
-        put in that order. A row that is censored at an event's time outlasts it.
-
-        Only rows that were at risk together are compared. So a late entry counts as a row of the
-        opposite weight that is censored then.
-        """
-        stages = np.append(2 * self.ranks + ~self.is_event, 2 * self.entry_ranks + 1)
-        places = np.unique(np.append(scores, scores[self.late]), return_inverse=True)[1]
-        weights, order = np.append(self.weights, -self.weights[self.late]), np.argsort(-stages)
-        agreeing, total = _count_pairs(stages[order], places[order], weights[order])
-        return agreeing / total if total > 1e-14 * self.weights.sum() ** 2 else None
-
 
 def hazard_ratios(scores: Floats) -> Floats:
     return np.exp(_bounded(scores))
@@ -137,28 +123,3 @@ def hazard_ratios(scores: Floats) -> Floats:
 
 def _bounded(scores: Floats) -> Floats:
     return np.clip(scores.astype(np.float64), -LARGEST_SCORE, LARGEST_SCORE)
-
-
-@kernel
-def _count_pairs(stages: Integers, places: Integers, weights: Floats) -> tuple[float, float]:
-    """From the last stage back, with the weight of later rows by place in a Fenwick tree."""
-    tree, tied = np.zeros(len(places) + 1), np.zeros(len(places))
-    agreeing = total = later = 0.0
-    n_added = 0
-    for row in range(len(stages)):
-        while stages[n_added] > stages[row]:
-            node = places[n_added] + 1
-            while node < len(tree):
-                tree[node] += weights[n_added]
-                node += node & -node
-            tied[places[n_added]] += weights[n_added]
-            later += weights[n_added]
-            n_added += 1
-        if stages[row] % 2 == 0:
-            lower, node = tied[places[row]] / 2, places[row]
-            while node > 0:
-                lower += tree[node]
-                node -= node & -node
-            agreeing += weights[row] * lower
-            total += weights[row] * later
-    return agreeing, total

@@ -13,6 +13,7 @@ from collaboost._features.table import TableLike
 from collaboost._features.target import check_weights
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label
+from collaboost._losses.binomial import positive_index
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.deviance import DevianceLoss
 from collaboost._losses.quantity import RegressionLoss
@@ -86,7 +87,7 @@ def _outcomes(model: ModelCore, rows: Labelled, positive: Label | None) -> Outco
             raise ValueError(f"Name the class to count, with positive or --positive: {known}.")
         event = loss.labels.index(positive)
     elif loss.labels or positive is not None:
-        event = loss.positive_index(positive, "A positive class")
+        event = positive_index(loss, positive, "A positive class")
     if loss.labels:
         chances = loss.probabilities(rows.scores)[:, event]
         return Outcomes(weights, weights * (rows.target == event), weights * chances)

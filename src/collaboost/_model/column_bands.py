@@ -22,8 +22,8 @@ from collaboost._features.table import (
 )
 from collaboost._features.target import as_vector
 from collaboost._features.validation import Input
-from collaboost._losses.coarse_quality import spaced
 from collaboost._messages import quoted, suggestion
+from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import Labelled

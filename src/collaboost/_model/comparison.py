@@ -10,10 +10,11 @@ from collaboost._arrays import Floats
 from collaboost._checks import check_between, check_share
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
-from collaboost._losses.coarse_quality import spaced
+from collaboost._losses.binomial import positive_index
 from collaboost._losses.quantity import RegressionLoss
-from collaboost._losses.two_class_figures import counts_by_score, probability_of, separation
 from collaboost._messages import listed, quoted, rows_named
+from collaboost._metrics.coarse_quality import spaced
+from collaboost._metrics.two_classes import counts_by_score, probability_of, separation
 from collaboost._model.actual_vs_expected import with_given_weights
 from collaboost._model.column_bands import Bands, least_rows, read_column
 from collaboost._model.core import ModelCore, predictions_of, read_input, scores_of
@@ -78,7 +79,7 @@ def compare(
         subject = "A comparison" if wanted.threshold is None else "A cut-off"
         event = event_index(model, wanted.positive, subject)
     elif wanted.positive is not None:
-        event = model._loss.positive_index(wanted.positive, "A positive class")
+        event = positive_index(model._loss, wanted.positive, "A positive class")
     if isinstance(other, Scored):
         _require_same_outcome(model, other.model)
         its_rows = read_input(other.model, other.X)

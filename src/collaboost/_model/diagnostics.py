@@ -7,8 +7,8 @@ import numpy as np
 
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Loss
-from collaboost._losses.metrics import Quality
 from collaboost._messages import quoted
+from collaboost._metrics.quality import Quality
 from collaboost._model.distributions import Distributions, check_distributions
 from collaboost._model.terms import Term
 

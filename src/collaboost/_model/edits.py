@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Booleans, Floats
 from collaboost._features.calendar import column_of
 from collaboost._features.feature import Feature
+from collaboost._losses.cox import without_baseline
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._model.axes import LevelAxis, axis_of
 from collaboost._model.cell_names import CellName, CellNames
@@ -60,7 +61,7 @@ def edited(
         model,
         **term_fields(features, terms),
         intercept=intercept,
-        loss=model.loss and model._loss.without_baseline().model_fields()["loss"],
+        loss=model.loss and without_baseline(model._loss).model_fields()["loss"],
         info=info,
         diagnostics=diagnostics,
     )

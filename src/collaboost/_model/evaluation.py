@@ -23,11 +23,16 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import Input, require_columns
-from collaboost._losses import two_class_figures as figures
 from collaboost._losses.base import Label
-from collaboost._losses.metrics import Decile, Quality, calibration_curve, exposure_gini, with_lift
+from collaboost._losses.binomial import positive_index
+from collaboost._losses.cox import CoxLoss, with_strata
+from collaboost._losses.risk_sets import with_sizes
+from collaboost._metrics import two_classes as figures
+from collaboost._metrics.by_loss import measure_metrics, measure_quality
+from collaboost._metrics.horizon import AtHorizon, check_horizon, with_horizon_figures
+from collaboost._metrics.quality import Quality, calibration_curve, deciles_of
+from collaboost._metrics.quantities import exposure_gini, with_lift
 from collaboost._model.core import ModelCore
-from collaboost._model.horizon import AtHorizon, check_horizon, with_horizon_figures
 from collaboost._warnings import warn
 
 MOST_SUBGROUPS = 50
@@ -105,8 +110,9 @@ def labelled(
         refuse_missing("groups", given := as_vector("groups", sampling.groups, n_rows))
         groups = indices_among(given, distinct_values(given, "groups"))
     target = model._loss.encode(check_target(model._loss.read_target(y), n_rows))
-    target = model._loss.with_strata(target, rows.table, model.features)
-    target = model._loss.with_observations(target, counts, groups)
+    target = with_strata(model._loss, target, rows.table, model.features)
+    if isinstance(model._loss, CoxLoss):
+        target = with_sizes(target, counts, groups)
     if model.exposure is not None:
         target, weights = as_rates(target, weights, model._exposures(rows))
         if not weights.any():
@@ -176,7 +182,7 @@ def quality_of(
 ) -> tuple[Quality, Callable[[Floats], dict[str, float]]]:
     """With a function that gives the metrics under other weights, such as a resample's."""
     loss = model._loss
-    quality = loss.measure(rows.scores, rows.target, rows.weights)
+    quality = measure_quality(loss, rows.scores, rows.target, rows.weights)
     if model.exposure is not None:
         quality = with_lift(quality, loss.predict(rows.scores), rows.target, rows.weights)
     metrics_of = _other_metrics(model, rows)
@@ -197,7 +203,7 @@ def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Floats], dict[
     def metrics_of(weights: Floats) -> dict[str, float]:
         drawn = np.flatnonzero(weights)
         scores, target, weights = rows.scores[drawn], rows.target[drawn], weights[drawn]
-        metrics = model._loss.metrics(scores, target, weights)
+        metrics = measure_metrics(model._loss, scores, target, weights)
         if model.exposure is not None:
             metrics |= exposure_gini(model._loss.predict(scores), target, weights)
         return metrics
@@ -208,7 +214,7 @@ def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Floats], dict[
 def _with_two_class_figures(
     model: ModelCore, rows: Labelled, wanted: Wanted, quality: Quality
 ) -> tuple[Quality, Callable[[Floats], dict[str, float]]]:
-    index = model._loss.positive_index(wanted.positive, "A threshold or a positive class")
+    index = positive_index(model._loss, wanted.positive, "A threshold or a positive class")
     threshold = 0.5 if wanted.threshold is None else wanted.threshold
     check_share("The threshold", threshold, zero=True)
     scores, is_event = rows.scores[:, 0] * (2 * index - 1), (rows.target == index).astype(float)
@@ -237,25 +243,6 @@ def _with_two_class_figures(
         "decision": figures.decision_curve(figures.counts_by_score(scores, is_event, rows.weights)),
         "deciles": deciles_of(quality | {"calibration": [curve]}),
     }, metrics_of
-
-
-def deciles_of(quality: Quality) -> list[Decile]:
-    """The highest predictions first. Ties stay together, so there may be fewer than ten."""
-    curve = quality.get("lift", quality["calibration"][0])
-    predicted, observed, weights = (
-        np.array(each[::-1]) for each in (curve["predicted"], curve["observed"], curve["weight"])
-    )
-    totals = np.cumsum(observed * weights)
-    reached = (totals / totals[-1]).tolist() if totals[-1] and observed.min() >= 0 else None
-    return [
-        {
-            "share": float(weights[k] / weights.sum()),
-            "predicted": float(predicted[k]),
-            "observed": float(observed[k]),
-            "cumulative_share": reached[k] if reached else None,
-        }
-        for k in range(len(weights))
-    ]
 
 
 def bootstrap(

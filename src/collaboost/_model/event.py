@@ -1,6 +1,7 @@
 """Which of two classes is the event that points and reasons speak of."""
 
 from collaboost._losses.base import Label
+from collaboost._losses.binomial import positive_index
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore, average_score
 
@@ -10,7 +11,7 @@ def event_index(model: ModelCore, positive: Label | None, subject: str) -> int:
 
     `subject` names what needs the event, for an error.
     """
-    index = model._loss.positive_index(positive, subject)
+    index = positive_index(model._loss, positive, subject)
     first, second = model._loss.labels
     is_by_alphabet = isinstance(first, str) and first < str(second) and "positive" not in model.info
     if positive is None and is_by_alphabet and _second_may_be_commoner(model):

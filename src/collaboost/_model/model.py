@@ -13,7 +13,7 @@ from collaboost._arrays import Floats, Values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._losses.metrics import Quality
+from collaboost._metrics.quality import Quality
 from collaboost._model import edits, survival
 from collaboost._model.bases import Bases
 from collaboost._model.core import (

@@ -14,7 +14,7 @@ from collaboost._features.round_numbers import round_cuts, round_to_calendar
 from collaboost._losses.base import Label
 from collaboost._losses.baseline import Baseline
 from collaboost._losses.cox import CoxLoss
-from collaboost._losses.two_class_figures import probability_of
+from collaboost._metrics.two_classes import probability_of
 from collaboost._model.axes import Axis, KnotAxis
 from collaboost._model.core import ModelCore, average_score
 from collaboost._model.event import event_index

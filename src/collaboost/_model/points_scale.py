@@ -12,8 +12,8 @@ from collaboost._checks import check_between
 from collaboost._losses.base import Label
 from collaboost._losses.baseline import Baseline, in_stratum
 from collaboost._losses.cox import CoxLoss, cox_loss
-from collaboost._losses.two_class_figures import probability_of
 from collaboost._messages import printable, quoted
+from collaboost._metrics.two_classes import probability_of
 from collaboost._model.axes import LevelAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import CardScale

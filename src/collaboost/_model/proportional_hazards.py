@@ -13,11 +13,11 @@ from scipy.special import chdtrc
 
 from collaboost._arrays import Floats, Target
 from collaboost._features.table import TableLike
-from collaboost._losses.coarse_quality import spaced
 from collaboost._losses.cox import cox_loss
 from collaboost._losses.cox_regression import CoxDerivatives, cox_coefficients
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._losses.time_grid import round_above, round_below, value_at
+from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.core import ModelCore, contributions_of, read_input, scores_of
 from collaboost._model.evaluation import Labelled, Sampling, labelled
 

@@ -7,15 +7,21 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._checks import check_between
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
-from collaboost._losses.base import Calibration, HeldOutScores, Label
-from collaboost._losses.cox import CoxLoss
-from collaboost._losses.two_class_figures import calibration_intercept, counts_by_score
+from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, TrainingRows
+from collaboost._losses.binomial import positive_index
+from collaboost._losses.classification import LogLoss
+from collaboost._losses.cox import CoxLoss, with_baseline
+from collaboost._losses.quantiles import QuantilesLoss
+from collaboost._losses.risk_sets import RiskSets
 from collaboost._messages import counted, quoted
+from collaboost._metrics.two_classes import calibration_intercept, counts_by_score
 from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
 from collaboost._model.edits import Model, edited
 from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
 from collaboost._model.survival import with_loss
 from collaboost._number_text import written
+
+SLOPE_LIMITS, MOST_STEPS = (0.02, 50.0), 100
 
 
 def require_groups(model: Model, rows: Labelled, sampling: Sampling) -> None:
@@ -31,7 +37,7 @@ def to_labelled_rows(
     """`offset_free` are the rows' scores without any offset. `strata` may get a baseline."""
     learnt = offset_free - model.intercept
     held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
-    found = model._loss.recalibrate(held_out, keep_slope or not np.ptp(learnt, axis=0).any())
+    found = _best_calibration(model._loss, held_out, keep_slope or not np.ptp(learnt, axis=0).any())
     change = "stayed" if found.slope == 1 else f"were multiplied by {written(found.slope, 4)}"
     if model._loss.has_intercept:
         shifts = (written(shift, 4, signed=True) for shift in found.shift)
@@ -44,7 +50,7 @@ def to_labelled_rows(
     model = _applied(model, found, record, bands)
     if len(model._loss.labels) == 2:
         model.info["base_rate"] = float(np.average(rows.target, weights=rows.weights))
-    fitted = model._loss.with_baseline(lambda: found.apply(held_out), strata)
+    fitted = with_baseline(model._loss, lambda: found.apply(held_out), strata)
     return with_loss(model, fitted)
 
 
@@ -56,7 +62,7 @@ def to_base_rate(
 ) -> Model:
     """Given some rows' scores and weights, their mean probability becomes the rate.
     Otherwise the odds change as Bayes' rule says if only the classes' shares have."""
-    index = model._loss.positive_index(positive, "A base rate")
+    index = positive_index(model._loss, positive, "A base rate")
     check_between("base_rate", base_rate, 0, 1)
     rate, label = base_rate if index else 1 - base_rate, quoted(model._loss.labels[index])
     asked = written(base_rate, 4)
@@ -86,3 +92,83 @@ def _applied(model: Model, found: Calibration, record: str, scores: list[Distrib
     if found.slope != 1:
         terms = [replace(t, values=found.slope * t.values, disagreement=None) for t in terms]
     return edited(model, record, terms, model.intercept + found.shift, scores=scores)
+
+
+def _best_calibration(loss: Loss, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+    """As `Loss.calibrate`, with no prior: what fits the caller's rows best."""
+    if isinstance(loss, LogLoss):
+        return _for_classes(loss, rows, keep_slope)
+    if isinstance(loss, CoxLoss):
+        return _for_hazards(rows, keep_slope)
+    if isinstance(loss, QuantilesLoss):
+        raise ValueError("One slope cannot recalibrate several quantiles. Use refit.")
+    return _for_quantity(loss, rows, keep_slope)
+
+
+def _for_classes(loss: LogLoss, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+    for absent in np.setdiff1d(np.arange(len(loss.classes)), rows.target):
+        raise ValueError(
+            f"No row is of class {quoted(loss.labels[absent])}, so none can be fitted."
+        )
+    prior = np.append(1e30 if keep_slope else 1e-8, np.full(loss.n_outputs, 1e-8))
+    found = loss.fit_calibration(rows, prior, (1, 1) if keep_slope else SLOPE_LIMITS, MOST_STEPS)
+    is_parted = (loss.likeliest(found.apply(rows).scores) == rows.target).all()
+    _checked_slope(np.inf if is_parted and not keep_slope else found.slope)
+    return found
+
+
+def _for_hazards(rows: HeldOutScores, keep_slope: bool) -> Calibration:
+    from scipy.optimize import minimize_scalar
+
+    sets = RiskSets(rows.target, rows.weights)
+    if not sets.events.any():
+        raise ValueError("Every row is censored, and a baseline needs some events.")
+    if keep_slope:
+        return Calibration(1.0, np.zeros(1))
+
+    def loss(log_slope: float) -> float:
+        return -sets.log_likelihood((rows.start + np.exp(log_slope) * rows.learnt)[:, 0])
+
+    best = minimize_scalar(loss, bounds=np.log(SLOPE_LIMITS), options={"xatol": 1e-8}).x
+    return Calibration(_checked_slope(float(np.exp(best))), np.zeros(1))
+
+
+def _for_quantity(loss: Loss, rows: HeldOutScores, keep_slope: bool) -> Calibration:
+    """The search is on the engine's scale, where the intercept is about as uncertain as the
+    slope. The total or the quantile is then matched, as after training."""
+    from scipy.optimize import minimize
+
+    if (is_wrong := loss.is_out_of_range(rows.target)).any():
+        raise ValueError(f"{loss.target_rule}, and {int(is_wrong.sum()):,} rows break that.")
+    scaling = loss.scaling(rows.target, rows.weights, rows.scores)
+    target, start = loss.scaled_target_and_start(scaling, rows.target, rows.scores)
+    learnt = rows.learnt - np.average(rows.learnt, weights=rows.weights, axis=0)
+
+    def mean_loss(point: Floats) -> float:
+        moved = point[0] + (0 if keep_slope else point[1]) * learnt / scaling.scale
+        return float(np.average(loss.deviance(start + moved, target), weights=rows.weights))
+
+    first = np.vstack([np.zeros(2), 0.1 * np.eye(2)])
+    options = {"initial_simplex": first, "xatol": 1e-8, "fatol": 1e-12}
+    move, steeper = minimize(mean_loss, first[0], method="Nelder-Mead", options=options).x
+    slope = 1.0 if keep_slope else _checked_slope(1 + float(steeper))
+    shift = scaling.intercept + scaling.scale * move - (slope - 1) * (rows.learnt - learnt)[0]
+    return Calibration(slope, shift + matching_shift(loss, Calibration(slope, shift).apply(rows)))
+
+
+def matching_shift(loss: Loss, rows: HeldOutScores) -> float:
+    """The loss's last shift, for rows that are all that the scores were fitted to."""
+
+    def total_ratio() -> float:
+        return float(rows.weights @ rows.target / (rows.weights @ loss.predict(rows.scores)))
+
+    return loss.last_shift(rows, TrainingRows(lambda: rows, total_ratio))
+
+
+def _checked_slope(slope: float) -> float:
+    if not SLOPE_LIMITS[0] * 1.01 < slope < SLOPE_LIMITS[1] / 1.01:
+        raise ValueError(
+            "These rows cannot settle a slope: the model's scores say nothing about them, or part "
+            "them without error. Give more rows, or keep the slope."
+        )
+    return slope

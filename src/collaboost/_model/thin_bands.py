@@ -8,7 +8,7 @@ import numpy as np
 from collaboost._arrays import Booleans, Floats
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders
-from collaboost._losses.coarse_quality import spaced
+from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.distributions import Distribution
 
 # Sums of groups' shares and of knots' shares are not exact.

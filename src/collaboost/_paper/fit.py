@@ -16,8 +16,9 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import Dataset, DatasetInfo
 from collaboost._features.cuts import Binning
 from collaboost._features.feature import OTHER
-from collaboost._losses.metrics import Quality
 from collaboost._messages import listed
+from collaboost._metrics.by_loss import measure_quality
+from collaboost._metrics.quality import Quality
 from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import Diagnostics, LearningCurve
 from collaboost._model.distributions import distributions_of
@@ -196,7 +197,7 @@ def _out_of_bag_quality(
     (rows,) = store.rows_of(positions).query(_take_rows, positions)
     scores = (folded.member_scores(rows.matrix.codes) * outside).sum(axis=1) / outside.sum(axis=1)
     labels = (positions >= store.n_negative).astype(np.intp)
-    return info.loss.measure(scores[:, None], labels, rows.weights)
+    return measure_quality(info.loss, scores[:, None], labels, rows.weights)
 
 
 def _warn_of_lost_classes(ensemble: Ensemble, n_negative: int) -> None:

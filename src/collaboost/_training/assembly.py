@@ -8,6 +8,7 @@ from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
 from collaboost._losses.base import HeldOutScores
+from collaboost._losses.cox import with_baseline
 from collaboost._model.core import term_fields
 from collaboost._model.distributions import Distributions, distributions_of, score_distributions
 from collaboost._model.folding import features_of
@@ -26,7 +27,7 @@ MOST_SCORED_ROWS = 20_000
 
 def assemble(training: Training, fitted: Fitted, intervals: Intervals | None) -> AdditiveModel:
     info, signs = training.info, training.params.signs
-    loss = info.loss.with_baseline(lambda: training_scores(fitted, training))
+    loss = with_baseline(info.loss, lambda: training_scores(fitted, training))
     spread_terms = list(intervals.terms) if intervals else []
     features = features_of(fitted.terms + spread_terms, info.features, training.counts)
     features, (terms, spread_terms) = without_unused_calendar(features, fitted.terms, spread_terms)

@@ -59,7 +59,9 @@ class BlockSums:
     ) -> None:
         rows, loss = found.block.rows, setup.loss
         self.rows, self.loss, self.scaling = rows, loss, setup.scaling
-        self.target, self.start = loss.to_engine(setup.scaling, rows.target, rows.offset)
+        self.target, self.start = loss.scaled_target_and_start(
+            setup.scaling, rows.target, rows.offset
+        )
         self.groups = None if rows.groups is None else number_groups(rows.groups)
         self.strata = loss.strata(rows.target)
         self.is_used = np.ones(len(rows), bool)

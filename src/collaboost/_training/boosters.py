@@ -108,7 +108,9 @@ class BlockBooster(NewtonBooster):
             in_bag = np.append(in_bag, np.zeros(len(validation), np.uint16))
             matrix = replace(matrix, codes=np.hstack([matrix.codes, validation.matrix.codes]))
             parts.append(validation)
-        targets, starts = zip(*(loss.to_engine(self.scaling, p.target, p.offset) for p in parts))
+        targets, starts = zip(
+            *(loss.scaled_target_and_start(self.scaling, p.target, p.offset) for p in parts)
+        )
         weights = np.concatenate([training_weights(p, loss, setup.class_weights) for p in parts])
         if not self.are_counts:  # So that penalties and least sizes are in effective rows.
             weights = weights * (rows.weights.sum() / (rows.weights @ rows.weights))
@@ -185,7 +187,7 @@ class BlockBooster(NewtonBooster):
     ) -> tuple[Integers, HeldOutScores]:
         """The numbers and the scores of the rows that are out of a bag, or of `most` of them."""
         rows, scaling, (scores, shifts) = self.rows, self.scaling, self.out_of_bag_scores()
-        first = self.loss.to_engine(scaling, rows.target, rows.offset)[1]
+        first = self.loss.scaled_target_and_start(scaling, rows.target, rows.offset)[1]
         offset = 0.0 if rows.offset is None else rows.offset
         found = HeldOutScores(
             start=scaling.intercept + shifts * scaling.scale + offset,

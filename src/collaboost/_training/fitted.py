@@ -8,7 +8,7 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._datasets.dataset import BinnedRows
-from collaboost._losses.base import HeldOutScores
+from collaboost._losses.base import HeldOutScores, TrainingRows
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.terms import Term
 from collaboost._training.boosters import BlockBooster
@@ -45,10 +45,8 @@ def with_last_intercept(fitted: Fitted, training: Training) -> Fitted:
 
     loss, shift = training.info.loss, -fitted.intercept
     if loss.has_intercept:
-        exact = loss.exact_shift(partial(training_scores, fitted, training))
-        shift = np.array(
-            [loss.last_shift(fitted.held_out, total_ratio) if exact is None else exact]
-        )
+        rows = TrainingRows(partial(training_scores, fitted, training), total_ratio)
+        shift = np.array([loss.last_shift(fitted.held_out, rows)])
     numbers, reported = fitted.reported
     return fitted._replace(
         intercept=fitted.intercept + shift,

@@ -11,7 +11,8 @@ from collaboost._boosting.bags import ALL_MEMBERS, N_FOLDS
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import DatasetInfo, RowBlock
 from collaboost._losses.base import HeldOutScores, Loss
-from collaboost._losses.metrics import with_lift
+from collaboost._metrics.by_loss import measure_quality
+from collaboost._metrics.quantities import with_lift
 from collaboost._model.diagnostics import Diagnostics, LearningCurve
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.boosters import BoosterSetup, at_most
@@ -44,7 +45,7 @@ def out_of_bag_quality(training: Training, loss: Loss, held_out: HeldOutScores) 
         return {}
     for doubt in loss.doubts_after(some.scores, some.target, some.weights):
         warn(doubt)
-    quality = loss.measure(some.scores, some.target, some.weights)
+    quality = measure_quality(loss, some.scores, some.target, some.weights)
     if training.info.exposure is not None:
         quality = with_lift(quality, loss.predict(some.scores), some.target, some.weights)
     if training.are_counts:

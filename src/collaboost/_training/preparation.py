@@ -13,7 +13,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss
-from collaboost._losses.cox import CoxLoss
+from collaboost._losses.cox import CoxLoss, require_events
 from collaboost._losses.quantiles import QuantilesLoss, parts_of
 from collaboost._training.block_sums import BlockSums, RowSums
 from collaboost._training.boosters import (
@@ -91,7 +91,8 @@ class Training:
 def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
     """One for the dataset's loss, or for each of its quantiles, and one for `other_link` if the
     target allows it."""
-    info, loss = dataset.info, dataset.info.loss.for_strata(dataset.info.class_totals)
+    info, loss = dataset.info, dataset.info.loss
+    require_events(loss, info.class_totals)
     if options.other_link is not None and info.uses_offset:
         raise ValueError("An offset is on the scale of one link, so link cannot be 'auto'.")
     parts = [part for part, _ in parts_of(loss)]

@@ -15,7 +15,7 @@ from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import is_grouped
 from collaboost._features.rare_levels import Naming, Totals
-from collaboost._losses.coarse_quality import coarser
+from collaboost._metrics.coarse_quality import coarser
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.band_cuts import wide_cuts
 from collaboost._model.distributions import Distribution

@@ -19,7 +19,7 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import encode, match_columns
-from collaboost._losses.cox import CoxLoss
+from collaboost._losses.cox import CoxLoss, with_strata
 from collaboost._messages import listed, quoted, rows_numbered
 
 Validation: TypeAlias = (
@@ -63,7 +63,7 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
     weights = weights * familiar if (weights * familiar).any() else weights
     with rows_numbered(range(n_rows), " of the validation set, counted from 0"):
         target = info.loss.encode(check_target(info.loss.read_target(y), n_rows))
-        target = info.loss.with_strata(target, table, info.features)
+        target = with_strata(info.loss, target, table, info.features)
         if info.exposure is not None:
             column = values[:, [feature.name for feature in info.features].index(info.exposure)]
             target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))

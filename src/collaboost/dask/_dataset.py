@@ -27,6 +27,7 @@ from collaboost._features.declared import as_counted, with_declared
 from collaboost._features.exposure import without_bins
 from collaboost._features.feature import Feature, Kind
 from collaboost._losses.base import Loss
+from collaboost._losses.cox import stratified
 from collaboost._paper.row_store import GroupNeeds, RowStore, row_store_of
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._executor import ClusterExecutor
@@ -149,7 +150,7 @@ def bin_partitions(
     features, summary, n_rows, objects = inferred
     features, exposure = without_bins(features, spec.exposure)
     features = with_declared(features, spec.declared, exposure, summary.levels)
-    features, loss = loss.stratified(features, spec.strata)
+    features, loss = stratified(loss, features, spec.strata)
     if spec.offers_calendar:
         max_bins = spec.binning(n_rows, len(loss.labels)).max_bins
         features += offered_features(features, summary.calendar, max_bins)

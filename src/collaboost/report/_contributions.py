@@ -8,6 +8,7 @@ from collaboost._arrays import Floats
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._messages import plot_text
+from collaboost._model.export.score_text import describe_prediction
 from collaboost._model.export.text import per_exposure, wording_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
@@ -106,6 +107,6 @@ def draw_explanation(
     if model._loss.factor_name:
         label_as_factors(ax.xaxis)
     name_axes(ax, reading)
-    predicted = model._loss.describe_prediction(score) + per_exposure(model)
+    predicted = describe_prediction(model._loss, score) + per_exposure(model)
     ax.set_title(f"Predicted: {plot_text(predicted, 60)}", fontsize=9)
     return ax

@@ -19,11 +19,12 @@ from collaboost._features.feature import describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._messages import counted, listed
+from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.evaluation import Sampling, Wanted
 from collaboost._model.export import quality_text, site_text
+from collaboost._model.export.score_text import reading_hint
 from collaboost._model.export.text import (
     ESTIMATED_SHARES,
     across_sites,
@@ -290,7 +291,7 @@ def write_page(
     )
     page = environment.get_template("page.html").render(
         model=model,
-        reading_hint=model._loss.reading_hint,
+        reading_hint=reading_hint(model._loss),
         quality=quality,
         is_new=new_quality is not None,
         **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),

@@ -14,8 +14,8 @@ from matplotlib.container import Container
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from collaboost._losses.metrics import Quality
 from collaboost._messages import counted, plot_text
+from collaboost._metrics.quality import Quality
 from collaboost._model.export.quality_text import event_name
 from collaboost._model.export.text import across_sites
 from collaboost._model.model import AdditiveModel

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from collaboost._arrays import Floats
-from collaboost._losses.metrics import METRIC_NAMES
 from collaboost._messages import counted, listed, plot_text, quoted
+from collaboost._metrics.quality import METRIC_NAMES
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.export.site_text import largest_first, main_metrics, sent_metrics
 from collaboost._model.model import AdditiveModel

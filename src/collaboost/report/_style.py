@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from collaboost._arrays import Floats
 from collaboost._messages import plot_text
+from collaboost._model.export.score_text import score_name
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost._number_text import written
@@ -75,9 +76,9 @@ def output_labels(model: AdditiveModel) -> list[str]:
 def scale_name(model: AdditiveModel, output: int | None = None) -> str:
     labels = output_labels(model)
     if len(labels) > 1:
-        return model._loss.scale_name(None if output is None else labels[output])
+        return score_name(model._loss, None if output is None else labels[output])
     target = model.info.get("target")
-    return model._loss.scale_name(labels[0] if labels else target and plot_text(target))
+    return score_name(model._loss, labels[0] if labels else target and plot_text(target))
 
 
 def name_axes(ax: Axes, x: str = "", y: str = "") -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from collaboost._features.rare_levels import unexpected_levels
 from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
-from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._messages import counted, listed, quoted, shortened
+from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends

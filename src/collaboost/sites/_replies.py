@@ -12,7 +12,8 @@ from collaboost._features.declared import Declared, without_special_values
 from collaboost._features.table import Table
 from collaboost._features.target import as_quantity, distinct_values, indices_among
 from collaboost._losses.base import HeldOutScores, LossEntry
-from collaboost._losses.cox import CoxLoss
+from collaboost._losses.cox import CoxLoss, with_baseline
+from collaboost._metrics.by_loss import measure_metrics
 from collaboost._solver.sparse import N_FOLDS
 from collaboost._training.block_sums import Derivatives
 from collaboost._training.sites import corners
@@ -194,8 +195,8 @@ def _metrics(rows: PlannedRows, scores: Floats, folds: Sequence[Integers] = ()) 
     `folds` has a model of its own, a row is ranked only among those of its fold."""
     own, loss, counts = rows.block.rows, rows.loss, rows.outcome_counts
     scores = rows.scaling.shift + rows.scaling.scale * scores
-    found = loss.metrics(scores, own.target, own.weights)
-    by_fold = [loss.metrics(scores[at], own.target[at], own.weights[at]) for at in folds]
+    found = measure_metrics(loss, scores, own.target, own.weights)
+    by_fold = [measure_metrics(loss, scores[at], own.target[at], own.weights[at]) for at in folds]
     for name in RANKINGS:
         if known := [each[name] for each in by_fold if name in each]:
             found[name] = float(np.mean(known))
@@ -219,7 +220,7 @@ def _baseline(rows: PlannedRows, loss: CoxLoss, scores: Floats) -> LossEntry:
     target[times > last, 0] = -last
     scored = HeldOutScores(0 * scores, scores, target, weights)
     scored = scored.take(np.flatnonzero(target[:, 1] <= last))
-    fitted = replace(loss, min_cell_size=rows.least).with_baseline(lambda: scored)
+    fitted = with_baseline(replace(loss, min_cell_size=rows.least), lambda: scored)
     return fitted.model_fields()["loss"] or {}
 
 

@@ -1,6 +1,5 @@
 """The pinball loss, whose best prediction has a given share of the targets below it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,7 +10,7 @@ from collaboost._checks import check_between
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum, splat
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
-from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows
+from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
 
@@ -44,8 +43,12 @@ def _closeness(residuals: Floats, width: float) -> Floats:
     return np.asarray(1 / (1 + np.square(residuals / width)) + LEAST_CLOSENESS)
 
 
-def _quantile(values: Target, share: float, weights: Floats) -> float:
+def weighted_quantile(values: Target, share: float, weights: Floats) -> float:
     return float(np.quantile(values, share, weights=weights.astype(float), method="inverted_cdf"))
+
+
+def pinball_losses(residuals: Floats, share: float) -> Floats:
+    return np.asarray(residuals * (share - (residuals < 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,7 @@ class QuantileLoss(ResidualLoss):
         vars(self).update(quantile=float(self.quantile))
 
     def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling:
-        centre = _quantile(residuals, self.quantile, weights)
+        centre = weighted_quantile(residuals, self.quantile, weights)
         distances = np.abs(residuals - centre)
         spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
         return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=spread)
@@ -75,8 +78,7 @@ class QuantileLoss(ResidualLoss):
         _derivatives(scores, target, weights, in_bag, out, self.quantile, self.sparsity)
 
     def deviance(self, scores: Floats, target: Floats) -> Floats:
-        residuals = target.astype(np.float64) - scores[:, 0]
-        return np.asarray(residuals * (self.quantile - (residuals < 0)))
+        return pinball_losses(target.astype(np.float64) - scores[:, 0], self.quantile)
 
     def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
         residuals, share = held_out.target - held_out.scores, self.quantile
@@ -88,7 +90,7 @@ class QuantileLoss(ResidualLoss):
         least = max(float(np.abs(errors).mean()) / 2, 1e-3)
         # Each coefficient draws a residual to 0, and the density that they feign would let in more.
         # No log-concave density with this loss is higher than the asymmetric Laplace one.
-        laplace = float(np.mean(errors * (share - (errors < 0)))) / (share * (1 - share))
+        laplace = float(np.mean(pinball_losses(errors, share))) / (share * (1 - share))
         sparsity = max(float(high - low) / (2 * reach), least, laplace)
         width = BANDWIDTH * least
         closeness = float(_closeness(residuals, width).mean())
@@ -107,34 +109,24 @@ class QuantileLoss(ResidualLoss):
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return deviance * self._sparsity_of(dispersion) / dispersion
 
-    def last_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+    def last_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
+        """If many training rows share the residuals' quantile, as zeros do, new rows will too."""
+        rows = training.scored()
+        residuals = rows.target - rows.scores[:, 0]
+        shift = weighted_quantile(residuals, self.quantile, rows.weights)
+        if (residuals == shift).sum() >= USUAL_CELL_SIZE:
+            return shift
         if len(held_out.target) == 0:
             return 0.0
-        return _quantile(held_out.target - held_out.scores[:, 0], self.quantile, held_out.weights)
+        return weighted_quantile(
+            held_out.target - held_out.scores[:, 0], self.quantile, held_out.weights
+        )
 
-    def exact_shift(self, training_rows: Callable[[], HeldOutScores]) -> float | None:
-        """Where many rows share the quantile of the residuals, as zeros do, new rows will too."""
-        rows = training_rows()
-        residuals = rows.target - rows.scores[:, 0]
-        shift = _quantile(residuals, self.quantile, rows.weights)
-        return shift if (residuals == shift).sum() >= USUAL_CELL_SIZE else None
-
-    def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
+    def log_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
         if len(held_out.target) == 0:
             return 0.0
         predicted, weights = np.exp(held_out.scores[:, 0]), held_out.weights
         if not held_out.target.all():  # Zeros are below any prediction, so take the least loss.
             weights = weights * predicted
         ratios = held_out.target / predicted
-        return float(np.log(_quantile(ratios, self.quantile, weights) or 1))
-
-    def own_metrics(self, predicted: Floats, target: Target, weights: Floats) -> dict[str, float]:
-        numbers = target.astype(np.float64)
-        constant = np.full(len(target), _quantile(numbers, self.quantile, weights))
-        loss, null = (
-            float(np.average(self.deviance(each[:, None], numbers), weights=weights))
-            for each in (predicted, constant)
-        )
-        below = float(np.average(target <= predicted, weights=weights))
-        skill = {"pinball_skill": 1 - loss / null} if null > 0 else {}
-        return {"pinball_loss": loss, **skill, "share_below": below}
+        return float(np.log(weighted_quantile(ratios, self.quantile, weights) or 1))

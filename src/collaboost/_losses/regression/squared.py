@@ -1,13 +1,11 @@
 """Squared error, whose best prediction is the mean."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, splat
-from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows
+from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
 from collaboost._messages import row_name
@@ -70,8 +68,8 @@ class SquaredError(ResidualLoss):
         mean_rise, variance_rise = np.log(high / low)
         return float(np.clip(variance_rise / 2 / max(mean_rise, 1e-6), 0, 1))
 
-    def log_shift(self, held_out: HeldOutScores, total_ratio: Callable[[], float]) -> float:
-        return float(np.log(total_ratio()))
+    def log_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
+        return float(np.log(training.total_ratio()))
 
     def derivatives(
         self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats

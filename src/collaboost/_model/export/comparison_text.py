@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from collaboost._losses.metrics import METRIC_NAMES
 from collaboost._messages import aligned, counted, printable, shortened
+from collaboost._metrics.quality import METRIC_NAMES
 from collaboost._model.core import ModelCore
 from collaboost._model.export.band_text import double_lift_rows, swap_set_rows
 from collaboost._model.export.html_table import html_table

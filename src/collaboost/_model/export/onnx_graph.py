@@ -19,6 +19,7 @@ from collaboost._losses.links import Link
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.core import ModelCore
+from collaboost._model.export.outputs import write_outputs
 from collaboost._model.terms import Term, padded
 
 try:
@@ -236,7 +237,7 @@ def to_onnx(model: ModelCore, coverage: float | None, missing_text: str) -> Mode
         inputs.append(("offset", TensorProto.DOUBLE, ["rows", n_outputs]))
         score = graph.add("Add", score, "offset")
     graph.add("Identity", score, output=graph.score)
-    outputs = model._loss.write_outputs(graph)
+    outputs = write_outputs(model._loss, graph)
     outputs.append((graph.score, TensorProto.DOUBLE, ["rows", n_outputs]))
     if coverage is not None:
         intervals = model._intervals

@@ -1,10 +1,9 @@
 """A model's quality as rows of text, for the terminal and the report alike."""
 
 from collaboost._losses.cox import CoxLoss
-from collaboost._losses.metrics import METRIC_NAMES, Decile, Quality
 from collaboost._messages import shortened
+from collaboost._metrics.quality import METRIC_NAMES, Decile, Quality, deciles_of
 from collaboost._model.core import ModelCore
-from collaboost._model.evaluation import deciles_of
 from collaboost._model.export.text import class_name
 from collaboost._number_text import written
 

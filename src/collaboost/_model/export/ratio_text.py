@@ -3,6 +3,7 @@
 import polars as pl
 
 from collaboost._losses.base import Label
+from collaboost._losses.binomial import positive_index
 from collaboost._messages import aligned, printable, shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.export.text import class_name, per_exposure, share_text, wrapped_rows
@@ -17,7 +18,7 @@ def ratio_notes(model: ModelCore, table: pl.DataFrame, positive: Label | None = 
     name, notes = ratio_name(model), []
     subject = f" of {model.info['target']}" if "target" in model.info else ""
     if len(model._loss.labels) == 2:
-        subject = f" of {class_name(model, model._loss.positive_index(positive, name))}"
+        subject = f" of {class_name(model, positive_index(model._loss, positive, name))}"
     notes.append(f"{name}s{subject}{per_exposure(model)}, each adjusted for the other terms.")
     if "refitted" in table and table["low"].count():
         fit = "the same cells, fitted to these rows with no penalty"

@@ -1,6 +1,6 @@
 """The figures of a fit across sites as text, for the terminal and the report alike."""
 
-from collaboost._losses.metrics import METRIC_NAMES
+from collaboost._metrics.quality import METRIC_NAMES
 from collaboost._model.diagnostics import SiteDiagnostics, SiteFigures
 from collaboost._model.export.quality_text import Rows, number_text
 

@@ -10,6 +10,7 @@ from collaboost._arrays import Floats
 from collaboost._messages import aligned, counted, printable, shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.export.html_table import html_table
+from collaboost._model.export.score_text import combination_text
 from collaboost._model.export.slope_text import slopes_in_words
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
@@ -150,7 +151,7 @@ def how_terms_combine(model: ModelCore) -> str:
     subject = model.info.get("target")
     if model._loss.labels:
         subject = None if len(model.intercept) > 1 else class_name(model, 1)
-    return model._loss.how_terms_combine(subject)
+    return combination_text(model._loss, subject)
 
 
 def _direction_notes(model: ModelCore) -> list[str]:

@@ -80,7 +80,7 @@ def fit_changes(
     A term has a design of rows × lines, and a basis of lines × the changes that it can make.
     """
     scaling = loss.scaling(rows.target, rows.weights, rows.scores)
-    target, start = loss.to_engine(scaling, rows.target, rows.scores)
+    target, start = loss.scaled_target_and_start(scaling, rows.target, rows.scores)
     bases = [np.ones((1, 1)), *bases]
     sums = _RowSums(
         loss=loss,

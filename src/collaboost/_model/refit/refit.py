@@ -14,6 +14,7 @@ from collaboost._features.exposure import observations_in
 from collaboost._features.target import scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import HeldOutScores, Loss
+from collaboost._losses.cox import require_events, with_baseline
 from collaboost._losses.quantiles import parts_of
 from collaboost._messages import counted, listed, quoted, rows_named
 from collaboost._model.axes import IntervalAxis
@@ -24,6 +25,7 @@ from collaboost._model.distributions import score_distributions
 from collaboost._model.edits import Model
 from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
 from collaboost._model.rebasing import rebase
+from collaboost._model.recalibration import matching_shift
 from collaboost._model.refit.changes import fit_changes
 from collaboost._model.refit.columns import NewColumns
 from collaboost._model.refit.lines import Lines
@@ -97,7 +99,7 @@ def refit(
         info["band_cuts"] = wide_cuts(found, sizes_of)
     fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
     strata = nameable_strata(model, given, rows.numbers, rows.groups)
-    found = with_loss(found, model._loss.with_baseline(lambda: fitted, strata))
+    found = with_loss(found, with_baseline(model._loss, lambda: fitted, strata))
     return rebase(found, info["bases"]) if "bases" in info else found
 
 
@@ -125,7 +127,7 @@ def _check_rows(loss: Loss, rows: Labelled, cell_sizes: CellSizes) -> None:
     if (is_wrong := loss.is_out_of_range(rows.target)).any():
         raise ValueError(f"{loss.target_rule}. See {rows_named(rows.numbers[is_wrong].tolist())}.")
     totals = np.bincount(loss.strata(rows.target), rows.weights, max(len(loss.labels), 2))
-    loss.for_strata(totals.astype(float))
+    require_events(loss, totals.astype(float))
     if absent := [quoted(label) for label, total in zip(loss.labels, totals) if total == 0]:
         raise ValueError(f"No row is of class {listed(absent)}, so the model cannot be refitted.")
 
@@ -191,12 +193,7 @@ def _fit_lines(
     if not loss.has_intercept:
         return np.zeros(1), changes
     moved = sum((design @ change for design, change in zip(designs, changes)), old + intercept)
-    rows = start._replace(learnt=moved)
-
-    def total_ratio() -> float:
-        return float(rows.weights @ rows.target / (rows.weights @ loss.predict(rows.scores)))
-
-    return intercept[0] + loss.last_shift(rows, total_ratio), changes
+    return intercept[0] + matching_shift(loss, start._replace(learnt=moved)), changes
 
 
 def _info(model: ModelCore, rows: Labelled, sampling: Sampling, weights: Floats) -> ModelInfo:

@@ -8,11 +8,13 @@ import numpy as np
 from collaboost._arrays import Values
 from collaboost._features.calendar import column_of
 from collaboost._features.target import check_offset
+from collaboost._losses.binomial import binomial_loss
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
 from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
+from collaboost._model.export.outputs import prediction_columns, write_outputs
 from collaboost._model.export.sql.aliases import Aliases
 from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset, read_part
 from collaboost._model.export.sql.dialect import Dialect
@@ -96,7 +98,9 @@ class Query:
         ranking: Ranking | None,
     ) -> None:
         self.model, self.dialect = model, dialect
-        cut_off = TIE if threshold is None else model._loss.score_at(threshold)
+        cut_off = TIE
+        if threshold is not None:
+            cut_off = binomial_loss(model._loss, "A threshold").score_at(threshold)
         self.cut_off = float(np.clip(cut_off, -1e300, 1e300))
         self.ranking = ranking if model.terms else None
         self.reason_names = [] if self.ranking is None else self.ranking.columns(model)
@@ -113,7 +117,7 @@ class Query:
         self.reasons = list(map(aliases.new, self.reason_names))
         self.steps: list[str] = []
         self.own_columns: dict[str, str] = {}
-        self.names = [*model._loss.column_names, *(["low", "high"] if self.ends else [])]
+        self.names = [*prediction_columns(model._loss), *(["low", "high"] if self.ends else [])]
 
     def select(
         self, table: tuple[str | None, str], keep: Sequence[str], offset: str | float | None
@@ -153,7 +157,7 @@ class Query:
             scores += [f"{found[n]} AS {own}" for n, own in zip(self.reason_names, self.reasons)]
         carried = [*self.kept, *scores, *[self.exposure] * (exposure is not None)]
         self.query = _select(carried, dialect.all_rows(self.query))
-        outputs = self.kept + (list(self.own_columns.values()) or model._loss.write_outputs(self))
+        outputs = self.kept + (list(self.own_columns.values()) or write_outputs(model._loss, self))
         outputs += [self.interval_end(outputs[-1], multiple) for multiple in self.ends]
         outputs += self.reasons
         own_names = _output_names(self.names, dialect)

@@ -10,6 +10,7 @@ import polars as pl
 
 from collaboost._arrays import Booleans
 from collaboost._files import replacing
+from collaboost._losses.binomial import positive_index
 from collaboost._messages import counted, quoted
 from collaboost._model.core import ModelCore
 from collaboost._model.export import text
@@ -45,7 +46,7 @@ def write_workbook(
 ) -> None:
     """Unless it `shows_model`, the workbook is the card's, and the model gives only evidence."""
     if sample.positive is not None:
-        model._loss.positive_index(sample.positive, "A positive class")
+        positive_index(model._loss, sample.positive, "A positive class")
     for name, count in Counter([*model.term_names, *FIRST_LINES]).items():
         if count > 1:
             raise ValueError(f"Two lines would be named {quoted(name)}. Rename a column.")
@@ -124,7 +125,7 @@ def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
     name = ratio_name(model)
     notes = ["Between two lines of a slope, the logarithm runs straight."] * text.has_slopes(model)
     if len(model._loss.labels) == 2:
-        event = model._loss.positive_index(sample.positive, "A workbook")
+        event = positive_index(model._loss, sample.positive, "A workbook")
         notes.insert(0, f"The odds are those of {text.class_name(model, event)}.")
     if rows is not None:
         notes.append(

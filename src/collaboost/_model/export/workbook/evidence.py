@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike
 
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
+from collaboost._losses.binomial import positive_index
 from collaboost._losses.cox import CoxLoss
-from collaboost._losses.metrics import METRIC_NAMES, Quality
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import counted
+from collaboost._metrics.quality import METRIC_NAMES, Quality, deciles_of
 from collaboost._model.actual_vs_expected import actual_vs_expected
 from collaboost._model.characteristics import characteristics, weights_of_evidence
 from collaboost._model.column_bands import least_rows
 from collaboost._model.core import ModelCore
-from collaboost._model.evaluation import Sampling, Wanted, deciles_of, evaluate, labelled
+from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled
 from collaboost._model.export import quality_text
 from collaboost._model.export.text import class_name, per_exposure
 from collaboost._model.export.workbook.sheet import (
@@ -85,7 +86,7 @@ def write_characteristics(
     card: pl.DataFrame | None,
     card_terms: Sequence[Term] | None,
 ) -> None:
-    event = class_name(model, model._loss.positive_index(sample.positive, "A workbook"))
+    event = class_name(model, positive_index(model._loss, sample.positive, "A workbook"))
     if sample.X is not None and sample.y is not None:
         weights, counts, _ = sample.sampling
         table = characteristics(
@@ -244,7 +245,7 @@ def _write_deciles(
     if not deciles:
         return
     if labels:
-        event = model._loss.positive_index(positive, "A workbook")
+        event = positive_index(model._loss, positive, "A workbook")
         title = f"risk of {class_name(model, event)}"
         if event != quality_text.event_index(model, quality):  # Training stores the other class's.
             (curve,) = quality["calibration"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._losses.metrics import DecisionCurve
+from collaboost._metrics.quality import DecisionCurve
 
 NEWTON_STEPS, SETTLED = 60, 1e-9
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats
-from collaboost._losses.metrics import CalibrationCurve, Decile, DecisionCurve, Quality, RocCurve
+from collaboost._metrics.quality import CalibrationCurve, Decile, DecisionCurve, Quality, RocCurve
 
 
 def spaced(places: Floats, least: float) -> Booleans:

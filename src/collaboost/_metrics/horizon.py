@@ -6,18 +6,18 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Target
 from collaboost._checks import check_share
-from collaboost._losses import two_class_figures as figures
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import cox_loss
 from collaboost._losses.cox_regression import cox_coefficients
-from collaboost._losses.metrics import (
+from collaboost._losses.risk_sets import RiskSets, hazard_ratios
+from collaboost._metrics import two_classes as figures
+from collaboost._metrics.classes import roc_curve
+from collaboost._metrics.quality import (
     CALIBRATION_BINS,
     CalibrationCurve,
     DecisionCurve,
     Quality,
-    roc_curve,
 )
-from collaboost._losses.risk_sets import RiskSets, hazard_ratios
 from collaboost._number_text import written
 from collaboost._warnings import warn
 

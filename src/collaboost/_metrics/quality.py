@@ -1,4 +1,4 @@
-"""How good a set of scores is, in aggregates small enough for the model file."""
+"""`Quality`: how good some predictions are, in aggregates small enough for the model file."""
 
 from typing import NotRequired, TypedDict
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Target
 
-ROC_POINTS = 200
 CALIBRATION_BINS = 10
 METRIC_NAMES = {
     "accuracy": "accuracy",
@@ -85,22 +84,6 @@ class Quality(TypedDict):
     subgroups: NotRequired[dict[str, "Quality"]]
 
 
-def roc_curve(scores: Floats, is_positive: Booleans, weights: Floats) -> RocCurve | None:
-    if is_positive.all() or not is_positive.any():
-        return None
-    order = np.argsort(-scores)
-    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    hits = np.append(0, np.cumsum((weights * is_positive)[order])[ends])
-    alarms = np.append(0, np.cumsum((weights * ~is_positive)[order])[ends])
-    hits, alarms = hits / hits[-1], alarms / alarms[-1]
-    kept = np.unique(np.searchsorted(hits + alarms, np.linspace(0, 2, ROC_POINTS)))
-    return {
-        "auc": float(np.trapezoid(hits, alarms)),
-        "false_positive_rate": alarms[kept].round(4).tolist(),
-        "true_positive_rate": hits[kept].round(4).tolist(),
-    }
-
-
 def calibration_curve(
     predicted: Floats, observed: Target | Booleans, weights: Floats, by_weight: bool = False
 ) -> CalibrationCurve:
@@ -121,18 +104,20 @@ def calibration_curve(
     }
 
 
-def exposure_gini(predicted: Floats, rates: Target, exposures: Floats) -> dict[str, float]:
-    """Twice the area between the diagonal and the share of the target that falls in each share of
-    the exposure, from the lowest prediction up."""
-    amounts = rates * exposures
-    if not amounts.any() or amounts.min() < 0:
-        return {}
-    rank = np.unique(predicted, return_inverse=True)[1]
-    across, up = (np.append(0, np.cumsum(np.bincount(rank, w))) for w in (exposures, amounts))
-    return {"gini": float(1 - 2 * np.trapezoid(up / up[-1], across / across[-1]))}
-
-
-def with_lift(quality: Quality, predicted: Floats, rates: Target, exposures: Floats) -> Quality:
-    metrics = quality["metrics"] | exposure_gini(predicted, rates, exposures)
-    lift = calibration_curve(predicted, rates, exposures, by_weight=True)
-    return quality | {"metrics": metrics, "lift": lift}
+def deciles_of(quality: Quality) -> list[Decile]:
+    """The highest predictions first. Ties stay together, so there may be fewer than ten."""
+    curve = quality.get("lift", quality["calibration"][0])
+    predicted, observed, weights = (
+        np.array(each[::-1]) for each in (curve["predicted"], curve["observed"], curve["weight"])
+    )
+    totals = np.cumsum(observed * weights)
+    reached = (totals / totals[-1]).tolist() if totals[-1] and observed.min() >= 0 else None
+    return [
+        {
+            "share": float(weights[k] / weights.sum()),
+            "predicted": float(predicted[k]),
+            "observed": float(observed[k]),
+            "cumulative_share": reached[k] if reached else None,
+        }
+        for k in range(len(weights))
+    ]

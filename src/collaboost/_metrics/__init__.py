@@ -1,0 +1,1 @@
+"""Figures of quality, as plain functions of targets and predictions."""
