@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -29,15 +28,13 @@ from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.export.outputs import prediction_columns
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
+from collaboost._model.scorecard import Scorecard, model_of, points_table
 from collaboost._model.survival import median_times, survival_at
 from collaboost.io._column_parser import writable
 from collaboost.io._layout import Batch
 from collaboost.io._options import Note, ReadOptions
 from collaboost.io._read import open_table
 from collaboost.io._source import Place
-
-if TYPE_CHECKING:
-    from collaboost._model.scorecard import Scorecard
 
 
 @dataclass(frozen=True)
@@ -173,7 +170,7 @@ def _median_columns(medians: Floats, ends: Floats) -> list[pl.Series]:
 def points_of_file(
     path: Place,
     reading: ReadOptions,
-    card: "Scorecard[AdditiveModel]",
+    card: Scorecard[AdditiveModel],
     *,
     keep: list[str],
     strict: bool,
@@ -181,19 +178,13 @@ def points_of_file(
     n_reasons: int,
     codes: ReasonCodes | None,
 ) -> Iterator[pl.DataFrame]:
-    unusual, n_rows = UnusualValues(card._model.all_features), 0
-    for batch, rows, _, names in _batches(path, reading, card._model, keep, None, say):
+    unusual, n_rows = UnusualValues(model_of(card).all_features), 0
+    for batch, rows, _, names in _batches(path, reading, model_of(card), keep, None, say):
         unusual.add(rows)
         if strict:
             unusual.refuse()
-        points = card._points(rows, None)
-        results = pl.DataFrame({"points": points, "risk": card.risk(points)})
-        if cutoff is not None:
-            results = results.with_columns(accepted=card._accepts(points, cutoff))
-        if n_reasons and card._used:
-            results = results.hstack(card._reasons(rows, points, n_reasons, codes))
-        yield _with_kept(batch, names, results)
-        n_rows += len(points)
+        yield _with_kept(batch, names, points_table(card, rows, cutoff, n_reasons, codes))
+        n_rows += len(rows.values)
     if n_rows == 0:
         raise ValueError("The table has a header, but no rows.")
     unusual.report(strict=False)

@@ -1,7 +1,7 @@
 """`collaboost scorecard`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -31,10 +31,6 @@ from collaboost._cli.predict import CodesFile, Reasons
 from collaboost._messages import quoted
 from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
-
-if TYPE_CHECKING:
-    from collaboost._model.model import AdditiveModel
-    from collaboost._model.scorecard import Place, Scorecard
 
 SCALE, EDITS = "Scale, by default a saved card's", "Edits"
 
@@ -99,6 +95,7 @@ def scorecard(
     from collaboost._cli.scoring_data import find_label
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
+    from collaboost._model.scorecard import edited_card, model_of
 
     if data is not None and to not in (Format.text, Format.excel):
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")
@@ -116,11 +113,10 @@ def scorecard(
     card = model.to_scorecard(
         points, odds, pdo, positive=find_label(model, positive), horizon=horizon
     )
-    changes = card._changes_in(import_table, reading, say) if import_table else []
-    changed = card._with_points([*changes, *(_change(card, text) for text in set_cells or ())])
-    if changed is not card:
+    lines = (_change(model_of(card).term_names, text) for text in set_cells or ())
+    if (changed := edited_card(card, import_table, reading, say, lines)) is not card:
         card = changed
-        say(card._model.info["edits"][-1])
+        say(model_of(card).info["edits"][-1])
     if output and to == Format.excel:
         write_excel(card.to_excel, model, output, data, reading, named)
         return
@@ -159,10 +155,10 @@ def scorecard(
             write_csv(card.to_frame() if to == Format.csv else card.risk_table(), stream)
 
 
-def _change(card: "Scorecard[AdditiveModel]", text: str) -> "tuple[Place, float]":
+def _change(terms: list[str], text: str) -> tuple[str, str, float]:
     """A name may hold a colon too, so each one is tried."""
     place, _, written = text.rpartition("=")
-    names = Spellings(card._model.term_names, fold_case=True)
+    names = Spellings(terms, fold_case=True)
     splits = [(place[:i], place[i + 1 :]) for i, mark in enumerate(f"{place}:") if mark == ":"]
     term, cell = next((split for split in splits if names.find(split[0])), splits[0])
     try:
@@ -172,4 +168,4 @@ def _change(card: "Scorecard[AdditiveModel]", text: str) -> "tuple[Place, float]
             f'--set-cells takes a term, a cell and points, as "age: up to 25 = -12"; got '
             f"{quoted(text)}."
         ) from None
-    return card._find(names.find(term) or term.strip(), cell.strip()), points
+    return names.find(term) or term.strip(), cell.strip(), points

@@ -23,7 +23,7 @@ from collaboost._model.column_bands import (
     names_in,
     read_column,
 )
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, read_input
 from collaboost._model.evaluation import Labelled, Sampling, labelled
 from collaboost._model.event import event_index
 from collaboost._model.export.text import NOT_SEEN
@@ -51,7 +51,7 @@ def characteristics(
     A column gets plain bands if any of its lines on the card has some rows, but not `fewest_rows`.
     """
     event = event_index(model, positive, "A characteristic analysis")
-    given = model._scorer.read(X)
+    given = read_input(model, X)
     rows = labelled(
         model, given, np.zeros((len(given.values), 1)), y, Sampling(sample_weight, counts)
     )

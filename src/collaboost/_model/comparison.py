@@ -72,7 +72,7 @@ def compare(
     check_resampling(model, sampling, wanted)
     if wanted.threshold is None and other_threshold is not None:
         raise ValueError("other_threshold needs a threshold for this model too.")
-    rows = labelled(model, given, scores_of(model, given, this.offset, False, None), y, sampling)
+    rows = labelled(model, given, scores_of(model, given, this.offset, False), y, sampling)
     rows, event, terms, cells = with_given_weights(model, given, rows, sampling), 1, None, None
     is_two_class = len(model._loss.labels) == 2
     if wanted.threshold is not None or (is_two_class and not isinstance(other, Scored)):
@@ -134,7 +134,7 @@ def _outcome_of(model: ModelCore) -> str:
 def _predictions_of(other: Scored, rows: Input, model: ModelCore, event: int) -> Floats:
     """As a caller would give them."""
     labels, its_labels = model._loss.labels, other.model._loss.labels
-    scores = scores_of(other.model, rows, other.offset, False, None)
+    scores = scores_of(other.model, rows, other.offset, False)
     if not labels:
         return _checked(predictions_of(other.model, rows, scores), model, len(scores))
     chances = other.model._loss.probabilities(scores)[:, list(map(its_labels.index, labels))]

@@ -21,7 +21,7 @@ from collaboost._losses.base import Label
 from collaboost._messages import aligned, counted, printable, quoted, shortened
 from collaboost._model.banding import Error, cut_into_bands, error_of
 from collaboost._model.cell_names import CellName, CellNames
-from collaboost._model.core import ModelCore, importance
+from collaboost._model.core import ModelCore, importance, read_input, scores_of
 from collaboost._model.diagnostics import CardScale
 from collaboost._model.edits import Model, edited, find_term, largest_effect
 from collaboost._model.evaluation import Sampling
@@ -194,10 +194,10 @@ class Scorecard(Generic[Model]):
 
     def points(self, X: TableLike, *, strict: bool = False) -> Integers:
         """Each row's total."""
-        return self._points(self._in_points._scorer.read(X), strict)
+        return self._points(read_input(self._in_points, X), strict)
 
     def _points(self, rows: Input, strict: bool | None) -> Integers:
-        return self._in_points._scores(rows, None, strict, None)[:, 0].astype(np.int64)
+        return scores_of(self._in_points, rows, None, strict)[:, 0].astype(np.int64)
 
     def risk(self, points: ArrayLike) -> Floats:
         """At these totals, the chance of the `positive` class, or of an event by the horizon."""
@@ -223,7 +223,7 @@ class Scorecard(Generic[Model]):
 
         The frame is that of `AdditiveModel.reasons`, with effects in whole points.
         """
-        rows = self._in_points._scorer.read(X)
+        rows = read_input(self._in_points, X)
         return self._reasons(rows, self._points(rows, strict), count, reason_codes)
 
     def _reasons(
@@ -490,6 +490,41 @@ class Scorecard(Generic[Model]):
         steps = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
         step = next(step for step in steps if high - low <= n_steps * step)
         return list(range(int(-(-low // step)) * step, int(high) + 1, step))
+
+
+def model_of(card: Scorecard[Model]) -> Model:
+    """The one that the card was made from, with the record of any edit in points."""
+    return card._model
+
+
+def points_table(
+    card: Scorecard[Model],
+    rows: Input,
+    cutoff: float | None,
+    n_reasons: int,
+    codes: ReasonCodes | None,
+) -> pl.DataFrame:
+    """Each row's points and risk, and any decision and reasons. It reports no unusual values."""
+    points = card._points(rows, None)
+    table = pl.DataFrame({"points": points, "risk": card.risk(points)})
+    if cutoff is not None:
+        table = table.with_columns(accepted=card._accepts(points, cutoff))
+    if n_reasons and card._used:
+        table = table.hstack(card._reasons(rows, points, n_reasons, codes))
+    return table
+
+
+def edited_card(
+    card: Scorecard[Model],
+    table: str | os.PathLike[str] | None,
+    reading: ReadOptions,
+    note: Note,
+    lines: Iterable[tuple[str, str, float]],
+) -> Scorecard[Model]:
+    """`import_table` and `set_cells` as one edit. `lines` have a term, a cell and its points."""
+    changes = card._changes_in(table, reading, note) if table else []
+    changes += [(card._find(term, cell), points) for term, cell, points in lines]
+    return card._with_points(changes)
 
 
 def _rounding_error(errors: list[Error], of_base: float) -> RoundingError:
