@@ -19,7 +19,7 @@ from collaboost._losses.deviance import DevianceLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.column_bands import Bands, cut_column, least_rows, read_column
-from collaboost._model.core import ModelCore, read_input, scores_of
+from collaboost._model.core import ModelCore, read_input
 from collaboost._model.evaluation import TAILS, Labelled, Sampling, labelled
 
 
@@ -43,7 +43,7 @@ def actual_vs_expected(
 ) -> pl.DataFrame:
     given = read_input(model, X)
     column = read_column(model, X, given, by)
-    rows = labelled(model, given, scores_of(model, given, offset, False), y, sampling)
+    rows = labelled(model, given, y, sampling, offset)
     rows = with_given_weights(model, given, rows, sampling)
     sampling.warn_if_groups_lack(model)
     outcomes = _outcomes(model, rows, positive)

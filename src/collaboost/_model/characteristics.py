@@ -52,9 +52,7 @@ def characteristics(
     """
     event = event_index(model, positive, "A characteristic analysis")
     given = read_input(model, X)
-    rows = labelled(
-        model, given, np.zeros((len(given.values), 1)), y, Sampling(sample_weight, counts)
-    )
+    rows = labelled(model, given, y, Sampling(sample_weight, counts), offset=0, strict=None)
     is_event, least = rows.target == event, max(least_rows(model, rows), fewest_rows)
     if is_event.all() or not is_event.any():
         raise ValueError("A weight of evidence needs rows of both classes, and y has only one.")

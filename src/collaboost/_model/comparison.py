@@ -72,7 +72,7 @@ def compare(
     check_resampling(model, sampling, wanted)
     if wanted.threshold is None and other_threshold is not None:
         raise ValueError("other_threshold needs a threshold for this model too.")
-    rows = labelled(model, given, scores_of(model, given, this.offset, False), y, sampling)
+    rows = labelled(model, given, y, sampling, this.offset)
     rows, event, terms, cells = with_given_weights(model, given, rows, sampling), 1, None, None
     is_two_class = len(model._loss.labels) == 2
     if wanted.threshold is not None or (is_two_class and not isinstance(other, Scored)):

@@ -32,7 +32,7 @@ from collaboost._metrics.by_loss import measure_metrics, measure_quality
 from collaboost._metrics.horizon import AtHorizon, check_horizon, with_horizon_figures
 from collaboost._metrics.quality import Quality, calibration_curve, deciles_of
 from collaboost._metrics.quantities import exposure_gini, with_lift
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, scores_of
 from collaboost._warnings import warn
 
 MOST_SUBGROUPS = 50
@@ -100,8 +100,14 @@ class Wanted(NamedTuple):
 
 
 def labelled(
-    model: ModelCore, rows: Input, scores: Floats, y: ArrayLike, sampling: Sampling
+    model: ModelCore,
+    rows: Input,
+    y: ArrayLike,
+    sampling: Sampling,
+    offset: ArrayLike | None,
+    strict: bool | None = False,
 ) -> Labelled:
+    scores = scores_of(model, rows, offset, strict)
     if (n_rows := len(scores)) == 0:
         raise ValueError("X has no rows.")
     weights, counts = scaled_to_mean_one(sampling.weights_of(n_rows)), sampling.counts_of(n_rows)

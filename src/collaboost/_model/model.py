@@ -325,7 +325,7 @@ class AdditiveModel(ModelCore):
             Also measure a survival model's risks of the event by this time, allowing for censoring.
         """
         rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
-        found = labelled(self, rows, scores_of(self, rows, offset, strict), y, sampling)
+        found = labelled(self, rows, y, sampling, offset, strict)
         subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
         wanted = Wanted(threshold, positive, n_bootstraps, horizon)
         if horizon is not None:  # It warns of strata that have no baseline.
@@ -563,25 +563,19 @@ class AdditiveModel(ModelCore):
         model will be used. It corrects for training on a sample with another share. Given `X`
         without `y`, the mean probability of those rows becomes the base rate.
         """
-        from collaboost._model import recalibration
+        from collaboost._model.recalibration import recalibrate
 
-        if (X is None and y is not None) or (y is None and base_rate is None):
-            raise ValueError("recalibrate needs X and y, or a base_rate.")
-        model, unlabelled = self, None
-        if X is not None:
-            rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
-            scores = scores_of(self, rows, offset, False)
-            if y is None:
-                unlabelled = scores, row_weights_of(self, rows, sampling.weights_of(len(scores)))
-            else:
-                found = labelled(self, rows, scores, y, sampling)
-                recalibration.require_groups(self, found, sampling)
-                offset_free = self._scorer.scores(rows, None, None)[found.numbers]
-                strata = survival.nameable_strata(self, rows, found.numbers, found.groups)
-                model = recalibration.to_labelled_rows(self, found, offset_free, keep_slope, strata)
-        if base_rate is None:
-            return model
-        return recalibration.to_base_rate(model, base_rate, positive, unlabelled)
+        sampling = Sampling(sample_weight, counts, groups)
+        return recalibrate(
+            self,
+            X,
+            y,
+            sampling,
+            offset,
+            base_rate=base_rate,
+            positive=positive,
+            keep_slope=keep_slope,
+        )
 
     def refit(
         self,
@@ -610,7 +604,7 @@ class AdditiveModel(ModelCore):
         from collaboost._model.refit.refit import refit
 
         rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
-        found = labelled(self, rows, scores_of(self, rows, offset, False), y, sampling)
+        found = labelled(self, rows, y, sampling, offset)
         return refit(self, rows, found, sampling, min_cell_size)
 
     def to_scorecard(

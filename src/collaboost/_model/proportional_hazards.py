@@ -18,7 +18,7 @@ from collaboost._losses.cox_regression import CoxDerivatives, cox_coefficients
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._losses.time_grid import round_above, round_below, value_at
 from collaboost._metrics.coarse_quality import spaced
-from collaboost._model.core import ModelCore, contributions_of, read_input, scores_of
+from collaboost._model.core import ModelCore, contributions_of, read_input
 from collaboost._model.evaluation import Labelled, Sampling, labelled
 
 OVERALL = "(overall)"
@@ -52,9 +52,7 @@ class HazardCheck:
         if not model.terms:
             raise ValueError("The model has no terms, so no hazard ratios to check.")
         given = read_input(model, X)
-        self.rows = rows = labelled(
-            model, given, scores_of(model, given, offset, False), y, sampling
-        )
+        self.rows = rows = labelled(model, given, y, sampling, offset)
         sampling.warn_if_groups_lack(model)
         self.names, self.least = model.term_names, loss.least_events(rows.target)
         self.sets = sets = RiskSets(rows.target, rows.weights)

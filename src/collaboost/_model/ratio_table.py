@@ -17,8 +17,8 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.bases import Bases, base_row
 from collaboost._model.column_bands import least_rows
-from collaboost._model.core import ModelCore, read_input, scores_of
-from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling, labelled
+from collaboost._model.core import ModelCore, read_input
+from collaboost._model.evaluation import Labelled, Sampling, labelled
 from collaboost._model.event import event_index
 from collaboost._model.ratio_lines import Block, Line, ratio_blocks
 from collaboost._model.unpenalised import Design, Unpenalised, obstacle
@@ -52,10 +52,9 @@ def read_rows(
         return None
     if X is None or y is None:
         raise ValueError("Counts and intervals need both X and y.")
-    if sampling.may_lack_groups(model):
-        warn(f"{HAD_GROUPS} The intervals are too narrow if these rows do too. {GIVE_GROUPS}")
+    sampling.warn_if_groups_lack(model)
     rows = read_input(model, X)
-    found = labelled(model, rows, scores_of(model, rows, offset, False), y, sampling)
+    found = labelled(model, rows, y, sampling, offset)
     given = sampling.sample_weight
     weights = None if given is None else np.asarray(given, np.float64).ravel()[found.numbers]
     if model.exposure is not None:  # In its own unit, a count has a dispersion of 1.

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
 from collaboost._checks import check_between
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
+from collaboost._features.table import TableLike
+from collaboost._features.validation import Input
 from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, TrainingRows
 from collaboost._losses.binomial import positive_index
 from collaboost._losses.classification import LogLoss
@@ -15,27 +18,48 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._messages import counted, quoted
 from collaboost._metrics.two_classes import calibration_intercept, counts_by_score
+from collaboost._model.core import read_input, row_weights_of, scores_of
 from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
 from collaboost._model.edits import Model, edited
-from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
-from collaboost._model.survival import with_loss
+from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling, labelled
+from collaboost._model.survival import nameable_strata, with_loss
 from collaboost._number_text import written
 
 SLOPE_LIMITS, MOST_STEPS = (0.02, 50.0), 100
 
 
-def require_groups(model: Model, rows: Labelled, sampling: Sampling) -> None:
-    """Survival times that tie could be many patients', or one patient's visits."""
+def recalibrate(
+    model: Model,
+    X: TableLike | None,
+    y: ArrayLike | None,
+    sampling: Sampling,
+    offset: ArrayLike | None,
+    *,
+    base_rate: float | None,
+    positive: Label | None,
+    keep_slope: bool,
+) -> Model:
+    if (X is None and y is not None) or (y is None and base_rate is None):
+        raise ValueError("recalibrate needs X and y, or a base_rate.")
+    given, unlabelled = None if X is None else read_input(model, X), None
+    if given is not None and y is not None:
+        rows = labelled(model, given, y, sampling, offset)
+        model = _to_labelled_rows(model, given, rows, sampling, keep_slope)
+    elif given is not None:
+        scores = scores_of(model, given, offset, False)
+        unlabelled = scores, row_weights_of(model, given, sampling.weights_of(len(scores)))
+    return model if base_rate is None else _to_base_rate(model, base_rate, positive, unlabelled)
+
+
+def _to_labelled_rows(
+    model: Model, given: Input, rows: Labelled, sampling: Sampling, keep_slope: bool
+) -> Model:
+    # Survival times that tie could be many patients', or one patient's visits.
     is_in_doubt = sampling.may_lack_groups(model) and isinstance(model._loss, CoxLoss)
     if is_in_doubt and len(np.unique(rows.target[:, 0])) < len(rows.target):
         raise ValueError(f"{HAD_GROUPS} A baseline could give one group's time away. {GIVE_GROUPS}")
-
-
-def to_labelled_rows(
-    model: Model, rows: Labelled, offset_free: Floats, keep_slope: bool, strata: tuple[str, ...]
-) -> Model:
-    """`offset_free` are the rows' scores without any offset. `strata` may get a baseline."""
-    learnt = offset_free - model.intercept
+    strata = nameable_strata(model, given, rows.numbers, rows.groups)
+    learnt = model._scorer.scores(given, None, None)[rows.numbers] - model.intercept
     held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
     found = _best_calibration(model._loss, held_out, keep_slope or not np.ptp(learnt, axis=0).any())
     change = "stayed" if found.slope == 1 else f"were multiplied by {written(found.slope, 4)}"
@@ -54,7 +78,7 @@ def to_labelled_rows(
     return with_loss(model, fitted)
 
 
-def to_base_rate(
+def _to_base_rate(
     model: Model,
     base_rate: float,
     positive: Label | None,

@@ -18,7 +18,7 @@ from collaboost._metrics.quality import METRIC_NAMES, Quality, deciles_of
 from collaboost._model.actual_vs_expected import actual_vs_expected
 from collaboost._model.characteristics import characteristics, weights_of_evidence
 from collaboost._model.column_bands import least_rows
-from collaboost._model.core import ModelCore, read_input, scores_of
+from collaboost._model.core import ModelCore, read_input
 from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled
 from collaboost._model.export import quality_text
 from collaboost._model.export.text import class_name, per_exposure
@@ -166,10 +166,9 @@ def _validations(model: ModelCore, sample: Sample, horizon: float | None) -> lis
     found, stored = [], model.diagnostics
     if sample.X is not None and sample.y is not None:
         given = read_input(model, sample.X)
-        scores = scores_of(model, given, sample.offset, False)
-        rows = labelled(model, given, scores, sample.y, sample.sampling)
+        rows = labelled(model, given, sample.y, sample.sampling, sample.offset)
         wanted = Wanted(positive=sample.positive, n_bootstraps="auto", horizon=horizon)
-        quality = evaluate(model, rows, len(scores), sample.sampling, wanted, None)
+        quality = evaluate(model, rows, len(given.values), sample.sampling, wanted, None)
         shares = [each["share"] for each in quality_text.deciles_in(model, quality)]
         if min(shares, default=1) * rows.n_observations < 0.99 * least_rows(model, rows):
             quality |= {"deciles": [], "calibration": []}
