@@ -1,8 +1,6 @@
 """A model's cells as a GLM or a Cox model, fitted to rows with no penalty, for its covariance."""
 
 from collections.abc import Callable
-from itertools import product
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from collaboost._losses.deviance import DevianceLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.core import ModelCore
 from collaboost._model.evaluation import Labelled
+from collaboost._model.interpolation import design_matrix
 from collaboost._model.terms import Term
 from collaboost._warnings import warn
 
@@ -40,21 +39,11 @@ class Design:
 
     def at(self, values: Floats) -> sparse.csr_array:
         """Rows × parameters, from the rows × features matrix of encoded values."""
-        n_rows = len(values)
-        places: list[Integers] = [np.zeros(n_rows, np.intp)]
-        entries = [np.ones(n_rows)]
-        for term, parameters in zip(self.model.terms, self.parameters):
-            sides = (
-                [(at, 1.0)] if part is None else [(at, 1 - part), (at + (part > 0), part)]
-                for at, part in term.locate(self.model.all_features, values)
-            )
-            for corner in product(*sides):
-                cells, shares = zip(*corner)
-                places.append(parameters[cells])
-                entries.append(np.ones(n_rows) * prod(shares))
-        rows = np.tile(np.arange(n_rows), len(places))
-        shape = n_rows, len(self.coefficients)
-        return sparse.csr_array((np.concatenate(entries), (rows, np.concatenate(places))), shape)
+        parts = [sparse.csr_array(np.ones((len(values), 1)))]
+        for term, own in zip(self.model.terms, self.parameters):
+            positions = term.locate(self.model.all_features, values)
+            parts.append(design_matrix(positions, own - own.min(), np.ptp(own) + 1))
+        return sparse.hstack(parts, "csr")
 
 
 def _line_keys(term: Term, table: Floats) -> Floats:

@@ -1,8 +1,7 @@
 """A term's lines, which are its sets of cells that share a value, and the new rows in each."""
 
 from collections.abc import Sequence
-from itertools import pairwise, product
-from math import prod
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +10,7 @@ from scipy.optimize import isotonic_regression
 from collaboost._arrays import Booleans, Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Position
+from collaboost._model.interpolation import design_matrix
 from collaboost._model.rules import always_average
 from collaboost._model.terms import Term
 
@@ -63,18 +63,7 @@ class Lines:
 
     @property
     def design(self) -> sparse.csr_array:
-        """Rows × lines. A row between two knots is shared between them."""
-        rows, lines = np.arange(len(self.positions[0].cells)), self.line_of.reshape(self.shape)
-        found = sparse.csr_array((len(rows), len(self.values)))
-        sides = (
-            [(at, 1.0)] if part is None else [(at, 1 - part), (at + (part > 0), part)]
-            for at, part in self.positions
-        )
-        for corner in product(*sides):
-            cells, shares = zip(*corner)
-            entries = np.ones(len(rows)) * prod(shares)
-            found += sparse.csr_array((entries, (rows, lines[cells])), found.shape)
-        return found
+        return design_matrix(self.positions, self.line_of.reshape(self.shape), len(self.values))
 
     @property
     def shape(self) -> tuple[int, ...]:
