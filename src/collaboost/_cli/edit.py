@@ -104,10 +104,7 @@ def edit(
                 base_rate=base_rate,
                 positive=label,
                 keep_slope=keep_slope,
-                sample_weight=rows.weights,
-                counts=rows.counts,
-                groups=rows.groups,
-                offset=rows.offset,
+                **rows.options,
             )
     elif base_rate is not None:
         model = model.recalibrate(base_rate=base_rate, positive=label)

@@ -17,7 +17,7 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
-from collaboost._messages import aligned, counted, printable, rows_numbered, shortened
+from collaboost._messages import aligned, counted, printable, shortened
 from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -45,30 +45,25 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Measure a saved model on new labelled rows."""
-    from collaboost._cli.scoring_data import find_label, read_for_model, warn_of_training_rows
+    from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
     from collaboost._model.model import load
 
     model = load(model_file)
     label = find_label(model, positive)
-    rows = read_for_model(data, reading, model, named, needs_target=True, by=by).labelled_rows()
-    warn_of_training_rows(model, rows)
     # Programs rely on the JSON being flat, so it holds more only where more is asked for.
     is_flat = as_json and by is None and n_bootstraps is None
-    assert rows.y is not None
-    with rows_numbered(rows.rows):
+    with open_labelled(data, reading, model, named, by=by) as rows:
+        warn_of_training_rows(model, rows)
         quality = model.evaluate(
             rows.X,
             rows.y,
-            sample_weight=rows.weights,
-            counts=rows.counts,
-            groups=rows.groups,
-            offset=rows.offset,
             strict=strict,
             threshold=threshold,
             positive=label,
             by=rows.subgroups,
             horizon=horizon,
             n_bootstraps=0 if is_flat else "auto" if n_bootstraps is None else n_bootstraps,
+            **rows.options,
         )
     if as_json:
         print(json.dumps(_as_json(quality, is_flat)))

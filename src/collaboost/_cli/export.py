@@ -22,7 +22,7 @@ from collaboost._cli.options import (
     reads_files,
 )
 from collaboost._cli.predict import CodesFile, Coverage, ReasonDirection, Reasons, Threshold
-from collaboost._messages import listed, quoted, rows_numbered
+from collaboost._messages import listed, quoted
 from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -94,15 +94,13 @@ def write_excel(
     named: NamedColumns,
 ) -> None:
     """`to_excel` is the method of the model, or of its card."""
-    from collaboost._cli.scoring_data import read_for_model
+    from collaboost._cli.scoring_data import open_labelled
 
     if data is None:
         to_excel(output)
     else:
-        rows = read_for_model(data, reading, model, named, needs_target=True, all_but=())
-        rows = rows.labelled_rows()
-        offset = {} if rows.offset is None else {"offset": rows.offset}
-        with rows_numbered(rows.rows):
+        with open_labelled(data, reading, model, named, all_but=()) as rows:
+            offset = {} if rows.offset is None else {"offset": rows.offset}
             to_excel(output, rows.X, rows.y, **rows.sampling._asdict(), **offset)
     say(f"Wrote {output}")
 

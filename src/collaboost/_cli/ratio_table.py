@@ -16,7 +16,7 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
-from collaboost._messages import quoted, rows_numbered
+from collaboost._messages import quoted
 from collaboost.io._options import ReadOptions
 
 
@@ -41,7 +41,7 @@ def ratio_table(
     reading: ReadOptions,
 ) -> None:
     """Print rating factors, odds ratios or hazard ratios against base levels. -o writes CSV."""
-    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model import ratio_table as ratios
     from collaboost._model.export.ratio_text import ratio_text
     from collaboost._model.export.spreadsheet import write_csv
@@ -54,8 +54,7 @@ def ratio_table(
     model, rows = load(model_file), None
     sizes = {name: _step(text) for name, text in by_column(model, "--steps", steps).items()}
     if data is not None:
-        read = read_for_model(data, reading, model, named, needs_target=True).labelled_rows()
-        with rows_numbered(read.rows):
+        with open_labelled(data, reading, model, named) as read:
             rows = ratios.read_rows(model, read.X, read.y, read.sampling, read.offset)
     given, label = by_column(model, "--bases", bases), find_label(model, positive)
     table = ratios.ratio_table(model, rows, given, sizes, level, label)

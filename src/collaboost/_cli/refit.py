@@ -12,7 +12,6 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
-from collaboost._messages import rows_numbered
 from collaboost.io._options import ReadOptions
 
 
@@ -32,22 +31,12 @@ def refit(
 ) -> None:
     """Keep a model's terms and cells, and fit their values to new rows."""
     check_output(output, model_file, data)
-    from collaboost._cli.scoring_data import read_for_model
+    from collaboost._cli.scoring_data import open_labelled
     from collaboost._model.model import load
 
     old = load(model_file)
-    rows = read_for_model(data, reading, old, named, needs_target=True).labelled_rows()
-    assert rows.y is not None
-    with rows_numbered(rows.rows):
-        model = old.refit(
-            rows.X,
-            rows.y,
-            sample_weight=rows.weights,
-            counts=rows.counts,
-            groups=rows.groups,
-            offset=rows.offset,
-            min_cell_size=min_cell_size,
-        )
+    with open_labelled(data, reading, old, named) as rows:
+        model = old.refit(rows.X, rows.y, min_cell_size=min_cell_size, **rows.options)
     model.save(output)
     print(model)
     print(f"Saved the model to {output}")

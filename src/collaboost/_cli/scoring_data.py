@@ -1,8 +1,10 @@
 """A file's columns, matched to those that a model knows."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
@@ -26,7 +28,7 @@ from collaboost._features.table import level_text
 from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
-from collaboost._messages import listed, quoted
+from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._model.core import ModelCore, loss_of, read_input
 from collaboost._model.evaluation import Sampling
 from collaboost._model.held_out import is_training_set
@@ -168,6 +170,13 @@ def offset_column(model: ModelCore, given: str | None) -> str | None:
     return name
 
 
+class RowOptions(TypedDict):
+    sample_weight: Floats | None
+    counts: Floats | None
+    groups: Values | None
+    offset: Floats | None
+
+
 @dataclass
 class ScoringData:
     X: pl.DataFrame
@@ -185,17 +194,45 @@ class ScoringData:
     def sampling(self) -> Sampling:
         return Sampling(self.weights, self.counts, self.groups)
 
-    def labelled_rows(self) -> "ScoringData":
-        assert self.labelled is not None
+    @property
+    def options(self) -> RowOptions:
+        """As a model's methods take them."""
+        return RowOptions(
+            sample_weight=self.weights, counts=self.counts, groups=self.groups, offset=self.offset
+        )
+
+    def labelled_rows(self) -> "LabelledData":
+        assert self.y is not None and self.labelled is not None
         kept = np.flatnonzero(labelled_rows(self.labelled.set(~self.labelled, None), self.rows))
         weights, offset, subgroups, counts, groups = (
             each if each is None else each[kept]
             for each in (self.weights, self.offset, self.subgroups, self.counts, self.groups)
         )
         X, rows = self.X[kept], self.rows[kept]
-        return ScoringData(
+        return LabelledData(
             X, self.y, weights, offset, rows, None, subgroups, counts, groups, self.by_feature
         )
+
+
+class LabelledData(ScoringData):
+    y: Values
+
+
+@contextmanager
+def open_labelled(
+    path: str,
+    reading: ReadOptions,
+    model: ModelCore,
+    named: NamedColumns,
+    *,
+    by: str | None = None,
+    all_but: Collection[str] | None = None,
+) -> Iterator[LabelledData]:
+    """A file's rows that have a target. Within this, messages number them as the file does."""
+    found = read_for_model(path, reading, model, named, needs_target=True, by=by, all_but=all_but)
+    rows = found.labelled_rows()
+    with rows_numbered(rows.rows):
+        yield rows
 
 
 def read_for_model(

@@ -14,7 +14,7 @@ from collaboost._cli.options import (
     reads_files,
 )
 from collaboost._cli.tables import AsCsv, Plot, check_picture, save_picture
-from collaboost._messages import aligned, rows_numbered
+from collaboost._messages import aligned
 from collaboost.io._options import ReadOptions
 
 
@@ -30,16 +30,14 @@ def proportional_hazards(
     reading: ReadOptions,
 ) -> None:
     """Test whether a survival model's hazard ratios hold at all times."""
-    from collaboost._cli.scoring_data import read_for_model
+    from collaboost._cli.scoring_data import open_labelled
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
     from collaboost._model.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
 
     check_picture(plot, data, model_file)
     model = load(model_file)
-    rows = read_for_model(data, reading, model, named, needs_target=True).labelled_rows()
-    assert rows.y is not None
-    with rows_numbered(rows.rows):
+    with open_labelled(data, reading, model, named) as rows:
         check = HazardCheck(model, rows.X, rows.y, rows.sampling, rows.offset)
     if as_csv:
         write_csv(check.table(), sys.stdout.buffer)

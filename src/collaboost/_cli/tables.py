@@ -20,7 +20,7 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
-from collaboost._messages import aligned, plot_text, quoted, rows_numbered
+from collaboost._messages import aligned, plot_text, quoted
 from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -49,16 +49,14 @@ def characteristics(
     reading: ReadOptions,
 ) -> None:
     """Show every column's bands, weights of evidence and information value."""
-    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model.export.band_text import characteristic_rows, information_rows
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
     model = load(model_file)
-    found = read_for_model(data, reading, model, named, needs_target=True, all_but=ignore or ())
-    rows, label = found.labelled_rows(), find_label(model, positive)
-    assert rows.y is not None
-    with rows_numbered(rows.rows):
+    label = find_label(model, positive)
+    with open_labelled(data, reading, model, named, all_but=ignore or ()) as rows:
         table = model.characteristics(
             rows.X, rows.y, sample_weight=rows.weights, counts=rows.counts, positive=label
         )
@@ -83,7 +81,7 @@ def actual_vs_expected(
     reading: ReadOptions,
 ) -> None:
     """Set actual against expected totals, by the levels or bands of a column."""
-    from collaboost._cli.scoring_data import find_label, read_for_model
+    from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model.actual_vs_expected import actual_vs_expected
     from collaboost._model.export.band_text import actual_vs_expected_rows
     from collaboost._model.export.spreadsheet import write_csv
@@ -91,10 +89,9 @@ def actual_vs_expected(
 
     check_picture(plot, data, model_file)
     model = load(model_file)
-    rows = read_for_model(data, reading, model, named, needs_target=True, by=by).labelled_rows()
-    assert rows.y is not None and rows.subgroups is not None
-    column, label = rows.by_feature or rows.subgroups, find_label(model, positive)
-    with rows_numbered(rows.rows):
+    with open_labelled(data, reading, model, named, by=by) as rows:
+        assert rows.subgroups is not None
+        column, label = rows.by_feature or rows.subgroups, find_label(model, positive)
         table = actual_vs_expected(model, rows.X, rows.y, column, rows.sampling, rows.offset, label)
     if as_csv:
         write_csv(table, sys.stdout.buffer)
@@ -142,7 +139,7 @@ def compare_models(
     reading: ReadOptions,
 ) -> None:
     """Compare a saved model with another, or with a current score or tariff."""
-    from collaboost._cli.scoring_data import find_label, read_for_model, warn_of_training_rows
+    from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
     from collaboost._model.comparison import Scored, compare
     from collaboost._model.evaluation import Wanted
     from collaboost._model.export.spreadsheet import write_csv
@@ -158,14 +155,12 @@ def compare_models(
     if named.offset and its_model and not (model.uses_offset or its_model.uses_offset):
         raise ValueError("Neither model was trained with an offset, so leave --offset out.")
     own = replace(named, offset=None) if its_model and not model.uses_offset else named
-    found = read_for_model(data, reading, model, own, needs_target=True, by=other_column)
-    rows = found.labelled_rows()
-    warn_of_training_rows(model, rows, "this model's")
-    rival = _read_other(its_model, data, reading, named, rows) if its_model else rows.subgroups
-    assert rows.y is not None and rival is not None
     label = find_label(model, positive)
     wanted = Wanted(threshold, label, "auto" if n_bootstraps is None else n_bootstraps)
-    with rows_numbered(rows.rows):
+    with open_labelled(data, reading, model, own, by=other_column) as rows:
+        warn_of_training_rows(model, rows, "this model's")
+        rival = _read_other(its_model, data, reading, named, rows) if its_model else rows.subgroups
+        assert rival is not None
         this = Scored(model, rows.X, rows.offset)
         comparison = compare(this, rival, rows.y, rows.sampling, wanted, cut_off)
     if csv is None:
