@@ -13,6 +13,7 @@ from matplotlib import pyplot
 from support import ROOT, real_path, run
 
 from collaboost._cli.main import app
+from collaboost._model import evaluation
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MODULES = [
@@ -33,8 +34,9 @@ def blocks(page, language):
 def test_examples_run(page, tmp_path, monkeypatch):
     """Blocks marked `bash` and `python` run, in that order. Those marked `sh` only show.
 
-    Our own commands run in this process, which saves starting one for each.
+    Our own commands run in this process, which saves starting one for each, and resample less.
     """
+    monkeypatch.setattr(evaluation, "BOOTSTRAPS", (40, 40))
     monkeypatch.chdir(tmp_path)
     script = "".join(blocks(page, "bash")).replace("\\\n", "")
     if "$COLLABOOST_DATA" in script:
