@@ -61,6 +61,17 @@ def test_the_present_version_has_stored_files():
     assert f"v{VERSION}" in [folder.name for folder in RELEASED]
 
 
+def test_unknown_keys_and_large_integers_are_kept(path):
+    document, new = json.loads(path.read_text()), {"new": [10**400, "\udc80"]}
+    for part in document["info"], document["diagnostics"]["curves"][0], document["terms"][0]:
+        part |= new
+    document["classes"] = {"type": "integer", "labels": [2**70, 2**70 + 1]}
+    path.write_text(json.dumps(document))
+    model = load(path)
+    assert model.info == document["info"] and model.classes.tolist() == [2**70, 2**70 + 1]
+    assert model.diagnostics["curves"] == document["diagnostics"]["curves"]
+
+
 def test_diagnostics_are_optional(path):
     document = json.loads(path.read_text())
     del document["diagnostics"]
@@ -86,7 +97,7 @@ def test_diagnostics_are_optional(path):
         ),
         (lambda text: text.replace('"cuts":[', '"cuts":[0,', 1), "wrong size"),
         (lambda text: text.replace('"values":[[', '"values":[[1e308],[', 1), "too large"),
-        (lambda text: text.replace('"link"', '"lnk"'), "lacks the entry 'link'"),
+        (lambda text: text.replace('"link"', '"lnk"'), "damaged: .* missing required field `link`"),
         (lambda text: text.replace('"losses":[', '"losses":["x",'), "diagnostics"),
     ],
 )

@@ -2,29 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TypedDict, cast
+from typing import cast
 
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import ModelInfo
+from collaboost._model.diagnostics import ReadingNotes as ReadingNotes
 from collaboost.io._by_column import ByColumn
 from collaboost.io._column_parser import ColumnParser
 from collaboost.io._missing import storable
-from collaboost.io._options import DateOrder, Decimal, ReadOptions
-
-
-class ReadingNotes(TypedDict, total=False):
-    """Keys of a model's `info`. People publish these, so none holds the text of a cell."""
-
-    missing: list[str]
-    not_missing: list[str]
-    latest_years: list[str]
-    serial_dates: list[str]
-    decimal: Decimal | None  # as it was given
-    had_decimal_commas: bool
-    folds_case: bool
-    respelled: list[str]  # columns
-    units: dict[str, str]
-    date_orders: dict[str, DateOrder]
+from collaboost.io._options import ReadOptions
 
 
 def reading_notes_of(parser: ColumnParser, columns: Collection[str]) -> ModelInfo:
@@ -54,7 +40,7 @@ def reading_notes_of(parser: ColumnParser, columns: Collection[str]) -> ModelInf
 
 
 def as_in_training(reading: ReadOptions, model: ModelCore) -> ReadOptions:
-    notes = cast(ReadingNotes, model.info)
+    notes = model.info
     return replace(
         reading,
         missing=[*notes.get("missing", ()), *reading.missing],

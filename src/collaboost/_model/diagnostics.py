@@ -1,9 +1,13 @@
-"""The shape of a model's `info` and `diagnostics`, which the report relies on."""
+"""The types of a model's `info` and `diagnostics`. The report relies on them, so msgspec holds
+every file to them: a key that an older file lacks must not be required."""
 
-from collections.abc import Sequence
-from typing import Literal, NotRequired, TypedDict
+import sys
+from collections.abc import Sequence, Sized
+from typing import Annotated, Literal, NotRequired, TypeAlias, TypedDict
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Loss
@@ -11,6 +15,10 @@ from collaboost._messages import quoted
 from collaboost._metrics.quality import Quality
 from collaboost._model.distributions import Distributions, check_distributions
 from collaboost._model.terms import Term
+from collaboost.io._options import DateOrder, Decimal
+
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=sys.maxsize)]
+Finite: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
 
 class CardScale(TypedDict):
@@ -19,13 +27,28 @@ class CardScale(TypedDict):
     points: float
     odds: float
     pdo: float
-    event: int  # its index among two classes
+    event: Annotated[int, Meta(ge=0, le=1)]  # its index among two classes
     horizon: float | None
 
 
-class ModelInfo(TypedDict, total=False):
+class ReadingNotes(TypedDict, total=False):
+    """How a command read the training file. People publish these, so none holds a cell's text."""
+
+    missing: list[str]
+    not_missing: list[str]
+    latest_years: list[str]
+    serial_dates: list[str]
+    decimal: Decimal | None  # as it was given
+    had_decimal_commas: bool
+    folds_case: bool
+    respelled: list[str]  # columns
+    units: dict[str, str]
+    date_orders: dict[str, DateOrder]
+
+
+class ModelInfo(ReadingNotes, total=False):
     estimator: str
-    options: dict[str, str | int | float | None]
+    options: dict[str, str | bool | int | float | None]
     rows: int
     thresholds: str
     block_rows: int
@@ -34,15 +57,16 @@ class ModelInfo(TypedDict, total=False):
     has_groups: bool  # whether training rows came in groups, or many were copies
     has_copies: bool  # whether it was the second
     monotone: dict[str, int]  # by column, the direction of its constraint
-    band_cuts: dict[str, list[float]]  # by sloped feature, those that keep to `min_cell_size`
-    base_rate: float  # the share of the second of two classes that the probabilities assume
+    band_cuts: dict[str, list[Finite]]  # by sloped feature, those that keep to `min_cell_size`
+    # The share of the second of two classes that the probabilities assume.
+    base_rate: Annotated[float, Meta(gt=0, lt=1)]
     total_exposure: float  # of the training rows, if the cells' counts are in proportion to it
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
     bases: dict[str, str]  # by column, the level or the value that `rebase` was given
     left_out: dict[str, str]  # by column, why one that had evidence has no term
     target: str  # its name, if it had one
-    # From the command line: the columns' roles, and how the file was read.
+    # From the command line: the columns' roles.
     event: str
     positive: str  # the label that was chosen as the event
     weight_column: str
@@ -50,37 +74,31 @@ class ModelInfo(TypedDict, total=False):
     group_column: str
     entry_column: str
     offset_column: str
-    missing: list[str]
-    not_missing: list[str]
-    folds_case: bool
-    respelled: list[str]
-    units: dict[str, str]
-    date_orders: dict[str, Literal["day-first", "month-first"]]
 
 
 class LearningCurve(TypedDict):
     name: str
     loss: str
     axis: str
-    steps: list[int]
+    steps: list[Count]
     losses: list[float]
-    kept: NotRequired[int]
-    exchange_steps: list[int]
-    exchange_counts: list[int]
+    kept: NotRequired[Count]
+    exchange_steps: list[Count]
+    exchange_counts: list[Count]
 
 
 class SizeCurve(TypedDict):
     loss: str
-    cells: list[int]  # rising, up to the full model's
+    cells: list[Count]  # rising, up to the full model's
     losses: list[float]
     chosen: int  # the cells of the model that was returned
 
 
 class SiteFigures(TypedDict):
     name: str
-    rows: int
-    parameters: int  # that it was asked for
-    most_parameters: int  # that it allows
+    rows: Count
+    parameters: Count  # that it was asked for
+    most_parameters: Count  # that it allows
     information: float  # the share that its sums kept, of what its rows could tell of the curves
     held_out: dict[str, float]  # metrics, with each row left out of the fit in turn
     left_out: dict[str, float]  # likewise, with the whole site left out
@@ -103,18 +121,6 @@ class Diagnostics(TypedDict, total=False):
     warnings: list[str]  # those of training
 
 
-INFO_TYPES: dict[str, type] = {
-    **dict.fromkeys(["estimator", "target", "event", "offset_column", "group_column"], str),
-    **dict.fromkeys(["missing", "not_missing", "respelled", "edits"], list),
-    **dict.fromkeys(["positive", "weight_column", "counts_column", "entry_column", "decimal"], str),
-    **dict.fromkeys(["latest_years", "serial_dates"], list),
-    **dict.fromkeys(["had_decimal_commas", "has_groups", "has_copies", "folds_case"], bool),
-    **dict.fromkeys(["units", "date_orders", "bases", "left_out"], dict),
-    **dict.fromkeys(["rows", "round_trips"], int),
-    "total_exposure": float,
-}
-
-
 def check_notes(
     info: ModelInfo,
     diagnostics: Diagnostics,
@@ -122,106 +128,62 @@ def check_notes(
     terms: Sequence[Term],
     loss: Loss,
 ) -> None:
-    """Whether what a file held has these shapes. Unknown entries are left alone."""
-    n_classes = len(loss.labels)
-    for key, kind in INFO_TYPES.items():
-        value = info.get(key, kind())
-        items = value.values() if type(value) is dict else value if type(value) is list else ()
-        if type(value) is not kind or any(type(item) is not str for item in items):
-            raise ValueError(f"the {key} in its info has the wrong type")
-    if type(rate := info.get("base_rate", 0.5)) is not float or not 0 < rate < 1:
-        raise ValueError("the base_rate in its info is wrong")
-    cuts = info.get("band_cuts", {})
-    if type(cuts) is not dict or not all(map(_are_finite, cuts.values())):
-        raise ValueError("the band_cuts in its info are wrong")
-    signs = info.get("monotone", {})
-    if type(signs) is not dict or any(sign not in (1, -1) for sign in signs.values()):
-        raise ValueError("the monotone directions in its info are wrong")
+    """Whether what a file held has these types, and fits its model. Other keys are left alone."""
     try:
-        if (card := info.get("scorecard")) is not None:
-            _lists([card["points"], card["odds"], card["pdo"], card["horizon"] or 0])
-            range(2).index(card["event"])
-        " ".join(list.copy(diagnostics.get("warnings", [])))
-        if "distributions" in diagnostics:
-            columns = [feature for feature in features if feature.calendar is None]
-            check_distributions(diagnostics["distributions"], columns, loss.n_outputs)
-        for curve in diagnostics.get("curves", []):
-            _check_curve(curve)
-        if "sizes" in diagnostics:
-            _check_sizes(diagnostics["sizes"])
-        if "out_of_bag" in diagnostics:
-            _check_quality(diagnostics["out_of_bag"], n_classes)
-        if "validation" in diagnostics:
-            _check_quality(diagnostics["validation"], n_classes)
-        if "sites" in diagnostics:
-            shapes = {t.name(features): t.values.shape for t in terms if len(t.axes) == 1}
-            _check_sites(diagnostics["sites"], shapes)
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        signs = msgspec.convert(info, ModelInfo).get("monotone", {})
+        if not set(signs.values()) <= {1, -1}:
+            raise ValueError("a monotone direction is neither 1 nor -1")
+    except ValueError as error:
+        raise ValueError(f"its info is malformed ({error})") from None
+    try:
+        _check_sizes(msgspec.convert(diagnostics, Diagnostics), features, terms, loss)
+    except ValueError as error:
         raise ValueError(f"its diagnostics are malformed ({error})") from None
 
 
-def _are_finite(numbers: object) -> bool:
-    return type(numbers) is list and all(type(x) is float and abs(x) < np.inf for x in numbers)
+def _check_sizes(
+    found: Diagnostics, features: Sequence[Feature], terms: Sequence[Term], loss: Loss
+) -> None:
+    if distributions := found.get("distributions"):
+        columns = [feature for feature in features if feature.calendar is None]
+        check_distributions(distributions, columns, loss.n_outputs)
+    for curve in found.get("curves", []):
+        _check_curve(curve["steps"], curve["losses"])
+        _check_curve(curve["exchange_steps"], curve["exchange_counts"], least=0)
+    if sizes := found.get("sizes"):
+        _check_curve(sizes["cells"], sizes["losses"])
+        if sizes["chosen"] not in sizes["cells"]:
+            raise ValueError("the size that was chosen is not on the curve of sizes")
+    for quality in filter(None, [found.get("out_of_bag"), found.get("validation")]):
+        _check_quality(quality, len(loss.labels))
+    if "sites" in found:
+        shapes = {t.name(features): t.values.shape for t in terms if len(t.axes) == 1}
+        _check_sites(found["sites"]["sites"], shapes)
 
 
-def _lists(*lists: object, n_axes: int = 1, least: int = 1) -> tuple[int, ...]:
-    """The shape that these arrays of numbers share."""
-    array = np.array(lists)
-    if array.dtype.kind not in "fi" or array.ndim != n_axes + 1 or array.shape[-1] < least:
-        raise ValueError("numbers are missing")
-    return array.shape[1:]
-
-
-def _check_curve(curve: LearningCurve) -> None:
-    if {type(curve["name"]), type(curve["loss"]), type(curve["axis"])} != {str}:
-        raise ValueError("a curve lacks its words")
-    _lists(curve["steps"], curve["losses"])
-    _lists(curve["exchange_steps"], curve["exchange_counts"], least=0)
-    _lists([curve.get("kept", 0)])
-
-
-def _check_sizes(curve: SizeCurve) -> None:
-    _lists(curve["cells"], curve["losses"])
-    if (
-        type(curve["loss"]) is not str
-        or curve["chosen"] not in curve["cells"]
-        or min(curve["cells"]) < 0
-    ):
-        raise ValueError("the curve of sizes is wrong")
-
-
-def _check_sites(found: SiteDiagnostics, shapes: dict[str, tuple[int, ...]]) -> None:
-    sites = list.copy(found["sites"])
-    names = [site["name"] for site in sites]
-    if set(map(type, names)) != {str} or len(set(names)) < len(names):
-        raise ValueError("the sites lack names of their own")
-    for own in [found, *sites]:
-        _lists([*own["held_out"].values(), *own["left_out"].values()], least=0)
-    for site in sites:
-        counts = site["rows"], site["parameters"], site["most_parameters"]
-        _lists([*counts, site["information"]])
-        if set(map(type, counts)) != {int} or min(counts) < 0 or not site["rows"]:
-            raise ValueError(f"the counts of site {quoted(site['name'])} are wrong")
-        for name, values in site["effects"].items():
-            if _lists(values, n_axes=2) != shapes.get(name):
-                raise ValueError(f"the effects at site {quoted(site['name'])} do not fit the model")
+def _check_curve(*coordinates: Sized, least: int = 1) -> None:
+    if not least <= min(map(len, coordinates)) == max(map(len, coordinates)):
+        raise ValueError("a curve lacks some of its numbers")
 
 
 def _check_quality(quality: Quality, n_classes: int) -> None:
-    _lists([quality["rows"], *quality["metrics"].values()])
-    for curve in [
-        *list.copy(quality["calibration"]),
-        *([quality["lift"]] if "lift" in quality else []),
-    ]:
-        _lists(curve["predicted"], curve["observed"], curve["weight"])
-    for group in list.copy(quality.get("survival", [])):
-        _lists(group["times"], group["predicted"], group["observed"])
-    if (decision := quality.get("decision")) is not None:
-        _lists(decision["thresholds"], decision["net_benefit"], decision["net_benefit_of_all"])
-    if not n_classes:
-        return
-    if _lists(quality["confusion"], n_axes=2) != (n_classes, n_classes):
-        raise ValueError("the confusion matrix has the wrong size")
-    for roc in filter(None, list.copy(quality["roc"])):
-        _lists([roc["auc"]])
-        _lists(roc["false_positive_rate"], roc["true_positive_rate"])
+    for curve in filter(None, [*quality["calibration"], quality.get("lift")]):
+        _check_curve(curve["predicted"], curve["observed"], curve["weight"])
+    for group in quality.get("survival", []):
+        _check_curve(group["times"], group["predicted"], group["observed"])
+    if net := quality.get("decision"):
+        _check_curve(net["thresholds"], net["net_benefit"], net["net_benefit_of_all"])
+    for roc in filter(None, quality.get("roc", [])):
+        _check_curve(roc["false_positive_rate"], roc["true_positive_rate"])
+    is_square = list(map(len, quality.get("confusion", []))) == [n_classes] * n_classes
+    if n_classes and not (is_square and "roc" in quality):
+        raise ValueError("the confusion matrix or the ROC curves do not fit the classes")
+
+
+def _check_sites(sites: list[SiteFigures], shapes: dict[str, tuple[int, ...]]) -> None:
+    if not 0 < len(sites) == len({site["name"] for site in sites}):
+        raise ValueError("the sites lack names of their own")
+    for site in sites:
+        fit = (np.shape(values) == shapes.get(name) for name, values in site["effects"].items())
+        if not (site["rows"] and all(fit)):
+            raise ValueError(f"the figures of site {quoted(site['name'])} do not fit the model")

@@ -6,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NoReturn
 
+import msgspec
 import numpy as np
 
 from collaboost._arrays import Values
@@ -14,7 +15,7 @@ from collaboost._losses.base import Label
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import check_notes
 from collaboost._model.export.document import FORMAT, VERSION, Model, from_document, to_document
-from collaboost._model.export.json_values import Json, as_object, list_of, require, typed
+from collaboost._model.export.json_values import Classes, Json, require
 
 MAX_BYTES = 1 << 29
 LARGEST_EXPONENT = 700
@@ -57,6 +58,7 @@ def read_model(path: str | os.PathLike[str], kind: type[Model]) -> Model:
     if too_large:
         raise ValueError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a model file.")
     try:
+        # msgspec's parser refuses a lone surrogate, which a name or a level may hold.
         document = json.loads(content, parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not a model file, or is damaged: {error}.") from None
@@ -69,7 +71,7 @@ def read_model(path: str | os.PathLike[str], kind: type[Model]) -> Model:
             "reads. Upgrade collaboost."
         )
     try:
-        model = from_document(document, _read_classes(document["classes"]), kind)
+        model = from_document(document, _read_classes(document), kind)
         check_notes(model.info, model.diagnostics, model.all_features, model.terms, model._loss)
         _check_factors(model)
         return model
@@ -90,14 +92,11 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not valid JSON")
 
 
-def _read_classes(stored: object) -> Values | None:
-    if stored is None:
+def _read_classes(document: Json) -> Values | None:
+    if (entry := msgspec.convert(document, Classes).classes) is None:
         return None
-    entry = as_object(stored, "the entry of classes")
-    kind = LABEL_TYPES.get(typed(entry["type"], str, "the labels' type"))
-    if kind is None:
-        raise ValueError("the labels have an unknown type")
-    labels = list_of(entry["labels"], kind, "the labels")
+    kind, labels = LABEL_TYPES[entry.type], entry.labels
+    require(all(type(label) is kind for label in labels), f"a label is no {entry.type}")
     require(2 <= len(labels) == len(set(labels)), "labels are absent or repeat")
     is_huge = any(type(label) is int and abs(label) >= 2**63 for label in labels)
     return np.array(labels, object if kind is str or is_huge else None)
