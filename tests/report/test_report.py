@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -21,6 +22,7 @@ from collaboost import (
     GentleBoostClassifier,
     report,
 )
+from collaboost.report._quality import for_first_class
 
 pytestmark = UNUSUAL_ROWS
 
@@ -87,7 +89,7 @@ def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
     X["amount"] /= 3
     X.loc[:9, "owner"] = "unknown"
     found = page(tmp_path, model, X, y, **options).text
-    summary, rest = found.split("A row takes one line of each term")
+    summary, rest = found.split("QualityOdds ratios")
     auc = model.evaluate(X, y)["metrics"]["auc"]
     expected = "probability of good", f"{model.n_cells} cells", f"{auc:.3f}AUC", "1,000 rows given"
     warned = "1 edit", "intercept is off", "training rows in 'amount'", "looks like an id"
@@ -95,6 +97,66 @@ def test_the_first_screen_has_the_summary_and_every_warning(tmp_path):
     assert [part for part in ("owner is yes", "Decision curve") if part not in rest] == []
     assert "not seen in training, in 'owner'" in rest
     assert "An edit cleared" in page(tmp_path, model, max_terms=0).text
+
+
+def headings(found):
+    return [attributes["id"] for tag, attributes in found.tags if "id" in attributes]
+
+
+@pytest.mark.parametrize(
+    ("kind", "sections"),
+    [
+        ("binary", ["ratios", "characteristics"]),
+        ("wclb", ["characteristics"]),
+        ("poisson", ["ratios", "actual"]),
+        ("survival", ["ratios", "hazards", "nomogram"]),
+        ("quantile", []),
+    ],
+)
+def test_a_page_has_the_sections_that_fit_and_links_to_them(kind, sections, tmp_path):
+    found = page(tmp_path, replace(model_of(kind), diagnostics={}), max_terms=0)
+    assert headings(found) == [*sections, "card", "terms", "record", "inputs"]
+    assert [a["href"][1:] for tag, a in found.tags if tag == "a"][-len(sections) - 4 :] == headings(
+        found
+    )
+
+
+def test_rows_are_only_summed_and_never_over_a_few(tmp_path):
+    model, (X, y, _) = model_of("binary"), applicants(120, seed=1)
+    X["secret"], ward = "secret", np.where(np.arange(120) < 3, "tiny", "large")
+    with pytest.warns(CollaboostWarning, match="Subgroups of under 10"):
+        text = page(
+            tmp_path, model, X, y, by=ward, positive="bad", n_bootstraps=0, max_terms=0
+        ).text
+    assert [part for part in ("secret", "tiny", "Single predictions") if part in text] == []
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    bands = html.partition("The bands of each column")[2].partition("</table>")[0]
+    sizes = re.findall(r'</td><td>[^<]*</td><td class="number">(\d+)<', bands)
+    assert model.characteristics(X, y, positive="bad")["rows"].min() < 10 <= min(map(int, sizes))
+
+
+def test_a_section_that_cannot_be_made_says_why(tmp_path):
+    X, y, _ = applicants(60, seed=1)
+    text = page(tmp_path, model_of("binary"), X[y == "bad"], y[y == "bad"], max_terms=0).text
+    assert "could not be made. A weight of evidence needs rows of both classes" in text
+
+
+def test_a_rebased_model_is_read_against_its_bases(tmp_path):
+    text = page(tmp_path, model_of("poisson").rebase(), max_terms=0).text
+    assert "that of a row in every base cell" in text and "1 edit" not in text
+
+
+def test_stored_quality_can_be_turned_to_the_first_class():
+    model, (X, y, _) = model_of("binary"), applicants(300, seed=1)
+    found, wanted = (
+        for_first_class(model, model.evaluate(X, y)),
+        model.evaluate(X, y, positive="bad"),
+    )
+    for key, values in wanted["decision"].items():
+        np.testing.assert_allclose(found["decision"][key], values, atol=1e-6)
+    curve = report.plot_calibration(model, wanted).lines[0]
+    weights = wanted["calibration"][0]["weight"][::-1]
+    assert np.average(curve.get_ydata(), weights=weights) == pytest.approx(np.mean(y == "bad"))
 
 
 def test_a_tariff_that_is_too_high_is_pointed_out(tmp_path):

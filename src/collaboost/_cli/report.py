@@ -28,7 +28,7 @@ from collaboost.io._options import ReadOptions
 def report(
     model_file: Model,
     data: Annotated[
-        str | None, typer.Argument(metavar="[DATA]", help="New rows to measure and to explain.")
+        str | None, typer.Argument(metavar="[DATA]", help="Rows to measure, sum and explain.")
     ] = None,
     *,
     output: Annotated[Path, option(None, "The HTML file.", "--output", "-o", metavar="FILE")],

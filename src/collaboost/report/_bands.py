@@ -3,22 +3,23 @@
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import plot_text
+from collaboost._model.core import loss_of
 from collaboost._model.export.comparison_text import Comparison
 from collaboost._model.model import AdditiveModel
-from collaboost.report._quality import legend_above
-from collaboost.report._style import BLUE, GREY, LIGHT, RED, name_axes, new_axes
+from collaboost.report._style import BLUE, GREY, LIGHT, RED, legend_above, name_axes, new_axes
 
 MOST_BANDS = 40
 BAR_HEIGHT = 0.25  # of the picture, for the band with the most exposure
 
 
 def _rate_name(model: AdditiveModel) -> str:
-    if model._loss.labels:
+    if loss_of(model).labels:
         return "Event rate"
-    if isinstance(model._loss, CoxLoss):
+    if isinstance(loss_of(model), CoxLoss):
         return "Events per unit of time"
     target = plot_text(model.info.get("target", "target"), 20)
     return (
@@ -50,7 +51,7 @@ def plot_actual_vs_expected(
     )
     reach = np.nan_to_num(np.abs([low, high] * expected - actual), posinf=0)
     marks = ax.errorbar(places, actual, reach, fmt="o", ms=4, lw=0.8, color=RED)
-    line = ax.plot(places, expected, "_", ms=min(18, 200 / len(shown)), mew=2, color=BLUE)
+    ax.plot(places, expected, "_", ms=min(18, 200 / len(shown)), mew=2, color=BLUE)
     # A small band's interval runs off the picture, and does not flatten all the others.
     rates = np.append(actual, expected)
     room = 2 * np.median(reach) + 0.1 * np.ptp(rates) or np.inf
@@ -64,9 +65,10 @@ def plot_actual_vs_expected(
     names = [plot_text(name, 32) for name in shown["band"]]
     is_crowded = max(map(len, names)) * len(names) > 70
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(places, names, fontsize=8 if len(names) < 20 else 6, **slant)  # type: ignore[arg-type]
+    ax.set_xticks(places, names, fontsize=8 if len(names) < 25 else 6, **slant)  # type: ignore[arg-type]
     sizes = "exposure" if len(shown) == len(table) else f"exposure (largest {len(shown)} levels)"
-    legend_above(ax, [marks, *line, bars], ["actual, with 95% interval", "expected", sizes])
+    line = Line2D([], [], lw=2, color=BLUE)
+    legend_above(ax, [marks, line, bars], ["actual, with 95% interval", "expected", sizes])
     name_axes(ax, "", _rate_name(model))
     return ax
 

@@ -23,7 +23,7 @@ from collaboost.report._style import (
 )
 
 MOST_LEVELS, LINES_OF_LABELS = 18, 20
-SHADES_ALONG_KNOTS = 120
+SHADES_ALONG_KNOTS, FEW_BANDS = 120, 5
 
 
 def _cell_labels(feature: Feature, axis: Axis, width: int, n_lines: int) -> list[str]:
@@ -38,7 +38,7 @@ def _group_label(levels: list[str], width: int, n_lines: int) -> str:
     """As many whole names as fit, and a count of the rest."""
     lines: list[str] = []
     for n_shown, level in enumerate(levels):
-        name = plot_text(level, width)
+        name = plot_text(level, width + width // 3)
         if lines and len(joined := f"{lines[-1]} | {name}") <= width:
             lines[-1] = joined
         elif len(lines) < n_lines:
@@ -128,7 +128,7 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
     shades = term.at([along_x, along_y])[..., output]
     mesh = ax.pcolormesh(x, y, shades, cmap="RdBu_r", norm=norm, rasterized=True)
     rows, columns = np.nonzero(~filled)
-    ax.plot(columns + 0.5, rows + 0.5, ".", color=GREY, ms=1.5)
+    ax.plot(columns + 0.5, rows + 0.5, "o", mfc=GREY, mec="white", mew=0.4, ms=2.5)
     if not filled.all():
         ax.set_title("Dots mark cells with few training rows or none", fontsize=8)
     for axis, feature, own, size in zip((ax.xaxis, ax.yaxis), features, term.axes, sizes):
@@ -146,6 +146,8 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
             ticks = {at: _short_number(feature, cut) for at, cut in cuts[:: 1 + len(cuts) // 8]}
             if isinstance(own, KnotAxis):
                 ticks = _knot_ticks(feature, own)
+            elif own.n_values <= FEW_BANDS:  # A cut's tick does not say which side has the cut.
+                ticks = {p + 0.5: cells[p].text.replace(", ", ",\n") for p in range(own.n_values)}
             if size > own.n_values:
                 ticks = {p: t for p, t in ticks.items() if p < own.n_values or size < 12}
                 ticks |= {p + 0.5: cells[p].text.strip("()") for p in range(own.n_values, size)}

@@ -8,6 +8,7 @@ from collaboost._arrays import Floats
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._messages import plot_text
+from collaboost._model.core import average_score, loss_of, read_input, scores_of
 from collaboost._model.export.score_text import describe_prediction
 from collaboost._model.export.text import per_exposure, wording_of
 from collaboost._model.model import AdditiveModel
@@ -67,9 +68,9 @@ def plot_explanation(
     >>> plot_explanation(model, [[2]]).get_title()
     'Predicted: yes, with probability 0.881'
     """
-    rows = model._scorer.read(X)
+    rows = read_input(model, X)
     return draw_explanation(
-        new_axes(ax), model, rows, model._scores(rows, offset, False, None), row, top
+        new_axes(ax), model, rows, scores_of(model, rows, offset, False), row, top
     )
 
 
@@ -80,20 +81,25 @@ def draw_explanation(
         raise ValueError(f"There is no row {row}: the rows are 0 to {len(scores) - 1}.")
     one = Input(rows.values[[row]], rows.table and rows.table.take(np.array([row])))
     score = scores[[row]]
-    output = int(model._loss.deciding_output(score)[0])
+    output = int(loss_of(model).deciding_output(score)[0])
     found = top_reasons(model, one, score, top).row(0) if model.terms else ()
     found = found[: 3 * min(top, len(model.terms))]
-    names = [f"{plot_text(n, 24)} = {plot_text(v, 18)}" for n, v in zip(found[::3], found[1::3])]
-    effects, base = list(found[2::3]), model._average_score[output]
+    names = [
+        f"{plot_text(name, 24)} = {plot_text(value, max(18, 46 - len(name)))}"
+        for name, value in zip(found[::3], found[1::3])
+    ]
+    effects, base = list(found[2::3]), average_score(model)[output]
     rest = score[0, output] - base - sum(effects)
     if len(model.terms) > top or model.uses_offset:
         names.append("other terms" + " and offset" * model.uses_offset)
         effects.append(rest)
     shades, wording = [RED if effect > 0 else BLUE for effect in effects], wording_of(model)
-    if model._loss.factor_name:  # The base has a unit, and factors do not.
+    if loss_of(model).factor_name:  # The base has a unit, and factors do not.
         labels, total = list(map(wording.effect, effects)), wording.effect(sum(effects))
         reading = f"{total} in all"
-        reading += f", on a base of {wording.intercept(base)}" * model._loss.has_intercept
+        reading += (
+            f", on the average row's {wording.intercept(base)}" * loss_of(model).has_intercept
+        )
     else:
         names, effects, shades = ["average row", *names], [base, *effects], [GREY, *shades]
         labels = [written(effect, 3, signed=True) for effect in effects]
@@ -104,9 +110,9 @@ def draw_explanation(
     ax.use_sticky_edges = False
     ax.margins(x=0.22)
     ax.axvline(0, color=GREY, lw=0.6)
-    if model._loss.factor_name:
+    if loss_of(model).factor_name:
         label_as_factors(ax.xaxis)
     name_axes(ax, reading)
-    predicted = describe_prediction(model._loss, score) + per_exposure(model)
+    predicted = describe_prediction(loss_of(model), score) + per_exposure(model)
     ax.set_title(f"Predicted: {plot_text(predicted, 60)}", fontsize=9)
     return ax

@@ -17,6 +17,7 @@ from collaboost._features.feature import Feature, spellings_of, value_text
 from collaboost._messages import plot_text
 from collaboost._model.axes import IntervalAxis, KnotAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL
+from collaboost._model.core import fine_bands_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
@@ -122,7 +123,7 @@ def rows_by_interval(model: AdditiveModel, term: Term) -> tuple[Floats, Floats]:
         axis = IntervalAxis(axis.feature, np.array(known["cuts"], float))
         counts = np.array(known["weights"])
     elif term.is_sloped:
-        fine = model._fine_bands(term)
+        fine = fine_bands_of(model, term)
         axis, counts = fine.axes[0], counts_of(fine)
     assert isinstance(axis, IntervalAxis)
     return _edges(feature, axis), counts[: axis.n_values]
@@ -174,6 +175,7 @@ def draw_curve(
     scale = ax.xaxis.get_transform()
     along = scale.transform(np.concatenate([edges[:1], row_edges[1:-1], edges[-1:]]))
     is_few = len(along) <= (DENSITY_BINS + 1 if _has_whole_numbers(feature) else 12)
+    is_few &= bool(np.diff(along).min() >= (along[-1] - along[0]) / 200)  # or a bar is too thin
     bins = along if is_few else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
     mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(row_counts))))
     density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))

@@ -1,30 +1,30 @@
 """The report: one HTML file that needs nothing else."""
 
-import base64
-import io
 import os
-import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 import jinja2
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
-from collaboost._features.feature import describe_values
+from collaboost._features.feature import Feature, describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
+from collaboost._losses.binomial import positive_index
+from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, listed
+from collaboost._metrics.coarse_quality import coarser
 from collaboost._metrics.quality import METRIC_NAMES, Quality
+from collaboost._model.characteristics import why_left_out
+from collaboost._model.column_bands import GivenColumn
+from collaboost._model.core import loss_of, prediction_ends, read_input, scores_of
 from collaboost._model.diagnostics import SiteDiagnostics
-from collaboost._model.evaluation import Sampling, Wanted
+from collaboost._model.evaluation import Labelled, Sampling, Wanted, labelled, rows_by_subgroup
 from collaboost._model.export import quality_text, site_text
-from collaboost._model.export.score_text import reading_hint
 from collaboost._model.export.text import (
     ESTIMATED_SHARES,
     across_sites,
@@ -35,18 +35,18 @@ from collaboost._model.export.text import (
     is_small,
     per_exposure,
     share_text,
-    size_phrase,
     term_lines,
     wording_of,
 )
 from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
 from collaboost._number_text import written
-from collaboost._warnings import recording
+from collaboost._warnings import recording, warn
 from collaboost.report import _summary as summary
 from collaboost.report._cells import MOST_LEVELS
 from collaboost.report._contributions import draw_explanation, plot_importances
 from collaboost.report._quality import (
+    for_first_class,
     plot_calibration,
     plot_confusion,
     plot_decision_curve,
@@ -56,6 +56,7 @@ from collaboost.report._quality import (
     plot_size_curve,
     plot_survival,
 )
+from collaboost.report._sections import LONGEST_TABLE, Sample, least_of, sections_of
 from collaboost.report._sites import (
     distance,
     forest_size,
@@ -63,10 +64,9 @@ from collaboost.report._sites import (
     plot_term_by_site,
     site_values,
 )
-from collaboost.report._style import SIZE, new_axes
+from collaboost.report._style import picture
 from collaboost.report._terms import plot_term
 
-LONGEST_TABLE = 1000
 SMALL = (3.8, 3.2)
 COVERAGE = 0.9
 SUBGROUP_PLOTS, MOST_SUBGROUPS_DRAWN = ("calibration", "decision", "survival"), 8
@@ -111,16 +111,24 @@ def write_report(
 ) -> None:
     """Write an HTML page about a model that works offline.
 
+    It has what fits the model's kind: odds ratios and characteristics, a rating table and actual
+    against expected, or hazard ratios, their check, strata and a nomogram.
+
     Parameters
     ----------
     X, y : optional
-        New rows. With `y`, quality is measured on them, and not out of bag. If they are the
-        training rows, it stays out of bag, and the page says so.
+        Rows for those tables. With `y`, quality is measured on them, and not out of bag. If they
+        are the training rows, it stays out of bag, and the page says so.
     rows : sequence of int, optional
-        Rows of `X` to explain, counted from 0. By default, a low, a middling and a high score.
+        Rows of `X` to explain, counted from 0. Their values are then on the page. If `X` is new
+        and has no `y`, the default is a low, a middling and a high score. Otherwise it is none.
     max_terms : int, default=60
         How many of the most important terms are drawn. The rest are listed.
-    counts, groups, threshold, positive, by, n_bootstraps, horizon
+    positive : optional
+        Which of two classes is the event.
+    horizon : float, optional
+        The time of a survival model's nomogram, and of its figures on new rows.
+    counts, groups, threshold, by, n_bootstraps
         As for `AdditiveModel.evaluate`. They need `X` and `y`.
 
     Examples
@@ -136,54 +144,83 @@ def write_report(
     write_page(model, path, new, new, max_terms, Wanted(threshold, positive, n_bootstraps, horizon))
 
 
-def _explain_rows(model: AdditiveModel, new: NewRows) -> list[tuple[str, str]]:
-    """A heading and a picture for each row."""
-    data, rows = model._scorer.read(new.X), new.chosen
-    scores = model._scores(data, new.offset, False, None)
+def _explain_rows(model: AdditiveModel, new: NewRows, is_labelled: bool) -> list[tuple[str, str]]:
+    """A heading and a picture for each row. Rows that are there to be summed get none unasked."""
+    data, rows = read_input(model, new.X), new.chosen
+    scores = scores_of(model, data, new.offset, False)
+    if rows is None and (is_labelled or summary.may_be_training_rows(model, data)):
+        return []
     if rows is None:
         order = np.argsort(scores.max(axis=1), kind="stable")
         rows = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist())) if len(order) else []
     draw = partial(draw_explanation, model=model, rows=data, scores=scores)
-    pictures = {row: _picture(partial(draw, row=row)) for row in rows}
+    pictures = {row: picture(partial(draw, row=row)) for row in rows}
     headings = {row: f"Row {new.numbers[row] if new.numbers else row}" for row in rows}
     if model.intervals is not None:
         coverage = min(COVERAGE, model.intervals.most_coverage)
-        ends = model._interval(data, scores, coverage, None)
+        ends = prediction_ends(model, data, scores, coverage)
         for row in rows:
             span = " to ".join(map(quality_text.number_text, ends[row]))
             headings[row] += f", whose {coverage:.0%} prediction interval is {span}"
     return [(headings[row], pictures[row]) for row in rows]
 
 
-def _measure(model: AdditiveModel, new: NewRows | None, wanted: Wanted) -> Quality | None:
-    if new is None or new.y is None or is_training_set(model, model._scorer.read(new.X)):
-        if (
-            wanted.threshold is not None
-            or wanted.positive is not None
-            or wanted.horizon is not None
-            or (new and new.by is not None)
-        ):
-            raise ValueError(
-                "A threshold, a positive class, a horizon and subgroups need new labelled rows."
-            )
+def _sample(model: AdditiveModel, new: NewRows | None) -> Sample | None:
+    if new is None or new.y is None:
         return None
-    return model.evaluate(
-        new.X, new.y, offset=new.offset, by=new.by, **new.sampling._asdict(), **wanted._asdict()
-    )
+    given = read_input(model, new.X)
+    rows = labelled(model, given, new.y, new.sampling, new.offset, strict=None)
+    is_training = is_training_set(model, given)
+    return Sample(new.X, new.y, new.sampling, new.offset, given, rows, is_training)
+
+
+def _measure(
+    model: AdditiveModel, sample: Sample, by: str | ArrayLike | None, wanted: Wanted
+) -> Quality:
+    """With no step of a curve, and no subgroup, that is thinner than a cell may be."""
+    options = sample.sampling._asdict() | wanted._asdict()
+    quality = model.evaluate(sample.X, sample.y, offset=sample.offset, by=by, **options)
+    rows, least, subgroups = sample.rows, least_of(model, sample.rows), {}
+    if by is not None:
+        for name, numbers in rows_by_subgroup(sample.X, by, len(sample.given.values)).items():
+            own = rows.take(np.flatnonzero(np.isin(rows.numbers, numbers)))
+            if own.n_observations >= least:
+                subgroups[name] = _coarser(quality["subgroups"][name], own, least)
+            elif own.n_observations:
+                warn(f"Subgroups of under {np.ceil(least):,.0f} observations are not shown.")
+    return _coarser(quality, rows, least) | {"subgroups": subgroups}
+
+
+def _coarser(quality: Quality, rows: Labelled, least: float) -> Quality:
+    if "horizon" not in quality:
+        return coarser(quality, least / rows.n_observations)
+    # The steps of the ROC curve are sized from the shares of the two outcomes.
+    risk = quality["metrics"]["observed_risk"]
+    found = coarser(quality | {"confusion": [[1 - risk], [risk]]}, least / rows.n_observations)
+    del found["confusion"]
+    return found
+
+
+def _check_without_new_rows(model: AdditiveModel, new: NewRows | None, wanted: Wanted) -> None:
+    if wanted.threshold is not None or (new and new.by is not None):
+        raise ValueError("A threshold and subgroups need new labelled rows.")
+    if wanted.horizon is not None:
+        baselines = cox_loss(loss_of(model), "A horizon").known_baselines().values()
+        max(baselines, key=lambda own: own.last_time).check_horizon(wanted.horizon)
 
 
 def _quality_plots(
     model: AdditiveModel, quality: Quality, keys: Collection[str]
 ) -> list[tuple[str, str]]:
     return [
-        (title, _picture(partial(draw, model, quality), SMALL))
+        (title, picture(partial(draw, model, quality), SMALL))
         for key, title, draw in QUALITY_PLOTS
         if key in keys and quality.get(key)
     ]
 
 
 def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict[str, object]:
-    subgroups = quality.get("subgroups", {})
+    quality, subgroups = summary.with_quantiles_named(quality), quality.get("subgroups", {})
     drawn = SUBGROUP_PLOTS if len(subgroups) <= MOST_SUBGROUPS_DRAWN else ()
     return {
         "headline": summary.headline_metrics(quality),
@@ -195,7 +232,7 @@ def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict
         "subgroups": [
             (
                 f"{by_name and f'{by_name} is '}{name} ({counted(own['rows'], 'row')})",
-                quality_text.metric_rows(own),
+                quality_text.metric_rows(summary.with_quantiles_named(own)),
                 quality_text.decile_rows(model, own),
                 _quality_plots(model, own, drawn),
             )
@@ -224,7 +261,7 @@ def _terms_by_site(
                 name=model.term_names[index],
                 difference=float(np.average(distances, weights=[rows[name] for name in by_site])),
                 importance=model.importances[index],
-                picture=_picture(partial(plot_term_by_site, model, index)),
+                picture=picture(partial(plot_term_by_site, model, index)),
                 absent=listed([name for name in rows if name not in by_site]),
             )
             terms.append(term)
@@ -242,7 +279,7 @@ def _site_parts(
         "held_out_rows": site_text.figure_rows(found, are_left_out=False),
         "left_out_rows": site_text.figure_rows(found, are_left_out=True),
         "forests": [
-            (METRIC_NAMES.get(name, name), _picture(partial(plot_sites, model, name), size))
+            (METRIC_NAMES.get(name, name), picture(partial(plot_sites, model, name), size))
             for name in site_text.main_metrics(found)
         ],
         "terms": _terms_by_site(model, found, drawn),
@@ -250,21 +287,19 @@ def _site_parts(
     }
 
 
-def _doubts(
-    model: AdditiveModel, quality: Quality | None, new: NewRows | None, is_measured: bool
-) -> list[str]:
-    found = []
-    if new and new.y is not None and not is_measured:
-        found.append(
-            "The rows given are the training rows, whose scores flatter any model. They are not "
-            "used to measure quality."
-        )
-    if edits := model.info.get("edits"):
-        found.append(f"It had {counted(len(edits), 'edit')} after training, which Record lists.")
-    rows = new and model._scorer.read(new.X)
-    found += summary.doubts(model, quality, rows)
+def _doubts(model: AdditiveModel, quality: Quality | None, new: NewRows | None) -> list[str]:
+    rows = new and read_input(model, new.X)
+    found = summary.doubts(model, quality, rows)
     found += [f"In training: {each}" for each in model.diagnostics.get("warnings", ())]
     return found + (summary.unusual_values(model, rows) if rows else [])
+
+
+def _role(model: AdditiveModel, feature: Feature) -> str:
+    """Whether the model uses a column."""
+    if feature.name in (model.exposure, model.strata):
+        return "as the exposure" if feature.name == model.exposure else "as the strata"
+    reason = why_left_out(model, GivenColumn(feature, np.zeros(1)))
+    return "yes" if reason is None else f"no: {reason}"
 
 
 def write_page(
@@ -277,11 +312,20 @@ def write_page(
 ) -> None:
     if max_terms < 0:
         raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
+    event, new_quality = 1, None
+    if wanted.positive is not None:
+        event = positive_index(loss_of(model), wanted.positive, "A positive class")
     with recording() as of_rows:
-        new_quality = _measure(model, new, wanted)
-        single_rows = explained and _explain_rows(model, explained)
-    quality = new_quality or model.diagnostics.get("out_of_bag")
-    event = quality_text.event_index(model, quality) if quality else 1
+        sample = _sample(model, new)
+        if new and sample and not sample.is_training:
+            new_quality = _measure(model, sample, new.by, wanted)
+        else:
+            _check_without_new_rows(model, new, wanted)
+        single_rows = explained and _explain_rows(model, explained, sample is not None)
+    stored = model.diagnostics.get("out_of_bag")
+    doubts = _doubts(model, new_quality or stored, new or explained) + of_rows
+    quality = new_quality or (for_first_class(model, stored) if stored and not event else stored)
+    sections = sections_of(model, sample, event, wanted.horizon, max_terms, of_rows)
     has_rates = any(term.event_rates is not None for term in model.terms)
     importances, names = model.importances, model.term_names
     ranked = np.argsort(-importances, kind="stable").tolist()
@@ -291,30 +335,36 @@ def write_page(
     )
     page = environment.get_template("page.html").render(
         model=model,
-        reading_hint=reading_hint(model._loss),
+        reading_hint=summary.how_to_read(model, event),
         quality=quality,
         is_new=new_quality is not None,
         **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
         across_sites=across_sites(model),
         estimated_shares=ESTIMATED_SHARES,
         sites=sites and _site_parts(model, sites, ranked[:max_terms]),
-        prediction=summary.prediction_text(model, event),
+        has_training_rows=sample and sample.is_training,
+        sections=sections,
+        description=summary.description(model, event, wanted.positive),
+        why_unmeasured=summary.why_unmeasured(model),
+        horizon=wanted.horizon,
+        gap_name=summary.gap_name(model),
         drivers=summary.main_drivers(model, event),
-        doubts=_doubts(model, quality, new or explained, new_quality is not None) + of_rows,
+        doubts=[doubt for section in sections for doubt in section.doubts] + doubts,
         how_terms_combine=how_terms_combine(model),
         has_intervals=has_intervals(model),
         has_slopes=has_slopes(model),
         has_disagreement=any(term.disagreement is not None for term in model.terms),
         has_confidence=any(term.confidence for term in model.terms),
-        rate_name=has_rates and len(model._loss.labels) == 2 and f"Rate of {class_name(model, 1)}",
-        importances=_picture(partial(plot_importances, model)),
-        learning=model.diagnostics.get("curves") and _picture(partial(plot_learning_curve, model)),
-        sizes=model.diagnostics.get("sizes") and _picture(partial(plot_size_curve, model)),
-        size=size_phrase(model),
+        rate_name=has_rates
+        and len(loss_of(model).labels) == 2
+        and f"Rate of {class_name(model, 1)}",
+        importances=picture(partial(plot_importances, model)),
+        learning=model.diagnostics.get("curves") and picture(partial(plot_learning_curve, model)),
+        sizes=model.diagnostics.get("sizes") and picture(partial(plot_size_curve, model)),
         card=is_small(model) and term_lines(model),
-        outputs=model._loss.output_labels,
+        outputs=loss_of(model).output_labels,
         wording=wording_of(model),
-        has_intercept=model._loss.has_intercept,
+        has_intercept=loss_of(model).has_intercept,
         per_exposure=per_exposure(model),
         share=share_text,
         written=written,
@@ -322,7 +372,7 @@ def write_page(
             (
                 names[term],
                 importances[term],
-                _picture(partial(plot_term, model, term)),
+                picture(partial(plot_term, model, term)),
                 _levels(model, term),
             )
             for term in ranked[:max_terms]
@@ -330,26 +380,11 @@ def write_page(
         listed=[(names[term], importances[term]) for term in ranked[max_terms:]],
         explained=single_rows,
         describe=describe_values,
+        role=partial(_role, model),
         longest=LONGEST_TABLE,
     )
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))
-
-
-def _picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> str:
-    """An SVG as a data address. Its text stays text, so the browser's fonts cover any script."""
-    content = io.BytesIO()
-    with (
-        matplotlib.rc_context(
-            {"svg.fonttype": "none", "svg.hashsalt": "collaboost", "text.usetex": False}
-        ),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure(figsize=size, layout="constrained")
-        draw(ax=new_axes(figure.add_subplot()))
-        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
 
 
 def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Floats, float | None]]:

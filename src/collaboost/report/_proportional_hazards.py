@@ -50,15 +50,17 @@ def plot_proportional_hazards(
     return draw_check(model, check, figure)
 
 
-def draw_check(model: AdditiveModel, check: HazardCheck, figure: Figure) -> Figure:
+def draw_check(
+    model: AdditiveModel, check: HazardCheck, figure: Figure, most: int = MOST_TERMS
+) -> Figure:
     (edges, multiples, errors), chances = check.effects(), check.table()["p_value"].to_numpy()[:-1]
     shown, middles = (
-        np.argsort(chances, kind="stable")[:MOST_TERMS],
+        np.argsort(chances, kind="stable")[:most],
         np.arange(len(multiples)) + 0.5,
     )
     n_rows, n_columns = -(-len(shown) // COLUMNS), min(len(shown), COLUMNS)
     figure.set_size_inches(PANEL[0] * n_columns + 1, PANEL[1] * n_rows + 0.8)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", h_pad=0.08)
     for place, term in enumerate(shown, 1):
         ax = new_axes(figure.add_subplot(n_rows, n_columns, place))
         ax.axhline(0, color=LIGHT, lw=1)

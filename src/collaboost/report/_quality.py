@@ -4,19 +4,17 @@
 is drawn. Scores of training rows never are.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.container import Container
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
+from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, plot_text
-from collaboost._metrics.quality import Quality
-from collaboost._model.export.quality_text import event_name
+from collaboost._metrics.quality import CalibrationCurve, Quality, deciles_of
+from collaboost._model.core import average_score, loss_of
+from collaboost._model.export.quality_text import event_index, event_name
 from collaboost._model.export.text import across_sites
 from collaboost._model.model import AdditiveModel
 from collaboost._number_text import written
@@ -27,38 +25,19 @@ from collaboost.report._style import (
     MOST_CLASSES,
     RED,
     colour,
+    legend_above,
     name_axes,
     new_axes,
     output_labels,
 )
 
+POINTS_IN_TIME = 300
 LACKING = {
     "decision": "model without two classes",
     "lift": "model without exposure",
     "survival": "classifier or a regression",
     "calibration": "survival model without a horizon",
 }
-
-
-def legend_above(ax: Axes, handles: Sequence[Artist | Container], names: Sequence[str]) -> None:
-    """No place inside the axes is free of lines for every model."""
-    shown = [f" {name}" for name in names]  # One that starts with an underscore would be left out.
-    for n_columns in range(len(names), 0, -1):
-        legend = ax.legend(
-            handles,
-            shown,
-            fontsize=7,
-            frameon=False,
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            borderaxespad=0,
-            columnspacing=0.8,
-            handlelength=1.5,
-            handletextpad=0.2,
-            ncols=n_columns,
-        )
-        if legend.get_window_extent().width <= ax.bbox.width:
-            break
 
 
 def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Quality:
@@ -71,8 +50,35 @@ def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Qualit
 
 
 def _outcomes(model: AdditiveModel, quality: Quality) -> list[str]:
-    has_horizon = "horizon" in quality
-    return [plot_text(event_name(model, quality), 50)] if has_horizon else output_labels(model)
+    has_one = "horizon" in quality or not event_index(model, quality)
+    return [plot_text(event_name(model, quality), 50)] if has_one else output_labels(model)
+
+
+def _mirrored(curve: CalibrationCurve) -> CalibrationCurve:
+    """For the first of two classes. The curves of a `Quality` are always the second's."""
+    return {
+        "predicted": [1 - share for share in curve["predicted"][::-1]],
+        "observed": [1 - share for share in curve["observed"][::-1]],
+        "weight": curve["weight"][::-1],
+    }
+
+
+def for_first_class(model: AdditiveModel, stored: Quality) -> Quality:
+    """Out-of-bag quality, as `evaluate` would give it with the first class as `positive`."""
+    quality = stored | {"positive": str(loss_of(model).labels[0])}
+    quality["deciles"] = deciles_of(stored | {"calibration": [_mirrored(*stored["calibration"])]})
+    if (curve := stored.get("decision")) is not None:
+        thresholds, benefits, of_all = np.array(
+            [curve["thresholds"], curve["net_benefit"], curve["net_benefit_of_all"]]
+        )[:, ::-1]
+        odds = (1 - thresholds) / thresholds
+        quality["decision"] = {
+            "thresholds": (1 - thresholds).tolist(),
+            "net_benefit": (odds * (benefits - of_all)).tolist(),
+            "net_benefit_of_all": (-odds * of_all).tolist(),
+            "flagged": [1 - share for share in curve.get("flagged", [])[::-1]],
+        }
+    return quality
 
 
 def plot_roc(
@@ -92,7 +98,8 @@ def plot_roc(
     handles, names = [], []
     for index, (curve, name) in enumerate(zip(curves, _outcomes(model, quality))):
         if curve:
-            rates = curve["false_positive_rate"], curve["true_positive_rate"]
+            rates = np.array([curve["false_positive_rate"], curve["true_positive_rate"]])
+            rates = rates if event_index(model, quality) else 1 - rates[::-1]
             handles += ax.plot(*rates, color=colour(index, len(curves)))
             names.append(f"{name}: AUC {curve['auc']:.3f}")
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.6, ls="--")
@@ -115,6 +122,7 @@ def plot_calibration(
     """
     quality, ax = _quality(model, quality, "calibration"), new_axes(ax)
     curves = quality["calibration"][:MOST_CLASSES]
+    curves = curves if event_index(model, quality) else list(map(_mirrored, curves))
     handles = []
     for index, curve in enumerate(curves):
         shade = colour(index, len(curves))
@@ -209,6 +217,18 @@ def plot_survival(
     return ax
 
 
+def draw_strata(model: AdditiveModel, *, ax: Axes) -> None:
+    """The survival of a row that is average in every term, in each of the largest strata."""
+    baselines = cox_loss(loss_of(model), "A picture of strata").known_baselines()
+    names, handles = sorted(baselines, key=lambda name: -baselines[name].size)[:MOST_CLASSES], []
+    for index, own in enumerate(baselines[name] for name in names):
+        times = np.linspace(0, own.last_time, POINTS_IN_TIME)
+        shares = own.survival(average_score(model)[None], times)[0]
+        handles += ax.plot(times, shares, color=colour(index, len(names)))
+    legend_above(ax, handles, [plot_text(name, 20) for name in names])
+    name_axes(ax, plot_text(model.info.get("target", "Time")), "Share without the event")
+
+
 def plot_confusion(
     model: AdditiveModel, quality: Quality | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -229,7 +249,7 @@ def plot_confusion(
             ink = "white" if shares[row, column] > 0.6 else "black"
             ax.text(column, row, f"{count:,.0f}", ha="center", va="center", color=ink, fontsize=8)
     ticks = range(0, len(counts), 1 + len(counts) // 25)
-    names = [plot_text(model._loss.labels[tick], 16) for tick in ticks]
+    names = [plot_text(loss_of(model).labels[tick], 16) for tick in ticks]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(counts) > 3 else {}
     ax.set_xticks(ticks, names, **slant)  # type: ignore[arg-type]
     ax.set_yticks(ticks, names)

@@ -20,6 +20,7 @@ from collaboost.report._style import (
     Series,
     counts_of,
     effect_name,
+    legend_above,
     name_axes,
     new_axes,
     shifts,
@@ -38,14 +39,6 @@ def _sites_of(model: AdditiveModel) -> SiteDiagnostics:
             "The model has no figures of sites. It must be trained across sites, and not edited."
         )
     return model.diagnostics["sites"]
-
-
-def _legend_above(ax: Axes, handles: list[Line2D], names: list[str]) -> None:
-    shown = [f" {name}" for name in names]  # A name that starts with an underscore is left out.
-    place = 1.0, 1.07 if ax.get_title() else 1.0
-    ax.legend(
-        handles, shown, fontsize=7, frameon=False, loc="lower right", bbox_to_anchor=place, ncols=3
-    )
 
 
 def forest_size(n_sites: int) -> tuple[float, float]:
@@ -103,7 +96,7 @@ def plot_sites(model: AdditiveModel, metric: str | None = None, *, ax: Axes | No
     ax.set_axisbelow(True)
     keys = [Line2D([], [], ls="", marker="s", mfc=f, mec=e) for f, e in [(BLUE, BLUE), ("w", RED)]]
     n_keys = 1 + bool(found["left_out"])
-    _legend_above(ax, keys[:n_keys], ["held out", "site left out"][:n_keys])
+    legend_above(ax, keys[:n_keys], ["held out", "site left out"][:n_keys])
     name_axes(ax, METRIC_NAMES.get(metric, plot_text(metric)))
     return ax
 
@@ -165,5 +158,5 @@ def plot_term_by_site(
     if n_others := len(by_site) - len(colours):
         keys.append((counted(n_others, "other site"), FAINT))
     handles = [Line2D([], [], color=shade, marker="o", ms=3) for _, shade in keys]
-    _legend_above(ax, handles, [name for name, _ in keys])
+    legend_above(ax, handles, [name for name, _ in keys])
     return ax

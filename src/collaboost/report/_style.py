@@ -1,18 +1,24 @@
 """Colours, labels and axes that all plots share."""
 
+import base64
+import io
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.container import Container
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
+from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, MaxNLocator
 
 from collaboost._arrays import Floats
 from collaboost._messages import plot_text
+from collaboost._model.core import loss_of
 from collaboost._model.export.score_text import score_name
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
@@ -20,8 +26,20 @@ from collaboost._number_text import written
 
 BLUE, RED, GREY, LIGHT = "#2166ac", "#b2182b", "#666666", "#d9d9d9"
 SIZE = (5.6, 3.7)
+LETTER = 0.07  # the width of a digit of a tick, in inches
 # More classes than colours cannot be told apart.
 MOST_CLASSES = 10
+
+
+class _RoomyLocator(AutoLocator):
+    """Matplotlib leaves room for labels of about four digits, so that prices would overlap."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        if isinstance(self.axis, Axis):
+            n_letters = len(written(float(f"{max(abs(vmin), abs(vmax)):.2g}"))) + (vmin < 0)
+            inches = self.axis.axes.bbox.width / self.axis.axes.figure.dpi
+            self.set_params(nbins=int(np.clip(inches / (LETTER * (n_letters + 3)), 2, 9)))
+        return super().tick_values(vmin, vmax)
 
 
 def new_axes(ax: Axes | None) -> Axes:
@@ -31,9 +49,36 @@ def new_axes(ax: Axes | None) -> Axes:
         ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=8)
+    ax.xaxis.set_major_locator(_RoomyLocator())
     write_ticks(ax.xaxis)
     write_ticks(ax.yaxis)
     return ax
+
+
+def picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> str:
+    """Of what `draw` puts on its `ax`."""
+
+    def fill(figure: Figure) -> None:
+        figure.set_layout_engine("constrained")
+        figure.set_size_inches(size)
+        draw(ax=new_axes(figure.add_subplot()))
+
+    return whole_picture(fill)
+
+
+def whole_picture(draw: Callable[..., object]) -> str:
+    """An SVG as a data address. Its text stays text, so the browser's fonts cover any script."""
+    content = io.BytesIO()
+    with (
+        matplotlib.rc_context(
+            {"svg.fonttype": "none", "svg.hashsalt": "collaboost", "text.usetex": False}
+        ),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        draw(figure=(figure := Figure()))
+        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
 
 
 def write_ticks(axis: Axis, spell: Callable[[float], str] = written) -> None:
@@ -69,16 +114,16 @@ def output_labels(model: AdditiveModel) -> list[str]:
     target = plot_text(model.info.get("target", "class"), 14)
     return [
         plot_text(name, 20) if isinstance(name, str) else f"{target} = {name}"
-        for name in model._loss.output_labels
+        for name in loss_of(model).output_labels
     ]
 
 
 def scale_name(model: AdditiveModel, output: int | None = None) -> str:
     labels = output_labels(model)
     if len(labels) > 1:
-        return score_name(model._loss, None if output is None else labels[output])
+        return score_name(loss_of(model), None if output is None else labels[output])
     target = model.info.get("target")
-    return score_name(model._loss, labels[0] if labels else target and plot_text(target))
+    return score_name(loss_of(model), labels[0] if labels else target and plot_text(target))
 
 
 def name_axes(ax: Axes, x: str = "", y: str = "") -> None:
@@ -86,16 +131,34 @@ def name_axes(ax: Axes, x: str = "", y: str = "") -> None:
     ax.set_ylabel(y, fontsize=9)
 
 
-def legend(
-    ax: Axes, handles: Sequence[Artist | Container], names: Sequence[str], place: str = "best"
-) -> None:
-    # A name that starts with an underscore would be left out.
-    shown = [f" {name}" for name in names]
-    ax.legend(handles, shown, fontsize=7, frameon=False, loc=place, ncols=1 + len(names) // 7)  # type: ignore[call-overload]
+def legend_above(ax: Axes, handles: Sequence[Artist | Container], names: Sequence[str]) -> None:
+    """No place inside the axes is free of lines for every model."""
+    shown = [f" {name}" for name in names]  # One that starts with an underscore would be left out.
+    title = ax.get_title()  # It has the same place.
+    ax.set_title("")
+    for n_columns in range(len(names), 0, -1):
+        legend = ax.legend(
+            handles,
+            shown,
+            title=title,
+            title_fontsize=8,
+            alignment="left",
+            fontsize=7,
+            frameon=False,
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            borderaxespad=0,
+            columnspacing=0.8,
+            handlelength=1.5,
+            handletextpad=0.3,
+            ncols=n_columns,
+        )
+        if legend.get_window_extent().width <= ax.bbox.width:
+            break
 
 
 def effect_name(model: AdditiveModel, output: int | None) -> str:
-    factor_name, target = model._loss.factor_name, model.info.get("target")
+    factor_name, target = loss_of(model).factor_name, model.info.get("target")
     if factor_name is None:
         return f"Effect on {scale_name(model, output)}"
     is_named = target and "event" not in model.info

@@ -9,12 +9,15 @@ import numpy as np
 from collaboost._features.rare_levels import unexpected_levels
 from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
+from collaboost._losses.base import Label
 from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
+from collaboost._model.core import loss_of, row_weights_of
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends
 from collaboost._model.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
+from collaboost._model.event import event_index
 from collaboost._model.export.quality_text import (
     deciles_in,
     event_name,
@@ -22,10 +25,14 @@ from collaboost._model.export.quality_text import (
     number_text,
     outcome_text,
 )
+from collaboost._model.export.score_text import reading_hint
 from collaboost._model.export.site_text import main_metrics
-from collaboost._model.export.text import across_sites, class_name, per_exposure
+from collaboost._model.export.text import across_sites, class_name, per_exposure, size_phrase
+from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
+from collaboost._number_text import written
+from collaboost.report._sections import is_of_the_paper
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
 HEADLINE = (
@@ -34,17 +41,21 @@ HEADLINE = (
     "ks",
     "accuracy",
     "concordance",
+    "observed_over_expected",
     "share_below",
     "pinball_skill",
     "r2",
     "mae",
 )
+SHARE_BELOW = "share at or below quantile "
 # By a common rule of thumb, fewer than this cannot validate a model.
 LEAST_EVENTS = 100
 # Calibration is pointed out if a whole interval lies beyond these.
 TOLERATED = {"calibration_slope": (0.9, 1.1), "calibration_intercept": (-0.1, 0.1)}
 # A total is pointed out if it is off by more than this share, and not by chance.
 TOLERATED_TOTAL = 0.05
+# How the records of some edits start. These make another model, and are no cause for doubt.
+REBASED, MULTIPLIED, REFITTED = "Rebased on ", "Multiplied ", "Refitted every value "
 
 
 class Driver(NamedTuple):
@@ -52,11 +63,61 @@ class Driver(NamedTuple):
     share: float  # of all terms' importance
     highest: str
     lowest: str
+    gap: str  # between their effects
 
 
-def prediction_text(model: AdditiveModel, event: int) -> str:
+def _has_edit(model: AdditiveModel, start: str) -> bool:
+    return any(edit.startswith(start) for edit in model.info.get("edits", ()))
+
+
+def description(model: AdditiveModel, event: int, positive: Label | None) -> list[str]:
+    """What the model is. The first sentence says what it predicts."""
+    size = f"It has {size_phrase(model)}"
+    if rows := model.info.get("rows"):
+        where = across_sites(model) and f", {across_sites(model)}"
+        how = "refitted on {:,} rows" if _has_edit(model, REFITTED) else "trained on {:,} rows{}"
+        size += f", and was {how.format(rows, where)}"
+    found = [f"It predicts {_prediction_text(model, event)}.", f"{size}."]
+    if _has_edit(model, MULTIPLIED):
+        found.append("It is the product of two models.")
+    if "bases" in model.info:
+        found.append("Its effects are stated against base cells.")
+    if model.strata:
+        found.append(f"Each value of {shortened(model.strata)} has a baseline of its own.")
+    if is_of_the_paper(model):
+        found.append("Its scores rank rows, and are not calibrated as probabilities.")
+    if len(loss_of(model).labels) == 2:
+        try:
+            event_index(model, positive, "A report")
+        except ValueError:
+            other = quoted(loss_of(model).labels[0])
+            found.append(f"If {other} is the event, write the report with it as positive.")
+    return found
+
+
+def how_to_read(model: AdditiveModel, event: int) -> str:
+    other = "" if event else f" So a higher effect makes {class_name(model, 0)} less likely."
+    return reading_hint(loss_of(model)) + other
+
+
+def why_unmeasured(model: AdditiveModel) -> str:
+    if _changes(model):
+        return "An edit cleared the figures from training"
+    if _has_edit(model, MULTIPLIED) or _has_edit(model, REFITTED):
+        return "The figures from training are not those of a product or a refit"
+    if "sites" in model.diagnostics:
+        return "No site had enough events to measure it"
+    return "This model has no out-of-bag rows"
+
+
+def _changes(model: AdditiveModel) -> list[str]:
+    edits = model.info.get("edits", ())
+    return [edit for edit in edits if not edit.startswith((REBASED, MULTIPLIED, REFITTED))]
+
+
+def _prediction_text(model: AdditiveModel, event: int) -> str:
     """`event` is the index of the class that the page is about, where there are two."""
-    labels, target = model._loss.labels, model.info.get("target")
+    labels, target = loss_of(model).labels, model.info.get("target")
     if len(labels) == 2:
         other = shortened(str(labels[1 - event]))
         return f"the probability of {class_name(model, event)}, as against {other}"
@@ -64,18 +125,32 @@ def prediction_text(model: AdditiveModel, event: int) -> str:
         return f"which of {len(labels):,} classes {target or 'the target'} is"
     loss = model.loss or {}
     if loss.get("name") == "cox":
-        column = model.info.get("event")
-        return f"how soon the event{f' ({column})' if column else ''} comes"
+        column = model.info.get("event", "event")
+        return f"how soon the event{f' ({column})' * (column != 'event')} comes"
     shares = [f"{100 * share:.4g}%" for share in np.ravel(cast(float, loss.get("quantile", [])))]
     kind = f"{', '.join(shares)} quantile{'s' * (len(shares) > 1)}" if shares else "expected value"
     return f"the {kind} of {target or 'the target'}{per_exposure(model)}"
 
 
+def with_quantiles_named(quality: Quality) -> Quality:
+    """Several quantiles have a share each, under keys such as "share_below_0.1"."""
+
+    def named(key: str) -> str:
+        return key.replace("share_below_", SHARE_BELOW)
+
+    found = quality | {"metrics": {named(key): v for key, v in quality["metrics"].items()}}
+    if "intervals" in quality:
+        found["intervals"] = {named(key): v for key, v in quality["intervals"].items()}
+    return found
+
+
 def headline_metrics(quality: Quality) -> list[tuple[str, str, str]]:
     """Each one's name, value and interval. Most claims are 0, so only their order tells much."""
-    metrics = quality["metrics"]
-    names = [name for name in HEADLINE if name in metrics][: 1 if "lift" in quality else 3]
-    return [(METRIC_NAMES[n], number_text(metrics[n], 3), interval_text(quality, n)) for n in names]
+    metrics, titles = quality["metrics"], METRIC_NAMES | {"pinball_skill": "fall in pinball loss"}
+    names = [name for name in HEADLINE if name in metrics][:3]
+    if "lift" in quality:
+        names = names[:1] + ["actual_over_expected"] * ("actual_over_expected" in metrics)
+    return [(titles[n], number_text(metrics[n], 3), interval_text(quality, n)) for n in names]
 
 
 def site_headline(found: SiteDiagnostics) -> list[tuple[str, str, str]]:
@@ -111,7 +186,7 @@ def site_sentences(found: SiteDiagnostics) -> list[str]:
 
 
 def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
-    metrics, n_classes, found = quality["metrics"], len(model._loss.labels), []
+    metrics, n_classes, found = quality["metrics"], len(loss_of(model).labels), []
     if n_classes == 2 and "auc" in metrics:
         found.append(
             f"Given one row of each class, it ranks them rightly {metrics['auc']:.0%} of the time. "
@@ -127,6 +202,16 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
             f"Of two rows, it tells which has the event first {metrics['concordance']:.0%} of the "
             "time. A guess would do so half the time."
         )
+    if "observed_risk" in metrics:
+        found.append(
+            f"The risk of {event_name(model, quality)} is {metrics['observed_risk']:.1%}, and it "
+            f"expects {metrics['expected_risk']:.1%}. The AUC is for that time too."
+        )
+    if (skill := metrics.get("pinball_skill")) is not None:
+        found.append(f"Its pinball loss is {1 - skill:.0%} of a constant's.")
+    if below := [name for name in metrics if name.startswith(SHARE_BELOW)]:
+        shares = ", ".join(f"{metrics[name]:.1%}" for name in below)
+        found.append(f"The shares of rows at or below its quantiles are {shares}.")
     if (ratio := metrics.get("actual_over_expected")) is not None:
         found.append(f"The actual total is {ratio:.1%} of the total that it expects.")
     if len(deciles := deciles_in(model, quality)) > 1:
@@ -134,6 +219,7 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
         high, low = (outcome_text(model, each["observed"]) for each in (top, bottom))
         rows = "exposure" if "lift" in quality else "rows"
         subject = f"rate of {event_name(model, quality)}" if n_classes else "observed mean"
+        subject = "risk" if "horizon" in quality else subject
         found.append(
             f"The {subject} is {high} in the {top['share']:.0%} of {rows} that it ranks highest, "
             f"and {low} in the {bottom['share']:.0%} that it ranks lowest."
@@ -147,10 +233,10 @@ def main_drivers(model: AdditiveModel, event: int) -> list[Driver]:
     return [Driver(names[i], shares[i], *_extremes(model, model.terms[i], event)) for i in top]
 
 
-def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str]:
+def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str, str]:
     """The bands with the highest and the lowest effect, among those that hold many rows."""
     if len(term.axes) > 1 or len(model.intercept) > 1 or term.counts is None:
-        return "", ""
+        return "", "", ""
     axis, counts, values = term.axes[0], term.counts, term.values[:, 0]
     cells = np.arange(axis.missing + 1)
     bands = np.split(cells, cells[1:])
@@ -159,11 +245,20 @@ def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str]:
         bands = [*intervals, *bands[axis.n_values :]]
     bands = [own for own in bands if counts[own].sum() >= LEAST_SHARE * counts.sum()]
     if len(bands) < 2:
-        return "", ""
-    order = np.argsort([np.average(values[own], weights=counts[own]) for own in bands])
-    feature = model.all_features[axis.feature]
-    high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in order[[-1, 0]])
-    return (high, low) if event else (low, high)
+        return "", "", ""
+    means = np.array([np.average(values[own], weights=counts[own]) for own in bands])
+    feature, ends = model.all_features[axis.feature], np.argsort(means)[[-1, 0]]
+    high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in ends)
+    gap = written(np.ptp(means), 3)
+    if gap_name(model) != "Gap":
+        gap = f"×{written(np.exp(min(np.ptp(means), 700)), 2, padded=True)}"
+    return (high, low, gap) if event else (low, high, gap)
+
+
+def gap_name(model: AdditiveModel) -> str:
+    if loss_of(model).labels:
+        return "Gap" if is_of_the_paper(model) else "Odds"
+    return (loss_of(model).factor_name or "Gap").split()[0]
 
 
 def unusual_values(model: AdditiveModel, rows: Input) -> list[str]:
@@ -186,32 +281,37 @@ def unusual_values(model: AdditiveModel, rows: Input) -> list[str]:
     ]
 
 
-def _may_be_a_sites_rows(model: AdditiveModel, n_rows: int) -> list[str]:
-    """The sites' counts are too coarse to tell their rows from new ones."""
+def _possible_holder(model: AdditiveModel, n_rows: int) -> str:
+    """Whose training rows are as many, where the model's counts are too coarse to tell more."""
+    if n_rows == model.info.get("rows") and (across_sites(model) or _has_edit(model, MULTIPLIED)):
+        return "all the sites" if across_sites(model) else "the first of its two fits"
     sites = model.diagnostics["sites"]["sites"] if "sites" in model.diagnostics else []
-    holders = [f"site {quoted(own['name'])}" for own in sites if own["rows"] == n_rows]
-    if across_sites(model) and n_rows == model.info.get("rows"):
-        holders = ["all the sites"]
-    return [
-        f"The rows given are as many as {holder} trained it on. If they are those, they flatter it."
-        for holder in holders[:1]
-    ]
+    return next((f"site {quoted(own['name'])}" for own in sites if own["rows"] == n_rows), "")
+
+
+def may_be_training_rows(model: AdditiveModel, rows: Input) -> bool:
+    return bool(_possible_holder(model, len(rows.values))) or is_training_set(model, rows)
 
 
 def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:
     """What the figures and any new `rows` should make a reader ask."""
     found = []
-    if quality and len(model._loss.labels) == 2:
+    if changes := _changes(model):
+        found.append(f"It had {counted(len(changes), 'edit')} after training, which Record lists.")
+    if quality and len(loss_of(model).labels) == 2:
         totals = np.sum(quality["confusion"], axis=1)
         if (n_rarer := round(quality["rows"] * totals.min() / (totals.sum() or 1))) < LEAST_EVENTS:
             found.append(f"The figures rest on only {n_rarer} rows of the rarer class.")
     if quality and rows is not None:
-        record = f"Recalibrated on {counted(len(rows.values), 'row')}:"
-        if any(edit.startswith(record) for edit in model.info.get("edits", ())):
+        if _has_edit(model, f"Recalibrated on {counted(len(rows.values), 'row')}:"):
             found.append(
                 "It was recalibrated on as many rows as these. If on these, they flatter it."
             )
-        found += _may_be_a_sites_rows(model, len(rows.values))
+        if holder := _possible_holder(model, len(rows.values)):
+            found.append(
+                f"The rows given are as many as {holder} trained it on. If they are those, they "
+                "flatter it."
+            )
     intervals = quality.get("intervals", {}) if quality else {}
     for name, (least, most) in TOLERATED.items():
         if name in intervals and (intervals[name][1] < least or intervals[name][0] > most):
@@ -226,8 +326,14 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
             f"Total actual over expected is {ratio:.2f}, so its predictions are too "
             f"{'high' if ratio < 1 else 'low'} on these rows. Consider recalibrating."
         )
+    low, high = intervals.get("observed_over_expected", (1, 1))
+    if low > 1 + TOLERATED_TOTAL or high < 1 - TOLERATED_TOTAL:
+        found.append(
+            f"Its risks at the horizon are too {'low' if low > 1 else 'high'} on these rows. "
+            "Consider recalibrating."
+        )
     if rows is not None and len(rows.values) >= LEAST_ROWS:
-        table = drift_table(model, rows, model._row_weights(rows, None))
+        table = drift_table(model, rows, row_weights_of(model, rows, None))
         if moved := drifted(table, LARGE_PSI):
             found.append(
                 f"These rows differ from the training rows in {listed([*map(quoted, moved)])}."

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from collaboost._messages import quoted, suggestion
 from collaboost._model.axes import axis_of
+from collaboost._model.core import loss_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._cells import draw_heat_map, draw_levels
@@ -22,7 +23,7 @@ from collaboost.report._style import (
     colour,
     effect_name,
     label_as_factors,
-    legend,
+    legend_above,
     new_axes,
     output_labels,
     shifts,
@@ -58,7 +59,7 @@ def plot_term(
     strongest = strongest_outputs(table) if output is None else [output]
     if len(features) == 2:
         bar = draw_heat_map(ax, features, table, strongest[0], effect_name(model, strongest[0]))
-        if model._loss.factor_name:
+        if loss_of(model).factor_name:
             label_as_factors(bar.yaxis)
         return ax
     outputs = sorted(strongest[:MOST_CLASSES])
@@ -68,11 +69,11 @@ def plot_term(
     ]
     handles = draw_column(ax, model, table, series, effect_name(model, output))
     if len(outputs) > 1:
-        legend(ax, handles, [output_labels(model)[index] for index in outputs])
+        legend_above(ax, handles, [output_labels(model)[index] for index in outputs])
     elif not features[0].has_named_values and whiskers(table).any():
         patches = [Patch(color=BLUE, alpha=0.18, lw=0), Patch(color=LIGHT)]
         band = "95% confidence interval" if table.confidence else "members' disagreement"
-        legend(ax, patches, [band, "exposure" if model.exposure else "training rows"])
+        legend_above(ax, patches, [band, "exposure" if model.exposure else "training rows"])
     return ax
 
 
@@ -85,7 +86,7 @@ def draw_column(
         handles = draw_levels(ax, feature, term, series, effect)
     else:
         handles = draw_curve(ax, feature, term, series, effect, rows_by_interval(model, term))
-    if model._loss.factor_name:
+    if loss_of(model).factor_name:
         label_as_factors(ax.xaxis if feature.has_named_values else ax.yaxis)
     return handles
 

@@ -1,0 +1,305 @@
+"""The sections of the report that only some kinds of model have."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from collaboost._features.table import TableLike, as_frame
+from collaboost._features.validation import Input
+from collaboost._losses.base import Label
+from collaboost._losses.cox import CoxLoss
+from collaboost._losses.quantity import RegressionLoss
+from collaboost._messages import listed, quoted
+from collaboost._model.actual_vs_expected import actual_vs_expected
+from collaboost._model.characteristics import characteristics
+from collaboost._model.column_bands import least_rows, names_in
+from collaboost._model.core import average_score, loss_of
+from collaboost._model.evaluation import Labelled, Sampling
+from collaboost._model.export import band_text
+from collaboost._model.export.quality_text import Rows
+from collaboost._model.export.ratio_text import ratio_notes, ratio_rows
+from collaboost._model.export.text import class_name, is_small
+from collaboost._model.model import AdditiveModel
+from collaboost._model.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
+from collaboost._model.ratio_table import ratio_name, ratio_table, read_rows
+from collaboost._number_text import written
+from collaboost._warnings import CollaboostWarning, recording
+from collaboost.report._bands import plot_actual_vs_expected
+from collaboost.report._nomogram import plot_nomogram
+from collaboost.report._proportional_hazards import draw_check
+from collaboost.report._quality import draw_strata
+from collaboost.report._style import picture, whole_picture
+
+LONGEST_TABLE = 1000
+# Of a tariff's columns, so many get a table of actual against expected, and so many a picture.
+MOST_COLUMNS, MOST_COLUMNS_DRAWN = 30, 6
+# A band is pointed out if its whole interval is further than this from the ratio of all rows.
+TOLERATED_BAND = 0.1
+SIGNIFICANCE, MOST_HAZARDS_DRAWN = 0.05, 6
+PAGE_SHAPE = 1.35  # the height that A4 leaves for a picture, over its width
+
+
+class Sample(NamedTuple):
+    """Labelled rows, as they were given and as they were read."""
+
+    X: TableLike
+    y: ArrayLike
+    sampling: Sampling
+    offset: ArrayLike | None
+    given: Input
+    rows: Labelled
+    is_training: bool
+
+    @property
+    def name(self) -> str:
+        size = f"{self.sampling.counts_of(len(self.given.values)).sum():,.0f}"
+        return f"the {size} training rows" if self.is_training else f"the {size} rows given"
+
+
+class Table(NamedTuple):
+    rows: Rows  # the heading first
+    n_left: int = 1  # the columns of words, which come before those of figures
+    folded_as: str = ""  # on a screen, it opens from these words
+
+
+@dataclass
+class Section:
+    anchor: str
+    title: str
+    notes: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    pictures: list[tuple[str, str]] = field(default_factory=list)  # with their headings
+    wide_picture: str = ""
+    doubts: list[str] = field(default_factory=list)  # for the first screen
+
+
+def least_of(model: AdditiveModel, rows: Labelled) -> float:
+    """The model's `min_cell_size`, in groups where the rows come in groups."""
+    return least_rows(model, rows._replace(counts=np.array([rows.n_observations])))
+
+
+def _fewest_rows(model: AdditiveModel, rows: Labelled) -> float:
+    """So many rows are of enough groups, even if they are of the largest."""
+    if rows.groups is None:
+        return least_of(model, rows)
+    sizes = np.sort(np.bincount(rows.groups, rows.counts))[::-1]
+    return float(sizes[: ceil(least_of(model, rows)) - 1].sum() + 1)
+
+
+def is_of_the_paper(model: AdditiveModel) -> bool:
+    return "n_rounds" in model.info.get("options", {})
+
+
+def sections_of(
+    model: AdditiveModel,
+    sample: Sample | None,
+    event: int,
+    horizon: float | None,
+    max_terms: int,
+    already_said: Sequence[str],
+) -> list[Section]:
+    """One that cannot be made for this model or these rows says why, and so do its warnings."""
+    sections = []
+    for anchor, title, fill in _fitting(model, sample, event, horizon, max_terms):
+        sections.append(section := Section(anchor, title))
+        with recording() as warned, warnings.catch_warnings():
+            warnings.simplefilter("ignore", CollaboostWarning)
+            try:
+                fill(section)
+            except ValueError as error:
+                section.notes.append(f"This could not be made. {error}")
+        section.notes += [each for each in warned if each not in already_said]
+    return sections
+
+
+def _fitting(
+    model: AdditiveModel, sample: Sample | None, event: int, horizon: float | None, max_terms: int
+) -> Iterator[tuple[str, str, Callable[[Section], None]]]:
+    loss = loss_of(model)
+    positive = loss.labels[event] if len(loss.labels) == 2 else None
+    is_tariff = isinstance(loss, RegressionLoss) and loss.predicts_totals and model.link == "log"
+    # The paper's scores are not calibrated, so they give no odds ratios that one should quote.
+    has_odds = positive is not None and not is_of_the_paper(model)
+    if model.terms and is_tariff and model.n_cells <= LONGEST_TABLE:
+        yield "ratios", "Rating table", partial(_ratios, model, sample, None)
+    elif model.terms and (has_odds or isinstance(loss, CoxLoss)) and is_small(model):
+        yield "ratios", f"{ratio_name(model)}s", partial(_ratios, model, sample, positive)
+    if is_tariff:
+        yield "actual", "Actual against expected", partial(_actual, model, sample, max_terms)
+    if positive is not None:
+        yield "characteristics", "Characteristics", partial(_characteristics, model, sample, event)
+    if isinstance(loss, CoxLoss) and model.terms:
+        yield "hazards", "Proportional hazards", partial(_hazards, model, sample, max_terms)
+    if isinstance(loss, CoxLoss) and model.strata:
+        yield "strata", "Strata", partial(_strata, model, loss, horizon)
+    if isinstance(loss, CoxLoss) and model.terms and is_small(model):
+        yield "nomogram", "Nomogram", partial(_nomogram, model, horizon)
+
+
+def _needs_rows(subject: str) -> str:
+    return f"Give the report labelled rows for {subject}. The training rows will do."
+
+
+def _ratios(
+    model: AdditiveModel, sample: Sample | None, positive: Label | None, section: Section
+) -> None:
+    rows = sample and read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
+    table = ratio_table(model, rows, positive=positive)
+    section.notes += ratio_notes(model, table, positive)
+    if sample is None:
+        section.notes.append(_needs_rows("counts" + " and intervals" * ("low" not in table)))
+    else:
+        section.notes.append(f"The sums are of {sample.name}, and are blank where those are few.")
+    if table["covers"].count():
+        section.notes.append("Along a slope, a line counts the rows that are nearest to it.")
+    section.tables.append(Table(ratio_rows(model, table), 2))
+
+
+def _candidates(model: AdditiveModel, sample: Sample) -> list[str]:
+    """The columns that training could choose from, and that the rows have values in."""
+    return [
+        feature.name
+        for feature, values in zip(model.features, sample.given.values.T)
+        if feature.kind != "ignored"
+        and feature.name != model.exposure
+        and not np.isnan(values).all()
+    ]
+
+
+def _characteristics(
+    model: AdditiveModel, sample: Sample | None, event: int, section: Section
+) -> None:
+    if sample is None:
+        section.notes.append(_needs_rows("each column's weights of evidence and information value"))
+        return
+    X, names = sample.X, _candidates(model, sample)
+    if model.match_by_name and (frame := as_frame(X)) is not None:
+        # Its other columns are no part of the model, and may not be for publishing.
+        own = {feature.name for feature in model.features}
+        X = frame[:, [at for at, name in enumerate(names_in(model, X)) if name in own]].to_native()
+    table = characteristics(
+        model,
+        X,
+        sample.y,
+        sample_weight=sample.sampling.sample_weight,
+        counts=sample.sampling.counts,
+        positive=loss_of(model).labels[event],
+        fewest_rows=_fewest_rows(model, sample.rows),
+    ).filter(pl.col("feature").is_in(names))
+    section.notes += [
+        f"Each column by itself, on {sample.name}. An event is {class_name(model, event)}.",
+        "A band's weight of evidence (WoE) is the log of its share of the other rows over its "
+        "share of the events. A column's information value (IV) is how far its bands part the two.",
+        "Chance alone gives some IV, most of all on few rows.",
+    ]
+    section.tables += [
+        Table(band_text.information_rows(table), 2),
+        Table(band_text.characteristic_rows(table), 2, "The bands of each column"),
+    ]
+
+
+def _actual(model: AdditiveModel, sample: Sample | None, max_terms: int, section: Section) -> None:
+    if sample is None:
+        section.notes.append(_needs_rows("totals by each column"))
+        return
+    importance = dict(zip(model.term_names, model.importances))
+    names = sorted(_candidates(model, sample), key=lambda name: -importance.get(name, 0))
+    by_column = partial(
+        actual_vs_expected,
+        model,
+        sample.X,
+        sample.y,
+        sampling=sample.sampling,
+        offset=sample.offset,
+        fewest_rows=_fewest_rows(model, sample.rows),
+    )
+    tables = {name: by_column(name) for name in names[:MOST_COLUMNS]}
+    gaps = {name: _widest_gap(table) for name, table in tables.items()}
+    worst = sorted(tables, key=lambda name: -gaps[name])
+    section.notes += [
+        f"Totals by the bands of each column, in the model or not, on {sample.name}.",
+        "A ratio above 1 means that the model expects too little. One interval in twenty misses 1 "
+        "by chance. The columns with the clearest gaps come first.",
+    ]
+    if len(names) > len(tables):
+        section.notes.append(f"{len(names) - len(tables):,} lesser columns are left out.")
+    if tables and sample.is_training:  # New rows have a figure of quality for this.
+        actual, expected = tables[worst[0]].select("actual", "expected").sum().row(0)
+        if abs(actual / expected - 1) > TOLERATED_BAND:
+            section.doubts.append(f"The actual total is {actual / expected:.1%} of the expected.")
+    if off := [quoted(name) for name in worst if gaps[name] > TOLERATED_BAND]:
+        section.doubts.append(f"The actual total is far from expected in bands of {listed(off)}.")
+    for name in worst[: min(MOST_COLUMNS_DRAWN, max_terms)]:
+        draw = partial(plot_actual_vs_expected, model, tables[name])
+        section.pictures.append((name, picture(draw)))
+    section.tables += [
+        Table(band_text.actual_vs_expected_rows(tables[name], name), 1, f"Totals by {name}")
+        for name in worst
+    ]
+
+
+def _widest_gap(table: pl.DataFrame) -> float:
+    """From the ratio of all rows to a band's interval, as a share. Inside it, that is negative."""
+    overall = pl.col("actual").sum() / pl.col("expected").sum()
+    gaps = pl.max_horizontal(pl.col("low") / overall - 1, 1 - pl.col("high") / overall)
+    return float(table.select(gaps.fill_nan(None).max().fill_null(-1)).item())
+
+
+def _hazards(model: AdditiveModel, sample: Sample | None, max_terms: int, section: Section) -> None:
+    if sample is None:
+        section.notes.append(_needs_rows("a check that the hazard ratios hold at all times"))
+        return
+    check = HazardCheck(model, sample.X, sample.y, sample.sampling, sample.offset)
+    table = check.table()
+    section.notes += [f"Whether the hazard ratios hold at all times, on {sample.name}."]
+    section.notes.append(HOW_TO_READ)
+    section.tables.append(Table(check_rows(table)))
+    terms, overall = table[:-1], table["p_value"][-1]
+    # Of many terms, some would have a small p by chance.
+    changing = terms.filter(pl.col("p_value") < SIGNIFICANCE / len(terms)).sort("p_value")["term"]
+    if len(changing) or (overall is not None and overall < SIGNIFICANCE):
+        subject = listed(list(map(quoted, changing))) or "the terms, taken together,"
+        section.doubts.append(f"The hazard ratios of {subject} change with time.")
+    if n_drawn := min(MOST_HAZARDS_DRAWN, max_terms):
+        section.wide_picture = whole_picture(partial(draw_check, model, check, most=n_drawn))
+
+
+def _strata(model: AdditiveModel, loss: CoxLoss, horizon: float | None, section: Section) -> None:
+    score, rows = average_score(model)[None], []
+    for name, baseline in loss.known_baselines().items():
+        median = baseline.median_time(score).item()
+        row = [name, written(baseline.last_time)]
+        row.append(written(median, 3) if np.isfinite(median) else "not reached")
+        if horizon is not None:
+            risk = 1 - baseline.survival(score, np.array([horizon])).item()
+            row.append(f"{risk:.1%}" if horizon <= baseline.last_time else "not followed")
+        rows.append(row)
+    heading = [str(model.strata), "Follow-up ends", "Median time"]
+    heading += [] if horizon is None else [f"Risk by {written(horizon)}"]
+    section.notes.append(
+        f"Each value of {model.strata} has a baseline of its own, and all share the hazard ratios. "
+        "These figures are for a row that is average in every term."
+    )
+    section.tables.append(Table([heading, *rows]))
+    section.pictures.append(("Survival by stratum", picture(partial(draw_strata, model))))
+
+
+def _nomogram(model: AdditiveModel, horizon: float | None, section: Section) -> None:
+    if horizon is None:
+        section.notes.append("Give the report a horizon, for scales that give the risk by then.")
+        return
+
+    def draw(figure: Figure) -> None:
+        width, height = plot_nomogram(model, horizon=horizon, figure=figure).get_size_inches()
+        if height > PAGE_SHAPE * width:
+            raise ValueError("It is longer than a page. Use collaboost nomogram, or plot_nomogram.")
+
+    section.wide_picture = whole_picture(draw)
