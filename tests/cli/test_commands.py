@@ -1,5 +1,4 @@
 import csv
-import inspect
 import io
 import json
 import sqlite3
@@ -59,7 +58,7 @@ def test_each_method_gives_what_python_does(method, estimator):
 
 
 def test_every_estimator_option_is_reachable():
-    flags = {*inspect.signature(estimator_options.gather_estimator_options).parameters, "monotone"}
+    flags = estimator_options.FLAGS.keys()
     for name in collaboost.__all__:
         if name.endswith(("Classifier", "Regressor")):
             options = set(getattr(collaboost, name)().get_params())

@@ -1,12 +1,13 @@
 """Every option of the estimators, on the command line."""
 
 import inspect
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple, cast
 
 import collaboost
-from collaboost._cli.options import Task, option, with_options
+from collaboost._cli.options import Command, Task, option, with_options
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._messages import quoted
 
@@ -48,7 +49,6 @@ PAPER_CLASSES = {
 }
 AUTO, PAPER = "The auto method", "The paper's methods"
 FOR_REGRESSION = {"loss", "link", "exposure", "prediction_intervals"}
-FLAGS = {"monotone": "increasing, --decreasing or --monotone"}
 
 
 @dataclass
@@ -84,28 +84,37 @@ class EstimatorOptions:
                 else " in classification" * (key in FOR_REGRESSION)
             )
             task = " with --event" if is_survival else task
-            flag = FLAGS.get(key, key.replace("_", "-"))
-            raise ValueError(f"--{flag} does not apply to --method {self.method}{task}.")
+            flag = "--increasing, --decreasing or --monotone" if key == "monotone" else _flag(key)
+            raise ValueError(f"{flag} does not apply to --method {self.method}{task}.")
         seeding = {"random_state": seed} if "random_state" in accepted else {}
         return kind(**self.given, **seeding, n_jobs=n_jobs)
 
 
-def _word_or_number(flag: str, text: str, words: dict[str, object], kind: type) -> object:
-    try:
-        return words[text.lower()] if text.lower() in words else kind(text)
-    except ValueError:
-        raise ValueError(
-            f"{flag} takes a number or {' or '.join(words)}, not {quoted(text)}."
-        ) from None
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
-def _class_weight(items: list[str]) -> str | dict[str, float]:
+def _number(kind: type, *words: str) -> Callable[[str, str], object]:
+    def read(flag: str, text: str) -> object:
+        if (word := text.lower()) in words:
+            return None if word == "none" else word
+        try:
+            return kind(text)
+        except ValueError:
+            raise ValueError(
+                f"{flag} takes a number or {' or '.join(words)}, not {quoted(text)}."
+            ) from None
+
+    return read
+
+
+def _class_weight(flag: str, items: list[str]) -> str | dict[str, float]:
     if items == ["balanced"]:
         return "balanced"
     try:
         return {label: float(weight) for label, weight in (item.rsplit("=", 1) for item in items)}
     except ValueError:
-        raise ValueError("--class-weight takes balanced, or LABEL=NUMBER.") from None
+        raise ValueError(f"{flag} takes balanced, or LABEL=NUMBER.") from None
 
 
 def _lists_by_column(flag: str, items: list[str]) -> dict[str, list[float | str]]:
@@ -128,11 +137,11 @@ def _lists_by_column(flag: str, items: list[str]) -> dict[str, list[float | str]
     return found
 
 
-def _quantiles(items: list[str]) -> float | list[float]:
+def _quantiles(flag: str, items: list[str]) -> float | list[float]:
     try:
         shares = [float(text) for item in items for text in item.split(",")]
     except ValueError:
-        raise ValueError("--quantile takes shares, as 0.5 or 0.1,0.5,0.9.") from None
+        raise ValueError(f"{flag} takes shares, as 0.5 or 0.1,0.5,0.9.") from None
     return shares if len(shares) > 1 else shares[0]
 
 
@@ -149,178 +158,127 @@ def _directions(rising: list[str], falling: list[str], items: list[str]) -> dict
     return found
 
 
-def gather_estimator_options(
-    *,
-    method: Annotated[
-        Method, option(None, "auto needs no tuning. The rest are the paper's.")
-    ] = Method.auto,
-    max_bins: Annotated[
-        str | None,
-        option(None, "Bins per column. The paper's methods also take none.", metavar="N"),
-    ] = None,
-    simplify: Annotated[
-        bool | None,
-        option(
-            AUTO,
-            "Default: a small model, in which every term has evidence.",
-            "--simplify/--no-simplify",
-        ),
-    ] = None,
-    slopes: Annotated[
-        bool | None,
-        option(AUTO, "Default: a term may slope. Or it has bands only.", "--slopes/--no-slopes"),
-    ] = None,
-    min_cell_size: Annotated[
-        str | None,
-        option(AUTO, "The fewest observations in a cell, or a share such as 0.05.", metavar="N"),
-    ] = None,
-    max_cells: Annotated[
-        int | None, option(AUTO, "A limit on the model's size. 40 fit on a page.", metavar="N")
-    ] = None,
-    max_terms: Annotated[
-        int | None, option(AUTO, "A limit on the number of terms.", metavar="N")
-    ] = None,
-    interactions: Annotated[
-        str | None,
-        option(AUTO, "How many pair terms: auto (the default), or 0 and up.", metavar="N"),
-    ] = None,
-    pair: Annotated[
-        list[str] | None, option(AUTO, "A pair term to fit. Repeatable.", metavar='"A & B"')
-    ] = None,
-    increasing: Annotated[
-        list[str] | None, option(AUTO, "Its curve may only rise. Repeatable.", metavar="COLUMN")
-    ] = None,
-    decreasing: Annotated[
-        list[str] | None, option(AUTO, "Its curve may only fall. Repeatable.", metavar="COLUMN")
-    ] = None,
-    monotone: Annotated[
-        list[str] | None,
-        option(
-            AUTO,
-            "Its curve runs one way: 1, -1, or by default auto. Repeatable.",
-            metavar="COLUMN[=WAY]",
-        ),
-    ] = None,
-    special_values: Annotated[
-        list[str] | None,
-        option(AUTO, "Codes with cells of their own. Repeatable.", metavar="COLUMN=-9,-1"),
-    ] = None,
-    cuts: Annotated[
-        list[str] | None,
-        option(AUTO, "Cut a column only here. Repeatable.", metavar="COLUMN=25,40"),
-    ] = None,
-    level_groups: Annotated[
-        list[str] | None,
-        option(AUTO, "These levels are one cell. Repeatable.", metavar="COLUMN=N,NE"),
-    ] = None,
-    missing_as: Annotated[
-        list[str] | None,
-        option(AUTO, "Missing values join this value's cell. Repeatable.", metavar="COLUMN=VALUE"),
-    ] = None,
-    calendar: Annotated[
-        bool | None,
-        option(
-            AUTO,
-            "Default: a date also offers its weekday, time of year and hour.",
-            "--calendar/--no-calendar",
-        ),
-    ] = None,
-    class_weight: Annotated[
-        list[str] | None,
-        option(AUTO, "balanced, or one label's weight. Repeatable.", metavar="LABEL=N"),
-    ] = None,
-    exchange: Annotated[Exchange | None, option(AUTO, "Trade rows between --subsets.")] = None,
-    loss: Annotated[LossName | None, option(AUTO, "For regression. Default: squared.")] = None,
-    link: Annotated[
-        LinkName | None,
-        option(AUTO, "Under log, terms are factors. Default: the loss's usual one."),
-    ] = None,
-    power: Annotated[
-        float | None, option(AUTO, "For --loss tweedie. Default: 1.5.", metavar="P")
-    ] = None,
-    quantile: Annotated[
-        list[str] | None,
-        option(AUTO, "For --loss quantile. Default: 0.5. Repeatable.", metavar="SHARE[,SHARE]"),
-    ] = None,
-    exposure: Annotated[
-        str | None, option(AUTO, "The target is a total over this much.", metavar="COLUMN")
-    ] = None,
-    strata: Annotated[
-        str | None, option(AUTO, "For survival: a baseline for each value.", metavar="COLUMN")
-    ] = None,
-    prediction_intervals: Annotated[
-        bool, option(AUTO, "Prepare for predict --coverage.", "--prediction-intervals")
-    ] = False,
-    confidence_intervals: Annotated[
-        bool, option(AUTO, "Give each effect a confidence interval.", "--confidence-intervals")
-    ] = False,
-    learning_rate: Annotated[
-        str | None, option(AUTO, "The share of each step taken. Default: auto.", metavar="RATE")
-    ] = None,
-    max_rounds: Annotated[
-        int | None, option(AUTO, "Stop here even if the loss still falls.", metavar="N")
-    ] = None,
-    n_rounds: Annotated[int | None, option(PAPER, "T. Default: 100.", metavar="N")] = None,
-    n_members: Annotated[int | None, option(PAPER, "S. Default: 16.", metavar="N")] = None,
-    subsample: Annotated[float | None, option(PAPER, "η. Default: 0.5.", metavar="SHARE")] = None,
-    collaboration_rate: Annotated[
-        float | None, option(PAPER, "W-CLB's p_c. Default: 0.1.", metavar="RATE")
-    ] = None,
-    n_exchanges: Annotated[int | None, option(PAPER, "n_exc. Default: 1.", metavar="N")] = None,
-    max_drift: Annotated[
-        str | None, option(PAPER, "W-CLB's guard, or none. Default: 0.1.", metavar="SHARE")
-    ] = None,
-    loss_on: Annotated[LossOn | None, option(PAPER, "Where S-CLB judges a swap.")] = None,
-) -> EstimatorOptions:
-    for flag, value, owner in ("power", power, "tweedie"), ("quantile", quantile, "quantile"):
-        if value is not None and loss != owner:
-            raise ValueError(f"--{flag} needs --loss {owner}.")
-    plain = {
-        "loss": loss and loss.value,
-        "link": link and link.value,
-        "power": power,
-        "prediction_intervals": prediction_intervals or None,
-        "confidence_intervals": confidence_intervals or None,
-        "exposure": exposure,
-        "strata": strata,
-        "quantile": quantile and _quantiles(quantile),
-        "exchange": exchange and exchange.value,
-        "simplify": simplify,
-        "slopes": slopes,
-        "calendar": calendar,
-        "special_values": special_values and _lists_by_column("--special-values", special_values),
-        "cuts": cuts and _lists_by_column("--cuts", cuts),
-        "level_groups": level_groups,
-        "missing_as": missing_as,
-        "max_cells": max_cells,
-        "max_terms": max_terms,
-        "max_rounds": max_rounds,
-        "n_rounds": n_rounds,
-        "n_members": n_members,
-        "subsample": subsample,
-        "collaboration_rate": collaboration_rate,
-        "n_exchanges": n_exchanges,
-        "loss_on": loss_on and loss_on.value,
-        "class_weight": _class_weight(class_weight) if class_weight else None,
-    }
-    given: dict[str, object] = {name: value for name, value in plain.items() if value is not None}
-    spelled: list[tuple[str, str | None, dict[str, object], type]] = [
-        ("max_bins", max_bins, {"auto": "auto", "none": None}, int),
-        ("interactions", interactions, {"auto": "auto"}, int),
-        ("learning_rate", learning_rate, {"auto": "auto"}, float),
-        ("min_cell_size", min_cell_size, {"auto": "auto"}, float),
-        ("max_drift", max_drift, {"none": None}, float),
-    ]
-    for name, text, words, kind in spelled:
-        if text is not None:
-            given[name] = _word_or_number(f"--{name.replace('_', '-')}", text, words, kind)
-    if pair and interactions is not None:
-        raise ValueError("Give --pair or --interactions, not both.")
-    if pair:
-        given["interactions"] = pair
-    if increasing or decreasing or monotone:
-        given["monotone"] = _directions(increasing or [], decreasing or [], monotone or [])
-    return EstimatorOptions(method, given)
+class Flag(NamedTuple):
+    panel: str | None
+    kind: type
+    text: str
+    metavar: str | None = None
+    read: Callable[..., object] | None = None  # from the flag and what was typed, Python's value
+    default: object = None  # None leaves it to the estimator.
+
+    def parameter(self, name: str) -> inspect.Parameter:
+        has_opposite = self.kind is bool and self.default is None
+        spelling = _flag(name) + f"/{_flag(f'no_{name}')}" * has_opposite
+        declared = option(self.panel, self.text, spelling, metavar=self.metavar)
+        return inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=self.default,
+            annotation=Annotated[self.kind | None, declared],
+        )
 
 
-takes_estimator = with_options("choice", gather_estimator_options)
+Texts = list[str]
+FLAGS = {
+    "method": Flag(
+        None, Method, "auto needs no tuning. The rest are the paper's.", default=Method.auto
+    ),
+    "max_bins": Flag(
+        None,
+        str,
+        "Bins per column. The paper's methods also take none.",
+        "N",
+        _number(int, "auto", "none"),
+    ),
+    "simplify": Flag(AUTO, bool, "Default: a small model, in which every term has evidence."),
+    "slopes": Flag(AUTO, bool, "Default: a term may slope. Or it has bands only."),
+    "min_cell_size": Flag(
+        AUTO,
+        str,
+        "The fewest observations in a cell, or a share such as 0.05.",
+        "N",
+        _number(float, "auto"),
+    ),
+    "max_cells": Flag(AUTO, int, "A limit on the model's size. 40 fit on a page.", "N"),
+    "max_terms": Flag(AUTO, int, "A limit on the number of terms.", "N"),
+    "interactions": Flag(
+        AUTO,
+        str,
+        "How many pair terms: auto (the default), or 0 and up.",
+        "N",
+        _number(int, "auto"),
+    ),
+    "pair": Flag(AUTO, Texts, "A pair term to fit. Repeatable.", '"A & B"'),
+    "increasing": Flag(AUTO, Texts, "Its curve may only rise. Repeatable.", "COLUMN"),
+    "decreasing": Flag(AUTO, Texts, "Its curve may only fall. Repeatable.", "COLUMN"),
+    "monotone": Flag(
+        AUTO,
+        Texts,
+        "Its curve runs one way: 1, -1, or by default auto. Repeatable.",
+        "COLUMN[=WAY]",
+    ),
+    "special_values": Flag(
+        AUTO, Texts, "Codes with cells of their own. Repeatable.", "COLUMN=-9,-1", _lists_by_column
+    ),
+    "cuts": Flag(
+        AUTO, Texts, "Cut a column only here. Repeatable.", "COLUMN=25,40", _lists_by_column
+    ),
+    "level_groups": Flag(AUTO, Texts, "These levels are one cell. Repeatable.", "COLUMN=N,NE"),
+    "missing_as": Flag(
+        AUTO, Texts, "Missing values join this value's cell. Repeatable.", "COLUMN=VALUE"
+    ),
+    "calendar": Flag(AUTO, bool, "Default: a date also offers its weekday, time of year and hour."),
+    "class_weight": Flag(
+        AUTO, Texts, "balanced, or one label's weight. Repeatable.", "LABEL=N", _class_weight
+    ),
+    "exchange": Flag(AUTO, Exchange, "Trade rows between --subsets."),
+    "loss": Flag(AUTO, LossName, "For regression. Default: squared."),
+    "link": Flag(AUTO, LinkName, "Under log, terms are factors. Default: the loss's usual one."),
+    "power": Flag(AUTO, float, "For --loss tweedie. Default: 1.5.", "P"),
+    "quantile": Flag(
+        AUTO, Texts, "For --loss quantile. Default: 0.5. Repeatable.", "SHARE[,SHARE]", _quantiles
+    ),
+    "exposure": Flag(AUTO, str, "The target is a total over this much.", "COLUMN"),
+    "strata": Flag(AUTO, str, "For survival: a baseline for each value.", "COLUMN"),
+    "prediction_intervals": Flag(AUTO, bool, "Prepare for predict --coverage.", default=False),
+    "confidence_intervals": Flag(
+        AUTO, bool, "Give each effect a confidence interval.", default=False
+    ),
+    "learning_rate": Flag(
+        AUTO, str, "The share of each step taken. Default: auto.", "RATE", _number(float, "auto")
+    ),
+    "max_rounds": Flag(AUTO, int, "Stop here even if the loss still falls.", "N"),
+    "n_rounds": Flag(PAPER, int, "T. Default: 100.", "N"),
+    "n_members": Flag(PAPER, int, "S. Default: 16.", "N"),
+    "subsample": Flag(PAPER, float, "η. Default: 0.5.", "SHARE"),
+    "collaboration_rate": Flag(PAPER, float, "W-CLB's p_c. Default: 0.1.", "RATE"),
+    "n_exchanges": Flag(PAPER, int, "n_exc. Default: 1.", "N"),
+    "max_drift": Flag(
+        PAPER, str, "W-CLB's guard, or none. Default: 0.1.", "SHARE", _number(float, "none")
+    ),
+    "loss_on": Flag(PAPER, LossOn, "Where S-CLB judges a swap."),
+}
+
+
+def _gather(**typed: object) -> EstimatorOptions:
+    given: dict[str, object] = {}
+    for name, value in typed.items():
+        if value is not FLAGS[name].default:
+            read, plain = FLAGS[name].read, value.value if isinstance(value, StrEnum) else value
+            given[name] = read(_flag(name), plain) if read else plain
+    for name, loss in ("power", "tweedie"), ("quantile", "quantile"):
+        if name in given and given.get("loss") != loss:
+            raise ValueError(f"--{name} needs --loss {loss}.")
+    if "pair" in given:
+        if "interactions" in given:
+            raise ValueError("Give --pair or --interactions, not both.")
+        given["interactions"] = given.pop("pair")
+    ways = [cast(Texts, given.pop(name, [])) for name in ("increasing", "decreasing", "monotone")]
+    if any(ways):
+        given["monotone"] = _directions(*ways)
+    return EstimatorOptions(Method(str(given.pop("method", Method.auto))), given)
+
+
+def takes_estimator(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    offered = [flag.parameter(name) for name, flag in FLAGS.items() if name not in without]
+    return with_options("choice", _gather, offered)

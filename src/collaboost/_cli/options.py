@@ -4,7 +4,7 @@ import errno
 import inspect
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
@@ -183,11 +183,13 @@ Command = Callable[..., None]
 
 
 def with_options(
-    name: str, gather: Callable[..., object], without: Collection[str] = ()
+    name: str, gather: Callable[..., object], offered: Sequence[inspect.Parameter] = ()
 ) -> Callable[[Command], Command]:
-    """Give a command the options of `gather`, whose result it takes as its parameter `name`."""
-    offered = inspect.signature(gather).parameters
-    added = {key: parameter for key, parameter in offered.items() if key not in without}
+    """Give a command the options of `gather`, whose result it takes as its parameter `name`.
+
+    They are its parameters, unless others are `offered`.
+    """
+    added = {each.name: each for each in offered} or inspect.signature(gather).parameters
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.estimator_options import AUTO, EstimatorOptions, gather_estimator_options
+from collaboost._cli.estimator_options import AUTO, FLAGS, PAPER, EstimatorOptions, takes_estimator
 from collaboost._cli.options import (
     Categorical,
     ChosenTask,
@@ -69,17 +69,11 @@ NEED_THE_ROWS = [
     "calendar",
     "learning_rate",
     "max_rounds",
-    "n_rounds",
-    "n_members",
-    "subsample",
-    "collaboration_rate",
-    "n_exchanges",
-    "max_drift",
-    "loss_on",
+    *(name for name, flag in FLAGS.items() if flag.panel == PAPER),
 ]
 
-shapes_the_model = with_options("choice", gather_estimator_options, NEED_THE_ROWS)
-rehearses = with_options("choice", gather_estimator_options, [*NEED_THE_ROWS, "min_cell_size"])
+shapes_the_model = takes_estimator(NEED_THE_ROWS)
+rehearses = takes_estimator([*NEED_THE_ROWS, "min_cell_size"])
 holds_a_file = with_options("holder", HolderOptions)
 coordinates = with_options("coordinator", CoordinatorOptions)
 

@@ -3,11 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.estimator_options import (
-    AUTO,
-    EstimatorOptions,
-    takes_estimator,
-)
+from collaboost._cli.estimator_options import AUTO, EstimatorOptions, takes_estimator
 from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
@@ -33,7 +29,7 @@ from collaboost.io._options import ReadOptions
 
 
 @reads_files
-@takes_estimator
+@takes_estimator()
 def train(
     data: Data,
     *,
