@@ -12,15 +12,25 @@ from collaboost._boosting.binned_matrix import BinnedMatrix
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.training_set import TrainingSet, bin_values
-from collaboost._features.calendar import dates_with_parts
+from collaboost._features.calendar import dates_with_parts, offered_features
 from collaboost._features.cuts import Binning
-from collaboost._features.declared import Declared
+from collaboost._features.declared import (
+    Declared,
+    as_counted,
+    groups_by_column,
+    with_declared,
+    without_special_values,
+)
+from collaboost._features.exposure import without_bins
 from collaboost._features.feature import Feature
 from collaboost._features.fingerprints import compared_columns, fingerprints
+from collaboost._features.inference import Describe, TableSummary, features_from
+from collaboost._features.strata import with_strata_as_levels
+from collaboost._features.table import Table
 from collaboost._features.target import check_offset
 from collaboost._features.validation import encode
 from collaboost._losses.base import Loss
-from collaboost._losses.cox import with_strata
+from collaboost._losses.cox import stratified, with_strata
 from collaboost._messages import rows_named
 
 
@@ -116,6 +126,43 @@ class Dataset(Protocol):
         """For the default learner, which needs `bytes_per_row` beside the bin numbers."""
 
 
+def ordinary_values(table: Table, declared: Declared, strata: str | int | None) -> Table:
+    """The table as inference is to see it."""
+    return with_strata_as_levels(without_special_values(table, declared), strata)
+
+
+class Schema(NamedTuple):
+    """How every part of a training set is binned."""
+
+    features: tuple[Feature, ...]
+    by_name: bool
+    loss: Loss
+    exposure: str | None
+    n_rows: int  # of positive weight, in all
+    is_for_solver: bool
+
+    def bin(self, data: TrainingSet, threads: ThreadPool, offset: ArrayLike | None) -> BinnedRows:
+        return bin_training_rows(
+            data, self.features, self.loss, self.n_rows, threads, offset, self.is_for_solver
+        )
+
+
+def infer_schema(summary: TableSummary, describe: Describe, spec: DataSpec, loss: Loss) -> Schema:
+    n_rows = summary.totals.rows
+    binning, groups = (
+        spec.binning(n_rows, len(loss.labels)),
+        groups_by_column(spec.declared, summary.names),
+    )
+    features = features_from(summary, describe, binning, spec.min_cell_size, groups)
+    features, exposure = without_bins(features, spec.exposure)
+    features = with_declared(features, spec.declared, exposure, summary.levels)
+    features, loss = stratified(loss, features, spec.strata)
+    if spec.offers_calendar:
+        features += offered_features(features, summary.calendar, binning.max_bins)
+    by_name = summary.given_names is not None
+    return Schema(features, by_name, loss, exposure, n_rows, spec.is_for_solver)
+
+
 def bin_training_rows(
     data: TrainingSet,
     features: Sequence[Feature],
@@ -148,9 +195,40 @@ def bin_training_rows(
     )
 
 
-def class_totals(rows: BinnedRows, loss: Loss) -> Floats:
+class RowTotals(NamedTuple):
+    """Those of a training set's parts add up."""
+
+    by_cell: Floats
+    by_class: Floats
+    n_with_offset: int
+    n_counted: float
+
+
+def totals_of(rows: BinnedRows, loss: Loss) -> RowTotals:
     n_strata = max(len(loss.labels), 2)
-    return np.bincount(loss.strata(rows.target), rows.weights, n_strata).astype(float)
+    return RowTotals(
+        by_cell=rows.matrix.counts(rows.weights),
+        by_class=np.bincount(loss.strata(rows.target), rows.weights, n_strata).astype(float),
+        n_with_offset=0 if rows.offset is None else len(rows),
+        n_counted=0.0 if rows.counts is None else float(rows.counts.sum()),
+    )
+
+
+def dataset_info(schema: Schema, totals: RowTotals, n_given: int) -> DatasetInfo:
+    ends = np.cumsum([feature.missing_cell + 1 for feature in schema.features])
+    counts = np.split(totals.by_cell, ends[:-1])
+    return DatasetInfo(
+        features=as_counted(schema.features, counts),
+        by_name=schema.by_name,
+        loss=schema.loss,
+        counts=counts,
+        class_totals=totals.by_class,
+        n_rows=schema.n_rows,
+        n_given=n_given,
+        uses_offset=totals.n_with_offset > 0,
+        exposure=schema.exposure,
+        n_counted=totals.n_counted or None,
+    )
 
 
 def refuse_out_of_range(loss: Loss, target: Target, numbers: Integers) -> None:

@@ -13,24 +13,16 @@ from collaboost._datasets.dataset import (
     DatasetInfo,
     DataSpec,
     RowBlock,
-    bin_training_rows,
-    class_totals,
+    dataset_info,
+    infer_schema,
+    ordinary_values,
+    totals_of,
 )
 from collaboost._datasets.training_set import read_rows, with_evident_counts
-from collaboost._features.calendar import offered_features, seen_values
-from collaboost._features.declared import (
-    as_counted,
-    groups_by_column,
-    with_declared,
-    without_special_values,
-)
-from collaboost._features.exposure import without_bins
-from collaboost._features.inference import default_names, infer_features
+from collaboost._features.inference import describe_in_memory, summarise
 from collaboost._features.rare_levels import Observed
-from collaboost._features.strata import with_strata_as_levels
 from collaboost._features.table import TableLike
 from collaboost._features.target import as_vector, find_classes, number_groups, scaled_to_mean_one
-from collaboost._losses.cox import stratified
 
 
 @dataclass
@@ -68,35 +60,12 @@ def read_dataset(
     if data.weights is not None:
         data = replace(data, weights=scaled_to_mean_one(data.weights))
     loss = spec.make_loss(find_classes(data.target) if spec.has_classes else np.empty(0))
-    binning = spec.binning(data.n_rows, len(loss.labels))
     numbered = None
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
-    observed = Observed(data.observations, numbered)
-    ordinary = with_strata_as_levels(without_special_values(data.table, spec.declared), spec.strata)
-    names = ordinary.names or default_names(len(ordinary.kinds))
-    level_groups = groups_by_column(spec.declared, names)
-    features = infer_features(
-        ordinary, binning, threads, data.weights, observed, spec.min_cell_size, level_groups
-    )
-    features, exposure = without_bins(features, spec.exposure)
-    features = with_declared(features, spec.declared, exposure, data.table.levels)
-    features, loss = stratified(loss, features, spec.strata)
-    if spec.offers_calendar:
-        features += offered_features(features, seen_values(data.table), binning.max_bins)
-    rows = bin_training_rows(data, features, loss, data.n_rows, threads, offset, spec.is_for_solver)
-    rows = replace(rows, groups=numbered)
-    by_cell = rows.matrix.by_column(rows.matrix.counts(rows.weights))
-    info = DatasetInfo(
-        features=as_counted(features, by_cell),
-        by_name=data.table.names is not None,
-        loss=loss,
-        counts=by_cell,
-        class_totals=class_totals(rows, loss),
-        n_rows=data.n_rows,
-        n_given=data.n_given,
-        uses_offset=offset is not None,
-        exposure=exposure,
-        n_counted=None if data.counts is None else float(data.counts.sum()),
-    )
+    ordinary = ordinary_values(data.table, spec.declared, spec.strata)
+    summary = summarise(ordinary, Observed(data.observations, numbered), threads)
+    schema = infer_schema(summary, describe_in_memory(ordinary, data.weights, threads), spec, loss)
+    rows = replace(schema.bin(data, threads, offset), groups=numbered)
+    info = dataset_info(schema, totals_of(rows, schema.loss), data.n_given)
     return LocalDataset(info, rows, threads)

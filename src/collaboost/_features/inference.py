@@ -1,7 +1,8 @@
 """Deciding from training data what each column is, and where its bins end."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,11 +10,19 @@ from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import kernel
 from collaboost._compute.threads import ThreadPool
 from collaboost._features.bins import row_chunks
+from collaboost._features.calendar import SeenValues, merge_seen_values, seen_values
 from collaboost._features.cuts import Binning, ColumnSample, Rounding, find_cuts
 from collaboost._features.feature import Feature, Kind, LevelGroups, Unit
 from collaboost._features.level_groups import with_groups
 from collaboost._features.ranges import stored_range
-from collaboost._features.rare_levels import LevelCounts, Naming, Observed, count_levels
+from collaboost._features.rare_levels import (
+    NO_LEVELS,
+    LevelCounts,
+    Naming,
+    Observed,
+    Totals,
+    count_levels,
+)
 from collaboost._features.table import Table
 from collaboost._messages import quoted
 from collaboost._warnings import warn
@@ -24,43 +33,136 @@ ROWS_FOR_QUANTILES = 100_000
 ID_LEVELS, ID_SHARE = 10, 0.75
 
 
-def infer_features(
-    table: Table,
+class NumberColumn(NamedTuple):
+    name: str
+    kind: Kind
+    unit: Unit | None
+    extremes: Floats
+
+
+# Cuts need a sample of the values, which is taken wherever the rows are.
+Describe: TypeAlias = Callable[[dict[int, NumberColumn], Binning, Naming], list[Feature]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSummary:
+    """What a table's columns hold, without any of its rows. Those of its parts add up."""
+
+    given_names: tuple[str, ...] | None
+    kinds: tuple[Kind | None, ...]  # None while a column has shown no value
+    extremes: Floats
+    levels: dict[int, LevelCounts | None]  # None for an id with too many to keep
+    orders: dict[int, list[str]]  # of levels, where one is declared
+    units: dict[int, Unit]
+    calendar: SeenValues
+    totals: Totals  # A group counts once in each part. The trained model is checked again.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.given_names or default_names(len(self.kinds))
+
+
+def summarise(table: Table, observed: Observed, threads: ThreadPool) -> TableSummary:
+    n_rows, extremes = len(table.values), _find_extremes(table.values, threads)
+    return TableSummary(
+        given_names=table.names,
+        kinds=tuple(kind if n < n_rows else None for kind, n in zip(table.kinds, extremes[2])),
+        extremes=extremes,
+        levels={column: count_levels(table, column, observed) for column in table.levels},
+        orders={column: table.levels[column] for column in table.ordered},
+        units=table.units,
+        calendar=seen_values(table),
+        totals=observed.totals(n_rows),
+    )
+
+
+def add_summaries(parts: Sequence[TableSummary]) -> TableSummary:
+    """The levels of a large id are dropped, so that the sum stays small."""
+    if len({(part.given_names, len(part.kinds)) for part in parts}) > 1:
+        raise ValueError("The partitions do not all have the same columns.")
+    names, kinds = parts[0].names, []
+    for name, seen in zip(names, zip(*(part.kinds for part in parts))):
+        if len(found := sorted(set(seen) - {None})) > 1:
+            raise ValueError(
+                f"Column {quoted(name)} is {' in some partitions and '.join(found)} in others."
+            )
+        kinds.append(found[0] if found else None)
+    orders = {column: order for part in parts for column, order in part.orders.items()}
+    return TableSummary(
+        given_names=parts[0].given_names,
+        kinds=tuple(kinds),
+        extremes=_merge_extremes([part.extremes for part in parts]),
+        levels={
+            column: _add_levels(names[column], [p.levels.get(column, NO_LEVELS) for p in parts])
+            for column in sorted({column for part in parts for column in part.levels})
+        },
+        # An order holds only if every part that has the column's levels declares it.
+        orders={
+            column: order
+            for column, order in orders.items()
+            if all(part.orders.get(column) == order for part in parts if column in part.levels)
+        },
+        units={column: unit for part in parts for column, unit in part.units.items()},
+        calendar=merge_seen_values([part.calendar for part in parts]),
+        totals=Totals(*map(sum, zip(*(part.totals for part in parts)))),
+    )
+
+
+def _add_levels(name: str, parts: list[LevelCounts | None]) -> LevelCounts | None:
+    total = sum(filter(None, parts), NO_LEVELS)
+    if None in parts or (len(total.rows) > MAX_LEVELS and _is_identifier(total)):
+        return None
+    _refuse_many_levels(name, len(total.rows))
+    return total
+
+
+def features_from(
+    summary: TableSummary,
+    describe: Describe,
     binning: Binning,
-    threads: ThreadPool,
-    weights: Floats | None = None,
-    observed: Observed | None = None,
-    min_cell_size: float | None = None,
-    level_groups: Mapping[int, LevelGroups] | None = None,
+    min_cell_size: float | None,
+    level_groups: Mapping[int, LevelGroups],
 ) -> tuple[Feature, ...]:
-    n_rows, n_columns = table.values.shape
-    names = table.names or default_names(n_columns)
-    observed = observed or Observed()
-    naming = Naming(observed.totals(n_rows), min_cell_size, binning.as_in_paper)
-    extremes = find_extremes(table.values, threads)
-    sampled = quantile_rows(n_rows, binning)
-    sample = table.values if sampled is None else table.values[sampled]
+    names, naming = summary.names, Naming(summary.totals, min_cell_size, binning.as_in_paper)
+    numbers = {
+        c: NumberColumn(names[c], kind or "numeric", summary.units.get(c), summary.extremes[:, c])
+        for c, kind in enumerate(summary.kinds)
+        if c not in summary.levels
+    }
+    features = dict(zip(numbers, describe(numbers, binning, naming)))
+    for c, counts in summary.levels.items():
+        has_missing, order = bool(summary.extremes[2, c]), summary.orders.get(c)
+        features[c] = _describe_text(
+            names[c], counts or NO_LEVELS, has_missing, order, naming, level_groups.get(c, ())
+        )
+        _warn_of_odd_text(features[c], None if counts is None else sorted(counts.rows))
+    return tuple(features[column] for column in range(len(names)))
 
-    if weights is not None and sampled is not None:
-        weights = weights[sampled]
 
-    def describe(column: int) -> Feature:
-        if column in table.levels:
-            counts = count_levels(table, column, observed)
-            order = table.levels[column] if column in table.ordered else None
-            has_missing, groups = bool(extremes[2, column]), (level_groups or {}).get(column, ())
-            return describe_text(names[column], counts, has_missing, order, naming, groups)
-        kind, own = table.kinds[column], ColumnSample(sample[:, column], weights, sampled is None)
-        numbers = NumberColumn(names[column], kind, table.units.get(column), extremes[:, column])
-        return describe_numbers(numbers, own, binning, naming)
+def describe_in_memory(table: Table, weights: Floats | None, threads: ThreadPool) -> Describe:
+    def describe(
+        columns: dict[int, NumberColumn], binning: Binning, naming: Naming
+    ) -> list[Feature]:
+        sampled = quantile_rows(len(table.values), binning)
+        rows = slice(None) if sampled is None else sampled
+        values, own_weights = table.values[rows], None if weights is None else weights[rows]
 
-    # Short columns are all interpreter time, which threads cannot share.
-    numbers = [column for column in range(n_columns) if column not in table.levels]
-    features = dict(zip(numbers, threads.map(describe, numbers, 25 * len(sample))))
-    for column in table.levels:  # In this thread, where warnings are recorded.
-        features[column] = describe(column)
-        warn_of_odd_text(features[column], table.levels[column])
-    return tuple(features[column] for column in range(n_columns))
+        def one(column: int) -> Feature:
+            sample = ColumnSample(values[:, column], own_weights, sampled is None)
+            return describe_numbers(columns[column], sample, binning, naming)
+
+        # Short columns are all interpreter time, which threads cannot share.
+        return threads.map(one, list(columns), 25 * len(values))
+
+    return describe
+
+
+def infer_features(
+    table: Table, binning: Binning, threads: ThreadPool, weights: Floats | None = None
+) -> tuple[Feature, ...]:
+    """Of a table in memory, with nothing declared."""
+    summary = summarise(table, Observed(), threads)
+    return features_from(summary, describe_in_memory(table, weights, threads), binning, None, {})
 
 
 def default_names(n_columns: int) -> tuple[str, ...]:
@@ -90,22 +192,15 @@ def _extremes(values: Floats) -> Floats:
     return found
 
 
-def merge_extremes(parts: list[Floats]) -> Floats:
+def _merge_extremes(parts: list[Floats]) -> Floats:
     low, high, n_missing = np.stack(parts, axis=1)
     return np.stack([low.min(axis=0), high.max(axis=0), n_missing.sum(axis=0)])
 
 
-def find_extremes(values: Floats, threads: ThreadPool) -> Floats:
+def _find_extremes(values: Floats, threads: ThreadPool) -> Floats:
     """(lowest value, highest value, number of missing values) × columns."""
     chunks = row_chunks(*values.shape)
-    return merge_extremes(threads.map(lambda rows: _extremes(values[rows]), chunks, values.size))
-
-
-class NumberColumn(NamedTuple):
-    name: str
-    kind: Kind
-    unit: Unit | None
-    extremes: Floats
+    return _merge_extremes(threads.map(lambda rows: _extremes(values[rows]), chunks, values.size))
 
 
 def describe_numbers(
@@ -139,12 +234,12 @@ def _is_float32(values: Floats) -> bool:
     return not np.any(np.abs(some.astype(np.float32) - some) > 0) and bool(np.any(some % 1 > 0))
 
 
-def is_identifier(counts: LevelCounts) -> bool:
+def _is_identifier(counts: LevelCounts) -> bool:
     n_single = sum(count == 1 for count in counts.observations.values())
     return len(counts.rows) >= ID_LEVELS and n_single > ID_SHARE * counts.observations.total()
 
 
-def refuse_many_levels(name: str, n_levels: int) -> None:
+def _refuse_many_levels(name: str, n_levels: int) -> None:
     if n_levels > MAX_LEVELS:
         raise ValueError(
             f"Column {quoted(name)} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
@@ -152,7 +247,7 @@ def refuse_many_levels(name: str, n_levels: int) -> None:
         )
 
 
-def describe_text(
+def _describe_text(
     name: str,
     counts: LevelCounts,
     has_missing: bool,
@@ -160,9 +255,9 @@ def describe_text(
     naming: Naming,
     groups: LevelGroups,
 ) -> Feature:
-    if not counts.rows or (is_identifier(counts) and not groups):
+    if not counts.rows or (_is_identifier(counts) and not groups):
         return Feature(name, "ignored", has_missing=has_missing)
-    refuse_many_levels(name, len(counts.rows))
+    _refuse_many_levels(name, len(counts.rows))
     levels = tuple(level for level in order or sorted(counts.rows) if level in counts.rows)
     feature = Feature(
         name, "categorical", levels=levels, has_missing=has_missing, is_ordered=order is not None
@@ -170,7 +265,7 @@ def describe_text(
     return naming.pooled(with_groups(feature, groups) if groups else feature, counts)
 
 
-def warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
+def _warn_of_odd_text(feature: Feature, levels: list[str] | None) -> None:
     """`levels` is None where there were too many to keep."""
     some = [] if levels is None else levels[:1000] + levels[1000:][-1000:]
     words = [level for level in some if not _is_number(level)]

@@ -1,8 +1,8 @@
 """Agreeing on levels, classes and bins, which come out as they would on one machine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import partial
 
 import dask
 import numpy as np
@@ -11,20 +11,22 @@ from pandas.util import hash_array
 
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
-from collaboost._datasets.dataset import DataSpec
+from collaboost._datasets.dataset import DataSpec, Schema, infer_schema, ordinary_values
 from collaboost._datasets.training_set import TrainingSet, read_rows
-from collaboost._features import inference
-from collaboost._features.calendar import SeenValues, merge_seen_values, seen_values
 from collaboost._features.cuts import Binning, ColumnSample
-from collaboost._features.declared import Declared, groups_by_column, without_special_values
-from collaboost._features.feature import Feature, Kind, Unit
+from collaboost._features.declared import Declared
+from collaboost._features.feature import Feature, Kind
+from collaboost._features.inference import (
+    NumberColumn,
+    TableSummary,
+    add_summaries,
+    describe_numbers,
+    quantile_rows,
+    summarise,
+)
 from collaboost._features.rare_levels import (
-    NO_LEVELS,
-    LevelCounts,
     Naming,
     Observed,
-    Totals,
-    count_levels,
 )
 from collaboost._features.target import (
     check_classes,
@@ -32,7 +34,7 @@ from collaboost._features.target import (
     number_groups,
     refuse_missing,
 )
-from collaboost._messages import quoted
+from collaboost._losses.base import Label
 from collaboost.dask._cluster import Cluster
 from collaboost.dask._objects import converted_columns, kind_before_text, restored
 from collaboost.dask._partitions import Partition, checked_vector, naming_partition
@@ -64,11 +66,12 @@ class _Reading:
     has_classes: bool
     exposure: str | int | None
     declared: Declared
-    objects: dict[int, Kind] | None = None  # None until all partitions have been seen
+    strata: str | int | None
+    objects: dict[int, Kind] | None  # None until all partitions have been seen
 
     def rows(self, partition: Partition) -> TrainingSet:
         data = read_partition(partition, self.exposure, self.objects or {})
-        return replace(data, table=without_special_values(data.table, self.declared))
+        return replace(data, table=ordinary_values(data.table, self.declared, self.strata))
 
 
 @dataclass(frozen=True)
@@ -76,57 +79,35 @@ class Summary:
     """What some partitions hold, without any of their rows."""
 
     sizes: list[tuple[int, int]]  # each one's rows as given, and those of positive weight
-    names: tuple[str, ...] | None = None
-    kinds: tuple[Kind | None, ...] = ()  # None while a column has shown no value
-    extremes: Floats = field(default_factory=lambda: np.empty((3, 0)))
-    # By column: each level's count, or None for an id with too many to keep.
-    levels: dict[int, LevelCounts | None] = field(default_factory=dict)
+    table: TableSummary | None = None  # None if they are empty
     labels: Values = field(default_factory=lambda: np.empty(0))
     heaviest: float = 0.0
     total_weight: float = 0.0
-    units: dict[int, Unit] = field(default_factory=dict)
-    orders: dict[int, list[str]] = field(default_factory=dict)  # of levels, where one is declared
-    calendar: SeenValues = field(default_factory=dict)
-    # A group counts once in each of its partitions. The trained model is checked again.
-    totals: Totals = field(default_factory=Totals)
     # By column of text, what its values seem to have been.
     objects: dict[int, Kind] = field(default_factory=dict)
 
 
-def summarise(partition: Partition, number: int, reading: _Reading) -> Summary:
+def _summarise(partition: Partition, number: int, reading: _Reading) -> Summary:
     with naming_partition(number):
         data = reading.rows(partition)
         groups = groups_of(partition, data)
     sizes, table = [(data.n_given, data.n_rows)], data.table
     if data.n_rows == 0:
         return Summary(sizes)
-    extremes = inference.find_extremes(table.values, ONE_THREAD)
-    kinds = tuple(kind if n < data.n_rows else None for kind, n in zip(table.kinds, extremes[2]))
-    names = table.names or inference.default_names(len(kinds))
-    observed = Observed(data.observations, None if groups is None else number_groups(groups))
     objects: dict[int, Kind] = dict.fromkeys(table.levels, "categorical")
     for column in converted_columns(partition.X) if reading.objects is None else ():
         if column in table.levels:
             objects[column] = kind_before_text(table.levels[column])
-    levels = {
-        c: _bounded(names[c], count_levels(table, c, observed)) if kind == "categorical" else None
-        for c, kind in objects.items()
-    }
-    labels = _distinct(data.target) if reading.has_classes else np.empty(0)
+    observed = Observed(data.observations, None if groups is None else number_groups(groups))
+    own = summarise(table, observed, ONE_THREAD)
+    unkept = {column: None for column, kind in objects.items() if kind != "categorical"}
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     return Summary(
         sizes=sizes,
-        names=table.names,
-        kinds=kinds,
-        extremes=extremes,
-        levels=levels,
-        labels=labels,
+        table=add_summaries([replace(own, levels=own.levels | unkept)]),
+        labels=_distinct(data.target) if reading.has_classes else np.empty(0),
         heaviest=weights.max(),
         total_weight=weights.sum(),
-        units=table.units,
-        orders={column: table.levels[column] for column in table.ordered},
-        calendar=seen_values(table),
-        totals=observed.totals(data.n_rows),
         objects=objects,
     )
 
@@ -138,62 +119,22 @@ def _distinct(target: Floats) -> Floats:
     return labels
 
 
-def _bounded(name: str, counts: LevelCounts) -> LevelCounts | None:
-    if len(counts.rows) > inference.MAX_LEVELS and inference.is_identifier(counts):
-        return None
-    inference.refuse_many_levels(name, len(counts.rows))
-    return counts
-
-
-def merge(*summaries: Summary) -> Summary:
+def _merge(*summaries: Summary) -> Summary:
     sizes = [size for summary in summaries for size in summary.sizes]
-    filled = [summary for summary in summaries if summary.kinds]
-    if not filled:
+    if not (filled := [summary for summary in summaries if summary.table]):
         return Summary(sizes)
-    if len({(summary.names, len(summary.kinds)) for summary in filled}) > 1:
-        raise ValueError("The partitions do not all have the same columns.")
-    names, kinds = filled[0].names or inference.default_names(len(filled[0].kinds)), []
-    for name, seen in zip(names, zip(*(summary.kinds for summary in filled))):
-        found = sorted(set(seen) - {None})
-        if len(found) > 1:
-            raise ValueError(
-                f"Column {quoted(name)} is {' in some partitions and '.join(found)} in others."
-            )
-        kinds.append(found[0] if found else None)
-    levels, objects = {}, dict[int, Kind]()
-    for column in {column for summary in filled for column in summary.levels}:
-        parts = [summary.levels.get(column, NO_LEVELS) for summary in filled]
-        total = sum(filter(None, parts), NO_LEVELS)
-        levels[column] = None if None in parts else _bounded(names[column], total)
-        seeming = {summary.objects[column] for summary in filled if column in summary.objects}
-        # A partition that took the column for objects has not counted its levels.
-        objects[column] = "ignored" if len(seeming) > 1 else seeming.pop()
-    labels = [summary.labels for summary in filled]
-    return replace(
-        filled[0],
+    objects: dict[int, Kind] = {}
+    for column, kind in (item for summary in filled for item in summary.objects.items()):
+        # A partition that took the column for objects has not kept its levels.
+        objects[column] = kind if objects.get(column, kind) == kind else "ignored"
+    return Summary(
         sizes=sizes,
-        kinds=tuple(kinds),
-        extremes=inference.merge_extremes([summary.extremes for summary in filled]),
-        levels=levels,
-        labels=_distinct(np.concatenate(labels)),
+        table=add_summaries([summary.table for summary in filled if summary.table]),
+        labels=_distinct(np.concatenate([summary.labels for summary in filled])),
         heaviest=max(summary.heaviest for summary in filled),
         total_weight=sum(summary.total_weight for summary in filled),
-        units={column: unit for summary in filled for column, unit in summary.units.items()},
-        orders=_shared_orders(filled),
-        calendar=merge_seen_values([summary.calendar for summary in filled]),
-        totals=Totals(*map(sum, zip(*(summary.totals for summary in filled)))),
         objects=objects,
     )
-
-
-def _shared_orders(summaries: list[Summary]) -> dict[int, list[str]]:
-    """An order holds only if every partition that has the column's levels declares it."""
-    orders = {column: order for summary in summaries for column, order in summary.orders.items()}
-    return {
-        column: order
-        for column, order in orders.items()
-        if all(each.orders.get(column) == order for each in summaries if column in each.levels)
-    }
 
 
 def _sample_columns(
@@ -213,7 +154,7 @@ def _sample_columns(
 
 
 def _describe(
-    columns: list[inference.NumberColumn],
+    columns: list[NumberColumn],
     binning: Binning,
     naming: Naming,
     is_whole: bool,
@@ -222,28 +163,53 @@ def _describe(
     features = []
     for column, planes in zip(columns, np.concatenate(samples, axis=1).transpose(2, 0, 1)):
         sample = ColumnSample(planes[0], planes[1] if len(planes) > 1 else None, is_whole)
-        features.append(inference.describe_numbers(column, sample, binning, naming))
+        features.append(describe_numbers(column, sample, binning, naming))
     return features
 
 
-class InferredFeatures(NamedTuple):
-    features: tuple[Feature, ...]
-    summary: Summary
-    n_rows: int
-    objects: dict[int, Kind]
+def _describe_on_cluster(
+    cluster: Cluster,
+    parts: list[Delayed],
+    sizes: Integers,
+    reading: Delayed,
+    columns: dict[int, NumberColumn],
+    binning: Binning,
+    naming: Naming,
+) -> list[Feature]:
+    sampled, firsts = quantile_rows(int(sizes.sum()), binning), np.cumsum(sizes) - sizes
+    rows: Sequence[Integers | None] = [None] * len(parts)
+    if sampled is not None:
+        by_part = np.split(sampled, np.searchsorted(sampled, firsts[1:]))
+        rows = [own - first for own, first in zip(by_part, firsts)]
+    groups = np.array_split(np.array(list(columns), int), COLUMN_GROUPS)
+    sample = dask.delayed(_sample_columns)
+    samples = cluster.client.compute(
+        [sample(part, own, groups, reading) for part, own, n in zip(parts, rows, sizes) if n]
+    )
+    described = []
+    for index, group in enumerate(groups):
+        own = [columns[column] for column in group], binning, naming, sampled is None
+        described.append(
+            cluster.submit(_describe, *own, *(cluster.item(s, index) for s in samples))
+        )
+    found: list[list[Feature]] = cluster.gather(described)
+    return [feature for some in found for feature in some]
 
 
-def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> InferredFeatures:
+def infer_on_cluster(
+    cluster: Cluster,
+    parts: list[Delayed],
+    spec: DataSpec,
+    on_labels: Callable[[list[Label]], None],
+) -> tuple[Schema, Summary]:
     """Two passes over the partitions, or three if Dask has made text of objects. None keeps them in
-    memory."""
-    client, has_classes = cluster.client, spec.has_classes
+    memory. The summary's `objects` are those to restore."""
+    plain = spec.has_classes, spec.exposure, spec.declared, spec.strata
 
     def summarised(objects: dict[int, Kind] | None) -> tuple[Summary, Delayed]:
-        reading = dask.delayed(
-            _Reading(has_classes, spec.exposure, spec.declared, objects), traverse=False
-        )
-        each = [dask.delayed(summarise)(p, i, reading) for i, p in enumerate(parts)]
-        return cluster.fold(merge, client.compute(each)), reading
+        reading = dask.delayed(_Reading(*plain, objects), traverse=False)
+        each = [dask.delayed(_summarise)(p, i, reading) for i, p in enumerate(parts)]
+        return cluster.fold(_merge, cluster.client.compute(each)), reading
 
     summary, reading = summarised(None)
     objects: dict[int, Kind] = {
@@ -251,70 +217,12 @@ def infer_on_cluster(cluster: Cluster, parts: list[Delayed], spec: DataSpec) -> 
     }
     if set(summary.objects.values()) - {"categorical"}:
         summary, reading = summarised(objects)
-    sizes = np.array([kept for _, kept in summary.sizes])
-    n_rows = int(sizes.sum())
-    if n_rows == 0:
+    if summary.table is None:
         raise ValueError("X has no rows, or none with a weight above zero.")
-    if has_classes:
+    if spec.has_classes:
         check_classes(summary.labels)
-    binning, names = (
-        spec.binning(n_rows, len(summary.labels)),
-        summary.names or inference.default_names(len(summary.kinds)),
-    )
-    naming = Naming(summary.totals, spec.min_cell_size, binning.as_in_paper)
-    sampled, firsts = inference.quantile_rows(n_rows, binning), np.cumsum(sizes) - sizes
-    rows: Sequence[Integers | None] = [None] * len(parts)
-    if sampled is not None:
-        rows = [
-            own - first
-            for own, first in zip(np.split(sampled, np.searchsorted(sampled, firsts[1:])), firsts)
-        ]
-    groups = np.array_split(
-        np.setdiff1d(np.arange(len(names)), list(summary.levels)).astype(int), COLUMN_GROUPS
-    )
-    samples = client.compute(
-        [
-            dask.delayed(_sample_columns)(p, own, groups, reading)
-            for p, own, n in zip(parts, rows, sizes)
-            if n
-        ]
-    )
-    described = []
-    for index, group in enumerate(groups):
-        columns = [
-            inference.NumberColumn(
-                names[c],
-                summary.kinds[c] or "numeric",
-                summary.units.get(c),
-                summary.extremes[:, c],
-            )
-            for c in group
-        ]
-        described.append(
-            cluster.submit(
-                _describe,
-                columns,
-                binning,
-                naming,
-                sampled is None,
-                *(cluster.item(s, index) for s in samples),
-            )
-        )
-    found: list[list[Feature]] = cluster.gather(described)
-    features = dict(zip(np.concatenate(groups).tolist(), (f for some in found for f in some)))
-    level_groups = groups_by_column(spec.declared, names)
-    for column, counts in summary.levels.items():
-        features[column] = inference.describe_text(
-            names[column],
-            counts or NO_LEVELS,
-            bool(summary.extremes[2, column]),
-            summary.orders.get(column),
-            naming,
-            level_groups.get(column, ()),
-        )
-        inference.warn_of_odd_text(
-            features[column], None if counts is None else sorted(counts.rows)
-        )
-    return InferredFeatures(
-        tuple(features[column] for column in range(len(names))), summary, n_rows, objects
-    )
+    on_labels(summary.labels.tolist())
+    sizes = np.array([kept for _, kept in summary.sizes])
+    describe = partial(_describe_on_cluster, cluster, parts, sizes, reading)
+    schema = infer_schema(summary.table, describe, spec, spec.make_loss(summary.labels))
+    return schema, replace(summary, objects=objects)

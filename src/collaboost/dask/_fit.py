@@ -116,10 +116,8 @@ def fit_partitions(
             own = [delayed(_with_target)(p, i, spec.read_target) for i, p in enumerate(own)]
         if has_weights and spec.has_classes and spec.is_for_solver:
             own = with_evident_counts(cluster, own)
-        inferred = infer_on_cluster(cluster, own, spec)
-        on_labels(inferred.summary.labels.tolist())
-        loss = spec.make_loss(inferred.summary.labels)
-        return bin_partitions(cluster, own, inferred, spec, loss, block_rows)
+        schema, summary = infer_on_cluster(cluster, own, spec, on_labels)
+        return bin_partitions(cluster, own, schema, summary, block_rows)
 
     fit_on(estimator, read, given, target)
     if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.
