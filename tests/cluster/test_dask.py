@@ -273,8 +273,10 @@ def test_the_command_line_on_a_folder_of_parquet_files(client, tmp_path):
     run("train", folder, "--target", "outcome", "-o", models[1])
     assert_same_scores(*map(load, models), X)
     first = load(models[0]).classes[0]
-    run("train", folder, "--target", "outcome", "-o", models[1], "--positive", first, *on_cluster)
+    typed = "--positive", first, "--level-groups", "Purpose=car,house"
+    run("train", folder, "--target", "outcome", "-o", models[1], *typed, *on_cluster)
     assert load(models[1]).classes[1] == first
+    assert [f.name for f in load(models[1]).features if f.level_groups] == ["purpose"]
     arguments = "predict", models[0], folder, "--keep", "age", "--reasons", 1
     assert run(*arguments, *on_cluster).out == run(*arguments).out
 

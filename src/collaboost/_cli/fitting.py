@@ -47,7 +47,8 @@ def fit(
         if KEYWORDS.get(flag, flag) not in accepted:
             raise ValueError(f"--{flag} does not apply to this --method.")
     labels = [] if rows.is_regression else np.unique(rows.y).tolist()
-    resolve_names(estimator, rows.X.columns, labels, positive, reading.fold_case)
+    resolve_columns(estimator, rows.X.columns, reading.fold_case)
+    resolve_labels(estimator, labels, positive, reading.fold_case)
     arguments: dict[str, object] = {KEYWORDS[role]: values for role, values in rows.extras.items()}
     with compile_notice(True), rows_numbered(rows.row_numbers):
         if subsets:
@@ -71,14 +72,8 @@ def _role_names(roles: Roles) -> ModelInfo:
     return cast(ModelInfo, names)
 
 
-def resolve_names(
-    estimator: AdditiveEstimator,
-    columns: Sequence[str],
-    labels: list[Label],
-    positive: str | None,
-    fold_case: bool,
-) -> None:
-    """Turn columns and labels as they were typed into those of the table."""
+def resolve_columns(estimator: AdditiveEstimator, columns: Sequence[str], fold_case: bool) -> None:
+    """Turn columns as they were typed into those of the table."""
     options, names = estimator.get_params(), Spellings(columns, fold_case)
     for key in "monotone", "special_values", "cuts":
         if by_column := options.get(key):
@@ -96,7 +91,12 @@ def resolve_names(
             setattr(estimator, key, find_column(names, column))
     if isinstance(pairs := options.get("interactions"), list):
         estimator.interactions = [_split_pair(text, names) for text in pairs]
-    if isinstance(weights := options.get("class_weight"), dict):
+
+
+def resolve_labels(
+    estimator: AdditiveEstimator, labels: list[Label], positive: str | None, fold_case: bool
+) -> None:
+    if isinstance(weights := estimator.get_params().get("class_weight"), dict):
         estimator.class_weight = {
             _label_typed("--class-weight", text, labels, fold_case): weight
             for text, weight in weights.items()

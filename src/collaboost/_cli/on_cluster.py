@@ -10,7 +10,7 @@ import polars as pl
 from distributed import Future
 
 from collaboost._cli.estimator_options import EstimatorOptions
-from collaboost._cli.fitting import resolve_names, with_roles
+from collaboost._cli.fitting import resolve_columns, resolve_labels, with_roles
 from collaboost._cli.messages import say
 from collaboost._cli.predictions import Request, predict_file
 from collaboost._cli.reading_notes import reading_notes_of
@@ -92,6 +92,7 @@ def train(
         )
         estimator = choice.make(is_regression, seed, 1, bool(roles.event)).set_params(verbose=True)
         check_arguments(estimator, counts=roles.counts, groups=roles.group, offset=roles.offset)
+        resolve_columns(estimator, columns, reading.fold_case)
         # Each partition would pick its own spelling of a level, so case is kept.
         plan = _Plan(replace(reading, fold_case=False), roles, forced, ignored, is_regression)
 
@@ -102,7 +103,7 @@ def train(
                 f"Target {quoted(roles.target)}: "
                 f"{f'{len(labels)} classes' if labels else task_name}."
             )
-            resolve_names(estimator, columns, labels, positive, reading.fold_case)
+            resolve_labels(estimator, labels, positive, reading.fold_case)
 
         reads = [delayed(plan.read)(delayed(part, traverse=False)) for part in parts]
         fit_partitions(

@@ -8,7 +8,7 @@ from typing import TypeAlias, cast
 
 import collaboost
 from collaboost._cli.estimator_options import EstimatorOptions
-from collaboost._cli.fitting import resolve_names, with_roles
+from collaboost._cli.fitting import resolve_columns, resolve_labels, with_roles
 from collaboost._cli.messages import say
 from collaboost._cli.options import Task
 from collaboost._cli.reading_notes import ReadingNotes
@@ -74,7 +74,8 @@ def agree(
     notes = _common_reading(sites)
     labels = labels if task == Task.classification else []
     columns += [SITE_COLUMN] * ("strata" in choice.given)
-    resolve_names(estimator, columns, labels, coordinator.positive, notes.get("folds_case", False))
+    resolve_columns(estimator, columns, fold_case := notes.get("folds_case", False))
+    resolve_labels(estimator, labels, coordinator.positive, fold_case)
     return Agreement(estimator, roles, cast(ModelInfo, notes))
 
 
