@@ -145,3 +145,10 @@ def test_the_command_takes_these_options(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "NE | North " in printed and "S | SW " in printed and "income only rises" in printed
     assert np.ptp(scores_at(load(tmp_path / "model.json"), "income", [np.nan, 20.0])) == 0
+
+
+def test_the_column_of_strata_cannot_be_monotone():
+    X = pl.DataFrame({"centre": np.arange(60) % 2})
+    y = pl.DataFrame({"time": np.arange(1, 61), "event": True})
+    with pytest.raises(ValueError, match="'centre' holds the strata"):
+        CollaboostSurvival(strata="centre", monotone={"centre": 1}).fit(X, y)

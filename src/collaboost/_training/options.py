@@ -16,6 +16,7 @@ from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders
 from collaboost._losses.base import Label, Loss
+from collaboost._losses.cox import CoxLoss
 from collaboost._messages import counted, quoted
 from collaboost._solver.cells import UNLIMITED, Limits
 from collaboost._training.validation_set import Validation
@@ -66,6 +67,9 @@ def named_terms(
 ) -> tuple[Integers, int | Integers | None]:
     """Each feature's sign, and the pairs that are wanted."""
     signs = _monotone_signs(options.monotone, features, loss.n_outputs)
+    strata = loss.strata_column if isinstance(loss, CoxLoss) else None
+    if any(sign and feature.name == strata for feature, sign in zip(features, signs)):
+        raise ValueError(f"{quoted(strata)} holds the strata, so has no term to be monotone.")
     pairs = _wanted_pairs(options.interactions, features, signs)
     _check_limits(options.limits, signs, pairs, features, exposure)
     return signs, pairs
@@ -144,7 +148,9 @@ def _wanted_pairs(
                 name = quoted(features[source].name)
                 raise ValueError(f"{name} has missing_as, which a pair term in it would undo.")
             if features[index].kind == "ignored":
-                raise ValueError(f"interactions names {name}, which is empty or an id.")
+                raise ValueError(
+                    f"interactions names {name}, which is empty or an id, or holds the strata."
+                )
         pairs.setdefault(frozenset(indices), indices)
     return np.array(list(pairs.values()), int).reshape(-1, 2)
 
