@@ -5,6 +5,7 @@ from typing import Generic, Protocol, TypeVar
 
 from collaboost._arrays import Floats
 from collaboost._boosting.binned_matrix import BinnedMatrix
+from collaboost._boosting.bundles import Bundles
 from collaboost._boosting.histograms import FeatureChunk, RowChunk, accumulate
 from collaboost._compute.lanes import width_of
 from collaboost._compute.threads import ThreadPool
@@ -46,6 +47,7 @@ class BoostingState(Generic[Step]):
     matrix: BinnedMatrix
     row_state: RowState[Step]
     search: StepSearch[Step]
+    bundles: Bundles | None = None  # if every histogram is of all the columns
     pending: Step | None = None
     round: int = field(default=0, init=False)
 
@@ -57,17 +59,19 @@ class BoostingState(Generic[Step]):
     def histogram_after(
         self, step: Step | None, feature_chunk: FeatureChunk, threads: ThreadPool
     ) -> Floats:
-        matrix, tasks = self.matrix, self.row_state.tasks
+        matrix, tasks, bundles = self.matrix, self.row_state.tasks, self.bundles
+        codes, feature_chunk = (matrix.codes, feature_chunk) if bundles is None else bundles[:2]
         by_task = self.row_state.new_histograms(feature_chunk.starts[-1])
         width = width_of(by_task.shape[-1])
 
         def sweep(index: int) -> None:
             for number, chunk in enumerate(tasks[index]):
                 stats, out = self.row_state.statistics(matrix, chunk, step), by_task[index]
-                accumulate(matrix.codes, *feature_chunk, chunk.start, stats, out, width, number > 0)
+                accumulate(codes, *feature_chunk, chunk.start, stats, out, width, number > 0)
 
         threads.map(sweep, range(len(tasks)), matrix.n_rows * (len(feature_chunk.columns) + 8))
-        return self.row_state.combine(by_task)
+        found = self.row_state.combine(by_task)
+        return found if bundles is None else bundles.by_column(found)
 
 
 def advance(state: BoostingState[Step], n_rounds: int, threads: ThreadPool) -> list[Step]:

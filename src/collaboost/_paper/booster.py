@@ -7,6 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._boosting.binned_matrix import BinnedMatrix
+from collaboost._boosting.bundles import Bundles, bundle_columns
 from collaboost._boosting.loop import BoostingState, advance
 from collaboost._compute.jit import aligned_zeros, kernel
 from collaboost._compute.threads import ThreadPool
@@ -53,8 +54,11 @@ class GentleBooster:
             rows.matrix, rows.n_negative, first_weights(in_bag, rows.weights, totals)
         )
         self.search = StumpSearch(rows.matrix, n_lanes)
-        self.state = BoostingState(rows.matrix, self.row_weights, self.search)
+        self.state = BoostingState(rows.matrix, self.row_weights, self.search, self._bundles())
         self.history: list[Stumps] = []
+
+    def _bundles(self) -> Bundles | None:
+        return bundle_columns(self.rows.matrix) if len(self.search.feature_chunks) == 1 else None
 
     def train(self, n_rounds: int, threads: ThreadPool) -> None:
         self.history += advance(self.state, n_rounds, threads)
@@ -67,6 +71,7 @@ class GentleBooster:
         self.rows, self.subsets = rows, [places[slots] for slots in self.subsets]
         self.row_weights = RowWeights(rows.matrix, rows.n_negative, weights)
         self.state.matrix, self.state.row_state = rows.matrix, self.row_weights
+        self.state.bundles = self._bundles()
 
     def stumps_by_member(self) -> list[Stumps]:
         everyone, n_lanes = join(self.history), self.search.n_lanes

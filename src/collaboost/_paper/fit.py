@@ -185,17 +185,18 @@ def _out_of_bag_quality(
         return None
     shift = ((info.n_rows - 1) // OUT_OF_BAG_ROWS).bit_length()
     positions = np.arange(0, info.n_rows, 1 << shift)
-    outside = np.ones((len(positions), len(ensemble.subsets)), bool)
+    outside = np.ones((len(ensemble.subsets), len(positions)), bool)
     ever_in_bag = list(enumerate(ensemble.subsets))
     ever_in_bag += [(swap.member, np.array([swap.row_out])) for swap in ensemble.swaps]
     for member, in_bag in ever_in_bag:
-        outside[in_bag[in_bag & ((1 << shift) - 1) == 0] >> shift, member] = False
-    scored = outside.any(axis=1)
+        sampled = in_bag[in_bag & ((1 << shift) - 1) == 0] >> shift if shift else in_bag
+        outside[member][sampled] = False
+    scored = outside.any(axis=0)
     if not scored.any():
         return None
-    positions, outside = positions[scored], outside[scored]
+    positions, outside = positions[scored], outside.compress(scored, axis=1)
     (rows,) = store.rows_of(positions).query(_take_rows, positions)
-    scores = (folded.member_scores(rows.matrix.codes) * outside).sum(axis=1) / outside.sum(axis=1)
+    scores = folded.mean_scores(rows.matrix.codes, outside)
     labels = (positions >= store.n_negative).astype(np.intp)
     return measure_quality(info.loss, scores[:, None], labels, rows.weights)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers, Records
+from collaboost._arrays import Booleans, Floats, Integers, Records
+from collaboost._compute.jit import kernel
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
 from collaboost._model.export.feature_entries import read_feature, write_feature
@@ -59,12 +60,36 @@ class Folded(NamedTuple):
     member_tables: dict[int, tuple[Integers, Floats]]
     member_constants: Floats
 
-    def member_scores(self, codes: Integers) -> Floats:
-        """Rows × members on the scale of 2F, for training rows."""
-        scores = np.tile(self.member_constants, (codes.shape[1], 1))
-        for column, (new_cell, table) in self.member_tables.items():
-            scores += table.take(new_cell[codes[column]], axis=0)
-        return scores
+    def mean_scores(self, codes: Integers, is_asked: Booleans) -> Floats:
+        """On the scale of 2F, for training rows. `is_asked` is members × rows."""
+        asked = np.ascontiguousarray(is_asked.T)
+        totals = np.einsum("rm,m->r", asked, self.member_constants)
+        tables = [table[new_cell] for new_cell, table in self.member_tables.values()]
+        if tables:
+            columns, starts = np.array([*self.member_tables]), np.cumsum([0, *map(len, tables)])
+            _add_asked(codes, columns, starts, np.concatenate(tables), asked, totals)
+        return np.asarray(totals / is_asked.sum(axis=0))
+
+
+@kernel
+def _add_asked(
+    codes: Integers,
+    columns: Integers,
+    starts: Integers,
+    tables: Floats,
+    asked: Booleans,
+    totals: Floats,
+) -> None:
+    by_member = np.empty(tables.shape[1])
+    for row in range(len(totals)):
+        for member in range(len(by_member)):
+            by_member[member] = 0.0
+        for k in range(len(columns)):
+            own = tables[starts[k] + codes[columns[k], row]]
+            for member in range(len(by_member)):
+                by_member[member] += own[member]
+        for member in range(len(by_member)):
+            totals[row] += by_member[member] * asked[row, member]
 
 
 @dataclass(frozen=True)
