@@ -90,7 +90,8 @@ class ShapeSearch:
         )
         for curve in monotone:
             constrain(*curve, True)
-        gains = _fit_tables(histogram, *feature_chunk, tables, params, seed, steps)
+        are_pairs = tables.shapes.shape[1] == 2 or None
+        gains = _fit_tables(histogram, *feature_chunk, tables, are_pairs, params, seed, steps)
         for curve in monotone:
             constrain(*curve, False)
         used = _keep_best(gains, *feature_chunk, tables.allowed, steps, matrix.starts, self.sums)
@@ -116,6 +117,7 @@ def _fit_tables(
     columns: Integers,
     starts: Integers,
     tables: TableLayout,
+    are_pairs: bool | None,  # With None, Numba does not compile the steps for pairs.
     params: StepParams,
     seed: int,
     steps: Floats,
@@ -131,7 +133,7 @@ def _fit_tables(
             line, own = histogram[output, starts[k] : starts[k + 1]], steps[output, starts[k] :]
             for number in range(params.n_steps):
                 draw = int(uniform(seed + 1 + output, k * MOST_STEPS + number) * 2.0**53)
-                if len(shape) == 1:
+                if are_pairs is None:
                     n_values = shape[0] - 1 - n_special[0]
                     gain += step_along(line, n_values, categorical[0], params, draw, whole)
                 else:
