@@ -13,7 +13,7 @@ from matplotlib import pyplot
 from support import ROOT, real_path, run
 
 from collaboost._cli.main import app
-from collaboost._model import evaluation
+from collaboost._model.validation import evaluation
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MODULES = [

@@ -14,8 +14,8 @@ if _TYPE_CHECKING:
         WCLBClassifier,
     )
     from collaboost._estimators.survival import CollaboostSurvival
+    from collaboost._model.card.scorecard import Scorecard
     from collaboost._model.model import AdditiveModel, load
-    from collaboost._model.scorecard import Scorecard
     from collaboost._warnings import CollaboostWarning
 
 _register_old_names()
@@ -39,7 +39,7 @@ __all__ = [
 _HOMES = {
     "AdditiveModel": "_model.model",
     "load": "_model.model",
-    "Scorecard": "_model.scorecard",
+    "Scorecard": "_model.card.scorecard",
     "CollaboostWarning": "_warnings",
     "CollaboostClassifier": "_estimators.default",
     "CollaboostRegressor": "_estimators.default",

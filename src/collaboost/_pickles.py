@@ -24,8 +24,8 @@ OLD_NAMES = {
     },
     "collaboost._training.gentle": {},
     "collaboost._training.gentle.stump_record": {"Stump": "collaboost._paper.stump_record:Stump"},
-    "collaboost._model.term": {"Term": "collaboost._model.version_1_terms:Version1Term"},
-    "collaboost._model.term_views": {"TermView": "collaboost._model.version_1_terms:Version1Term"},
+    "collaboost._model.term": {"Term": "collaboost._model.earlier_releases:Version1Term"},
+    "collaboost._model.term_views": {"TermView": "collaboost._model.earlier_releases:Version1Term"},
 }
 
 

@@ -18,7 +18,7 @@ from support import applicants, run
 
 import collaboost
 from collaboost import report
-from collaboost._model.held_out import is_training_set
+from collaboost._model.validation.held_out import is_training_set
 from collaboost.report._page import SMALL
 
 N = 1200

@@ -9,7 +9,7 @@ from scipy.stats import entropy
 from support import accounts, applicants, run
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, load
-from collaboost._model.drift import drifted
+from collaboost._model.validation.drift import drifted
 
 
 def by_name(table):

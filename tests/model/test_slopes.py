@@ -24,8 +24,8 @@ from support import applicants, python
 from collaboost import CollaboostWarning, GentleBoostClassifier, load
 from collaboost._model.axes import KnotAxis
 from collaboost._model.core import term_fields
-from collaboost._model.export.text import term_lines
-from collaboost._model.held_out import is_training_set
+from collaboost._model.text.model_text import term_lines
+from collaboost._model.validation.held_out import is_training_set
 
 X = applicants(400)[0]
 BY_AGE = [KnotAxis(AGE, np.array([20, 60, 60, 70, 75]), CODES)], [0, 1.6, 3, 2, 2, 0, 5, 0]

@@ -14,8 +14,8 @@ from collaboost import CollaboostSurvival, CollaboostWarning, GentleBoostClassif
 from collaboost._losses.cox_regression import CoxDerivatives
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.axes import KnotAxis, LevelAxis
+from collaboost._model.card.nomogram import nomogram
 from collaboost._model.core import term_fields
-from collaboost._model.nomogram import nomogram
 from collaboost._model.terms import Term
 
 

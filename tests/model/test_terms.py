@@ -13,10 +13,10 @@ from support import applicants
 
 from collaboost import load
 from collaboost._features.feature import Feature
-from collaboost._model import slope_sums
+from collaboost._model import scoring
 from collaboost._model.axes import KnotAxis
-from collaboost._model.export.text import term_lines
 from collaboost._model.terms import Term
+from collaboost._model.text.model_text import term_lines
 
 STORED = Path(__file__).parent / "released" / "v1"
 X = applicants(300, seed=5)[0].assign(purpose=lambda X: X["purpose"].mask(X.index < 5, "boat"))
@@ -73,7 +73,7 @@ def test_the_kernel_its_python_and_the_term_give_the_same_bits(kind, monkeypatch
         alone = replace(model, terms=(term,), intercept=0 * model.intercept)
         np.testing.assert_array_equal(alone.decision_function(X), model.explain(X)[:, index])
     compiled = model.decision_function(X)
-    monkeypatch.setattr("collaboost._model.scoring.add_slopes", slope_sums.add_slopes.__wrapped__)
+    monkeypatch.setattr(scoring, "add_slopes", scoring.add_slopes.__wrapped__)
     np.testing.assert_array_equal(model.decision_function(X), compiled)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
-from collaboost._model.export.quality_text import number_text
+from collaboost._model.text.tables import number_text
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(

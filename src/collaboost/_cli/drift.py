@@ -43,9 +43,9 @@ def drift(
 ) -> None:
     """Measure how far new rows, which need no labels, are from the training rows."""
     from collaboost._cli.scoring_data import read_features
-    from collaboost._model.drift import drifted
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
+    from collaboost._model.validation.drift import drifted
 
     if max_psi != max_psi:
         raise ValueError("--max-psi must be a number.")

@@ -71,7 +71,7 @@ def edit(
 ) -> None:
     """Change a model, and save the result. Edits are made in the order of the options here."""
     from collaboost._cli.scoring_data import find_label, read_for_model
-    from collaboost._model.export import edited_table
+    from collaboost._model.edits import edited_table
     from collaboost._model.model import load
 
     check_output(output, model_file, import_table, recalibrate, multiply)

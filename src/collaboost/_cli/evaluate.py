@@ -85,8 +85,8 @@ def _as_json(quality: "Quality", is_flat: bool) -> dict[str, object]:
 
 def _show(model: "AdditiveModel", quality: "Quality", which: str) -> None:
     from collaboost._model.core import loss_of
-    from collaboost._model.export import quality_text
-    from collaboost._model.export.text import per_exposure
+    from collaboost._model.text import quality_text
+    from collaboost._model.text.model_text import per_exposure
 
     print(f"Quality on {counted(quality['rows'], 'row')}{which}{per_exposure(model)}:")
     print(aligned(quality_text.metric_rows(quality), n_left=1))

@@ -15,8 +15,10 @@ from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._messages import quoted, rows_numbered
+from collaboost._model.card.scorecard import Scorecard, model_of, points_table
 from collaboost._model.core import (
     ModelCore,
+    contribution_ends,
     contributions_of,
     loss_of,
     prediction_ends,
@@ -24,11 +26,9 @@ from collaboost._model.core import (
     read_input,
     scores_of,
 )
-from collaboost._model.explanation_intervals import contribution_ends
 from collaboost._model.export.outputs import prediction_columns
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
-from collaboost._model.scorecard import Scorecard, model_of, points_table
 from collaboost._model.survival import median_times, survival_at
 from collaboost.io._column_parser import writable
 from collaboost.io._layout import Batch

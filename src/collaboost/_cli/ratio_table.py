@@ -42,10 +42,10 @@ def ratio_table(
 ) -> None:
     """Print rating factors, odds ratios or hazard ratios against base levels. -o writes CSV."""
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model import ratio_table as ratios
-    from collaboost._model.export.ratio_text import ratio_text
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
+    from collaboost._model.ratios import ratio_table as ratios
+    from collaboost._model.text.ratio_text import ratio_text
 
     if output:
         check_output(output, model_file, data, is_text=True)

@@ -50,8 +50,8 @@ def report(
     if (row or by) and data is None:
         raise ValueError(f"{'--row' if row else '--by'} needs DATA.")
     from collaboost._cli.scoring_data import find_label, read_for_model
-    from collaboost._model.evaluation import Wanted
     from collaboost._model.model import load
+    from collaboost._model.validation.evaluation import Wanted
     from collaboost.report._page import NewRows, write_page
 
     model, measured, explained = load(model_file), None, None

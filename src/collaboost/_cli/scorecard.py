@@ -93,9 +93,9 @@ def scorecard(
     """Turn a model of two classes, or of survival, into whole points."""
     from collaboost._cli.predictions import points_of_file, read_codes
     from collaboost._cli.scoring_data import find_label
+    from collaboost._model.card.scorecard import edited_card, model_of
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.scorecard import edited_card, model_of
 
     if data is not None and to not in (Format.text, Format.excel):
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")

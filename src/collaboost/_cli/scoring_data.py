@@ -30,8 +30,8 @@ from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._model.core import ModelCore, loss_of, read_input
-from collaboost._model.evaluation import Sampling
-from collaboost._model.held_out import is_training_set
+from collaboost._model.labelled_rows import Sampling
+from collaboost._model.validation.held_out import is_training_set
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions

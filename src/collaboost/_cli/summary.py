@@ -20,9 +20,10 @@ from collaboost._features.missing_codes import likely_codes
 from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.diagnostics import SiteDiagnostics
-from collaboost._model.export.quality_text import metric_rows, number_text
-from collaboost._model.export.text import per_exposure
 from collaboost._model.model import AdditiveModel
+from collaboost._model.text.model_text import per_exposure
+from collaboost._model.text.quality_text import metric_rows
+from collaboost._model.text.tables import number_text
 from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning
 

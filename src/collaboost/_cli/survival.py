@@ -33,7 +33,11 @@ def proportional_hazards(
     from collaboost._cli.scoring_data import open_labelled
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
+    from collaboost._model.validation.proportional_hazards import (
+        HOW_TO_READ,
+        HazardCheck,
+        check_rows,
+    )
 
     check_picture(plot, data, model_file)
     model = load(model_file)

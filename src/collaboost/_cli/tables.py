@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from collaboost._cli.scoring_data import ScoringData
-    from collaboost._model.comparison import OtherThreshold, Scored
     from collaboost._model.core import ModelCore
+    from collaboost._model.validation.comparison import OtherThreshold, Scored
 
 AsCsv = Annotated[bool, option(None, "Print the table as CSV.", "--csv")]
 Plot = Annotated[Path | None, option(None, "Also draw it, as PNG, SVG or PDF.", metavar="FILE")]
@@ -50,9 +50,9 @@ def characteristics(
 ) -> None:
     """Show every column's bands, weights of evidence and information value."""
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model.export.band_text import characteristic_rows, information_rows
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
+    from collaboost._model.text.band_text import characteristic_rows, information_rows
 
     model = load(model_file)
     label = find_label(model, positive)
@@ -82,10 +82,10 @@ def actual_vs_expected(
 ) -> None:
     """Set actual against expected totals, by the levels or bands of a column."""
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model.actual_vs_expected import actual_vs_expected
-    from collaboost._model.export.band_text import actual_vs_expected_rows
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
+    from collaboost._model.text.band_text import actual_vs_expected_rows
+    from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
     check_picture(plot, data, model_file)
     model = load(model_file)
@@ -140,10 +140,10 @@ def compare_models(
 ) -> None:
     """Compare a saved model with another, or with a current score or tariff."""
     from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
-    from collaboost._model.comparison import Scored, compare
-    from collaboost._model.evaluation import Wanted
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
+    from collaboost._model.validation.comparison import Scored, compare
+    from collaboost._model.validation.evaluation import Wanted
 
     if (other is None) == (other_column is None):
         raise ValueError("Give either --other MODEL or --other-column COLUMN.")
@@ -180,7 +180,7 @@ def _read_other(
 ) -> "Scored":
     """The same rows, read as that model's training file was."""
     from collaboost._cli.scoring_data import read_features, warn_of_training_rows
-    from collaboost._model.comparison import Scored
+    from collaboost._model.validation.comparison import Scored
 
     own = NamedColumns(no_weight=True, offset=named.offset)
     its = read_features(data, reading, model, own, with_offset=model.uses_offset)

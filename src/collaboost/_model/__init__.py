@@ -1,1 +1,1 @@
-"""The additive model: tables, scoring, explaining, its file, SQL and ONNX."""
+"""The additive model: its tables, scoring and explaining, and a folder for each further use."""

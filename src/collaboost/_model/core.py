@@ -23,6 +23,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
 from collaboost._model.axes import KnotAxis
+from collaboost._model.confidence import Confidence
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.fine_bands import fine_bands
 from collaboost._model.intervals import Intervals
@@ -243,3 +244,26 @@ def fine_bands_of(model: ModelCore, term: Term, cuts: Mapping[int, Floats] | Non
 
 def average_score(model: ModelCore) -> Floats:
     return np.asarray(model.intercept + model._term_means.sum(axis=0))
+
+
+def confidence_of(model: ModelCore) -> list[Confidence]:
+    found = [term.confidence for term in model.terms if term.confidence is not None]
+    if len(found) < len(model.terms):
+        raise ValueError(
+            "The model has no confidence intervals. Train it with confidence_intervals=True, or "
+            "--confidence-intervals. An edit clears them."
+        )
+    return found
+
+
+def contribution_ends(
+    model: ModelCore, rows: Input, level: float, strict: bool | None
+) -> tuple[Floats, Floats]:
+    """Each is rows × terms × outputs."""
+    confidences, effects = confidence_of(model), contributions_of(model, rows, strict)
+    low, high = np.empty_like(effects), np.empty_like(effects)
+    features = model.all_features
+    for index, confidence in enumerate(confidences):
+        places = [a.locate(features[a.feature], rows.values[:, a.feature]) for a in confidence.axes]
+        low[:, index], high[:, index] = confidence.ends_at(places, effects[:, index], level)
+    return low, high

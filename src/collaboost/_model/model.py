@@ -14,10 +14,10 @@ from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._metrics.quality import Quality
-from collaboost._model import edits, survival
-from collaboost._model.bases import Bases
+from collaboost._model import survival
 from collaboost._model.core import (
     ModelCore,
+    contribution_ends,
     contributions_of,
     prediction_ends,
     predictions_of,
@@ -25,13 +25,15 @@ from collaboost._model.core import (
     row_weights_of,
     scores_of,
 )
-from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled, rows_by_subgroup
-from collaboost._model.explanation_intervals import contribution_ends
+from collaboost._model.earlier_releases import migrated_fields
+from collaboost._model.edits import by_hand
+from collaboost._model.edits.bases import Bases
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.json_values import Json
-from collaboost._model.export.text import model_html, model_text
-from collaboost._model.version_2_pickles import migrated_fields
+from collaboost._model.labelled_rows import Sampling, labelled
+from collaboost._model.text.model_text import model_html, model_text
+from collaboost._model.validation.evaluation import Wanted, evaluate, rows_by_subgroup
 from collaboost._warnings import warn
 
 if TYPE_CHECKING:
@@ -39,9 +41,9 @@ if TYPE_CHECKING:
     import polars as pl
     import shap
 
-    from collaboost._model.export.comparison_text import Comparison
+    from collaboost._model.card.scorecard import Scorecard
     from collaboost._model.reasons import ReasonCodes
-    from collaboost._model.scorecard import Scorecard
+    from collaboost._model.text.comparison_text import Comparison
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -348,7 +350,7 @@ class AdditiveModel(ModelCore):
         a score test on Schoenfeld's residuals. ``early`` and ``late`` are the term's effect in each
         half of the events, where 1 is the model's and 0 is none. The training rows will do.
         """
-        from collaboost._model.proportional_hazards import HazardCheck
+        from collaboost._model.validation.proportional_hazards import HazardCheck
 
         return HazardCheck(self, X, y, Sampling(sample_weight, counts, groups), offset).table()
 
@@ -369,7 +371,7 @@ class AdditiveModel(ModelCore):
         default scorecard, and for any other ``left_out`` says why. `positive` names the event, as
         in `to_scorecard`.
         """
-        from collaboost._model.characteristics import characteristics
+        from collaboost._model.validation.characteristics import characteristics
 
         return characteristics(
             self, X, y, sample_weight=sample_weight, counts=counts, positive=positive
@@ -394,7 +396,7 @@ class AdditiveModel(ModelCore):
         ``actual_rate`` and ``expected_rate`` are for one unit of exposure. The options are those of
         `evaluate`. With three or more classes, `positive` must name the one to count.
         """
-        from collaboost._model.actual_vs_expected import actual_vs_expected
+        from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
         sampling = Sampling(sample_weight, counts, groups)
         return actual_vs_expected(self, X, y, by, sampling, offset, positive)
@@ -432,7 +434,7 @@ class AdditiveModel(ModelCore):
             The other's cut-off, in its own units. "match" accepts as many rows as this model does.
             The default is `threshold`, or "match" for points.
         """
-        from collaboost._model.comparison import compare, sides_of
+        from collaboost._model.validation.comparison import compare, sides_of
 
         sampling = Sampling(sample_weight, counts, groups)
         wanted = Wanted(threshold, positive, n_bootstraps)
@@ -452,7 +454,7 @@ class AdditiveModel(ModelCore):
         ``kind`` is "column", "unused", "pair", "date" or "score". ``chance`` is the PSI that
         sampling alone is unlikely to pass. `counts` are as in ``fit``.
         """
-        from collaboost._model.drift import drift_table
+        from collaboost._model.validation.drift import drift_table
 
         rows = read_input(self, X)
         return drift_table(self, rows, row_weights_of(self, rows, sample_weight), counts)
@@ -488,7 +490,7 @@ class AdditiveModel(ModelCore):
         sample_weight, counts, groups : array-like, optional
             As in ``fit``. With weights or groups, the errors are a sandwich estimate.
         """
-        from collaboost._model.ratio_table import ratio_table, read_rows
+        from collaboost._model.ratios.ratio_table import ratio_table, read_rows
 
         rows = read_rows(self, X, y, Sampling(sample_weight, counts, groups), offset)
         return ratio_table(self, rows, bases, steps, level, positive)
@@ -500,7 +502,7 @@ class AdditiveModel(ModelCore):
         Other terms take their largest cell. The intercept becomes the score at the bases, and
         confidence intervals become those of differences from them.
         """
-        from collaboost._model.rebasing import rebase
+        from collaboost._model.edits.bases import rebase
 
         return rebase(self, {} if bases is None else bases)
 
@@ -509,16 +511,20 @@ class AdditiveModel(ModelCore):
 
         Terms over the same columns become one, with the cuts, knots and levels of both.
         """
-        from collaboost._model.product import multiply
+        from collaboost._model.edits.product import multiply
 
         return multiply(self, other)
 
     def drop_terms(self, names: str | Iterable[str]) -> Self:
         """A new model without these terms. The others stay as they are, so `recalibrate` it."""
-        return edits.drop_terms(self, names)
+        return by_hand.drop_terms(self, names)
 
     def set_cells(
-        self, term: str, values: edits.ByCell | None = None, *, factors: edits.ByCell | None = None
+        self,
+        term: str,
+        values: by_hand.ByCell | None = None,
+        *,
+        factors: by_hand.ByCell | None = None,
     ) -> Self:
         """A new model in which some cells of a term have other values.
 
@@ -526,15 +532,15 @@ class AdditiveModel(ModelCore):
         Setting a knot also turns the slopes on either side of it.
         `values` are on the scale of the score. Under a log link, `factors` may be given instead.
         """
-        return edits.set_cells(self, term, values, factors)
+        return by_hand.set_cells(self, term, values, factors)
 
     def make_monotone(self, term: str, direction: int = 1) -> Self:
         """A new model with the nearest curve for a term that only rises (1) or only falls (-1)."""
-        return edits.make_monotone(self, term, direction)
+        return by_hand.make_monotone(self, term, direction)
 
     def import_table(self, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Self:
         """A new model with the values in a table that `to_csv` wrote and a person changed."""
-        from collaboost._model.export.edited_table import import_table
+        from collaboost._model.edits.edited_table import import_table
         from collaboost.io._options import ReadOptions
 
         return import_table(self, path, ReadOptions(encoding=encoding), warn)
@@ -563,7 +569,7 @@ class AdditiveModel(ModelCore):
         model will be used. It corrects for training on a sample with another share. Given `X`
         without `y`, the mean probability of those rows becomes the base rate.
         """
-        from collaboost._model.recalibration import recalibrate
+        from collaboost._model.edits.recalibration import recalibrate
 
         sampling = Sampling(sample_weight, counts, groups)
         return recalibrate(
@@ -628,7 +634,7 @@ class AdditiveModel(ModelCore):
 
         Each slope is cut into a few bands. The card's ``rounding_error`` includes the cost.
         """
-        from collaboost._model.scorecard import Scorecard
+        from collaboost._model.card.scorecard import Scorecard
 
         return Scorecard(
             self, points=points, odds=odds, pdo=pdo, positive=positive, horizon=horizon

@@ -8,8 +8,8 @@ from collaboost._arrays import Floats
 from collaboost._features.calendar import column_of
 from collaboost._features.validation import Input
 from collaboost._model.core import ModelCore
-from collaboost._model.export.slope_text import SECONDS_IN
 from collaboost._model.interpolation import interpolate
+from collaboost._model.text.slope_text import SECONDS_IN
 
 if TYPE_CHECKING:
     import shap

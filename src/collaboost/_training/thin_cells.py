@@ -17,18 +17,18 @@ from collaboost._features.level_groups import is_grouped
 from collaboost._features.rare_levels import Naming, Totals
 from collaboost._metrics.coarse_quality import coarser
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
-from collaboost._model.band_cuts import wide_cuts
-from collaboost._model.distributions import Distribution
-from collaboost._model.model import AdditiveModel
-from collaboost._model.terms import Term
-from collaboost._model.thin_bands import (
+from collaboost._model.card.band_cuts import wide_cuts
+from collaboost._model.distributions import (
     NEARLY,
+    Distribution,
     cuts_between,
     to_largest,
     to_largest_level,
     wide_bands,
     wide_score_bands,
 )
+from collaboost._model.model import AdditiveModel
+from collaboost._model.terms import Term
 from collaboost._model.unnamed_levels import Unnamed, estimate_at, without_names
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.boosters import positions_in

@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import plot_text
 from collaboost._model.core import loss_of
-from collaboost._model.export.comparison_text import Comparison
 from collaboost._model.model import AdditiveModel
+from collaboost._model.text.comparison_text import Comparison
 from collaboost.report._style import BLUE, GREY, LIGHT, RED, legend_above, name_axes, new_axes
 
 MOST_BANDS = 40

@@ -9,10 +9,10 @@ from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._messages import plot_text
 from collaboost._model.core import average_score, loss_of, read_input, scores_of
-from collaboost._model.export.score_text import describe_prediction
-from collaboost._model.export.text import per_exposure, wording_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
+from collaboost._model.text.model_text import per_exposure, wording_of
+from collaboost._model.text.score_text import describe_prediction
 from collaboost._number_text import written
 from collaboost.report._style import (
     BLUE,

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from collaboost._arrays import Floats
 from collaboost._losses.base import Label
 from collaboost._messages import plot_text, printable
+from collaboost._model.card.nomogram import WIDEST, Mark, Scale, nomogram
 from collaboost._model.model import AdditiveModel
-from collaboost._model.nomogram import WIDEST, Mark, Scale, nomogram
 from collaboost._number_text import written
 from collaboost.report._style import BLUE, GREY, LIGHT
 

@@ -19,13 +19,12 @@ from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, listed
 from collaboost._metrics.coarse_quality import coarser
 from collaboost._metrics.quality import METRIC_NAMES, Quality
-from collaboost._model.characteristics import why_left_out
-from collaboost._model.column_bands import GivenColumn
 from collaboost._model.core import loss_of, prediction_ends, read_input, scores_of
 from collaboost._model.diagnostics import SiteDiagnostics
-from collaboost._model.evaluation import Labelled, Sampling, Wanted, labelled, rows_by_subgroup
-from collaboost._model.export import quality_text, site_text
-from collaboost._model.export.text import (
+from collaboost._model.labelled_rows import Labelled, Sampling, labelled
+from collaboost._model.model import AdditiveModel
+from collaboost._model.text import quality_text, site_text
+from collaboost._model.text.model_text import (
     ESTIMATED_SHARES,
     across_sites,
     class_name,
@@ -34,12 +33,14 @@ from collaboost._model.export.text import (
     how_terms_combine,
     is_small,
     per_exposure,
-    share_text,
     term_lines,
     wording_of,
 )
-from collaboost._model.held_out import is_training_set
-from collaboost._model.model import AdditiveModel
+from collaboost._model.text.tables import number_text, share_text
+from collaboost._model.validation.characteristics import why_left_out
+from collaboost._model.validation.column_bands import GivenColumn
+from collaboost._model.validation.evaluation import Wanted, rows_by_subgroup
+from collaboost._model.validation.held_out import is_training_set
 from collaboost._number_text import written
 from collaboost._warnings import recording, warn
 from collaboost.report import _summary as summary
@@ -160,7 +161,7 @@ def _explain_rows(model: AdditiveModel, new: NewRows, is_labelled: bool) -> list
         coverage = min(COVERAGE, model.intervals.most_coverage)
         ends = prediction_ends(model, data, scores, coverage)
         for row in rows:
-            span = " to ".join(map(quality_text.number_text, ends[row]))
+            span = " to ".join(map(number_text, ends[row]))
             headings[row] += f", whose {coverage:.0%} prediction interval is {span}"
     return [(headings[row], pictures[row]) for row in rows]
 

@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 
 from collaboost._features.table import TableLike
 from collaboost._messages import plot_text
-from collaboost._model.evaluation import Sampling
+from collaboost._model.labelled_rows import Sampling
 from collaboost._model.model import AdditiveModel
-from collaboost._model.proportional_hazards import HazardCheck, p_value_text
+from collaboost._model.validation.proportional_hazards import HazardCheck, p_value_text
 from collaboost._number_text import written
 from collaboost.report._style import BLUE, GREY, LIGHT, RED, new_axes
 

@@ -14,9 +14,9 @@ from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, plot_text
 from collaboost._metrics.quality import CalibrationCurve, Quality, deciles_of
 from collaboost._model.core import average_score, loss_of
-from collaboost._model.export.quality_text import event_index, event_name
-from collaboost._model.export.text import across_sites
 from collaboost._model.model import AdditiveModel
+from collaboost._model.text.model_text import across_sites
+from collaboost._model.text.quality_text import event_index, event_name
 from collaboost._number_text import written
 from collaboost.report._style import (
     BLUE,

@@ -18,18 +18,18 @@ from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
-from collaboost._model.actual_vs_expected import actual_vs_expected
-from collaboost._model.characteristics import characteristics
-from collaboost._model.column_bands import least_rows, names_in
 from collaboost._model.core import average_score, loss_of
-from collaboost._model.evaluation import Labelled, Sampling
-from collaboost._model.export import band_text
-from collaboost._model.export.quality_text import Rows
-from collaboost._model.export.ratio_text import ratio_notes, ratio_rows
-from collaboost._model.export.text import class_name, is_small
+from collaboost._model.labelled_rows import Labelled, Sampling, least_rows
 from collaboost._model.model import AdditiveModel
-from collaboost._model.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
-from collaboost._model.ratio_table import ratio_name, ratio_table, read_rows
+from collaboost._model.ratios.ratio_table import ratio_name, ratio_table, read_rows
+from collaboost._model.text import band_text
+from collaboost._model.text.model_text import class_name, is_small
+from collaboost._model.text.ratio_text import ratio_notes, ratio_rows
+from collaboost._model.text.tables import Rows
+from collaboost._model.validation.actual_vs_expected import actual_vs_expected
+from collaboost._model.validation.characteristics import characteristics
+from collaboost._model.validation.column_bands import names_in
+from collaboost._model.validation.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
 from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning, recording
 from collaboost.report._bands import plot_actual_vs_expected

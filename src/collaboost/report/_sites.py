@@ -10,9 +10,9 @@ from collaboost._arrays import Floats
 from collaboost._messages import counted, listed, plot_text, quoted
 from collaboost._metrics.quality import METRIC_NAMES
 from collaboost._model.diagnostics import SiteDiagnostics
-from collaboost._model.export.site_text import largest_first, main_metrics, sent_metrics
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
+from collaboost._model.text.site_text import largest_first, main_metrics, sent_metrics
 from collaboost.report._style import (
     BLUE,
     GREY,

@@ -19,9 +19,9 @@ from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, MaxNLocato
 from collaboost._arrays import Floats
 from collaboost._messages import plot_text
 from collaboost._model.core import loss_of
-from collaboost._model.export.score_text import score_name
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
+from collaboost._model.text.score_text import score_name
 from collaboost._number_text import written
 
 BLUE, RED, GREY, LIGHT = "#2166ac", "#b2182b", "#666666", "#d9d9d9"

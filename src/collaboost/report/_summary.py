@@ -16,21 +16,16 @@ from collaboost._model.axes import IntervalAxis
 from collaboost._model.core import loss_of, row_weights_of
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends
-from collaboost._model.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
 from collaboost._model.event import event_index
-from collaboost._model.export.quality_text import (
-    deciles_in,
-    event_name,
-    interval_text,
-    number_text,
-    outcome_text,
-)
-from collaboost._model.export.score_text import reading_hint
-from collaboost._model.export.site_text import main_metrics
-from collaboost._model.export.text import across_sites, class_name, per_exposure, size_phrase
-from collaboost._model.held_out import is_training_set
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
+from collaboost._model.text.model_text import across_sites, class_name, per_exposure, size_phrase
+from collaboost._model.text.quality_text import deciles_in, event_name, interval_text, outcome_text
+from collaboost._model.text.score_text import reading_hint
+from collaboost._model.text.site_text import main_metrics
+from collaboost._model.text.tables import number_text
+from collaboost._model.validation.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
+from collaboost._model.validation.held_out import is_training_set
 from collaboost._number_text import written
 from collaboost.report._sections import is_of_the_paper
 

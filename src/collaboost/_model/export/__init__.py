@@ -1,1 +1,1 @@
-"""A model as JSON, SQL, ONNX and frames."""
+"""A model as JSON, SQL, ONNX, frames and workbooks."""

@@ -10,6 +10,7 @@ from collaboost._features.feature import Feature
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.confidence import Confidence, Estimate
+from collaboost._model.earlier_releases import Version1Term
 from collaboost._model.export.feature_entries import read_cuts
 from collaboost._model.export.json_values import (
     AxisEntry,
@@ -26,7 +27,6 @@ from collaboost._model.export.json_values import (
     table,
 )
 from collaboost._model.terms import Term
-from collaboost._model.version_1_terms import Version1Term
 
 # JSON has no infinity, and Student's t is the normal distribution long before this.
 MOST_DEGREES_OF_FREEDOM = 1e12

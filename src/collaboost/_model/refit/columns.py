@@ -14,8 +14,14 @@ from collaboost._features.inference import NumberColumn, describe_numbers
 from collaboost._features.rare_levels import Naming, Totals
 from collaboost._features.validation import Input
 from collaboost._model.axes import IntervalAxis
-from collaboost._model.distributions import Distribution, column_distribution
-from collaboost._model.thin_bands import NEARLY, to_largest, to_largest_level, wide_bands
+from collaboost._model.distributions import (
+    NEARLY,
+    Distribution,
+    column_distribution,
+    to_largest,
+    to_largest_level,
+    wide_bands,
+)
 
 BINNING = Binning(255, as_in_paper=False)
 

@@ -18,21 +18,19 @@ from collaboost._losses.cox import require_events, with_baseline
 from collaboost._losses.quantiles import parts_of
 from collaboost._messages import counted, listed, quoted, rows_named
 from collaboost._model.axes import IntervalAxis
-from collaboost._model.band_cuts import wide_cuts
+from collaboost._model.card.band_cuts import wide_cuts
 from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import ModelInfo
-from collaboost._model.distributions import score_distributions
-from collaboost._model.edits import Model
-from collaboost._model.evaluation import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
-from collaboost._model.rebasing import rebase
-from collaboost._model.recalibration import matching_shift
+from collaboost._model.distributions import NEARLY, score_distributions, wide_score_bands
+from collaboost._model.edits.bases import rebase
+from collaboost._model.edits.by_hand import Model, directions_of, stored_option
+from collaboost._model.edits.recalibration import matching_shift
+from collaboost._model.labelled_rows import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
 from collaboost._model.refit.changes import fit_changes
 from collaboost._model.refit.columns import NewColumns
 from collaboost._model.refit.lines import Lines
-from collaboost._model.stored_options import directions_of, stored_option
 from collaboost._model.survival import nameable_strata, with_loss
 from collaboost._model.terms import Term
-from collaboost._model.thin_bands import NEARLY, wide_score_bands
 from collaboost._warnings import recording, warn
 
 MOST_CELLS = 3000  # A fit takes the cube of their number.

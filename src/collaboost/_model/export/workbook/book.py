@@ -12,16 +12,16 @@ from collaboost._arrays import Booleans
 from collaboost._files import replacing
 from collaboost._losses.binomial import positive_index
 from collaboost._messages import counted, quoted
+from collaboost._model.card.points_scale import PointsScale
 from collaboost._model.core import ModelCore
-from collaboost._model.export import text
-from collaboost._model.export.edited_table import CARD_SHEET
+from collaboost._model.edits.bases import rebase
+from collaboost._model.edits.edited_table import CARD_SHEET
 from collaboost._model.export.workbook import evidence
 from collaboost._model.export.workbook.calculator import FIRST_LINES, Calculator, LiveCard
 from collaboost._model.export.workbook.sheet import PERCENT, RISK, TEXT, Book, Sheet, decimals_for
-from collaboost._model.points_scale import PointsScale
-from collaboost._model.ratio_table import has_ratios, ratio_name, ratio_table, read_rows
-from collaboost._model.rebasing import rebase
+from collaboost._model.ratios.ratio_table import has_ratios, ratio_name, ratio_table, read_rows
 from collaboost._model.terms import Term
+from collaboost._model.text import model_text
 
 
 class Card(NamedTuple):
@@ -86,14 +86,14 @@ def _facts(model: ModelCore, card: Card | None, shows_model: bool) -> Iterator[t
     if "target" in model.info:
         yield "Target", model.info["target"]
     if shows_model:
-        yield "Model", f"It has {text.size_phrase(model)}."
-        yield "Terms", f"{text.how_terms_combine(model)}{text.per_exposure(model)}."
+        yield "Model", f"It has {model_text.size_phrase(model)}."
+        yield "Terms", f"{model_text.how_terms_combine(model)}{model_text.per_exposure(model)}."
     if card is not None:
         yield "Card", card.scale.sentences(model)
         yield from (("", note) for note in card.notes)
     if "rows" in model.info:
         rows = counted(model.info["rows"], "row")
-        yield "Training", f"On {rows} {text.across_sites(model)}".strip() + "."
+        yield "Training", f"On {rows} {model_text.across_sites(model)}".strip() + "."
     yield from (("Edit", each) for each in model.info.get("edits", ()))
     yield from (("Warning", each) for each in model.diagnostics.get("warnings", ()))
 
@@ -123,31 +123,35 @@ def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
     rows = read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
     table = ratio_table(model, rows, positive=sample.positive)
     name = ratio_name(model)
-    notes = ["Between two lines of a slope, the logarithm runs straight."] * text.has_slopes(model)
+    notes = ["Between two lines of a slope, the logarithm runs straight."] * model_text.has_slopes(
+        model
+    )
     if len(model._loss.labels) == 2:
         event = positive_index(model._loss, sample.positive, "A workbook")
-        notes.insert(0, f"The odds are those of {text.class_name(model, event)}.")
+        notes.insert(0, f"The odds are those of {model_text.class_name(model, event)}.")
     if rows is not None:
         notes.append(
             "Refitted is the same cells' ratio in a fit with no penalty to the rows that were "
             "given. Low and high are the ends of its 95% interval."
         )
-    title = f"{name}s against reference cells{text.per_exposure(model)}"
+    title = f"{name}s against reference cells{model_text.per_exposure(model)}"
     sheet = book.sheet("Rating table" if name == "Factor" else f"{name}s", title, notes)
     evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}), n_digits=5)
 
 
 def _effects(book: Book, model: ModelCore, _: evidence.Sample) -> None:
-    wording, labels = text.wording_of(model), list(map(str, model._loss.output_labels))
-    title = text.how_terms_combine(model) + text.per_exposure(model)
-    sheet = book.sheet("Effects", title, [text.BETWEEN_KNOTS] * text.has_slopes(model))
+    wording, labels = model_text.wording_of(model), list(map(str, model._loss.output_labels))
+    title = model_text.how_terms_combine(model) + model_text.per_exposure(model)
+    sheet = book.sheet("Effects", title, [model_text.BETWEEN_KNOTS] * model_text.has_slopes(model))
     style = decimals_for(np.abs(term.values).max() for term in model.terms)
     effects = [(label, style) for label in labels or [wording.effect_name]]
     columns = [("Term", TEXT), ("Cell", TEXT), *effects, (wording.share_name, PERCENT)]
     lines = (
         [name, line.cell, *line.values, line.share, line.slope]
-        for name, own in text.term_lines(model)
+        for name, own in model_text.term_lines(model)
         for line in own
     )
     first = [wording.intercept_name, None, *model.intercept, None, None]
-    sheet.table(columns + [("Slope", TEXT)] * text.has_slopes(model), [first, *lines], is_main=True)
+    sheet.table(
+        columns + [("Slope", TEXT)] * model_text.has_slopes(model), [first, *lines], is_main=True
+    )

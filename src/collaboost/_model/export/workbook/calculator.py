@@ -10,9 +10,9 @@ from collaboost._features.calendar import column_of, with_calendar_values
 from collaboost._losses.baseline import Baseline
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import printable
-from collaboost._model.bases import base_row
+from collaboost._model.card.points_scale import PointsScale
 from collaboost._model.core import ModelCore
-from collaboost._model.export.text import class_name, wording_of
+from collaboost._model.edits.bases import base_row
 from collaboost._model.export.workbook import inputs
 from collaboost._model.export.workbook.sheet import (
     FOUR_DECIMALS,
@@ -27,7 +27,7 @@ from collaboost._model.export.workbook.sheet import (
     decimals_for,
 )
 from collaboost._model.export.workbook.terms import TermFormulas
-from collaboost._model.points_scale import PointsScale
+from collaboost._model.text.model_text import class_name, wording_of
 
 NOTE = "Type over the typical values in the yellow cells. Leave one empty for a missing value."
 FACTOR = f'"×"{FOUR_DECIMALS}'

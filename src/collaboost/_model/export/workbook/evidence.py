@@ -15,13 +15,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import counted
 from collaboost._metrics.quality import METRIC_NAMES, Quality, deciles_of
-from collaboost._model.actual_vs_expected import actual_vs_expected
-from collaboost._model.characteristics import characteristics, weights_of_evidence
-from collaboost._model.column_bands import least_rows
 from collaboost._model.core import ModelCore, read_input
-from collaboost._model.evaluation import Sampling, Wanted, evaluate, labelled
-from collaboost._model.export import quality_text
-from collaboost._model.export.text import class_name, per_exposure
 from collaboost._model.export.workbook.sheet import (
     FOUR_DECIMALS,
     GENERAL,
@@ -35,8 +29,14 @@ from collaboost._model.export.workbook.sheet import (
     Sheet,
     decimals_for,
 )
-from collaboost._model.held_out import is_training_set
+from collaboost._model.labelled_rows import Sampling, labelled, least_rows
 from collaboost._model.terms import Term
+from collaboost._model.text import quality_text
+from collaboost._model.text.model_text import class_name, per_exposure
+from collaboost._model.validation.actual_vs_expected import actual_vs_expected
+from collaboost._model.validation.characteristics import characteristics, weights_of_evidence
+from collaboost._model.validation.evaluation import Wanted, evaluate
+from collaboost._model.validation.held_out import is_training_set
 
 HEADINGS = {"feature": "Column", "woe": "WoE", "iv": "IV", "total_iv": "Column's IV"}
 FORMATS = {"points": POINTS, "woe": WEIGHT, "share": PERCENT, "event_rate": PERCENT}

@@ -1,0 +1,1 @@
+"""Models in points, which can be added up by hand: scorecards and nomograms."""

@@ -1,0 +1,1 @@
+"""New models from old ones. Each edit leaves a sentence in the model's `info`."""

@@ -1,0 +1,1 @@
+"""`AdditiveModel.ratio_table`: ratios against base levels, with their intervals."""

@@ -1,0 +1,221 @@
+"""Rating factors, odds ratios and hazard ratios against base levels, as one table."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.special import ndtri
+
+from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._checks import check_between
+from collaboost._features.table import TableLike
+from collaboost._losses.base import Label
+from collaboost._losses.cox import CoxLoss
+from collaboost._losses.risk_sets import RiskSets
+from collaboost._model.core import ModelCore, read_input
+from collaboost._model.edits.bases import Bases, base_row
+from collaboost._model.event import event_index
+from collaboost._model.labelled_rows import Labelled, Sampling, labelled, least_rows
+from collaboost._model.ratios.lines import Block, Line, ratio_blocks
+from collaboost._model.ratios.unpenalised import Design, Unpenalised, obstacle
+from collaboost._warnings import warn
+
+WORDS = dict.fromkeys(["term", "cell", "kind", "against"], pl.String)
+
+
+class Rows(NamedTuple):
+    values: Floats  # encoded
+    labelled: Labelled
+    given_weights: Floats | None
+
+
+def has_ratios(model: ModelCore) -> bool:
+    return model.link != "identity"
+
+
+def ratio_name(model: ModelCore) -> str:
+    return model._loss.factor_name or "Odds ratio"
+
+
+def read_rows(
+    model: ModelCore,
+    X: TableLike | None,
+    y: ArrayLike | None,
+    sampling: Sampling,
+    offset: ArrayLike | None,
+) -> Rows | None:
+    if X is None and all(each is None for each in (y, offset, *sampling)):
+        return None
+    if X is None or y is None:
+        raise ValueError("Counts and intervals need both X and y.")
+    sampling.warn_if_groups_lack(model)
+    rows = read_input(model, X)
+    found = labelled(model, rows, y, sampling, offset)
+    given = sampling.sample_weight
+    weights = None if given is None else np.asarray(given, np.float64).ravel()[found.numbers]
+    if model.exposure is not None:  # In its own unit, a count has a dispersion of 1.
+        total = found.counts @ model._exposures(rows)[found.numbers]
+        found = found._replace(weights=found.weights * total / found.weights.sum())
+    return Rows(rows.values[found.numbers].astype(np.float64), found, weights)
+
+
+def ratio_table(
+    model: ModelCore,
+    rows: Rows | None = None,
+    bases: Bases | None = None,
+    steps: Mapping[str, float] | None = None,
+    level: float = 0.95,
+    positive: Label | None = None,
+) -> pl.DataFrame:
+    if not has_ratios(model):
+        raise ValueError(
+            "The model's terms add up, so it has no ratios. Use rebase for differences from base "
+            "levels, or train with a log link."
+        )
+    check_between("level", level, 0, 1)
+    comparisons, design = _comparisons(model, positive), Design(model)
+    base = base_row(model, {} if bases is None else bases)
+    blocks = ratio_blocks(model, base, steps or {})
+    lines = [(block.name, line) for block in blocks for line in block.lines]
+    words = [(name, line.cell, line.kind, line.against) for name, line in lines]
+    contrasts = _contrasts(design, base, [line for _, line in lines])
+    fitted = None
+    if rows is not None and (why := obstacle(design)):
+        warn(f"The table has no intervals, since {why}.")
+    elif rows is not None:
+        is_weighted = rows.given_weights is not None and bool(np.ptp(rows.given_weights))
+        fitted = Unpenalised(design, rows.values, rows.labelled, is_weighted)
+    tables = []
+    for label, (index, by_output) in comparisons.items():
+        figures = {"ratio": np.exp(contrasts @ design.coefficients @ by_output)}
+        if rows is not None:
+            figures |= _refitted(fitted, sparse.kron(by_output[None], contrasts), level)
+        elif model.terms and all(term.confidence for term in model.terms):
+            figures |= _from_training(design, contrasts, by_output, level)
+        table = pl.DataFrame(words, WORDS, orient="row").with_columns(**figures)
+        if label is not None:
+            table = table.insert_column(4, pl.lit(label).alias("class"))
+        sizes = pl.concat(_sizes(model, block, rows, index) for block in blocks)
+        tables.append(table.hstack(sizes))
+    table = pl.concat(tables).fill_nan(None).filter("is_shown")
+    fit = pl.col("^(refitted|low|high)$")  # A knot's also rests on its neighbours' rows.
+    table = table.with_columns(
+        pl.when(~pl.col("is_thin") | pl.col("covers").is_not_null()).then(fit)
+    )
+    return table.drop("is_shown", "is_thin")
+
+
+def _comparisons(model: ModelCore, positive: Label | None) -> dict[str | None, tuple[int, Floats]]:
+    """By name, each event's class and its log ratio's weights on the outputs. Three or more
+    classes are each compared with the first."""
+    labels, outputs = model._loss.labels, np.eye(len(model.intercept))
+    if len(labels) == 2 or positive is not None:
+        index = event_index(model, positive, "A table of odds ratios")
+        return {None: (index, outputs[0] * (2 * index - 1))}
+    if labels:
+        others = list(enumerate(labels))[1:]
+        return {f"{c} against {labels[0]}": (i, outputs[i] - outputs[0]) for i, c in others}
+    names: list[str | None] = [*map(str, model._loss.output_labels)] or [None]
+    return {name: (0, weights) for name, weights in zip(names, outputs)}
+
+
+def _contrasts(design: Design, base: Floats, lines: list[Line]) -> sparse.csr_array:
+    """Lines × parameters."""
+    parts = [(at, *change) for at, line in enumerate(lines) for change in line.changes]
+    made_up = np.tile(base, (len(parts), 1))
+    sums = sparse.lil_array((len(lines), len(parts)))
+    for number, (at, weight, changed) in enumerate(parts):
+        made_up[number, list(changed)], sums[at, number] = list(changed.values()), weight
+    found = sums.tocsr() @ design.at(made_up)
+    return found * (abs(found) > 1e-9)
+
+
+def _refitted(
+    fitted: Unpenalised | None, contrasts: sparse.coo_array, level: float
+) -> dict[str, Floats]:
+    """A line whose ratio is 1 by construction has no interval."""
+    values = errors = np.full(contrasts.shape[0], np.nan)
+    if fitted is not None:
+        values, errors = fitted.estimates(dense := contrasts.toarray())
+        errors[~dense.any(axis=1)] = np.nan
+    return _interval(values, ndtri((1 + level) / 2) * errors)
+
+
+def _from_training(
+    design: Design, contrasts: sparse.csr_array, by_output: Floats, level: float
+) -> dict[str, Floats]:
+    """From the stored confidence. How two terms or two classes vary together is unknown, so their
+    errors are added, which can only widen an interval."""
+    values, reach = np.zeros((2, contrasts.shape[0]))
+    for term, parameters in zip(design.model.terms, design.parameters):
+        assert term.confidence is not None
+        own, cells = np.unique(parameters, return_index=True)
+        lines = np.unique(contrasts[:, own].nonzero()[0])
+        weights = np.zeros((len(lines), parameters.size))
+        weights[:, cells] = contrasts[lines][:, own].toarray()
+        found = term.confidence.of_sums(weights)
+        values[lines] += found.values @ by_output
+        reach[lines] += term.confidence.reach(found.errors[:, by_output != 0].sum(axis=1), level)
+    values[contrasts[:, [0]].nonzero()[0]] = np.nan  # The intercept has no interval.
+    return _interval(np.where(np.isinf(reach), np.nan, values), np.where(reach > 0, reach, np.nan))
+
+
+def _interval(values: Floats, reach: Floats) -> dict[str, Floats]:
+    with np.errstate(over="ignore"):
+        low, high = np.exp(values - reach), np.exp(values + reach)
+        return {"refitted": np.exp(values), "low": low, "high": high}
+
+
+def _sizes(model: ModelCore, block: Block, rows: Rows | None, event: int) -> pl.DataFrame:
+    """What lies in each line, and whether it is shown."""
+    is_shown = np.array([line.in_training for line in block.lines])
+    is_thin = is_hidden = np.zeros(size := len(is_shown), bool)
+    sums = {"share": block.counts.ravel() / block.counts.sum()}
+    if "total_exposure" in model.info:
+        sums["exposure"] = sums["share"] * model.info["total_exposure"]
+    if rows is not None:
+        places, amounts = (
+            block.places(model.all_features, rows.values),
+            _amounts(model, rows, event),
+        )
+        sums = {n: np.bincount(places, each, size).astype(float) for n, each in amounts.items()}
+        is_shown |= sums["rows"] > 0
+        is_thin, is_hidden = _too_thin(model, rows.labelled, places, size)
+    figures = {n: np.where(is_hidden | (not block.axes), np.nan, each) for n, each in sums.items()}
+    covers = pl.Series([line.covers for line in block.lines], dtype=pl.String)
+    table = pl.DataFrame(figures | {"covers": covers, "is_shown": is_shown, "is_thin": is_thin})
+    return table.fill_nan(None).with_columns(pl.col("^(rows|events)$").round().cast(pl.Int64))
+
+
+def _amounts(model: ModelCore, rows: Rows, event: int) -> dict[str, Floats]:
+    """By row, what the table adds up."""
+    found, loss = rows.labelled, model._loss
+    amounts, weights = {"rows": found.counts}, found.counts
+    if rows.given_weights is not None:
+        amounts["weight"] = weights = weights * rows.given_weights
+    if model.exposure is not None:
+        amounts["exposure"] = weights = weights * rows.values[:, model._exposure_index]
+    if loss.labels:
+        return amounts | {"events": found.counts * (found.target == event)}
+    if isinstance(loss, CoxLoss):
+        return amounts | {"events": found.counts * RiskSets(found.target, found.weights).is_event}
+    return amounts | {"total": weights * found.target}
+
+
+def _too_thin(
+    model: ModelCore, rows: Labelled, places: Integers, size: int
+) -> tuple[Booleans, Booleans]:
+    """The lines with too few observations to show. Then those and the next smallest, until they
+    have enough together, since a total would give them away."""
+    least = least_rows(model, rows)
+    sizes = np.bincount(places, rows.counts, size)
+    if rows.groups is not None:
+        sizes = np.bincount(np.unique([places, rows.groups], axis=1)[0], minlength=size)
+    is_thin = (sizes > 0) & (sizes < least)
+    is_hidden = is_thin.copy()
+    for line in np.argsort(sizes, kind="stable"):
+        is_hidden[line] |= sizes[line] > 0 and 0 < sizes[is_hidden].sum() < least
+    return is_thin, is_hidden

@@ -1,0 +1,83 @@
+"""A table of ratios in words, as a paper or a rating manual prints it."""
+
+import polars as pl
+
+from collaboost._losses.base import Label
+from collaboost._losses.binomial import positive_index
+from collaboost._messages import aligned, printable, shortened
+from collaboost._model.core import ModelCore
+from collaboost._model.ratios.ratio_table import ratio_name
+from collaboost._model.text.model_text import class_name, per_exposure
+from collaboost._model.text.tables import share_text, wrapped_rows
+from collaboost._number_text import written
+
+SUMS = "rows", "weight", "exposure", "events", "total"
+
+
+def ratio_notes(model: ModelCore, table: pl.DataFrame, positive: Label | None = None) -> list[str]:
+    """How to read it."""
+    name, notes = ratio_name(model), []
+    subject = f" of {model.info['target']}" if "target" in model.info else ""
+    if len(model._loss.labels) == 2:
+        subject = f" of {class_name(model, positive_index(model._loss, positive, name))}"
+    notes.append(f"{name}s{subject}{per_exposure(model)}, each adjusted for the other terms.")
+    if "refitted" in table and table["low"].count():
+        fit = "the same cells, fitted to these rows with no penalty"
+        fit = fit if "rows" in table else "training's fit with little smoothing"
+        notes.append(f"The refitted ratio and its interval are from {fit}.")
+    paired = {model.all_features[i].name for t in model.terms if t.axes[1:] for i in t.features}
+    compared = table.filter(pl.col("term").is_in(paired) & pl.col("against").is_not_null())
+    for term, against in dict(compared.select("term", "against").rows()).items():
+        where = against.partition(", where ")[2]
+        notes.append(f"The ratios of {term} hold where {where}.")
+    if paired:
+        notes.append("A pair's lines are further factors. Those that are not listed are 1.")
+    if table["covers"].count():
+        notes.append("A slope runs straight between its lines, and is flat beyond the outer ones.")
+    if "share" in table and (paired or table["covers"].count()):
+        notes.append(
+            "Shares along a slope or in a pair's columns are estimates. Rows give true ones."
+        )
+    return notes
+
+
+def ratio_rows(model: ModelCore, table: pl.DataFrame, level: float = 0.95) -> list[list[str]]:
+    """With a heading. The first two columns are words."""
+    sums, has_intervals = [name for name in SUMS if name in table], "low" in table
+    has_covers = table["covers"].count() > 0
+    heading = ["Term", "Cell", ratio_name(model)]
+    heading += ["Refitted", f"{100 * level:g}% interval"] * has_intervals
+    heading += ["Share"] * ("share" in table) + [name.capitalize() for name in sums]
+    rows, last = [heading + ["Counting"] * has_covers], None
+    for line in table.filter((pl.col("kind") != "pair") | (pl.col("ratio") != 1)).iter_rows(
+        named=True
+    ):
+        name = line["term"] + (f" ({line['class']})" if "class" in line else "")
+        figures = [_ratio(line["ratio"])]
+        if has_intervals and line["kind"] == "reference":
+            figures += ["", "reference"]
+        elif has_intervals:
+            ends = line["low"] and f"{_ratio(line['low'])} to {_ratio(line['high'])}"
+            figures += [_ratio(line["refitted"]), ends or ""]
+        figures += [share_text(line["share"])] if "share" in line else []
+        figures += [_sum(line[each]) for each in sums]
+        figures += [printable(shortened(line["covers"] or "", 60))] * has_covers
+        rows += wrapped_rows(shortened(name, 60) * (name != last), line["cell"], figures)
+        last = name
+    return rows
+
+
+def _ratio(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.3f}" if 0.1 <= value < 10 else written(value, 4, padded=value < 1000)
+
+
+def _sum(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if abs(value) >= 100 else written(value, 3)
+
+
+def ratio_text(model: ModelCore, table: pl.DataFrame, level: float, positive: Label | None) -> str:
+    notes = map(printable, ratio_notes(model, table, positive))
+    lines = aligned(ratio_rows(model, table, level), "", 2).split("\n")
+    return "\n".join([*notes, *map(str.rstrip, lines)])
