@@ -46,6 +46,15 @@ def test_an_amount_for_each_claim_may_have_the_claims_as_its_exposure():
     assert_allclose(per_claim.multiply(counts).predict(X), rates**2 * X["years"])
 
 
+def test_a_tariff_needs_no_claims_to_quote_and_has_the_amount_as_its_target(tmp_path):
+    own = tuple(replace(f, name="claims") if f.name == "years" else f for f in frequency().features)
+    per_claim = replace(frequency(), features=own, exposure="claims", info={"target": "cost"})
+    frequency().multiply(per_claim).rebase().save(tmp_path / "tariff.json")
+    tariff = load(tmp_path / "tariff.json")
+    assert_allclose(tariff.predict(X), frequency().predict(X) ** 2 / X["years"])
+    assert tariff.info["target"] == "cost"
+
+
 def test_refusals_name_the_cause():
     with pytest.raises(ValueError, match="Both models have an exposure"):
         frequency().multiply(frequency())

@@ -57,7 +57,11 @@ def multiply(model: Model, other: ModelCore) -> Model:
     if not isinstance(other, ModelCore):
         raise TypeError(f"multiply takes a model, such as an estimator's model_; got {other!r}.")
     first, second = _in_order(model, other)
-    features = shared_features(first, second)
+    # The second's exposure cancels, and a policy that is being quoted has no claims yet.
+    features = [
+        Feature(f.name, "ignored") if f.name == second.exposure != first.exposure else f
+        for f in shared_features(first, second)
+    ]
     parts = [[_part(each, term, features) for term in each.terms] for each in (first, second)]
     columns = column_distributions(first, [f for f in features if f.calendar is None])
     diagnostics: Diagnostics = {"distributions": {"columns": columns, "scores": []}}
@@ -119,6 +123,8 @@ def _info(first: ModelCore, second: ModelCore) -> ModelInfo:
             info[key] = cast(dict[str, str], value) | cast(dict[str, str], known or {})
         elif key == "offset_column":
             info[key] = value
+    if second.exposure is not None and "target" in second.info:
+        info["target"] = second.info["target"]
     one, other = (
         f"a model of {quoted(m.info['target'])}" if "target" in m.info else "a model"
         for m in (first, second)
