@@ -227,6 +227,10 @@ def test_double_lift_against_a_tariff_with_a_loading():
     assert_allclose(table["exposure"].to_numpy() @ table["actual", "this", "other"], CLAIMS.sum())
     lowest = np.argsort((frequency().predict(POLICIES) / tariff).to_numpy())[: table["rows"][0]]
     assert_allclose(table["actual"][0], CLAIMS[lowest].sum() / years[lowest].sum())
+    is_dearer = np.arange(len(years)) % 20 == 0
+    edited = frequency().predict(POLICIES) * (1 + is_dearer)
+    table = frequency().compare(edited, POLICIES, CLAIMS, n_bootstraps=0).double_lift
+    assert table["rows"].to_list() == [is_dearer.sum(), (~is_dearer).sum()]
 
 
 @pytest.mark.parametrize(

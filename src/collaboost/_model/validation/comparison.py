@@ -284,7 +284,9 @@ def _double_lift(
         return None
     own, its = (each * (weights @ actual) / (weights @ each) for each in (own, its))
     ratios, shares = (own / its).round(9), np.arange(1, N_LIFT_BANDS) / N_LIFT_BANDS
-    cuts = np.unique(np.quantile(ratios, shares, weights=weights, method="inverted_cdf"))
+    cuts = np.quantile(ratios, shares, weights=weights, method="inverted_cdf")
+    # A ratio that fills a band alone would hide the lower ones, as after an edit to one factor.
+    cuts = np.union1d(cuts, np.nextafter(cuts[1:][np.diff(cuts) == 0], 0))
     of_row = np.searchsorted(cuts, ratios)
     sizes = np.bincount(of_row, rows.counts, len(cuts) + 1)
     cuts = cuts[spaced(np.append(0, sizes.cumsum()), max(least_rows(model, rows), 1))[1:-1]]
