@@ -66,8 +66,11 @@ def to_shap(
         if feature.kind in ("categorical", "boolean"):
             shown[:, index] = rows.texts(feature, index, every_row)
         if feature.kind == "date":  # As text, each date would get a tick of its own.
-            years = 1970 + data[:, index] / (SECONDS_IN["year"] * 1e6)
-            data[:, index] = shown[:, index] = years
+            dates = data[:, index].astype("datetime64[us]")
+            years = dates.astype("datetime64[Y]")
+            whole = (years - np.datetime64(0, "Y")) / np.timedelta64(1, "Y")
+            part = (dates - years) / np.timedelta64(366, "D")
+            data[:, index] = shown[:, index] = 1970 + whole + part
     bases, is_lone = np.tile(mean_score, (len(data), 1)), len(mean_score) == 1
     return shap.Explanation(
         values[..., 0] if is_lone else values,
