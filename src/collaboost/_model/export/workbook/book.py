@@ -1,6 +1,7 @@
 """A workbook's sheets, from the summary to the calculator."""
 
 import os
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -75,11 +76,17 @@ def write_workbook(
 
 def _summarise(sheet: Sheet, model: ModelCore, card: Card | None, shows_model: bool) -> None:
     sheet.row += 1
-    sheet.table([("About", TEXT), ("", TEXT)], _facts(model, card, shows_model))
+    sheet.widest = 100
+    # A cell that wraps can print over the next row in LibreOffice.
+    lines = (
+        (subject if number == 0 else "", line)
+        for subject, fact in _facts(model, card, shows_model)
+        for number, line in enumerate(textwrap.wrap(fact, sheet.widest))
+    )
+    sheet.table([("About", TEXT), ("", TEXT)], lines)
     sheet.row += 1
     others = sheet.book.sheets[1:]
     sheet.table([("Sheet", TEXT), ("Content", TEXT)], ((each.name, each.title) for each in others))
-    sheet.widest = 100
 
 
 def _facts(model: ModelCore, card: Card | None, shows_model: bool) -> Iterator[tuple[str, str]]:

@@ -227,7 +227,7 @@ def write_validation(
                     [number, own["times"][at], own["predicted"][at], own["observed"][at]]
                     for number, own in enumerate(groups, 1)
                     for at in np.unique(
-                        np.linspace(0, len(own["times"]) - 1, 5).round().astype(int)[1:]
+                        np.ceil(np.linspace(0, len(own["times"]) - 1, 5)).astype(int)[1:]
                     )
                 ),
             )
