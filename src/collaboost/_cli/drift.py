@@ -72,7 +72,9 @@ def drift(
         print(f"Drift in {counted(round(rows.sampling.counts_of(len(rows.X)).sum()), 'row')}:")
         print(aligned([("", "PSI", "Shift in the mean score", ""), *lines], n_left=1))
     if table["psi"][-1] is None:
-        say("Warning: the model does not record its training scores. Recalibrating it adds them.")
+        # Recalibrating a card would undo its whole points.
+        advice = "" if "scorecard" in model.info else " Recalibrating it adds them."
+        say(f"Warning: the model does not record its training scores.{advice}")
     if moved:
         names = listed(list(map(quoted, moved)), 12)
         say(f"PSI is above {max_psi:g} for {names}, and beyond chance.")
