@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, plot_text
@@ -309,6 +309,8 @@ def plot_size_curve(model: AdditiveModel, *, ax: Axes | None = None) -> Axes:
     ax.plot(cells[shown], losses[shown], "o-", ms=3, color=BLUE)
     marks = ax.plot(cells[chosen], losses[chosen], "o", ms=9, mfc="none", color=RED)
     ax.set_xscale("log" if cells[shown].all() else "symlog")
+    if cells[shown].all():
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     name = f"this model: {counted(curve['chosen'], 'cell')}"

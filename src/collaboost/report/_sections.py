@@ -151,10 +151,14 @@ def _needs_rows(subject: str) -> str:
 def _ratios(
     model: AdditiveModel, sample: Sample | None, positive: Label | None, section: Section
 ) -> None:
+    # A refit costs the cube of the cells.
+    sample = sample if is_small(model) else None
     rows = sample and read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
     table = ratio_table(model, rows, positive=positive)
     section.notes += ratio_notes(model, table, positive)
-    if sample is None:
+    if not is_small(model):
+        section.notes.append("For so large a table's sums and intervals, use ratio-table.")
+    elif sample is None:
         section.notes.append(_needs_rows("counts" + " and intervals" * ("low" not in table)))
     else:
         section.notes.append(f"The sums are of {sample.name}, and are blank where those are few.")

@@ -77,6 +77,8 @@ def description(model: AdditiveModel, event: int, positive: Label | None) -> lis
         found.append("It is the product of two models.")
     if "bases" in model.info:
         found.append("Its effects are stated against base cells.")
+    if "scorecard" in model.info:
+        found.append("It is a points card, shown here by the effects that its points stand for.")
     if model.strata:
         found.append(f"Each value of {shortened(model.strata)} has a baseline of its own.")
     if is_of_the_paper(model):
@@ -99,7 +101,7 @@ def why_unmeasured(model: AdditiveModel) -> str:
     if _changes(model):
         return "An edit cleared the figures from training"
     if _has_edit(model, MULTIPLIED) or _has_edit(model, REFITTED):
-        return "The figures from training are not those of a product or a refit"
+        return "A product of models, or a refit, has no figures from training"
     if "sites" in model.diagnostics:
         return "No site had enough events to measure it"
     return "This model has no out-of-bag rows"
