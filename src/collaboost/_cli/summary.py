@@ -19,6 +19,7 @@ from collaboost._features.feature import Feature, describe_values
 from collaboost._features.missing_codes import likely_codes
 from collaboost._messages import aligned, counted, listed, quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
+from collaboost._model.core import loss_of
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.model import AdditiveModel
 from collaboost._model.text.model_text import per_exposure
@@ -141,7 +142,7 @@ def held_out_quality(
     counts = Counter(rows.y.tolist())
     if min(counts.values()) < 5:
         return None
-    classes = estimator.model_._loss.encode(rows.y)
+    classes = loss_of(estimator.model_).encode(rows.y)
     fit, test = train_test_split(
         np.arange(len(rows.y)), test_size=0.2, random_state=seed, stratify=classes
     )

@@ -24,6 +24,7 @@ from collaboost._features.target import target_name
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label, Loss
 from collaboost._losses.registry import log_loss
+from collaboost._model.core import loss_of, predictions_of, read_input, scores_of
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback, compile_notice, progress
 from collaboost._training.validation_set import Validation
@@ -117,19 +118,19 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
     def _read(self, X: TableLike) -> Input:
         if "model_" not in vars(self):  # scikit-learn's check costs more than scoring a row.
             check_is_fitted(self, "model_")
-        return self.model_._scorer.read(X, type(self).__name__)
+        return read_input(self.model_, X, type(self).__name__)
 
     def _scores(self, X: TableLike, offset: ArrayLike | None, strict: bool) -> Floats:
         rows = self._read(X)
-        return self.model_._scores(rows, offset, strict, self.n_jobs)
+        return scores_of(self.model_, rows, offset, strict, self.n_jobs)
 
     def predict(
         self, X: TableLike, *, offset: ArrayLike | None = None, strict: bool = False
     ) -> Values:
         """Each row's likeliest class, or its expected value. See `AdditiveModel`."""
         rows = self._read(X)
-        return self.model_._predictions(
-            rows, self.model_._scores(rows, offset, strict, self.n_jobs)
+        return predictions_of(
+            self.model_, rows, scores_of(self.model_, rows, offset, strict, self.n_jobs)
         )
 
     @property
@@ -216,4 +217,4 @@ class AdditiveClassifier(ClassifierMixin, AdditiveEstimator):  # type: ignore[mi
     ) -> Floats:
         """Rows × classes, in the order of ``classes_``."""
         scores = self._scores(X, offset, strict)
-        return self.model_._loss.probabilities(scores)
+        return loss_of(self.model_).probabilities(scores)

@@ -23,6 +23,7 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
+from collaboost._model.core import loss_of, prediction_ends, scores_of
 from collaboost._training.options import ClassWeight, FitOptions, Interactions, Monotone
 
 
@@ -320,7 +321,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     ) -> float:
         """The R² of `predict`. For a list of quantiles, it is the figure of ``oob_score_``."""
         check_is_fitted(self, "model_")
-        if isinstance(self.model_._loss, QuantilesLoss):
+        if isinstance(loss_of(self.model_), QuantilesLoss):
             quality = self.model_.evaluate(X, y, sample_weight=sample_weight, offset=offset)
             return quality["metrics"].get("pinball_skill", float("nan"))
         return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
@@ -335,5 +336,5 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     ) -> Floats:
         """Rows × (low, high): ends between which about `coverage` of new targets fall."""
         rows = self._read(X)
-        scores = self.model_._scores(rows, offset, strict, self.n_jobs)
-        return self.model_._interval(rows, scores, coverage, self.n_jobs)
+        scores = scores_of(self.model_, rows, offset, strict, self.n_jobs)
+        return prediction_ends(self.model_, rows, scores, coverage, self.n_jobs)

@@ -17,6 +17,7 @@ from collaboost._features.declared import ByColumn, Declared, MissingAs
 from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
+from collaboost._model.core import loss_of
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback
 from collaboost._solver.cells import NO_LIMIT, Limits
@@ -119,7 +120,7 @@ class DefaultEstimator(AdditiveEstimator):
         self, model: AdditiveModel, n_rounds: int, metrics: dict[str, float], scores: Floats | None
     ) -> None:
         self.n_rounds_, self.oob_metrics_ = n_rounds, metrics
-        self.oob_score_ = metrics.get(model._loss.score_metric, np.nan)
+        self.oob_score_ = metrics.get(loss_of(model).score_metric, np.nan)
         self.__dict__.pop("oob_decision_function_", None)
         if scores is not None:
             self.oob_decision_function_ = drop_lone_output(scores)

@@ -15,6 +15,7 @@ from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
+from collaboost._model.core import scores_of
 from collaboost._model.survival import median_times, survival_at
 from collaboost._training.options import Interactions, Monotone
 
@@ -115,7 +116,7 @@ class CollaboostSurvival(DefaultEstimator):
     ) -> Floats:
         """Rows × times: the chance that the event has not happened by each time."""
         rows = self._read(X)
-        scores = self.model_._scores(rows, offset, strict, self.n_jobs)
+        scores = scores_of(self.model_, rows, offset, strict, self.n_jobs)
         return survival_at(self.model_, rows, scores, times, strict)
 
     def predict_median_time(
@@ -126,7 +127,7 @@ class CollaboostSurvival(DefaultEstimator):
         It is infinity where that is not reached within the follow-up of the training rows.
         """
         rows = self._read(X)
-        scores = self.model_._scores(rows, offset, strict, self.n_jobs)
+        scores = scores_of(self.model_, rows, offset, strict, self.n_jobs)
         return median_times(self.model_, rows, scores, strict)[0]
 
     def score(

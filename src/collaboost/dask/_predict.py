@@ -9,6 +9,7 @@ from dask.typing import DaskCollection
 
 from collaboost._arrays import Values
 from collaboost._estimators.base import AdditiveEstimator
+from collaboost._model.core import loss_of
 from collaboost._model.model import AdditiveModel
 from collaboost.dask._partitions import Partition, partitions
 
@@ -30,7 +31,9 @@ def _over_partitions(
     # Predictions for no rows have the right type and width, or say why there are none.
     empty = np.empty((0, len(model.intercept)))
     example = (
-        model._loss.predict(empty) if method == "predict" else model._loss.probabilities(empty)
+        loss_of(model).predict(empty)
+        if method == "predict"
+        else loss_of(model).probabilities(empty)
     )
     dtype, width = example.dtype, example.shape[1:]
     parts = partitions(X, y=None, sample_weight=None, groups=None, offset=offset)
