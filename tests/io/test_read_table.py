@@ -90,6 +90,7 @@ SAME = {
     "dots": dates("31.01.2024", "01.02.2024", "09.12.2023"),
     "month names": dates("31 Jan 2024", "1-Feb-24", '"December 9, 2023"'),
     "SAS, and a whole month": dates("31JAN2024", "February 2024", "09dec2023"),
+    "other digits": dates("２０２４-01-31 ０１:00+01", "Feb. 1 2024 0:00 am", "9 Decem 23"),
     "times": dates(
         "2024-01-31T01:30:00+01:30",
         "2/1/2024 12:00 AM".replace("2/1/2024", "2024/02/01"),

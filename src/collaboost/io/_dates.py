@@ -1,14 +1,14 @@
-"""Dates, with or without a time, in their usual spellings."""
+"""Dates and times of day, in their usual spellings."""
 
 import re
-from datetime import date, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 import polars as pl
 
 from collaboost._clock import seconds_in_text
 
-MONTHS = "january february march april may june july august september october november december"
+MONTHS = " january february march april may june july august september october november december"
 TIME = (
     r"(?i)^(?<day>.+?)(?:(?:T|,? +)(?<hour>\d\d?):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]m)? ?"
@@ -25,7 +25,17 @@ PLAIN_LAYOUTS = {
     f"{DAY} {CLOCK}": "%Y-%m-%d %H:%M:%S",
     f"{DAY}T{CLOCK}": "%Y-%m-%dT%H:%M:%S",
 }
-EPOCH = date(1970, 1, 1)
+MIDDLE = r"(-\d\d?-|/\d\d?/|\.\d\d?\.)"
+# What polars is given each spelling of a day as, once the marks in it have become spaces.
+DAY_LAYOUTS = {
+    rf"^\d{{4}}{MIDDLE}\d\d?$": "%Y %m %d",
+    r"^\d{4}[-/]\d\d$": "%Y %m",
+    r"^\d\d?[- /][a-z]{3}\.?[- /]\d{4}$": "%d %b %Y",
+    r"^\d\d[a-z]{3}\d{4}$": "%d%b%Y",  # as SAS and Stata write it
+    r"^[a-z]{3}\.? \d\d?,? \d{4}$": "%b %d %Y",
+}
+EITHER_ORDER = rf"^\d\d?{MIDDLE}\d{{4}}$"
+VERSION_NUMBER = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"  # 1.2.10 is more likely that than a date.
 LATEST_YEAR = 2068  # as in POSIX
 
 
@@ -40,39 +50,57 @@ def read_dates(cells: pl.Series, latest_year: int = LATEST_YEAR) -> Readings:
     """Times with a zone are moved to UTC. Two-digit years are the hundred up to `latest_year`."""
     if (plain := _plain_dates(cells)) is not None:
         return Readings(plain, plain)
+    for digit in cells.str.extract_all(r"[\d--0-9]").explode().drop_nulls().unique():
+        cells = cells.str.replace_all(digit, str(int(digit)))  # of another script
     parts = cells.str.extract_groups(TIME).struct.unnest()
+    days = parts["day"].drop_nulls().unique()
+    usual, since_midnight = _usual_days(days, latest_year), _since_midnight(parts)
+    words = pl.col("day").str.replace_all("[-/., ]+", " ")
 
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-
-    half = pl.col("half").str.to_lowercase()
-    hour = (
-        pl.when(half.is_null())
-        .then(number("hour"))
-        .otherwise(number("hour") % 12 + 12 * (half == "pm"))
-    )
-    zone = (60 * number("zone_hours") + number("zone_minutes")) * pl.when(
-        pl.col("sign") == "-"
-    ).then(-1).otherwise(1)
-    seconds = pl.when(number("hour") < 24).then(
-        60 * (60 * hour + number("minute") - zone) + number("second")
-    )
-    microseconds = parts.select((seconds * 1e6).round().cast(pl.Int64)).to_series()
-    days = parts["day"].drop_nulls().unique().to_list()
-
-    def reading(day_first: bool) -> pl.Series:
-        numbers = pl.Series(
-            [_day_number(day, day_first, latest_year) for day in days], dtype=pl.Int64
+    def reading(order: str) -> pl.Series:
+        layouts = (DAY_LAYOUTS | {EITHER_ORDER: order}).items()
+        dates = pl.coalesce(
+            pl.when(pl.col("day").str.contains(pattern))
+            .then(words)
+            .str.to_date(layout, strict=False)
+            for pattern, layout in layouts
         )
-        since_epoch = parts["day"].replace_strict(
-            days, numbers, default=None, return_dtype=pl.Int64
-        )
-        moments = (since_epoch * 86_400_000_000 + microseconds).cast(pl.Datetime("us"))
+        midnights = usual.select(dates.cast(pl.Datetime("us"))).to_series()
+        moments = since_midnight + parts["day"].replace_strict(days, midnights, default=None)
         # A zone can move a time out of the years that Python has.
         is_known = moments.is_between(datetime.min, datetime.max).fill_null(False)
         return moments.zip_with(is_known, moments.clear(len(moments)))
 
-    return Readings(reading(day_first=True), reading(day_first=False))
+    return Readings(reading("%d %m %Y"), reading("%m %d %Y"))
+
+
+def _usual_days(days: pl.Series, latest_year: int) -> pl.DataFrame:
+    """With three small letters for a month's name, four digits for a year, and a day."""
+    day = pl.col("day")
+    is_month = pl.lit(MONTHS).str.contains(" " + day.str.extract("([a-z]+)"), literal=True)
+    short = day.str.replace(r"\b([a-z]{3})[a-z]+", "$1")
+    has_short_year = day.str.contains(SHORT_YEAR) & ~day.str.contains(VERSION_NUMBER)
+    year = latest_year - (latest_year - day.str.tail(2).cast(pl.Int64, strict=False)) % 100
+    long = day.str.head(-2) + year.cast(pl.String)
+    return (
+        days.str.to_lowercase()
+        .to_frame()
+        .select(day=pl.when(is_month).then(short).otherwise(day))
+        .select(day=pl.when(has_short_year).then(long).otherwise(day))
+        .select(day.str.replace(r"^([a-z]{3}\.?) (\d{4})$", "$1 1 $2"))
+    )
+
+
+def _since_midnight(parts: pl.DataFrame) -> pl.Series:
+    """In UTC. polars' formats would refuse 13:00 PM and 0:30 AM, which some programs write."""
+    hour, minute, second, zone_hours, zone_minutes = (
+        pl.col(name).cast(pl.Float64).fill_null(0)
+        for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")
+    )
+    of_day = pl.coalesce(hour % 12 + 12 * (pl.col("half").str.to_lowercase() == "pm"), hour)
+    zone = (60 * zone_hours + zone_minutes) * pl.when(sign="-").then(-1).otherwise(1)
+    seconds = pl.when(hour < 24).then(60 * (60 * of_day + minute - zone) + second)
+    return parts.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
 
 
 def _plain_dates(cells: pl.Series) -> pl.Series | None:
@@ -98,30 +126,3 @@ def read_times(cells: pl.Series) -> pl.Series:
         text: round(value * 1e6) * 1000 for text, value in seconds.items() if value is not None
     }
     return cells.replace_strict(known, default=None, return_dtype=pl.Int64).cast(pl.Time)
-
-
-def _day_number(text: str, day_first: bool, latest_year: int) -> int | None:
-    if found := re.fullmatch(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)", text):
-        year, month, day = found[1], found[3], found[4]
-    elif found := re.fullmatch(r"(\d{4})[-/](\d\d)", text):
-        year, month, day = found[1], found[2], "1"
-    elif found := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", text):
-        day, month = found.group(1, 3) if day_first else found.group(3, 1)
-        year = found[4]
-        if found[2] == "." and len(year) == 2 and len(day + month) < 4:
-            return None  # More likely a version or a section: 1.2.10.
-    elif found := (
-        re.fullmatch(r"(\d\d?)[- /]([A-Za-z]{3,9})\.?[- /](\d{4}|\d\d)", text)
-        or re.fullmatch(r"(\d\d)([A-Za-z]{3})(\d{4})", text)  # as SAS and Stata write it
-    ):
-        day, month, year = found.groups()
-    elif found := re.fullmatch(r"([A-Za-z]{3,9})\.? (?:(\d\d?),? )?(\d{4})", text):
-        month, day, year = found.groups(default="1")
-    else:
-        return None
-    named = [n for n, name in enumerate(MONTHS.split(), 1) if name.startswith(month.lower())]
-    whole_year = int(year) if len(year) == 4 else latest_year - (latest_year - int(year)) % 100
-    try:
-        return (date(whole_year, named[0] if named else int(month), int(day)) - EPOCH).days
-    except ValueError:
-        return None
