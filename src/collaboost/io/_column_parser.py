@@ -12,10 +12,14 @@ from collaboost.io._by_column import ByColumn
 from collaboost.io._dates import (
     LATEST_YEAR,
     LOOKS_LIKE_A_DATE,
+    ORIGINS,
     SHORT_YEAR,
+    are_recent_days,
     are_spans_of_years,
+    is_named_as_dates,
     read_dates,
     read_times,
+    with_dates_written,
 )
 from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
 from collaboost.io._missing import (
@@ -24,18 +28,19 @@ from collaboost.io._missing import (
     MISSING_WORDS_OR_LEVELS,
     without_spellings,
 )
-from collaboost.io._numbers import SCALED, Readings, are_amounts, read_numbers
+from collaboost.io._numbers import (
+    SCALED,
+    Readings,
+    are_amounts,
+    check_unit,
+    from_fractions,
+    percent_style,
+    read_numbers,
+)
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._parquet import TEXT_TYPES
-from collaboost.io._serial_dates import (
-    ORIGINS,
-    are_recent_days,
-    is_named_as_dates,
-    with_dates_written,
-)
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
-from collaboost.io._units import check_unit, from_fractions, percent_style
 
 CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
 # polars takes a name such as "^a$" for a pattern, so a column has this in front while it is read.

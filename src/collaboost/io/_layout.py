@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -18,6 +18,12 @@ NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
 CELLS_PER_BATCH = 1 << 20
 
 Numbered = tuple[int, list[str]]
+
+
+class Records(NamedTuple):
+    rows: Iterator[list[str]]
+    separator: str | None  # None for a workbook
+    merged_across: Mapping[int, str] = {}  # by row, an area such as B2:D2
 
 
 class Previews(NamedTuple):

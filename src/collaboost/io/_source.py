@@ -22,7 +22,7 @@ from collaboost.io._parquet import (
     parquet_files,
     shared_schema,
 )
-from collaboost.io._records import SEPARATORS, text_records
+from collaboost.io._text import SEPARATORS, text_records
 from collaboost.io._workbook import workbook_records
 
 GZIP, ZIP, OLD_WORKBOOK = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

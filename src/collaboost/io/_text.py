@@ -1,25 +1,102 @@
-"""Reading a text file with polars, where that must give the cells that `Layout` would.
+"""Text files as rows of text cells.
 
-polars is twenty times as fast, but pads short rows and has other rules for stray quotes. So this
-takes only files with one whole row on each line, and leaves any doubt to the careful reader.
+The csv module defines what a file holds. polars is twenty times as fast, but it pads short rows,
+and refuses a stray quote as in 5'10" or a space beside a quoted cell. So `read_regular` takes only
+files with one whole row on each line, and leaves any doubt to `text_records`.
 """
 
+import codecs
+import csv
+import gzip
+import io
 import mmap
+import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from collaboost.io._layout import Batch, Previews, tidied
-from collaboost.io._options import MAX_CELL_LENGTH
+from collaboost.io._layout import Batch, Previews, Records, tidied
+from collaboost.io._options import MAX_CELL_LENGTH, MAX_LINE_LENGTH, ReadOptions
 from collaboost.io._totals import may_have_totals
+
+SEPARATORS = ",;\t|"
+LINES_TO_JUDGE = 50
+UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 NEWLINE, RETURN, QUOTE = b'\n\r"'
 BOM = b"\xef\xbb\xbf"
-ROWS_TO_JUDGE = 100
+ROWS_FOR_TYPES = 100
 BYTES_PER_PASS = 1 << 18  # They stay in the cache.
+
+
+def text_records(
+    stream: io.BufferedReader | gzip.GzipFile, options: ReadOptions, stack: ExitStack
+) -> Records:
+    encoding = "utf-8-sig" if codecs.lookup(options.encoding).name == "utf-8" else options.encoding
+    # A byte that cannot be decoded is let through, to be refused once its row is known.
+    text = stack.enter_context(io.TextIOWrapper(stream, encoding, errors="surrogateescape"))
+    lines = _lines(text, options.encoding)
+    head = list(islice(lines, LINES_TO_JUDGE))
+    separator = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
+    if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):
+        head[0], separator = "\n", separator or declared[1]
+    separator = separator or max(SEPARATORS, key=lambda mark: _regularity(head, mark))
+    return Records(_split(chain(head, lines), separator, options.encoding), separator)
+
+
+def _lines(text: io.TextIOWrapper, encoding: str) -> Iterator[str]:
+    try:
+        while line := text.readline(MAX_LINE_LENGTH):
+            if len(line) == MAX_LINE_LENGTH:
+                raise ValueError(f"A line is past the limit of {MAX_LINE_LENGTH:,} characters.")
+            yield line
+    except UnicodeError:
+        raise _not_text("The file", encoding) from None
+
+
+def _not_text(what: str, encoding: str) -> ValueError:
+    return ValueError(
+        f"{what} is not {encoding.upper()} text. Name the file's encoding with --encoding, "
+        "such as cp1252 or utf-16."
+    )
+
+
+def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
+    """How many lines split alike. A comma loses ties, since it is often within cells too."""
+    outside_quotes = re.sub(r'"[^"]*"', "", "".join(lines)).split("\n")
+    widths = Counter(line.count(separator) for line in outside_quotes if separator in line)
+    return max(widths.values(), default=0), (separator == ",") != bool(widths)
+
+
+def _split(lines: Iterator[str], separator: str, encoding: str) -> Iterator[list[str]]:
+    ended, number = False, 0
+
+    def watched() -> Iterator[str]:
+        nonlocal ended
+        for line in lines:
+            if not line.isascii() and UNDECODED_BYTE.search(line):
+                raise _not_text(f"Row {number + 1}", encoding)
+            yield line
+        ended = True
+
+    # Not strict, which would refuse a space after a closing quote.
+    rows = csv.reader(watched(), delimiter=separator, skipinitialspace=True)
+    try:
+        for number, row in enumerate(rows, 1):
+            if ended:
+                raise ValueError(f"Row {number} opens a quote that is never closed.")
+            yield row
+    except csv.Error:
+        raise ValueError(
+            f"Row {number + 1} has a cell past the limit of {MAX_CELL_LENGTH:,} characters, "
+            "or opens a quote that is never closed."
+        ) from None
 
 
 class _Text:
@@ -92,7 +169,7 @@ def read_regular(
     text, as_text = _Text(source, separator), [pl.String] * len(names)
     if len(names) < 2 or not text.has_regular_lines():
         return None
-    if (head := text.parsed(as_text, ROWS_TO_JUDGE)) is None or head.is_empty():
+    if (head := text.parsed(as_text, ROWS_FOR_TYPES)) is None or head.is_empty():
         return None
     n_unread = head.cast(pl.Float64, strict=False).null_count().row(0)
     types = [
