@@ -9,7 +9,6 @@ from collaboost._features.calendar import column_of
 from collaboost._features.validation import Input
 from collaboost._model.core import ModelCore
 from collaboost._model.interpolation import interpolate
-from collaboost._model.text.slope_text import SECONDS_IN
 
 if TYPE_CHECKING:
     import shap
