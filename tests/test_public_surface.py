@@ -3,6 +3,8 @@
 import ast
 import importlib
 import inspect
+import re
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -84,6 +86,31 @@ def test_no_files_import_each_other_in_a_circle():
     found = imports()
     assert "collaboost._model.export.sql.query" in found["collaboost._model.model"]
     TopologicalSorter(found).prepare()  # Raises a CycleError that names them.
+
+
+def private_attributes():
+    """By folder, those that its classes define, and those that it uses on other objects."""
+    defined, used = defaultdict(set), defaultdict(set)
+    for path in (package := ROOT / "src" / "collaboost").rglob("*.py"):
+        folder = path.relative_to(package).parts[0]
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ClassDef):
+                members = (getattr(each, "target", each) for each in node.body)
+                defined[folder] |= {getattr(m, "name", getattr(m, "id", "")) for m in members}
+            elif isinstance(node, ast.Attribute) and re.match("_[^_]", node.attr):
+                if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                    used[folder].add(node.attr)
+                elif isinstance(node.ctx, ast.Store):
+                    defined[folder].add(node.attr)
+    return defined, used
+
+
+def test_no_folder_uses_the_private_attributes_of_another():
+    defined, used = private_attributes()
+    assert "_loss" in defined["_model"] & used["_model"]
+    ours = set().union(*defined.values()) - {"_make"}  # That is also public, in a NamedTuple.
+    foreign = {(folder, name) for folder in used for name in used[folder] & ours - defined[folder]}
+    assert foreign == set()
 
 
 def test_the_dask_package_knows_no_learner():

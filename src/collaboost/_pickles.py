@@ -49,7 +49,8 @@ def register_old_names() -> None:
 
 
 def restore_model(document: object, classes: object) -> object:
-    return import_module("collaboost").AdditiveModel._restore(document, classes)
+    read = import_module("collaboost._model.export.document").from_document
+    return read(document, classes, import_module("collaboost").AdditiveModel)
 
 
 def new_estimator(name: str) -> object:

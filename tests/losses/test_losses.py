@@ -132,5 +132,6 @@ model = collaboost.load("model.json")
 table.to_sql("data", database := sqlite3.connect(":memory:"))
 assert np.allclose(pd.read_sql(model.to_sql(), database)["prediction"], model.predict(table))
 print(model.loss["name"], abs(np.mean(model.predict(table) - x) - expectile(noise, 0.75)) < 0.02)
+assert {{"rmse", "mae", "r2"}} <= set(model.diagnostics["out_of_bag"]["metrics"])
 """
     assert python(code, PYTHONPATH=str(tmp_path)).stdout == "expectile True\n"

@@ -148,29 +148,6 @@ class ModelCore:
         terms, intercept = self._intervals.terms, self._intervals.intercept
         return Scorer(self.all_features, terms, intercept, self.match_by_name)
 
-    # Other folders still call these.
-
-    def _scores(
-        self, rows: Input, offset: ArrayLike | None, strict: bool | None, n_jobs: int | None
-    ) -> Floats:
-        return scores_of(self, rows, offset, strict, n_jobs)
-
-    def _predictions(self, rows: Input, scores: Floats) -> Values:
-        return predictions_of(self, rows, scores)
-
-    def _interval(self, rows: Input, scores: Floats, coverage: float, n_jobs: int | None) -> Floats:
-        return prediction_ends(self, rows, scores, coverage, n_jobs)
-
-    def _row_weights(self, rows: Input, sample_weight: ArrayLike | None) -> Floats:
-        return row_weights_of(self, rows, sample_weight)
-
-    def _fine_bands(self, term: Term) -> Term:
-        return fine_bands_of(self, term)
-
-    @property
-    def _average_score(self) -> Floats:
-        return average_score(self)
-
 
 def loss_of(model: ModelCore) -> Loss:
     return model._loss

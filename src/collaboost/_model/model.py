@@ -132,10 +132,6 @@ class AdditiveModel(ModelCore):
             found = dict(migrated_fields(state))
         vars(self).update(_without_cached(state) | found)
 
-    @classmethod
-    def _restore(cls, document: Json, classes: Values | None) -> Self:
-        return from_document(document, classes, cls)
-
     def decision_function(
         self,
         X: TableLike,
