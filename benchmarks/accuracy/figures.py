@@ -1,90 +1,73 @@
-"""The docs' tables of accuracy."""
+"""The docs' figures of accuracy."""
 
 import numpy as np
 
-from benchmarks.common.formats import lower_on, markdown
+from benchmarks.common.formats import markdown, standing, worst
 from benchmarks.common.results import read
 
-BEST = "ebm", "lightgbm", "catboost"
-MATCHES = [
-    ("full, main effects", "collaboost_main_effects", "EBM, main effects", ["ebm_main_effects"]),
-    ("full", "collaboost_full", "EBM, defaults", ["ebm"]),
-    ("full", "collaboost_full", "the best of EBM, LightGBM and CatBoost", BEST),
-    ("defaults", "collaboost", "EBM, defaults", ["ebm"]),
-    ("defaults", "collaboost", "the best of EBM, LightGBM and CatBoost", BEST),
-    ("defaults", "collaboost", "LightGBM", ["lightgbm"]),
-    ("defaults", "collaboost", "CatBoost", ["catboost"]),
-    ("full, main effects", "collaboost_main_effects", "spline logistic regression", ["splines"]),
-]
-MODELS = {
-    "collaboost": "Ours",
-    "collaboost_full": "Ours, full",
-    "collaboost_main_effects": "Ours, full, main effects",
-    "ebm": "EBM",
-    "ebm_main_effects": "EBM, main effects",
-    "lightgbm": "LightGBM",
-    "catboost": "CatBoost",
-    "splines": "Splines",
-}
+PEERS = {"ebm": "EBM", "lightgbm": "LightGBM", "catboost": "CatBoost"}
+OURS = {"collaboost": "default", "collaboost_full": "full"}
 
 
-def scores_in(*parts):
-    accuracy = read("accuracy")
-    return {name: accuracy["scores"][name] for part in parts for name in accuracy["parts"][part]}
+def losses_by_group():
+    found, sizes = read("accuracy"), read("size")["tables"]
+    losses = {
+        name: {model: scores["loss"] for model, scores in models.items()}
+        for name, models in found["scores"].items()
+    }
+    groups = {part: {n: losses[n] for n in names} for part, names in found["parts"].items()}
+    groups["larger"] = {
+        name: peers | {model: sizes[name][setting]["loss"] for model, setting in OURS.items()}
+        for name, peers in read("large-peers")["losses"].items()
+    }
+    return groups
 
 
-def standing(ours, peers, *parts):
-    tables = [t for t in scores_in(*parts).values() if all(peer in t for peer in peers)]
-    ratios = np.array([t[ours]["loss"] / min(t[p]["loss"] for p in peers) for t in tables])
-    return lower_on(ratios)
+def ratios(losses, ours, *peers):
+    """To the best of those peers that finished."""
+    theirs = {name: [each[p] for p in peers if p in each] for name, each in losses.items()}
+    return {name: losses[name][ours] / min(each) for name, each in theirs.items() if each}
 
 
 def accuracy():
-    groups = ["tuning", "held out"], ["tuning"], ["held out"]
-    rows = [(a, b, *(standing(ours, peers, *g) for g in groups)) for a, ours, b, peers in MATCHES]
-    return markdown(["Ours", "Against", "All", "Tuning tables", "Held-out tables"], rows)
-
-
-def auc_and_slope():
-    tables = [t for t in scores_in("tuning", "held out").values() if t.keys() >= MODELS.keys()]
-    rows = []
-    for key, name in MODELS.items():
-        aucs, slopes = (np.array([t[key][measure] for t in tables]) for measure in ("auc", "slope"))
-        rows.append(
-            (
-                name,
-                f"{aucs.mean():.4f}",
-                f"{np.median(slopes):.2f}",
-                f"{np.median(abs(slopes - 1)):.3f}",
-            )
+    rows = [
+        (
+            group.capitalize(),
+            label,
+            *(standing(ratios(losses, ours, peer)) for peer in PEERS),
+            worst(ratios(losses, ours, *PEERS)),
         )
-    return markdown(
-        ["Model", "Mean AUC", "Median calibration slope", "Median distance from 1"], rows
+        for group, losses in losses_by_group().items()
+        for ours, label in OURS.items()
+    ]
+    return markdown(["Tables", "Ours", *PEERS.values(), "Worst"], rows)
+
+
+def like_for_like():
+    groups = losses_by_group()
+    two_class = groups["tuning"] | groups["held out"]
+    ebm, splines = (
+        standing(ratios(two_class, "collaboost_main_effects", peer))
+        for peer in ("ebm_main_effects", "splines")
+    )
+    pairs = standing(ratios(groups["larger"], "collaboost_full", "lightgbm_pairs"))
+    return (
+        f"On the larger tables, the full model against LightGBM at depth 2, which has only pairs, "
+        f"is {pairs}. With two classes and no pairs, it is {ebm} against EBM without pairs, and "
+        f"{splines} against logistic regression on splines."
     )
 
 
-def losses():
-    rows = []
-    for part in "tuning", "held out", "other":
-        for name, found in scores_in(part).items():
-            least = min(each["loss"] for each in found.values())
-            cells = [f"{found[key]['loss']:#.4g}" if key in found else "–" for key in MODELS]
-            rows.append((name, part, *(f"**{c}**" if c == f"{least:#.4g}" else c for c in cells)))
-    return markdown(["Table", "Part", *MODELS.values()], rows)
-
-
-def large():
-    found, rows = read("size")["tables"], []
-    for name, peers in read("large-peers")["losses"].items():
-        full, default = found[name]["full"], found[name]["default"]
-        losses = [
-            full["loss"],
-            *(peers[peer] for peer in ("lightgbm", "catboost", "lightgbm_pairs")),
-        ]
-        least = min(losses)
-        cells = [f"**{v:.4f}**" if v == least else f"{v:.4f}" for v in losses]
-        rise = f"{default['loss'] / full['loss'] - 1:+.1%}".replace("-", "−")
-        rows.append((name, *cells, f"{default['cells']:,.0f}", rise))
-    ours = ["Cells of our default", "Its cost"]
-    peer_names = ["LightGBM", "CatBoost", "LightGBM, depth 2"]
-    return markdown(["Table", "`simplify=False`", *peer_names, *ours], rows)
+def calibration():
+    models = {"collaboost": "our default", **PEERS}
+    found = [
+        scores
+        for scores in read("accuracy")["scores"].values()
+        if scores.keys() >= models.keys() and "slope" in scores["ebm"]
+    ]
+    cells = (
+        f"{name} {np.mean([each[model]['auc'] for each in found]):.3f} and "
+        f"{np.median([each[model]['slope'] for each in found]):.2f}"
+        for model, name in models.items()
+    )
+    return f"Mean AUC and median calibration slope: {'; '.join(cells)}."

@@ -4,19 +4,24 @@ import numpy as np
 
 from collaboost.study._paper_tables import markdown
 
-__all__ = ["lower_on", "markdown", "signed", "span"]
+__all__ = ["markdown", "signed", "span", "standing", "worst"]
 
 
-def lower_on(ratios):
-    """Of our loss over a peer's, by table."""
-    wins = np.array(ratios) < 1
-    return f"{wins.sum()} of {len(wins)} ({wins.mean():.0%}), {np.median(ratios):.3f}"
+def standing(ratios):
+    """From our loss over a peer's, by table: the median, and on how many ours is the lower."""
+    values = np.array(list(ratios.values()))
+    return f"{np.median(values):.3f} ({(values < 1).sum()}/{len(values)})" if ratios else "–"
+
+
+def worst(ratios):
+    name = max(ratios, key=ratios.get)
+    return f"{ratios[name]:.2f} ({name})"
 
 
 def signed(number, spec=".1%"):
     return f"{number:+z{spec}}".replace("-", "−")
 
 
-def span(ratios, spec=".1f"):
-    ratios = list(ratios)
-    return f"{min(ratios):{spec}}× to {max(ratios):{spec}}×"
+def span(values, spec=".1f", unit="×"):
+    values = list(values)
+    return f"{min(values):{spec}}{unit} to {max(values):{spec}}{unit}"

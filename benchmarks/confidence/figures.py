@@ -1,18 +1,14 @@
 """The docs' table of coverage."""
 
-from benchmarks.common.formats import markdown
+from benchmarks.common.formats import markdown, span
 from benchmarks.common.results import read
 
+SHAPES = "smooth", "stepped", "kinked"
 
-def confidence_coverage():
-    found = read("confidence")["settings"]
-    rows = [
-        (
-            few["columns"],
-            few["outcome"],
-            *(f"{few[k]:.1%}, {many[k]:.1%}" for k in ("smooth", "stepped", "kinked")),
-            f"{many['width'] / few['width']:.2f}",
-        )
-        for few, many in zip(found[::2], found[1::2])
-    ]
-    return markdown(["Columns", "Outcome", "Smooth", "Stepped", "Kinked", "Width's ratio"], rows)
+
+def coverage():
+    found, rows = read("confidence")["settings"], []
+    for n_rows in sorted({each["rows"] for each in found}):
+        own = [each for each in found if each["rows"] == n_rows]
+        rows.append((f"{n_rows:,}", *(span((each[s] for each in own), ".1%", "") for s in SHAPES)))
+    return markdown(["Rows", *map(str.capitalize, SHAPES)], rows)

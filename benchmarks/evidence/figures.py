@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.common.formats import markdown
+from benchmarks.common.formats import markdown, signed
 from benchmarks.common.results import read
 
 
@@ -21,7 +21,7 @@ def evidence():
         ),
         (
             "Out-of-bag AUC less that on new rows, on tables of up to 1,500 rows",
-            f"{np.mean(optimism):+.3f} on average".replace("-", "−"),
+            f"{signed(np.mean(optimism), '.3f')} on average",
         ),
     ]
     return markdown(["Measure", f"On {len(found)} tables"], rows)

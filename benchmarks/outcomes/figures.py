@@ -1,68 +1,44 @@
-"""The docs' tables of prices, claims and survival."""
+"""The docs' figures of prices, claims and survival."""
 
 import numpy as np
 
-from benchmarks.common.formats import markdown
+from benchmarks.common.formats import markdown, span, standing, worst
 from benchmarks.common.results import read
 
+PEERS = {
+    "regression": ["EBM", "LightGBM", "CatBoost", "CatBoost, depth 2"],
+    "counts": ["EBM", "LightGBM", "glum"],
+    "survival": ["lifelines", "XGBoost"],
+}
+LABELS = {"regression": "Regression", "counts": "Claims", "survival": "Survival"}
 
-def figure(value):
+
+def outcomes():
+    theirs, rows = read("outcome-peers")["errors"], []
+    for name, error in read("outcome-gaps")["catboost_pairs"].items():
+        theirs[name]["catboost, depth 2"] = error
+    for folder, peers in PEERS.items():
+        found = read("outcomes")[folder]
+        for peer in peers:
+            default, full = (
+                {n: ours[setting]["error"] / theirs[n][peer.lower()] for n, ours in found.items()}
+                for setting in ("default", "full")
+            )
+            rows.append((LABELS[folder], peer, standing(full), standing(default), worst(default)))
+    return markdown(["Tables", "Peer", "Full", "Default", "Default's worst"], rows)
+
+
+def outcome_sizes():
+    found = read("outcomes")
+    cells = (
+        f"{np.median([each['default']['cells'] for each in found[folder].values()]):.0f} "
+        f"for {label.lower()}"
+        for folder, label in LABELS.items()
+    )
+    amounts = [each["default"] for each in found["regression"].values()]
     return (
-        f"{value:#.5g}"
-        if value < 1e4
-        else f"{value:,.0f}"
-        if value < 1e6
-        else f"{value / 1e6:,.0f} M"
+        f"The default's median cells are {', '.join(cells)}. Its 90% prediction intervals hold "
+        f"{span((each['coverage'] for each in amounts), '.1%', '')} of new amounts. Their median "
+        f"interval score is {np.median([each['score_ratio'] for each in amounts]):.2f} of that of "
+        "one width for all rows."
     )
-
-
-def errors(folder, **peer_names):
-    found, peers, rows = read("outcomes")[folder], read("outcome-peers")["errors"], []
-    for place, (name, ours) in enumerate(found.items()):
-        values = [ours["full"]["error"], *(peers[name].get(peer) for peer in peer_names)]
-        least = min(filter(None, values))
-        cells = [
-            "–" if v is None else f"**{figure(v)}**" if v == least else figure(v) for v in values
-        ]
-        small = figure(ours["default"]["error"]), f"{ours['default']['cells']:,.0f}"
-        rows.append((name + " †" * (place < len(found) // 2), *cells, *small))
-    return markdown(["Table", "Ours", *peer_names.values(), "Our default", "Its cells"], rows)
-
-
-def regression_errors():
-    return errors("regression", ebm="EBM", lightgbm="LightGBM", catboost="CatBoost")
-
-
-def counts_errors():
-    return errors("counts", ebm="EBM", lightgbm="LightGBM", glum="glum")
-
-
-def survival_errors():
-    return errors("survival", lifelines="lifelines", xgboost="XGBoost")
-
-
-def outcome_gaps():
-    found, ours = read("outcome-gaps"), read("outcomes")["regression"]
-    ratios = [
-        ours[name]["full"]["error"] / error for name, error in found["catboost_pairs"].items()
-    ]
-    claims = ", ".join(
-        f"{each['difference']:+.2%} ± {each['standard_error']:.2%}"
-        for each in found["claims"].values()
-    )
-    return (
-        "- **Trees win by their depth.** At a depth of 2, CatBoost has only pairs, as we do. "
-        f"Our error is then the lower on {sum(ratio < 1 for ratio in ratios)} of the {len(ratios)} "
-        f"tables, and at worst {max(ratios) - 1:.1%} above it.\n"
-        "- **On claims, we and EBM cannot be told apart.** In the table's order, our deviance less "
-        f"EBM's is {claims}, with standard errors over the test rows."
-    )
-
-
-def interval_quality():
-    rows = []
-    for key, label in ("full", "`simplify=False`"), ("default", "default"):
-        found = [each[key] for each in read("outcomes")["regression"].values()]
-        shares, ratios = ([each[m] for each in found] for m in ("coverage", "score_ratio"))
-        rows.append((label, f"{min(shares):.1%} to {max(shares):.1%}", f"{np.median(ratios):.2f}"))
-    return markdown(["Setting", "Coverage", "Median score"], rows)

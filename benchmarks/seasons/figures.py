@@ -1,22 +1,20 @@
-"""The docs' table of seasons."""
+"""The docs' figures of seasons."""
 
 import numpy as np
 
-from benchmarks.common.formats import markdown
+from benchmarks.common.formats import span
 from benchmarks.common.results import read
 
 
-def next_year():
-    rows = [
-        (
-            each["level"],
-            each["years"],
-            f"{np.median(each['error']):.2f}",
-            f"{max(each['error']):.2f}",
-            f"{np.median(each['error_without']):.2f}",
-            f"{sum(each['is_false_alarm']):.0f} of {len(each['error'])}",
-        )
-        for each in read("seasons")["series"]
-    ]
-    errors = "Median RMSE", "Worst", "Median with `calendar=False`"
-    return markdown(["Trend", "Years of training", *errors, "False calendar terms"], rows)
+def seasons():
+    found = read("seasons")["series"]
+    errors, without = (
+        span((np.median(each[key]) for each in found), ".2f", "")
+        for key in ("error", "error_without")
+    )
+    alarms = np.concatenate([each["is_false_alarm"] for each in found])
+    return (
+        f"Next year's median RMSE is {errors} by setting, against {without} with `calendar=False`. "
+        f"The worst series has {max(max(each['error']) for each in found):.2f}. With no season, "
+        f"{alarms.sum():.0f} of {len(alarms)} series got a calendar term."
+    )

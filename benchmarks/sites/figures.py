@@ -1,42 +1,27 @@
-"""The docs' tables of fits across sites."""
+"""The docs' figures of fits across sites."""
 
-from benchmarks.common.formats import markdown
+from benchmarks.common.formats import markdown, span
 from benchmarks.common.results import read
 
+METHODS = {
+    "intercepts": "With intercepts",
+    "alone": "Each alone",
+    "mean": "Mean model",
+    "splines": "Pooled GLM",
+}
 
-def site_studies():
-    for name, studies in read("sites")["tables"].items():
-        for study in studies:
-            yield name + ", dealt at random" * (not study["is_real"]), study
 
-
-def site_losses():
-    names = {
-        "intercepts": "With an intercept for each site",
-        "alone": "Each site alone",
-        "mean": "Mean of their models",
-        "glm": "Pooled GLM",
-        "splines": "Pooled GLM with splines",
-    }
-    rows = []
-    for name, study in site_studies():
+def across_sites():
+    """A table that is dealt at random is shown with its most sites."""
+    tables, rows = read("sites")["tables"], []
+    for name, (*_, study) in tables.items():
         found, pooled = study["losses"], study["losses"]["pooled"]
-        ours = f"{found['sites'] / pooled:.3f} ± {study['standard_error'] / pooled:.3f}"
-        others = (f"{found[key] / pooled:.3f}" if key in found else "–" for key in names)
-        rows.append((name, study["sites"], ours, *others))
-    return markdown(["Table", "Sites", "Across sites", *names.values()], rows)
-
-
-def site_sizes():
-    rows = [
-        (
-            name,
-            study["sites"],
-            "{:,} to {:,}".format(*study["site_rows"]),
-            *(f"{study[key]:,.0f}" for key in ("cells", "pooled_cells", "round_trips")),
-            f"{study['largest_message'] / 1000:,.0f}",
-        )
-        for name, study in site_studies()
-    ]
-    sizes = "Cells", "Pooled model's", "Round trips", "Largest message, kB"
-    return markdown(["Table", "Sites", "Rows at a site", *sizes], rows)
+        ours = f"{found['sites'] / pooled:.3f}±{study['standard_error'] / pooled:.3f}"
+        others = (f"{found[key] / pooled:.3f}" if key in found else "–" for key in METHODS)
+        rows.append((name + "†" * (not study["is_real"]), study["sites"], ours, *others))
+    studies = [study for each in tables.values() for study in each]
+    return (
+        markdown(["Table", "Sites", "Across sites", *METHODS.values()], rows)
+        + f"\n\nA fit takes {span((each['round_trips'] for each in studies), '.0f', '')} round "
+        f"trips. The largest message is {max(s['largest_message'] for s in studies) / 1000:.0f} kB."
+    )

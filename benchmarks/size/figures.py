@@ -1,8 +1,8 @@
-"""The docs' tables of sizes, and the README's headline."""
+"""The docs' figures of size, and the README's headline."""
 
 import numpy as np
 
-from benchmarks.common.formats import lower_on, markdown, signed, span
+from benchmarks.common.formats import markdown, span, standing, worst
 from benchmarks.common.results import read
 from benchmarks.speed.figures import lead, over_lightgbm, timed
 
@@ -23,72 +23,56 @@ def median(names, setting, key):
     return np.median([found[name][setting][key] for name in names])
 
 
-def cost(names, setting):
+def costs(names, setting):
     found = read("size")["tables"]
-    ratios = [found[name][setting]["loss"] / found[name]["full"]["loss"] for name in names]
-    return signed(np.median(ratios) - 1)
+    return {name: found[name][setting]["loss"] / found[name]["full"]["loss"] for name in names}
 
 
 def sizes():
-    groups = [two_class("tuning", "held out"), two_class("tuning"), two_class("held out")]
+    names, larger = two_class("tuning", "held out"), list(read("large-peers")["losses"])
+    lines = [(label, setting, names) for setting, label in SETTINGS.items()]
+    lines.append(("default, held-out tables", "default", two_class("held out")))
+    lines.append(("default, larger tables", "default", larger))
     rows = [
         (
             label,
-            *(f"{median(groups[0], setting, key):,.0f}" for key in ("cells", "terms", "pairs")),
-            *(cost(names, setting) for names in groups),
+            *(f"{median(names, setting, key):,.0f}" for key in ("cells", "terms")),
+            f"{np.median(list(costs(names, setting).values())):.3f}",
+            "–" if setting == "full" else worst(costs(names, setting)),
         )
-        for setting, label in SETTINGS.items()
+        for label, setting, names in lines
     ]
-    costs = [f"Cost on all {len(groups[0])}", "On tuning tables", "On held-out tables"]
-    return markdown(["Setting", "Cells", "Terms", "Pairs", *costs], rows)
+    return markdown(["Setting", "Cells", "Terms", "Loss over the full model's", "Worst"], rows)
 
 
-def worst_costs():
-    found, rows = read("size")["tables"], []
-    for name in two_class("tuning", "held out"):
-        loss, full = (found[name][setting]["loss"] for setting in ("default", "full"))
-        if loss > 1.06 * full and loss > full + 0.005:
-            rows.append(f"{name} ({loss / full - 1:.0%}, {loss - full:.3f})")
-    return f"Tables on which the default loses both 6% and 0.005: {', '.join(rows) or 'none'}."
-
-
-def cards():
-    found, peers = read("size")["tables"], read("card-peers")["losses"]
-
-    def standing(setting, *labels):
-        ours = np.array([found[name][setting]["loss_on_peers_rows"] for name in peers])
-        ratios = ours / [min(each[label] for label in labels) for each in peers.values()]
-        return lower_on(ratios)
-
-    both = "optbinning_20", "fasterrisk_20"
-    rows = [
-        (20, *(standing("20", label) for label in both), standing("20", *both)),
-        (40, standing("40", "optbinning_40"), "not run", standing("40", "optbinning_40")),
-    ]
-    return markdown(["Cells", "optbinning", "FasterRisk", "The better"], rows)
-
-
-def slope_peers():
-    peers, rows = read("slope-peers")["tables"], []
-    ours = {name: found["default"] for name, found in read("size")["tables"].items()}
-    regression = read("slope-peers")["ours"]
-    groups = {"Two classes": two_class("tuning", "held out"), "Regression": list(regression)}
+def slope_rows():
+    found, regression = read("slope-peers")["tables"], read("slope-peers")["ours"]
+    ours = {name: each["default"] for name, each in read("size")["tables"].items()} | regression
+    groups = {"two classes": two_class("tuning", "held out"), "regression": regression}
     for group, names in groups.items():
         for peer, label in ("aplr", "APLR"), ("bam", "mgcv"):
-            both = [
-                ((ours | regression)[n], peers[n][peer])
-                for n in names
-                if peers.get(n, {}).get(peer)
-            ]
-            losses = np.array([own["loss"] / other["loss"] for own, other in both])
-            sizes = np.median([(own["cells"], other["size"]) for own, other in both], axis=0)
-            wins = f"{(losses < 1).sum()} of {len(losses)}"
-            rows.append(
-                (group, label, f"{np.median(losses):.3f}", wins, *(f"{s:,.0f}" for s in sizes))
-            )
-    return markdown(
-        ["Tables", "Peer", "Loss's ratio", "Ours is lower on", "Our cells", "Its size"], rows
-    )
+            theirs = {n: found[n][peer] for n in names if found.get(n, {}).get(peer)}
+            ratios = {n: ours[n]["loss"] / each["loss"] for n, each in theirs.items()}
+            both = np.median([(ours[n]["cells"], each["size"]) for n, each in theirs.items()], 0)
+            yield f"{label}, {group}", ratios, *(f"{size:,.0f}" for size in both)
+
+
+def card_rows():
+    found, peers = read("size")["tables"], read("card-peers")["losses"]
+    for label, cells in ("optbinning", "20"), ("optbinning", "40"), ("FasterRisk", "20"):
+        ratios = {
+            name: found[name][cells]["loss_on_peers_rows"] / each[f"{label.lower()}_{cells}"]
+            for name, each in peers.items()
+        }
+        yield label, ratios, f"≤{cells}", f"≤{cells}"
+
+
+def small_peers():
+    rows = [
+        (peer, standing(ratios), worst(ratios), *both)
+        for peer, ratios, *both in (*slope_rows(), *card_rows())
+    ]
+    return markdown(["Peer", "Ratio", "Worst", "Our cells", "Its size"], rows)
 
 
 def headline_sizes():
@@ -97,13 +81,15 @@ def headline_sizes():
     found, rows = read("size")["tables"], []
     held_out = [name for name in two_class("held out") if name in ebm]
 
-    def standing(setting, names):
+    def against_ebm(setting, names):
         ratios = np.array([found[n][setting]["loss"] / scores[n]["ebm"]["loss"] for n in names])
         return f"{np.median(ratios):.3f}, lower on {(ratios < 1).sum()} of {len(names)}"
 
     for setting, label in SETTINGS.items():
         size = (f"{median(ebm, setting, key):,.0f}" for key in ("cells", "terms"))
-        rows.append((f"Ours, {label}", *size, standing(setting, ebm), standing(setting, held_out)))
+        rows.append(
+            (f"Ours, {label}", *size, against_ebm(setting, ebm), against_ebm(setting, held_out))
+        )
     size = (f"{np.median([each[key] for each in ebm.values()]):,.0f}" for key in ("cells", "terms"))
     rows.append(("EBM", *size, "1", "1"))
     return markdown(

@@ -16,156 +16,85 @@ def lead(row):
     return row["theirs"] / row["ours"]
 
 
-def ebm_times():
-    small = read("waiting")["fitting_small"]
-    rows = [
+def fit_rows():
+    found, start = read("waiting"), read("costs")["start_up"]
+    fits, times = [over_lightgbm(each) for each in found["fitting"].values()], found["threads"]
+    real = span((each["ours_1"] / each["ours_2"] for each in found["fitting"].values()), ".2f")
+    more, warm = start["compile_auto"], start["train_auto"]
+    return [
         (
-            a["data"],
-            f"{small[a['data']]['rows']:,}",
-            f"{lead(a):.0f}×",
-            f"{lead(b):.0f}×",
-            f"{1 / over_lightgbm(small[a['data']]):.2f}×",
-        )
-        for a, b in zip(timed("main effects"), timed("defaults"))
-    ]
-    peers = "EBM, main effects", "EBM, defaults", "LightGBM"
-    return markdown(["Table", "Rows", *peers], rows)
-
-
-def speed():
-    def cell(job, data):
-        return " / ".join(f"{lead(r):#.3g}×" for r in timed(job) if r["data"] == data) or "–"
-
-    jobs = ["16 members", "3 members", "17 members", "subsample 0.1", "one member", "exact"]
-    jobs += ["collaboration", "scoring a million rows", "scoring one row"]
-    data, rows = ["generated", "adult", "bank_marketing"], []
-    for job in jobs:
-        peers = " or ".join(sorted({row["peer"].split(",")[0] for row in timed(job)}))
-        rows.append((job, peers, *(cell(job, name) for name in data)))
-    return markdown(["Job", "Fastest peer", *data], rows)
-
-
-def costs():
-    found, (one, two) = (
-        read("costs"),
-        [r["ours"] for r in timed("16 members") if r["data"] == "generated"],
-    )
-    start, kernel, avx2 = found["start_up"], found["kernel"], found["memory_and_avx2"]["avx2_time"]
-    rows = [("Two threads over one, first job", f"{one / two:.2f}×")]
-    rows += [
-        (f"Ten times the {name}: time, memory", f"{t:.1f}×, {m:.1f}×")
-        for name, (t, m) in found["scaling"].items()
-    ]
-    rows += [
+            "default_fit",
+            "Our time over LightGBM's, on six larger tables",
+            f"median {np.median(fits):.1f}×, worst {max(fits):.1f}×",
+        ),
+        ("default_fit", "Speed on two threads over one, on those", real),
         (
-            "Peak extra memory of the first job, over its input",
-            f"{found['memory_and_avx2']['memory']:.2f}×",
+            "threads",
+            "The same, on 300,000 generated rows",
+            f"{times['1'] / times['2']:.2f}×; the machine allows "
+            f"{2 * times['1'] / times['side_by_side']:.2f}×",
         ),
         (
-            "Histogram kernel, as a share of the speed of bare loads and stores",
-            f"{kernel['share_of_ceiling']:.0%}",
+            "first_fit",
+            "A first `train`, which compiles, over a second",
+            f"{1 + more / warm:.1f}×, or {more:.0f} s more",
         ),
-        ("Time of the first job with AVX2 only, over that with AVX-512", f"{avx2:.2f}×"),
         (
-            "Compiling on a first `train`: default method, W-CLB",
-            f"{start['compile_auto']:.1f} s, {start['compile_wclb']:.1f} s",
+            "ebm",
+            "EBM's time over ours, on eight tables",
+            span(map(lead, timed("defaults")), ".0f"),
         ),
-        ("A whole run of `--help`", f"{start['help']:.2f} s"),
-    ]
-    return markdown(["Measure", "Found"], rows)
-
-
-def sclb():
-    rows = [
         (
-            name,
-            f"{r['seconds']:.2f}",
-            f"{r['unbatched'] / r['seconds']:.1f}×" if "unbatched" in r else "one probe a pair",
-        )
-        for name, r in read("costs")["sclb_at_published_settings"].items()
+            "many_classes",
+            "Peak memory, 10,000 × 20 with 120 classes",
+            f"{found['many_classes']['peak_bytes'] / 2**30:.2f} GiB",
+        ),
     ]
-    return markdown(["Table", "Seconds", "Gain from batching probes"], rows)
 
 
-def cluster():
-    names = {
-        "default": "Ours, main effects",
-        "wclb": "W-CLB, η = 0.02",
-        "lightgbm": "LightGBM, 300 stumps",
+def data_rows():
+    reads = (each["ours"] / each["polars"] for each in read("waiting")["reading"].values())
+    free, limited, _, peer = read("cluster")["jobs"]
+    on_dask, spilling = (each["seconds"] / peer["seconds"] for each in (free, limited))
+    queries = (each["seconds"] for each in read("sql")["queries"] if each["simplify"])
+    return [
+        ("reading", "`read_table`'s time over polars', on 100 MB", span(reads)),
+        (
+            "sql",
+            "A default model scores 100,000 rows, in three databases",
+            span(queries, unit=" s"),
+        ),
+        (
+            "cluster",
+            "Our time on Dask over LightGBM's",
+            f"{on_dask:.2f}×; {spilling:.2f}× in {limited['limit'] >> 20:,} MiB a worker",
+        ),
+    ]
+
+
+def waiting():
+    rows = [(f"`{job}`", *rest) for job, *rest in fit_rows() + data_rows()]
+    return markdown(["Job", "Measure", "Found"], rows)
+
+
+def paper_learners():
+    def leads(job, is_generated):
+        found = [lead(row) for row in timed(job) if (row["data"] == "generated") == is_generated]
+        return span(found) if len(found) > 1 else f"{found[0]:.1f}×"
+
+    jobs = {
+        "16 members": "16 W-CLB members",
+        "one member": "One member, 500 rounds",
+        "exact": "Every threshold, 20,000 rows",
+        "scoring a million rows": "Scoring a million rows",
+        "scoring one row": "Scoring one row",
     }
-    jobs = read("cluster")["jobs"]
-    rows = [
-        (
-            names[j["library"]],
-            f"{j['limit'] >> 20:,}" if j["limit"] else "none",
-            f"{j['seconds']:.0f}",
-            f"{j['seconds'] / jobs[-1]['seconds']:.2f}",
-            f"{j['log_loss']:.4f}",
-            *(f"{j[key] / 2**20:,.0f}" for key in ("client_peak", "worker_peak", "held", "moved")),
-        )
-        for j in jobs
-    ]
-    return markdown(
-        [
-            "Model",
-            "Limit, MiB",
-            "Seconds",
-            "Over LightGBM's",
-            "Log loss",
-            "Client peak, MiB",
-            "Worker peak, MiB",
-            "Held, MiB",
-            "Moved, MiB",
-        ],
-        rows,
-    )
+    rows = []
+    for job, label in jobs.items():
+        peers = " or ".join(sorted({row["peer"].split(",")[0] for row in timed(job)}))
+        rows.append((label, peers, leads(job, False), leads(job, True)))
+    return markdown(["Work", "Fastest peer", "Real tables", "Generated"], rows)
 
 
 def machine():
     return ", ".join(f"{name} {value}" for name, value in read("speed")["machine"].items()) + "."
-
-
-def waiting():
-    found, jobs = read("waiting"), read("cluster")["jobs"]
-    fits = list(map(over_lightgbm, found["fitting"].values()))
-    real = [each["ours_1"] / each["ours_2"] for each in found["fitting"].values()]
-    generated = found["threads"]["1"] / found["threads"]["2"]
-    ceiling = 2 * found["threads"]["1"] / found["threads"]["side_by_side"]
-    reads = [each["ours"] / each["polars"] for each in found["reading"].values()]
-    members = [row for row in read("speed")["ensemble"] if row["threads"] == 2]
-    leads = {row["data"]: row["theirs"] / row["ours"] for row in members}
-    large, memory = leads.pop("generated"), found["many_classes"]["peak_bytes"] / 2**30
-    on_dask = jobs[0]["seconds"] / jobs[-1]["seconds"]
-    rows = [
-        (
-            "A default fit's time over LightGBM's, on the six larger tables",
-            f"{np.median(fits):.1f}× in the median ({span(fits)})",
-        ),
-        (
-            "A default fit's speed on two threads over one",
-            f"{generated:.2f}× on 300,000 generated rows, where the machine allows {ceiling:.2f}×; "
-            f"{span(real, '.2f')} on those six",
-        ),
-        ("16 W-CLB members' lead, on 1,000,000 × 28", f"{large:.1f}×"),
-        ("The same on two real tables", span(leads.values())),
-        ("`read_table`'s time over polars', on 100 MB", span(reads)),
-        ("Peak memory for 10,000 × 20 with 120 classes", f"{memory:.2f} GiB"),
-        ("A fit's time on Dask over LightGBM's", f"{on_dask:.2f}×"),
-    ]
-    return markdown(["Job", "Found"], rows)
-
-
-def sql_times():
-    by_model = {}
-    for each in read("sql")["queries"]:
-        by_model.setdefault((each["table"], each["simplify"]), []).append(each)
-    rows = [
-        (
-            table,
-            "default" if simplify else "`simplify=False`",
-            f"{max(each['bytes'] for each in queries) / 1000:,.0f}",
-            *(f"{each['seconds']:.1f}" for each in queries),
-        )
-        for (table, simplify), queries in by_model.items()
-    ]
-    return markdown(["Table", "Setting", "kB", "SQLite", "DuckDB", "PostgreSQL"], rows)
