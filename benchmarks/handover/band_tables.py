@@ -1,5 +1,6 @@
 """The tables by band against optbinning, statsmodels, lifelines and scikit-learn."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,15 @@ from collaboost._number_text import with_bare_numbers
 check = partial(agree, tolerance=1e-9)
 
 
+def is_in(band, values):
+    """From the band's printed name. A card joins ranges that have the same points."""
+    inside = np.zeros(len(values), bool)
+    for part in with_bare_numbers(band).split(" or "):
+        low, high = re.fullmatch(r"(?:above ([^,]+))?(?:, )?(?:up to (.+))?", part).groups()
+        inside |= values.between(float(low or "-inf"), float(high or "inf"), "right").to_numpy()
+    return inside
+
+
 def credit():
     X = pd.read_csv(DATA / "suite/credit_default.csv.gz")[:10_000]
     y = X.pop("class")
@@ -25,13 +35,12 @@ def credit():
     table, found, expected = model.characteristics(X, y), [], []
     for name in X.filter(regex="AMT|LIMIT|AGE"):
         own = table.filter(feature=name)
-        cuts = [float(with_bare_numbers(band).split("up to ")[1]) for band in own["band"][:-1]]
-        # Its bands hold their lower ends, and these columns have whole numbers.
-        splits = np.floor(cuts) + 0.5
+        codes = np.select([is_in(band, X[name]) for band in own["band"]], range(len(own)), np.nan)
+        splits = np.arange(1, len(own)) - 0.5
         peer = OptimalBinning(
-            user_splits=splits, user_splits_fixed=[True] * len(cuts), monotonic_trend=None
+            user_splits=splits, user_splits_fixed=[True] * len(splits), monotonic_trend=None
         )
-        bands = peer.fit(X[name], y).binning_table.build()[: len(own)]
+        bands = peer.fit(codes, y).binning_table.build()[: len(own)]
         found += own.select("rows", "events", "woe", "iv", "total_iv").rows()
         columns = bands[["Count", "Event", "WoE", "IV"]].assign(total=peer.binning_table.iv)
         expected += columns.to_numpy().tolist()
