@@ -54,7 +54,7 @@ def for_export(model: "AdditiveModel", is_onnx: bool = False) -> "AdditiveModel"
     """With the missing values and the spellings that training knew, so that an export does."""
     from collaboost._features.feature import spellings_of
     from collaboost.io import _missing
-    from collaboost.io._by_column import ByColumn
+    from collaboost.io._options import ByColumn
     from collaboost.io._spelling import Spellings, usual_cases
 
     names = Spellings([feature.name for feature in model.features], fold_case=False)

@@ -5,12 +5,10 @@ from dataclasses import replace
 from typing import cast
 
 from collaboost._model.core import ModelCore
-from collaboost._model.diagnostics import ModelInfo
-from collaboost._model.diagnostics import ReadingNotes as ReadingNotes
-from collaboost.io._by_column import ByColumn
+from collaboost._model.diagnostics import ModelInfo, ReadingNotes
 from collaboost.io._column_parser import ColumnParser
 from collaboost.io._missing import storable
-from collaboost.io._options import ReadOptions
+from collaboost.io._options import ByColumn, ReadOptions
 
 
 def reading_notes_of(parser: ColumnParser, columns: Collection[str]) -> ModelInfo:

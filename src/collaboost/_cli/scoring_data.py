@@ -36,8 +36,8 @@ from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
 from collaboost.io._options import ReadOptions
 from collaboost.io._read import Reader, open_table
-from collaboost.io._second_header import refuse_second_header
 from collaboost.io._spelling import Spellings
+from collaboost.io._stray_rows import refuse_second_header
 
 
 class Matched:

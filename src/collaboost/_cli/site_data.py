@@ -11,12 +11,12 @@ from typing import TypedDict, cast
 
 import collaboost
 from collaboost._cli.messages import say
-from collaboost._cli.reading_notes import ReadingNotes
 from collaboost._cli.site_options import HolderOptions
 from collaboost._cli.summary import describe_target
 from collaboost._cli.training_data import Roles, TrainingData, as_labels, read_training_data
 from collaboost._losses.base import Label
 from collaboost._messages import quoted, rows_numbered
+from collaboost._model.diagnostics import ReadingNotes
 from collaboost.io._missing import readable
 from collaboost.io._options import ReadOptions
 from collaboost.io._source import open_source

@@ -11,13 +11,12 @@ from collaboost._cli.estimator_options import EstimatorOptions
 from collaboost._cli.fitting import resolve_columns, resolve_labels, with_roles
 from collaboost._cli.messages import say
 from collaboost._cli.options import Task
-from collaboost._cli.reading_notes import ReadingNotes
 from collaboost._cli.site_data import Introduction
 from collaboost._cli.site_options import CoordinatorOptions
 from collaboost._cli.training_data import Roles
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._messages import quoted
-from collaboost._model.diagnostics import ModelInfo
+from collaboost._model.diagnostics import ModelInfo, ReadingNotes
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
 from collaboost.io._numbers import SCALED

@@ -81,14 +81,13 @@ def check_distributions(found: Distributions, features: Sequence[Feature], n_out
     """Whether what a file held fits the model."""
     if len(found["columns"]) != len(features) or len(found["scores"]) not in (0, n_outputs):
         raise ValueError("the distributions do not match the model")
-    sized = [(each, 1) for each in list.copy(found["scores"])]
+    sized = [(each, 1) for each in found["scores"]]
     for feature, each in zip(features, found["columns"]):
         if each is not None and feature.kind != "ignored":
             sized.append((each, feature.missing_cell + 1 + bool(feature.rare) - len(feature.cuts)))
     for each, n_more in sized:
         cuts, weights = np.array(each["cuts"]), np.array(each["weights"])
-        are_numbers = cuts.dtype.kind in "fi" and weights.dtype.kind in "fi" and cuts.ndim == 1
-        if not are_numbers or weights.shape != (len(cuts) + n_more,):
+        if len(weights) != len(cuts) + n_more:
             raise ValueError("a distribution has the wrong size")
         if (np.diff(cuts) < 0).any() or weights.min() < 0 or not weights.any():
             raise ValueError("a distribution is wrong")

@@ -30,7 +30,7 @@ from collaboost._model.edits import by_hand
 from collaboost._model.edits.bases import Bases
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
-from collaboost._model.export.json_values import Json
+from collaboost._model.export.schema import Json
 from collaboost._model.labelled_rows import Sampling, labelled
 from collaboost._model.text.model_text import model_html, model_text
 from collaboost._model.validation.evaluation import Wanted, evaluate, rows_by_subgroup

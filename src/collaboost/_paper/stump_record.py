@@ -11,7 +11,7 @@ from collaboost._compute.jit import kernel
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
 from collaboost._model.export.feature_entries import read_feature, write_feature
-from collaboost._model.export.json_values import Json
+from collaboost._model.export.schema import Json
 from collaboost._model.folding import main_term
 from collaboost._model.scoring import Scorer
 from collaboost._model.terms import Term, with_unused_marked

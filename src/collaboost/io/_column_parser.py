@@ -8,7 +8,6 @@ from typing import Literal, NoReturn, TypeAlias
 import polars as pl
 
 from collaboost._messages import LONGEST_QUOTE, listed, quoted
-from collaboost.io._by_column import ByColumn
 from collaboost.io._dates import (
     LATEST_YEAR,
     LOOKS_LIKE_A_DATE,
@@ -37,7 +36,7 @@ from collaboost.io._numbers import (
     percent_style,
     read_numbers,
 )
-from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
+from collaboost.io._options import ByColumn, DateOrder, Decimal, Note, ReadOptions
 from collaboost.io._parquet import TEXT_TYPES
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings

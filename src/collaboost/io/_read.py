@@ -9,15 +9,17 @@ import polars as pl
 
 from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
-from collaboost.io._by_column import as_items
 from collaboost.io._column_parser import ColumnParser, Expected
 from collaboost.io._layout import Batch
-from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions
-from collaboost.io._second_header import refuse_second_header
+from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions, as_items
 from collaboost.io._source import Place, Source, open_source
 from collaboost.io._spelling import Spellings
+from collaboost.io._stray_rows import (
+    refuse_second_header,
+    refuse_unlabelled_totals,
+    refusing_labelled_totals,
+)
 from collaboost.io._text import read_regular
-from collaboost.io._totals import refuse_unlabelled_totals, refusing_labelled_totals
 
 
 class Reader:

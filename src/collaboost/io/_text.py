@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from collaboost.io._layout import Batch, Previews, Records, tidied
 from collaboost.io._options import MAX_CELL_LENGTH, MAX_LINE_LENGTH, ReadOptions
-from collaboost.io._totals import may_have_totals
+from collaboost.io._stray_rows import may_have_totals
 
 SEPARATORS = ",;\t|"
 LINES_TO_JUDGE = 50

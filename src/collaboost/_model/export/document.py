@@ -18,7 +18,7 @@ from collaboost._messages import quoted
 from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.export.feature_entries import read_features, write_features
-from collaboost._model.export.json_values import (
+from collaboost._model.export.schema import (
     Document,
     IntervalsEntry,
     Json,

@@ -13,7 +13,7 @@ from collaboost._features.calendar import calendar_feature, input_columns
 from collaboost._features.calendar_parts import WEEKDAY, DatePart
 from collaboost._features.feature import DATE_UNIT, Feature, RareLevels, Unit
 from collaboost._messages import quoted
-from collaboost._model.export.json_values import (
+from collaboost._model.export.schema import (
     FeatureEntry,
     Json,
     PartEntry,

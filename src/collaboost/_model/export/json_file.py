@@ -15,7 +15,7 @@ from collaboost._losses.base import Label
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import check_notes
 from collaboost._model.export.document import FORMAT, VERSION, Model, from_document, to_document
-from collaboost._model.export.json_values import Classes, Json, require
+from collaboost._model.export.schema import Classes, Json, require
 
 MAX_BYTES = 1 << 29
 LARGEST_EXPONENT = 700

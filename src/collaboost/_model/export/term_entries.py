@@ -12,7 +12,7 @@ from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.confidence import Confidence, Estimate
 from collaboost._model.earlier_releases import Version1Term
 from collaboost._model.export.feature_entries import read_cuts
-from collaboost._model.export.json_values import (
+from collaboost._model.export.schema import (
     AxisEntry,
     EstimateEntry,
     Json,
