@@ -48,6 +48,15 @@ def test_rows_that_repeat_by_nature_are_left_alone(n_columns):
     assert fitted.model_.diagnostics["out_of_bag"]["rows"] == 3000
 
 
+@pytest.mark.filterwarnings("ignore:No column helps")
+def test_a_few_matches_among_many_rows_are_chance():
+    rng = np.random.default_rng(0)
+    table = rng.integers(0, [30, 30, 20, 20, 2], (4000, 5))
+    assert pd.DataFrame(table).duplicated().any()
+    fitted = classifier(interactions=0).fit(table[:, :4], table[:, 4])
+    assert fitted.model_.diagnostics["out_of_bag"]["rows"] == 4000
+
+
 def test_a_table_of_counts_gives_its_rates():
     defaults = np.array([500, 820, 1180, 1500])
     X, y = pd.DataFrame({"band": [1, 2, 3, 4] * 2}), [1] * 4 + [0] * 4

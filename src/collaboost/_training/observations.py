@@ -1,4 +1,4 @@
-"""Which rows are separate observations. docs/data.md gives the rules and their reasons.
+"""Which rows are separate observations. docs/default-method.md gives the rules.
 
 Stopping relies on out-of-bag rows being new to a member. A copy of a row that it holds is not,
 and one row that stands for a thousand observations must be partly in every bag.
@@ -188,7 +188,7 @@ def _copies_per_observation(
     # With independent columns, rows with these values would be a Poisson number.
     of_kind = gammainc(size - 1, alike)
     of_values = gammainc(size + others - 1, alike + expected * (1 - share))
-    is_odd = _discoveries(np.maximum(of_kind, of_values))
+    is_odd = _discoveries(np.maximum(of_kind, of_values), n_tests=len(sizes))
     if not is_odd.any():
         return multiples
     is_odd &= size <= min(DOMINANT * np.median(size[is_odd]), left.sum() / DOMINANT)
@@ -208,10 +208,13 @@ def _expected(codes: Integers, classes: Integers, sizes: Integers, kinds: Intege
     return np.asarray(np.exp(logs))
 
 
-def _discoveries(chances: Floats) -> Booleans:
-    """By Benjamini and Hochberg's rule, since some of many kinds are unlikely by chance."""
+def _discoveries(chances: Floats, n_tests: int) -> Booleans:
+    """By Benjamini and Hochberg's rule, since some of many kinds are unlikely by chance.
+
+    Every kind could have repeated, so each is a test. Those that did not have a chance of 1.
+    """
     ordered = np.sort(chances)
-    passed = ordered[ordered <= FALSE_DISCOVERIES * np.arange(1, len(ordered) + 1) / len(ordered)]
+    passed = ordered[ordered <= FALSE_DISCOVERIES * np.arange(1, len(ordered) + 1) / n_tests]
     return np.asarray(chances <= passed.max(initial=-1))
 
 
