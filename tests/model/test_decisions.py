@@ -1,11 +1,13 @@
 """Reason codes, thresholds and cut-offs, in Python and in SQL."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from model.kinds import model_of
+from model.tariffs import frequency, policies
 from support import HOSTILE, applicants, run
 
 X = applicants(60, seed=1)[0]
@@ -99,3 +101,31 @@ def test_the_commands_read_a_file_of_codes(tmp_path):
         assert_same_reasons(pd.read_csv(text, dtype={"reason_1": str, "reason_2": str}), wanted)
     assert "'Why 001'" in run("export", path, "--to", "sql", "--threshold", 0.2, *asked).out
     assert '"accepted"' in run("scorecard", path, "--to", "sql", "--cutoff", 500, *asked).out
+
+
+def test_a_threshold_is_for_the_named_event_or_a_saved_cards(database):
+    model, (rows, y) = model_of("binary"), applicants(60, seed=1)[:2]
+    card = model.to_scorecard(positive="bad").to_model()
+    for each, named in (model, {"positive": "bad"}), (card, {}):
+        is_flagged = each.predict_proba(rows)[:, 0] > 0.3
+        wanted = np.where(is_flagged, "bad", "good").tolist()
+        query = each.to_sql(dialect=database.dialect, threshold=0.3, **named)
+        assert list(database.run(query, rows)["prediction"]) == wanted
+        assert each.predict(rows, threshold=0.3, **named).tolist() == wanted
+        metrics = each.evaluate(rows, y, threshold=0.3, **named)["metrics"]
+        assert metrics["sensitivity"] == pytest.approx(is_flagged[np.asarray(y) == "bad"].mean())
+    assert card.reasons(rows, direction="up").equals(
+        card.reasons(rows, direction="up", positive="bad")
+    )
+    with pytest.raises(ValueError, match="must know which class is the event"):
+        replace(model, diagnostics={}, info={"base_rate": 0.8}).to_sql(threshold=0.3)
+
+
+def test_a_rare_level_is_told_by_its_line():
+    model = frequency()
+    values = model.terms[0].values.copy()
+    for value, text in (values[1, 0], "one of C | (other)"), (9, "counted as (other)"):
+        values[-1] = value
+        one = replace(model, terms=(replace(model.terms[0], values=values.copy()),))
+        found = one.reasons(policies(1).assign(area="E"), direction="up" if value > 0 else "down")
+        assert found["reason_1_text"].item() == f"area is E ({text})"

@@ -28,7 +28,7 @@ Coverage = Annotated[
     float | None, option(None, "Add intervals that hold this share of targets.", metavar="SHARE")
 ]
 Threshold = Annotated[
-    float | None, option(None, "Predict the second class above this probability.", metavar="P")
+    float | None, option(None, "Predict the event above this probability.", metavar="P")
 ]
 Reasons = Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")]
 CodesFile = Annotated[
@@ -87,8 +87,8 @@ def predict(
         check_output(output, data, model_file, reason_codes, is_text=True)
     if direction and not reasons:
         raise ValueError("--direction needs --reasons.")
-    if positive is not None and not reasons:
-        raise ValueError("--positive needs --reasons.")
+    if positive is not None and not reasons and threshold is None:
+        raise ValueError("--positive needs --reasons or --threshold.")
     model, n_rows = load(model_file), 0
     request = Request(
         model=model,

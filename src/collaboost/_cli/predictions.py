@@ -26,6 +26,7 @@ from collaboost._model.core import (
     read_input,
     scores_of,
 )
+from collaboost._model.event import classes_at
 from collaboost._model.export.outputs import prediction_columns
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
@@ -118,7 +119,10 @@ def predict_file(
 
 def _results(request: Request, rows: Input, scores: Floats) -> pl.DataFrame:
     model = request.model
-    predicted = predictions_of(model, rows, scores, request.threshold)
+    if request.threshold is None:
+        predicted = predictions_of(model, rows, scores)
+    else:
+        predicted = classes_at(model, scores, request.threshold, request.positive)
     columns = (predicted.T if predicted.ndim > 1 else predicted[None]).tolist()
     columns += list(loss_of(model).probabilities(scores).T) if loss_of(model).labels else []
     results = pl.DataFrame(dict(zip(prediction_columns(loss_of(model)), columns)))

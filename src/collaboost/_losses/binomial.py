@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Floats, Integers, Values
+from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Label, Loss
@@ -71,7 +71,7 @@ class BinomialLoss(LogLoss):
         return (scores[:, 0] > TIE).astype(np.intp)
 
     def score_at(self, threshold: float) -> float:
-        """The score above which the second class's probability is above the threshold.
+        """The log-odds above which a class's probability is above the threshold.
 
         Rounding must not lift a row that is at the threshold above it, here or in a query.
         """
@@ -80,9 +80,6 @@ class BinomialLoss(LogLoss):
         chance = min(float(threshold) * (1 + 1e-15), 1.0)
         with np.errstate(divide="ignore"):
             return float(np.log(chance) - np.log1p(-chance)) + TIE
-
-    def predict_above(self, scores: Floats, threshold: float) -> Values:
-        return self.classes[(scores[:, 0] > self.score_at(threshold)).astype(np.intp)]
 
 
 def binomial_loss(loss: Loss, subject: str) -> BinomialLoss:

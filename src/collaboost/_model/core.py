@@ -18,7 +18,6 @@ from collaboost._features.table import TableLike
 from collaboost._features.target import check_offset, relative_weights, scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import Loss, LossEntry
-from collaboost._losses.binomial import binomial_loss
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.links import LinkName
 from collaboost._losses.registry import find_loss
@@ -178,11 +177,7 @@ def scores_of(
     return model._loss.settle(scores)
 
 
-def predictions_of(
-    model: ModelCore, rows: Input, scores: Floats, threshold: float | None = None
-) -> Values:
-    if threshold is not None:
-        return binomial_loss(model._loss, "A threshold").predict_above(scores, threshold)
+def predictions_of(model: ModelCore, rows: Input, scores: Floats) -> Values:
     predicted = model._loss.predict(scores)
     return predicted if model.exposure is None else predicted * model._exposures(rows)
 

@@ -28,6 +28,7 @@ from collaboost._model.core import (
 from collaboost._model.earlier_releases import migrated_fields
 from collaboost._model.edits import by_hand
 from collaboost._model.edits.bases import Bases
+from collaboost._model.event import classes_at
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.schema import Json
@@ -151,14 +152,20 @@ class AdditiveModel(ModelCore):
         strict: bool = False,
         n_jobs: int | None = None,
         threshold: float | None = None,
+        positive: Label | None = None,
     ) -> Values:
         """Each row's likeliest class, or its expected value.
 
-        With a `threshold`, the second of two classes is predicted where its probability is
-        above that.
+        With a `threshold`, the event is predicted where its probability is above that. The event
+        is `positive`, or else a saved card's, or else the second of two classes.
         """
+        if positive is not None and threshold is None:
+            raise ValueError("positive needs a threshold.")
         rows = read_input(self, X)
-        return predictions_of(self, rows, scores_of(self, rows, offset, strict, n_jobs), threshold)
+        scores = scores_of(self, rows, offset, strict, n_jobs)
+        if threshold is not None:
+            return classes_at(self, scores, threshold, positive)
+        return predictions_of(self, rows, scores)
 
     def predict_proba(
         self,
@@ -313,7 +320,7 @@ class AdditiveModel(ModelCore):
         threshold : float, default=0.5
             For sensitivity and specificity, a row is flagged if its probability is above this.
         positive : label, optional
-            Which of two classes is the event. By default it is the second.
+            Which of two classes is the event. By default it is a saved card's, or else the second.
         by : str or array-like, optional
             A column of X, or a value for each row. ``"subgroups"`` then has the quality for each.
         n_bootstraps : int or "auto", default=0
@@ -706,13 +713,16 @@ class AdditiveModel(ModelCore):
         A `coverage` adds the ends of prediction intervals, as ``low`` and ``high``.
 
         `threshold` is as in `predict`. `reasons` adds that many of each row's, without their
-        values. `direction`, `reason_codes` and `positive` are then as in the method `reasons`.
+        values. `direction` and `reason_codes` are then as in the method `reasons`. `positive`
+        names the event of both, as in `to_scorecard`.
         """
         from collaboost._model.export.sql import query
         from collaboost._model.reasons import ranking_of
 
         ranking = None
-        if reasons or direction or reason_codes is not None or positive is not None:
+        if positive is not None and threshold is None and not reasons:
+            raise ValueError("A positive class needs a threshold or reasons.")
+        if reasons or direction or reason_codes is not None:
             ranking = ranking_of(self, reasons, direction, positive, reason_codes)
         offset = self.info.get("offset_column") if offset is None else offset
         return query.to_sql(
@@ -723,6 +733,7 @@ class AdditiveModel(ModelCore):
             offset,
             coverage,
             threshold=threshold,
+            positive=positive,
             ranking=ranking,
         )
 

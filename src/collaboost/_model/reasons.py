@@ -8,13 +8,13 @@ import polars as pl
 
 from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_choice, check_count
-from collaboost._features.feature import MISSING, Feature
+from collaboost._features.feature import MISSING, OTHER, Feature
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._model.axes import ANY, Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.core import ModelCore, contributions_of
-from collaboost._model.event import event_index
+from collaboost._model.event import event_index, known_event
 from collaboost._model.terms import Term
 
 Direction: TypeAlias = Literal["up", "down"]
@@ -60,8 +60,9 @@ def ranking_of(
     check_count("The number of reasons", count, 1)
     if direction is not None:
         check_choice("direction, unless None,", direction, ["up", "down"])
-    needs_event = positive is not None or (direction and len(model._loss.labels) == 2)
-    is_against = needs_event and event_index(model, positive, "A reason for or against") == 0
+    has_event = positive is not None or len(model._loss.labels) == 2
+    find_event = event_index if direction else known_event
+    is_against = has_event and find_event(model, positive, "A reason for or against") == 0
     names, terms = model.term_names, [[index] for index in range(len(model.terms))]
     wording: dict[str, str] = {}
     if codes is not None:
@@ -196,6 +197,9 @@ def _bands(term: Term, features: list[Feature], place: tuple[int, ...]) -> list[
             bands.append(axis.describe(feature, [place[along]]) if is_flat else ANY)
         elif place[along] < axis.n_values:
             bands.append(axis.describe(feature, spans[along]))
+        elif place[along] > axis.missing and feature.rare:
+            levels = np.flatnonzero(shares_effect[: axis.n_values]).tolist()
+            bands.append(axis.describe(feature, [*levels, place[along]]))
         else:
             bands.append(
                 "a special code" if place[along] < axis.missing else "not seen in training"
@@ -220,4 +224,5 @@ def _clause(feature: Feature, value: str, band: str) -> str:
     if band in (value, ANY, "not missing"):
         return f"{feature.name} is {value}"
     among = "one of " * (feature.kind == "categorical" and " | " in band)
+    among += "counted as " * (band == OTHER)
     return f"{feature.name} is {value} ({among}{shortened(band, LONGEST_BAND)})"

@@ -82,7 +82,9 @@ def draw_explanation(
     one = Input(rows.values[[row]], rows.table and rows.table.take(np.array([row])))
     score = scores[[row]]
     output = int(loss_of(model).deciding_output(score)[0])
-    found = top_reasons(model, one, score, top).row(0) if model.terms else ()
+    labels = loss_of(model).labels
+    toward = labels[1] if len(labels) == 2 else None  # as the score is
+    found = top_reasons(model, one, score, top, None, toward).row(0) if model.terms else ()
     found = found[: 3 * min(top, len(model.terms))]
     names = [
         f"{plot_text(name, 24)} = {plot_text(value, max(18, 46 - len(name)))}"

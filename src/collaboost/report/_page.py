@@ -14,13 +14,13 @@ from collaboost._features.feature import Feature, describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._losses.binomial import positive_index
 from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, listed
 from collaboost._metrics.coarse_quality import coarser
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.core import loss_of, prediction_ends, read_input, scores_of
 from collaboost._model.diagnostics import SiteDiagnostics
+from collaboost._model.event import known_event
 from collaboost._model.labelled_rows import Labelled, Sampling, labelled
 from collaboost._model.model import AdditiveModel
 from collaboost._model.text import quality_text, site_text
@@ -314,8 +314,8 @@ def write_page(
     if max_terms < 0:
         raise ValueError(f"max_terms must be 0 or more; got {max_terms}.")
     event, new_quality = 1, None
-    if wanted.positive is not None:
-        event = positive_index(loss_of(model), wanted.positive, "A positive class")
+    if wanted.positive is not None or len(loss_of(model).labels) == 2:
+        event = known_event(model, wanted.positive, "A positive class")
     with recording() as of_rows:
         sample = _sample(model, new)
         if new and sample and not sample.is_training:

@@ -54,7 +54,7 @@ class PointsScale:
         points = saved["points"] if points is None else points
         odds = saved["odds"] if odds is None else odds
         pdo = saved["pdo"] if pdo is None else pdo
-        horizon, event = saved["horizon"] if horizon is None else horizon, saved["event"]
+        horizon, event = saved["horizon"] if horizon is None else horizon, 1
         is_survival = isinstance(model._loss, CoxLoss)
         if horizon is not None and not is_survival:
             raise ValueError("A horizon is for a survival model.")
@@ -67,7 +67,7 @@ class PointsScale:
                     "or with --horizon."
                 )
             check_between("horizon", horizon, 0, np.inf)
-        elif positive is not None or saved is USUAL:
+        else:
             event = event_index(
                 model, positive, "A positive class" if is_survival else "A scorecard"
             )

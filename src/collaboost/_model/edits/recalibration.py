@@ -11,7 +11,6 @@ from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, TrainingRows
-from collaboost._losses.binomial import positive_index
 from collaboost._losses.classification import LogLoss
 from collaboost._losses.cox import CoxLoss, with_baseline
 from collaboost._losses.quantiles import QuantilesLoss
@@ -21,6 +20,7 @@ from collaboost._metrics.two_classes import calibration_intercept, counts_by_sco
 from collaboost._model.core import read_input, row_weights_of, scores_of
 from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
 from collaboost._model.edits.by_hand import Model, edited
+from collaboost._model.event import known_event
 from collaboost._model.labelled_rows import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling, labelled
 from collaboost._model.survival import nameable_strata, with_loss
 from collaboost._number_text import written
@@ -86,7 +86,7 @@ def _to_base_rate(
 ) -> Model:
     """Given some rows' scores and weights, their mean probability becomes the rate.
     Otherwise the odds change as Bayes' rule says if only the classes' shares have."""
-    index = positive_index(model._loss, positive, "A base rate")
+    index = known_event(model, positive, "A base rate")
     check_between("base_rate", base_rate, 0, 1)
     rate, label = base_rate if index else 1 - base_rate, quoted(model._loss.labels[index])
     asked = written(base_rate, 4)

@@ -3,9 +3,10 @@
 import polars as pl
 
 from collaboost._losses.base import Label
-from collaboost._losses.binomial import positive_index
+from collaboost._losses.cox import CoxLoss
 from collaboost._messages import aligned, printable, shortened
 from collaboost._model.core import ModelCore
+from collaboost._model.event import known_event
 from collaboost._model.ratios.ratio_table import ratio_name
 from collaboost._model.text.model_text import class_name, per_exposure
 from collaboost._model.text.tables import share_text, wrapped_rows
@@ -18,8 +19,10 @@ def ratio_notes(model: ModelCore, table: pl.DataFrame, positive: Label | None = 
     """How to read it."""
     name, notes = ratio_name(model), []
     subject = f" of {model.info['target']}" if "target" in model.info else ""
+    if isinstance(model._loss, CoxLoss):  # Its target is the time.
+        subject = f" of {model.info.get('event', 'the event')}"
     if len(model._loss.labels) == 2:
-        subject = f" of {class_name(model, positive_index(model._loss, positive, name))}"
+        subject = f" of {class_name(model, known_event(model, positive, name))}"
     notes.append(f"{name}s{subject}{per_exposure(model)}, each adjusted for the other terms.")
     if "refitted" in table and table["low"].count():
         fit = "the same cells, fitted to these rows with no penalty"

@@ -11,13 +11,12 @@ from collaboost._arrays import Floats
 from collaboost._checks import check_between, check_share
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
-from collaboost._losses.binomial import positive_index
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted, rows_named
 from collaboost._metrics.coarse_quality import spaced
 from collaboost._metrics.two_classes import counts_by_score, probability_of, separation
 from collaboost._model.core import ModelCore, predictions_of, read_input, scores_of
-from collaboost._model.event import event_index
+from collaboost._model.event import event_index, known_event
 from collaboost._model.labelled_rows import (
     Labelled,
     Sampling,
@@ -86,8 +85,8 @@ def compare(
     if wanted.threshold is not None or (is_two_class and not isinstance(other, Scored)):
         subject = "A comparison" if wanted.threshold is None else "A cut-off"
         event = event_index(model, wanted.positive, subject)
-    elif wanted.positive is not None:
-        event = positive_index(model._loss, wanted.positive, "A positive class")
+    elif is_two_class or wanted.positive is not None:
+        event = known_event(model, wanted.positive, "A positive class")
     if isinstance(other, Scored):
         _require_same_outcome(model, other.model)
         its_rows = read_input(other.model, other.X)

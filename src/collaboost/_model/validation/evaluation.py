@@ -16,13 +16,13 @@ from collaboost._features.target import (
 )
 from collaboost._features.validation import require_columns
 from collaboost._losses.base import Label
-from collaboost._losses.binomial import positive_index
 from collaboost._metrics import two_classes as figures
 from collaboost._metrics.by_loss import measure_metrics, measure_quality
 from collaboost._metrics.horizon import AtHorizon, check_horizon, with_horizon_figures
 from collaboost._metrics.quality import Quality, calibration_curve, deciles_of
 from collaboost._metrics.quantities import exposure_gini, with_lift
 from collaboost._model.core import ModelCore
+from collaboost._model.event import known_event
 from collaboost._model.labelled_rows import Labelled, Sampling
 
 MOST_SUBGROUPS = 50
@@ -132,7 +132,7 @@ def _other_metrics(model: ModelCore, rows: Labelled) -> Callable[[Floats], dict[
 def _with_two_class_figures(
     model: ModelCore, rows: Labelled, wanted: Wanted, quality: Quality
 ) -> tuple[Quality, Callable[[Floats], dict[str, float]]]:
-    index = positive_index(model._loss, wanted.positive, "A threshold or a positive class")
+    index = known_event(model, wanted.positive, "A threshold or a positive class")
     threshold = 0.5 if wanted.threshold is None else wanted.threshold
     check_share("The threshold", threshold, zero=True)
     scores, is_event = rows.scores[:, 0] * (2 * index - 1), (rows.target == index).astype(float)

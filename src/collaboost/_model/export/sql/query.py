@@ -8,12 +8,14 @@ import numpy as np
 from collaboost._arrays import Values
 from collaboost._features.calendar import column_of
 from collaboost._features.target import check_offset
+from collaboost._losses.base import Label
 from collaboost._losses.binomial import binomial_loss
 from collaboost._losses.classification import TIE
 from collaboost._losses.links import Link
 from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
+from collaboost._model.event import event_index
 from collaboost._model.export.outputs import prediction_columns, write_outputs
 from collaboost._model.export.sql.aliases import Aliases
 from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset, read_part
@@ -42,6 +44,7 @@ def to_sql(
     own_columns: "Callable[[str, Query], dict[str, str]] | None" = None,
     *,
     threshold: float | None = None,
+    positive: Label | None = None,
     ranking: Ranking | None = None,
 ) -> str:
     """`own_columns` gives the outputs from the SQL of the score, in place of the predictions."""
@@ -55,7 +58,7 @@ def to_sql(
         )
     if isinstance(offset, str) and len(model.intercept) > 1:
         raise ValueError("One offset column cannot serve three or more classes.")
-    query = Query(model, DIALECTS[dialect], keep, coverage, threshold, ranking)
+    query = Query(model, DIALECTS[dialect], keep, coverage, threshold, positive, ranking)
     if own_columns is not None:
         query.own_columns = own_columns(query.scores[0], query)
         query.names = list(query.own_columns)
@@ -95,11 +98,13 @@ class Query:
         keep: Sequence[str],
         coverage: float | None,
         threshold: float | None,
+        positive: Label | None,
         ranking: Ranking | None,
     ) -> None:
         self.model, self.dialect = model, dialect
-        cut_off = TIE
+        cut_off, self.event = TIE, 1
         if threshold is not None:
+            self.event = event_index(model, positive, "A threshold")
             cut_off = binomial_loss(model._loss, "A threshold").score_at(threshold)
         self.cut_off = float(np.clip(cut_off, -1e300, 1e300))
         self.ranking = ranking if model.terms else None
@@ -276,11 +281,11 @@ class Query:
         return [link.inverse(f"CASE {each} END", "EXP({})".format) for each in cases]
 
     def two_classes(self, classes: Values) -> list[str]:
-        first, second = map(self.dialect.label, classes.tolist())
+        other, event = map(self.dialect.label, classes[[1 - self.event, self.event]].tolist())
         (score,), cut_off = self.scores, self.dialect.number(self.cut_off)
-        odds = self.exp(f"-ABS({score})")
+        odds, toward = self.exp(f"-ABS({score})"), score if self.event else f"-{score}"
         return [
-            f"CASE WHEN {score} > {cut_off} THEN {second} ELSE {first} END",
+            f"CASE WHEN {toward} > {cut_off} THEN {event} ELSE {other} END",
             f"CASE WHEN {score} > 0 THEN {odds} ELSE 1 END / (1 + {odds})",
             f"CASE WHEN {score} > 0 THEN 1 ELSE {odds} END / (1 + {odds})",
         ]
