@@ -153,7 +153,24 @@ def test_rebasing_changes_no_prediction_reason_or_drift(tmp_path):
     assert_allclose(*(each.drift(new)["score_shift"] for each in (rebased, model)), atol=1e-12)
     assert not rebased.explain(new.assign(area="E", power=120))[:, [0, 2]].any()
     assert line(rebased.ratio_table(), "power", "at 120")["kind"] == "reference"
-    assert all(t.values.flat[t.counts.argmax()] == 0 for t in rebased.rebase().terms)
+    assert rebased.rebase().info["bases"] == rebased.info["bases"]
+
+
+@pytest.mark.filterwarnings("ignore:Some cells of")
+def test_every_base_is_a_typical_value_that_outlasts_edits():
+    model = frequency().rebase({"area": "D"}).rebase({1: 25})
+    bases = {"area": "D", "age": 25, "start (weekday)": "Monday"}
+    assert frequency().refit(X, CLAIMS).rebase().info["bases"]["age"] == 50
+    assert model.info["bases"] == bases
+    row, product = X[:1].assign(area="D", age=25, start=pd.Timestamp("2020-01-06")), severity()
+    for each in model.refit(X, CLAIMS), product.multiply(model):
+        assert each.info["bases"].items() >= bases.items()
+        assert_allclose(each.explain(row.assign(power=each.info["bases"].get("power"))), 0, 0, 1e-9)
+    fewer = model.drop_terms(["area & age", "area"]).refit(X, CLAIMS)
+    assert fewer.info["bases"] == {"age": 25, "start (weekday)": "Monday"}
+    odds = replace(model, link="logit", classes=np.array([0, 1]), loss=None, exposure=None)
+    card = odds.rebase({"age": "70 or more"}).to_scorecard().to_model()
+    assert card.rebase().info["bases"] == bases | {"age": 70}
 
 
 def test_stored_intervals_become_those_of_differences(tmp_path):

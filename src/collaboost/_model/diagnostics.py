@@ -19,6 +19,7 @@ from collaboost.io._options import DateOrder, Decimal
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=sys.maxsize)]
 Finite: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+StoredBase: TypeAlias = str | Finite | None  # a level, an encoded number, or the missing value
 
 
 class CardScale(TypedDict):
@@ -63,7 +64,7 @@ class ModelInfo(ReadingNotes, total=False):
     total_exposure: float  # of the training rows, if the cells' counts are in proportion to it
     edits: list[str]  # a sentence or two for each, the first first
     scorecard: CardScale
-    bases: dict[str, str]  # by column, the level or the value that `rebase` was given
+    bases: dict[str, StoredBase]  # by column, once rebased
     left_out: dict[str, str]  # by column, why one that had evidence has no term
     target: str  # its name, if it had one
     # From the command line: the columns' roles.

@@ -485,7 +485,7 @@ class AdditiveModel(ModelCore):
         Parameters
         ----------
         bases : dict, optional
-            As in `rebase`. By default they are the ones that it was given, or the largest cells.
+            As in `rebase`.
         steps : dict, optional
             By column with a slope, the step to state ratios for, such as ``{"age": 10}``.
         positive : label, optional
@@ -502,8 +502,9 @@ class AdditiveModel(ModelCore):
         """A new model with the same predictions, whose effects are against base cells.
 
         `bases` gives columns a level, a value or a cell's name, as ``{"area": "C", "age": 40}``.
-        Other terms take their largest cell. The intercept becomes the score at the bases, and
-        confidence intervals become those of differences from them.
+        Others keep the base that they have, or take their largest cell, or on a slope a round value
+        near the median. The intercept becomes the score at the bases, and confidence intervals
+        become those of differences from them.
         """
         from collaboost._model.edits.bases import rebase
 

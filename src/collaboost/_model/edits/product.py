@@ -16,7 +16,7 @@ from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position, axis_
 from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.distributions import Distribution
-from collaboost._model.edits.bases import curve_of
+from collaboost._model.edits.bases import curve_of, on_bases_of
 from collaboost._model.edits.by_hand import Model
 from collaboost._model.fine_bands import along_axis
 from collaboost._model.finer_axes import (
@@ -86,7 +86,7 @@ def multiply(model: Model, other: ModelCore) -> Model:
         features[index] = replace(features[index], cuts=cuts)
     marked = with_unused_marked(features, terms)
     features = [own if own.name == first.exposure else f for own, f in zip(features, marked)]
-    return replace(population, **term_fields(features, terms))
+    return on_bases_of(replace(population, **term_fields(features, terms)), first, second)
 
 
 def _in_order(model: ModelCore, other: ModelCore) -> tuple[ModelCore, ModelCore]:

@@ -98,7 +98,7 @@ def refit(
     fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
     strata = nameable_strata(model, given, rows.numbers, rows.groups)
     found = with_loss(found, with_baseline(model._loss, lambda: fitted, strata))
-    return rebase(found, info["bases"]) if "bases" in info else found
+    return rebase(found, {}) if "bases" in info else found
 
 
 def _observations(model: ModelCore, new: Input, rows: Labelled) -> Floats:

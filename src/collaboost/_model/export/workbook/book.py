@@ -68,7 +68,7 @@ def write_workbook(
         )
         is_tariff = model.link == "log" and model._loss.has_intercept
         # The calculator's factors are then those of the rating table.
-        scored = rebase(model, model.info.get("bases", {})) if is_tariff else model
+        scored = rebase(model, {}) if is_tariff else model
         Calculator(book, scored, live, shows_model).write()
         _summarise(summary, model, card, shows_model)
         book.close()
