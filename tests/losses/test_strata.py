@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,23 @@ def test_strata_and_medians_on_the_command_line(tmp_path, monkeypatch):
     assert set(found["median_note"][np.isinf(medians)]) == {"not reached by 0.5"}
     measured = json.loads(run("evaluate", "m.json", "rows.csv", "--json").out)
     assert measured["concordance"] == model.evaluate(X, y)["metrics"]["concordance"]
+
+
+def test_a_comparison_is_the_same_from_either_side(model):
+    X, y, _ = centres(500)
+    plain = replace(model, loss={"name": "cox"} | model.loss["baselines"]["0"])
+    one, other = (
+        a.compare(b, X, y, horizon=0.5, n_bootstraps=0) for a, b in [(plain, model), (model, plain)]
+    )
+    np.testing.assert_allclose(one["difference"], -other["difference"], atol=1e-12)
+    assert dict(one.select("metric", "difference").rows())["concordance"] == 0
+    wanted = model.evaluate(X, y, horizon=0.5)["metrics"]
+    assert dict(one.select("metric", "other").rows()) == pytest.approx(wanted)
+
+
+def test_a_card_needs_a_stratum_and_keeps_to_its_horizon(model):
+    saved = model.to_scorecard(horizon=0.5).to_model()
+    with pytest.raises(ValueError, match="every row needs a value"):
+        saved.to_scorecard().points(centres(2)[0].assign(centre=["1", None]))
+    with pytest.raises(ValueError, match="only for its own horizon"):
+        saved.to_scorecard(horizon=0.3)

@@ -129,3 +129,12 @@ def test_a_rare_level_is_told_by_its_line():
         one = replace(model, terms=(replace(model.terms[0], values=values.copy()),))
         found = one.reasons(policies(1).assign(area="E"), direction="up" if value > 0 else "down")
         assert found["reason_1_text"].item() == f"area is E ({text})"
+
+
+def test_effects_are_compared_on_one_base_and_toward_the_event():
+    model, (rows, y) = model_of("binary"), applicants(60, seed=1)[:2]
+    card, based = model.to_scorecard(positive="bad"), model.rebase()
+    cells = model.compare(based, rows, y, positive="bad", n_bootstraps=0).cells
+    np.testing.assert_allclose(cells["this"], cells["other"], atol=1e-9)
+    assert cells["this"][0] == pytest.approx(-based.intercept[0])
+    assert set(card.to_model().compare(card, rows, y, n_bootstraps=0)["difference"]) == {0}

@@ -11,6 +11,7 @@ from collaboost._cli.messages import results_to
 from collaboost._cli.options import (
     Bootstraps,
     Data,
+    Horizon,
     Ignore,
     Model,
     NamedColumns,
@@ -130,6 +131,7 @@ def compare_models(
         str | None, option(None, "The other's cut-off, or match to accept as many.", metavar="N")
     ] = None,
     positive: Positive = None,
+    horizon: Horizon = None,
     n_bootstraps: Bootstraps = None,
     csv: Annotated[Part | None, option(None, "Print only this table, as CSV.")] = None,
     plot: Annotated[
@@ -156,7 +158,7 @@ def compare_models(
         raise ValueError("Neither model was trained with an offset, so leave --offset out.")
     own = replace(named, offset=None) if its_model and not model.uses_offset else named
     label = find_label(model, positive)
-    wanted = Wanted(threshold, label, "auto" if n_bootstraps is None else n_bootstraps)
+    wanted = Wanted(threshold, label, "auto" if n_bootstraps is None else n_bootstraps, horizon)
     with open_labelled(data, reading, model, own, by=other_column) as rows:
         warn_of_training_rows(model, rows, "this model's")
         rival = _read_other(its_model, data, reading, named, rows) if its_model else rows.subgroups

@@ -35,6 +35,10 @@ METRIC_NAMES = {
 }
 
 
+def metric_name(name: str) -> str:
+    return METRIC_NAMES.get(name, name.replace("share_below_", "share at or below quantile "))
+
+
 class RocCurve(TypedDict):
     auc: float
     false_positive_rate: list[float]

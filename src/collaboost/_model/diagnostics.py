@@ -30,6 +30,7 @@ class CardScale(TypedDict):
     pdo: float
     event: Annotated[int, Meta(ge=0, le=1)]  # its index among two classes
     horizon: float | None
+    strata: NotRequired[str | None]  # the column whose strata became a term, for that horizon
 
 
 class ReadingNotes(TypedDict, total=False):

@@ -406,7 +406,7 @@ class AdditiveModel(ModelCore):
 
     def compare(
         self,
-        other: "AdditiveModel | str | ArrayLike",
+        other: "AdditiveModel | Scorecard[AdditiveModel] | str | ArrayLike",
         X: TableLike,
         y: ArrayLike,
         *,
@@ -418,6 +418,7 @@ class AdditiveModel(ModelCore):
         other_threshold: float | Literal["match"] | None = None,
         positive: Label | None = None,
         n_bootstraps: int | Literal["auto"] = "auto",
+        horizon: float | None = None,
     ) -> "Comparison":
         """This model against another on the same rows. Options are as in `evaluate`.
 
@@ -428,7 +429,7 @@ class AdditiveModel(ModelCore):
 
         Parameters
         ----------
-        other : AdditiveModel, str or array-like
+        other : AdditiveModel, Scorecard, str or array-like
             A model, or predictions as `predict` gives them, or the column of X that holds those.
             For two classes they are the event's probabilities, or points.
         threshold : float, optional
@@ -437,10 +438,12 @@ class AdditiveModel(ModelCore):
             The other's cut-off, in its own units. "match" accepts as many rows as this model does.
             The default is `threshold`, or "match" for points.
         """
+        from collaboost._model.card.scorecard import Scorecard
         from collaboost._model.validation.comparison import compare, sides_of
 
+        other = other.to_model() if isinstance(other, Scorecard) else other
         sampling = Sampling(sample_weight, counts, groups)
-        wanted = Wanted(threshold, positive, n_bootstraps)
+        wanted = Wanted(threshold, positive, n_bootstraps, horizon)
         return compare(*sides_of(self, other, X, offset), y, sampling, wanted, other_threshold)
 
     def drift(

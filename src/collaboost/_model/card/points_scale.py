@@ -37,6 +37,7 @@ class PointsScale:
     pdo: float
     event: int  # its index among two classes
     horizon: float | None
+    strata: str | None
 
     @classmethod
     def of(
@@ -55,6 +56,11 @@ class PointsScale:
         odds = saved["odds"] if odds is None else odds
         pdo = saved["pdo"] if pdo is None else pdo
         horizon, event = saved["horizon"] if horizon is None else horizon, 1
+        if (strata := saved.get("strata")) is not None and horizon != saved["horizon"]:
+            raise ValueError(
+                f"This card's points for {quoted(strata)} hold only for its own horizon. For "
+                "another, make a card from the model that it came from."
+            )
         is_survival = isinstance(model._loss, CoxLoss)
         if horizon is not None and not is_survival:
             raise ValueError("A horizon is for a survival model.")
@@ -81,6 +87,7 @@ class PointsScale:
             pdo=float(pdo),
             event=event,
             horizon=None if horizon is None else float(horizon),
+            strata=model.strata or strata,
         )
 
     @property

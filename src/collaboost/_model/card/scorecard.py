@@ -14,6 +14,7 @@ from collaboost import _pickles
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._checks import check_between
 from collaboost._features.feature import Feature
+from collaboost._features.strata import strata_in
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._files import replacing
@@ -197,6 +198,9 @@ class Scorecard(Generic[Model]):
         return self._points(read_input(self._in_points, X), strict)
 
     def _points(self, rows: Input, strict: bool | None) -> Integers:
+        column, features = self._scale.strata, self._model.features
+        if rows.table is not None and any(f.name == column and f.is_needed for f in features):
+            strata_in(rows.table, features, str(column))  # It refuses a row that has none.
         return scores_of(self._in_points, rows, None, strict)[:, 0].astype(np.int64)
 
     def risk(self, points: ArrayLike) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from collaboost._messages import aligned, counted, printable, shortened
-from collaboost._metrics.quality import METRIC_NAMES
+from collaboost._metrics.quality import metric_name
 from collaboost._model.core import ModelCore
 from collaboost._model.text.band_text import double_lift_rows, swap_set_rows
 from collaboost._model.text.model_text import MOST_CELLS_SHOWN, per_exposure, wording_of
@@ -19,6 +19,7 @@ class Details(NamedTuple):
     model: ModelCore
     n_rows: int
     notes: list[str]
+    event: str | None  # of two classes
     terms: pl.DataFrame | None
     cells: pl.DataFrame | None
     swap_sets: pl.DataFrame | None
@@ -66,7 +67,9 @@ def sections(quality: pl.DataFrame, details: Details) -> Iterator[tuple[str, Row
     if details.terms is not None:
         yield "Terms:", _term_rows(details.terms), 1
     if details.cells is not None and len(details.cells) <= MOST_CELLS_SHOWN:
-        title = f"{wording_of(model).effect_name}s. Where cuts differ, they are means over bands:"
+        title = f"{wording_of(model).effect_name}s"
+        title += "" if details.event is None else printable(f" on the log-odds of {details.event}")
+        title += ". Where cuts differ, they are means over bands:"
         yield title, _cell_rows(model, details.cells), 2
     title = f"Quality on {counted(details.n_rows, 'row')}{per_exposure(model)}:"
     yield title, _quality_rows(quality), 1
@@ -87,10 +90,11 @@ def _term_rows(terms: pl.DataFrame) -> Rows:
 
 def _cell_rows(model: ModelCore, cells: pl.DataFrame) -> Rows:
     rows, wording, last = [["Term", "Cell", "This", "Other"]], wording_of(model), None
-    for name, cell, *values in cells.rows():
+    for term, cell, own, its, *output in cells.rows():
+        name = ", ".join([shortened(term, 40), *output])
         spell = wording.intercept if cell is None else wording.effect
-        figures = ["" if value is None else spell(value) for value in values]
-        rows += wrapped_rows(shortened(name, 40) * (name != last), cell or "", figures)
+        figures = ["" if value is None else spell(value) for value in (own, its)]
+        rows += wrapped_rows(name * (name != last), cell or "", figures)
         last = name
     return rows
 
@@ -100,5 +104,5 @@ def _quality_rows(quality: pl.DataFrame) -> Rows:
     for name, own, its, *changes in quality.rows():
         change, *ends = (written(x, 3, signed=True, padded=True) for x in changes if x is not None)
         figures = number_text(own), number_text(its), change, " to ".join(ends)
-        rows.append([METRIC_NAMES.get(name, name), *figures])
+        rows.append([metric_name(name), *figures])
     return rows if quality["low"].is_not_null().any() else [row[:-1] for row in rows]

@@ -2,7 +2,7 @@
 
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import shortened
-from collaboost._metrics.quality import METRIC_NAMES, Decile, Quality, deciles_of
+from collaboost._metrics.quality import Decile, Quality, deciles_of, metric_name
 from collaboost._model.core import ModelCore
 from collaboost._model.text.model_text import class_name
 from collaboost._model.text.tables import Rows, number_text
@@ -17,9 +17,7 @@ def metric_rows(quality: Quality) -> Rows:
     """With a heading, and with any intervals."""
     rows = [["Figure", "Value", "95% interval"]]
     for name, value in quality["metrics"].items():
-        rows.append(
-            [METRIC_NAMES.get(name, name), number_text(value), interval_text(quality, name)]
-        )
+        rows.append([metric_name(name), number_text(value), interval_text(quality, name)])
     return rows if "intervals" in quality else [row[:2] for row in rows]
 
 

@@ -1,21 +1,25 @@
 """A model against another, or against the predictions of a current score or tariff."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats
+from collaboost._arrays import Floats, Integers
 from collaboost._checks import check_between, check_share
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
+from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted, rows_named
+from collaboost._metrics.by_loss import measure_metrics
 from collaboost._metrics.coarse_quality import spaced
+from collaboost._metrics.horizon import AtHorizon, check_horizon
 from collaboost._metrics.two_classes import counts_by_score, probability_of, separation
 from collaboost._model.core import ModelCore, predictions_of, read_input, scores_of
+from collaboost._model.edits.bases import on_bases_of
 from collaboost._model.event import event_index, known_event
 from collaboost._model.labelled_rows import (
     Labelled,
@@ -24,8 +28,10 @@ from collaboost._model.labelled_rows import (
     least_rows,
     with_given_weights,
 )
+from collaboost._model.survival import strata_of
 from collaboost._model.text.comparison_text import Comparison, Details
 from collaboost._model.text.model_text import class_name, lines_of, wording_of
+from collaboost._model.text.quality_text import event_by
 from collaboost._model.validation.column_bands import Bands, cut_column, read_column
 from collaboost._model.validation.evaluation import Wanted, bootstrap, check_resampling, quality_of
 from collaboost._number_text import written
@@ -92,11 +98,31 @@ def compare(
         its_rows = read_input(other.model, other.X)
         values = _predictions_of(other, its_rows, model, event)
         terms = terms_side_by_side(model, other.model)
-        cells = cells_side_by_side((model, other.model), this.X, (given, its_rows), rows)
+        based = on_bases_of(model, model, other.model)
+        models = based, on_bases_of(other.model, based, other.model)
+        cells = cells_side_by_side(models, this.X, (given, its_rows), rows, event)
+    elif wanted.horizon is not None:
+        raise ValueError("A horizon needs another survival model, since it compares their risks.")
     else:
         values = _given_predictions(this, given, other, event)
     scores, direction = _as_scores(model, given, rows, values[rows.numbers], event)
+    if is_two_class and isinstance(other, Scored):  # Going by way of probabilities would move ties.
+        sign = 1 if model._loss.labels == other.model._loss.labels else -1
+        scores = sign * scores_of(other.model, its_rows, other.offset, None)[rows.numbers]
     others, notes, swap_sets = rows._replace(scores=scores), [], None
+    sides = [(model, rows), (model, others)]
+    if isinstance(model._loss, CoxLoss):
+        if isinstance(other, Scored):  # It has its own baselines, and its own strata.
+            its_own = labelled(other.model, its_rows, y, sampling, other.offset, None)
+            sides[1] = other.model, its_own._replace(weights=rows.weights)
+        if strata := [quoted(each.strata) for each, _ in sides if each.strata]:
+            within = " and ".join(dict.fromkeys(strata))
+            notes.append(f"For both, concordance is among rows that have the same {within}.")
+    if wanted.horizon is not None:
+        for (each, own), as_read in zip(sides, (given, its_rows)):
+            check_horizon(each._loss, own.target, wanted.horizon)
+            strata_of(each, as_read, False)  # It warns of strata that have no baseline.
+        notes.append(f"The risks are of {event_by(model, wanted.horizon)}.")
     if is_two_class:
         notes.append(f"An event is {class_name(model, event)}.")
         wanted = wanted._replace(positive=model._loss.labels[event])
@@ -116,12 +142,13 @@ def compare(
         model=model,
         n_rows=round(sampling.counts_of(len(given.values)).sum()),
         notes=notes,
+        event=class_name(model, event) if is_two_class else None,
         terms=terms,
         cells=cells,
         swap_sets=swap_sets,
         double_lift=None if direction else _double_lift(model, rows, others, event),
     )
-    return Comparison.of(_quality(model, rows, others, wanted, bool(direction)), details)
+    return Comparison.of(_quality(sides, wanted, bool(direction)), details)
 
 
 def _require_same_outcome(model: ModelCore, other: ModelCore) -> None:
@@ -135,6 +162,8 @@ def _require_same_outcome(model: ModelCore, other: ModelCore) -> None:
 def _outcome_of(model: ModelCore) -> str:
     if labels := model._loss.labels:
         return f"the classes {listed(sorted(map(quoted, labels)))}"
+    if len(model.intercept) > 1:
+        return listed(list(map(str, model._loss.output_labels)), 100)
     return "a quantity" if isinstance(model._loss, RegressionLoss) else "a time to an event"
 
 
@@ -203,11 +232,33 @@ def _as_scores(
     return np.log(values), 0
 
 
+def _metrics_of(
+    model: ModelCore, rows: Labelled, wanted: Wanted, strata: Integers | None
+) -> Callable[[Floats], dict[str, float]]:
+    """A hazard ratio ranks rows only within a stratum, so both models get the `strata` of either.
+    Risks by a horizon come from each model's own baselines."""
+    if strata is None:
+        return quality_of(model, rows, wanted)[1]
+    loss, within = model._loss, np.column_stack([rows.target[:, :3], strata])
+    cut = None
+    if wanted.horizon is not None:
+        cut = AtHorizon(loss, rows.scores, rows.target, wanted.horizon)
+
+    def metrics_of(weights: Floats) -> dict[str, float]:
+        drawn = np.flatnonzero(weights)
+        found = measure_metrics(loss, rows.scores[drawn], within[drawn], weights[drawn])
+        return found if cut is None else found | cut.metrics(weights, None)
+
+    return metrics_of
+
+
 def _quality(
-    model: ModelCore, rows: Labelled, others: Labelled, wanted: Wanted, is_by_rank: bool
+    sides: list[tuple[ModelCore, Labelled]], wanted: Wanted, is_by_rank: bool
 ) -> pl.DataFrame:
     """Both are measured on each resample, so what they share cancels."""
-    of_this, of_other = (quality_of(model, each, wanted)[1] for each in (rows, others))
+    rows, keys = sides[0][1], [own.target[:, 3] for model, own in sides if model.strata]
+    strata = np.unique(keys, return_inverse=True, axis=1)[1].ravel() if keys else None
+    of_this, of_other = (_metrics_of(model, own, wanted, strata) for model, own in sides)
 
     def differences(weights: Floats) -> dict[str, float]:
         own, its = of_this(weights), of_other(weights)
@@ -311,38 +362,48 @@ def terms_side_by_side(model: ModelCore, other: ModelCore) -> pl.DataFrame:
 
 
 def cells_side_by_side(
-    models: tuple[ModelCore, ModelCore], X: TableLike, given: tuple[Input, Input], rows: Labelled
+    models: tuple[ModelCore, ModelCore],
+    X: TableLike,
+    given: tuple[Input, Input],
+    rows: Labelled,
+    event: int,
 ) -> pl.DataFrame | None:
-    """None unless both have one score, on one scale.
+    """None unless both are on one scale, and have at most two classes.
 
     Where they cut a column differently, each band of it has their mean effects on its rows.
     """
     model, other = models
-    if model.link != other.link or max(len(each.intercept) for each in models) > 1:
+    if model.link != other.link or len(model._loss.labels) > 2:
         return None
-    signs = 1, 1 if model._loss.labels == other._loss.labels else -1
+    toward = 2 * event - 1
+    signs = toward, toward if model._loss.labels == other._loss.labels else -toward
     terms = [dict(zip(each.term_names, each.terms)) for each in models]
 
-    def printed(side: int, name: str) -> dict[str, float]:
+    def printed(side: int, name: str, output: int) -> dict[str, float]:
         lines = lines_of(terms[side][name], models[side]) if name in terms[side] else []
-        return {line.cell: signs[side] * line.values[0] for line in lines}
+        return {line.cell: signs[side] * line.values[output] + 0.0 for line in lines}
 
     def effects(side: int, name: str) -> Floats:
         values = terms[side][name].evaluate(models[side].all_features, given[side].values)
-        return np.asarray(signs[side] * values[rows.numbers, 0])
+        return np.asarray(signs[side] * values[rows.numbers])
 
-    def lines_of_term(name: str) -> Iterator[Line]:
-        own, its = printed(0, name), printed(1, name)
+    def lines_of_term(name: str, output: int) -> Iterator[Line]:
+        own, its = printed(0, name, output), printed(1, name, output)
         if own and its and own.keys() != its.keys() and name in (f.name for f in model.features):
             column = read_column(model, X, given[0], name)
             bands = cut_column(column, rows, least_rows(model, rows), LEAST_SHARE)
-            sums = (bands.sum(rows.weights * effects(side, name)) for side in (0, 1))
+            sums = (bands.sum(rows.weights * effects(side, name)[:, output]) for side in (0, 1))
             own, its = (dict(zip(bands.names, each / bands.sum(rows.weights))) for each in sums)
         return ((name, cell, own.get(cell), its.get(cell)) for cell in own | its)
 
-    lines: list[Line] = []
-    if model._loss.has_intercept:
-        own, its = model.intercept[0], signs[1] * other.intercept[0]
-        lines.append((wording_of(model).intercept_name, None, own, its))
-    lines += [line for name in _sizes(model) | _sizes(other) for line in lines_of_term(name)]
-    return pl.DataFrame(lines, CELLS, orient="row")
+    def table(output: int) -> pl.DataFrame:
+        lines = [x for name in _sizes(model) | _sizes(other) for x in lines_of_term(name, output)]
+        if model._loss.has_intercept:
+            own, its = (sign * each.intercept[output] for sign, each in zip(signs, models))
+            lines.insert(0, (wording_of(model).intercept_name, None, own, its))
+        return pl.DataFrame(lines, CELLS, orient="row")
+
+    if len(model.intercept) == 1:
+        return table(0)
+    labels = model._loss.output_labels
+    return pl.concat(table(k).with_columns(output=pl.lit(name)) for k, name in enumerate(labels))
