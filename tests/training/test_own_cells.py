@@ -152,3 +152,13 @@ def test_the_column_of_strata_cannot_be_monotone():
     y = pl.DataFrame({"time": np.arange(1, 61), "event": True})
     with pytest.raises(ValueError, match="'centre' holds the strata"):
         CollaboostSurvival(strata="centre", monotone={"centre": 1}).fit(X, y)
+
+
+@pytest.mark.parametrize("n_groups", [40, 4])
+def test_under_a_share_a_level_needs_only_the_usual_number_for_its_name(n_groups):
+    rows = X.select(region=pl.Series(["x"] * 80 + ["y"] * 80 + ["z"] * 3 + [*REGION[163:]]))
+    groups = np.where(np.arange(N) < 80, np.arange(N) % n_groups, np.arange(N))
+    model = CollaboostClassifier(min_cell_size=0.05, random_state=0).fit(rows, Y, groups=groups)
+    (feature,), (term,) = model.model_.features, model.model_.terms
+    assert {*"xyz"} & {*feature.levels} == ({"x", "y"} if n_groups == 40 else {"y"})
+    assert term.counts[term.counts > 0].min() >= 0.05 * N

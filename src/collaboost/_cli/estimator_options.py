@@ -108,6 +108,15 @@ def _number(kind: type, *words: str) -> Callable[[str, str], object]:
     return read
 
 
+def _cell_size(flag: str, text: str) -> object:
+    size = _number(float, "auto")(flag, text.removesuffix("%"))
+    if not (text.endswith("%") and isinstance(size, float)):
+        return size
+    if not 0 < size <= 50:
+        raise ValueError(f"{flag} takes a share above 0 and up to 50%, not {quoted(text)}.")
+    return size / 100
+
+
 def _class_weight(flag: str, items: list[str]) -> str | dict[str, float]:
     if items == ["balanced"]:
         return "balanced"
@@ -195,9 +204,9 @@ FLAGS = {
     "min_cell_size": Flag(
         AUTO,
         str,
-        "The fewest observations in a cell, or a share such as 0.05.",
+        "The fewest observations in a cell, or a share such as 0.05 or 5%.",
         "N",
-        _number(float, "auto"),
+        _cell_size,
     ),
     "max_cells": Flag(AUTO, int, "A limit on the model's size. 40 fit on a page.", "N"),
     "max_terms": Flag(AUTO, int, "A limit on the number of terms.", "N"),

@@ -99,7 +99,10 @@ class Naming(NamedTuple):
         return self.totals.groups and least_observations(self.min_cell_size, self.totals.groups)
 
     def rare(self, counts: LevelCounts) -> set[str]:
-        least, least_groups, found = self.least, self.least_groups, counts.observations
+        """A share sets the size of cells. A level in one needs only the usual number for a name."""
+        usual = self._replace(min_cell_size=None) if (self.min_cell_size or 1) < 1 else self
+        least, found = min(self.least, usual.least), counts.observations
+        least_groups = min(self.least_groups, usual.least_groups)
         rare = {v for v, n in found.items() if n < least or counts.groups[v] < least_groups}
         is_like_id = len(rare) > MANY_RARE or sum(found[v] <= 1 for v in rare) > MANY_SINGLE
         return rare if is_like_id or not self.as_in_paper else set()

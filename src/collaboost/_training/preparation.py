@@ -11,6 +11,7 @@ from collaboost._checks import check_subsets
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo
+from collaboost._features.cell_sizes import is_share
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss, require_events
@@ -76,6 +77,12 @@ class Training:
     def least_observations(self) -> float:
         """In a cell."""
         return least_observations(self.setup.min_cell_size, self._totals[0])
+
+    @property
+    def least_for_a_name(self) -> float:
+        """A share sets the size of cells, and not that of the levels in them."""
+        size = self.setup.min_cell_size
+        return least_observations(None if is_share(size) else size, self._totals[0])
 
     @property
     def least_share(self) -> float:

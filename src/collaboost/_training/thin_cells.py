@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.threads import ThreadPool
+from collaboost._features.cell_sizes import CellSizes, is_share
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import is_grouped
 from collaboost._features.rare_levels import Naming, Totals
@@ -236,6 +237,7 @@ class _Bins(NamedTuple):
     feature: Feature
     sizes: Floats  # observations, in multiples of the least that a figure may rest on
     rows: Floats
+    may_be_named: Booleans
 
     def sizes_along(self, axis: Axis) -> Floats:
         cells = axis.cell_numbers(self.feature)[:-1]
@@ -244,12 +246,13 @@ class _Bins(NamedTuple):
 
 def publishable(model: AdditiveModel, training: Training) -> AdditiveModel:
     """With its quality on any validation set. The terms' thin cells must have been joined."""
-    sums = _summed(training.blocks.query(_bin_totals))
+    sums = _summed(training.blocks.query(_bin_totals, is_share(training.setup.min_cell_size)))
     least, n_rows = training.least_observations, sums[0][1].sum()
-    bins = {
-        feature.name: _Bins(feature, own[0] / (least * NEARLY), own[1])
-        for feature, own in zip(training.info.features, sums)
-    }
+    bins = {}
+    for feature, (sizes, rows, for_a_name) in zip(training.info.features, sums):
+        sizes = sizes / (least * NEARLY)
+        may_be_named = (sizes >= 1) | (for_a_name >= training.least_for_a_name * NEARLY)
+        bins[feature.name] = _Bins(feature, sizes, rows, may_be_named)
     by_feature = [bins[feature.name] for feature in model.all_features]
     features = list(map(_with_large_counts, model.all_features, by_feature))
     diagnostics, share = model.diagnostics.copy(), training.least_share * NEARLY
@@ -288,13 +291,15 @@ def publishable(model: AdditiveModel, training: Training) -> AdditiveModel:
     return model
 
 
-def _bin_totals(block: BlockSums, threads: ThreadPool) -> list[Floats]:
-    """By feature: each bin's observations, and its rows."""
+def _bin_totals(block: BlockSums, threads: ThreadPool, has_share: bool) -> list[Floats]:
+    """By feature: each bin's observations, its rows, and its observations as a name needs them."""
     matrix, copies = block.rows.matrix, block.copies
+    usual = CellSizes(block.observations, block.weights, block.groups, None) if has_share else None
 
     def of_feature(index: int) -> Floats:
         codes, size = matrix.codes[index].astype(np.intp), int(matrix.n_cells[index])
-        parts = block.observations_in(codes), copies
+        sizes = block.observations_in(codes)
+        parts = sizes, copies, sizes if usual is None else usual.by_row(codes)
         return np.array([np.bincount(codes, part, size) for part in parts])
 
     return threads.map(of_feature, range(len(matrix.codes)), 5 * matrix.codes.size)
@@ -303,7 +308,7 @@ def _bin_totals(block: BlockSums, threads: ThreadPool) -> list[Floats]:
 def _unnamed(bins: _Bins, weights: Floats, naming: Naming) -> Unnamed | None:
     """Inference has pooled most rare levels. It knew nothing of copies, or of other partitions."""
     feature, rows = bins.feature, bins.rows[:-1]
-    is_rare = (bins.sizes[:-1] < 1) & ~is_grouped(feature)
+    is_rare = ~bins.may_be_named[:-1] & ~is_grouped(feature)
     is_rare[-1] |= feature.pools_levels
     if not is_rare.any():
         return None
