@@ -164,7 +164,8 @@ def test_a_comparison_is_the_same_from_either_side(model):
 
 def test_a_card_needs_a_stratum_and_keeps_to_its_horizon(model):
     saved = model.to_scorecard(horizon=0.5).to_model()
-    with pytest.raises(ValueError, match="every row needs a value"):
-        saved.to_scorecard().points(centres(2)[0].assign(centre=["1", None]))
+    for card in saved.to_scorecard(), pickle.loads(pickle.dumps(model.to_scorecard(horizon=0.5))):
+        with pytest.raises(ValueError, match="every row needs a value"):
+            card.points(centres(2)[0].assign(centre=["1", None]))
     with pytest.raises(ValueError, match="only for its own horizon"):
         saved.to_scorecard(horizon=0.3)

@@ -130,6 +130,7 @@ class Scorecard(Generic[Model]):
                 "A model with an offset has no scorecard: its cells are not all of it."
             )
         factor, self._at_zero = scale.per_score, scale.origin  # the total at a score of 0
+        self._given = model  # with any strata, which a pickle needs
         if scale.horizon is not None:
             model, log_hazard = at_horizon(model, scale.horizon)
             self._at_zero += factor * log_hazard
@@ -188,7 +189,7 @@ class Scorecard(Generic[Model]):
         scale = self._scale
         anchor = scale.points, scale.odds, scale.pdo
         horizon = [] if scale.horizon is None else [scale.horizon]
-        return _pickles.restore_scorecard, (self._model, *anchor, self.positive, *horizon)
+        return _pickles.restore_scorecard, (self._given, *anchor, self.positive, *horizon)
 
     def __repr__(self) -> str:
         return f"<Scorecard: {len(self._shown)} terms>"
@@ -426,7 +427,15 @@ class Scorecard(Generic[Model]):
         if reasons or reason_codes is not None:
             ranking = ranking_of(model, reasons, self._riskier, None, reason_codes)
         return query.to_sql(
-            model, (schema, table), dialect, keep, None, None, columns, ranking=ranking
+            model,
+            (schema, table),
+            dialect,
+            keep,
+            None,
+            None,
+            columns,
+            ranking=ranking,
+            strata=self._scale.strata,
         )
 
     def __str__(self) -> str:

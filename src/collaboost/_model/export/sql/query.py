@@ -46,8 +46,10 @@ def to_sql(
     threshold: float | None = None,
     positive: Label | None = None,
     ranking: Ranking | None = None,
+    strata: str | None = None,
 ) -> str:
-    """`own_columns` gives the outputs from the SQL of the score, in place of the predictions."""
+    """`own_columns` gives the outputs from the SQL of the score, in place of the predictions.
+    `strata` names a column that no row may lack."""
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
     if isinstance(keep, str):
@@ -58,7 +60,7 @@ def to_sql(
         )
     if isinstance(offset, str) and len(model.intercept) > 1:
         raise ValueError("One offset column cannot serve three or more classes.")
-    query = Query(model, DIALECTS[dialect], keep, coverage, threshold, positive, ranking)
+    query = Query(model, DIALECTS[dialect], keep, coverage, threshold, positive, ranking, strata)
     if own_columns is not None:
         query.own_columns = own_columns(query.scores[0], query)
         query.names = list(query.own_columns)
@@ -100,8 +102,9 @@ class Query:
         threshold: float | None,
         positive: Label | None,
         ranking: Ranking | None,
+        strata: str | None,
     ) -> None:
-        self.model, self.dialect = model, dialect
+        self.model, self.dialect, self.strata = model, dialect, strata
         cut_off, self.event = TIE, 1
         if threshold is not None:
             self.event = event_index(model, positive, "A threshold")
@@ -255,6 +258,10 @@ class Query:
         features = self.model.all_features
         column, source = features[column_of(index, features)], features[index].calendar
         value = read_column(column, self.column(column.name), self.dialect)
+        if column.name == self.strata:
+            message = f"Every row needs a value in {quoted(column.name)}"
+            failure = self.dialect.fail(message, self.column(column.name))
+            value = f"CASE WHEN {value} IS NULL THEN CAST({failure} AS TEXT) ELSE {value} END"
         return value if source is None else read_part(source.part, value, self.dialect)
 
     def column(self, name: str) -> str:
