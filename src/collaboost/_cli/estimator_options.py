@@ -217,6 +217,9 @@ FLAGS = {
         "N",
         _number(int, "auto"),
     ),
+    "required_columns": Flag(
+        AUTO, Texts, "It keeps a term, and its levels, whatever its evidence. Repeatable.", "COLUMN"
+    ),
     "pair": Flag(AUTO, Texts, "A pair term to fit. Repeatable.", '"A & B"'),
     "increasing": Flag(AUTO, Texts, "Its curve may only rise. Repeatable.", "COLUMN"),
     "decreasing": Flag(AUTO, Texts, "Its curve may only fall. Repeatable.", "COLUMN"),

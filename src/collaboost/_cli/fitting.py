@@ -86,6 +86,8 @@ def resolve_columns(estimator: AdditiveEstimator, columns: Sequence[str], fold_c
         estimator.level_groups = groups
     if items := options.get("missing_as"):
         estimator.missing_as = dict(_split_setting("--missing-as", item, names) for item in items)
+    if items := options.get("required_columns"):
+        estimator.required_columns = [find_column(names, item) for item in items]
     for key in "exposure", "strata":
         if (column := options.get(key)) is not None:
             setattr(estimator, key, find_column(names, column))

@@ -65,6 +65,7 @@ NEED_THE_ROWS = [
     "quantile",
     "level_groups",
     "missing_as",
+    "required_columns",
     "prediction_intervals",
     "calendar",
     "learning_rate",

@@ -46,6 +46,9 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     max_terms, max_cells : int, optional
         Hard limits on the number of terms, and on ``model_.n_cells``. Forty cells fit on a page.
         With ``simplify=True`` the model may be smaller than they allow.
+    required_columns : list, optional
+        Columns that keep a term whatever their evidence, such as a treatment and its confounders.
+        Each level keeps a cell. The levels' effects, or a number's trend, are not shrunk.
     interactions : "auto", int or list of pairs, default="auto"
         "auto" looks for pair terms, and keeps those whose columns clearly interact. A number
         fits that many of the most promising pairs. Pairs name columns, or give their indices.
@@ -123,6 +126,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         min_cell_size: float | Literal["auto"] = "auto",
         max_terms: int | None = None,
         max_cells: int | None = None,
+        required_columns: Sequence[str | int] | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
         special_values: ByColumn | None = None,
@@ -145,6 +149,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
         self.min_cell_size = min_cell_size
         self.max_terms = max_terms
         self.max_cells = max_cells
+        self.required_columns = required_columns
         self.interactions = interactions
         self.monotone = monotone
         self.special_values = special_values
@@ -227,6 +232,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         min_cell_size: float | Literal["auto"] = "auto",
         max_terms: int | None = None,
         max_cells: int | None = None,
+        required_columns: Sequence[str | int] | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
         special_values: ByColumn | None = None,
@@ -253,6 +259,7 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         self.min_cell_size = min_cell_size
         self.max_terms = max_terms
         self.max_cells = max_cells
+        self.required_columns = required_columns
         self.interactions = interactions
         self.monotone = monotone
         self.special_values = special_values

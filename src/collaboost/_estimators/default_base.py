@@ -39,6 +39,7 @@ class DefaultEstimator(AdditiveEstimator):
     min_cell_size: float | str
     max_terms: int | None
     max_cells: int | None
+    required_columns: Sequence[str | int] | None = None
     interactions: Interactions
     monotone: Monotone | None
     special_values: ByColumn | None
@@ -98,6 +99,7 @@ class DefaultEstimator(AdditiveEstimator):
             slopes=bool(self.slopes),
             min_cell_size=self._min_cell_size,
             limits=Limits(*limits),
+            required_columns=self.required_columns,
             interactions=self.interactions,
             monotone=self.monotone,
             confidence_intervals=bool(self.confidence_intervals),

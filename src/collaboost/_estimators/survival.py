@@ -1,5 +1,6 @@
 """`CollaboostSurvival`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -59,6 +60,7 @@ class CollaboostSurvival(DefaultEstimator):
         min_cell_size: float | Literal["auto"] = "auto",
         max_terms: int | None = None,
         max_cells: int | None = None,
+        required_columns: Sequence[str | int] | None = None,
         interactions: Interactions = "auto",
         monotone: Monotone | None = None,
         special_values: ByColumn | None = None,
@@ -80,6 +82,7 @@ class CollaboostSurvival(DefaultEstimator):
         self.min_cell_size = min_cell_size
         self.max_terms = max_terms
         self.max_cells = max_cells
+        self.required_columns = required_columns
         self.interactions = interactions
         self.monotone = monotone
         self.special_values = special_values

@@ -1,6 +1,7 @@
 """The functions that a smooth term is made of, in blocks that share a prior variance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
@@ -126,6 +127,15 @@ def curve_blocks(column: Column) -> Iterator[Block]:
         if first < column.n_values:
             kind = Kind.BEND if first == WAVE_BLOCKS[0] else Kind.FINE
             yield Block(kind, 2**CURVE_DECAY * _waves(column, first, stop, CURVE_DECAY))
+
+
+def plainest_block(column: Column) -> Block:
+    """What an ordinary regression would fit: a value for each level, or one straight line."""
+    if not _has_curve(column):
+        return Block(Kind.LEVELS, _indicators(column))
+    if column.cuts is None:  # Levels, in an order.
+        return Block(Kind.LEVELS, _indicators(replace(column, is_ordered=False)))
+    return Block(Kind.LINE, _lines(column)[:, -1:])
 
 
 def jumps(column: Column, lasts: Integers) -> Block:

@@ -47,6 +47,8 @@ class Choices:
         narrowest = reduce(np.minimum.outer, counts)
         self.joinings: list[list[int]] = [[]]
         if len(term.table) == 1:
+            if column.is_required and np.isfinite(self.errors[2:]).any():
+                self.errors[:2] = np.inf  # One value, beside a missing one, is no effect.
             self._allow_joining(price)
             narrowest = self.cells
         else:  # On a finer grid, so many points would be tied that slopes could not help.
@@ -71,7 +73,7 @@ class Choices:
         if len(term.table) == 2:
             values, weights = strips(values, weights, term.table[1 - along])
             most = 4 + 2.5 * np.sqrt(freedom)
-        if (column.has_named_cuts or column.is_stratum) and len(term.table) == 1:
+        if column.keeps_cells and len(term.table) == 1:
             return named_bands(column, self.least)
         if column.knots is None:  # Bands need more, the steeper the term.
             most = 2 * most + 1.5 * np.cbrt((weights * values**2).sum() / price)
@@ -145,6 +147,7 @@ class Choices:
         last = -1 if column.missing_host is None else -2
         every = range(last, column.n_values - column.n_cells - 1, -1)
         others = [c for c in every if column.observations[c] >= (self.least if c == -1 else 1e-9)]
+        others = [] if column.is_required else others  # They would blur the cell that they joined.
         costs = np.full((len(self.errors), len(others)), np.inf)
         for n_values in np.flatnonzero(np.isfinite(self.errors))[:12] if others else ():
             shares = options.grid(n_values).shares()[:, :n_values]

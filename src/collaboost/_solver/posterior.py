@@ -53,6 +53,7 @@ class SmoothTerm:
         self.own_evidence = 0.0  # with no other term in the model
         self.chance_fit = 0.0  # how much of its fit may be luck, given that it was kept
         self.is_required = False
+        self.n_fixed = 0  # its first blocks, whose variances are not learnt
 
     def add(self, block: Block, log_variance: float) -> None:
         size = block.functions.shape[1]
@@ -246,16 +247,19 @@ class Posterior:
         freedom = np.add.reduceat((1 - shrinkage).sum(axis=1), firsts).clip(0)
         freedom /= times_counted(self.sums.n_outputs)
         if moves:
+            is_learnt = np.concatenate([np.arange(len(t.sizes)) >= t.n_fixed for t in self.terms])
             by_function = np.square(coefficients - prior.means).sum(axis=1)
             squares = np.add.reduceat(by_function, firsts) / np.exp(logs)
             seen, due = (
-                np.bincount(kinds, each, len(Kind)).astype(float) for each in (squares, freedom)
+                np.bincount(kinds, each * is_learnt, len(Kind)).astype(float)
+                for each in (squares, freedom)
             )
             away = self.log_variances - np.log([USUAL_VARIANCES[kind] for kind in Kind])
             shared = _step(seen, due, away - np.average(away, weights=due + 1), KIND_SPREAD)
             away = logs - self.log_variances[kinds]
             own = _step(squares / np.exp(shared[kinds]), freedom, away, self.spreads[kinds])
-            self.log_variances, logs = self.log_variances + shared, logs + shared[kinds] + own
+            self.log_variances = self.log_variances + shared
+            logs = np.where(is_learnt, logs + shared[kinds] + own, logs)
         ends = np.cumsum([len(term.sizes) for term in self.terms]).tolist()
         for term, first, stop in zip(self.terms, [0, *ends], ends):
             term.log_variances, term.freedom = logs[first:stop], freedom[first:stop]

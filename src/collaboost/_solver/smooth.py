@@ -15,6 +15,7 @@ from collaboost._solver.basis import (
     curve_blocks,
     jumps,
     pair_blocks,
+    plainest_block,
     side_of,
 )
 from collaboost._solver.evidence import Selection
@@ -33,6 +34,7 @@ GROWING_ROUNDS, MOST_ROUNDS, DROPPING_ROUNDS = 7, 30, 10
 SETTLED = 2.0  # a change in the log-likelihood, to which a large model adds more
 MOST_FUNCTIONS, MOST_ENTRIES = 1600, 1.2e7  # the second in the matrices of all outputs
 UNDERSMOOTHING, STRATUM_WIDENING = 4, 30  # times the variances
+REQUIRED_VARIANCE = 4.0  # It shrinks next to nothing, yet a level without events stays finite.
 # A term gets finer functions once the rows decide this share of its finest.
 USED_SHARE = 0.3
 PAIRS_IN_A_ROUND, MOST_TRIES = 60, 3
@@ -144,9 +146,13 @@ class _Growth:
             dispersion = max(dispersion, posterior.noise.squares / posterior.noise.hessian)
         for table, sums in zip(tables, self.sums.by_cell(posterior.scores, tables)):
             blocks = list(curve_blocks(*table))
-            if not blocks or self.room < -whole_room * (not table[0].is_ordered):
+            has_room = self.room >= -whole_room * (not table[0].is_ordered)
+            if not blocks or not (has_room or table[0].is_required):
                 continue
             term = SmoothTerm(table, self.sums.n_outputs, blocks)
+            if table[0].is_required:
+                term.is_required, term.n_fixed = True, 1
+                term.add(plainest_block(*table), np.log(REQUIRED_VARIANCE))
             is_roomy = self.room - 3 * (len(tables) - len(posterior.terms)) > whole_room / 3
             kinds = (Kind.LEVELS, Kind.SEASON, Kind.LINE, *(Kind.SPIKE, Kind.BEND) * is_roomy)
             first = [block for block in blocks if block.kind in kinds]

@@ -63,7 +63,7 @@ class SparseTerm:
         (grid,), observations = self.grids, self.counts.observations
         ties, own = np.arange(len(values)), slice(grid.n_values)
         column = grid.column
-        is_named = column.has_named_cuts or column.is_stratum or column.n_named_groups
+        is_named = column.keeps_cells or column.n_named_groups
         if (observations[own] < least).any() and not is_named:
             weights, counts = self._point_weights[own, None], observations[own, None]
             ties[own] = rectangles(values[own, None], weights, counts, least, -1.0).ravel()

@@ -36,10 +36,16 @@ class Column:
     n_named_groups: int = 0  # the first cells, which hold the caller's groups and join no others
     missing_host: int | None = None  # a cell whose value missing values must share
     is_stratum: bool = False  # whose levels are all fitted, as each site's intercept is
+    is_required: bool = False  # by the caller: it stays, and its plainest effect is not shrunk
 
     @property
     def n_cells(self) -> int:
         return len(self.weights)
+
+    @property
+    def keeps_cells(self) -> bool:
+        """Whether its curve has a value for each, whatever that costs."""
+        return self.has_named_cuts or self.is_stratum or (self.is_required and self.cuts is None)
 
 
 # The table of no column has one cell, for the intercept. A pair's cells are laid out by rows.

@@ -144,6 +144,8 @@ def propose(training: Training, outcome: Outcome) -> Candidates:
     in_use = np.flatnonzero(outcome.in_use)
     by_column = strengths(tables, np.concatenate(params.counts), n_cells)
     chosen = in_use[np.argsort(-by_column[in_use], kind="stable")[:MOST_COLUMNS]].tolist()
+    required = [index for index in training.required if outcome.in_use[index]]
+    chosen = required + [index for index in chosen if index not in required]
     needed = sorted({*chosen, *pairs.ravel().tolist()})
     by_block = training.blocks.query(BlockSums.bin_sums, needed)
     bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
@@ -168,7 +170,10 @@ def propose(training: Training, outcome: Outcome) -> Candidates:
     # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
     is_named, is_limited = isinstance(params.interactions, np.ndarray), options.limits != UNLIMITED
     return Candidates(
-        columns=[columns.of_curve(index, boosted[index]) for index in chosen],
+        columns=[
+            replace(columns.of_curve(index, boosted[index]), is_required=index in required)
+            for index in chosen
+        ],
         pairs=[(sides[down], sides[across]) for down, across in pairs.tolist()],
         pairs_are_required=is_named or (params.interactions is not None and not is_limited),
         n_columns=len(in_use),

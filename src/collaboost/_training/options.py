@@ -1,6 +1,6 @@
 """The options of the default fit, and the reading of those that name columns and classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, TypeAlias
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._checks import check_choice, check_share
+from collaboost._datasets.dataset import DatasetInfo
 from collaboost._features.calendar import column_of, input_columns
 from collaboost._features.cell_sizes import is_share
 from collaboost._features.exposure import column_index
@@ -43,6 +44,7 @@ class FitOptions:
     slopes: bool
     min_cell_size: float | None  # observations, or a share of them
     limits: Limits = UNLIMITED
+    required_columns: Sequence[str | int] | None = None
     interactions: Interactions = "auto"
     monotone: Monotone | None = None
     class_weight: ClassWeight | None = None
@@ -73,6 +75,45 @@ def named_terms(
     pairs = _wanted_pairs(options.interactions, features, signs)
     _check_limits(options.limits, signs, pairs, features, exposure)
     return signs, pairs
+
+
+def required_columns(
+    options: FitOptions, info: DatasetInfo, pairs: int | Integers | None
+) -> list[int]:
+    """Their indices, once it is known that the limits can hold them beside any named `pairs`."""
+    given, features, limits = options.required_columns, info.features, options.limits
+    if given is None:
+        return []
+    if isinstance(given, str | Mapping) or not isinstance(given, Collection):
+        raise ValueError(f"required_columns must be a list of columns; got {given!r}.")
+    indices = sorted({_column_of("required_columns", column, features) for column in given})
+    for feature in (features[index] for index in indices):
+        if feature.kind == "ignored" or feature.name == info.exposure:
+            raise ValueError(
+                f"required_columns names {quoted(feature.name)}, which is empty or an id, or "
+                "holds the strata or the exposure."
+            )
+    n_pairs = len(pairs) if isinstance(pairs, np.ndarray) else 0
+    n_cells = CELLS_PER_NAMED_PAIR * n_pairs
+    n_cells += sum(_required_cells(features[index], info.counts[index]) for index in indices)
+    if not limits.allow(n_cells, len(indices) + n_pairs):
+        limit = "max_cells" if n_cells > limits.max_cells else "max_terms"
+        raise ValueError(
+            f"{limit}={getattr(limits, limit)} cannot hold required_columns"
+            f"{' and the pairs that interactions names' * (n_pairs > 0)}: that takes "
+            f"{counted(len(indices) + n_pairs, 'term')} and {n_cells:,} cells."
+        )
+    return indices
+
+
+def _required_cells(feature: Feature, counts: Floats) -> int:
+    """One for each level, declared band, code and missing value. Other numbers need two."""
+    filled = np.unique(group_leaders(feature)[counts > 0])
+    if feature.missing_host is not None:
+        filled = filled[filled != feature.missing_cell]
+    if feature.kind == "categorical" or feature.has_declared_cuts:
+        return len(filled)
+    return 2 + int(np.count_nonzero(filled > len(feature.cuts)))
 
 
 def _column_of(option: str, column: object, features: Sequence[Feature]) -> int:

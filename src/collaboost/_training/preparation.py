@@ -38,6 +38,7 @@ from collaboost._training.options import (
     FitOptions,
     auto_columns,
     named_terms,
+    required_columns,
     weights_by_class,
 )
 from collaboost._training.seasonality import calendar_columns
@@ -56,6 +57,7 @@ class Training:
     info: DatasetInfo
     setup: BoosterSetup
     params: BoostingParams
+    required: list[int]  # the features that keep a curve
     boosters: Executor[BlockBooster]
     blocks: Executor[BlockSums]
     findings: list[Findings]
@@ -109,6 +111,7 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
         loss = parts[loss.middle]
     signs, pairs = named_terms(options, info.features, loss, info.exposure)
     named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
+    named += (required := required_columns(options, info, pairs))
     class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
@@ -172,6 +175,7 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
             info=replace(info, loss=loss),
             setup=setup,
             params=params,
+            required=required,
             boosters=bagged.derive(booster, setup),
             blocks=bagged.derive(sums, setup, info),
             findings=found,

@@ -23,7 +23,7 @@ from collaboost._training.preparation import Training, start_training
 from collaboost._training.quantiles import side_by_side
 from collaboost._training.small_model import small_model
 from collaboost._training.thin_cells import publishable
-from collaboost._training.warnings import warn_of_boosting, warn_of_constant
+from collaboost._training.warnings import warn_of_boosting, warn_of_constant, warn_of_required
 
 # Another link must lower the held-out loss by this share, or the usual one stays.
 LINK_GAIN = 0.003
@@ -76,9 +76,9 @@ def fit_terms(training: Training, report: ProgressCallback = lambda done, total:
 
 def _needs_solvers_cells(training: Training) -> bool:
     """The members' cells do not keep to these options."""
-    return training.options.min_cell_size is not None or any(
-        each.level_groups or each.missing_host is not None for each in training.info.features
-    )
+    features = training.info.features
+    has_own_cells = any(each.level_groups or each.missing_host is not None for each in features)
+    return has_own_cells or training.options.min_cell_size is not None or bool(training.required)
 
 
 def _better_link(fits: list[tuple[Training, Fitted]]) -> tuple[Training, Fitted]:
@@ -88,4 +88,5 @@ def _better_link(fits: list[tuple[Training, Fitted]]) -> tuple[Training, Fitted]
 
 def _finished(training: Training, fitted: Fitted) -> Fitted:
     warn_of_boosting(training, fitted.outcome)
+    warn_of_required(training, fitted.terms)
     return with_last_intercept(fitted, training)

@@ -4,6 +4,7 @@ import numpy as np
 
 from collaboost._messages import listed, quoted
 from collaboost._model.folding import CONSTANT_WARNING
+from collaboost._model.terms import Term
 from collaboost._training.boosters import BlockBooster
 from collaboost._training.boosting import MOST_SCREENED, Outcome
 from collaboost._training.monotone_directions import warn_of_opposed_constraints
@@ -25,6 +26,15 @@ def warn_of_boosting(training: Training, outcome: Outcome) -> None:
             )
     is_given = (params.signs != 0) & ~auto_columns(options.monotone, info.features)
     warn_of_opposed_constraints(training.boosters, params, info, outcome.curves.tables, is_given)
+
+
+def warn_of_required(training: Training, terms: list[Term]) -> None:
+    curves, features = {term.features for term in terms if term.n_cells > 1}, training.info.features
+    if lost := [quoted(features[i].name) for i in training.required if (i,) not in curves]:
+        warn(
+            f"required_columns names {listed(lost)}, which can have no effect: no two cells would "
+            "have min_cell_size observations, or a monotone constraint leaves it flat."
+        )
 
 
 def warn_of_constant(training: Training) -> None:

@@ -47,6 +47,7 @@ POSSIBLE: dict[str, tuple[tuple[object, ...], str]] = {
     "class_weight": ((None,), "exact counts of the classes"),
     "level_groups": ((None,), "the names of levels that are rare at a site"),
     "missing_as": ((None,), "exact sums of the missing values"),
+    "required_columns": ((None,), "exact sums of each of its levels"),
     "prediction_intervals": ((False,), "each row's error"),
     "loss": (("squared", "poisson", "gamma", "tweedie"), "each row's error"),
 }
