@@ -7,6 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._messages import aligned, counted, printable, shortened
+from collaboost._model.axes import KnotAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
@@ -25,7 +26,7 @@ class Line(NamedTuple):
     cell: str
     values: Floats
     weight: float | None  # in training
-    share: float | None  # of the training rows
+    share: float | None  # of the training rows, if `cell` says which rows those are
     event_rate: float | None
     interval: tuple[float, float] | None  # of the first value
     slope: str = ""  # from a knot to the next
@@ -52,9 +53,19 @@ def lines_of(term: Term, model: ModelCore) -> list[Line]:
     return lines
 
 
+def _holds_whole_rows(term: Term, rule: Rule) -> bool:
+    """A row between two knots counts partly in each, so the weight of "90 or more" is mostly that
+    of rows under 90. A model does not store how many rows lie beyond a knot."""
+    return not any(
+        np.diff(np.moveaxis(rule.cells, along, 0)[: axis.n_values], axis=0).any()
+        for along, axis in enumerate(term.axes)
+        if isinstance(axis, KnotAxis)
+    )
+
+
 def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
     share = rate = interval = None
-    if term.counts is not None and rule.weight is not None:
+    if term.counts is not None and rule.weight is not None and _holds_whole_rows(term, rule):
         share = rule.weight / float(term.counts.sum())
         if term.event_rates is not None and rule.weight:
             rate = float(term.counts[rule.cells] @ term.event_rates[rule.cells] / rule.weight)
@@ -127,7 +138,7 @@ def wording_of(model: ModelCore) -> Wording:
 
     def effect(value: float) -> str:
         if -12 < digits < 8:
-            return f"{value:+,.{max(digits, 0)}f}"
+            return f"{value:+z,.{max(digits, 0)}f}"
         return written(value, 3, signed=True)
 
     return Wording("Effect", effect, "(intercept)", effect, share_name)
