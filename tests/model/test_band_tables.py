@@ -77,7 +77,7 @@ def test_a_band_without_events_gets_half_a_row_of_each():
 
 
 def test_columns_in_the_model_have_the_cards_bands():
-    table = credit().characteristics(X[:150], Y[:150], positive="bad").filter("in_model")
+    table = credit().characteristics(X, Y, positive="bad").filter("in_model")
     card = credit().to_scorecard(positive="bad").to_frame()[1:-1]
     assert set(card.select("term", "cell").rows()) == set(table.select("feature", "band").rows())
 

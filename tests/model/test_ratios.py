@@ -95,16 +95,19 @@ def test_a_hazard_ratio_solves_coxs_equation():
 def test_the_base_and_the_lines_multiply_to_the_prediction_despite_a_pair():
     model = frequency()
     table = model.ratio_table(bases={"area": "C", "age": 55, "start (weekday)": "Monday"})
-    lines = [
-        ("(base)", "at every reference"),
-        ("area", "A"),
-        ("age", "20 or less"),
-        ("area & age", "area = A and age up to 30"),
-    ]
+    powers = {
+        ("(base)", "at every reference"): 1,
+        ("area", "A"): 1,
+        ("age", "for each 10, above 40, up to 70"): -1.5,
+        ("age", "for each 10, above 30, up to 40"): -1,
+        ("age", "just above 30"): -1,
+        ("age", "for each 10, above 20, up to 30"): -1,
+        ("age", "flat, up to 20"): 1,
+        ("area & age", "area = A and age up to 30"): 1,
+    }
     row = X[:1].assign(area="A", age=19, years=1, start=pd.Timestamp("2021-03-01"))
-    assert np.prod([line(table, *each)["ratio"] for each in lines]) == pytest.approx(
-        model.predict(row)[0]
-    )
+    factors = [line(table, *each)["ratio"] ** power for each, power in powers.items()]
+    assert np.prod(factors) == pytest.approx(model.predict(row)[0])
     assert line(table, "area", "A")["against"] == "C, where age is 55"
     assert line(table, "area & age", "area = A and age above 30")["ratio"] == 1
 
@@ -113,17 +116,24 @@ def test_a_step_is_a_ratio_of_two_predictions():
     model = frequency()
     table = model.ratio_table(X, CLAIMS, steps={"age": 10}, bases={"area": "C"})
     younger, older = model.predict(X.iloc[[0, 0]].assign(area="C", age=[45, 55]))
-    found = line(table, "age", "for each 10, from 40 to 70")
+    found = line(table, "age", "for each 10, above 40, up to 70")
     assert found["ratio"] == pytest.approx(older / younger)
-    assert (found["rows"], found["covers"]) == ((X["age"] > 40).sum(), "above 40")
+    assert (found["rows"], found["covers"]) == (X["age"].between(41, 70).sum(), None)
     assert table.filter(term="age")["rows"].sum() == len(X)
 
 
 def test_thin_lines_and_lines_without_events_get_no_figures():
     rows = X.drop(X.index[IN_D][3:])
-    table = by_area().ratio_table(rows, np.where(rows["area"] == "E", 0, CLAIMS[rows.index]))
+    claims = np.where(rows["area"] == "E", 0, CLAIMS[rows.index])
+    table = by_area().ratio_table(rows, claims, bases={"area": "C"})
     assert [line(table, "area", "D")[name] for name in ("rows", "total", "low")] == [None] * 3
-    assert table.filter(term="area")["rows"].null_count() == 2  # or the total would tell
+    assert table["rows"].sum() == len(rows)
+    (host,) = table.drop_nulls("covers").rows(named=True)
+    assert "D" in host["covers"]
+    # Its own rows' ratio, set against its sums, would give those three away.
+    base = line(table, "area", "C")
+    rates = [each["total"] / each["exposure"] for each in (host, base)]
+    assert host["refitted"] == pytest.approx(rates[0] / rates[1], abs=1e-5)
     assert line(table, "area", "(other)")["low"] is None and line(table, "area", "A | B")["low"] > 0
 
 
@@ -201,7 +211,7 @@ def test_the_command_prints_the_table_or_writes_it(tmp_path):
     model, data, out = (tmp_path / name for name in ("model.json", "rows.csv", "out.csv"))
     frequency().save(model), X.assign(claims=CLAIMS).to_csv(data, index=False)
     options = "--bases", "area=C", "--steps", "age=10"
-    assert "for each 10, from 40 to 70" in run("ratio-table", model, *options).out
+    assert "for each 10, above 40, up to 70" in run("ratio-table", model, *options).out
     run("ratio-table", model, data, *options, "-o", out)
     expected = frequency().ratio_table(X, CLAIMS, bases={"area": "C"}, steps={"age": 10})
     assert_allclose(pl.read_csv(out)["high"].to_numpy(), expected["high"].to_numpy())

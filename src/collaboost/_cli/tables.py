@@ -21,7 +21,7 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
-from collaboost._messages import aligned, plot_text, quoted
+from collaboost._messages import aligned, plot_text, printable, quoted
 from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -58,9 +58,7 @@ def characteristics(
     model = load(model_file)
     label = find_label(model, positive)
     with open_labelled(data, reading, model, named, all_but=ignore or ()) as rows:
-        table = model.characteristics(
-            rows.X, rows.y, sample_weight=rows.weights, counts=rows.counts, positive=label
-        )
+        table = model.characteristics(rows.X, rows.y, **rows.sampling._asdict(), positive=label)
     if as_csv:
         write_csv(table, sys.stdout.buffer)
     else:
@@ -97,6 +95,8 @@ def actual_vs_expected(
     if as_csv:
         write_csv(table, sys.stdout.buffer)
     else:
+        if "event" in table:
+            print(f"An event is {printable(table['event'][0])}.")
         print(aligned(actual_vs_expected_rows(table, by), "", 1))
     if plot:
         from collaboost.report import plot_actual_vs_expected

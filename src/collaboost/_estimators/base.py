@@ -25,6 +25,7 @@ from collaboost._features.validation import Input
 from collaboost._losses.base import Label, Loss
 from collaboost._losses.registry import log_loss
 from collaboost._model.core import loss_of, predictions_of, read_input, scores_of
+from collaboost._model.labelled_rows import Sampling, sampling_notes
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback, compile_notice, progress
 from collaboost._training.validation_set import Validation
@@ -92,6 +93,7 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
             rows = X, y, sample_weight, groups, offset, counts
             fit_on(self, lambda spec: read_dataset(spec, threads, *rows), given, target_name(y))
+        self.model_.info.update(sampling_notes(Sampling(sample_weight, counts, groups)))
         return self
 
     def _adopt(self, model: AdditiveModel) -> None:

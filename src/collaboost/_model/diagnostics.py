@@ -56,6 +56,10 @@ class ModelInfo(ReadingNotes, total=False):
     block_rows: int
     round_trips: int  # of a fit across sites
     weights: Literal["counts"]
+    has_weights: bool  # whether training rows had sample weights that differed
+    groups: Count  # how many the training rows came in, if they were given
+    # After a refit: the fewest rows and groups in a figure, which fewer rows must not lower.
+    least_sizes: Annotated[list[Finite], Meta(min_length=2, max_length=2)]
     has_groups: bool  # whether training rows came in groups, or many were copies
     has_copies: bool  # whether it was the second
     monotone: dict[str, int]  # by column, the direction of its constraint

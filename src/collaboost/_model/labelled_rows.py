@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers, Target
 from collaboost._features.exposure import as_rates
-from collaboost._features.rare_levels import least_observations
 from collaboost._features.target import (
     as_vector,
     check_counts,
@@ -23,6 +22,7 @@ from collaboost._features.validation import Input
 from collaboost._losses.cox import CoxLoss, with_strata
 from collaboost._losses.risk_sets import with_sizes
 from collaboost._model.core import ModelCore, scores_of
+from collaboost._model.diagnostics import ModelInfo
 from collaboost._warnings import warn
 
 HAD_GROUPS = "The training rows came in groups, such as one patient's visits."
@@ -38,6 +38,7 @@ class Labelled(NamedTuple):
     weights: Floats  # They include the counts.
     counts: Floats
     groups: Integers | None
+    may_lack_groups: bool = False
 
     def take(self, rows: Integers) -> "Labelled":
         groups = None if self.groups is None else self.groups[rows]
@@ -48,6 +49,7 @@ class Labelled(NamedTuple):
             self.weights[rows],
             self.counts[rows],
             groups,
+            self.may_lack_groups,
         )
 
     @property
@@ -76,6 +78,21 @@ class Sampling(NamedTuple):
         return relative_weights(self.sample_weight, n_rows) * self.counts_of(n_rows)
 
 
+def sampling_notes(sampling: Sampling) -> ModelInfo:
+    """What a model must remember of it. It has been checked."""
+    weights, counts, groups = (None if each is None else np.ravel(each) for each in sampling)
+    sizes = [each.astype(float) for each in (weights, counts) if each is not None]
+    is_used = np.all(sizes, axis=0) if sizes else slice(None)
+    notes = ModelInfo()
+    if weights is not None and np.ptp(weights[is_used].astype(float)):
+        notes["has_weights"] = True
+    if groups is not None:
+        used = groups[is_used]
+        if (n_groups := len(distinct_values(used, "groups"))) < len(used):
+            notes["groups"] = n_groups
+    return notes
+
+
 def labelled(
     model: ModelCore,
     rows: Input,
@@ -100,7 +117,8 @@ def labelled(
         target, weights = as_rates(target, weights, model._exposures(rows))
         if not weights.any():
             raise ValueError("No row has any exposure.")
-    found = Labelled(np.arange(n_rows), scores, target, weights, counts, groups)
+    may_lack_groups = sampling.may_lack_groups(model)
+    found = Labelled(np.arange(n_rows), scores, target, weights, counts, groups, may_lack_groups)
     found = found.take(np.flatnonzero(weights))
     return found._replace(weights=scaled_to_mean_one(found.weights) * found.counts.mean())
 
@@ -115,9 +133,3 @@ def with_given_weights(
     if model.exposure is not None:
         weights = weights * model._exposures(given)
     return rows._replace(weights=weights[rows.numbers])
-
-
-def least_rows(model: ModelCore, rows: Labelled) -> float:
-    """The model's `min_cell_size`, for these rows."""
-    option = model.info.get("options", {}).get("min_cell_size")
-    return least_observations(None if isinstance(option, str) else option, rows.counts.sum())

@@ -364,6 +364,7 @@ class AdditiveModel(ModelCore):
         *,
         sample_weight: ArrayLike | None = None,
         counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         positive: Label | None = None,
     ) -> "pl.DataFrame":
         """The bands of every column of X, for a model of two classes, as a polars frame.
@@ -372,19 +373,17 @@ class AdditiveModel(ModelCore):
         ``woe`` is the log of its share of the non-events over its share of the events, and ``iv``
         its part of the column's ``total_iv``. A column that is ``in_model`` has the bands of the
         default scorecard, and for any other ``left_out`` says why. `positive` names the event, as
-        in `to_scorecard`.
+        in `to_scorecard`. With `groups`, a band rests on enough of them.
         """
         from collaboost._model.validation.characteristics import characteristics
 
-        return characteristics(
-            self, X, y, sample_weight=sample_weight, counts=counts, positive=positive
-        )
+        return characteristics(self, X, y, Sampling(sample_weight, counts, groups), positive)
 
     def actual_vs_expected(
         self,
         X: TableLike,
         y: ArrayLike,
-        by: str | ArrayLike,
+        by: str | int | ArrayLike,
         *,
         sample_weight: ArrayLike | None = None,
         counts: ArrayLike | None = None,
@@ -397,7 +396,7 @@ class AdditiveModel(ModelCore):
         Each ``band`` has its ``rows`` and ``exposure``, its ``actual`` and ``expected`` events or
         amounts, and their ``ratio``, whose 95% interval runs from ``low`` to ``high``.
         ``actual_rate`` and ``expected_rate`` are for one unit of exposure. The options are those of
-        `evaluate`. With three or more classes, `positive` must name the one to count.
+        `evaluate`. `positive` names the class to count, and ``event`` says which it is.
         """
         from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
@@ -491,6 +490,7 @@ class AdditiveModel(ModelCore):
             As in `rebase`.
         steps : dict, optional
             By column with a slope, the step to state ratios for, such as ``{"age": 10}``.
+            By default it is a round one.
         positive : label, optional
             Which of two classes is the event, as in `to_scorecard`.
         sample_weight, counts, groups : array-like, optional

@@ -23,6 +23,7 @@ from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.event import known_event
 from collaboost._model.labelled_rows import Labelled, Sampling, labelled
 from collaboost._model.model import AdditiveModel
+from collaboost._model.pooling import least_observations_in
 from collaboost._model.text import quality_text, site_text
 from collaboost._model.text.model_text import (
     ESTIMATED_SHARES,
@@ -57,7 +58,7 @@ from collaboost.report._quality import (
     plot_size_curve,
     plot_survival,
 )
-from collaboost.report._sections import LONGEST_TABLE, Sample, least_of, sections_of
+from collaboost.report._sections import LONGEST_TABLE, Sample, sections_of
 from collaboost.report._sites import (
     distance,
     forest_size,
@@ -181,7 +182,7 @@ def _measure(
     """With no step of a curve, and no subgroup, that is thinner than a cell may be."""
     options = sample.sampling._asdict() | wanted._asdict()
     quality = model.evaluate(sample.X, sample.y, offset=sample.offset, by=by, **options)
-    rows, least, subgroups = sample.rows, least_of(model, sample.rows), {}
+    rows, least, subgroups = sample.rows, least_observations_in(model, sample.rows), {}
     if by is not None:
         for name, numbers in rows_by_subgroup(sample.X, by, len(sample.given.values)).items():
             own = rows.take(np.flatnonzero(np.isin(rows.numbers, numbers)))

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.core import average_score, loss_of
-from collaboost._model.labelled_rows import Labelled, Sampling, least_rows
+from collaboost._model.labelled_rows import Labelled, Sampling
 from collaboost._model.model import AdditiveModel
 from collaboost._model.ratios.ratio_table import ratio_name, ratio_table, read_rows
 from collaboost._model.text import band_text
@@ -79,19 +78,6 @@ class Section:
     pictures: list[tuple[str, str]] = field(default_factory=list)  # with their headings
     wide_picture: str = ""
     doubts: list[str] = field(default_factory=list)  # for the first screen
-
-
-def least_of(model: AdditiveModel, rows: Labelled) -> float:
-    """The model's `min_cell_size`, in groups where the rows come in groups."""
-    return least_rows(model, rows._replace(counts=np.array([rows.n_observations])))
-
-
-def _fewest_rows(model: AdditiveModel, rows: Labelled) -> float:
-    """So many rows are of enough groups, even if they are of the largest."""
-    if rows.groups is None:
-        return least_of(model, rows)
-    sizes = np.sort(np.bincount(rows.groups, rows.counts))[::-1]
-    return float(sizes[: ceil(least_of(model, rows)) - 1].sum() + 1)
 
 
 def is_of_the_paper(model: AdditiveModel) -> bool:
@@ -162,8 +148,6 @@ def _ratios(
         section.notes.append(_needs_rows("counts" + " and intervals" * ("low" not in table)))
     else:
         section.notes.append(f"The sums are of {sample.name}, and are blank where those are few.")
-    if table["covers"].count():
-        section.notes.append("Along a slope, a line counts the rows that are nearest to it.")
     section.tables.append(Table(ratio_rows(model, table), 2))
 
 
@@ -189,15 +173,10 @@ def _characteristics(
         # Its other columns are no part of the model, and may not be for publishing.
         own = {feature.name for feature in model.features}
         X = frame[:, [at for at, name in enumerate(names_in(model, X)) if name in own]].to_native()
-    table = characteristics(
-        model,
-        X,
-        sample.y,
-        sample_weight=sample.sampling.sample_weight,
-        counts=sample.sampling.counts,
-        positive=loss_of(model).labels[event],
-        fewest_rows=_fewest_rows(model, sample.rows),
-    ).filter(pl.col("feature").is_in(names))
+    event_label = loss_of(model).labels[event]
+    table = characteristics(model, X, sample.y, sample.sampling, event_label).filter(
+        pl.col("feature").is_in(names)
+    )
     section.notes += [
         f"Each column by itself, on {sample.name}. An event is {class_name(model, event)}.",
         "A band's weight of evidence (WoE) is the log of its share of the other rows over its "
@@ -223,7 +202,6 @@ def _actual(model: AdditiveModel, sample: Sample | None, max_terms: int, section
         sample.y,
         sampling=sample.sampling,
         offset=sample.offset,
-        fewest_rows=_fewest_rows(model, sample.rows),
     )
     tables = {name: by_column(name) for name in names[:MOST_COLUMNS]}
     gaps = {name: _widest_gap(table) for name, table in tables.items()}

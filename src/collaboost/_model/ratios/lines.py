@@ -1,7 +1,7 @@
 """The lines of a table of ratios. Each compares made-up rows that differ from the base row."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -14,13 +14,16 @@ from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, cell_values
 from collaboost._model.core import ModelCore
 from collaboost._model.edits.bases import column_axis, curve_of, find_column
 from collaboost._model.finer_axes import estimated_counts, nearness
+from collaboost._model.pooling import straight_pieces
 from collaboost._model.rules import Rule, always_average, rule_text
 from collaboost._model.terms import Term
-from collaboost._model.text.slope_text import SECONDS_IN
+from collaboost._model.text.slope_text import SECONDS_IN, round_step
 from collaboost._number_text import written
 
 BASE = "(base)"
+FLAT = "any other such value"  # what a line with no slope is against
 PAIR_AGAINST = "the product of its columns' ratios"
+STEPS_IN_A_SLOPE = 3  # at the least, by default
 
 
 class Line(NamedTuple):
@@ -31,16 +34,23 @@ class Line(NamedTuple):
     against: str | None
     changes: list[tuple[float, dict[int, float]]]
     in_training: bool = True
-    covers: str | None = None  # along a slope, the values whose rows are counted here
+    cells: tuple[int, ...] = ()  # of its block, whose rows it counts. A point on a slope has none.
 
 
 class Block(NamedTuple):
-    """The lines of one column or pair: one for each cell of `axes`, which have no knots."""
+    """The lines of one column or pair. `axes` have no knots, and are absent if no line counts."""
 
     name: str
     axes: tuple[Axis, ...]
     counts: Floats  # the training weight in each cell
     lines: list[Line]
+
+    @property
+    def line_of_cell(self) -> Integers:
+        found = np.zeros(self.counts.size, np.intp)
+        for number, line in enumerate(self.lines):
+            found[list(line.cells)] = number
+        return found
 
     def places(self, features: Sequence[Feature], values: Floats) -> Integers:
         """Each row's line."""
@@ -48,50 +58,30 @@ class Block(NamedTuple):
         for axis in self.axes:
             cells = axis.locate(features[axis.feature], values[:, axis.feature]).cells
             places = places * axis.n_cells + cells
-        return places
+        return self.line_of_cell[places]
 
 
 def ratio_blocks(model: ModelCore, base: Floats, steps: Mapping[str, float]) -> list[Block]:
     features = model.all_features
     step_of = {find_column(model, name): step for name, step in steps.items()}
     used = sorted({index for term in model.terms for index in term.features})
-    axes = {i: _with_knot_at(column_axis(model, i), features[i], base[i]) for i in used}
-    own = {i: int(nearness(axis, features[i], base[[i]]).argmax()) for i, axis in axes.items()}
-    texts = {i: axis.cells(features[i])[own[i]].text for i, axis in axes.items()}
-
-    def held(indices: Sequence[int]) -> str:
-        parts = (f"{features[i].name} is {texts[i].removeprefix('at ')}" for i in sorted(indices))
-        return f", where {' and '.join(parts)}" if indices else ""
-
-    line = Line(f"at every reference{held([*step_of])}", "base", None, [(1, {})])
-    blocks = [Block(BASE, (), np.ones(()), [line])] * model._loss.has_intercept
+    blocks = {index: _column(model, index, base[index], step_of.get(index)) for index in used}
+    texts = {
+        index: next(x.cell for x in block.lines if x.kind == "reference").removeprefix("at ")
+        for index, block in blocks.items()
+    }
     pairs = [term for term in model.terms if len(term.axes) == 2]
-    for index in used:
-        where = held([*{i for t in pairs if index in t.features for i in t.features} - {index}])
-        block = _levels(model, axes[index], own[index], texts[index].removeprefix("at ") + where)
-        blocks.append(_steps(model, block, step_of[index], where) if index in step_of else block)
-    return blocks + [_pair(model, term, base) for term in pairs]
-
-
-def _with_knot_at(axis: Axis, feature: Feature, value: float) -> Axis:
-    """So that a base between two knots has a line of its own."""
-    if isinstance(axis, KnotAxis) and nearness(axis, feature, np.array([value])).max() < 1 - 1e-9:
-        return KnotAxis(axis.feature, np.sort(np.append(axis.knots, value)), axis.special)
-    return axis
-
-
-def _nearest(axis: Axis, feature: Feature) -> Axis:
-    """A row is counted at the nearest knot, so that counts stay whole."""
-    if not isinstance(axis, KnotAxis):
-        return axis
-    middles = axis.knots[:-1] / 2 + axis.knots[1:] / 2
-    cuts = np.floor(middles) if feature.has_whole_numbers or feature.calendar else middles
-    return IntervalAxis(axis.feature, cuts, axis.special)
-
-
-def _covered(bands: Axis, feature: Feature) -> list[str]:
-    cells = bands.cells(feature)
-    return ["nothing" if c.lower is not None and c.lower == c.upper else c.text for c in cells]
+    for index, block in blocks.items():
+        others = sorted({i for t in pairs if index in t.features for i in t.features} - {index})
+        held = " and ".join(f"{features[i].name} is {texts[i]}" for i in others)
+        where = f", where {held}" if others else ""
+        block.lines[:] = [
+            x if x.kind == "reference" else x._replace(against=(x.against or texts[index]) + where)
+            for x in block.lines
+        ]
+    first = Block(BASE, (), np.ones(()), [Line("at every reference", "base", None, [(1, {})])])
+    of_pairs = (_pair(model, term, base) for term in pairs)
+    return [*[first] * model._loss.has_intercept, *blocks.values(), *of_pairs]
 
 
 def _in_training(axes: tuple[Axis, ...], features: Sequence[Feature]) -> Booleans:
@@ -100,69 +90,130 @@ def _in_training(axes: tuple[Axis, ...], features: Sequence[Feature]) -> Boolean
     return is_filled & ~always_average(Term(axes, np.zeros((*is_filled.shape, 1))), features)
 
 
-def _levels(model: ModelCore, axis: Axis, reference: int, against: str) -> Block:
-    index, feature = axis.feature, model.all_features[axis.feature]
-    bands, values = _nearest(axis, feature), cell_values(axis, feature)
-    is_filled, covered, lines = (
-        _in_training((axis,), model.all_features),
-        _covered(bands, feature),
-        [],
-    )
-    for at, cell in enumerate(axis.cells(feature)):
-        line = Line(
-            cell.text, "level", against, [(1, {index: values[at]}), (-1, {})], is_filled[at]
-        )
-        line = Line(cell.text, "reference", None, []) if at == reference else line
-        lines.append(line._replace(covers=None if cell.knot is None else covered[at]))
-    counts = estimated_counts(model, curve_of(model, index), [bands])
-    return Block(feature.name, (bands,), counts, lines)
-
-
-def _steps(model: ModelCore, levels: Block, step: float, where: str) -> Block:
-    """A line for each straight piece, in place of those for knots."""
-    index = levels.axes[0].feature
-    axis, feature = column_axis(model, index), model.all_features[index]
-    if not isinstance(axis, KnotAxis):
+def _column(model: ModelCore, index: int, base: float, step: float | None) -> Block:
+    """A slope has a line for each straight piece, and other cells have the model's own lines."""
+    feature, axis = model.all_features[index], column_axis(model, index)
+    pieces = straight_pieces(model, index)
+    own, lines = int(pieces.locate(feature, np.array([base])).cells[0]), list[Line]()
+    if isinstance(axis, KnotAxis):
+        assert isinstance(pieces, IntervalAxis)
+        start = base if own < pieces.n_values else float(axis.knots[len(axis.knots) // 2])
+        point = Line(f"at {value_text(feature, start)}", "reference", None, [])
+        if own >= pieces.n_values:
+            point = point._replace(kind="level", changes=[(1, {index: start}), (-1, {})])
+        lines = [point, *_steps(feature, axis, pieces, step)]
+    elif step is not None:
         raise ValueError(
             f"{quoted(feature.name)} has bands or levels, and no slope, so it has no ratio for a "
             "step. Name a base level for it instead."
         )
-    if not (isinstance(step, Real) and 0 < step < np.inf):
-        raise ValueError(f"The step of {quoted(feature.name)} must be above 0; got {step!r}.")
-    size, text, less = float(step), written(step), "less"
-    if feature.kind == "date":
-        size, text, less = (
-            size * SECONDS_IN["day"] * 1e6,
-            f"{text} day{'s' * (step != 1)}",
-            "earlier",
-        )
-    pieces, lines = IntervalAxis(index, axis.knots[1:-1], axis.special), []
-    points = pairwise(zip(axis.knots.tolist(), cell_values(axis, feature)))
-    for ((start, at_start), (end, at_end)), covers in zip(points, _covered(pieces, feature)):
-        low, high = value_text(feature, start), value_text(feature, end)
-        cell, against, share = f"just above {low}", low, 1.0
-        if end > start:
-            cell, against = f"for each {text}, from {low} to {high}", f"{text} {less}"
-            share = size / (end - start)
-        changes = [(share, {index: at_end}), (-share, {index: at_start})]
-        lines.append(Line(cell, "step", against + where, changes, covers=covers))
+    values, is_filled = cell_values(pieces, feature), _in_training((pieces,), model.all_features)
+    effects, members = _effects(model, index, values), dict[object, list[int]]()
+    for cell in range(pieces.n_values if lines else 0, pieces.n_cells):
+        members.setdefault(effects[cell].tobytes() if is_filled[cell] else cell, []).append(cell)
+    texts = [cell.text for cell in pieces.cells(feature)]
+    for cells in members.values():
+        text = pieces.describe(feature, cells) if cells[1:] else texts[cells[0]]
+        changes = [(1.0, {index: values[cells[0]]}), (-1.0, {})]
+        line = Line(text, "level", None, changes, bool(is_filled[cells[0]]), tuple(cells))
+        if own in cells:
+            line = line._replace(kind="reference", changes=[], in_training=True)
+        lines.append(line)
     counts = estimated_counts(model, curve_of(model, index), [pieces])
-    return Block(feature.name, (pieces,), counts, lines + levels.lines[levels.axes[0].n_values :])
+    return Block(feature.name, (pieces,), counts, lines)
+
+
+def _effects(model: ModelCore, index: int, values: Floats) -> Floats:
+    """For each of a feature's values, all that its terms then hold."""
+    parts = []
+    for term in (term for term in model.terms if index in term.features):
+        along = term.features.index(index)
+        table = np.moveaxis(term.values, along, 0).reshape(term.axes[along].n_cells, -1)
+        parts.append(nearness(term.axes[along], model.all_features[index], values) @ table)
+    return np.hstack(parts)
+
+
+def _steps(
+    feature: Feature, axis: KnotAxis, pieces: IntervalAxis, step: float | None
+) -> Iterator[Line]:
+    """A piece is named by the rows that it counts, so the outer ones have no outer end."""
+    if step is not None and not (isinstance(step, Real) and 0 < step < np.inf):
+        raise ValueError(f"The step of {quoted(feature.name)} must be above 0; got {step!r}.")
+    knots, values, index = axis.knots, cell_values(axis, feature), axis.feature
+    lowest, highest = feature.range or knots[[0, -1]]
+    starts = np.flatnonzero(np.diff(knots) > 0)
+    start_of = dict(zip(pieces.cuts.searchsorted(knots[starts], "right").tolist(), starts))
+    for number, cell in enumerate(pieces.cells(feature)[: pieces.n_values]):
+        if len(both := np.flatnonzero(knots == cell.lower)) == 2:
+            text, (before, after) = value_text(feature, knots[both[0]]), values[both]
+            jump = [(1.0, {index: after}), (-1.0, {index: before})]
+            yield Line(f"just above {text}", "step", text, jump)
+        if (at := start_of.get(number)) is None:
+            yield Line(f"flat, {cell.text}", "step", FLAT, [], cells=(number,))
+            continue
+        low, high = knots[at : at + 2].tolist()
+        size, name, against = _step(feature, step, high - low, float(np.ptp(knots)))
+        ends = [f"below {value_text(feature, low)}"] * bool(cell.lower is None and low > lowest)
+        ends += [f"above {value_text(feature, high)}"] * bool(cell.upper is None and high < highest)
+        text = f"for each {name}" + f", {cell.text}" * bool(len(pieces.cuts))
+        text += f" (flat {' and '.join(ends)})" * bool(ends)
+        share = size / (high - low)
+        changes = [(share, {index: values[at + 1]}), (-share, {index: values[at]})]
+        yield Line(text, "step", against, changes, cells=(number,))
+
+
+def _step(
+    feature: Feature, step: float | None, width: float, span: float
+) -> tuple[float, str, str]:
+    """Its encoded size, its name, and what it is compared with. By default it is a round one."""
+    less = "earlier" if feature.kind == "date" or feature.calendar else "less"
+    if step is None:
+        size, name = round_step(feature, min(width, span / STEPS_IN_A_SLOPE), width)
+    elif feature.kind == "date":
+        size, name = step * SECONDS_IN["day"] * 1e6, f"{written(step)} day{'s' * (step != 1)}"
+    else:
+        size, name = float(step), written(step)
+    return size, name, f"{'1 ' * name.isalpha()}{name} {less}"
+
+
+def _points(model: ModelCore, axis: Axis, base: float) -> tuple[Axis, list[str]]:
+    """Where to state a pair along one axis, with their names. On a slope they are the base and the
+    knots. A knot at the rounded end of the range may be beyond all rows, so it moves inwards."""
+    feature, stored = model.all_features[axis.feature], model.diagnostics.get("distributions")
+    if not isinstance(axis, KnotAxis):
+        return axis, [cell.text for cell in axis.cells(feature)]
+    knots, moved = axis.knots.copy(), list[float]()
+    known = stored["columns"][axis.feature] if stored and not feature.calendar else None
+    if known and known["cuts"] and feature.range:
+        if knots[0] <= feature.range[0] < known["cuts"][0] < knots[1]:
+            moved.append(known["cuts"][0])
+            knots[0] = moved[-1]
+        if knots[-2] < known["cuts"][-1] < feature.range[1] <= knots[-1]:
+            moved.append(known["cuts"][-1])
+            knots[-1] = moved[-1]
+    if nearness(axis, feature, np.array([base])).max() < 1 - 1e-9 and base not in knots:
+        moved.append(base)
+        knots = np.sort(np.append(knots, base))
+    points = replace(axis, knots=knots)
+    return points, [
+        f"at {value_text(feature, cell.knot)}" if cell.knot in moved else cell.text
+        for cell in points.cells(feature)
+    ]
 
 
 def _pair(model: ModelCore, term: Term, base: Floats) -> Block:
     """Each line is what the pair adds to its columns' lines, which hold the other at its base."""
     own, (first, second) = [model.all_features[index] for index in term.features], term.features
-    axes = tuple(_with_knot_at(a, f, base[a.feature]) for a, f in zip(term.axes, own))
-    bands, is_filled = tuple(map(_nearest, axes, own)), _in_training(axes, model.all_features)
-    texts = [[cell.text for cell in axis.cells(f)] for axis, f in zip(axes, own)]
-    covered, (down, across) = list(map(_covered, bands, own)), map(cell_values, axes, own)
+    axes, texts = zip(*(_points(model, axis, base[axis.feature]) for axis in term.axes))
+    is_filled, (down, across) = _in_training(axes, model.all_features), map(cell_values, axes, own)
     lines = []
-    for a, b in np.ndindex(is_filled.shape):
+    for number, (a, b) in enumerate(np.ndindex(is_filled.shape)):
         one, other = {first: float(down[a])}, {second: float(across[b])}
         changes = [(1.0, one | other), (-1.0, one), (-1.0, other), (1.0, {})]
-        rules = (Rule([(w[0][a], w[1][b])], is_filled, np.empty(0), None) for w in (texts, covered))
-        cell, covers = (rule_text(rule, own) for rule in rules)
-        covers_more = covers if term.is_sloped else None
-        lines.append(Line(cell, "pair", PAIR_AGAINST, changes, bool(is_filled[a, b]), covers_more))
-    return Block(term.name(model.all_features), bands, estimated_counts(model, term, bands), lines)
+        text = rule_text(Rule([(texts[0][a], texts[1][b])], is_filled, np.empty(0), None), own)
+        cells = () if term.is_sloped else (number,)
+        lines.append(Line(text, "pair", PAIR_AGAINST, changes, bool(is_filled[a, b]), cells))
+    name = term.name(model.all_features)
+    if term.is_sloped:
+        return Block(name, (), np.ones(()), lines)
+    return Block(name, term.axes, estimated_counts(model, term, term.axes), lines)

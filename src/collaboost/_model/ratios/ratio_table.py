@@ -15,11 +15,13 @@ from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import RiskSets
+from collaboost._model.axes import KnotAxis, cell_values
 from collaboost._model.core import ModelCore, read_input
-from collaboost._model.edits.bases import Bases, base_row
+from collaboost._model.edits.bases import Bases, base_row, column_axis
 from collaboost._model.event import event_index
-from collaboost._model.labelled_rows import Labelled, Sampling, labelled, least_rows
-from collaboost._model.ratios.lines import Block, Line, ratio_blocks
+from collaboost._model.labelled_rows import Labelled, Sampling, labelled
+from collaboost._model.pooling import can_count_pair, joined_names, pools_of, thin_bands
+from collaboost._model.ratios.lines import FLAT, Block, Line, ratio_blocks
 from collaboost._model.ratios.unpenalised import Design, Unpenalised, obstacle
 from collaboost._warnings import warn
 
@@ -82,12 +84,12 @@ def ratio_table(
     lines = [(block.name, line) for block in blocks for line in block.lines]
     words = [(name, line.cell, line.kind, line.against) for name, line in lines]
     contrasts = _contrasts(design, base, [line for _, line in lines])
-    fitted = None
+    fitted, pooled = None, [rows and _pooled(model, block, rows) for block in blocks]
     if rows is not None and (why := obstacle(design)):
         warn(f"The table has no intervals, since {why}.")
     elif rows is not None:
         is_weighted = rows.given_weights is not None and bool(np.ptp(rows.given_weights))
-        fitted = Unpenalised(design, rows.values, rows.labelled, is_weighted)
+        fitted = Unpenalised(design, *_as_pooled(design, blocks, pooled, rows), is_weighted)
     tables = []
     for label, (index, by_output) in comparisons.items():
         figures = {"ratio": np.exp(contrasts @ design.coefficients @ by_output)}
@@ -98,12 +100,12 @@ def ratio_table(
         table = pl.DataFrame(words, WORDS, orient="row").with_columns(**figures)
         if label is not None:
             table = table.insert_column(4, pl.lit(label).alias("class"))
-        sizes = pl.concat(_sizes(model, block, rows, index) for block in blocks)
+        sizes = pl.concat(_sizes(model, *each, rows, index) for each in zip(blocks, pooled))
         tables.append(table.hstack(sizes))
     table = pl.concat(tables).fill_nan(None).filter("is_shown")
-    fit = pl.col("^(refitted|low|high)$")  # A knot's also rests on its neighbours' rows.
+    is_flat = (pl.col("kind") == "step") & (pl.col("against").str.starts_with(FLAT))
     table = table.with_columns(
-        pl.when(~pl.col("is_thin") | pl.col("covers").is_not_null()).then(fit)
+        pl.when(~pl.col("is_thin") & ~is_flat).then(pl.col("^(refitted|low|high)$"))
     )
     return table.drop("is_shown", "is_thin")
 
@@ -169,25 +171,74 @@ def _interval(values: Floats, reach: Floats) -> dict[str, Floats]:
         return {"refitted": np.exp(values), "low": low, "high": high}
 
 
-def _sizes(model: ModelCore, block: Block, rows: Rows | None, event: int) -> pl.DataFrame:
+class Pooled(NamedTuple):
+    places: Integers  # by row, its line
+    hosts: Integers  # by line, the one that it is counted in, or -1 for none
+    is_thin: Booleans  # by line
+
+
+def _pooled(model: ModelCore, block: Block, rows: Rows) -> Pooled:
+    places, lines = block.places(model.all_features, rows.values), np.arange(len(block.lines))
+    if len(block.axes) == 1:
+        pools = pools_of(model, block.axes[0].feature, rows.values, rows.labelled)
+        hosts = pools.hosts(places, len(lines))
+        if isinstance(column_axis(model, block.axes[0].feature), KnotAxis):
+            # A slope's ratio is no sum of its rows, so a piece that is counted in another keeps it.
+            return Pooled(places, hosts, thin_bands(model, places, len(lines), rows.labelled))
+        return Pooled(places, hosts, hosts != lines)
+    if block.axes and can_count_pair(model, block.axes, rows.values, rows.labelled):
+        return Pooled(places, lines, np.zeros(len(lines), bool))
+    is_thin = thin_bands(model, places, len(lines), rows.labelled) & bool(block.axes)
+    return Pooled(places, np.full(len(lines), -1), is_thin)
+
+
+def _as_pooled(
+    design: Design, blocks: list[Block], pooled: list[Pooled | None], rows: Rows
+) -> tuple[Floats, Labelled]:
+    """A thin line's rows are fitted where they are counted. Otherwise that line's ratio, set
+    against its sums, would give them away."""
+    model, values = design.model, rows.values.copy()
+    for block, own in zip(blocks, pooled):
+        if own is None or len(block.axes) != 1 or not own.is_thin.any():
+            continue
+        index, is_moved = block.axes[0].feature, own.is_thin[own.places]
+        if not isinstance(column_axis(model, index), KnotAxis):
+            cells = [line.cells[0] for line in block.lines]
+            by_line = cell_values(block.axes[0], model.all_features[index])[cells]
+            values[is_moved, index] = by_line[own.hosts[own.places[is_moved]]]
+    moves = (design.at(values) - design.at(rows.values)) @ design.coefficients
+    return values, rows.labelled._replace(scores=rows.labelled.scores + moves)
+
+
+def _sizes(
+    model: ModelCore, block: Block, pooled: Pooled | None, rows: Rows | None, event: int
+) -> pl.DataFrame:
     """What lies in each line, and whether it is shown."""
     is_shown = np.array([line.in_training for line in block.lines])
-    is_thin = is_hidden = np.zeros(size := len(is_shown), bool)
-    sums = {"share": block.counts.ravel() / block.counts.sum()}
-    if "total_exposure" in model.info:
-        sums["exposure"] = sums["share"] * model.info["total_exposure"]
-    if rows is not None:
-        places, amounts = (
-            block.places(model.all_features, rows.values),
-            _amounts(model, rows, event),
-        )
-        sums = {n: np.bincount(places, each, size).astype(float) for n, each in amounts.items()}
-        is_shown |= sums["rows"] > 0
-        is_thin, is_hidden = _too_thin(model, rows.labelled, places, size)
-    figures = {n: np.where(is_hidden | (not block.axes), np.nan, each) for n, each in sums.items()}
-    covers = pl.Series([line.covers for line in block.lines], dtype=pl.String)
-    table = pl.DataFrame(figures | {"covers": covers, "is_shown": is_shown, "is_thin": is_thin})
-    return table.fill_nan(None).with_columns(pl.col("^(rows|events)$").round().cast(pl.Int64))
+    is_counted = np.array([bool(line.cells) for line in block.lines])
+    is_thin = np.zeros(size := len(is_shown), bool)
+    covers: list[str | None] = [None] * size
+    if rows is None or pooled is None:
+        shares = np.bincount(block.line_of_cell, block.counts.ravel() / block.counts.sum(), size)
+        sums = {"share": shares.astype(float)}
+        if "total_exposure" in model.info:
+            sums["exposure"] = sums["share"] * model.info["total_exposure"]
+        is_counted &= shares > 1e-6  # The model counts a thin line in another.
+    else:
+        places, hosts, is_thin = pooled
+        sums = {
+            name: np.bincount(hosts.clip(0)[places], each, size).astype(float)
+            for name, each in _amounts(model, rows, event).items()
+        }
+        is_shown |= is_counted & (np.bincount(places, minlength=size) > 0)
+        is_counted &= hosts == np.arange(size)
+        if len(block.axes) == 1:
+            feature = model.all_features[block.axes[0].feature]
+            covers = joined_names(block.axes[0], feature, block.line_of_cell, hosts)
+    figures = {name: np.where(is_counted, each, np.nan) for name, each in sums.items()}
+    notes = {"covers": pl.Series(covers, dtype=pl.String), "is_shown": is_shown, "is_thin": is_thin}
+    table = pl.DataFrame(figures | notes).fill_nan(None)
+    return table.with_columns(pl.col("^(rows|events)$").round().cast(pl.Int64))
 
 
 def _amounts(model: ModelCore, rows: Rows, event: int) -> dict[str, Floats]:
@@ -203,19 +254,3 @@ def _amounts(model: ModelCore, rows: Rows, event: int) -> dict[str, Floats]:
     if isinstance(loss, CoxLoss):
         return amounts | {"events": found.counts * RiskSets(found.target, found.weights).is_event}
     return amounts | {"total": weights * found.target}
-
-
-def _too_thin(
-    model: ModelCore, rows: Labelled, places: Integers, size: int
-) -> tuple[Booleans, Booleans]:
-    """The lines with too few observations to show. Then those and the next smallest, until they
-    have enough together, since a total would give them away."""
-    least = least_rows(model, rows)
-    sizes = np.bincount(places, rows.counts, size)
-    if rows.groups is not None:
-        sizes = np.bincount(np.unique([places, rows.groups], axis=1)[0], minlength=size)
-    is_thin = (sizes > 0) & (sizes < least)
-    is_hidden = is_thin.copy()
-    for line in np.argsort(sizes, kind="stable"):
-        is_hidden[line] |= sizes[line] > 0 and 0 < sizes[is_hidden].sum() < least
-    return is_thin, is_hidden

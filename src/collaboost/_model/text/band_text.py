@@ -55,7 +55,7 @@ def actual_vs_expected_rows(table: pl.DataFrame, name: str) -> Rows:
 
 def swap_set_rows(table: pl.DataFrame) -> Rows:
     return [["Accepted by", "Rows", "Share", "Events", "Event rate"]] + [
-        [name, f"{size:,.0f}", share_text(share), f"{events:,.0f}", share_text(rate)]
+        [name, f"{size:,.0f}", share_text(share), fixed_text(events, ",.0f"), share_text(rate)]
         for name, size, share, events, rate in table.rows()
     ]
 

@@ -35,9 +35,15 @@ def ratio_notes(model: ModelCore, table: pl.DataFrame, positive: Label | None = 
         notes.append(f"The ratios of {term} hold where {where}.")
     if paired:
         notes.append("A pair's lines are further factors. Those that are not listed are 1.")
+    if has_steps := "step" in table["kind"]:
+        notes.append(
+            "Along a slope, a ratio applies once for each step up from the reference, and in "
+            "proportion for a part of one. A step down divides by it. Beyond the range of "
+            "training, a slope is flat."
+        )
     if table["covers"].count():
-        notes.append("A slope runs straight between its lines, and is flat beyond the outer ones.")
-    if "share" in table and (paired or table["covers"].count()):
+        notes.append("A line with too few rows is counted in another, which says what it covers.")
+    if "share" in table and (paired or has_steps):
         notes.append(
             "Shares along a slope or in a pair's columns are estimates. Rows give true ones."
         )
@@ -51,7 +57,7 @@ def ratio_rows(model: ModelCore, table: pl.DataFrame, level: float = 0.95) -> li
     heading = ["Term", "Cell", ratio_name(model)]
     heading += ["Refitted", f"{100 * level:g}% interval"] * has_intervals
     heading += ["Share"] * ("share" in table) + [name.capitalize() for name in sums]
-    rows, last = [heading + ["Counting"] * has_covers], None
+    rows, last = [heading + ["Covers"] * has_covers], None
     for line in table.filter((pl.col("kind") != "pair") | (pl.col("ratio") != 1)).iter_rows(
         named=True
     ):

@@ -21,19 +21,20 @@ def slopes_in_words(term: Term, features: Sequence[Feature], as_factors: bool) -
     if len(term.axes) > 1 or not isinstance(axis, KnotAxis):
         return []
     knots, texts = axis.knots.tolist(), []
+    span = knots[-1] - knots[0]
     for start, end, rises in zip(knots, knots[1:], np.diff(term.values, axis=0)):
         if start == end:
             texts.append("then a jump" if rises.any() else "")
             continue
-        unit, unit_name = _unit(feature, end - start, knots[-1] - knots[0])
+        unit, unit_name = round_step(feature, min(end - start, span / LEAST_UNITS), end - start)
         rates = (_rate_text(rate, as_factors) for rate in rises * unit / (end - start))
         change = f"{' / '.join(rates)} for each {unit_name}" if rises.any() else "flat"
         texts.append(f"{change}, up to {value_text(feature, end)}")
     return texts
 
 
-def _unit(feature: Feature, width: float, span: float) -> tuple[float, str]:
-    """One for the whole curve, so that slopes compare, unless this piece is narrower than it."""
+def round_step(feature: Feature, largest: float, width: float) -> tuple[float, str]:
+    """With its name: a power of ten up to `largest`, or a unit of time within a piece's `width`."""
     if feature.calendar is not None:
         return 1, "hour" if feature.calendar.name == "hour" else "day"
     if feature.kind == "date" or feature.unit:
@@ -41,7 +42,7 @@ def _unit(feature: Feature, width: float, span: float) -> tuple[float, str]:
         fitting = (name for name, seconds in SECONDS_IN.items() if seconds * second <= 1.01 * width)
         name = next(fitting, "second")
         return SECONDS_IN[name] * second, name
-    unit = 10.0 ** floor(log10(max(min(width, span / LEAST_UNITS), 1e-300)) + 1e-9)
+    unit = 10.0 ** floor(log10(max(largest, 1e-300)) + 1e-9)
     unit = max(unit, 1) if feature.has_whole_numbers else unit
     return unit, written(unit)
 

@@ -11,19 +11,19 @@ from scipy.special import gammaincinv, stdtrit
 from collaboost._arrays import Floats
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
-from collaboost._losses.binomial import positive_index
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.deviance import DevianceLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.core import ModelCore, read_input
+from collaboost._model.event import event_index
 from collaboost._model.labelled_rows import (
     Labelled,
     Sampling,
     labelled,
-    least_rows,
     with_given_weights,
 )
+from collaboost._model.text.model_text import class_name
 from collaboost._model.validation.column_bands import Bands, cut_column, read_column
 from collaboost._model.validation.evaluation import TAILS
 
@@ -40,19 +40,18 @@ def actual_vs_expected(
     model: ModelCore,
     X: TableLike,
     y: ArrayLike,
-    by: str | ArrayLike,
+    by: str | int | ArrayLike,
     sampling: Sampling,
     offset: ArrayLike | None = None,
     positive: Label | None = None,
-    fewest_rows: float = 0,
 ) -> pl.DataFrame:
     given = read_input(model, X)
     column = read_column(model, X, given, by)
     rows = labelled(model, given, y, sampling, offset)
     rows = with_given_weights(model, given, rows, sampling)
     sampling.warn_if_groups_lack(model)
-    outcomes = _outcomes(model, rows, positive)
-    bands = cut_column(column, rows, max(least_rows(model, rows), fewest_rows))
+    event = _event(model, positive)
+    outcomes, bands = _outcomes(model, rows, event), cut_column(model, given, column, rows)
     exposure, actual, expected = map(bands.sum, outcomes)
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = _ends_of_actual(model, rows, outcomes, bands)
@@ -69,19 +68,25 @@ def actual_vs_expected(
             "actual_rate": actual / exposure,
             "expected_rate": expected / exposure,
         }
-    return pl.DataFrame(table, nan_to_null=True)
+    named = {} if event is None else {"event": pl.lit(class_name(model, event))}
+    return pl.DataFrame(table, nan_to_null=True).with_columns(**named)
 
 
-def _outcomes(model: ModelCore, rows: Labelled, positive: Label | None) -> Outcomes:
-    loss, weights = model._loss, rows.weights
-    if len(loss.labels) > 2:
-        if positive not in loss.labels:
-            known = listed(list(map(quoted, loss.labels)))
+def _event(model: ModelCore, positive: Label | None) -> int | None:
+    """The class to count, if there are classes."""
+    if len(labels := model._loss.labels) > 2:
+        if positive not in labels:
+            known = listed(list(map(quoted, labels)))
             raise ValueError(f"Name the class to count, with positive or --positive: {known}.")
-        event = loss.labels.index(positive)
-    elif loss.labels or positive is not None:
-        event = positive_index(loss, positive, "A positive class")
-    if loss.labels:
+        return labels.index(positive)
+    if labels or positive is not None:
+        return event_index(model, positive, "A table of actual and expected events")
+    return None
+
+
+def _outcomes(model: ModelCore, rows: Labelled, event: int | None) -> Outcomes:
+    loss, weights = model._loss, rows.weights
+    if event is not None:
         chances = loss.probabilities(rows.scores)[:, event]
         return Outcomes(weights, weights * (rows.target == event), weights * chances)
     if isinstance(loss, CoxLoss):

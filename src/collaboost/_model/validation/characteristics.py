@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
 from collaboost._features.calendar import column_of
-from collaboost._features.feature import OTHER
 from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._model.card.banding import cut_into_bands
 from collaboost._model.core import ModelCore, read_input
 from collaboost._model.event import event_index
-from collaboost._model.labelled_rows import Labelled, Sampling, labelled, least_rows
+from collaboost._model.labelled_rows import Labelled, Sampling, labelled
+from collaboost._model.pooling import joined_names, pools_of
 from collaboost._model.rules import rule_text, rules_of
 from collaboost._model.terms import Term
 from collaboost._model.text.model_text import NOT_SEEN
@@ -38,21 +38,16 @@ def characteristics(
     model: ModelCore,
     X: TableLike,
     y: ArrayLike,
-    *,
-    sample_weight: ArrayLike | None = None,
-    counts: ArrayLike | None = None,
+    sampling: Sampling,
     positive: Label | None = None,
     card_terms: Sequence[Term] | None = None,
-    fewest_rows: float = 0,
 ) -> pl.DataFrame:
-    """`card_terms` are those of a card, in points. By default they are a default card's.
-
-    A column gets plain bands if any of its lines on the card has some rows, but not `fewest_rows`.
-    """
+    """`card_terms` are those of a card, in points. By default they are a default card's."""
     event = event_index(model, positive, "A characteristic analysis")
     given = read_input(model, X)
-    rows = labelled(model, given, y, Sampling(sample_weight, counts), offset=0, strict=None)
-    is_event, least = rows.target == event, max(least_rows(model, rows), fewest_rows)
+    rows = labelled(model, given, y, sampling, offset=0, strict=None)
+    sampling.warn_if_groups_lack(model)
+    is_event = rows.target == event
     if is_event.all() or not is_event.any():
         raise ValueError("A weight of evidence needs rows of both classes, and y has only one.")
     if card_terms is None:
@@ -64,9 +59,7 @@ def characteristics(
         column = read_column(model, X, given, name)
         bands = _card_bands(model, curves[name], given, rows) if name in curves else None
         reason = why_left_out(model, column)
-        if bands is None or any(0 < size < fewest_rows for size in bands.sum(rows.counts)):
-            column = column if reason == DROPPED else _without_private_levels(model, column)
-            bands = cut_column(column, rows, least, LEAST_SHARE)
+        bands = bands or cut_column(model, given, column, rows, LEAST_SHARE)
         table = weights_of_evidence(
             bands.sum(rows.weights * is_event), bands.sum(rows.weights * ~is_event)
         )
@@ -89,26 +82,20 @@ def _in_points(term: Term, model: ModelCore) -> Term:
 
 
 def _card_bands(model: ModelCore, term: Term, given: Input, rows: Labelled) -> Bands | None:
-    """The card's lines. None if some are thin, from a learner that has no `min_cell_size`."""
+    """The card's lines, with thin ones joined. If the learner has no `min_cell_size`, None then."""
     feature, rules = model.all_features[term.features[0]], rules_of(term, model.all_features)
     line_of = np.full(len(term.values), len(rules))
     for number, rule in enumerate(rules):
         line_of[rule.cells] = number
-    lines = line_of[term.locate(model.all_features, given.values)[0].cells[rows.numbers]]
+    values = given.values[rows.numbers]
+    lines = line_of[term.locate(model.all_features, values)[0].cells]
     names = [rule_text(rule, [feature]) for rule in rules] + [NOT_SEEN] * (len(rules) in lines)
-    bands = Bands(names, lines)
-    is_thin = bands.sum(rows.counts)[: len(rules)].min() < least_rows(model, rows)
-    return None if is_thin and "min_cell_size" not in model.info.get("options", {}) else bands
-
-
-def _without_private_levels(model: ModelCore, column: GivenColumn) -> GivenColumn:
-    """Where rows come in groups, a level that training did not name may be one person's."""
-    known = next((f for f in model.features if f.name == column.feature.name), None)
-    if known is None or not model.info.get("has_groups"):
-        return column
-    named = set(known.levels)
-    levels = tuple(level if level in named else OTHER for level in column.feature.levels)
-    return column._replace(feature=replace(column.feature, levels=levels))
+    hosts = pools_of(model, term.features[0], values, rows).hosts(lines, len(names))
+    kept, bands = np.unique(hosts, return_inverse=True)
+    if len(kept) < len(rules) and "min_cell_size" not in model.info.get("options", {}):
+        return None
+    joined = joined_names(term.axes[0], feature, line_of, hosts)
+    return Bands([joined[line] or names[line] for line in kept], bands[lines])
 
 
 def weights_of_evidence(events: Floats, others: Floats) -> pl.DataFrame:

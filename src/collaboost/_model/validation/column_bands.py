@@ -7,8 +7,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.cuts import Binning, ColumnSample, Rounding, find_cuts
+from collaboost._features.exposure import column_index
 from collaboost._features.feature import MISSING, OTHER, Feature, value_text
 from collaboost._features.table import (
     Column,
@@ -19,13 +20,14 @@ from collaboost._features.table import (
     read_series,
     read_table,
 )
-from collaboost._features.target import as_vector
+from collaboost._features.target import as_vector, target_name
 from collaboost._features.validation import Input
 from collaboost._messages import quoted, suggestion
 from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.labelled_rows import Labelled
+from collaboost._model.pooling import Limit, Pools, join_thin, limit_of, pools_of
 
 # A column of up to `FEW_VALUES` has a band for each. Any other has about `N_BANDS`.
 FEW_VALUES, N_BANDS = 24, 10
@@ -54,18 +56,19 @@ def names_in(model: ModelCore, X: TableLike) -> list[str]:
 
 
 def read_column(
-    model: ModelCore, X: TableLike, rows: Input, by: str | ArrayLike, option: str = "by"
+    model: ModelCore, X: TableLike, rows: Input, by: str | int | ArrayLike, option: str = "by"
 ) -> GivenColumn:
-    """`by` is a column's name, or a value for each row. An error calls it `option`."""
+    """`by` is a column's name or position, or a value for each row. An error calls it `option`."""
+    names = names_in(model, X)
+    if isinstance(by, int | np.integer):
+        by = names[column_index(option, by, names)]
     if not isinstance(by, str):
-        values = as_vector(option, by, len(rows.values))
-        series = nw.from_native(by, series_only=True, pass_through=True)
-        if isinstance(series, nw.Series):  # It may declare an order of its levels.
-            return _given("", read_series(series, series.dtype))
-        table = read_table(values.astype(object if values.dtype == bool else values.dtype)[:, None])
-        column = Column(table.kinds[0], table.values[:, 0], table.levels.get(0), table.units.get(0))
-        return _given("", column)
-    if by not in (names := names_in(model, X)):
+        given = _read_values(by, len(rows.values), option)
+        # X["region"] must be pooled as "region" is.
+        if (name := target_name(by)) in names and _is_column(X, names.index(name), by):
+            return read_column(model, X, rows, name)
+        return given
+    if by not in names:
         raise ValueError(f"X has no column {quoted(by)}.{suggestion(by, names)}")
     index, known = next(((i, f) for i, f in enumerate(model.features) if f.name == by), (0, None))
     if known is not None and known.kind not in ("categorical", "ignored"):
@@ -80,50 +83,147 @@ def read_column(
     return _given(by, read_objects(cells, known is not None and known.kind == "categorical"))
 
 
+def _read_values(by: ArrayLike, n_rows: int, option: str) -> GivenColumn:
+    values = as_vector(option, by, n_rows)
+    series = nw.from_native(by, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):  # It may declare an order of its levels.
+        return _given("", read_series(series, series.dtype))
+    table = read_table(values.astype(object if values.dtype == bool else values.dtype)[:, None])
+    column = Column(table.kinds[0], table.values[:, 0], table.levels.get(0), table.units.get(0))
+    return _given("", column)
+
+
+def _is_column(X: TableLike, position: int, values: ArrayLike) -> bool:
+    frame = as_frame(X)
+    return frame is not None and np.array_equal(
+        frame[:, position].to_numpy().astype(str), np.asarray(values).astype(str)
+    )
+
+
 def _given(name: str, column: Column) -> GivenColumn:
     feature = Feature(name, column.kind, levels=tuple(column.levels or ()), unit=column.unit)
     return GivenColumn(feature, np.asarray(column.values, np.float64))
 
 
-def cut_column(column: GivenColumn, rows: Labelled, least: float, share: float = 0) -> Bands:
-    """No band has under `least` observations, and none of ordinary values under this `share`.
-
-    The target plays no part, so the bands do not flatter a column.
+def cut_column(
+    model: ModelCore, given: Input, column: GivenColumn, rows: Labelled, share: float = 0
+) -> Bands:
+    """Parts of the model's pools, none of them thin. Those of ordinary values that have under this
+    `share` of the rows are then joined. The target plays no part, so bands do not flatter a column.
     """
-    feature, values = column.feature, column.values[rows.numbers]
-    cut = _level_bands if feature.kind == "categorical" else _number_bands
-    bands = cut(feature, values, rows.counts, max(least, share * rows.counts.sum()))
-    return _without_thin(bands, bands.sum(rows.counts), least)
+    feature, values, pools = column.feature, column.values[rows.numbers], None
+    index = next((i for i, f in enumerate(model.features) if f.name == feature.name), None)
+    if index is not None and any(index in term.features for term in model.terms):
+        pools = pools_of(model, index, given.values[rows.numbers], rows)
+    limit, least = limit_of(model, rows), share * float(rows.counts.sum())
+    if feature.kind != "categorical":
+        return _number_bands(feature, values, rows, pools, limit, least)
+    is_named = np.zeros(len(feature.levels), bool)
+    if index is not None:
+        is_named = np.isin(feature.levels, model.features[index].levels)
+    # Without the groups, a level that training did not name may be one person's.
+    is_private = ~is_named & (rows.may_lack_groups and _hid_levels(model, index))
+    is_private |= np.equal(feature.levels, OTHER)
+    codes = np.nan_to_num(values, nan=len(is_named)).astype(np.intp)
+    is_private |= limit.sizes(rows, codes, len(is_named) + 1)[:-1] < 1
+    is_named = ~is_private if pools is None else is_named | ~is_private
+    return _level_bands(feature, codes, is_named, rows, pools, limit, least)
 
 
-def _level_bands(feature: Feature, values: Floats, counts: Floats, least: float) -> Bands:
-    levels = feature.levels
-    codes = np.nan_to_num(values, nan=len(levels)).astype(np.intp)
-    sizes = np.bincount(codes, counts, len(levels) + 1)[:-1]
-    named = [code for code in np.flatnonzero(sizes >= least).tolist() if levels[code] != OTHER]
+def _hid_levels(model: ModelCore, index: int | None) -> bool:
+    """A column that an edit dropped has no levels either, but it still has a distribution."""
+    if index is None or model.features[index].kind != "ignored":
+        return index is not None
+    stored = model.diagnostics.get("distributions")
+    return not (stored and stored["columns"][index])
+
+
+def _level_bands(
+    feature: Feature,
+    codes: Integers,
+    is_named: Booleans,
+    rows: Labelled,
+    pools: Pools | None,
+    limit: Limit,
+    least: float,
+) -> Bands:
+    levels, named = feature.levels, np.flatnonzero(is_named).tolist()
     if all(levels[code].isdecimal() for code in named):
         named.sort(key=lambda code: int(levels[code]))
-    band_of = np.append(np.full(len(levels), len(named)), len(named) + 1)
-    band_of[named] = np.arange(len(named))
-    return Bands([*(levels[code] for code in named), OTHER, MISSING], band_of[codes])
+    names, other = [*(levels[code] for code in named), OTHER, MISSING], len(named)
+    cell_of = np.append(np.full(len(levels), other), other + 1)
+    cell_of[named] = np.arange(other)
+    cells = cell_of[codes]
+    owners = join_thin(cells, len(names), rows, limit, within=pools and pools.of_row)
+    sizes = np.bincount(owners[cells], rows.counts, len(names))
+    is_small = (sizes > 0) & (sizes < least) & (np.arange(len(names)) != owners[-1])
+    if is_small.sum() > 1:
+        cells = np.where(is_small[owners[cells]], other, cells)
+        owners[other] = other if is_small[owners[other]] else owners[other]
+    members = _members(owners, np.unique(cells))
+    return _bands([" or ".join(names[cell] for cell in own) for own in members], members, cells)
 
 
-def _number_bands(feature: Feature, values: Floats, counts: Floats, least: float) -> Bands:
-    is_ordinary = IntervalAxis(0, np.empty(0), feature.special).locate(feature, values).cells == 0
-    distinct, places = np.unique(values[is_ordinary], return_inverse=True)
-    sizes = np.bincount(places, counts[is_ordinary]).astype(float)
-    cuts: Floats = np.empty(0)
+def _number_bands(
+    feature: Feature,
+    values: Floats,
+    rows: Labelled,
+    pools: Pools | None,
+    limit: Limit,
+    least: float,
+) -> Bands:
+    whole = IntervalAxis(0, np.empty(0), feature.special)
+    kinds = whole.locate(feature, values).cells
+    if pools is None:  # The ordinary values are one, and so is each code.
+        pools = Pools(whole, join_thin(kinds, whole.n_cells, rows, limit)[kinds])
+    assert isinstance(pools.axis, IntervalAxis)
+    distinct, places = np.unique(values[kinds == 0], return_inverse=True)
+    sizes, cuts = np.bincount(places, rows.counts[kinds == 0]).astype(float), pools.axis.cuts
+    feature = replace(feature, has_missing=bool(np.isnan(values).any()))
+    if len(distinct) > FEW_VALUES:
+        limit = limit._replace(rows=max(limit.rows, LEAST_SHARE * (sizes.sum() - sizes.max())))
     if len(distinct):
         ends = float(distinct[0]), float(distinct[-1])
         is_whole = feature.kind == "numeric" and bool((np.floor(distinct) == distinct).all())
         feature = replace(feature, range=ends, has_whole_numbers=is_whole)
-        cuts = _round_cuts(feature, distinct, sizes, least)
+        added = _round_cuts(feature, distinct, sizes, limit.rows)
+        # Of the cuts that part the same rows, one is enough, and the model's own comes first.
+        cuts = np.append(cuts, added)
+        n_below, firsts = np.unique(distinct.searchsorted(cuts, "right"), True)
+        cuts = cuts[firsts[(n_below > 0) & (n_below < len(distinct))]]
     axis = IntervalAxis(0, cuts, feature.special)
-    names, owners = [cell.text for cell in axis.cells(feature)], axis.bands_of(distinct)
+    cells, n_values = axis.locate(feature, values).cells, axis.n_values
+    owners = join_thin(cells, axis.n_cells, rows, limit, within=pools.of_row, n_ordered=n_values)
+    if len(np.unique(owners[:n_values])) > FEW_VALUES:  # as in a full model
+        least = max(least, sizes.sum() / N_BANDS / 1.5)
+    if least:
+        joined, wide = owners[cells], Limit(least, 1)
+        within = joined.clip(min=n_values - 1)
+        owners = join_thin(joined, axis.n_cells, rows, wide, within=within, n_ordered=n_values)[
+            owners
+        ]
+    members = _members(owners, np.unique(cells))
+    names = [axis.describe(feature, own) for own in members]
     if len(distinct) <= FEW_VALUES and not feature.is_yes_no:
-        for place in np.flatnonzero((np.bincount(owners)[owners] == 1) & (sizes >= least)):
-            names[owners[place]] = value_text(feature, _as_typed(distinct[place].item()))
-    return Bands(names, axis.locate(feature, values).cells)
+        by_value = axis.bands_of(distinct)
+        for place in np.flatnonzero((np.bincount(by_value)[by_value] == 1) & (sizes >= limit.rows)):
+            if (own := [by_value[place]]) in members:
+                names[members.index(own)] = value_text(feature, _as_typed(distinct[place].item()))
+    return _bands(names, members, cells)
+
+
+def _members(owners: Integers, filled: Integers) -> list[list[int]]:
+    by_owner: dict[int, list[int]] = {}
+    for cell in filled.tolist():
+        by_owner.setdefault(int(owners[cell]), []).append(cell)
+    return list(by_owner.values())
+
+
+def _bands(names: list[str], members: list[list[int]], cells: Integers) -> Bands:
+    band_of = np.zeros(cells.max() + 1, np.intp)
+    for number, own in enumerate(members):
+        band_of[own] = number
+    return Bands(names, band_of[cells])
 
 
 def _as_typed(value: float) -> float:
@@ -134,9 +234,7 @@ def _as_typed(value: float) -> float:
 
 def _round_cuts(feature: Feature, distinct: Floats, sizes: Floats, least: float) -> Floats:
     assert feature.range is not None
-    most = FEW_VALUES
-    if len(distinct) > FEW_VALUES:
-        most, least = N_BANDS, max(least, LEAST_SHARE * (sizes.sum() - sizes.max()))
+    most = FEW_VALUES if len(distinct) <= FEW_VALUES else N_BANDS
     rounding: Rounding = (
         "date" if feature.kind == "date" else "seconds" if feature.unit else "decimal"
     )
@@ -144,19 +242,3 @@ def _round_cuts(feature: Feature, distinct: Floats, sizes: Floats, least: float)
     cuts = find_cuts(sample, feature.range, Binning(most, as_in_paper=False), rounding)
     by_band = np.bincount(np.searchsorted(cuts, distinct), sizes, len(cuts) + 1)
     return cuts[spaced(np.append(0, by_band.cumsum()), max(least, 1))[1:-1]]
-
-
-def _without_thin(bands: Bands, sizes: Floats, least: float) -> Bands:
-    """Empty bands go. A thin one, such as that of a few missing values, joins the next smallest."""
-    members = [[band] for band in np.flatnonzero(sizes).tolist()]
-    while len(members) > 1:
-        members.sort(key=lambda own: sizes[own].sum())
-        if sizes[members[0]].sum() >= least:
-            break
-        members[:2] = [sorted(members[0] + members[1])]
-    members.sort()
-    band_of = np.zeros(len(sizes), np.intp)
-    for number, own in enumerate(members):
-        band_of[own] = number
-    names = [" or ".join(bands.names[band] for band in own) for own in members]
-    return Bands(names, band_of[bands.of_row])

@@ -15,7 +15,6 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted, rows_named
 from collaboost._metrics.by_loss import measure_metrics
-from collaboost._metrics.coarse_quality import spaced
 from collaboost._metrics.horizon import AtHorizon, check_horizon
 from collaboost._metrics.two_classes import counts_by_score, probability_of, separation
 from collaboost._model.core import ModelCore, predictions_of, read_input, scores_of
@@ -25,9 +24,9 @@ from collaboost._model.labelled_rows import (
     Labelled,
     Sampling,
     labelled,
-    least_rows,
     with_given_weights,
 )
+from collaboost._model.pooling import join_thin, limit_of, thin_bands
 from collaboost._model.survival import strata_of
 from collaboost._model.text.comparison_text import Comparison, Details
 from collaboost._model.text.model_text import class_name, lines_of, wording_of
@@ -135,7 +134,7 @@ def compare(
         check_share("The threshold", threshold, zero=True)
         other_risks = values[rows.numbers] * (direction or 1)
         swap_sets, note = _swap_sets(
-            rows, event, other_risks, direction, threshold, other_threshold
+            model, rows, event, other_risks, direction, threshold, other_threshold
         )
         notes.append(note)
     details = Details(
@@ -277,6 +276,7 @@ def _quality(
 
 
 def _swap_sets(
+    model: ModelCore,
     rows: Labelled,
     event: int,
     other_risks: Floats,
@@ -304,6 +304,12 @@ def _swap_sets(
     sets = Bands(list(SWAP_SETS), 2 * is_refused + (other_risks > cut))
     weights = weights * rows.counts.sum() / weights.sum()
     sizes, events = sets.sum(weights), sets.sum(weights * (rows.target == event))
+    if (is_thin := thin_bands(model, sets.of_row, len(sizes), rows)).any():
+        # The total would give away their events, unless enough others are blank too.
+        for other in np.argsort(sizes):
+            if thin_bands(model, 1 * is_thin[sets.of_row], 2, rows)[1]:
+                is_thin[other] = sizes[other] > 0
+        events[is_thin] = np.nan
     table = {
         "accepted_by": sets.names,
         "rows": sizes,
@@ -337,12 +343,10 @@ def _double_lift(
     cuts = np.quantile(ratios, shares, weights=weights, method="inverted_cdf")
     # A ratio that fills a band alone would hide the lower ones, as after an edit to one factor.
     cuts = np.union1d(cuts, np.nextafter(cuts[1:][np.diff(cuts) == 0], 0))
-    of_row = np.searchsorted(cuts, ratios)
-    sizes = np.bincount(of_row, rows.counts, len(cuts) + 1)
-    cuts = cuts[spaced(np.append(0, sizes.cumsum()), max(least_rows(model, rows), 1))[1:-1]]
-    bands = Bands(
-        [str(number + 1) for number in range(len(cuts) + 1)], np.searchsorted(cuts, ratios)
-    )
+    of_row, size = np.searchsorted(cuts, ratios), len(cuts) + 1
+    owners = join_thin(of_row, size, rows, limit_of(model, rows), n_ordered=size)
+    kept, of_row = np.unique(owners[of_row], return_inverse=True)
+    bands = Bands([str(number + 1) for number in range(len(kept))], of_row)
     exposure = bands.sum(weights)
     actual, own, its = (bands.sum(weights * each) / exposure for each in (actual, own, its))
     table = {"band": bands.names, "ratio": own / its, "rows": bands.sum(rows.counts).astype(int)}
@@ -391,7 +395,7 @@ def cells_side_by_side(
         own, its = printed(0, name, output), printed(1, name, output)
         if own and its and own.keys() != its.keys() and name in (f.name for f in model.features):
             column = read_column(model, X, given[0], name)
-            bands = cut_column(column, rows, least_rows(model, rows), LEAST_SHARE)
+            bands = cut_column(model, given[0], column, rows, LEAST_SHARE)
             sums = (bands.sum(rows.weights * effects(side, name)[:, output]) for side in (0, 1))
             own, its = (dict(zip(bands.names, each / bands.sum(rows.weights))) for each in sums)
         return ((name, cell, own.get(cell), its.get(cell)) for cell in own | its)

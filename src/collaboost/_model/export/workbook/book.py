@@ -9,20 +9,23 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from collaboost._arrays import Booleans
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._files import replacing
 from collaboost._losses.binomial import positive_index
 from collaboost._messages import counted, quoted
 from collaboost._model.card.points_scale import PointsScale
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, read_input
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.edited_table import CARD_SHEET
 from collaboost._model.export.workbook import evidence
 from collaboost._model.export.workbook.calculator import FIRST_LINES, Calculator, LiveCard
 from collaboost._model.export.workbook.sheet import PERCENT, RISK, TEXT, Book, Sheet, decimals_for
+from collaboost._model.labelled_rows import Labelled, labelled
+from collaboost._model.pooling import can_count_pair, joined_names, pools_of
 from collaboost._model.ratios.ratio_table import has_ratios, ratio_name, ratio_table, read_rows
 from collaboost._model.terms import Term
 from collaboost._model.text import model_text
+from collaboost._model.text.ratio_text import ratio_notes
 
 
 class Card(NamedTuple):
@@ -55,7 +58,7 @@ def write_workbook(
         book = Book(stream)
         subject = "Model" if shows_model else "Scorecard"
         summary = book.sheet("Summary", f"{subject} summary")
-        live = None if card is None else _card_sheets(book, model, card)
+        live = None if card is None else _card_sheets(book, model, card, sample)
         if shows_model:
             (_ratios if has_ratios(model) else _effects)(book, model, sample)
         if len(model._loss.labels) == 2:
@@ -105,13 +108,19 @@ def _facts(model: ModelCore, card: Card | None, shows_model: bool) -> Iterator[t
     yield from (("Warning", each) for each in model.diagnostics.get("warnings", ()))
 
 
-def _card_sheets(book: Book, model: ModelCore, card: Card) -> LiveCard:
+def _card_sheets(book: Book, model: ModelCore, card: Card, sample: evidence.Sample) -> LiveCard:
     notes = [
         card.scale.sentences(model),
         "The calculator follows any change to the points here. The other sheets do not.",
     ]
+    frame = card.frame
+    if sample.X is not None and sample.y is not None:
+        given = read_input(model, sample.X)
+        rows = labelled(model, given, sample.y, sample.sampling, sample.offset)
+        frame = _recounted(model, card, given.values[rows.numbers], rows)
+        notes.append("The rows and event rates are those of the rows that were given.")
     sheet = book.sheet(CARD_SHEET, "Points for each line", notes)
-    points = evidence.write_frame(sheet, card.frame, keeps=["cell"]).columns(2)
+    points = evidence.write_frame(sheet, frame, keeps=["cell"]).columns(2)
     sources = defaultdict[str, dict[tuple[int, ...], str]](dict)
     for line, (name, cells) in enumerate(zip(card.frame["term"][1:], card.cells), 1):
         sources[name] |= dict.fromkeys(zip(*np.nonzero(cells)), str(points.rows(line)))
@@ -126,21 +135,45 @@ def _card_sheets(book: Book, model: ModelCore, card: Card) -> LiveCard:
     return LiveCard(card.in_points, card.scale, str(points.rows(0)), sources)
 
 
+def _recounted(model: ModelCore, card: Card, values: Floats, rows: Labelled) -> pl.DataFrame:
+    """The card's frame, with the sums that the other sheets have for these rows."""
+    names, texts = (card.frame[column].to_list() for column in ("term", "cell"))
+    sizes, events = np.full((2, len(names)), np.nan)
+    covers: list[str | None] = [None] * len(names)
+    is_event = rows.target == card.scale.event if model._loss.labels else np.nan
+    for term in card.in_points.terms:
+        if (name := term.name(card.in_points.all_features)) not in model.term_names:
+            continue  # It stands for the strata.
+        own = [line for line in range(1, len(names) - 1) if names[line] == name]
+        unseen = own[-1] if texts[own[-1]] == model_text.NOT_SEEN else len(names) - 1
+        line_of = np.full(term.values.shape[:-1], unseen)
+        for line in own:
+            line_of[card.cells[line - 1]] = line
+        lines = line_of[tuple(at.cells for at in term.locate(model.all_features, values))]
+        hosts: Integers = np.arange(len(names))
+        if len(term.axes) == 1:
+            hosts = pools_of(model, term.features[0], values, rows).hosts(lines, len(names))
+            joined = joined_names(
+                term.axes[0], model.all_features[term.features[0]], line_of, hosts
+            )
+            covers = [old or new for old, new in zip(covers, joined)]
+        elif not can_count_pair(model, term.axes, values, rows):
+            continue
+        for line in (line for line in own if hosts[line] == line):
+            weights = rows.weights * (hosts[lines] == line)
+            sizes[line], events[line] = weights.sum(), (weights * is_event).sum()
+    covers[-1] = None  # That line is every term's.
+    rates = events / np.where(sizes > 0, sizes, np.nan)
+    found = {"rows": sizes, "event_rate": rates, "covers": pl.Series(covers, dtype=pl.String)}
+    return card.frame.with_columns(**found).fill_nan(None)
+
+
 def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
     rows = read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
     table = ratio_table(model, rows, positive=sample.positive)
     name = ratio_name(model)
-    notes = ["Between two lines of a slope, the logarithm runs straight."] * model_text.has_slopes(
-        model
-    )
-    if len(model._loss.labels) == 2:
-        event = positive_index(model._loss, sample.positive, "A workbook")
-        notes.insert(0, f"The odds are those of {model_text.class_name(model, event)}.")
-    if rows is not None:
-        notes.append(
-            "Refitted is the same cells' ratio in a fit with no penalty to the rows that were "
-            "given. Low and high are the ends of its 95% interval."
-        )
+    notes = ratio_notes(model, table, sample.positive)
+    notes += ["Low and high are the ends of a 95% interval."] * ("low" in table)
     title = f"{name}s against reference cells{model_text.per_exposure(model)}"
     sheet = book.sheet("Rating table" if name == "Factor" else f"{name}s", title, notes)
     evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}), n_digits=5)

@@ -29,7 +29,8 @@ from collaboost._model.export.workbook.sheet import (
     Sheet,
     decimals_for,
 )
-from collaboost._model.labelled_rows import Sampling, labelled, least_rows
+from collaboost._model.labelled_rows import Sampling, labelled
+from collaboost._model.pooling import least_observations_in
 from collaboost._model.terms import Term
 from collaboost._model.text import quality_text
 from collaboost._model.text.model_text import class_name, per_exposure
@@ -88,15 +89,8 @@ def write_characteristics(
 ) -> None:
     event = class_name(model, positive_index(model._loss, sample.positive, "A workbook"))
     if sample.X is not None and sample.y is not None:
-        weights, counts, _ = sample.sampling
         table = characteristics(
-            model,
-            sample.X,
-            sample.y,
-            sample_weight=weights,
-            counts=counts,
-            positive=sample.positive,
-            card_terms=card_terms,
+            model, sample.X, sample.y, sample.sampling, sample.positive, card_terms
         ).drop("in_model")
         source = "The figures are those of the rows that were given."
     elif card is not None and (tables := _from_card(model, card)):
@@ -170,7 +164,7 @@ def _validations(model: ModelCore, sample: Sample, horizon: float | None) -> lis
         wanted = Wanted(positive=sample.positive, n_bootstraps="auto", horizon=horizon)
         quality = evaluate(model, rows, len(given.values), sample.sampling, wanted, None)
         shares = [each["share"] for each in quality_text.deciles_in(model, quality)]
-        if min(shares, default=1) * rows.n_observations < 0.99 * least_rows(model, rows):
+        if min(shares, default=1) * rows.n_observations < 0.99 * least_observations_in(model, rows):
             quality |= {"deciles": [], "calibration": []}
         is_seen = is_training_set(model, given)
         source = "the training rows, which flatter any model" if is_seen else "the given table"
