@@ -7,8 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from model.test_workbook import sheet
+from support import run
 
-from collaboost import CollaboostClassifier, CollaboostWarning
+from collaboost import CollaboostClassifier, CollaboostWarning, load
 
 N = 1000
 RNG = np.random.default_rng(0)
@@ -56,6 +57,18 @@ def test_a_workbook_has_one_count_for_a_band(tmp_path):
     assert all(card[line] == bands[line] for line in shared)
 
 
+def test_the_limit_does_not_shrink_with_the_table():
+    rows, y = X[:40].assign(age=[np.nan, *X["age"][1:40]]), Y[:40]
+    with pytest.warns(CollaboostWarning, match="fewer new observations"):
+        refitted = trained().refit(rows, y)
+    for model in trained(), trained(min_cell_size=0.05, slopes=False), refitted:
+        for sizes in (each for name in X for each in sizes_in_each_table(model, name, rows, y)):
+            assert min(filter(None, sizes)) >= 10 and sum(sizes) == 40
+    card = refitted.to_scorecard().to_frame().filter(term="region")
+    assert card["rows"].min() >= 10 and card["rows"].null_count()
+    assert "too few rows are counted in others" in refitted.info["edits"][-1]
+
+
 def test_a_thin_swap_set_shows_no_events():
     risks = trained().predict_proba(X)[:, 1]
     other = np.where(np.arange(N) < 3, 1 - (risks > 0.5), risks)
@@ -83,6 +96,24 @@ def test_a_slope_is_stated_for_a_round_step_from_a_typical_value():
     assert 35 <= float(reference["cell"].removeprefix("at ")) <= 60 and reference["rows"] is None
     assert any(line["cell"].startswith("for each 10") for line in lines)
     assert [line["cell"] for line in lines if line["rows"] is None] == ["(missing)"]
+
+
+def test_a_refit_counts_each_row_in_its_own_line():
+    is_kept = (X["region"] != "E") | (np.cumsum(X["region"] == "E") <= 30)
+    rows = X[is_kept].assign(age=lambda rows: rows["age"].fillna(40))
+    with pytest.warns(CollaboostWarning, match="fewer new observations"):
+        model = trained(min_cell_size=0.05, slopes=False).refit(rows, Y[is_kept])
+    assert model.to_scorecard().to_frame().filter(cell="E")["rows"].item() == 30
+
+
+def test_a_refit_needs_the_weights_and_records_its_columns(tmp_path):
+    weighted = CollaboostClassifier(interactions=0).fit(X, Y, sample_weight=10 - 9 * Y).model_
+    with pytest.raises(ValueError, match="had weights"):
+        weighted.refit(X, Y)
+    old, data, new = (tmp_path / name for name in ("old.json", "rows.csv", "new.json"))
+    weighted.save(old), X.assign(late=Y).to_csv(data, index=False)
+    run("refit", old, data, "--target", "late", "--no-weight", "-o", new)
+    assert load(new).info["target"] == "late" and "has_weights" not in load(new).info
 
 
 def test_the_column_may_be_a_position_and_the_event_is_named():

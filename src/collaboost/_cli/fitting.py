@@ -61,13 +61,13 @@ def fit(
 
 def with_roles(estimator: AdditiveEstimator, roles: Roles, notes: ModelInfo) -> AdditiveModel:
     """Its model, which remembers what later commands need."""
-    return replace(estimator.model_, info=estimator.model_.info | _role_names(roles) | notes)
+    return replace(estimator.model_, info=estimator.model_.info | role_names(roles.named()) | notes)
 
 
-def _role_names(roles: Roles) -> ModelInfo:
+def role_names(roles: dict[str, str]) -> ModelInfo:
     names = {
         role if role in ("target", "event") else f"{role}_column": name
-        for role, name in roles.named().items()
+        for role, name in roles.items()
     }
     return cast(ModelInfo, names)
 
@@ -157,7 +157,7 @@ def _read_validation(path: str, reading: ReadOptions, rows: TrainingData) -> Val
         link="identity",
         classes=None if rows.is_regression else np.unique(rows.y),
         match_by_name=True,
-        info=rows.reading_notes | _role_names(rows.roles),
+        info=rows.reading_notes | role_names(rows.roles.named()),
     )
     reading = replace(reading, skip_rows=(), header_row=None)  # Those are the other file's rows.
     named = NamedColumns(weight=rows.roles.weight, counts=rows.roles.counts, no_group=True)

@@ -1,5 +1,6 @@
 """`collaboost refit`."""
 
+from dataclasses import fields
 from typing import Annotated
 
 from collaboost._cli.options import (
@@ -31,12 +32,21 @@ def refit(
 ) -> None:
     """Keep a model's terms and cells, and fit their values to new rows."""
     check_output(output, model_file, data)
+    import numpy as np
+
+    from collaboost._cli.fitting import role_names
     from collaboost._cli.scoring_data import open_labelled
+    from collaboost._cli.training_data import Roles
     from collaboost._model.model import load
 
     old = load(model_file)
     with open_labelled(data, reading, old, named) as rows:
-        model = old.refit(rows.X, rows.y, min_cell_size=min_cell_size, **rows.options)
+        options = rows.options
+        if named.no_weight:  # as Python is told that every row counts once
+            options["sample_weight"] = np.ones(len(rows.X))
+        model = old.refit(rows.X, rows.y, min_cell_size=min_cell_size, **options)
+    roles = {role.name: getattr(named, role.name) for role in fields(Roles)}
+    model.info.update(role_names({role: name for role, name in roles.items() if name}))
     model.save(output)
     print(model)
     print(f"Saved the model to {output}")

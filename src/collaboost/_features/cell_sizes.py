@@ -36,13 +36,16 @@ class CellSizes:
         weights: Floats,
         groups: Integers | None,
         min_cell_size: float | None,
+        floors: tuple[float, float] = (0, 0),
     ) -> None:
+        """`floors` are the fewest observations and groups, whatever `min_cell_size` gives."""
         self.observations, self.groups, total = observations, groups, float(observations.sum())
-        self.least = least_observations(min_cell_size, total)
+        self.least = max(least_observations(min_cell_size, total), floors[0])
+        self.least_groups = floors[1]
         if groups is not None:
-            self.most_in_group = self.least / least_observations(
-                min_cell_size, int(groups.max()) + 1
-            )
+            n_groups = int(groups.max()) + 1
+            self.least_groups = max(least_observations(min_cell_size, n_groups), floors[1])
+            self.most_in_group = self.least / self.least_groups
         self.weights = None
         if is_share(min_cell_size):
             scaled = weights * (total / weights.sum())

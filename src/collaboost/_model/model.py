@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from collaboost import _pickles
 from collaboost._arrays import Floats, Values
 from collaboost._features.table import TableLike
+from collaboost._features.target import target_name
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._metrics.quality import Quality
@@ -609,7 +610,7 @@ class AdditiveModel(ModelCore):
         Parameters
         ----------
         sample_weight, counts, groups, offset : array-like, optional
-            As in ``fit``.
+            As in ``fit``. If training had weights or groups, so must these rows.
         min_cell_size : int or float, optional
             By default, as in training. A cell with fewer new observations moves with the one
             that is nearest to it in value.
@@ -618,7 +619,7 @@ class AdditiveModel(ModelCore):
 
         rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
         found = labelled(self, rows, y, sampling, offset)
-        return refit(self, rows, found, sampling, min_cell_size)
+        return refit(self, rows, found, sampling, min_cell_size, target_name(y))
 
     def to_scorecard(
         self,

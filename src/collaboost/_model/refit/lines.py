@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import isotonic_regression
 
-from collaboost._arrays import Booleans, Floats
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Position
 from collaboost._model.interpolation import design_matrix
@@ -53,12 +53,12 @@ class Lines:
         shares, thick = weights / (weights.sum() or 1), np.flatnonzero(sizes >= 1)
         self.n_thin = len(values) - len(thick)
         self.values = np.vstack([values - shares @ values, np.zeros(values.shape[1])])
-        self.leaders = np.full(len(self.values), -1)
+        self.leaders = np.full(len(self.values), -1)  # the lines that they move with
         self.basis = np.zeros((len(self.values), len(thick)))
         if len(thick):
             gaps = (np.abs(values[thick] - each).sum(axis=1) for each in values)
-            self.leaders[:-1] = [own.argmin() for own in gaps]
-            moves = np.eye(len(thick))[self.leaders[:-1]]
+            nearest = [own.argmin() for own in gaps]
+            self.leaders[:-1], moves = thick[nearest], np.eye(len(thick))[nearest]
             self.basis[:-1] = moves - shares @ moves
 
     @property
@@ -86,13 +86,19 @@ class Lines:
         self._tie(table)
         return True
 
-    def counted(self, values: Floats, events: Floats | None) -> Term:
-        """A thin cell is counted in the largest that moves with it. `events` are by row."""
-        leaders, host = self.leaders[self.line_of], np.arange(len(self.sizes))
-        for leader in np.unique(leaders).tolist():
-            own = np.flatnonzero(leaders == leader)
-            largest = self.sizes.argmax() if leader < 0 else own[self.sizes[own].argmax()]
-            host[own[self.sizes[own] < 1]] = largest
+    def hosts(self, sizes: Floats) -> Integers:
+        """For each cell, the one that it is counted in. For a thin one it is the largest of its
+        line, or if that is thin too, of the line that it moves with."""
+        sizes, host = sizes.ravel(), np.arange(sizes.size)
+        is_thick = np.bincount(self.line_of, sizes, len(self.values)) >= 1
+        lines = np.where(is_thick[self.line_of], self.line_of, self.leaders[self.line_of])
+        for line in np.unique(lines).tolist():
+            own = np.flatnonzero(self.line_of == line) if line >= 0 else np.arange(len(sizes))
+            host[(lines == line) & (sizes < 1)] = own[sizes[own].argmax()]
+        return host
+
+    def counted(self, values: Floats, events: Floats | None, host: Integers) -> Term:
+        """`events` are by row."""
         counts, rates = np.bincount(host, self.counts, len(host)).astype(float), None
         if events is not None:
             totals = np.bincount(

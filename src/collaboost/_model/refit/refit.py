@@ -1,16 +1,18 @@
 """A refit from top to bottom."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
+from itertools import product, starmap
 from typing import cast
 
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import one_blas_thread
-from collaboost._features.cell_sizes import CellSizes, checked_cell_size
+from collaboost._features.cell_sizes import CellSizes, checked_cell_size, is_share
 from collaboost._features.exposure import observations_in
+from collaboost._features.feature import Feature
+from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.target import scaled_to_mean_one
 from collaboost._features.validation import Input
 from collaboost._losses.base import HeldOutScores, Loss
@@ -25,17 +27,28 @@ from collaboost._model.distributions import NEARLY, score_distributions, wide_sc
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.by_hand import Model, directions_of, stored_option
 from collaboost._model.edits.recalibration import matching_shift
-from collaboost._model.labelled_rows import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling
+from collaboost._model.labelled_rows import (
+    GIVE_GROUPS,
+    HAD_GROUPS,
+    Labelled,
+    Sampling,
+    sampling_notes,
+)
+from collaboost._model.pooling import limit_of
 from collaboost._model.refit.changes import fit_changes
 from collaboost._model.refit.columns import NewColumns
 from collaboost._model.refit.lines import Lines
+from collaboost._model.rules import rule_text, rules_of
 from collaboost._model.survival import nameable_strata, with_loss
 from collaboost._model.terms import Term
 from collaboost._warnings import recording, warn
 
 MOST_CELLS = 3000  # A fit takes the cube of their number.
+MOST_NAMED = 20
 OF_THE_OLD_ROWS = (
     "weights",
+    "has_weights",
+    "groups",
     "has_groups",
     "has_copies",
     "round_trips",
@@ -51,7 +64,16 @@ def refit(
     rows: Labelled,
     sampling: Sampling,
     min_cell_size: float | str | None,
+    target: str | None,
 ) -> Model:
+    """`target` is the name of y, if it has one."""
+    had_weights = model.info.get("has_weights") or "weight_column" in model.info
+    if had_weights and sampling.sample_weight is None and sampling.counts is None:
+        raise ValueError(
+            "The training rows had weights, and a refit without them would describe another "
+            "population. Give sample_weight, or --weight. If every row counts once, give weights "
+            "of 1, or --no-weight."
+        )
     if model.n_cells > MOST_CELLS:
         raise ValueError(
             f"The model has {model.n_cells:,} cells, and refit takes at most {MOST_CELLS:,}. "
@@ -61,19 +83,25 @@ def refit(
     new = Input(given.values[rows.numbers], table)
     stored = model.info.get("options", {}).get("min_cell_size", "auto")
     size = checked_cell_size(stored if min_cell_size is None else min_cell_size)
-    cell_sizes = CellSizes(
-        _observations(model, new, rows), rows.weights, _groups(model, new, rows, sampling), size
-    )
+    sampled = _observations(model, new, rows), rows.weights, _groups(model, new, rows, sampling)
+    floors = limit_of(model, rows, for_own_lines=True) if min_cell_size is None else (0, 0)
+    cell_sizes = to_count = CellSizes(*sampled, size, floors)
+    if is_share(size):  # A line that falls a little under it does not move, but has its own count.
+        usual = np.minimum([cell_sizes.least, cell_sizes.least_groups], USUAL_CELL_SIZE)
+        to_count = CellSizes(*sampled, 1, tuple(usual.tolist()))
     _check_rows(model._loss, rows, cell_sizes)
     weights = _with_class_weights(model, rows)
     offset = rows.scores - model._scorer.scores(new, None, None)
     with recording() as warnings, one_blas_thread():
         start = HeldOutScores(offset, np.zeros_like(offset), rows.target, weights)
-        terms, intercept = _fit_terms(model, new, start, rows.weights, cell_sizes)
+        terms, intercept, moved = _fit_terms(model, new, start, rows.weights, cell_sizes, to_count)
 
     columns = NewColumns(new, rows.weights, cell_sizes)
     features, distributions = zip(*starmap(columns.renewed, enumerate(model.all_features)))
-    info = _info(model, rows, sampling, weights)
+    info = _info(model, rows, sampling, weights, moved)
+    info["least_sizes"] = [float(to_count.least), float(to_count.least_groups)]
+    if target is not None:
+        info["target"] = target
     if model.exposure is not None and sampling.sample_weight is None:
         info["total_exposure"] = round(float(model._exposures(new) @ rows.counts), 6)
     found = replace(
@@ -141,17 +169,25 @@ def _with_class_weights(model: ModelCore, rows: Labelled) -> Floats:
 
 
 def _fit_terms(
-    model: ModelCore, new: Input, start: HeldOutScores, weights: Floats, cell_sizes: CellSizes
-) -> tuple[list[Term], Floats]:
-    """With the intercept. `start` has any offset, and its weights include those of classes."""
+    model: ModelCore,
+    new: Input,
+    start: HeldOutScores,
+    weights: Floats,
+    to_move: CellSizes,
+    to_count: CellSizes,
+) -> tuple[list[Term], Floats, list[str]]:
+    """With the intercept, and the lines that are counted in others. `start` has any offset, and
+    its weights include those of classes."""
     directions, features = directions_of(model), model.all_features
     signs = [directions.get(name, 0) for name in model.term_names]
     positions = [term.locate(features, new.values) for term in model.terms]
-    sizes = [
-        term.sum_weights(own, cell_sizes.by_row(*(p.cells for p in own)))
-        / (cell_sizes.least * NEARLY)
-        for term, own in zip(model.terms, positions)
-    ]
+    sizes, counted_sizes = (
+        [
+            term.sum_weights(own, each.by_row(*(p.cells for p in own))) / (each.least * NEARLY)
+            for term, own in zip(model.terms, positions)
+        ]
+        for each in (to_move, to_count)
+    )
     tables, intercept = [t.values.copy() for t in model.terms], np.zeros(len(model.intercept))
     thin = set[str]()
     for loss, outputs in parts_of(model._loss):
@@ -168,11 +204,22 @@ def _fit_terms(
     if thin:
         warn(
             f"Some cells of {listed(list(map(quoted, sorted(thin))))} have fewer new observations "
-            "than min_cell_size. Each moves with the cell that is nearest in value, and is "
-            "counted there."
+            "than min_cell_size. Each moves with the cell that is nearest in value."
         )
     events = weights * start.target if len(model._loss.labels) == 2 else None
-    return [own.counted(table, events) for own, table in zip(lines, tables)], intercept
+    terms, moved = [], list[str]()
+    for own, table, by_cell in zip(lines, tables, counted_sizes):
+        terms.append(own.counted(table, events, hosts := own.hosts(by_cell)))
+        moved += _counted_elsewhere(terms[-1], hosts, features)
+    return terms, intercept, moved
+
+
+def _counted_elsewhere(term: Term, hosts: Integers, features: Sequence[Feature]) -> Iterator[str]:
+    rules, own = rules_of(term, features), [features[index] for index in term.features]
+    for rule, other in product([rule for rule in rules if not rule.weight], rules):
+        if other.weight and other.cells.ravel()[hosts[rule.cells.argmax()]]:
+            thin, host = (quoted(rule_text(each, own)) for each in (rule, other))
+            yield f"{thin} of {quoted(term.name(features))} in {host}"
 
 
 def _fit_lines(
@@ -194,9 +241,16 @@ def _fit_lines(
     return intercept[0] + matching_shift(loss, start._replace(learnt=moved)), changes
 
 
-def _info(model: ModelCore, rows: Labelled, sampling: Sampling, weights: Floats) -> ModelInfo:
+def _info(
+    model: ModelCore, rows: Labelled, sampling: Sampling, weights: Floats, moved: list[str]
+) -> ModelInfo:
     info = cast(ModelInfo, {k: v for k, v in model.info.items() if k not in OF_THE_OLD_ROWS})
     record = f"Refitted every value on {counted(round(rows.counts.sum()), 'row')}."
+    if moved:
+        record += f" Lines with too few rows are counted in others: {listed(moved, MOST_NAMED)}."
+    info |= sampling_notes(sampling)
+    if "has_weights" not in info and sampling.counts is None:
+        info.pop("weight_column", None)
     info |= {"rows": len(weights), "edits": [*info.get("edits", ()), record]}
     if sampling.counts is not None:
         info["weights"] = "counts"

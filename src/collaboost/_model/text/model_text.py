@@ -40,15 +40,19 @@ def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
 
 def lines_of(term: Term, model: ModelCore) -> list[Line]:
     """Values that training never saw have a line only where an edit has moved them from 0,
-    or from the term's average if the model was rebased."""
+    or from the term's average if the model was rebased, or where a refit had such rows."""
     rules = rules_of(term, model.all_features)
     lines = [_line(term, rule, model) for rule in rules]
     slopes = slopes_in_words(term, model.all_features, model._loss.factor_name is not None)
     for knot, slope in enumerate(slopes):  # A curve's first lines are its knots.
         lines[knot] = lines[knot]._replace(slope=slope)
-    unseen = term.values[~np.any([rule.cells for rule in rules], axis=0)]
+    unseen = term.values[is_unseen := ~np.any([rule.cells for rule in rules], axis=0)]
+    weight = 0.0 if term.counts is None else float(term.counts[is_unseen].sum())
     usual = term.mean if "bases" in model.info else 0
-    if np.abs(unseen - usual).max(initial=0) > 1e-6 * np.abs(term.values).max():
+    if weight >= 1:
+        line = _line(term, Rule([], is_unseen, unseen[-1], weight), model)
+        lines.append(line._replace(cell=NOT_SEEN, interval=None))
+    elif np.abs(unseen - usual).max(initial=0) > 1e-6 * np.abs(term.values).max():
         lines.append(Line(NOT_SEEN, unseen[-1], None, None, None, None))
     return lines
 
@@ -65,15 +69,16 @@ def _holds_whole_rows(term: Term, rule: Rule) -> bool:
 
 def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
     share = rate = interval = None
-    if term.counts is not None and rule.weight is not None and _holds_whole_rows(term, rule):
+    # A line with no rows of its own may have a few, which are counted in another.
+    if term.counts is not None and rule.weight and _holds_whole_rows(term, rule):
         share = rule.weight / float(term.counts.sum())
-        if term.event_rates is not None and rule.weight:
+        if term.event_rates is not None:
             rate = float(term.counts[rule.cells] @ term.event_rates[rule.cells] / rule.weight)
     if term.cell_intervals is not None:
         low, high = (ends[rule.cells][:, 0] for ends in term.cell_intervals)
         interval = float(low.max()), float(high.min())  # An unseen cell may share the line.
     text = rule_text(rule, [model.all_features[index] for index in term.features])
-    return Line(text, rule.values, rule.weight, share, rate, interval)
+    return Line(text, rule.values, rule.weight or None, share, rate, interval)
 
 
 def class_name(model: ModelCore, index: int) -> str:
