@@ -14,6 +14,7 @@ DATE_UNITS = {"Y": 7300 * DAY, "M": 60 * DAY, "D": 3 * DAY, "h": DAY / 8, "m": 0
 CLOCK_UNITS = {86_400: 30 * DAY, 3600: DAY / 8, 60: 180 * SECOND}
 # Copies of one row share their value too, so only a short number counts as shared.
 SHARED_DIGITS, ROUND_DIGITS = 4, 2
+FEWEST_HIDING = 10
 MANY_DATES = 30  # Fewer may be about evenly spaced by chance.
 
 
@@ -38,9 +39,19 @@ def stored_range(
         for unit, least_span in CLOCK_UNITS.items() if rounding == "seconds" else ():
             if 2 * span * SECOND >= least_span:
                 return float(side * ceil(side * end / unit) * unit)
-        return _round_number(end, side, span / 5)
+        return _round_number(end, side, _step_beyond(end, finite, least_rows, span))
 
     return rounded(ends[0], -1), rounded(ends[1], 1)
+
+
+def _step_beyond(end: float, values: Floats, least_rows: float, half_span: float) -> float:
+    """A tenth of the range, or less where many rows lie near the end and hide each other. A slope
+    ends there, and should not start at an age of 10 for adults."""
+    half_gaps, n_hiding = np.abs(values / 2 - end / 2), max(int(least_rows), FEWEST_HIDING)
+    if len(values) <= n_hiding:
+        return half_span / 5
+    nearby = float(np.partition(half_gaps, n_hiding)[n_hiding])
+    return min(max(2 * nearby, half_span / 25), half_span / 5)
 
 
 def _is_shared(end: float, values: Floats, least_rows: float) -> bool:
