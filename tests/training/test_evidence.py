@@ -174,3 +174,13 @@ def test_on_the_command_line(tmp_path):
     run(*train, "--no-slopes", "--min-cell-size", 0.1)
     model = load(tmp_path / "model.json")
     assert not any(term.is_sloped for term in model.terms) and fewest_observations(model) >= 60
+
+
+def test_columns_that_add_up_to_another_get_no_huge_terms_that_cancel():
+    X, price = real_table("king_county_houses")
+    areas = ["sqft_living", "sqft_above", "sqft_basement"]
+    X = X[[*areas, "grade", "lat", "long", "view", "waterfront", "yr_built", "zipcode"]]
+    assert (X[areas[0]] == X[areas[1]] + X[areas[2]]).all()
+    model = CollaboostRegressor(interactions=0, random_state=0).fit(X, price).model_
+    effects = model.explain(X)[:, np.isin(model.term_names, areas)]
+    assert effects.std(axis=0).sum() < 2 * effects.sum(axis=1).std()

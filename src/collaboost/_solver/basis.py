@@ -120,6 +120,8 @@ def curve_blocks(column: Column) -> Iterator[Block]:
     if column.period is not None:
         yield Block(Kind.SEASON, _harmonics(column, column.period))
     lines = _lines(column)
+    # Uncorrelated, they keep their prior, and the ridge is on their sum and not on each.
+    lines = lines @ np.linalg.eigh((lines.T * column.weights) @ lines)[1][:, ::-1]
     yield Block(Kind.LINE, lines / np.sqrt(lines.shape[1]))
     if (spikes := _spikes(column)).size:
         yield Block(Kind.SPIKE, spikes)

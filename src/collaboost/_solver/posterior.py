@@ -31,6 +31,9 @@ INTERCEPT_VARIANCE = 1e4
 VARIANCE_STEPS, MOST_UPDATES = 2, 5
 # As a log-likelihood: a smaller gain is not worth another pass over the rows.
 TOLERANCE = 0.02
+# Terms of columns that add up to another could cancel at no cost, and would then swing far on an odd
+# row. So every effect is shrunk by this share, or by less once the loss has fallen so many times.
+RIDGE, NEARLY_EXACT = 0.001, 20
 # The marginal effects come from the same rows, which therefore overrate them as a prior mean.
 MARGINAL_TRUST = 0.5
 
@@ -87,6 +90,7 @@ class Posterior:
     design: Design
     inverses: Floats  # by output. Times a term's dispersion, they are covariances.
     noise: Noise
+    _ridge: Floats  # by function
     was_far: bool  # whether the last update started too far from the fit to learn any variance
 
     def __init__(self, sums: Sums, clarity: float = 1.0) -> None:
@@ -97,7 +101,7 @@ class Posterior:
         self.sums, self.clarity, self.terms = sums, clarity, list[SmoothTerm]()
         self.intercept: Floats = np.zeros((1, sums.n_outputs))
         self.log_variances: Floats = np.log([USUAL_VARIANCES[kind] for kind in Kind])
-        self.dispersion = 1.0
+        self.dispersion, self.ridge_share = 1.0, RIDGE
         self.first_noise: Noise | None = None  # at the scores that it started from
         self._lay_out()
 
@@ -144,6 +148,13 @@ class Posterior:
 
     @property
     def prior(self) -> Prior:
+        """The normal one, together with the ridge."""
+        means, penalties = self._normal_prior
+        both = penalties + self._ridge
+        return Prior(means * (penalties / both)[:, None], both)
+
+    @property
+    def _normal_prior(self) -> Prior:
         penalties = (term.dispersion / term.variances for term in self.terms)
         return Prior(
             means=np.concatenate([0 * self.intercept, *(term.prior_mean for term in self.terms)]),
@@ -169,11 +180,13 @@ class Posterior:
         start, gram = self.coefficients, self.sums.gram(self.scores, self.design.bases)
         self.noise, before = gram.noise, self.dispersion
         self._find_dispersions(gram.squares, np.einsum("kii->i", gram.matrices))
+        share = self.ridge_share * min(1.0, NEARLY_EXACT / max(self.explained, 1))
+        self._ridge = share * np.append(0, np.einsum("kii->ik", gram.matrices).mean(axis=1)[1:])
         gradient = self.design.gradient(self.sums, start)
         target = gradient + times(gram.matrices, start)
         for step in range(n_variance_steps + 1):
-            prior = self.prior
-            self.inverses = inverted(gram.matrices, prior.penalties)
+            prior = self._normal_prior
+            self.inverses = inverted(gram.matrices, prior.penalties + self._ridge)
             if n_variance_steps:
                 prior = self._with_learnt_means(prior, target)
             means = times(self.inverses, target + prior.penalties[:, None] * prior.means)
@@ -269,6 +282,7 @@ class Posterior:
         zeros = np.r_[tuple(own for term, own in self if term in terms)]
         coefficients, self.inverses = conditioned(self.coefficients, self.inverses, zeros)
         self.terms = [term for term in self.terms if term not in terms]
+        self._ridge = np.delete(self._ridge, zeros)
         self._lay_out()
         self._store(coefficients)
 

@@ -95,6 +95,7 @@ def undersmooth(posterior: Posterior) -> None:
                 term.add(block, term.log_variances[_finest(term)])
         term.prior_mean = np.zeros_like(term.prior_mean)
         term.log_variances = term.log_variances + np.log(UNDERSMOOTHING)
+    posterior.ridge_share = 0.0
     posterior.settle()
 
 
