@@ -15,7 +15,7 @@ MOST_PLAIN_CELLS, MOST_PLAIN_CURVES = 6, 4
 # As log-likelihoods: the least gain of a strong curve, what chance gains by choosing where to put
 # a cut or a knot, and how much worse than the smooth curve a plain shape may fit.
 STRONG_CURVE, PLACING, PLAIN_MARGIN = 45, 3.0, 4.0
-TURN = 0.2  # as a log-likelihood
+TURN = 0.8  # as a log-likelihood
 # In multiples of the least cell size: the observations of a pair's mean point, and of each line
 # of its grid.
 ROWS_PER_POINT, PAIR_LINE = 1.5, 3.0
