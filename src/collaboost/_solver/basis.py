@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import helmert
 
 from collaboost._arrays import Floats, Integers
 from collaboost._solver.tables import Column, Table, shape_of
@@ -14,8 +15,7 @@ from collaboost._solver.tables import Column, Table, shape_of
 # Where each block of a curve's cosines starts, and each block of a pair's products.
 WAVE_BLOCKS = 2, 9, 22, 56
 PRODUCT_BLOCKS = 0, 1, 9, 30, 90, 250, 600
-# The prior's standard deviation falls as this power of a cosine's frequency.
-CURVE_DECAY, PAIR_DECAY = 0.8, 0.75
+DECAY = 0.8  # The prior's standard deviation falls as this power of a cosine's frequency.
 SHARE_BY_WEIGHT = 0.7  # in a rank. The rest is by cells, which leaves room for thin tails.
 TAIL_SHARE, TAIL_REACH = 0.02, 0.25
 WIDEST_LINE = 10  # in standard deviations
@@ -76,10 +76,10 @@ def _lines(column: Column) -> Floats:
     return np.asarray(found / np.maximum(spreads, np.ptp(found, axis=0) / WIDEST_LINE + 1e-300))
 
 
-def _waves(column: Column, first: int, stop: int, decay: float) -> Floats:
+def _waves(column: Column, first: int, stop: int) -> Floats:
     numbers = np.arange(first, min(stop, column.n_values))
     waves = np.sqrt(2) * np.cos(np.pi * np.outer(_ranks(column), numbers))
-    return _over_ordinary(column, waves / numbers**decay)
+    return _over_ordinary(column, waves / numbers**DECAY)
 
 
 def _harmonics(column: Column, period: float) -> Floats:
@@ -120,15 +120,15 @@ def curve_blocks(column: Column) -> Iterator[Block]:
     if column.period is not None:
         yield Block(Kind.SEASON, _harmonics(column, column.period))
     lines = _lines(column)
-    # Uncorrelated, they keep their prior, and the ridge is on their sum and not on each.
-    lines = lines @ np.linalg.eigh((lines.T * column.weights) @ lines)[1][:, ::-1]
+    # As their mean and contrasts they have the same prior, and the ridge hardly holds a bend back.
+    lines = lines @ helmert(lines.shape[1], full=True).T
     yield Block(Kind.LINE, lines / np.sqrt(lines.shape[1]))
     if (spikes := _spikes(column)).size:
         yield Block(Kind.SPIKE, spikes)
     for first, stop in pairwise(WAVE_BLOCKS):
         if first < column.n_values:
             kind = Kind.BEND if first == WAVE_BLOCKS[0] else Kind.FINE
-            yield Block(kind, 2**CURVE_DECAY * _waves(column, first, stop, CURVE_DECAY))
+            yield Block(kind, 2**DECAY * _waves(column, first, stop))
 
 
 def plainest_block(column: Column) -> Block:
@@ -159,7 +159,7 @@ def side_of(column: Column) -> Side:
     parts = [_indicators(column)]
     if _has_curve(column):
         line = _lines(column)[:, :2].mean(axis=1, keepdims=True)
-        parts += [line, _waves(column, 2, column.n_values, PAIR_DECAY)]
+        parts += [line, _waves(column, 2, column.n_values)]
     functions = np.hstack(parts)
     sizes = column.weights @ functions**2 / column.weights.sum()
     order = np.argsort(-sizes, kind="stable")

@@ -20,8 +20,6 @@ from collaboost._solver.ties import rectangles
 
 N_FOLDS = 4
 TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less regular
-# The rows chose the cells, so their values get a narrower prior than the smooth model had.
-NARROWING = 0.9
 MOST_WIDENING, MOST_WITH_MANY_CLASSES = 20, 3
 MOST_STRETCH, VARIANCE_FREEDOM = 2.5, 0.4
 
@@ -139,7 +137,7 @@ def _widening(smooth: Posterior, term: SmoothTerm) -> float:
     The variances were learnt at the mode, which then understates them."""
     has_curve = any(column.means is not None for column in term.table)
     most = MOST_WIDENING if smooth.sums.n_outputs == 1 else MOST_WITH_MANY_CLASSES
-    return NARROWING * min(smooth.separation**4, most if has_curve else 1)
+    return min(smooth.separation**4, most if has_curve else 1)
 
 
 def fit_sparse(smooth: Posterior, plan: Plan) -> SparseModel:
