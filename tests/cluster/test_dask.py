@@ -31,8 +31,9 @@ from collaboost import (
     WCLBClassifier,
     load,
 )
+from collaboost._estimators import base
 from collaboost._paper import wclb_groups
-from collaboost.dask import _fit, fit
+from collaboost.dask import fit
 
 pytestmark = [
     pytest.mark.xdist_group("cluster"),
@@ -226,7 +227,7 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, estimator, monkey
             os.kill(killed[0], signal.SIGKILL)
 
     monkeypatch.setattr(
-        _fit, "progress", contextmanager(lambda *_: iter([kill_the_fullest_worker]))
+        base, "progress", contextmanager(lambda *_: iter([kill_the_fullest_worker]))
     )
     disturbed = fit(clone(estimator), *spread(X, y), client, block_rows=200)
     assert killed

@@ -302,7 +302,7 @@ def test_peer_review_gives_up_mislabelled_rows(boosters):
         ({"interactions": [("age", "age")]}, "with itself"),
         ({"interactions": [("age", "owner")], "monotone": {"age": 1}}, "is monotone"),
         ({"monotone": {"owner": 1}}, "no order"),
-        ({"monotone": {"age": 2}}, "must be 1, -1 or 0"),
+        ({"monotone": {"age": 2}}, "must be 1, -1, 0 or 'auto'"),
         ({"monotone": [1, 0]}, "must map"),
         ({"class_weight": {"god": 2}}, "no class of y"),
         ({"class_weight": {"good": -1}}, "class_weight"),
