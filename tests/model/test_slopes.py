@@ -56,7 +56,20 @@ def test_a_slope_is_printed_as_a_reader_would_say_it():
         ],
     }
     assert model.n_cells == 11 == len(str(model).splitlines()) - 3
-    assert "%  ×1.041 for each 1, up to 60\n" in str(model_with("sloped_poisson", BY_AGE))
+    assert "  ×1.041 for each 1, up to 60\n" in str(model_with("sloped_poisson", BY_AGE))
+
+
+def test_only_a_line_that_holds_whole_rows_has_a_share():
+    model = model_with("sloped_binary", BY_AGE)
+    (term,), ((_, lines),) = model.terms, term_lines(model)
+    shares = {line.cell: line.share for line in lines if line.share is not None}
+    assert shares == {"code 31": pytest.approx(term.counts[6] / term.counts.sum())}
+
+
+def test_no_effect_is_printed_as_minus_zero():
+    model = model_with("sloped_binary", (BY_AMOUNT[0], [0, 300, 0]))
+    printed = str(replace(model, intercept=np.array([-0.1])))
+    assert printed.splitlines()[2].split() == ["(intercept)", "+0"]
 
 
 @pytest.mark.parametrize("kind", SLOPED_KINDS)
