@@ -30,6 +30,14 @@ def test_a_regression_loss_settles_the_task(tmp_path):
     assert load(tmp_path / "m.json").link == "log"
 
 
+def test_rows_without_exposure_and_rounded_ranges_are_told_as_such(tmp_path):
+    frame = pd.DataFrame({"age": np.arange(18, 78), "n": np.arange(60) % 3, "y": 0.0})
+    frame["y"] = frame["n"] * frame["age"]
+    said = train(frame, tmp_path, "--exposure", "n", "--loss", "gamma").err
+    assert "0 in 20 of those rows, so the model is of the other 40." in said
+    assert "within 10 to 80" in said
+
+
 def test_a_warning_gives_the_row_of_the_file(tmp_path):
     X, y = real_table("concrete")
     frame = X.assign(y=y)

@@ -69,6 +69,11 @@ def describe_target(rows: TrainingData) -> None:
 def describe_columns(
     model: AdditiveModel, X: pl.DataFrame | None, ignored: Collection[str]
 ) -> None:
+    if X is not None and model.exposure and (n_empty := int((X[model.exposure] == 0).sum())):
+        say(
+            f"The exposure {quoted(model.exposure)} is 0 in {n_empty:,} of those rows, so the "
+            f"model is of the other {len(X) - n_empty:,}."
+        )
     missing = {} if X is None else X.null_count().row(0, named=True)
     features = list(model.features)
     if len(features) > COLUMNS_LISTED:  # Plain numbers are the least likely to be misread.
@@ -123,7 +128,8 @@ def _contents(feature: Feature, n_missing: int) -> str:
         feature.levels
     )
     missing = f"; {n_missing:,} missing" if n_missing else "; some missing" * feature.has_missing
-    return describe_values(feature) + levels + missing
+    within = "within " * (feature.range is not None)  # It may have been rounded outward.
+    return within + describe_values(feature) + levels + missing
 
 
 def _counts_rows(feature: Feature, X: pl.DataFrame) -> bool:
