@@ -173,6 +173,37 @@ def test_a_tariff_that_is_too_high_is_pointed_out(tmp_path):
         assert (f"is {ratio:.2f}, so its predictions are too high" in text) == (excess > 1)
 
 
+def test_nearly_separable_classes_get_no_absurd_figures(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    model = CollaboostClassifier(random_state=0).fit(x[:, None], rng.normal(x, 0.1) > 0).model_
+    auc, text = model.diagnostics["out_of_bag"]["metrics"]["auc"], page(tmp_path, model).text
+    assert 0.995 < auc < 0.999 and f"rightly {auc:.1%} of the time" in text
+    assert "over ×1,000" in text and "gives the outcome away" in text
+
+
+def test_a_saved_card_shows_its_points_and_whole_bands(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.choice([10, 20, np.nan], 600)})
+    estimator = CollaboostClassifier(missing_as={"income": 10}, random_state=0)
+    model = estimator.fit(X, rng.random(600) < np.where(X["income"] == 20, 0.1, 0.5)).model_
+    card = model.to_scorecard(points=600, odds=20, pdo=20)
+    _, line, points, *_ = card.to_frame().row(1)
+    text = page(tmp_path, card.to_model(), max_terms=0).text
+    assert f"(base){card.base_points}" in text and f"{line}{points:+}" in text
+    assert line.endswith("or missing") and line in text.split("Warnings")[0]
+
+
+@pytest.mark.parametrize("event", [0, 1])
+def test_the_confusion_picture_is_at_the_threshold(event):
+    model, (X, y, _) = model_of("wclb"), applicants(300, seed=1)
+    quality = model.evaluate(X, y, threshold=0.3, positive=model.classes[event], n_bootstraps=0)
+    predicted = np.where(model.predict_proba(X)[:, event] > 0.3, event, 1 - event)
+    expected = np.bincount(2 * (y == model.classes[1]) + predicted, minlength=4).tolist()
+    assert expected != np.ravel(quality["confusion"]).tolist()
+    assert [int(t.get_text()) for t in report.plot_confusion(model, quality).texts] == expected
+
+
 def test_a_curve_shows_the_models_values():
     model = model_of("binary")
     (x, y), term = report.plot_term(model, "amount").lines[0].get_data(), model.terms[0]

@@ -18,6 +18,7 @@ from collaboost._messages import plot_text
 from collaboost._model.axes import IntervalAxis, KnotAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL
 from collaboost._model.core import fine_bands_of
+from collaboost._model.distributions import Distribution
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
@@ -114,11 +115,15 @@ def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
     return edges / _unit(feature)
 
 
+def stored_distribution(model: AdditiveModel, curve: Term) -> Distribution | None:
+    stored, (index,) = model.diagnostics.get("distributions"), curve.features
+    return stored["columns"][index] if stored and not model.all_features[index].calendar else None
+
+
 def rows_by_interval(model: AdditiveModel, term: Term) -> tuple[Floats, Floats]:
     """Edges, and the training weight between them. A term of few cells borrows the deciles."""
     (axis,), feature = term.axes, model.all_features[term.features[0]]
-    counts, stored = counts_of(term), model.diagnostics.get("distributions")
-    known = stored["columns"][axis.feature] if stored and not feature.calendar else None
+    counts, known = counts_of(term), stored_distribution(model, term)
     if known and (term.is_sloped or len(known["cuts"]) >= axis.n_values):
         axis = IntervalAxis(axis.feature, np.array(known["cuts"], float))
         counts = np.array(known["weights"])

@@ -14,7 +14,7 @@ from collaboost._features.feature import Feature, describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._losses.cox import cox_loss
+from collaboost._losses.cox import CoxLoss, cox_loss
 from collaboost._messages import counted, listed
 from collaboost._metrics.coarse_quality import coarser
 from collaboost._metrics.quality import METRIC_NAMES, Quality
@@ -222,7 +222,7 @@ def _quality_plots(
 
 
 def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict[str, object]:
-    quality, subgroups = summary.with_quantiles_named(quality), quality.get("subgroups", {})
+    subgroups = quality.get("subgroups", {})
     drawn = SUBGROUP_PLOTS if len(subgroups) <= MOST_SUBGROUPS_DRAWN else ()
     return {
         "headline": summary.headline_metrics(quality),
@@ -234,7 +234,7 @@ def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict
         "subgroups": [
             (
                 f"{by_name and f'{by_name} is '}{name} ({counted(own['rows'], 'row')})",
-                quality_text.metric_rows(summary.with_quantiles_named(own)),
+                quality_text.metric_rows(own),
                 quality_text.decile_rows(model, own),
                 _quality_plots(model, own, drawn),
             )
@@ -337,6 +337,7 @@ def write_page(
     )
     page = environment.get_template("page.html").render(
         model=model,
+        is_survival=isinstance(loss_of(model), CoxLoss),
         reading_hint=summary.how_to_read(model, event),
         quality=quality,
         is_new=new_quality is not None,

@@ -241,7 +241,13 @@ def plot_confusion(
     >>> plot_confusion(model, model.evaluate([[1], [3]], [0, 1])).get_ylabel()
     'True class'
     """
-    counts, ax = np.array(_quality(model, quality, "confusion")["confusion"]), new_axes(ax)
+    quality, ax = _quality(model, quality, "confusion"), new_axes(ax)
+    counts, across = np.array(quality["confusion"]), "Predicted class"
+    if "threshold" in quality:  # The stored matrix is by the likeliest class.
+        right = np.array([quality["metrics"].get(n, 0) for n in ("specificity", "sensitivity")])
+        first, second = right if event_index(model, quality) else right[::-1]
+        counts = counts.sum(axis=1, keepdims=True) * [[first, 1 - first], [1 - second, second]]
+        across += f", at a threshold of {quality['threshold']:g}"
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     if len(counts) <= 12:
@@ -253,7 +259,7 @@ def plot_confusion(
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(counts) > 3 else {}
     ax.set_xticks(ticks, names, **slant)  # type: ignore[arg-type]
     ax.set_yticks(ticks, names)
-    name_axes(ax, "Predicted class", "True class")
+    name_axes(ax, across, "True class")
     return ax
 
 

@@ -114,6 +114,8 @@ def _fitting(
     is_tariff = isinstance(loss, RegressionLoss) and loss.predicts_totals and model.link == "log"
     # The paper's scores are not calibrated, so they give no odds ratios that one should quote.
     has_odds = positive is not None and not is_of_the_paper(model)
+    if "scorecard" in model.info:
+        yield "points", "Points", partial(_points, model)
     if model.terms and is_tariff and model.n_cells <= LONGEST_TABLE:
         yield "ratios", "Rating table", partial(_ratios, model, sample, None)
     elif model.terms and (has_odds or isinstance(loss, CoxLoss)) and is_small(model):
@@ -132,6 +134,22 @@ def _fitting(
 
 def _needs_rows(subject: str) -> str:
     return f"Give the report labelled rows for {subject}. The training rows will do."
+
+
+def _points(model: AdditiveModel, section: Section) -> None:
+    card = model.to_scorecard()
+    (base, scale, base_points, *_), *lines, _ = card.to_frame().rows()
+    section.notes += [
+        f"The scale is {scale}. A row's total is the base plus one line of each term.",
+        "A value that training never saw gets 0 points, unless a line says otherwise.",
+    ]
+    if card.rounding_error.largest > 1e-6:
+        section.notes.append("The model has changed since it was a card, so these are rounded.")
+    rows, last = [["Term", "Cell", "Points"], [base, "", str(base_points)]], None
+    for term, cell, points, *_ in lines:
+        rows.append([term * (term != last), cell, f"{points:+}"])
+        last = term
+    section.tables.append(Table(rows, 2))
 
 
 def _ratios(

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from collaboost._arrays import Integers
 from collaboost._features.rare_levels import unexpected_levels
 from collaboost._features.unusual_values import UnusualValues
 from collaboost._features.validation import Input
@@ -13,11 +14,12 @@ from collaboost._losses.base import Label
 from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
-from collaboost._model.core import loss_of, row_weights_of
+from collaboost._model.core import fine_bands_of, loss_of, row_weights_of
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends
 from collaboost._model.event import event_index
 from collaboost._model.model import AdditiveModel
+from collaboost._model.rules import rules_of
 from collaboost._model.terms import Term
 from collaboost._model.text.model_text import across_sites, class_name, per_exposure, size_phrase
 from collaboost._model.text.quality_text import deciles_in, event_name, interval_text, outcome_text
@@ -27,9 +29,14 @@ from collaboost._model.text.tables import number_text
 from collaboost._model.validation.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
 from collaboost._model.validation.held_out import is_training_set
 from collaboost._number_text import written
+from collaboost.report._curves import stored_distribution
 from collaboost.report._sections import is_of_the_paper
+from collaboost.report._style import counts_of
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
+# A larger ratio rests on a rate that is next to 0, so its digits mean nothing.
+LARGEST_RATIO = 1000
+SEPARABLE_AUC = 0.99
 HEADLINE = (
     "auc",
     "gini",
@@ -42,7 +49,6 @@ HEADLINE = (
     "r2",
     "mae",
 )
-SHARE_BELOW = "share at or below quantile "
 # By a common rule of thumb, fewer than this cannot validate a model.
 LEAST_EVENTS = 100
 # Calibration is pointed out if a whole interval lies beyond these.
@@ -78,7 +84,7 @@ def description(model: AdditiveModel, event: int, positive: Label | None) -> lis
     if "bases" in model.info:
         found.append("Its effects are stated against base cells.")
     if "scorecard" in model.info:
-        found.append("It is a points card, shown here by the effects that its points stand for.")
+        found.append("It is a points card. After its points, the page shows their effects.")
     if model.strata:
         found.append(f"Each value of {shortened(model.strata)} has a baseline of its own.")
     if is_of_the_paper(model):
@@ -129,18 +135,6 @@ def _prediction_text(model: AdditiveModel, event: int) -> str:
     return f"the {kind} of {target or 'the target'}{per_exposure(model)}"
 
 
-def with_quantiles_named(quality: Quality) -> Quality:
-    """Several quantiles have a share each, under keys such as "share_below_0.1"."""
-
-    def named(key: str) -> str:
-        return key.replace("share_below_", SHARE_BELOW)
-
-    found = quality | {"metrics": {named(key): v for key, v in quality["metrics"].items()}}
-    if "intervals" in quality:
-        found["intervals"] = {named(key): v for key, v in quality["intervals"].items()}
-    return found
-
-
 def headline_metrics(quality: Quality) -> list[tuple[str, str, str]]:
     """Each one's name, value and interval. Most claims are 0, so only their order tells much."""
     metrics, titles = quality["metrics"], METRIC_NAMES | {"pinball_skill": "fall in pinball loss"}
@@ -182,22 +176,29 @@ def site_sentences(found: SiteDiagnostics) -> list[str]:
     return sentences + ["Some of that is chance, most of all at small sites."] * bool(sentences)
 
 
+def _percent(share: float) -> str:
+    """Rounding never makes it 100%."""
+    if 0.9995 <= share < 1 - 1e-12:
+        return "over 99.9%"
+    return f"{share:.1%}" if 0.99 <= share < 0.9995 else f"{share:.0%}"
+
+
 def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
     metrics, n_classes, found = quality["metrics"], len(loss_of(model).labels), []
     if n_classes == 2 and "auc" in metrics:
         found.append(
-            f"Given one row of each class, it ranks them rightly {metrics['auc']:.0%} of the time. "
-            "A guess would do so half the time."
+            f"Given one row of each class, it ranks them rightly {_percent(metrics['auc'])} of the "
+            "time. A guess would do so half the time."
         )
     elif n_classes > 2 and np.any(totals := np.sum(quality["confusion"], axis=1)):
         found.append(
-            f"It names the right class for {metrics.get('accuracy', 0):.0%} of rows. Always naming "
-            f"the commonest would be right for {totals.max() / totals.sum():.0%}."
+            f"It names the right class for {_percent(metrics.get('accuracy', 0))} of rows. Always "
+            f"naming the commonest would be right for {_percent(totals.max() / totals.sum())}."
         )
     elif "concordance" in metrics:
         found.append(
-            f"Of two rows, it tells which has the event first {metrics['concordance']:.0%} of the "
-            "time. A guess would do so half the time."
+            f"Of two rows, it tells which has the event first {_percent(metrics['concordance'])} "
+            "of the time. A guess would do so half the time."
         )
     if "observed_risk" in metrics:
         found.append(
@@ -206,7 +207,7 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
         )
     if (skill := metrics.get("pinball_skill")) is not None:
         found.append(f"Its pinball loss is {1 - skill:.0%} of a constant's.")
-    if below := [name for name in metrics if name.startswith(SHARE_BELOW)]:
+    if below := [name for name in metrics if name.startswith("share_below_")]:
         shares = ", ".join(f"{metrics[name]:.1%}" for name in below)
         found.append(f"The shares of rows at or below its quantiles are {shares}.")
     if (ratio := metrics.get("actual_over_expected")) is not None:
@@ -234,21 +235,34 @@ def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str, s
     """The bands with the highest and the lowest effect, among those that hold many rows."""
     if len(term.axes) > 1 or len(model.intercept) > 1 or term.counts is None:
         return "", "", ""
-    axis, counts, values = term.axes[0], term.counts, term.values[:, 0]
+    deciles = None
+    if term.is_sloped:  # An outer knot may be far beyond nearly all rows.
+        term, deciles = fine_bands_of(model, term), stored_distribution(model, term)
+    axis, counts, values = term.axes[0], counts_of(term), term.values[:, 0]
     cells = np.arange(axis.missing + 1)
     bands = np.split(cells, cells[1:])
     if isinstance(axis, IntervalAxis):
-        intervals = np.split(cells[: axis.n_values], band_ends(counts[: axis.n_values]) + 1)
-        bands = [*intervals, *bands[axis.n_values :]]
+        lasts = band_ends(counts[: axis.n_values])
+        if deciles:  # Their cuts are round, unlike those of the fine bands.
+            lasts = np.flatnonzero(np.isin(axis.cuts, deciles["cuts"]))
+        bands = [*np.split(cells[: axis.n_values], lasts + 1), *bands[axis.n_values :]]
     bands = [own for own in bands if counts[own].sum() >= LEAST_SHARE * counts.sum()]
     if len(bands) < 2:
         return "", "", ""
     means = np.array([np.average(values[own], weights=counts[own]) for own in bands])
     feature, ends = model.all_features[axis.feature], np.argsort(means)[[-1, 0]]
-    high, low = (shortened(axis.describe(feature, bands[i].tolist()), 44) for i in ends)
+
+    def with_equals(band: Integers) -> list[int]:
+        """Such as missing values that have joined it, as on the model's own line."""
+        lines = (np.flatnonzero(rule.cells) for rule in rules_of(term, model.all_features))
+        return list(next((own for own in lines if np.isin(band, own).all()), band).tolist())
+
+    high, low = (shortened(axis.describe(feature, with_equals(bands[i])), 44) for i in ends)
     gap = written(np.ptp(means), 3)
-    if gap_name(model) != "Gap":
-        gap = f"×{written(np.exp(min(np.ptp(means), 700)), 2, padded=True)}"
+    if gap_name(model) != "Gap" and np.ptp(means) > np.log(LARGEST_RATIO):
+        gap = f"over ×{LARGEST_RATIO:,}"
+    elif gap_name(model) != "Gap":
+        gap = f"×{written(np.exp(np.ptp(means)), 2, padded=True)}"
     return (high, low, gap) if event else (low, high, gap)
 
 
@@ -299,6 +313,11 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
         totals = np.sum(quality["confusion"], axis=1)
         if (n_rarer := round(quality["rows"] * totals.min() / (totals.sum() or 1))) < LEAST_EVENTS:
             found.append(f"The figures rest on only {n_rarer} rows of the rarer class.")
+    if quality and loss_of(model).labels and quality["metrics"].get("auc", 0) >= SEPARABLE_AUC:
+        found.append(
+            "It tells the classes apart with hardly a mistake, so the rows say little about how "
+            "large its effects are. Check that no column gives the outcome away."
+        )
     if quality and rows is not None:
         if _has_edit(model, f"Recalibrated on {counted(len(rows.values), 'row')}:"):
             found.append(
