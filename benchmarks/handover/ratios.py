@@ -116,7 +116,7 @@ def clinical_tables():
     pieces = {f"p{a}": X["nodes"].clip(a, b) / 5 for a, b in pairwise(knots)}
     fit = cox(y.assign(**pieces), "time", "event")
     table = model.ratio_table(X, y, steps={"nodes": 5})
-    lines = table["term", "cell"].rows()
+    lines = table.filter(pl.col("cell").str.starts_with("for each"))["term", "cell"].rows()
     check("Hazards for a step of 5, lifelines", table, lines, fit.params_, fit.standard_errors_)
 
 
