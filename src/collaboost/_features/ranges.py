@@ -47,9 +47,9 @@ def stored_range(
 def _step_beyond(end: float, values: Floats, least_rows: float, half_span: float) -> float:
     """A tenth of the range, or less where many rows lie near the end and hide each other. A slope
     ends there, and should not start at an age of 10 for adults."""
-    half_gaps, n_hiding = np.abs(values / 2 - end / 2), max(int(least_rows), FEWEST_HIDING)
-    if len(values) <= n_hiding:
+    if len(values) <= max(least_rows, FEWEST_HIDING):  # With groups, no number of rows is enough.
         return half_span / 5
+    half_gaps, n_hiding = np.abs(values / 2 - end / 2), max(int(least_rows), FEWEST_HIDING)
     nearby = float(np.partition(half_gaps, n_hiding)[n_hiding])
     return min(max(2 * nearby, half_span / 25), half_span / 5)
 
