@@ -31,8 +31,8 @@ INTERCEPT_VARIANCE = 1e4
 VARIANCE_STEPS, MOST_UPDATES = 2, 5
 # As a log-likelihood: a smaller gain is not worth another pass over the rows.
 TOLERANCE = 0.02
-# Terms of columns that add up to another could cancel at no cost, and would then swing far on an odd
-# row. So every effect is shrunk by this share, or by less once the loss has fallen so many times.
+# Terms of columns that add up to another could cancel at no cost, and would then swing far on an
+# odd row. So each effect is shrunk by this share, or less once the loss has fallen so many times.
 RIDGE, NEARLY_EXACT = 0.001, 20
 # The marginal effects come from the same rows, which therefore overrate them as a prior mean.
 MARGINAL_TRUST = 0.5
