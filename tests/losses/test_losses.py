@@ -60,8 +60,10 @@ def test_gradients_and_hessians_are_the_numeric_derivatives(loss):
             slope = (loss.predict(at + step) - loss.predict(at - step)) / 2e-4
             if loss.name == "huber":  # The parabola that touches it from above.
                 hessian = gradient * slope / (loss.predict(at) - target)
-            elif loss.name == "quantile" or loss.link_name == "log":  # Gauss and Newton's.
+            elif loss.name == "quantile":
                 hessian = slope**2
+            elif loss.link_name == "log":  # Gauss and Newton's, without the link's own curvature.
+                hessian -= gradient
         share = weights * (in_bag >> member & 1)
         np.testing.assert_allclose(found[output, :, member], -share * gradient, 1e-4, 2e-4)
         np.testing.assert_allclose(found[output, :, 16 + member], share * hessian, 1e-4, 2e-4)
