@@ -1,6 +1,7 @@
 """A site stays in control of what leaves it."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -202,3 +203,18 @@ def test_a_preview_sends_nothing_and_works_with_a_rare_class():
     copy = sites.preview(CollaboostClassifier(), site)
     assert site.log == [] and copy.log[0]["classes"] == ["usual"]
     assert {message["kind"] for message in copy.log} == {"description", "runs", "sums", "figures"}
+
+
+def test_a_summary_reads_well_with_one_value_one_class_or_none():
+    X = pd.DataFrame({"age": np.arange(60.0), "sex": 1.0, "chol": np.nan})
+    other = X.assign(sex=np.arange(60) % 2 * 1.0, chol=np.arange(60.0))
+    held = {
+        "a": sites.Site(X, np.arange(60) % 12 > 0),
+        "b": sites.Site(other, np.arange(60) % 3 > 0),
+    }
+    with pytest.warns(CollaboostWarning):
+        sites.fit(CollaboostClassifier(), held)
+    summary = held["a"].summary()
+    assert "- sex: the rounded or shared value 1\n- chol: its name, but no value\n" in summary
+    assert "- the target: the class True\n" in summary
+    assert re.search(r"1 × runs, with \d+ numbers\.", summary)

@@ -25,13 +25,19 @@ def _n_numbers(part: object) -> int:
     return isinstance(part, int | float) and not isinstance(part, bool)
 
 
+def _named(items: Sequence[object], one: str, many: str) -> str:
+    return f"the {one if len(items) == 1 else many} {', '.join(map(repr, items))}" * bool(items)
+
+
 def _column_text(column: ColumnDescription) -> str:
     if "levels" in column:
-        return f"the levels {', '.join(map(repr, column['levels']))}" * bool(column["levels"])
+        return _named(column["levels"], "level", "levels")
     values = sorted({*column.get("quantiles", ()), *column.get("common", ())})
     if not values or column["kind"] == "date":
         return counted(len(values), "rounded or shared date") * bool(values)
-    return f"{counted(len(values), 'rounded or shared value')} from {values[0]:g} to {values[-1]:g}"
+    if len(values) == 1:
+        return f"the rounded or shared value {values[0]:g}"
+    return f"{len(values):,} rounded or shared values from {values[0]:g} to {values[-1]:g}"
 
 
 def summary_of(log: Sequence[Message]) -> str:
@@ -40,14 +46,17 @@ def summary_of(log: Sequence[Message]) -> str:
     lines = [f"{counted(len(log), 'message')} left this site. None holds a row.", ""]
     for (kind, about), count in Counter((m["kind"], m["about"]) for m in log).items():
         size = max(_n_numbers(message) for message in log if message["kind"] == kind)
-        text = f"{count} × {kind}, with up to {counted(size, 'number')} each. {about}"
+        numbers = counted(size, "number") if count == 1 else f"up to {counted(size, 'number')} each"
+        text = f"{count} × {kind}, with {numbers if size else 'no numbers'}. {about}"
         lines.append(fill(text, 96, initial_indent="- ", subsequent_indent="  "))
     columns: dict[str, None] = {}
     for found in (cast(Description, m) for m in log if m["kind"] == "description"):
         for column in found["columns"]:
-            columns[f"- {column['name']}: {_column_text(column) or 'only its name'}"] = None
+            said = _column_text(column) or "its name, but no value"
+            columns[f"- {column['name']}: {said}"] = None
         if "classes" in found:
-            columns[f"- the target: the classes {', '.join(map(repr, found['classes']))}"] = None
+            classes = _named(found["classes"], "class", "classes")
+            columns[f"- the target: {classes or 'no class'}"] = None
     lines += ["", "What was said of each column:", *columns] * bool(columns)
     runs = (each for m in log if m["kind"] == "runs" for each in cast(list[Runs], m["columns"]))
     if sizes := [size for each in runs for size in each["rows"]]:
