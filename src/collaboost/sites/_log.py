@@ -17,6 +17,10 @@ ABOUT = {
     "figures": "Figures of the model's quality over all rows, and any baseline of survival.",
     "refusal": "A refusal, with its reason.",
 }
+DEDUCIBLE = (
+    "The coordinator can work out smaller counts from the sums, such as how many rows of a band "
+    "have an outcome. That can be few, or all of them."
+)
 
 
 def _n_numbers(part: object) -> int:
@@ -63,5 +67,6 @@ def summary_of(log: Sequence[Message]) -> str:
         lines += ["", f"The smallest count that was sent is of {counted(min(sizes), 'row')}."]
     if sizes := [cast(int, message["parameters"]) for message in log if message["kind"] == "sums"]:
         lines.append(f"Sums were sent for at most {counted(max(sizes), 'parameter')}.")
+        lines.append(fill(DEDUCIBLE, 96))
     lines += [f"It refused: {message['reason']}" for message in log if message["kind"] == "refusal"]
     return "\n".join(lines)
