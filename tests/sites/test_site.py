@@ -219,3 +219,14 @@ def test_a_summary_reads_well_with_one_value_one_class_or_none():
     assert "- the target: the class True\n" in summary
     assert "can work out smaller counts" in summary
     assert re.search(r"1 × runs, with \d+ numbers\.", summary)
+
+
+def test_a_thin_level_gets_few_of_the_missing_rows_that_it_joins():
+    def site(counts):
+        kind = np.repeat(np.array(["a", "b", None]), counts)
+        y = (kind == "a") ^ (np.arange(len(kind)) % 10 == 0)
+        return sites.Site(pd.DataFrame({"kind": kind}), y)
+
+    held = {"full": site([100, 100, 20]), "gappy": site([4, 20, 200])}
+    (term,) = sites.fit(CollaboostClassifier(), held).model_.terms
+    assert term.counts[term.axes[0].groups[0]] == pytest.approx(104, abs=10)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Values
+from collaboost._arrays import Floats, Integers, Values
 from collaboost._datasets.dataset import DataSpec
 from collaboost._features.declared import with_declared
 from collaboost._features.exposure import without_bins
@@ -149,6 +149,18 @@ def _scaling(described: Mapping[str, Description], loss: Loss) -> Scaling:
     return loss.scaling(np.append(means - spreads, means + spreads), weights, None)
 
 
+def _is_mostly_missing(
+    feature: Feature, runs: Integers, rows: Floats, named: Integers, least: int
+) -> bool:
+    """Whether missing values share a run with thin levels, which could not fill it."""
+    if feature.kind != "categorical" or runs[-1] == EMPTY:
+        return False
+    is_member = runs == runs[-1]
+    if is_member[named].any() or (feature.pools_levels and is_member[-2]):
+        return False
+    return bool(1 < is_member.sum() <= rows[runs[-1]] / least)
+
+
 def site_columns(
     column: SharedColumn, replies: Mapping[str, Runs], described: Mapping[str, Description]
 ) -> list[SiteColumn]:
@@ -161,6 +173,8 @@ def site_columns(
         named = np.flatnonzero(np.isin(feature.levels, own[0].get("levels", []) if own else []))
         is_alone = np.bincount(runs[named], minlength=len(rows))[runs[named]] == 1
         guess[named], most[named] = is_alone * rows[runs[named]], np.inf
+        if _is_mostly_missing(feature, runs, rows, named, described[site]["min_cell_size"]):
+            guess[-1], most[-1] = rows[runs[-1]], np.inf
         if site in column.quantiles:
             below = np.concatenate([[0], column.quantiles[site].share_below(edges), [1]])
             guess[: len(centres)], most[: len(centres)] = np.diff(below) * rows.sum(), np.inf
