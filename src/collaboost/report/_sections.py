@@ -132,8 +132,11 @@ def _fitting(
         yield "nomogram", "Nomogram", partial(_nomogram, model, horizon)
 
 
-def _needs_rows(subject: str) -> str:
-    return f"Give the report labelled rows for {subject}. The training rows will do."
+def _needs_rows(model: AdditiveModel, subject: str) -> str:
+    which = (
+        "A site can give its own" if "sites" in model.diagnostics else "The training rows will do"
+    )
+    return f"Give the report labelled rows for {subject}. {which}."
 
 
 def _points(model: AdditiveModel, section: Section) -> None:
@@ -163,7 +166,9 @@ def _ratios(
     if not is_small(model):
         section.notes.append("For so large a table's sums and intervals, use ratio-table.")
     elif sample is None:
-        section.notes.append(_needs_rows("counts" + " and intervals" * ("low" not in table)))
+        section.notes.append(_needs_rows(model, "counts" + " and intervals" * ("low" not in table)))
+        if "low" not in table and "sites" in model.diagnostics:
+            section.notes.append("For intervals over all sites, train with confidence_intervals.")
     else:
         section.notes.append(f"The sums are of {sample.name}, and are blank where those are few.")
     section.tables.append(Table(ratio_rows(model, table), 2))
@@ -184,7 +189,9 @@ def _characteristics(
     model: AdditiveModel, sample: Sample | None, event: int, section: Section
 ) -> None:
     if sample is None:
-        section.notes.append(_needs_rows("each column's weights of evidence and information value"))
+        section.notes.append(
+            _needs_rows(model, "each column's weights of evidence and information value")
+        )
         return
     X, names = sample.X, _candidates(model, sample)
     if model.match_by_name and (frame := as_frame(X)) is not None:
@@ -209,7 +216,7 @@ def _characteristics(
 
 def _actual(model: AdditiveModel, sample: Sample | None, max_terms: int, section: Section) -> None:
     if sample is None:
-        section.notes.append(_needs_rows("totals by each column"))
+        section.notes.append(_needs_rows(model, "totals by each column"))
         return
     importance = dict(zip(model.term_names, model.importances))
     names = sorted(_candidates(model, sample), key=lambda name: -importance.get(name, 0))
@@ -255,7 +262,7 @@ def _widest_gap(table: pl.DataFrame) -> float:
 
 def _hazards(model: AdditiveModel, sample: Sample | None, max_terms: int, section: Section) -> None:
     if sample is None:
-        section.notes.append(_needs_rows("a check that the hazard ratios hold at all times"))
+        section.notes.append(_needs_rows(model, "a check that the hazard ratios hold at all times"))
         return
     check = HazardCheck(model, sample.X, sample.y, sample.sampling, sample.offset)
     table = check.table()
