@@ -7,8 +7,9 @@ demo: .venv/package
 	$(BIN)/collaboost demo
 
 # Two processes fill two cores. The tests of threads ask for theirs.
+# A file's tests stay in one process, to share its models, kernels and servers.
 test: .venv/test-tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test-tools
 	$(BIN)/ruff check .

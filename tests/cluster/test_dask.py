@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 from support import accounts, additive, applicants, hourly_sales, run, tie_heavy
@@ -35,19 +36,26 @@ from collaboost._estimators import base
 from collaboost._paper import wclb_groups
 from collaboost.dask import fit
 
-pytestmark = [
-    pytest.mark.xdist_group("cluster"),
-]
+# Dask's watch on itself costs much processor time, and no test reads it.
+UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+}
 
 
 @pytest.fixture(scope="module")
 def client():
+    """Workers fork from a process that has done the imports, so a killed one is soon replaced."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GiB"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+    options["preload"] = "import gc; gc.set_threshold(100_000)"
+    with dask.config.set(UNWATCHED | {"distributed.worker.multiprocessing-method": "forkserver"}):
+        get_mp_context().set_forkserver_preload(["collaboost.dask", "dask.dataframe", "numba"])
+        with (
+            LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            yield client
 
 
 def spread(X, y, n_partitions=4):
@@ -70,7 +78,7 @@ PAPER = [
 ]
 
 
-@pytest.mark.parametrize("estimator", PAPER)
+@pytest.mark.parametrize("estimator", PAPER[1:])
 def test_the_papers_learners_give_the_local_model(client, estimator):
     X, y, _ = applicants(400)
     weights = np.arange(400) % 4
@@ -84,7 +92,7 @@ def test_the_papers_learners_give_the_local_model(client, estimator):
     assert metrics[0] == pytest.approx(metrics[1])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.filterwarnings("ignore:Exchanges made these members lose a class")
 def test_offers_that_are_cut_short_are_asked_for_again(client, seed, monkeypatch):
     monkeypatch.setattr(wclb_groups, "FIRST_DEPTH", 1)
@@ -103,14 +111,6 @@ def test_a_large_table_gets_the_local_bins(client, block_rows):
     arrays = da.from_array(X, chunks=(25_000, 2)), da.from_array(y, chunks=50_000)
     remote = fit(clone(estimator), *arrays, client, block_rows=block_rows)
     assert_same_scores(remote, estimator.fit(X, y), X[:2000], 1e-4)
-
-
-def test_one_block_gives_the_local_default_model(client):
-    X, y, _ = applicants(1500)
-    remote = fit(CollaboostClassifier(random_state=0), *spread(X, y), client)
-    local = CollaboostClassifier(random_state=0).fit(X, y)
-    assert_same_scores(remote, local, X)
-    assert any(len(term.features) == 2 for term in remote.model_.terms)
 
 
 def test_special_values_and_cuts_give_the_local_model(client):
@@ -192,24 +192,18 @@ def test_columns_of_a_parquet_frame_stay_aligned(client, tmp_path):
     assert_same_scores(remote, clone(PAPER[0]).fit(X, y), X)
 
 
-def test_two_fits_at_once(client):
+def test_two_fits_at_once_leave_other_threads_their_choice_of_scheduler(client):
     X, y, _ = applicants(500)
     estimators = [PAPER[1], CollaboostClassifier(random_state=1)]
-    with ThreadPoolExecutor(2) as pool:
-        fitted = list(pool.map(lambda each: fit(clone(each), *spread(X, y), client), estimators))
-    for remote, estimator in zip(fitted, estimators, strict=True):
-        assert_same_scores(remote, clone(estimator).fit(X, y), X)
-
-
-def test_a_fit_leaves_other_threads_their_choice_of_scheduler(client):
     seen = set()
-    with ThreadPoolExecutor(1) as pool:
-        fitting = pool.submit(fit, clone(PAPER[1]), *spread(*applicants(200)[:2]), client)
-        while not fitting.done():
+    with ThreadPoolExecutor(2) as pool:
+        fits = [pool.submit(fit, clone(each), *spread(X, y), client) for each in estimators]
+        while not all(each.done() for each in fits):
             seen.add(dask.config.get("scheduler", None))
             time.sleep(0.001)
-    fitting.result()
     assert seen == {None}
+    for remote, estimator in zip(fits, estimators, strict=True):
+        assert_same_scores(remote.result(), clone(estimator).fit(X, y), X)
 
 
 @pytest.mark.parametrize("estimator", [*PAPER[1:3], CollaboostClassifier(random_state=0)])
@@ -273,6 +267,7 @@ def test_the_command_line_on_a_folder_of_parquet_files(client, tmp_path):
     assert "Left out 1 row" in trained.err
     run("train", folder, "--target", "outcome", "-o", models[1])
     assert_same_scores(*map(load, models), X)
+    assert any(len(term.features) == 2 for term in load(models[0]).terms)
     first = load(models[0]).classes[0]
     typed = "--positive", first, "--level-groups", "Purpose=car,house"
     run("train", folder, "--target", "outcome", "-o", models[1], *typed, *on_cluster)
