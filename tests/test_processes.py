@@ -96,15 +96,7 @@ print(collaboost.GentleBoostClassifier(verbose=True).fit([[1], [2]], [0, 1]).pre
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        "WCLBClassifier(n_rounds=10**7)",
-        "SCLBClassifier(n_members=500)",
-        "CollaboostClassifier(learning_rate=1e-3)",
-    ],
-)
-def test_ctrl_c_stops_a_long_fit(estimator):
+def test_ctrl_c_stops_a_long_fit():
     """Python sees the signal between kernel calls, so the fit ends before it can report again."""
     code = f"""
 import os, signal
@@ -120,13 +112,18 @@ def report(done, total):
         Timer(0.05, os.kill, [os.getpid(), {int(signal.SIGINT)}]).start()
     reports.append(done)
 base.progress = contextmanager(lambda *_: (yield report))
-estimator = {estimator}
-try:
-    estimator.fit(*additive(30_000, 3))
-except KeyboardInterrupt:
-    print(len(reports) < 2000, hasattr(estimator, "model_"))
+for estimator in (
+    WCLBClassifier(n_rounds=10**7),
+    SCLBClassifier(n_members=500),
+    CollaboostClassifier(learning_rate=1e-3),
+):
+    reports.clear()
+    try:
+        estimator.fit(*additive(30_000, 3))
+    except KeyboardInterrupt:
+        print(len(reports) < 2000, hasattr(estimator, "model_"))
 """
-    assert python(code).stdout == "True False\n"
+    assert python(code).stdout == "True False\n" * 3
 
 
 def test_no_kernel_returns_arrays_in_a_tuple():
@@ -215,9 +212,17 @@ def test_an_upgrade_that_changes_another_file_is_compiled_afresh(tmp_path):
         assert python(code, PYTHONPATH=str(tmp_path)).stdout.strip() == expected
 
 
+@pytest.fixture(scope="module")
+def warm_cache(tmp_path_factory):
+    """A folder to copy, and what was printed as it was filled."""
+    folder = tmp_path_factory.mktemp("cache")
+    return folder, python(ROUNDS, NUMBA_CACHE_DIR=str(folder)).stdout
+
+
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_an_empty_file_in_the_cache_is_replaced(suffix, tmp_path):
-    expected = python(ROUNDS, NUMBA_CACHE_DIR=str(tmp_path)).stdout
+def test_an_empty_file_in_the_cache_is_replaced(suffix, warm_cache, tmp_path):
+    warm, expected = warm_cache
+    shutil.copytree(warm, tmp_path, dirs_exist_ok=True)
     (stored,) = tmp_path.rglob(f"*.{suffix}")
     stored.write_bytes(b"")
     assert python(ROUNDS, NUMBA_CACHE_DIR=str(tmp_path)).stdout == expected
@@ -225,7 +230,7 @@ def test_an_empty_file_in_the_cache_is_replaced(suffix, tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(os, "setuid"), reason="needs file modes")
-def test_a_warm_cache_that_is_read_only_is_used():
+def test_a_warm_cache_that_is_read_only_is_used(warm_cache):
     """Root can write anywhere, so it becomes another user once the code is imported."""
     reader = """
 import os, collaboost._compute.compiler, collaboost._features.round_numbers
@@ -237,7 +242,8 @@ if os.getuid() == 0:
     count = "print(len(round_cuts.made().stats.cache_hits))"
     with tempfile.TemporaryDirectory() as folder:
         places = dict.fromkeys(["NUMBA_CACHE_DIR", "HOME", "XDG_CACHE_HOME"], folder)
-        expected = python(ROUNDS, **places).stdout
+        warm, expected = warm_cache
+        shutil.copytree(warm, folder, dirs_exist_ok=True)
         for path in Path(folder), *Path(folder).rglob("*"):
             path.chmod(0o555)
         assert python(reader + ROUNDS + count, **places).stdout == expected + "1\n"

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import onnx
@@ -125,12 +126,17 @@ def test_a_large_sloped_pair_in_a_utf16_sqlite():
         assert_matches(Sql("sqlite", connection), model, applicants(50, seed=3)[0])
 
 
-@pytest.mark.parametrize("name", ["compas", "horse_colic", "vehicle", "concrete"])
-def test_real_tables(engine, name):
+@cache
+def real_model(name):
     X, y = real_table(name, 360)
     kind = CollaboostRegressor if name == "concrete" else CollaboostClassifier
     model = kind(interactions=3, max_bins=40, random_state=0).fit(X, y).model_
-    assert_matches(engine, model, at_every_edge(model, X))
+    return model, at_every_edge(model, X)
+
+
+@pytest.mark.parametrize("name", ["compas", "horse_colic", "vehicle", "concrete"])
+def test_real_tables(engine, name):
+    assert_matches(engine, *real_model(name))
 
 
 @pytest.mark.parametrize("kind", ["declared", "sloped_binary"])
@@ -153,9 +159,14 @@ def test_special_values_in_a_model_large_enough_for_lookups(engine):
     assert_matches(engine, model, at_every_edge(model, X[:100]))
 
 
-def test_calendar_terms_at_midnights_of_any_century(engine):
+@pytest.fixture(scope="module")
+def sales():
     X, y = hourly_sales(800)
-    model = CollaboostRegressor(simplify=False, interactions=3, random_state=0).fit(X, y).model_
+    return CollaboostRegressor(simplify=False, interactions=3, random_state=0).fit(X, y).model_, X
+
+
+def test_calendar_terms_at_midnights_of_any_century(engine, sales):
+    model, X = sales
     assert len(model.calendar_features) == 3
     days = [
         f"{year}-{day}"
@@ -178,18 +189,23 @@ def test_cuts_of_any_magnitude(engine):
     assert_matches(engine, model, at_every_edge(model, X))
 
 
-@pytest.mark.filterwarnings("ignore:.* rows are copies of others")
-@pytest.mark.parametrize("trained_on", ["float64", "float32"])
-@pytest.mark.parametrize("is_declared", [True, False])
-def test_a_value_at_a_cut_has_one_cell_at_either_precision(engine, trained_on, is_declared):
+@cache
+def model_of_decimals(trained_on, is_declared):
     """The paper's cuts are values of the column, and enough for PostgreSQL to look them up."""
     decimals = np.arange(1, 20 if is_declared else 200) / 10
     X, y = pd.DataFrame({"x": decimals.repeat(30)}), (np.arange(len(decimals)) % 2).repeat(30)
     learner = GentleBoostClassifier(n_rounds=2000)
     if is_declared:
         learner = CollaboostClassifier(cuts={"x": decimals[:-1]}, random_state=0)
-    model, rows = learner.fit(X.astype(trained_on), y).model_, X[::30]
-    assert model.n_cells > 150 or (model.predict(rows) == y[::30]).all()
+    return learner.fit(X.astype(trained_on), y).model_, X[::30], y[::30]
+
+
+@pytest.mark.filterwarnings("ignore:.* rows are copies of others")
+@pytest.mark.parametrize("trained_on", ["float64", "float32"])
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_a_value_at_a_cut_has_one_cell_at_either_precision(engine, trained_on, is_declared):
+    model, rows, y = model_of_decimals(trained_on, is_declared)
+    assert model.n_cells > 150 or (model.predict(rows) == y).all()
     singles = rows.astype("float32")
     for held in singles, singles.astype("float64"):
         np.testing.assert_array_equal(model.predict_proba(held), model.predict_proba(rows))
@@ -214,7 +230,8 @@ def test_scores_far_out_in_the_tails(engine):
         assert_matches(engine, GentleBoostClassifier(n_rounds=n_rounds).fit(X, [0, 1]).model_, X)
 
 
-def test_more_terms_than_sqlite_can_nest(engine):
+@pytest.fixture(scope="module")
+def wide():
     X = pd.DataFrame(np.eye(1100, dtype=bool)).add_prefix("c")
     y = np.arange(1100) % 2
     model = GentleBoostClassifier(n_rounds=1).fit(X, y).model_
@@ -224,8 +241,11 @@ def test_more_terms_than_sqlite_can_nest(engine):
         for i in range(1100)
     )
     features = tuple(type(f)(f.name, f.kind, np.zeros(1), range=f.range) for f in model.features)
-    wide = replace(model, terms=terms, features=features)
-    assert_matches(engine, wide, X[:20])
+    return replace(model, terms=terms, features=features), X[:20]
+
+
+def test_more_terms_than_sqlite_can_nest(engine, wide):
+    assert_matches(engine, *wide)
 
 
 @pytest.mark.filterwarnings("ignore:No column helps")

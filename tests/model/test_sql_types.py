@@ -2,6 +2,7 @@
 
 import sqlite3
 from datetime import UTC, datetime, time, timedelta
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -50,17 +51,24 @@ def scored(database, model, declared, texts, **options):
     return database.rows(query)[:, 2:].astype(float)
 
 
-@pytest.mark.parametrize("kind", COLUMNS)
-@pytest.mark.parametrize("learner", [GentleBoostClassifier(), CollaboostClassifier(random_state=0)])
-def test_each_type_of_column(database, kind, learner):
-    declared, dialects, value_of, text_of = COLUMNS[kind]
-    if database.dialect not in dialects:
-        pytest.skip("the database lacks the type")
+@cache
+def fitted(kind, learner):
+    value_of = COLUMNS[kind][2]
     rng = np.random.default_rng(list(COLUMNS).index(kind))
     numbers = rng.integers(0, 20, 1000)
     values = [*map(value_of, numbers.tolist()), None]
     X = pd.DataFrame({"x": pd.Series(values, dtype="float32" if "32" in kind else None)})
-    model = learner.fit(X, [*(rng.random(1000) < 0.1 + 0.8 * (numbers % 2)), True]).model_
+    y = [*(rng.random(1000) < 0.1 + 0.8 * (numbers % 2)), True]
+    return learner.fit(X, y).model_, X, values
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.parametrize("learner", [GentleBoostClassifier(), CollaboostClassifier(random_state=0)])
+def test_each_type_of_column(database, kind, learner):
+    declared, dialects, _, text_of = COLUMNS[kind]
+    if database.dialect not in dialects:
+        pytest.skip("the database lacks the type")
+    model, X, values = fitted(kind, learner)
     assert model.terms
     texts = [*map(text_of, values[900:-1]), None]
     np.testing.assert_allclose(
