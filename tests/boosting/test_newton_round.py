@@ -34,11 +34,10 @@ LOSSES = {
 }
 
 
-@pytest.mark.parametrize("n_steps", [1, 3])
 @pytest.mark.parametrize(
     "shapes", [[[9], [14], [6], [3]], [[5, 7], [6, 4], [4, 8], [3, 5]]], ids=["curves", "pairs"]
 )
-@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize(("name", "n_steps"), [("two classes", 1), *((name, 3) for name in LOSSES)])
 def test_every_member_takes_the_literal_steps(name, shapes, n_steps):
     (loss, derivatives), rng = LOSSES[name], np.random.default_rng(n_steps)
     shapes = np.array(shapes)

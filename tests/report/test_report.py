@@ -50,7 +50,11 @@ def page(tmp_path, model, *data, **options):
     return Page((tmp_path / "report.html").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+# These draw nothing that "wclb", "declared", "calendar" and "gamma_intervals" do not.
+REPEATS = "subbagged", "binary", "squared", "intervals"
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in REPEATS])
 def test_every_kind_of_model_has_a_self_contained_page(kind, tmp_path):
     model = model_of(kind)
     found = page(tmp_path, model, applicants(30)[0], rows=[4])
