@@ -62,7 +62,7 @@ def fit(
     >>> from distributed import Client
     >>> from collaboost import CollaboostClassifier
     >>> X = da.random.default_rng(0).normal(size=(2000, 3), chunks=(500, 3))
-    >>> with Client(processes=False, dashboard_address=None):
+    >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address=None):
     ...     clf = fit(CollaboostClassifier(), X, X[:, 0] > 0)
     >>> clf.predict([[1.0, 0.0, 0.0]]).tolist()
     [True]
