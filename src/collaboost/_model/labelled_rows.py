@@ -80,7 +80,7 @@ class Sampling(NamedTuple):
 
 def sampling_notes(sampling: Sampling) -> ModelInfo:
     """What a model must remember of it. It has been checked."""
-    weights, counts, groups = (None if each is None else np.ravel(each) for each in sampling)
+    weights, counts, groups = (None if v is None else np.asarray(v).ravel() for v in sampling)
     sizes = [each.astype(float) for each in (weights, counts) if each is not None]
     is_used = np.all(sizes, axis=0) if sizes else slice(None)
     notes = ModelInfo()
