@@ -32,7 +32,7 @@ VARIANCE_STEPS, MOST_UPDATES = 2, 5
 # As a log-likelihood: a smaller gain is not worth another pass over the rows.
 TOLERANCE = 0.02
 # Terms of columns that add up to another could cancel at no cost, and would then swing far on an
-# odd row. So each effect is shrunk by this share, or less once the loss has fallen so many times.
+# odd row. So they are shrunk by this share, or by less once the loss has fallen so many times.
 RIDGE, NEARLY_EXACT = 0.001, 20
 # The marginal effects come from the same rows, which therefore overrate them as a prior mean.
 MARGINAL_TRUST = 0.5
@@ -180,8 +180,7 @@ class Posterior:
         start, gram = self.coefficients, self.sums.gram(self.scores, self.design.bases)
         self.noise, before = gram.noise, self.dispersion
         self._find_dispersions(gram.squares, np.einsum("kii->i", gram.matrices))
-        share = self.ridge_share * min(1.0, NEARLY_EXACT / max(self.explained, 1))
-        self._ridge = share * np.append(0, np.einsum("kii->ik", gram.matrices).mean(axis=1)[1:])
+        self._ridge = self._ridge_shares() * np.einsum("kii->ik", gram.matrices).mean(axis=1)
         gradient = self.design.gradient(self.sums, start)
         target = gradient + times(gram.matrices, start)
         for step in range(n_variance_steps + 1):
@@ -203,6 +202,12 @@ class Posterior:
         )
         self._store(found.coefficients)
         return found.gain / self.dispersion + 10 * abs(float(np.log(self.dispersion / before)))
+
+    def _ridge_shares(self) -> Floats:
+        """By function. Levels need none, since they have no bends to trade with each other."""
+        of_numbers = [any(c.means is not None for c in table) for table in self.design.tables]
+        share = self.ridge_share * min(1.0, NEARLY_EXACT / max(self.explained, 1))
+        return share * np.repeat(of_numbers, np.diff(self.design.starts))
 
     def settle(self) -> None:
         """Fit the coefficients and the noise again, with the variances as they are."""
