@@ -25,3 +25,8 @@ def boosters(monkeypatch):
     made, start = [], BlockBooster.__init__
     monkeypatch.setattr(BlockBooster, "__init__", lambda *a: made.append(a[0]) or start(*a))
     return made
+
+
+def pytest_collection_modifyitems(items):
+    """The folders with the longest files go first, so that no process waits for another's last."""
+    items.sort(key=lambda item: item.path.parent.name not in ("dask", "sites", "training"))
