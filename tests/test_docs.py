@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from itertools import groupby
 
+import numpy as np
 import pytest
 import typer
 from matplotlib import pyplot
@@ -55,6 +56,12 @@ def test_docstring_examples(name):
     failed, attempted = doctest.testmod(importlib.import_module(name))
     pyplot.close("all")
     assert failed == 0 and (attempted > 0 or name.endswith("_reproduce"))
+
+
+def test_the_readme_prints_the_model_that_it_shows(capsys):
+    np.random.seed(0)  # The example passes no option.
+    exec(blocks(PAGES[0], "python")[0], {})
+    assert capsys.readouterr().out == blocks(PAGES[0], "text")[0]
 
 
 def test_figures_are_the_committed_results(monkeypatch):

@@ -306,7 +306,9 @@ def test_the_last_line_of_progress_is_written_once(total, figures, capsys, monke
     assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == figures
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[3:5], ids=["sclb", "default"], indirect=True)
+@pytest.mark.parametrize(
+    "estimator", ESTIMATORS[3:6], ids=["sclb", "classes", "amounts"], indirect=True
+)
 def test_a_table_of_12_533_columns_and_32_rows(estimator):
     """Gentle Boost and W-CLB are tested on the real lung table, which has this shape."""
     rng = np.random.default_rng(0)

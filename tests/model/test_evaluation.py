@@ -131,7 +131,7 @@ def test_intervals_resample_groups_and_counted_observations(kind):
     metric, visits = "auc" if kind == "binary" else "mae", np.arange(200).repeat(9)
 
     def measured(rows, **sampling):
-        return model.evaluate(X.iloc[rows], target[rows], n_bootstraps=200, **sampling)
+        return model.evaluate(X.iloc[rows], target[rows], n_bootstraps=500, **sampling)
 
     once, grouped = measured(np.arange(200)), measured(visits, groups=visits)
     assert grouped["intervals"][metric] == pytest.approx(once["intervals"][metric])

@@ -1,6 +1,7 @@
 """Small models: their size, their accuracy, and what they promise about themselves."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -231,7 +232,8 @@ def test_the_printed_table_has_one_line_for_each_cell(kind):
     estimator, X, y = task(kind, 1500)
     model = estimator.set_params(max_cells=40).fit(X, y).model_
     assert any(len(term.features) == 2 for term in model.terms)
-    assert sum("%" in line for line in str(model).splitlines()) == model.n_cells
+    _, _heading, _intercept, *lines = str(model).splitlines()
+    assert sum(bool(re.search(r"  [+-]?\d\.\d\d\b", line)) for line in lines) == model.n_cells
     for term in model.terms:
         rules = rules_of(term, model.features)
         assert sum(rule.weight for rule in rules) == pytest.approx(1500)
