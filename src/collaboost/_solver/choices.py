@@ -15,7 +15,8 @@ MOST_PLAIN_CELLS, MOST_PLAIN_CURVES = 6, 4
 # As log-likelihoods: the least gain of a strong curve, what chance gains by choosing where to put
 # a cut or a knot, and how much worse than the smooth curve a plain shape may fit.
 STRONG_CURVE, PLACING, PLAIN_MARGIN = 45, 3.0, 4.0
-TURN = 0.8  # as a log-likelihood
+# A turn's cost, as a log-likelihood. In a curve that keeps turning, one more is no surprise.
+TURN, CHARGED_TURNS = 0.8, 2
 # In multiples of the least cell size: the observations of a pair's mean point, and of each line
 # of its grid.
 ROWS_PER_POINT, PAIR_LINE = 1.5, 3.0
@@ -136,7 +137,7 @@ class Choices:
                 totals = np.bincount(groups, weights[own] * values[own])
                 heights = totals / (np.bincount(groups, weights[own]) + 1e-300)
             n_turns = np.count_nonzero(np.diff(np.diff(heights) > 0))
-            options.errors[n_values] += TURN * max(0, int(n_turns) - 1)
+            options.errors[n_values] += TURN * np.clip(n_turns - 1, 0, CHARGED_TURNS)
 
     def _allow_joining(self, price: float) -> None:
         """Missing values may take the value of another cell. So may codes, but only under a limit.
