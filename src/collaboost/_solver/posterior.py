@@ -207,7 +207,7 @@ class Posterior:
         """By function. Levels need none, since they have no bends to trade with each other."""
         of_numbers = [any(c.means is not None for c in table) for table in self.design.tables]
         share = self.ridge_share * min(1.0, NEARLY_EXACT / max(self.explained, 1))
-        return share * np.repeat(of_numbers, np.diff(self.design.starts))
+        return np.where(of_numbers, share, 0.0).repeat(np.diff(self.design.starts))
 
     def settle(self) -> None:
         """Fit the coefficients and the noise again, with the variances as they are."""
