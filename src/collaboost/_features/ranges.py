@@ -7,6 +7,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.cuts import Rounding
 from collaboost._features.feature import DATE_TYPE, as_dates
+from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.round_numbers import DAY, SECOND, significant_digits
 
 # A range is rounded to the first unit whose span, in microseconds, it reaches.
@@ -14,7 +15,6 @@ DATE_UNITS = {"Y": 7300 * DAY, "M": 60 * DAY, "D": 3 * DAY, "h": DAY / 8, "m": 0
 CLOCK_UNITS = {86_400: 30 * DAY, 3600: DAY / 8, 60: 180 * SECOND}
 # Copies of one row share their value too, so only a short number counts as shared.
 SHARED_DIGITS, ROUND_DIGITS = 4, 2
-FEWEST_HIDING = 10
 MANY_DATES = 30  # Fewer may be about evenly spaced by chance.
 
 
@@ -47,9 +47,9 @@ def stored_range(
 def _step_beyond(end: float, values: Floats, least_rows: float, half_span: float) -> float:
     """A tenth of the range, or less where many rows lie near the end and hide each other. A slope
     ends there, and should not start at an age of 10 for adults."""
-    if len(values) <= max(least_rows, FEWEST_HIDING):  # With groups, no number of rows is enough.
+    if len(values) <= max(least_rows, USUAL_CELL_SIZE):  # With groups, no number of rows is enough.
         return half_span / 5
-    half_gaps, n_hiding = np.abs(values / 2 - end / 2), max(int(least_rows), FEWEST_HIDING)
+    half_gaps, n_hiding = np.abs(values / 2 - end / 2), max(int(least_rows), USUAL_CELL_SIZE)
     nearby = float(np.partition(half_gaps, n_hiding)[n_hiding])
     return min(max(2 * nearby, half_span / 25), half_span / 5)
 
