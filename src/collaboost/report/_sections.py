@@ -25,7 +25,7 @@ from collaboost._model.text import band_text
 from collaboost._model.text.model_text import class_name, is_small
 from collaboost._model.text.ratio_text import ratio_notes, ratio_rows
 from collaboost._model.text.tables import Rows
-from collaboost._model.validation.actual_vs_expected import actual_vs_expected
+from collaboost._model.validation.actual_vs_expected import actual_vs_expected_by_each
 from collaboost._model.validation.characteristics import characteristics
 from collaboost._model.validation.column_bands import names_in
 from collaboost._model.validation.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
@@ -220,15 +220,10 @@ def _actual(model: AdditiveModel, sample: Sample | None, max_terms: int, section
         return
     importance = dict(zip(model.term_names, model.importances))
     names = sorted(_candidates(model, sample), key=lambda name: -importance.get(name, 0))
-    by_column = partial(
-        actual_vs_expected,
-        model,
-        sample.X,
-        sample.y,
-        sampling=sample.sampling,
-        offset=sample.offset,
+    found = actual_vs_expected_by_each(
+        model, sample.X, sample.y, names[:MOST_COLUMNS], sample.sampling, sample.offset
     )
-    tables = {name: by_column(name) for name in names[:MOST_COLUMNS]}
+    tables = dict(zip(names, found))
     gaps = {name: _widest_gap(table) for name, table in tables.items()}
     worst = sorted(tables, key=lambda name: -gaps[name])
     section.notes += [

@@ -1,5 +1,6 @@
 """What happened against what a model expected, summed by the bands of any column."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -45,13 +46,37 @@ def actual_vs_expected(
     offset: ArrayLike | None = None,
     positive: Label | None = None,
 ) -> pl.DataFrame:
+    return actual_vs_expected_by_each(model, X, y, [by], sampling, offset, positive)[0]
+
+
+def actual_vs_expected_by_each(
+    model: ModelCore,
+    X: TableLike,
+    y: ArrayLike,
+    by_each: Sequence[str | int | ArrayLike],
+    sampling: Sampling,
+    offset: ArrayLike | None = None,
+    positive: Label | None = None,
+) -> list[pl.DataFrame]:
+    """A table for each column, from rows that are read and scored once."""
+    if not by_each:
+        return []
     given = read_input(model, X)
-    column = read_column(model, X, given, by)
+    columns = [read_column(model, X, given, by) for by in by_each]
     rows = labelled(model, given, y, sampling, offset)
     rows = with_given_weights(model, given, rows, sampling)
     sampling.warn_if_groups_lack(model)
     event = _event(model, positive)
-    outcomes, bands = _outcomes(model, rows, event), cut_column(model, given, column, rows)
+    outcomes = _outcomes(model, rows, event)
+    return [
+        _table(model, rows, outcomes, cut_column(model, given, column, rows), event)
+        for column in columns
+    ]
+
+
+def _table(
+    model: ModelCore, rows: Labelled, outcomes: Outcomes, bands: Bands, event: int | None
+) -> pl.DataFrame:
     exposure, actual, expected = map(bands.sum, outcomes)
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = _ends_of_actual(model, rows, outcomes, bands)

@@ -34,7 +34,7 @@ from collaboost._model.pooling import least_observations_in
 from collaboost._model.terms import Term
 from collaboost._model.text import quality_text
 from collaboost._model.text.model_text import class_name, per_exposure
-from collaboost._model.validation.actual_vs_expected import actual_vs_expected
+from collaboost._model.validation.actual_vs_expected import actual_vs_expected_by_each
 from collaboost._model.validation.characteristics import characteristics, weights_of_evidence
 from collaboost._model.validation.evaluation import Wanted, evaluate
 from collaboost._model.validation.held_out import is_training_set
@@ -138,11 +138,11 @@ def write_actual_vs_expected(book: Book, model: ModelCore, sample: Sample) -> No
     )
     if sample.X is None or sample.y is None or not has_totals or not names:
         return
+    found = actual_vs_expected_by_each(
+        model, sample.X, sample.y, names, sample.sampling, sample.offset
+    )
     table = pl.concat(
-        actual_vs_expected(model, sample.X, sample.y, name, sample.sampling, sample.offset).select(
-            pl.lit(name).alias("feature"), pl.all()
-        )
-        for name in names
+        own.select(pl.lit(name).alias("feature"), pl.all()) for name, own in zip(names, found)
     )
     note = "On the rows that were given. Low and high are the ends of the ratio's 95% interval."
     sheet = book.sheet("Actual against expected", "Totals by each column of the model", [note])
