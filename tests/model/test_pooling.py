@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from model.test_workbook import sheet
+from model.export.test_workbook import sheet
 from support import run
 
 from collaboost import CollaboostClassifier, CollaboostWarning, load

@@ -84,7 +84,7 @@ def test_after_edits_and_in_an_old_file(trained):
     assert found["psi"][-1] is None and found["score_shift"].abs().max() < 1e-9
     for each in model, edited:
         assert each.recalibrate(X, accounts(4000)[1], base_rate=0.1).drift(X)["psi"][-1] < 1e-9
-    old = load(Path(__file__).parent / "released" / "v1" / "binary.json")
+    old = load(Path(__file__).parents[1] / "released" / "v1" / "binary.json")
     rows = applicants(400)[0]
     found = by_name(old.drift(rows.assign(age=rows["age"] + 20)))["psi"]
     assert found["age"] > 0.5 and found["amount"] < 1e-9

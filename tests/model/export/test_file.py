@@ -17,7 +17,7 @@ from collaboost._model.export.document import VERSION
 from collaboost.report import write_report
 
 pytestmark = UNUSUAL_ROWS
-RELEASED = sorted((Path(__file__).parent / "released").iterdir())
+RELEASED = sorted((Path(__file__).parents[1] / "released").iterdir())
 
 
 @pytest.fixture
