@@ -60,6 +60,10 @@ class AdditiveModel(ModelCore):
     values raise a `CollaboostWarning`, or a `ValueError` under ``strict=True``. A model that was
     trained with an offset needs ``offset`` to score: a value for each row, or one number for all.
 
+    Rows that are matched by name need only the columns that have terms. A new level or missing
+    value gets its term's average, and a far-out value the effect of the edge. If training had rare
+    levels, a new one shares their cell, and warns only if it looks misspelt or is too common.
+
     Attributes
     ----------
     features : tuple
@@ -193,6 +197,11 @@ class AdditiveModel(ModelCore):
         """Rows × (low, high): ends between which about `coverage` of new targets fall.
 
         The model must have been trained with ``prediction_intervals=True``.
+
+        The ends are the prediction plus two multiples of the row's learnt spread, so they can be
+        lopsided. If no training target was negative, no end is. With an exposure, they are for the
+        total. `coverage` is at most 0.99, and (n − 1) / (n + 1) for n training rows. It can fail
+        for a target with few distinct values.
         """
         rows = read_input(self, X)
         return prediction_ends(
@@ -208,7 +217,11 @@ class AdditiveModel(ModelCore):
         strict: bool = False,
         n_jobs: int | None = None,
     ) -> Floats:
-        """Rows × times: a survival model's chance that the event has not happened by each time."""
+        """Rows × times: a survival model's chance that the event has not happened by each time.
+
+        It is ``exp(-H(t) * exp(score))``. The baseline H is stored at round times, and past the end
+        of follow-up it is held flat, with a warning.
+        """
         rows = read_input(self, X)
         scores = scores_of(self, rows, offset, strict, n_jobs)
         return survival.survival_at(self, rows, scores, times, strict)
@@ -243,6 +256,10 @@ class AdditiveModel(ModelCore):
 
         An interval is for the true effect at the row's own value, among models with these terms.
         The model must have been trained with ``confidence_intervals=True``.
+
+        It holds neither for a whole curve at once nor for a sum of terms. It assumes that your own
+        cuts are true, ignores monotone constraints, and accepts how a pair and its columns share an
+        effect. A printed band's interval is for the mean effect over its rows.
         """
         low, high = contribution_ends(self, read_input(self, X), level, strict)
         return drop_lone_output(low), drop_lone_output(high)
@@ -254,6 +271,9 @@ class AdditiveModel(ModelCore):
 
         They add up, with ``base_values`` and any offset, to `decision_function`. They compare a
         row with the training rows, or with those of `background`.
+
+        Values are for one unit of any exposure. The parts of a date go to the date, which plots
+        show as a year. With three or more classes, plot one at a time, as ``explanation[:, :, 0]``.
         """
         from collaboost._model.shapley import to_shap
 
@@ -329,6 +349,24 @@ class AdditiveModel(ModelCore):
             and falls to 200 on large tables.
         horizon : float, optional
             Also measure a survival model's risks of the event by this time, allowing for censoring.
+
+        Notes
+        -----
+        Figures that the rows cannot give are left out. Intervals describe this model on rows like
+        these, and not the luck of training.
+
+        ``gini`` is twice the AUC less 1 or, with an exposure, that of the Lorenz curve by predicted
+        rate. ``calibration_slope`` is from a logistic regression on the score, and under 1 means
+        that predictions are too extreme. ``calibration_intercept`` is what the score needs, at a
+        slope of 1, to expect as many events as there are. The net benefit in ``"decision"`` is
+        (true positives − false positives × t / (1 − t)) / rows. Accuracy ignores `threshold`.
+
+        At a horizon, the AUC, Brier score, sensitivity and specificity weigh each known outcome by
+        one over its chance of staying uncensored, which assumes that censoring is unrelated to the
+        risk and the stratum. Observed risks are Kaplan and Meier's, and the calibration slope is
+        the Cox coefficient of log(−log(survival)). The horizon must be within the follow-up of both
+        the training rows and these. Late entry is refused, since such rows are a sample of
+        survivors.
         """
         rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
         found = labelled(self, rows, y, sampling, offset, strict)
@@ -353,6 +391,8 @@ class AdditiveModel(ModelCore):
         Each ``term``, and last ``"(overall)"``, has the ``chi_squared``, ``df`` and ``p_value`` of
         a score test on Schoenfeld's residuals. ``early`` and ``late`` are the term's effect in each
         half of the events, where 1 is the model's and 0 is none. The training rows will do.
+
+        It is the test of R's ``cox.zph``. A column with no term is not tested.
         """
         from collaboost._model.validation.proportional_hazards import HazardCheck
 
@@ -375,6 +415,10 @@ class AdditiveModel(ModelCore):
         its part of the column's ``total_iv``. A column that is ``in_model`` has the bands of the
         default scorecard, and for any other ``left_out`` says why. `positive` names the event, as
         in `to_scorecard`. With `groups`, a band rests on enough of them.
+
+        Other columns are cut without looking at the target. Weights are scaled to a mean of 1, and
+        a band that lacks a class gets half a row of each. Chance alone gives an information value
+        of about (bands − 1) × (1 / events + 1 / non-events).
         """
         from collaboost._model.validation.characteristics import characteristics
 
@@ -398,6 +442,9 @@ class AdditiveModel(ModelCore):
         amounts, and their ``ratio``, whose 95% interval runs from ``low`` to ``high``.
         ``actual_rate`` and ``expected_rate`` are for one unit of exposure. The options are those of
         `evaluate`. `positive` names the class to count, and ``event`` says which it is.
+
+        The interval is Wilson's for classes, and Poisson's exact one for survival or, scaled by one
+        dispersion, for the Poisson, gamma and Tweedie losses. Otherwise it is Student's.
         """
         from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
@@ -426,6 +473,9 @@ class AdditiveModel(ModelCore):
         ``difference``, whose paired 95% interval runs from ``low`` to ``high``. Its attributes
         ``terms``, ``cells``, ``double_lift`` and ``swap_sets`` are frames too, or None where they
         do not apply. ``print`` shows them all.
+
+        Survival is compared by concordance, and by the risks at any `horizon`. Points are compared
+        by their order alone. Multiply an annual tariff by the exposure first.
 
         Parameters
         ----------
@@ -459,6 +509,11 @@ class AdditiveModel(ModelCore):
         population stability index, and ``score_shift`` is how far its term moved the mean score.
         ``kind`` is "column", "unused", "pair", "date" or "score". ``chance`` is the PSI that
         sampling alone is unlikely to pass. `counts` are as in ``fit``.
+
+        PSI is the sum of (new share − old share) × ln(new share / old share), over the training
+        deciles or levels, and missing, special and unusual values. With many classes, each figure
+        is the largest over them. Strata have no PSI, nor has the score of a saved card, or of the
+        paper's learners until they are recalibrated.
         """
         from collaboost._model.validation.drift import drift_table
 
@@ -491,11 +546,23 @@ class AdditiveModel(ModelCore):
             As in `rebase`.
         steps : dict, optional
             By column with a slope, the step to state ratios for, such as ``{"age": 10}``.
-            By default it is a round one.
+            By default it is a round one. For a date it is in days.
         positive : label, optional
             Which of two classes is the event, as in `to_scorecard`.
         sample_weight, counts, groups : array-like, optional
             As in ``fit``. With weights or groups, the errors are a sandwich estimate.
+
+        Notes
+        -----
+        The intervals take the cells as given, so there are no p-values. A column in a pair is
+        stated with the other at its base, and the pair's lines are a further factor. With three or
+        more classes, odds are against the first. ``covers`` names any thin lines that are counted
+        in a line. A pair has no sums if it slopes, or if they would show a few rows. There is no
+        interval for a line with no events, a quantile or Huber model, or over 2,000 values.
+
+        Without rows, intervals need ``confidence_intervals=True``, and the base has none. They are
+        then wider than need be for a column in a pair, for three or more classes, and for a full
+        model or an older file.
         """
         from collaboost._model.ratios.ratio_table import ratio_table, read_rows
 
@@ -509,6 +576,9 @@ class AdditiveModel(ModelCore):
         Others keep the base that they have, or take their largest cell, or on a slope a round value
         near the median. The intercept becomes the score at the bases, and confidence intervals
         become those of differences from them.
+
+        Bases last through `refit`, `multiply` and edits. A pair keeps its own table, so its
+        columns' printed factors differ from those of `ratio_table`.
         """
         from collaboost._model.edits.bases import rebase
 
@@ -518,6 +588,10 @@ class AdditiveModel(ModelCore):
         """One model that predicts the product of two with a log link, as of frequency and severity.
 
         Terms over the same columns become one, with the cuts, knots and levels of both.
+
+        The product has no intervals or quality figures, and its shares of exposure are estimates.
+        It does not warn of a level that only one model knew. `evaluate` and `ratio_table` take each
+        policy's total amount as the target, under the Tweedie loss with a power of 1.5.
         """
         from collaboost._model.edits.product import multiply
 
@@ -543,11 +617,19 @@ class AdditiveModel(ModelCore):
         return by_hand.set_cells(self, term, values, factors)
 
     def make_monotone(self, term: str, direction: int = 1) -> Self:
-        """A new model with the nearest curve for a term that only rises (1) or only falls (-1)."""
+        """A new model with the nearest curve for a term that only rises (1) or only falls (-1).
+
+        Special and missing values keep their effects.
+        """
         return by_hand.make_monotone(self, term, direction)
 
     def import_table(self, path: str | os.PathLike[str], *, encoding: str = "utf-8") -> Self:
-        """A new model with the values in a table that `to_csv` wrote and a person changed."""
+        """A new model with the values in a table that `to_csv` wrote and a person changed.
+
+        Rows may be sorted and columns added, in CSV or xlsx. Save with at least nine digits
+        showing, since a larger rounding is taken for an edit. The cell ``(unseen)`` cannot be
+        changed.
+        """
         from collaboost._model.edits.edited_table import import_table
         from collaboost.io._options import ReadOptions
 
@@ -613,7 +695,8 @@ class AdditiveModel(ModelCore):
             As in ``fit``. If training had weights or groups, so must these rows.
         min_cell_size : int or float, optional
             By default, as in training. A cell with fewer new observations moves with the one
-            that is nearest to it in value.
+            that is nearest to it in value, and is counted there. A pair with many such cells can
+            then show false drift, which a smaller size avoids.
         """
         from collaboost._model.refit.refit import refit
 
@@ -641,6 +724,10 @@ class AdditiveModel(ModelCore):
         must be given if that is the commoner of two text labels and training did not choose it.
 
         Each slope is cut into a few bands. The card's ``rounding_error`` includes the cost.
+
+        Those bands' rows are estimates, and their event rates are blank, except in a workbook that
+        is given rows. They keep any `min_cell_size` that you gave, except in a pair or across
+        sites. A larger `pdo` shrinks only the rounding. The paper's learners record no event rates.
         """
         from collaboost._model.card.scorecard import Scorecard
 
@@ -649,7 +736,15 @@ class AdditiveModel(ModelCore):
         )
 
     def to_frame(self) -> "pl.DataFrame":
-        """The intercept and every cell of every table, one to a row, as a polars frame."""
+        """The intercept and every cell of every table, one to a row, as a polars frame.
+
+        ``term``, ``feature``, ``cell`` and ``class`` say which it is, and a pair's second feature
+        has columns that end in ``_2``. A band holds ``lower < x <= upper``, and a slope has a
+        ``knot`` instead. Dates are in microseconds since 1970. ``value`` is the effect, from
+        ``low`` to ``high``, and under a log link ``factor``, ``factor_low`` and ``factor_high`` are
+        their exponentials. ``weight`` and ``exposure`` are from training, and ``disagreement`` is
+        the members' spread.
+        """
         from collaboost._model.export import frames
 
         return frames.term_tables(self)
@@ -681,6 +776,10 @@ class AdditiveModel(ModelCore):
 
         A model of two classes also gets the card of `to_scorecard`, as does a survival model with
         a `horizon`. For another scale, use that card's own ``to_excel``.
+
+        The calculator takes an empty cell as missing, and matches levels as `to_sql` does. It
+        matches Python for numbers of up to 12 digits, and times in whole seconds. It gives no
+        prediction intervals, reasons or cut-off.
         """
         from collaboost._model.export.workbook.book import write_workbook
         from collaboost._model.export.workbook.evidence import Sample
@@ -720,6 +819,11 @@ class AdditiveModel(ModelCore):
         `threshold` is as in `predict`. `reasons` adds that many of each row's, without their
         values. `direction` and `reason_codes` are then as in the method `reasons`. `positive`
         names the event of both, as in `to_scorecard`.
+
+        Levels are matched exactly, whatever the collation. NULL is missing, and so is empty text
+        unless it is a level. A time without a zone is UTC. In SQLite, dates and times are ISO text,
+        and a duration is in seconds. PostgreSQL allows a query 1,664 columns and SQLite 2,000. Each
+        feature takes one, a large sloped pair up to three, and with reasons so does each term.
         """
         from collaboost._model.export.sql import query
         from collaboost._model.reasons import ranking_of
@@ -749,6 +853,9 @@ class AdditiveModel(ModelCore):
 
         A `coverage` adds the output ``interval``, as rows × (low, high). `missing_text` stands
         for a missing level. It must be given if training had both empty text and missing values.
+
+        Any ``offset`` is an input of rows × outputs. An input with an output's name gets a ``'``
+        added. A missing or negative exposure gives NaN.
         """
         from collaboost._model.export import onnx_graph
 
