@@ -1,4 +1,8 @@
-"""Pairs of columns: their coarse tables, and how much each one would gain."""
+"""Pairs of columns: their coarse tables, and how much each one would gain.
+
+With a Newton step v and a hessian H for each quadrant of the best split, a pair's merit is (v11 −
+v12 − v21 + v22)² / Σ 1 / (H + 1).
+"""
 
 from dataclasses import dataclass
 

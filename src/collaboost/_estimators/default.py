@@ -90,7 +90,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     max_bins : int or "auto", default="auto"
         Cells in a numeric column's table; "auto" is 255.
     n_jobs : int or None, default=None
-        Threads; None means all cores. The result does not depend on it.
+        Threads; None means ``OMP_NUM_THREADS``, or all cores. The result does not depend on it.
     verbose : bool, default=False
         Show progress on standard error.
     random_state : int, RandomState or None, default=None
@@ -108,6 +108,25 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     n_rounds_ : int
         The rounds of boosting that were kept.
     feature_importances_ : ndarray
+
+    Notes
+    -----
+    Under a size limit, a pair that you name stays and needs four cells. A required column needs one
+    for each level, or two for a number, and one for each code and for missing values.
+
+    For `min_cell_size`, a row with an exposure is as many observations as the lesser of its
+    exposure and its target. A share must hold of the weight or the exposure too, and pairs then
+    have bands only. With `min_cell_size`, `level_groups`, `missing_as` or `required_columns`,
+    ``simplify=False`` gives the solver's model in fine cells, without the boosted members.
+
+    A special value shares a cell only in a pair, under a size limit, or if it is too rare. One that
+    training lacks gets the term's average. A term with your own cuts may still be left out. A pair
+    or a constraint may join your groups of levels, but never splits one.
+
+    Calendar terms need dates that span about two days, two weeks or 22 months. With so few months,
+    a bend in the trend can hide a season, or pass for one. A fixed holiday may need a small
+    `min_cell_size`, and one that moves needs a column. A pattern that differs by shop needs its
+    pair, as in ``interactions=[("sold (weekday)", "shop")]``.
 
     Examples
     --------
@@ -195,17 +214,21 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     link : {"identity", "log", "auto"} or None, default=None
         Under "log", terms are factors. None is "identity" for the first three losses, and "log"
         for the rest, which take no other. "auto" trains under each link that the loss and the
-        target allow, and keeps the one with the lower held-out loss.
+        target allow, and keeps the one with the lower held-out loss. That takes twice as long, and
+        allows no offset. "log" needs targets that are not negative. It suits a quantile that is 0
+        for some kinds of row, since one factor near 0 can cancel all other terms.
     power : float, default=1.5
         The Tweedie loss's, between 1 (Poisson) and 2 (gamma).
     quantile : float or list of floats, default=0.5
         The share of targets that the quantile loss wants below its predictions. ``oob_score_``
         is then the share by which the pinball loss is below a constant's. A rising list gives
-        an output for each, whose predictions are rows × quantiles and never cross.
+        an output for each, whose predictions are rows × quantiles and never cross: each row's are
+        sorted, and ``explain`` adds up to the scores before that. Size limits hold for each
+        quantile. A list takes no offset, ``link="auto"``, ``recalibrate`` or intervals.
     exposure : str or int, optional
         A column of X that says how much each row observed, such as years on cover. `y` and the
         predictions are then totals, and the terms and the metrics are for one unit of it. The
-        quantile loss takes none.
+        quantile loss takes none, since a quantile of a total does not grow in proportion to it.
     prediction_intervals : bool, default=False
         Also fit a model of the size of the out-of-bag errors, for `predict_interval`. The size
         limits do not count it.

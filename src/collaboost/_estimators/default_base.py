@@ -146,10 +146,13 @@ class DefaultEstimator(AdditiveEstimator):
         ----------
         sample_weight : array-like, optional
             How much each row matters. Only their ratios count, and a weight of 0 drops the row.
+            Uneven weights leave the evidence of (Σw)² / Σw² rows.
         counts : array-like, optional
             How many separate observations each row stands for, as in a table that was summed.
+            Counts and weights multiply. For a rate or a mean, give its total and an exposure.
         groups : array-like, optional
-            Rows with the same value are in or out of a member's bag together.
+            Rows with the same value are in or out of a member's bag together, and a cell must rest
+            on `min_cell_size` groups.
         offset : array-like, optional
             A known part of each row's score, such as the log of an exposure. Give it again
             when predicting.

@@ -38,6 +38,14 @@ class CollaboostSurvival(DefaultEstimator):
     strata : str or int, optional
         A column of X, such as the centre. Each of its values gets a baseline of its own, and rows
         are compared only within it. The column has no term. Across sites, it can be ``"site"``.
+        A new stratum, or one with under `min_cell_size` events, gets the mean baseline, with a
+        warning.
+
+    Notes
+    -----
+    With late entry, survival is that of a row which was alive at the earliest entry. Efron's method
+    shrinks the ratios where many rows have their event at one time. A plain vector is refused as
+    `y`, since it could be times or events, so scikit-learn's checks that fit one fail.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Which rows are separate observations. docs/default-method.md gives the rules.
+"""Which rows are separate observations.
 
 Stopping relies on out-of-bag rows being new to a member. A copy of a row that it holds is not,
 and one row that stands for a thousand observations must be partly in every bag.

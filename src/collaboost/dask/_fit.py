@@ -56,6 +56,13 @@ def fit(
         does not. They get no ``oob_decision_function_``, which would be as long as the table.
         The paper's learners train four members in a task if their rows fit, or else one.
 
+    Notes
+    -----
+    The workers need this version of collaboost. Dask redoes the work of one that dies. Levels that
+    differ in letter case are not merged. Dask turns a pandas column of objects into text, so give
+    numbers a numeric type first. Text that is all booleans or all dates is read as such, unless it
+    is categorical.
+
     Examples
     --------
     >>> import dask.array as da
