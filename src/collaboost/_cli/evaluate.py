@@ -40,7 +40,10 @@ def evaluate(
     by: By = None,
     n_bootstraps: Bootstraps = None,
     strict: Strict = False,
-    as_json: Annotated[bool, option(None, "Print the metrics as JSON.", "--json")] = False,
+    as_json: Annotated[
+        bool,
+        option(None, "Print JSON: the metrics, and more with --by or --n-bootstraps.", "--json"),
+    ] = False,
     named: NamedColumns,
     reading: ReadOptions,
 ) -> None:

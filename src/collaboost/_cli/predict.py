@@ -75,7 +75,11 @@ def predict(
     scheduler: Scheduler = None,
     reading: ReadOptions,
 ) -> None:
-    """Write a CSV of predictions, a batch of rows at a time."""
+    """Write a CSV of predictions, a batch of rows at a time.
+
+    So it may ask for an option that later rows would have settled. If a late row is refused,
+    earlier ones are already on standard output, while -o writes all or nothing.
+    """
     from collaboost._cli.predictions import Request, predict_file, read_codes
     from collaboost._cli.scoring_data import find_label
     from collaboost._features.unusual_values import UnusualValues

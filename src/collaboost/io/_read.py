@@ -130,6 +130,21 @@ def read_table(
     serial_dates : mapping from columns to 1900, 1904 or "no", optional
         Columns of dates that a spreadsheet saved as numbers, each with its date system.
 
+    Notes
+    -----
+    Numbers may have thousands marks and one currency or unit, or be written as ``(12)``, ``12-`` or
+    ``$537K``. ``12%`` is 12. Dates may be ISO, ``31/01/2024``, ``Jan 31, 2024``, ``31JAN2024``,
+    ``2024-01`` and the like. Between dots the day comes first, and two-digit years run from 1969 to
+    today. Day numbers such as 45123 stay numbers, but under a name that suggests a date they need
+    `serial_dates`. Outside text columns, ``None``, ``missing``, ``-`` and ``.`` are missing too.
+
+    In a Parquet folder, names such as ``region=north`` are columns, and names that start with a dot
+    or an underscore are passed over. In a workbook, a cell gives what it shows, with all its
+    digits. One that is merged down fills its rows. An error, or a formula with no stored value, is
+    missing.
+
+    UTF-8 text with the header first and one row to a line is much the fastest to read.
+
     Examples
     --------
     >>> import pathlib, tempfile
