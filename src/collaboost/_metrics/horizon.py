@@ -1,4 +1,4 @@
-"""A survival model's quality at one time. docs/survival.md defines the figures."""
+"""A survival model's quality at one time. `AdditiveModel.evaluate` defines the figures."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The figures by which a model of two classes is validated. docs/validation.md defines them."""
+"""The figures by which a model of two classes is validated. `AdditiveModel.evaluate` has each."""
 
 from typing import NamedTuple
 

@@ -116,6 +116,10 @@ def write_report(
     It has what fits the model's kind: odds ratios and characteristics, a rating table and actual
     against expected, or hazard ratios, their check, strata and a nomogram.
 
+    The first screen warns of edits, drift, too few events, an AUC of 0.99 or more, hazard ratios
+    that change with time, and predictions that are clearly off. A term's influence is its share of
+    all importance. Odds and hazard ratios need at most 300 cells, and a rating table 1,000.
+
     Parameters
     ----------
     X, y : optional
