@@ -235,7 +235,9 @@ FLAGS = {
     "cuts": Flag(
         AUTO, Texts, "Cut a column only here. Repeatable.", "COLUMN=25,40", _lists_by_column
     ),
-    "level_groups": Flag(AUTO, Texts, "These levels are one cell. Repeatable.", "COLUMN=N,NE"),
+    "level_groups": Flag(
+        AUTO, Texts, "Levels that are one cell. Quote one with a comma. Repeatable.", "COLUMN=N,NE"
+    ),
     "missing_as": Flag(
         AUTO, Texts, "Missing values join this value's cell. Repeatable.", "COLUMN=VALUE"
     ),

@@ -216,7 +216,8 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
         for the rest, which take no other. "auto" trains under each link that the loss and the
         target allow, and keeps the one with the lower held-out loss. That takes twice as long, and
         allows no offset. "log" needs targets that are not negative. It suits a quantile that is 0
-        for some kinds of row, since one factor near 0 can cancel all other terms.
+        for some kinds of row, since one factor near 0 can cancel all other terms. Squared error
+        under a log link reproduces the training total too.
     power : float, default=1.5
         The Tweedie loss's, between 1 (Poisson) and 2 (gamma).
     quantile : float or list of floats, default=0.5

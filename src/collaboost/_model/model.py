@@ -305,7 +305,8 @@ class AdditiveModel(ModelCore):
         With two classes, effects and "up" are toward `positive`, as in `to_scorecard`.
 
         `reason_codes` maps each term to a code of your own, or to a code and its wording. Those
-        are then ``reason_1`` and ``reason_1_text``. Terms with one code add up to one reason.
+        are then ``reason_1`` and ``reason_1_text``. Terms with one code add up to one reason,
+        so give a pair the code of one of its columns. In a tie, the earlier term comes first.
         """
         from collaboost._model.reasons import top_reasons
 

@@ -34,6 +34,7 @@ class Bound:
 
     @property
     def value(self) -> float:
+        """The bound itself, or infinity if it overflows a double."""
         return 10**self.log10 if self.log10 < 308 else inf
 
     def __str__(self) -> str:
