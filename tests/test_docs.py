@@ -1,7 +1,9 @@
-"""The docs' examples run, their figures are the committed results, and they name every option."""
+"""The docs' examples run, their figures are the committed results, and what they name exists."""
 
 import doctest
 import importlib
+import inspect
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -13,10 +15,12 @@ import typer
 from matplotlib import pyplot
 from support import ROOT, real_path, run
 
+import collaboost
 from collaboost._cli.main import app
 from collaboost._model.validation import evaluation
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 MODULES = [
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
     for path in sorted((ROOT / "src").rglob("*.py"))
@@ -85,36 +89,38 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in [t.lower().replace(" ", "-") for t in titles], anchor
 
 
-def test_the_command_reference_has_each_commands_flags_and_no_others():
-    _, *sections = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8").split("\n## ")
-    named = {each.split("\n")[0]: set(re.findall(r"--\w[\w-]*", each)) for each in sections}
-    shared, commands = named.pop("Shared options"), typer.main.get_command(app).commands
-    assert named.keys() == commands.keys()
-    for name, command in commands.items():
-        parts = getattr(command, "commands", {name: command}).values()
-        params = [each for part in parts for each in part.params]
-        options = [flag for each in params for flag in (*each.opts, *each.secondary_opts)]
-        flags = {flag for flag in options if flag.startswith("--")}
-        assert flags - shared == named[name] - shared and named[name] <= flags, name
+def test_the_source_names_only_pages_that_exist():
+    for folder in "src", "benchmarks", "tests":
+        for path in (ROOT / folder).rglob("*.py"):
+            for page in re.findall(r"docs/[\w/-]+\.md", path.read_text(encoding="utf-8")):
+                assert (ROOT / page).exists(), path
 
 
-def test_the_python_reference_has_every_name_and_every_estimators_options():
-    words = set(
-        re.findall(
-            r"\w+",
-            " ".join(
-                re.findall(
-                    "`[^`]+`",
-                    (ROOT / "docs" / "api.md").read_text(encoding="utf-8").replace("```", ""),
-                )
-            ),
-        )
-    )
+def test_the_manual_names_only_source_files_that_exist():
+    files = [path.as_posix() for top in ("src", "tests") for path in (ROOT / top).rglob("*.py")]
+    for name in set(re.findall(r"[` ]([\w/]+\.py)`", MANUAL)) - {"expectile.py"}:
+        assert any(path.endswith(f"/{name}") for path in files), name
+
+
+def test_the_manual_shows_every_command_and_only_flags_that_the_help_describes():
+    commands = typer.main.get_command(app).commands
+    commands |= commands.pop("sites").commands
+    params = [each for command in commands.values() for each in command.params]
+    assert [each.name for each in params if not each.help] == []
+    assert commands.keys() <= set(re.findall(r"collaboost (?:sites )?([a-z-]+)", MANUAL))
+    flags = {flag for each in params for flag in (*each.opts, *each.secondary_opts)}
+    of_other_tools = {"--help", "--resolution", "--extra", "--isolation"}
+    assert set(re.findall(r"--[a-z][\w-]*", MANUAL)) - flags <= of_other_tools
+
+
+def test_help_describes_every_public_name_and_every_estimators_options():
     for line in (ROOT / "tests" / "public_surface.txt").read_text().splitlines():
-        path, _, signature = line.partition("(")
-        if path.startswith("collaboost."):
-            takes_options = path.endswith(("Classifier", "Regressor", "Survival", ".fit"))
-            options = (
-                re.findall(r"(\w+)=", signature) if takes_options and "dask" not in path else []
-            )
-            assert {path.rsplit(".")[-1], *options} - words == set(), path
+        if line.startswith("collaboost."):
+            assert inspect.getdoc(pkgutil.resolve_name(line.partition("(")[0])), line
+    estimators = [getattr(collaboost, name) for name in collaboost.__all__]
+    for estimator in (each for each in estimators if hasattr(each, "fit")):
+        text = estimator.__doc__
+        while shared := re.findall(r"attributes of `(\w+)`", text):
+            text = text.replace(f"`{shared[0]}`", "") + getattr(collaboost, shared[0]).__doc__
+        described = re.findall(r"\w+", " ".join(re.findall(r"([\w, ]+) : ", text)))
+        assert set(estimator().get_params()) <= set(described), estimator

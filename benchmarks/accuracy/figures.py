@@ -30,32 +30,18 @@ def ratios(losses, ours, *peers):
 
 
 def accuracy():
+    groups = losses_by_group()
+    lines = [(group.capitalize(), losses, "collaboost") for group, losses in groups.items()]
+    lines.insert(2, ("Held out, full model", groups["held out"], "collaboost_full"))
     rows = [
         (
-            group.capitalize(),
             label,
             *(standing(ratios(losses, ours, peer)) for peer in PEERS),
             worst(ratios(losses, ours, *PEERS)),
         )
-        for group, losses in losses_by_group().items()
-        for ours, label in OURS.items()
+        for label, losses, ours in lines
     ]
-    return markdown(["Tables", "Ours", *PEERS.values(), "Worst"], rows)
-
-
-def like_for_like():
-    groups = losses_by_group()
-    two_class = groups["tuning"] | groups["held out"]
-    ebm, splines = (
-        standing(ratios(two_class, "collaboost_main_effects", peer))
-        for peer in ("ebm_main_effects", "splines")
-    )
-    pairs = standing(ratios(groups["larger"], "collaboost_full", "lightgbm_pairs"))
-    return (
-        f"On the larger tables, the full model against LightGBM at depth 2, which has only pairs, "
-        f"is {pairs}. With two classes and no pairs, it is {ebm} against EBM without pairs, and "
-        f"{splines} against logistic regression on splines."
-    )
+    return markdown(["Tables", *PEERS.values(), "Worst, to the best peer"], rows)
 
 
 def calibration():

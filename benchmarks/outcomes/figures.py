@@ -6,7 +6,7 @@ from benchmarks.common.formats import markdown, span, standing, worst
 from benchmarks.common.results import read
 
 PEERS = {
-    "regression": ["EBM", "LightGBM", "CatBoost", "CatBoost, depth 2"],
+    "regression": ["EBM", "LightGBM", "CatBoost"],
     "counts": ["EBM", "LightGBM", "glum"],
     "survival": ["lifelines", "XGBoost"],
 }
@@ -15,30 +15,22 @@ LABELS = {"regression": "Regression", "counts": "Claims", "survival": "Survival"
 
 def outcomes():
     theirs, rows = read("outcome-peers")["errors"], []
-    for name, error in read("outcome-gaps")["catboost_pairs"].items():
-        theirs[name]["catboost, depth 2"] = error
     for folder, peers in PEERS.items():
-        found = read("outcomes")[folder]
-        for peer in peers:
-            default, full = (
-                {n: ours[setting]["error"] / theirs[n][peer.lower()] for n, ours in found.items()}
-                for setting in ("default", "full")
+        ours = {name: each["default"] for name, each in read("outcomes")[folder].items()}
+        ratios = {
+            peer: {name: each["error"] / theirs[name][peer.lower()] for name, each in ours.items()}
+            for peer in peers
+        }
+        rows.append(
+            (
+                LABELS[folder],
+                f"{np.median([each['cells'] for each in ours.values()]):.0f}",
+                ", ".join(f"{peer} {standing(each)}" for peer, each in ratios.items()),
+                worst({name: max(each[name] for each in ratios.values()) for name in ours}),
             )
-            rows.append((LABELS[folder], peer, standing(full), standing(default), worst(default)))
-    return markdown(["Tables", "Peer", "Full", "Default", "Default's worst"], rows)
-
-
-def outcome_sizes():
-    found = read("outcomes")
-    cells = (
-        f"{np.median([each['default']['cells'] for each in found[folder].values()]):.0f} "
-        f"for {label.lower()}"
-        for folder, label in LABELS.items()
-    )
-    amounts = [each["default"] for each in found["regression"].values()]
+        )
+    held = (each["default"]["coverage"] for each in read("outcomes")["regression"].values())
     return (
-        f"The default's median cells are {', '.join(cells)}. Its 90% prediction intervals hold "
-        f"{span((each['coverage'] for each in amounts), '.1%', '')} of new amounts. Their median "
-        f"interval score is {np.median([each['score_ratio'] for each in amounts]):.2f} of that of "
-        "one width for all rows."
+        markdown(["Tables", "Cells", "Ratios", "Worst"], rows)
+        + f"\n\nOur 90% prediction intervals hold {span(held, '.1%', '')} of new amounts."
     )

@@ -28,21 +28,25 @@ def costs(names, setting):
     return {name: found[name][setting]["loss"] / found[name]["full"]["loss"] for name in names}
 
 
+def over_ebm(names, setting):
+    found, scores = read("size")["tables"], read("accuracy")["scores"]
+    finished = (name for name in names if "ebm" in scores[name])
+    return {name: found[name][setting]["loss"] / scores[name]["ebm"]["loss"] for name in finished}
+
+
 def sizes():
-    names, larger = two_class("tuning", "held out"), list(read("large-peers")["losses"])
-    lines = [(label, setting, names) for setting, label in SETTINGS.items()]
-    lines.append(("default, held-out tables", "default", two_class("held out")))
-    lines.append(("default, larger tables", "default", larger))
+    names = two_class("tuning", "held out")
     rows = [
         (
             label,
-            *(f"{median(names, setting, key):,.0f}" for key in ("cells", "terms")),
+            f"{median(names, setting, 'cells'):,.0f}",
             f"{np.median(list(costs(names, setting).values())):.3f}",
             "–" if setting == "full" else worst(costs(names, setting)),
+            standing(over_ebm(names, setting)),
         )
-        for label, setting, names in lines
+        for setting, label in SETTINGS.items()
     ]
-    return markdown(["Setting", "Cells", "Terms", "Loss over the full model's", "Worst"], rows)
+    return markdown(["Setting", "Cells", "Loss over the full model's", "Worst", "EBM"], rows)
 
 
 def slope_rows():
@@ -75,36 +79,15 @@ def small_peers():
     return markdown(["Peer", "Ratio", "Worst", "Our cells", "Its size"], rows)
 
 
-def headline_sizes():
-    """On the tables where EBM was run."""
-    ebm, scores = read("ebm-sizes")["tables"], read("accuracy")["scores"]
-    found, rows = read("size")["tables"], []
-    held_out = [name for name in two_class("held out") if name in ebm]
-
-    def against_ebm(setting, names):
-        ratios = np.array([found[n][setting]["loss"] / scores[n]["ebm"]["loss"] for n in names])
-        return f"{np.median(ratios):.3f}, lower on {(ratios < 1).sum()} of {len(names)}"
-
-    for setting, label in SETTINGS.items():
-        size = (f"{median(ebm, setting, key):,.0f}" for key in ("cells", "terms"))
-        rows.append(
-            (f"Ours, {label}", *size, against_ebm(setting, ebm), against_ebm(setting, held_out))
-        )
-    size = (f"{np.median([each[key] for each in ebm.values()]):,.0f}" for key in ("cells", "terms"))
-    rows.append(("EBM", *size, "1", "1"))
-    return markdown(
-        ["Model", "Cells", "Terms", "Our log loss ÷ EBM's", "The same, on tables not tuned on"],
-        rows,
-    )
-
-
 def headline():
-    leads = {row["data"]: lead(row) for row in timed("defaults")}
+    ebm = read("ebm-sizes")["tables"]
+    ratios = over_ebm(two_class("held out"), "default")
     lags = map(over_lightgbm, read("waiting")["fitting_small"].values())
     return (
-        f"{headline_sizes()}\n\n"
-        f"On eight tables, EBM takes {span(leads.values(), '.0f')} our time to "
-        f"fit. The high figures are on small tables. On the largest it is {leads['adult']:.0f}×. "
-        "**LightGBM is faster than we are:** on those tables we take "
-        f"{span(lags)} its time."
+        f"On {len(ratios)} public tables that we did not tune on, our median log loss is "
+        f"{np.median(list(ratios.values())):.3f} times that of EBM, the Explainable Boosting "
+        f"Machine. Our median model there has {median(ratios, 'default', 'cells'):.0f} cells, and "
+        f"EBM's has {np.median([ebm[name]['cells'] for name in ratios]):,.0f}. On eight tables, "
+        f"EBM takes {span(map(lead, timed('defaults')), '.0f')} our time to fit, but **LightGBM is "
+        f"faster**: we take {span(lags)} its time. [Benchmarks](docs/benchmarks.md) has the method."
     )

@@ -40,11 +40,6 @@ def fit_rows():
             f"{1 + more / warm:.1f}×, or {more:.0f} s more",
         ),
         (
-            "ebm",
-            "EBM's time over ours, on eight tables",
-            span(map(lead, timed("defaults")), ".0f"),
-        ),
-        (
             "many_classes",
             "Peak memory, 10,000 × 20 with 120 classes",
             f"{found['many_classes']['peak_bytes'] / 2**30:.2f} GiB",
@@ -84,17 +79,12 @@ def paper_learners():
 
     jobs = {
         "16 members": "16 W-CLB members",
-        "one member": "One member, 500 rounds",
-        "exact": "Every threshold, 20,000 rows",
-        "scoring a million rows": "Scoring a million rows",
-        "scoring one row": "Scoring one row",
+        "one member": "One member",
+        "exact": "Exact thresholds",
+        "scoring a million rows": "Scoring",
     }
     rows = []
     for job, label in jobs.items():
         peers = " or ".join(sorted({row["peer"].split(",")[0] for row in timed(job)}))
         rows.append((label, peers, leads(job, False), leads(job, True)))
     return markdown(["Work", "Fastest peer", "Real tables", "Generated"], rows)
-
-
-def machine():
-    return ", ".join(f"{name} {value}" for name, value in read("speed")["machine"].items()) + "."
