@@ -55,7 +55,7 @@ def ratio_table(
     sizes = {name: _step(text) for name, text in by_column(model, "--steps", steps).items()}
     if data is not None:
         with open_labelled(data, reading, model, named) as read:
-            rows = ratios.read_rows(model, read.X, read.y, read.sampling, read.offset)
+            rows = read.scored_by(model)
     given, label = by_column(model, "--bases", bases), find_label(model, positive)
     table = ratios.ratio_table(model, rows, given, sizes, level, label)
     if output is None:

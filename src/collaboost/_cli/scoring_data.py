@@ -30,7 +30,7 @@ from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._model.core import ModelCore, loss_of, read_input
-from collaboost._model.labelled_rows import Sampling
+from collaboost._model.labelled_rows import Labelled, Sampling, labelled
 from collaboost._model.validation.held_out import is_training_set
 from collaboost.io._column_parser import Expected
 from collaboost.io._layout import Batch
@@ -216,6 +216,9 @@ class ScoringData:
 
 class LabelledData(ScoringData):
     y: Values
+
+    def scored_by(self, model: ModelCore) -> Labelled:
+        return labelled(model, self.X, self.y, self.sampling, self.offset)
 
 
 @contextmanager

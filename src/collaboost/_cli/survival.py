@@ -42,7 +42,7 @@ def proportional_hazards(
     check_picture(plot, data, model_file)
     model = load(model_file)
     with open_labelled(data, reading, model, named) as rows:
-        check = HazardCheck(model, rows.X, rows.y, rows.sampling, rows.offset)
+        check = HazardCheck(rows.scored_by(model))
     if as_csv:
         write_csv(check.table(), sys.stdout.buffer)
     else:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from collaboost._cli.scoring_data import ScoringData
     from collaboost._model.core import ModelCore
-    from collaboost._model.validation.comparison import OtherThreshold, Scored
+    from collaboost._model.validation.comparison import OtherThreshold, Rival
 
 AsCsv = Annotated[bool, option(None, "Print the table as CSV.", "--csv")]
 Plot = Annotated[Path | None, option(None, "Also draw it, as PNG, SVG or PDF.", metavar="FILE")]
@@ -91,7 +91,7 @@ def actual_vs_expected(
     with open_labelled(data, reading, model, named, by=by) as rows:
         assert rows.subgroups is not None
         column, label = rows.by_feature or rows.subgroups, find_label(model, positive)
-        table = actual_vs_expected(model, rows.X, rows.y, column, rows.sampling, rows.offset, label)
+        table = actual_vs_expected(rows.scored_by(model), column, label)
     if as_csv:
         write_csv(table, sys.stdout.buffer)
     else:
@@ -144,7 +144,7 @@ def compare_models(
     from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.validation.comparison import Scored, compare
+    from collaboost._model.validation.comparison import compare
     from collaboost._model.validation.evaluation import Wanted
 
     if (other is None) == (other_column is None):
@@ -163,8 +163,7 @@ def compare_models(
         warn_of_training_rows(model, rows, "this model's")
         rival = _read_other(its_model, data, reading, named, rows) if its_model else rows.subgroups
         assert rival is not None
-        this = Scored(model, rows.X, rows.offset)
-        comparison = compare(this, rival, rows.y, rows.sampling, wanted, cut_off)
+        comparison = compare(rows.scored_by(model), rival, wanted, cut_off)
     if csv is None:
         print(comparison)
     elif (table := comparison if csv == Part.quality else getattr(comparison, csv.name)) is None:
@@ -179,10 +178,10 @@ def compare_models(
 
 def _read_other(
     model: "ModelCore", data: str, reading: ReadOptions, named: NamedColumns, rows: "ScoringData"
-) -> "Scored":
+) -> "Rival":
     """The same rows, read as that model's training file was."""
     from collaboost._cli.scoring_data import read_features, warn_of_training_rows
-    from collaboost._model.validation.comparison import Scored
+    from collaboost._model.validation.comparison import Rival
 
     own = NamedColumns(no_weight=True, offset=named.offset)
     its = read_features(data, reading, model, own, with_offset=model.uses_offset)
@@ -191,7 +190,7 @@ def _read_other(
         raise ValueError("The two models do not take the same rows of DATA. Try --keep-totals.")
     its = replace(its, X=its.X[kept], offset=None if its.offset is None else its.offset[kept])
     warn_of_training_rows(model, its, "the other's")
-    return Scored(model, its.X, its.offset)
+    return Rival(model, its.X, its.offset)
 
 
 def _cut_off(text: str | None) -> "OtherThreshold":

@@ -1,11 +1,8 @@
 """A survival model's quality at one time. `AdditiveModel.evaluate` defines the figures."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Target
-from collaboost._checks import check_share
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import cox_loss
 from collaboost._losses.cox_regression import cox_coefficients
@@ -119,18 +116,12 @@ class AtHorizon:
 
 
 def with_horizon_figures(
-    quality: Quality,
-    other_metrics: Callable[[Floats], dict[str, float]],
-    rows: AtHorizon,
-    weights: Floats,
-    threshold: float | None,
-) -> tuple[Quality, Callable[[Floats], dict[str, float]]]:
-    """With a function that gives all the metrics under other weights, such as a resample's."""
+    quality: Quality, rows: AtHorizon, weights: Floats, threshold: float | None
+) -> Quality:
     if not rows.is_spared.any():
         warn("A subgroup was not followed up to the horizon, so it has no figures there.")
-        return quality, other_metrics
+        return quality
     if threshold is not None:
-        check_share("The threshold", threshold, zero=True)
         quality = quality | {"threshold": float(threshold)}
     known = rows.known_weights(RiskSets(rows.target, weights))
     return quality | {
@@ -139,4 +130,4 @@ def with_horizon_figures(
         "calibration": [rows.calibration(weights)],
         "roc": [roc_curve(rows.log_odds, rows.is_event, known)],
         "decision": rows.decision(weights),
-    }, lambda others: other_metrics(others) | rows.metrics(others, threshold)
+    }

@@ -1,5 +1,7 @@
 """Rows with a target, scored by a model, as its checks and its refits take them."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats, Integers, Target
 from collaboost._features.exposure import as_rates
+from collaboost._features.table import TableLike
 from collaboost._features.target import (
     as_vector,
     check_counts,
@@ -21,40 +24,13 @@ from collaboost._features.target import (
 from collaboost._features.validation import Input
 from collaboost._losses.cox import CoxLoss, with_strata
 from collaboost._losses.risk_sets import with_sizes
-from collaboost._model.core import ModelCore, scores_of
+from collaboost._model.core import ModelCore, read_input, scores_of
 from collaboost._model.diagnostics import ModelInfo
+from collaboost._model.validation.held_out import is_training_set
 from collaboost._warnings import warn
 
 HAD_GROUPS = "The training rows came in groups, such as one patient's visits."
 GIVE_GROUPS = "Give groups, or --group. If all rows are separate, give counts of 1, or --no-group."
-
-
-class Labelled(NamedTuple):
-    """The rows of positive weight. With an exposure, the target is a rate."""
-
-    numbers: Integers  # among those given
-    scores: Floats
-    target: Target
-    weights: Floats  # They include the counts.
-    counts: Floats
-    groups: Integers | None
-    may_lack_groups: bool = False
-
-    def take(self, rows: Integers) -> "Labelled":
-        groups = None if self.groups is None else self.groups[rows]
-        return Labelled(
-            self.numbers[rows],
-            self.scores[rows],
-            self.target[rows],
-            self.weights[rows],
-            self.counts[rows],
-            groups,
-            self.may_lack_groups,
-        )
-
-    @property
-    def n_observations(self) -> float:
-        return float(self.counts.sum()) if self.groups is None else len(np.unique(self.groups))
 
 
 class Sampling(NamedTuple):
@@ -63,13 +39,6 @@ class Sampling(NamedTuple):
     sample_weight: ArrayLike | None = None
     counts: ArrayLike | None = None
     groups: ArrayLike | None = None
-
-    def may_lack_groups(self, model: ModelCore) -> bool:
-        return self.groups is None and self.counts is None and model.info.get("has_groups", False)
-
-    def warn_if_groups_lack(self, model: ModelCore) -> None:
-        if self.may_lack_groups(model):
-            warn(f"{HAD_GROUPS} The intervals are too narrow if these rows do too. {GIVE_GROUPS}")
 
     def counts_of(self, n_rows: int) -> Floats:
         return np.ones(n_rows) if self.counts is None else check_counts(self.counts, n_rows)
@@ -93,43 +62,128 @@ def sampling_notes(sampling: Sampling) -> ModelInfo:
     return notes
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Labelled:
+    """Read, checked and scored once, for any number of tables."""
+
+    model: ModelCore
+    # All rows, as the caller gave them and as the model reads them.
+    X: TableLike
+    y: ArrayLike
+    sampling: Sampling
+    given: Input
+    n_given: int  # observations, with those of no weight
+    # The rest are of the rows of positive weight.
+    numbers: Integers  # among those given
+    scores: Floats
+    target: Target  # With an exposure, it is a rate.
+    weights: Floats  # They include the counts and any exposure.
+    counts: Floats
+    groups: Integers | None  # numbered from 0
+
+    def take(self, rows: Integers) -> "Labelled":
+        groups = None if self.groups is None else np.unique_inverse(self.groups[rows])[1]
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            scores=self.scores[rows],
+            target=self.target[rows],
+            weights=self.weights[rows],
+            counts=self.counts[rows],
+            groups=groups,
+        )
+
+    @cached_property
+    def values(self) -> Floats:
+        """Rows × features, encoded."""
+        return self.given.values[self.numbers]
+
+    @property
+    def exposures(self) -> Floats:
+        return self.model._exposures(self.given)[self.numbers]
+
+    @property
+    def sample_weights(self) -> Floats | None:
+        if (weights := self.sampling.sample_weight) is None:
+            return None
+        return check_weights(weights, len(self.given.values))[self.numbers]
+
+    def in_given_units(self) -> "Labelled":
+        """With weights by which sums are years, claims and money."""
+        weights = self.counts if (own := self.sample_weights) is None else self.counts * own
+        if self.model.exposure is not None:
+            weights = weights * self.exposures
+        return replace(self, weights=weights)
+
+    @property
+    def n_observations(self) -> float:
+        return float(self.counts.sum() if self.groups is None else self.groups.max() + 1)
+
+    @cached_property
+    def are_training_rows(self) -> bool:
+        return is_training_set(self.model, self.given)
+
+    @property
+    def may_lack_groups(self) -> bool:
+        is_unsaid = self.sampling.groups is None and self.sampling.counts is None
+        return is_unsaid and self.model.info.get("has_groups", False)
+
+    def warn_if_groups_lack(self) -> None:
+        if self.may_lack_groups:
+            warn(f"{HAD_GROUPS} The intervals are too narrow if these rows do too. {GIVE_GROUPS}")
+
+
 def labelled(
     model: ModelCore,
-    rows: Input,
+    X: TableLike,
     y: ArrayLike,
     sampling: Sampling,
     offset: ArrayLike | None,
     strict: bool | None = False,
 ) -> Labelled:
-    scores = scores_of(model, rows, offset, strict)
+    given = read_input(model, X)
+    scores = scores_of(model, given, offset, strict)
     if (n_rows := len(scores)) == 0:
         raise ValueError("X has no rows.")
     weights, counts = scaled_to_mean_one(sampling.weights_of(n_rows)), sampling.counts_of(n_rows)
     groups = None
     if sampling.groups is not None:
-        refuse_missing("groups", given := as_vector("groups", sampling.groups, n_rows))
-        groups = indices_among(given, distinct_values(given, "groups"))
+        refuse_missing("groups", names := as_vector("groups", sampling.groups, n_rows))
+        groups = indices_among(names, distinct_values(names, "groups"))
     target = model._loss.encode(check_target(model._loss.read_target(y), n_rows))
-    target = with_strata(model._loss, target, rows.table, model.features)
+    target = with_strata(model._loss, target, given.table, model.features)
     if isinstance(model._loss, CoxLoss):
         target = with_sizes(target, counts, groups)
     if model.exposure is not None:
-        target, weights = as_rates(target, weights, model._exposures(rows))
+        target, weights = as_rates(target, weights, model._exposures(given))
         if not weights.any():
             raise ValueError("No row has any exposure.")
-    may_lack_groups = sampling.may_lack_groups(model)
-    found = Labelled(np.arange(n_rows), scores, target, weights, counts, groups, may_lack_groups)
-    found = found.take(np.flatnonzero(weights))
-    return found._replace(weights=scaled_to_mean_one(found.weights) * found.counts.mean())
+    rows = Labelled(
+        model=model,
+        X=X,
+        y=y,
+        sampling=sampling,
+        given=given,
+        n_given=round(counts.sum()),
+        numbers=np.arange(n_rows),
+        scores=scores,
+        target=target,
+        weights=weights,
+        counts=counts,
+        groups=groups,
+    ).take(np.flatnonzero(weights))
+    return replace(rows, weights=scaled_to_mean_one(rows.weights) * rows.counts.mean())
 
 
-def with_given_weights(
-    model: ModelCore, given: Input, rows: Labelled, sampling: Sampling
-) -> Labelled:
-    """With weights in the caller's units, so that sums are years, claims and money."""
-    weights = sampling.counts_of(len(given.values))
-    if sampling.sample_weight is not None:
-        weights = weights * check_weights(sampling.sample_weight, len(weights))
-    if model.exposure is not None:
-        weights = weights * model._exposures(given)
-    return rows._replace(weights=weights[rows.numbers])
+def labelled_if_given(
+    model: ModelCore,
+    X: TableLike | None,
+    y: ArrayLike | None,
+    sampling: Sampling,
+    offset: ArrayLike | None,
+) -> Labelled | None:
+    if all(each is None for each in (X, y, offset, *sampling)):
+        return None
+    if X is None or y is None:
+        raise ValueError("Counts, intervals and validation figures need both X and y.")
+    return labelled(model, X, y, sampling, offset)

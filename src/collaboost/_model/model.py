@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from collaboost import _pickles
 from collaboost._arrays import Floats, Values
 from collaboost._features.table import TableLike
-from collaboost._features.target import target_name
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._metrics.quality import Quality
@@ -23,7 +22,6 @@ from collaboost._model.core import (
     prediction_ends,
     predictions_of,
     read_input,
-    row_weights_of,
     scores_of,
 )
 from collaboost._model.earlier_releases import migrated_fields
@@ -33,9 +31,9 @@ from collaboost._model.event import classes_at
 from collaboost._model.export.document import from_document, to_document
 from collaboost._model.export.json_file import read_model, write_model
 from collaboost._model.export.schema import Json
-from collaboost._model.labelled_rows import Sampling, labelled
+from collaboost._model.labelled_rows import Sampling, labelled, labelled_if_given
 from collaboost._model.text.model_text import model_html, model_text
-from collaboost._model.validation.evaluation import Wanted, evaluate, rows_by_subgroup
+from collaboost._model.validation.evaluation import Wanted, evaluate, subgroups_of
 from collaboost._warnings import warn
 
 if TYPE_CHECKING:
@@ -369,13 +367,9 @@ class AdditiveModel(ModelCore):
         the training rows and these. Late entry is refused, since such rows are a sample of
         survivors.
         """
-        rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
-        found = labelled(self, rows, y, sampling, offset, strict)
-        subgroups = None if by is None else rows_by_subgroup(X, by, len(rows.values))
+        rows = labelled(self, X, y, Sampling(sample_weight, counts, groups), offset, strict)
         wanted = Wanted(threshold, positive, n_bootstraps, horizon)
-        if horizon is not None:  # It warns of strata that have no baseline.
-            survival.strata_of(self, rows, strict)
-        return evaluate(self, found, len(rows.values), sampling, wanted, subgroups)
+        return evaluate(rows, wanted, subgroups_of(rows, by), strict)
 
     def proportional_hazards(
         self,
@@ -397,7 +391,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.validation.proportional_hazards import HazardCheck
 
-        return HazardCheck(self, X, y, Sampling(sample_weight, counts, groups), offset).table()
+        rows = labelled(self, X, y, Sampling(sample_weight, counts, groups), offset)
+        return HazardCheck(rows).table()
 
     def characteristics(
         self,
@@ -423,7 +418,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.validation.characteristics import characteristics
 
-        return characteristics(self, X, y, Sampling(sample_weight, counts, groups), positive)
+        sampling = Sampling(sample_weight, counts, groups)
+        return characteristics(labelled(self, X, y, sampling, offset=0, strict=None), positive)
 
     def actual_vs_expected(
         self,
@@ -449,8 +445,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
-        sampling = Sampling(sample_weight, counts, groups)
-        return actual_vs_expected(self, X, y, by, sampling, offset, positive)
+        rows = labelled(self, X, y, Sampling(sample_weight, counts, groups), offset)
+        return actual_vs_expected(rows, by, positive)
 
     def compare(
         self,
@@ -490,12 +486,18 @@ class AdditiveModel(ModelCore):
             The default is `threshold`, or "match" for points.
         """
         from collaboost._model.card.scorecard import Scorecard
-        from collaboost._model.validation.comparison import compare, sides_of
+        from collaboost._model.validation.comparison import Rival, compare, own_offset
 
+        rival: Rival | str | ArrayLike
         other = other.to_model() if isinstance(other, Scorecard) else other
-        sampling = Sampling(sample_weight, counts, groups)
+        if isinstance(other, ModelCore):
+            rival = Rival(other, X, own_offset(other, self, offset))
+            offset = own_offset(self, other, offset)
+        else:
+            rival = other
+        rows = labelled(self, X, y, Sampling(sample_weight, counts, groups), offset)
         wanted = Wanted(threshold, positive, n_bootstraps, horizon)
-        return compare(*sides_of(self, other, X, offset), y, sampling, wanted, other_threshold)
+        return compare(rows, rival, wanted, other_threshold)
 
     def drift(
         self,
@@ -518,8 +520,7 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.validation.drift import drift_table
 
-        rows = read_input(self, X)
-        return drift_table(self, rows, row_weights_of(self, rows, sample_weight), counts)
+        return drift_table(self, read_input(self, X), sample_weight, counts)
 
     def ratio_table(
         self,
@@ -565,9 +566,9 @@ class AdditiveModel(ModelCore):
         then wider than need be for a column in a pair, for three or more classes, and for a full
         model or an older file.
         """
-        from collaboost._model.ratios.ratio_table import ratio_table, read_rows
+        from collaboost._model.ratios.ratio_table import ratio_table
 
-        rows = read_rows(self, X, y, Sampling(sample_weight, counts, groups), offset)
+        rows = labelled_if_given(self, X, y, Sampling(sample_weight, counts, groups), offset)
         return ratio_table(self, rows, bases, steps, level, positive)
 
     def rebase(self, bases: Bases | None = None) -> Self:
@@ -701,9 +702,8 @@ class AdditiveModel(ModelCore):
         """
         from collaboost._model.refit.refit import refit
 
-        rows, sampling = read_input(self, X), Sampling(sample_weight, counts, groups)
-        found = labelled(self, rows, y, sampling, offset)
-        return refit(self, rows, found, sampling, min_cell_size, target_name(y))
+        rows = labelled(self, X, y, Sampling(sample_weight, counts, groups), offset)
+        return refit(self, rows, min_cell_size)
 
     def to_scorecard(
         self,
@@ -783,18 +783,13 @@ class AdditiveModel(ModelCore):
         prediction intervals, reasons or cut-off.
         """
         from collaboost._model.export.workbook.book import write_workbook
-        from collaboost._model.export.workbook.evidence import Sample
 
         card, has_card = None, len(self._loss.labels) == 2 and not self.uses_offset
         if has_card or horizon is not None or "scorecard" in self.info:
             card = self.to_scorecard(positive=positive, horizon=horizon)
-        sampling, event = (
-            Sampling(sample_weight, counts, groups),
-            card.positive if card else positive,
-        )
-        sample = Sample(X, y, sampling, offset, event)
-        shown = card._for_workbook() if card else None
-        write_workbook(path, self, shown, sample, shows_model=True)
+        rows = labelled_if_given(self, X, y, Sampling(sample_weight, counts, groups), offset)
+        shown, event = (card._for_workbook(), card.positive) if card else (None, positive)
+        write_workbook(path, self, shown, rows, event, shows_model=True)
 
     def to_sql(
         self,

@@ -43,11 +43,12 @@ class Limit(NamedTuple):
         return np.asarray(found / NEARLY)
 
 
-def limit_of(model: ModelCore, rows: Labelled, *, for_own_lines: bool = False) -> Limit:
+def limit_of(rows: Labelled, *, for_own_lines: bool = False) -> Limit:
     """The model's `min_cell_size`, which fewer rows than training's do not lower.
 
     A share chose the model's own lines, and on other rows those need only the usual size.
     """
+    model = rows.model
     stored = model.info.get("options", {}).get("min_cell_size")
     option = None if isinstance(stored, str) else stored
     most = USUAL_CELL_SIZE if is_share(option) else np.inf
@@ -66,9 +67,9 @@ def limit_of(model: ModelCore, rows: Labelled, *, for_own_lines: bool = False) -
     return Limit(n_rows, n_groups)
 
 
-def least_observations_in(model: ModelCore, rows: Labelled) -> float:
+def least_observations_in(rows: Labelled) -> float:
     """The limit, in the unit of `rows.n_observations`."""
-    limit = limit_of(model, rows)
+    limit = limit_of(rows)
     return limit.rows if rows.groups is None else limit.groups
 
 
@@ -135,9 +136,11 @@ class Pools(NamedTuple):
         return np.asarray(largest[sets])
 
 
-def pools_of(model: ModelCore, index: int, values: Floats, rows: Labelled) -> Pools:
-    """For a feature that a term reads. `values` has all encoded features of `rows`."""
-    feature, column, curve = model.all_features[index], values[:, index], curve_of(model, index)
+def pools_of(rows: Labelled, index: int) -> Pools:
+    """For a feature that a term reads."""
+    model = rows.model
+    feature, column = model.all_features[index], rows.values[:, index]
+    curve = curve_of(model, index)
     pieces = straight_pieces(model, index)
     if curve.is_sloped and (len(model._loss.labels) == 2 or isinstance(model._loss, CoxLoss)):
         curve = cut_into_bands(curve, model).term  # as on its card
@@ -145,9 +148,9 @@ def pools_of(model: ModelCore, index: int, values: Floats, rows: Labelled) -> Po
     cells, effects, counts = axis.locate(feature, column).cells, curve.values, curve.counts
     if curve.is_sloped:
         effects, counts = np.zeros((axis.n_cells, effects.shape[-1])), None
-        np.add.at(effects, cells, curve.evaluate(model.all_features, values))
+        np.add.at(effects, cells, curve.evaluate(model.all_features, rows.values))
         effects /= np.bincount(cells, minlength=axis.n_cells).clip(1)[:, None]
-    lines = _joined_lines(model, axis, effects, counts, cells, rows)
+    lines = _joined_lines(rows, cells, axis, effects, counts)
 
     finer = common_axis([axis, pieces], feature)
     cells = finer.locate(feature, column).cells
@@ -157,7 +160,7 @@ def pools_of(model: ModelCore, index: int, values: Floats, rows: Labelled) -> Po
         cells,
         finer.n_cells,
         rows,
-        limit_of(model, rows),
+        limit_of(rows),
         within=lines,
         n_ordered=_n_ordered(finer),
         distances=np.broadcast_to(-sizes, (finer.n_cells, finer.n_cells)),
@@ -170,38 +173,27 @@ def _n_ordered(axis: Axis) -> int:
 
 
 def _joined_lines(
-    model: ModelCore,
-    axis: Axis,
-    effects: Floats,
-    counts: Floats | None,
-    cells: Integers,
-    rows: Labelled,
+    rows: Labelled, cells: Integers, axis: Axis, effects: Floats, counts: Floats | None
 ) -> Integers:
     """By row, its set of cells that share a value. A thin one joins the nearest in value."""
     _, firsts, kinds = np.unique(effects, True, True, axis=0)
     line_of, size = firsts[kinds.ravel()], axis.n_cells
     lines: Integers = line_of[cells]
     if counts is not None:
-        lines = _as_counted(
-            model, np.bincount(line_of, counts, size).astype(float), effects, lines, rows
-        )
-    limit = limit_of(model, rows, for_own_lines=True)
+        lines = _as_counted(rows, lines, effects, np.bincount(line_of, counts, size).astype(float))
+    limit = limit_of(rows, for_own_lines=True)
     gaps = np.abs(effects[:, None] - effects).sum(axis=-1)
     return join_thin(lines, size, rows, limit, n_ordered=_n_ordered(axis), distances=gaps)[lines]
 
 
-def _as_counted(
-    model: ModelCore, stored: Floats, effects: Floats, lines: Integers, rows: Labelled
-) -> Integers:
+def _as_counted(rows: Labelled, lines: Integers, effects: Floats, stored: Floats) -> Integers:
     """After an edit or a refit, the model may count a thin line in one with another value. On the
     rows that it counted, that one has fewer than the model says."""
     size = len(stored)
     excess = stored / stored.sum() - np.bincount(lines, rows.weights, size) / rows.weights.sum()
     hosts, owners = np.flatnonzero(excess > 1e-7), np.arange(size)
     if len(hosts) and (excess[stored > 0] > -1e-7).all():
-        thin = np.flatnonzero(
-            (limit_of(model, rows).sizes(rows, lines, size) < 1) & (excess < -1e-7)
-        )
+        thin = np.flatnonzero((limit_of(rows).sizes(rows, lines, size) < 1) & (excess < -1e-7))
         for line in thin:
             misfits = np.abs(excess[hosts] + excess[line]) > 1e-7
             gaps = np.abs(effects[hosts] - effects[line]).sum(axis=1)
@@ -211,29 +203,47 @@ def _as_counted(
     return owners[lines]
 
 
-def can_count_pair(model: ModelCore, axes: Sequence[Axis], values: Floats, rows: Labelled) -> bool:
-    """A blank among a pair's cells could be worked out from its columns' lines. So it has counts
-    only if no cell is thin, and it cuts no pool of either column."""
-    places = np.zeros(len(values), np.intp)
-    for axis in axes:
-        cells = axis.locate(model.all_features[axis.feature], values[:, axis.feature]).cells
-        hosts = pools_of(model, axis.feature, values, rows).hosts(cells, axis.n_cells)
-        if (hosts != np.arange(axis.n_cells)).any():
-            return False
-        places = places * axis.n_cells + cells
-    return not thin_bands(model, places, places.max() + 1, rows).any()
-
-
-def thin_bands(model: ModelCore, bands: Integers, n_bands: int, rows: Labelled) -> Booleans:
+def thin_bands(rows: Labelled, bands: Integers, n_bands: int) -> Booleans:
     """Those with some rows, but too few."""
-    sizes = limit_of(model, rows, for_own_lines=True).sizes(rows, bands, n_bands)
+    sizes = limit_of(rows, for_own_lines=True).sizes(rows, bands, n_bands)
     return (sizes > 0) & (sizes < 1)
 
 
-def joined_names(
+class PooledLines(NamedTuple):
+    of_row: Integers  # each row's own line
+    hosts: Integers  # by line, the one that it is counted in, or -1 for none
+    covers: list[str | None]  # for each line that others are counted in, all that it then holds
+
+
+def pooled_lines(
+    rows: Labelled, axes: Sequence[Axis], line_of_cell: Integers, n_lines: int
+) -> PooledLines:
+    """How a table counts the rows in its lines, which are sets of the cells of some axes.
+
+    A blank among a pair's cells could be worked out from its columns' lines. So a pair has counts
+    only if no cell is thin, and it cuts no pool of either column.
+    """
+    features, places = rows.model.all_features, np.zeros(len(rows.numbers), np.intp)
+    cells = [a.locate(features[a.feature], rows.values[:, a.feature]).cells for a in axes]
+    for axis, own in zip(axes, cells):
+        places = places * axis.n_cells + own
+    lines = line_of_cell.ravel()[places]
+    if len(axes) == 1:
+        hosts = pools_of(rows, axes[0].feature).hosts(lines, n_lines)
+        covers = _covers(axes[0], features[axes[0].feature], line_of_cell, hosts)
+        return PooledLines(lines, hosts, covers)
+    cuts_a_pool = any(
+        (pools_of(rows, a.feature).hosts(own, a.n_cells) != np.arange(a.n_cells)).any()
+        for a, own in zip(axes, cells)
+    )
+    is_blank = cuts_a_pool or thin_bands(rows, places, line_of_cell.size).any()
+    hosts = np.full(n_lines, -1) if is_blank else np.arange(n_lines)
+    return PooledLines(lines, hosts, [None] * n_lines)
+
+
+def _covers(
     axis: Axis, feature: Feature, line_of_cell: Integers, hosts: Integers
 ) -> list[str | None]:
-    """For each line that others are counted in, all that it then holds."""
     names: list[str | None] = [None] * len(hosts)
     for host in np.flatnonzero(np.bincount(hosts) > 1):
         lines = np.flatnonzero(hosts == host)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import groups_by_code, least_observations
 from collaboost._features.strata import strata_in
@@ -16,6 +16,7 @@ from collaboost._losses.baseline import in_stratum
 from collaboost._losses.cox import CoxLoss, Stratum, cox_loss
 from collaboost._messages import listed, quoted
 from collaboost._model.core import ModelCore
+from collaboost._model.labelled_rows import Labelled
 from collaboost._warnings import warn
 
 Model = TypeVar("Model", bound=ModelCore)
@@ -71,17 +72,15 @@ def median_times(
     return medians, ends
 
 
-def nameable_strata(
-    model: ModelCore, rows: Input, used: Integers, groups: Integers | None
-) -> tuple[str, ...]:
-    """Those of the `used` rows, but for any that are a few groups, such as one patient's visits."""
-    loss = model._loss
-    if not isinstance(loss, CoxLoss) or loss.strata_column is None or rows.table is None:
+def nameable_strata(rows: Labelled) -> tuple[str, ...]:
+    """Those of the rows, but for any that are a few groups, such as one patient's visits."""
+    loss, table = rows.model._loss, rows.given.table
+    if not isinstance(loss, CoxLoss) or loss.strata_column is None or table is None:
         return ()
-    names, numbers = strata_in(rows.table, model.features, loss.strata_column)
-    if groups is not None:
-        least = least_observations(loss.min_cell_size, len(np.unique(groups)))
-        sizes = groups_by_code(numbers[used], groups, len(names))
+    names, numbers = strata_in(table, rows.model.features, loss.strata_column)
+    if rows.groups is not None:
+        least = least_observations(loss.min_cell_size, rows.n_observations)
+        sizes = groups_by_code(numbers[rows.numbers], rows.groups, len(names))
         names = [name for name, size in zip(names, sizes) if size >= least]
     return tuple(sorted(names))
 

@@ -40,8 +40,7 @@ from collaboost._model.text.model_text import (
 from collaboost._model.text.tables import number_text, share_text
 from collaboost._model.validation.characteristics import why_left_out
 from collaboost._model.validation.column_bands import GivenColumn
-from collaboost._model.validation.evaluation import Wanted, rows_by_subgroup
-from collaboost._model.validation.held_out import is_training_set
+from collaboost._model.validation.evaluation import Wanted, evaluate, subgroups_of
 from collaboost._number_text import written
 from collaboost._warnings import recording, warn
 from collaboost.report import _summary as summary
@@ -58,7 +57,7 @@ from collaboost.report._quality import (
     plot_size_curve,
     plot_survival,
 )
-from collaboost.report._sections import LONGEST_TABLE, Sample, sections_of
+from collaboost.report._sections import LONGEST_TABLE, sections_of
 from collaboost.report._sites import (
     distance,
     forest_size,
@@ -171,29 +170,15 @@ def _explain_rows(model: AdditiveModel, new: NewRows, is_labelled: bool) -> list
     return [(headings[row], pictures[row]) for row in rows]
 
 
-def _sample(model: AdditiveModel, new: NewRows | None) -> Sample | None:
-    if new is None or new.y is None:
-        return None
-    given = read_input(model, new.X)
-    rows = labelled(model, given, new.y, new.sampling, new.offset, strict=None)
-    is_training = is_training_set(model, given)
-    return Sample(new.X, new.y, new.sampling, new.offset, given, rows, is_training)
-
-
-def _measure(
-    model: AdditiveModel, sample: Sample, by: str | ArrayLike | None, wanted: Wanted
-) -> Quality:
+def _measure(rows: Labelled, by: str | ArrayLike | None, wanted: Wanted) -> Quality:
     """With no step of a curve, and no subgroup, that is thinner than a cell may be."""
-    options = sample.sampling._asdict() | wanted._asdict()
-    quality = model.evaluate(sample.X, sample.y, offset=sample.offset, by=by, **options)
-    rows, least, subgroups = sample.rows, least_observations_in(model, sample.rows), {}
-    if by is not None:
-        for name, numbers in rows_by_subgroup(sample.X, by, len(sample.given.values)).items():
-            own = rows.take(np.flatnonzero(np.isin(rows.numbers, numbers)))
-            if own.n_observations >= least:
-                subgroups[name] = _coarser(quality["subgroups"][name], own, least)
-            elif own.n_observations:
-                warn(f"Subgroups of under {np.ceil(least):,.0f} observations are not shown.")
+    least, parts, subgroups = least_observations_in(rows), subgroups_of(rows, by), {}
+    quality = evaluate(rows, wanted, parts)
+    for name, own in parts.items():
+        if own.n_observations >= least:
+            subgroups[name] = _coarser(quality["subgroups"][name], own, least)
+        else:
+            warn(f"Subgroups of under {np.ceil(least):,.0f} observations are not shown.")
     return _coarser(quality, rows, least) | {"subgroups": subgroups}
 
 
@@ -322,9 +307,11 @@ def write_page(
     if wanted.positive is not None or len(loss_of(model).labels) == 2:
         event = known_event(model, wanted.positive, "A positive class")
     with recording() as of_rows:
-        sample = _sample(model, new)
-        if new and sample and not sample.is_training:
-            new_quality = _measure(model, sample, new.by, wanted)
+        sample = None
+        if new is not None and new.y is not None:
+            sample = labelled(model, new.X, new.y, new.sampling, new.offset)
+        if new and sample and not sample.are_training_rows:
+            new_quality = _measure(sample, new.by, wanted)
         else:
             _check_without_new_rows(model, new, wanted)
         single_rows = explained and _explain_rows(model, explained, sample is not None)
@@ -349,7 +336,7 @@ def write_page(
         across_sites=across_sites(model),
         estimated_shares=ESTIMATED_SHARES,
         sites=sites and _site_parts(model, sites, ranked[:max_terms]),
-        has_training_rows=sample and sample.is_training,
+        has_training_rows=sample and sample.are_training_rows,
         sections=sections,
         description=summary.description(model, event, wanted.positive),
         why_unmeasured=summary.why_unmeasured(model),

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._features.table import TableLike
 from collaboost._messages import plot_text
-from collaboost._model.labelled_rows import Sampling
+from collaboost._model.labelled_rows import Sampling, labelled
 from collaboost._model.model import AdditiveModel
 from collaboost._model.validation.proportional_hazards import HazardCheck, p_value_text
 from collaboost._number_text import written
@@ -42,7 +42,7 @@ def plot_proportional_hazards(
     >>> len(plot_proportional_hazards(CollaboostSurvival().fit(X, y).model_, X, y).axes)
     1
     """
-    check = HazardCheck(model, X, y, Sampling(sample_weight, counts, groups), offset)
+    check = HazardCheck(labelled(model, X, y, Sampling(sample_weight, counts, groups), offset))
     if figure is None:
         from matplotlib import pyplot
 

@@ -9,25 +9,23 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
 
-from collaboost._features.table import TableLike, as_frame
-from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.core import average_score, loss_of
-from collaboost._model.labelled_rows import Labelled, Sampling
+from collaboost._model.labelled_rows import Labelled
 from collaboost._model.model import AdditiveModel
-from collaboost._model.ratios.ratio_table import ratio_name, ratio_table, read_rows
+from collaboost._model.ratios.ratio_table import ratio_name, ratio_table
 from collaboost._model.text import band_text
 from collaboost._model.text.model_text import class_name, is_small
 from collaboost._model.text.ratio_text import ratio_notes, ratio_rows
 from collaboost._model.text.tables import Rows
-from collaboost._model.validation.actual_vs_expected import actual_vs_expected_by_each
+from collaboost._model.validation.actual_vs_expected import (
+    actual_vs_expected,
+)
 from collaboost._model.validation.characteristics import characteristics
-from collaboost._model.validation.column_bands import names_in
 from collaboost._model.validation.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
 from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning, recording
@@ -46,21 +44,8 @@ SIGNIFICANCE, MOST_HAZARDS_DRAWN = 0.05, 6
 PAGE_SHAPE = 1.35  # the height that A4 leaves for a picture, over its width
 
 
-class Sample(NamedTuple):
-    """Labelled rows, as they were given and as they were read."""
-
-    X: TableLike
-    y: ArrayLike
-    sampling: Sampling
-    offset: ArrayLike | None
-    given: Input
-    rows: Labelled
-    is_training: bool
-
-    @property
-    def name(self) -> str:
-        size = f"{self.sampling.counts_of(len(self.given.values)).sum():,.0f}"
-        return f"the {size} training rows" if self.is_training else f"the {size} rows given"
+def _name_of(sample: Labelled) -> str:
+    return f"the {sample.n_given:,} {'training rows' if sample.are_training_rows else 'rows given'}"
 
 
 class Table(NamedTuple):
@@ -86,7 +71,7 @@ def is_of_the_paper(model: AdditiveModel) -> bool:
 
 def sections_of(
     model: AdditiveModel,
-    sample: Sample | None,
+    sample: Labelled | None,
     event: int,
     horizon: float | None,
     max_terms: int,
@@ -107,7 +92,7 @@ def sections_of(
 
 
 def _fitting(
-    model: AdditiveModel, sample: Sample | None, event: int, horizon: float | None, max_terms: int
+    model: AdditiveModel, sample: Labelled | None, event: int, horizon: float | None, max_terms: int
 ) -> Iterator[tuple[str, str, Callable[[Section], None]]]:
     loss = loss_of(model)
     positive = loss.labels[event] if len(loss.labels) == 2 else None
@@ -156,12 +141,11 @@ def _points(model: AdditiveModel, section: Section) -> None:
 
 
 def _ratios(
-    model: AdditiveModel, sample: Sample | None, positive: Label | None, section: Section
+    model: AdditiveModel, sample: Labelled | None, positive: Label | None, section: Section
 ) -> None:
     # A refit costs the cube of the cells.
     sample = sample if is_small(model) else None
-    rows = sample and read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
-    table = ratio_table(model, rows, positive=positive)
+    table = ratio_table(model, sample, positive=positive)
     section.notes += ratio_notes(model, table, positive)
     if not is_small(model):
         section.notes.append("For so large a table's sums and intervals, use ratio-table.")
@@ -170,11 +154,13 @@ def _ratios(
         if "low" not in table and "sites" in model.diagnostics:
             section.notes.append("For intervals over all sites, train with confidence_intervals.")
     else:
-        section.notes.append(f"The sums are of {sample.name}, and are blank where those are few.")
+        section.notes.append(
+            f"The sums are of {_name_of(sample)}, and are blank where those are few."
+        )
     section.tables.append(Table(ratio_rows(model, table), 2))
 
 
-def _candidates(model: AdditiveModel, sample: Sample) -> list[str]:
+def _candidates(model: AdditiveModel, sample: Labelled) -> list[str]:
     """The columns that training could choose from, and that the rows have values in."""
     return [
         feature.name
@@ -186,24 +172,19 @@ def _candidates(model: AdditiveModel, sample: Sample) -> list[str]:
 
 
 def _characteristics(
-    model: AdditiveModel, sample: Sample | None, event: int, section: Section
+    model: AdditiveModel, sample: Labelled | None, event: int, section: Section
 ) -> None:
     if sample is None:
         section.notes.append(
             _needs_rows(model, "each column's weights of evidence and information value")
         )
         return
-    X, names = sample.X, _candidates(model, sample)
-    if model.match_by_name and (frame := as_frame(X)) is not None:
-        # Its other columns are no part of the model, and may not be for publishing.
-        own = {feature.name for feature in model.features}
-        X = frame[:, [at for at, name in enumerate(names_in(model, X)) if name in own]].to_native()
-    event_label = loss_of(model).labels[event]
-    table = characteristics(model, X, sample.y, sample.sampling, event_label).filter(
-        pl.col("feature").is_in(names)
-    )
+    # X's other columns are no part of the model, and may not be for publishing.
+    own = {feature.name for feature in model.features}
+    table = characteristics(sample, loss_of(model).labels[event], only=own)
+    table = table.filter(pl.col("feature").is_in(_candidates(model, sample)))
     section.notes += [
-        f"Each column by itself, on {sample.name}. An event is {class_name(model, event)}.",
+        f"Each column by itself, on {_name_of(sample)}. An event is {class_name(model, event)}.",
         "A band's weight of evidence (WoE) is the log of its share of the other rows over its "
         "share of the events. A column's information value (IV) is how far its bands part the two.",
         "Chance alone gives some IV, most of all on few rows.",
@@ -214,26 +195,25 @@ def _characteristics(
     ]
 
 
-def _actual(model: AdditiveModel, sample: Sample | None, max_terms: int, section: Section) -> None:
+def _actual(
+    model: AdditiveModel, sample: Labelled | None, max_terms: int, section: Section
+) -> None:
     if sample is None:
         section.notes.append(_needs_rows(model, "totals by each column"))
         return
     importance = dict(zip(model.term_names, model.importances))
     names = sorted(_candidates(model, sample), key=lambda name: -importance.get(name, 0))
-    found = actual_vs_expected_by_each(
-        model, sample.X, sample.y, names[:MOST_COLUMNS], sample.sampling, sample.offset
-    )
-    tables = dict(zip(names, found))
+    tables = {name: actual_vs_expected(sample, name) for name in names[:MOST_COLUMNS]}
     gaps = {name: _widest_gap(table) for name, table in tables.items()}
     worst = sorted(tables, key=lambda name: -gaps[name])
     section.notes += [
-        f"Totals by the bands of each column, in the model or not, on {sample.name}.",
+        f"Totals by the bands of each column, in the model or not, on {_name_of(sample)}.",
         "A ratio above 1 means that the model expects too little. One interval in twenty misses 1 "
         "by chance. The columns with the clearest gaps come first.",
     ]
     if len(names) > len(tables):
         section.notes.append(f"{len(names) - len(tables):,} lesser columns are left out.")
-    if tables and sample.is_training:  # New rows have a figure of quality for this.
+    if tables and sample.are_training_rows:  # New rows have a figure of quality for this.
         actual, expected = tables[worst[0]].select("actual", "expected").sum().row(0)
         if abs(actual / expected - 1) > TOLERATED_BAND:
             section.doubts.append(f"The actual total is {actual / expected:.1%} of the expected.")
@@ -255,13 +235,15 @@ def _widest_gap(table: pl.DataFrame) -> float:
     return float(table.select(gaps.fill_nan(None).max().fill_null(-1)).item())
 
 
-def _hazards(model: AdditiveModel, sample: Sample | None, max_terms: int, section: Section) -> None:
+def _hazards(
+    model: AdditiveModel, sample: Labelled | None, max_terms: int, section: Section
+) -> None:
     if sample is None:
         section.notes.append(_needs_rows(model, "a check that the hazard ratios hold at all times"))
         return
-    check = HazardCheck(model, sample.X, sample.y, sample.sampling, sample.offset)
+    check = HazardCheck(sample)
     table = check.table()
-    section.notes += [f"Whether the hazard ratios hold at all times, on {sample.name}."]
+    section.notes += [f"Whether the hazard ratios hold at all times, on {_name_of(sample)}."]
     section.notes.append(HOW_TO_READ)
     section.tables.append(Table(check_rows(table)))
     terms, overall = table[:-1], table["p_value"][-1]

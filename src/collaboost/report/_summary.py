@@ -14,7 +14,7 @@ from collaboost._losses.base import Label
 from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
-from collaboost._model.core import fine_bands_of, loss_of, row_weights_of
+from collaboost._model.core import fine_bands_of, loss_of
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends
 from collaboost._model.event import event_index
@@ -349,7 +349,7 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
             "Consider recalibrating."
         )
     if rows is not None and len(rows.values) >= LEAST_ROWS:
-        table = drift_table(model, rows, row_weights_of(model, rows, None))
+        table = drift_table(model, rows)
         if moved := drifted(table, LARGE_PSI):
             found.append(
                 f"These rows differ from the training rows in {listed([*map(quoted, moved)])}."

@@ -30,7 +30,7 @@ from collaboost._model.edits.edited_table import changed_points
 from collaboost._model.export.json_file import write_model
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql import query
-from collaboost._model.labelled_rows import Sampling
+from collaboost._model.labelled_rows import Sampling, labelled_if_given
 from collaboost._model.reasons import Direction, ReasonCodes, ranking_of, top_reasons
 from collaboost._model.rules import always_average, rules_of
 from collaboost._model.terms import Term, cuts_in_use
@@ -375,11 +375,10 @@ class Scorecard(Generic[Model]):
         On labelled rows, the validation is that of the card's own risks.
         """
         from collaboost._model.export.workbook.book import write_workbook
-        from collaboost._model.export.workbook.evidence import Sample
 
-        sample = Sample(X, y, Sampling(sample_weight, counts, groups), None, self.positive)
         model = self._model if X is None else self.to_model()
-        write_workbook(path, model, self._for_workbook(), sample, shows_model=False)
+        rows = labelled_if_given(model, X, y, Sampling(sample_weight, counts, groups), None)
+        write_workbook(path, model, self._for_workbook(), rows, self.positive, shows_model=False)
 
     def _for_workbook(self) -> "Card":
         from collaboost._model.export.workbook.book import Card

@@ -9,7 +9,6 @@ from collaboost._arrays import Floats
 from collaboost._checks import check_between
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.table import TableLike
-from collaboost._features.validation import Input
 from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, TrainingRows
 from collaboost._losses.classification import LogLoss
 from collaboost._losses.cox import CoxLoss, with_baseline
@@ -41,25 +40,23 @@ def recalibrate(
 ) -> Model:
     if (X is None and y is not None) or (y is None and base_rate is None):
         raise ValueError("recalibrate needs X and y, or a base_rate.")
-    given, unlabelled = None if X is None else read_input(model, X), None
-    if given is not None and y is not None:
-        rows = labelled(model, given, y, sampling, offset)
-        model = _to_labelled_rows(model, given, rows, sampling, keep_slope)
-    elif given is not None:
+    unlabelled = None
+    if X is not None and y is not None:
+        model = _to_labelled_rows(model, labelled(model, X, y, sampling, offset), keep_slope)
+    elif X is not None:
+        given = read_input(model, X)
         scores = scores_of(model, given, offset, False)
         unlabelled = scores, row_weights_of(model, given, sampling.weights_of(len(scores)))
     return model if base_rate is None else _to_base_rate(model, base_rate, positive, unlabelled)
 
 
-def _to_labelled_rows(
-    model: Model, given: Input, rows: Labelled, sampling: Sampling, keep_slope: bool
-) -> Model:
+def _to_labelled_rows(model: Model, rows: Labelled, keep_slope: bool) -> Model:
     # Survival times that tie could be many patients', or one patient's visits.
-    is_in_doubt = sampling.may_lack_groups(model) and isinstance(model._loss, CoxLoss)
+    is_in_doubt = rows.may_lack_groups and isinstance(model._loss, CoxLoss)
     if is_in_doubt and len(np.unique(rows.target[:, 0])) < len(rows.target):
         raise ValueError(f"{HAD_GROUPS} A baseline could give one group's time away. {GIVE_GROUPS}")
-    strata = nameable_strata(model, given, rows.numbers, rows.groups)
-    learnt = model._scorer.scores(given, None, None)[rows.numbers] - model.intercept
+    strata = nameable_strata(rows)
+    learnt = model._scorer.scores(rows.given, None, None)[rows.numbers] - model.intercept
     held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
     found = _best_calibration(model._loss, held_out, keep_slope or not np.ptp(learnt, axis=0).any())
     change = "stayed" if found.slope == 1 else f"were multiplied by {written(found.slope, 4)}"

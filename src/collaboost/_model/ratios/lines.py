@@ -52,14 +52,6 @@ class Block(NamedTuple):
             found[list(line.cells)] = number
         return found
 
-    def places(self, features: Sequence[Feature], values: Floats) -> Integers:
-        """Each row's line."""
-        places = np.zeros(len(values), np.intp)
-        for axis in self.axes:
-            cells = axis.locate(features[axis.feature], values[:, axis.feature]).cells
-            places = places * axis.n_cells + cells
-        return self.line_of_cell[places]
-
 
 def ratio_blocks(model: ModelCore, base: Floats, steps: Mapping[str, float]) -> list[Block]:
     features = model.all_features

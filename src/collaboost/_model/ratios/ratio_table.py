@@ -5,33 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import ndtri
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Booleans, Floats
 from collaboost._checks import check_between
-from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
-from collaboost._losses.risk_sets import RiskSets
 from collaboost._model.axes import KnotAxis, cell_values
-from collaboost._model.core import ModelCore, read_input
+from collaboost._model.core import ModelCore
 from collaboost._model.edits.bases import Bases, base_row, column_axis
 from collaboost._model.event import event_index
-from collaboost._model.labelled_rows import Labelled, Sampling, labelled
-from collaboost._model.pooling import can_count_pair, joined_names, pools_of, thin_bands
+from collaboost._model.labelled_rows import Labelled
+from collaboost._model.pooling import (
+    PooledLines,
+    pooled_lines,
+    thin_bands,
+)
 from collaboost._model.ratios.lines import FLAT, Block, Line, ratio_blocks
 from collaboost._model.ratios.unpenalised import Design, Unpenalised, obstacle
 from collaboost._warnings import warn
 
 WORDS = dict.fromkeys(["term", "cell", "kind", "against"], pl.String)
-
-
-class Rows(NamedTuple):
-    values: Floats  # encoded
-    labelled: Labelled
-    given_weights: Floats | None
 
 
 def has_ratios(model: ModelCore) -> bool:
@@ -42,31 +37,9 @@ def ratio_name(model: ModelCore) -> str:
     return model._loss.factor_name or "Odds ratio"
 
 
-def read_rows(
-    model: ModelCore,
-    X: TableLike | None,
-    y: ArrayLike | None,
-    sampling: Sampling,
-    offset: ArrayLike | None,
-) -> Rows | None:
-    if X is None and all(each is None for each in (y, offset, *sampling)):
-        return None
-    if X is None or y is None:
-        raise ValueError("Counts and intervals need both X and y.")
-    sampling.warn_if_groups_lack(model)
-    rows = read_input(model, X)
-    found = labelled(model, rows, y, sampling, offset)
-    given = sampling.sample_weight
-    weights = None if given is None else np.asarray(given, np.float64).ravel()[found.numbers]
-    if model.exposure is not None:  # In its own unit, a count has a dispersion of 1.
-        total = found.counts @ model._exposures(rows)[found.numbers]
-        found = found._replace(weights=found.weights * total / found.weights.sum())
-    return Rows(rows.values[found.numbers].astype(np.float64), found, weights)
-
-
 def ratio_table(
     model: ModelCore,
-    rows: Rows | None = None,
+    rows: Labelled | None = None,
     bases: Bases | None = None,
     steps: Mapping[str, float] | None = None,
     level: float = 0.95,
@@ -84,12 +57,13 @@ def ratio_table(
     lines = [(block.name, line) for block in blocks for line in block.lines]
     words = [(name, line.cell, line.kind, line.against) for name, line in lines]
     contrasts = _contrasts(design, base, [line for _, line in lines])
-    fitted, pooled = None, [rows and _pooled(model, block, rows) for block in blocks]
-    if rows is not None and (why := obstacle(design)):
-        warn(f"The table has no intervals, since {why}.")
-    elif rows is not None:
-        is_weighted = rows.given_weights is not None and bool(np.ptp(rows.given_weights))
-        fitted = Unpenalised(design, *_as_pooled(design, blocks, pooled, rows), is_weighted)
+    fitted, pooled = None, [None if rows is None else _pooled(block, rows) for block in blocks]
+    if rows is not None:
+        rows.warn_if_groups_lack()
+        if why := obstacle(design):
+            warn(f"The table has no intervals, since {why}.")
+        else:
+            fitted = Unpenalised(design, _as_pooled(blocks, pooled, rows), rows)
     tables = []
     for label, (index, by_output) in comparisons.items():
         figures = {"ratio": np.exp(contrasts @ design.coefficients @ by_output)}
@@ -172,46 +146,39 @@ def _interval(values: Floats, reach: Floats) -> dict[str, Floats]:
 
 
 class Pooled(NamedTuple):
-    places: Integers  # by row, its line
-    hosts: Integers  # by line, the one that it is counted in, or -1 for none
-    is_thin: Booleans  # by line
+    lines: PooledLines
+    is_thin: Booleans  # by line: whether its refitted ratio would rest on too few rows
 
 
-def _pooled(model: ModelCore, block: Block, rows: Rows) -> Pooled:
-    places, lines = block.places(model.all_features, rows.values), np.arange(len(block.lines))
-    if len(block.axes) == 1:
-        pools = pools_of(model, block.axes[0].feature, rows.values, rows.labelled)
-        hosts = pools.hosts(places, len(lines))
-        if isinstance(column_axis(model, block.axes[0].feature), KnotAxis):
-            # A slope's ratio is no sum of its rows, so a piece that is counted in another keeps it.
-            return Pooled(places, hosts, thin_bands(model, places, len(lines), rows.labelled))
-        return Pooled(places, hosts, hosts != lines)
-    if block.axes and can_count_pair(model, block.axes, rows.values, rows.labelled):
-        return Pooled(places, lines, np.zeros(len(lines), bool))
-    is_thin = thin_bands(model, places, len(lines), rows.labelled) & bool(block.axes)
-    return Pooled(places, np.full(len(lines), -1), is_thin)
+def _is_banded_column(model: ModelCore, block: Block) -> bool:
+    return len(block.axes) == 1 and not isinstance(
+        column_axis(model, block.axes[0].feature), KnotAxis
+    )
 
 
-def _as_pooled(
-    design: Design, blocks: list[Block], pooled: list[Pooled | None], rows: Rows
-) -> tuple[Floats, Labelled]:
-    """A thin line's rows are fitted where they are counted. Otherwise that line's ratio, set
-    against its sums, would give them away."""
-    model, values = design.model, rows.values.copy()
+def _pooled(block: Block, rows: Labelled) -> Pooled:
+    lines = pooled_lines(rows, block.axes, block.line_of_cell, size := len(block.lines))
+    if _is_banded_column(rows.model, block):
+        return Pooled(lines, lines.hosts != np.arange(size))
+    # A slope's ratio is no sum of its rows, so a piece that is counted in another keeps it.
+    return Pooled(lines, thin_bands(rows, lines.of_row, size) & bool(block.axes))
+
+
+def _as_pooled(blocks: list[Block], pooled: list[Pooled | None], rows: Labelled) -> Floats:
+    """The rows' values, with a thin line's moved to where they are counted. Otherwise that line's
+    ratio, set against its sums, would give them away."""
+    values = rows.values.astype(np.float64)
     for block, own in zip(blocks, pooled):
-        if own is None or len(block.axes) != 1 or not own.is_thin.any():
-            continue
-        index, is_moved = block.axes[0].feature, own.is_thin[own.places]
-        if not isinstance(column_axis(model, index), KnotAxis):
-            cells = [line.cells[0] for line in block.lines]
-            by_line = cell_values(block.axes[0], model.all_features[index])[cells]
-            values[is_moved, index] = by_line[own.hosts[own.places[is_moved]]]
-    moves = (design.at(values) - design.at(rows.values)) @ design.coefficients
-    return values, rows.labelled._replace(scores=rows.labelled.scores + moves)
+        if own is not None and _is_banded_column(rows.model, block):
+            (axis,), (of_row, hosts, _) = block.axes, own.lines
+            by_cell = cell_values(axis, rows.model.all_features[axis.feature])
+            by_line, is_moved = by_cell[[x.cells[0] for x in block.lines]], own.is_thin[of_row]
+            values[is_moved, axis.feature] = by_line[hosts[of_row[is_moved]]]
+    return values
 
 
 def _sizes(
-    model: ModelCore, block: Block, pooled: Pooled | None, rows: Rows | None, event: int
+    model: ModelCore, block: Block, pooled: Pooled | None, rows: Labelled | None, event: int
 ) -> pl.DataFrame:
     """What lies in each line, and whether it is shown."""
     is_shown = np.array([line.in_training for line in block.lines])
@@ -225,32 +192,28 @@ def _sizes(
             sums["exposure"] = sums["share"] * model.info["total_exposure"]
         is_counted &= shares > 1e-6  # The model counts a thin line in another.
     else:
-        places, hosts, is_thin = pooled
+        (places, hosts, covers), is_thin = pooled
         sums = {
             name: np.bincount(hosts.clip(0)[places], each, size).astype(float)
-            for name, each in _amounts(model, rows, event).items()
+            for name, each in _amounts(rows, event).items()
         }
         is_shown |= is_counted & (np.bincount(places, minlength=size) > 0)
         is_counted &= hosts == np.arange(size)
-        if len(block.axes) == 1:
-            feature = model.all_features[block.axes[0].feature]
-            covers = joined_names(block.axes[0], feature, block.line_of_cell, hosts)
     figures = {name: np.where(is_counted, each, np.nan) for name, each in sums.items()}
     notes = {"covers": pl.Series(covers, dtype=pl.String), "is_shown": is_shown, "is_thin": is_thin}
     table = pl.DataFrame(figures | notes).fill_nan(None)
     return table.with_columns(pl.col("^(rows|events)$").round().cast(pl.Int64))
 
 
-def _amounts(model: ModelCore, rows: Rows, event: int) -> dict[str, Floats]:
+def _amounts(rows: Labelled, event: int) -> dict[str, Floats]:
     """By row, what the table adds up."""
-    found, loss = rows.labelled, model._loss
-    amounts, weights = {"rows": found.counts}, found.counts
-    if rows.given_weights is not None:
-        amounts["weight"] = weights = weights * rows.given_weights
-    if model.exposure is not None:
-        amounts["exposure"] = weights = weights * rows.values[:, model._exposure_index]
+    loss, amounts, weights = rows.model._loss, {"rows": rows.counts}, rows.in_given_units().weights
+    if (sample_weights := rows.sample_weights) is not None:
+        amounts["weight"] = rows.counts * sample_weights
+    if rows.model.exposure is not None:
+        amounts["exposure"] = weights
     if loss.labels:
-        return amounts | {"events": found.counts * (found.target == event)}
+        return amounts | {"events": rows.counts * (rows.target == event)}
     if isinstance(loss, CoxLoss):
-        return amounts | {"events": found.counts * RiskSets(found.target, found.weights).is_event}
-    return amounts | {"total": weights * found.target}
+        return amounts | {"events": rows.counts * loss.strata(rows.target)}
+    return amounts | {"total": weights * rows.target}

@@ -1,6 +1,7 @@
 """A model's cells as a GLM or a Cox model, fitted to rows with no penalty, for its covariance."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -130,8 +131,15 @@ class Unpenalised:
     """The errors are a sandwich estimate if rows have weights or groups. Otherwise they come from
     the information, times Pearson's dispersion for a quantity."""
 
-    def __init__(self, design: Design, values: Floats, rows: Labelled, is_weighted: bool) -> None:
+    def __init__(self, design: Design, values: Floats, rows: Labelled) -> None:
+        """The rows are fitted as if they had these encoded `values`."""
         model, matrix = design.model, design.at(values)
+        moves = (matrix - design.at(rows.values.astype(np.float64))) @ design.coefficients
+        rows = replace(rows, scores=rows.scores + moves)
+        if model.exposure is not None:  # In its own unit, a count has a dispersion of 1.
+            total = rows.counts @ rows.exposures
+            rows = replace(rows, weights=rows.weights * total / rows.weights.sum())
+        is_weighted = (own := rows.sample_weights) is not None and np.ptp(own) > 0
         sets = RiskSets(rows.target, rows.weights) if isinstance(model._loss, CoxLoss) else None
         self.coefficients = design.coefficients.T.ravel()
         for _ in range(MOST_STEPS):
@@ -146,7 +154,7 @@ class Unpenalised:
                 break
             step, moves = _damped(matrix, found.gradient, sizes[is_known], directions[:, is_known])
             self.coefficients = self.coefficients + step
-            rows = rows._replace(scores=rows.scores + moves)
+            rows = replace(rows, scores=rows.scores + moves)
         if not is_settled:
             warn("The table has no intervals, since these rows are too few to settle its cells.")
         self.unknown = directions[:, ~is_known] if is_settled else directions

@@ -13,7 +13,7 @@ from collaboost._features.cell_sizes import CellSizes, checked_cell_size, is_sha
 from collaboost._features.exposure import observations_in
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
-from collaboost._features.target import scaled_to_mean_one
+from collaboost._features.target import scaled_to_mean_one, target_name
 from collaboost._features.validation import Input
 from collaboost._losses.base import HeldOutScores, Loss
 from collaboost._losses.cox import require_events, with_baseline
@@ -27,13 +27,7 @@ from collaboost._model.distributions import NEARLY, score_distributions, wide_sc
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.by_hand import Model, directions_of, stored_option
 from collaboost._model.edits.recalibration import matching_shift
-from collaboost._model.labelled_rows import (
-    GIVE_GROUPS,
-    HAD_GROUPS,
-    Labelled,
-    Sampling,
-    sampling_notes,
-)
+from collaboost._model.labelled_rows import GIVE_GROUPS, HAD_GROUPS, Labelled, sampling_notes
 from collaboost._model.pooling import limit_of
 from collaboost._model.refit.changes import fit_changes
 from collaboost._model.refit.columns import NewColumns
@@ -58,15 +52,8 @@ OF_THE_OLD_ROWS = (
 )
 
 
-def refit(
-    model: Model,
-    given: Input,
-    rows: Labelled,
-    sampling: Sampling,
-    min_cell_size: float | str | None,
-    target: str | None,
-) -> Model:
-    """`target` is the name of y, if it has one."""
+def refit(model: Model, rows: Labelled, min_cell_size: float | str | None) -> Model:
+    given, sampling = rows.given, rows.sampling
     had_weights = model.info.get("has_weights") or "weight_column" in model.info
     if had_weights and sampling.sample_weight is None and sampling.counts is None:
         raise ValueError(
@@ -80,17 +67,17 @@ def refit(
             "Train it again, or refit a small model."
         )
     table = None if given.table is None else given.table.take(rows.numbers)
-    new = Input(given.values[rows.numbers], table)
+    new = Input(rows.values, table)
     stored = model.info.get("options", {}).get("min_cell_size", "auto")
     size = checked_cell_size(stored if min_cell_size is None else min_cell_size)
-    sampled = _observations(model, new, rows), rows.weights, _groups(model, new, rows, sampling)
-    floors = limit_of(model, rows, for_own_lines=True) if min_cell_size is None else (0, 0)
+    sampled = _observations(rows), rows.weights, _groups(rows)
+    floors = limit_of(rows, for_own_lines=True) if min_cell_size is None else (0, 0)
     cell_sizes = to_count = CellSizes(*sampled, size, floors)
     if is_share(size):  # A line that falls a little under it does not move, but has its own count.
         usual = np.minimum([cell_sizes.least, cell_sizes.least_groups], USUAL_CELL_SIZE)
         to_count = CellSizes(*sampled, 1, tuple(usual.tolist()))
-    _check_rows(model._loss, rows, cell_sizes)
-    weights = _with_class_weights(model, rows)
+    _check_rows(rows, cell_sizes)
+    weights = _with_class_weights(rows)
     offset = rows.scores - model._scorer.scores(new, None, None)
     with recording() as warnings, one_blas_thread():
         start = HeldOutScores(offset, np.zeros_like(offset), rows.target, weights)
@@ -98,12 +85,7 @@ def refit(
 
     columns = NewColumns(new, rows.weights, cell_sizes)
     features, distributions = zip(*starmap(columns.renewed, enumerate(model.all_features)))
-    info = _info(model, rows, sampling, weights, moved)
-    info["least_sizes"] = [float(to_count.least), float(to_count.least_groups)]
-    if target is not None:
-        info["target"] = target
-    if model.exposure is not None and sampling.sample_weight is None:
-        info["total_exposure"] = round(float(model._exposures(new) @ rows.counts), 6)
+    info = _info(rows, weights, moved, to_count)
     found = replace(
         model, **term_fields(features, terms), intercept=intercept, info=info, diagnostics={}
     )
@@ -124,28 +106,29 @@ def refit(
     if size is not None:
         info["band_cuts"] = wide_cuts(found, sizes_of)
     fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
-    strata = nameable_strata(model, given, rows.numbers, rows.groups)
+    strata = nameable_strata(rows)
     found = with_loss(found, with_baseline(model._loss, lambda: fitted, strata))
     return rebase(found, {}) if "bases" in info else found
 
 
-def _observations(model: ModelCore, new: Input, rows: Labelled) -> Floats:
-    if model.exposure is None:
+def _observations(rows: Labelled) -> Floats:
+    if rows.model.exposure is None:
         return rows.counts
-    return rows.counts * observations_in(model._exposures(new), rows.target.astype(float))
+    return rows.counts * observations_in(rows.exposures, rows.target.astype(float))
 
 
-def _groups(model: ModelCore, new: Input, rows: Labelled, sampling: Sampling) -> Integers | None:
+def _groups(rows: Labelled) -> Integers | None:
     """If many training rows were copies, so may these be. Each set of them is then a group."""
-    if not sampling.may_lack_groups(model):
-        return None if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
-    if not model.info.get("has_copies"):
+    if not rows.may_lack_groups:
+        return rows.groups
+    if not rows.model.info.get("has_copies"):
         raise ValueError(f"{HAD_GROUPS} A cell could come to rest on one group. {GIVE_GROUPS}")
-    values = np.nan_to_num(np.column_stack([new.values, rows.target]), nan=-np.inf)
+    values = np.nan_to_num(np.column_stack([rows.values, rows.target]), nan=-np.inf)
     return np.unique(values, return_inverse=True, axis=0)[1].ravel()
 
 
-def _check_rows(loss: Loss, rows: Labelled, cell_sizes: CellSizes) -> None:
+def _check_rows(rows: Labelled, cell_sizes: CellSizes) -> None:
+    loss = rows.model._loss
     if (n_observations := cell_sizes.observations.sum()) < cell_sizes.least:
         raise ValueError(
             f"There are {n_observations:,.0f} observations, which is under min_cell_size."
@@ -158,7 +141,8 @@ def _check_rows(loss: Loss, rows: Labelled, cell_sizes: CellSizes) -> None:
         raise ValueError(f"No row is of class {listed(absent)}, so the model cannot be refitted.")
 
 
-def _with_class_weights(model: ModelCore, rows: Labelled) -> Floats:
+def _with_class_weights(rows: Labelled) -> Floats:
+    model = rows.model
     if (option := stored_option(model, "class_weight")) is None:
         return rows.weights
     classes = model._loss.strata(rows.target)
@@ -241,9 +225,8 @@ def _fit_lines(
     return intercept[0] + matching_shift(loss, start._replace(learnt=moved)), changes
 
 
-def _info(
-    model: ModelCore, rows: Labelled, sampling: Sampling, weights: Floats, moved: list[str]
-) -> ModelInfo:
+def _info(rows: Labelled, weights: Floats, moved: list[str], to_count: CellSizes) -> ModelInfo:
+    model, sampling = rows.model, rows.sampling
     info = cast(ModelInfo, {k: v for k, v in model.info.items() if k not in OF_THE_OLD_ROWS})
     record = f"Refitted every value on {counted(round(rows.counts.sum()), 'row')}."
     if moved:
@@ -254,10 +237,15 @@ def _info(
     info |= {"rows": len(weights), "edits": [*info.get("edits", ()), record]}
     if sampling.counts is not None:
         info["weights"] = "counts"
-    if sampling.may_lack_groups(model):
+    if rows.may_lack_groups:
         info |= {"has_groups": True, "has_copies": True}
-    elif rows.groups is not None and len(np.unique(rows.groups)) < len(rows.groups):
+    elif rows.groups is not None and rows.n_observations < len(rows.groups):
         info["has_groups"] = True
     if len(model._loss.labels) == 2:
         info["base_rate"] = float(np.average(rows.target, weights=weights))
+    info["least_sizes"] = [float(to_count.least), float(to_count.least_groups)]
+    if (target := target_name(rows.y)) is not None:
+        info["target"] = target
+    if model.exposure is not None and sampling.sample_weight is None:
+        info["total_exposure"] = round(float(rows.exposures @ rows.counts), 6)
     return info

@@ -1,6 +1,5 @@
 """What happened against what a model expected, summed by the bands of any column."""
 
-from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -10,20 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaincinv, stdtrit
 
 from collaboost._arrays import Floats
-from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.deviance import DevianceLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
-from collaboost._model.core import ModelCore, read_input
+from collaboost._model.core import ModelCore
 from collaboost._model.event import event_index
-from collaboost._model.labelled_rows import (
-    Labelled,
-    Sampling,
-    labelled,
-    with_given_weights,
-)
+from collaboost._model.labelled_rows import Labelled
 from collaboost._model.text.model_text import class_name
 from collaboost._model.validation.column_bands import Bands, cut_column, read_column
 from collaboost._model.validation.evaluation import TAILS
@@ -38,48 +31,15 @@ class Outcomes(NamedTuple):
 
 
 def actual_vs_expected(
-    model: ModelCore,
-    X: TableLike,
-    y: ArrayLike,
-    by: str | int | ArrayLike,
-    sampling: Sampling,
-    offset: ArrayLike | None = None,
-    positive: Label | None = None,
+    rows: Labelled, by: str | int | ArrayLike, positive: Label | None = None
 ) -> pl.DataFrame:
-    return actual_vs_expected_by_each(model, X, y, [by], sampling, offset, positive)[0]
-
-
-def actual_vs_expected_by_each(
-    model: ModelCore,
-    X: TableLike,
-    y: ArrayLike,
-    by_each: Sequence[str | int | ArrayLike],
-    sampling: Sampling,
-    offset: ArrayLike | None = None,
-    positive: Label | None = None,
-) -> list[pl.DataFrame]:
-    """A table for each column, from rows that are read and scored once."""
-    if not by_each:
-        return []
-    given = read_input(model, X)
-    columns = [read_column(model, X, given, by) for by in by_each]
-    rows = labelled(model, given, y, sampling, offset)
-    rows = with_given_weights(model, given, rows, sampling)
-    sampling.warn_if_groups_lack(model)
+    model, rows, column = rows.model, rows.in_given_units(), read_column(rows, by)
+    rows.warn_if_groups_lack()
     event = _event(model, positive)
-    outcomes = _outcomes(model, rows, event)
-    return [
-        _table(model, rows, outcomes, cut_column(model, given, column, rows), event)
-        for column in columns
-    ]
-
-
-def _table(
-    model: ModelCore, rows: Labelled, outcomes: Outcomes, bands: Bands, event: int | None
-) -> pl.DataFrame:
+    outcomes, bands = _outcomes(rows, event), cut_column(rows, column)
     exposure, actual, expected = map(bands.sum, outcomes)
     with np.errstate(divide="ignore", invalid="ignore"):
-        low, high = _ends_of_actual(model, rows, outcomes, bands)
+        low, high = _ends_of_actual(rows, outcomes, bands)
         divisor = np.where(expected > 0, expected, np.nan)
         table = {
             "band": bands.names,
@@ -109,8 +69,8 @@ def _event(model: ModelCore, positive: Label | None) -> int | None:
     return None
 
 
-def _outcomes(model: ModelCore, rows: Labelled, event: int | None) -> Outcomes:
-    loss, weights = model._loss, rows.weights
+def _outcomes(rows: Labelled, event: int | None) -> Outcomes:
+    loss, weights = rows.model._loss, rows.weights
     if event is not None:
         chances = loss.probabilities(rows.scores)[:, event]
         return Outcomes(weights, weights * (rows.target == event), weights * chances)
@@ -137,11 +97,9 @@ def _survival_outcomes(loss: CoxLoss, rows: Labelled) -> Floats:
     return found
 
 
-def _ends_of_actual(
-    model: ModelCore, rows: Labelled, outcomes: Outcomes, bands: Bands
-) -> tuple[Floats, Floats]:
+def _ends_of_actual(rows: Labelled, outcomes: Outcomes, bands: Bands) -> tuple[Floats, Floats]:
     """Of the 95% interval of the total that each band would have on average."""
-    loss, (exposure, actual, expected) = model._loss, map(bands.sum, outcomes)
+    loss, (exposure, actual, expected) = rows.model._loss, map(bands.sum, outcomes)
     ratios = np.nan_to_num(actual / expected)
     if not isinstance(loss, DevianceLoss) and isinstance(loss, RegressionLoss):
         errors = outcomes.actual - outcomes.expected

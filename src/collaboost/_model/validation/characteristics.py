@@ -1,23 +1,20 @@
 """The characteristic analysis: each column's bands, weights of evidence and information value."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
 from collaboost._features.calendar import column_of
-from collaboost._features.table import TableLike
-from collaboost._features.validation import Input
 from collaboost._losses.base import Label
 from collaboost._model.card.banding import cut_into_bands
-from collaboost._model.core import ModelCore, read_input
+from collaboost._model.core import ModelCore
 from collaboost._model.event import event_index
-from collaboost._model.labelled_rows import Labelled, Sampling, labelled
-from collaboost._model.pooling import joined_names, pools_of
+from collaboost._model.labelled_rows import Labelled
+from collaboost._model.pooling import pooled_lines
 from collaboost._model.rules import rule_text, rules_of
 from collaboost._model.terms import Term
 from collaboost._model.text.model_text import NOT_SEEN
@@ -35,18 +32,18 @@ LEAST_SHARE = 0.02
 
 
 def characteristics(
-    model: ModelCore,
-    X: TableLike,
-    y: ArrayLike,
-    sampling: Sampling,
+    rows: Labelled,
     positive: Label | None = None,
     card_terms: Sequence[Term] | None = None,
+    only: Collection[str] | None = None,
 ) -> pl.DataFrame:
-    """`card_terms` are those of a card, in points. By default they are a default card's."""
+    """Of all columns of X, or `only` of some.
+
+    `card_terms` are those of a card, in points. By default they are a default card's.
+    """
+    model = rows.model
     event = event_index(model, positive, "A characteristic analysis")
-    given = read_input(model, X)
-    rows = labelled(model, given, y, sampling, offset=0, strict=None)
-    sampling.warn_if_groups_lack(model)
+    rows.warn_if_groups_lack()
     is_event = rows.target == event
     if is_event.all() or not is_event.any():
         raise ValueError("A weight of evidence needs rows of both classes, and y has only one.")
@@ -55,11 +52,11 @@ def characteristics(
     on_card = (term for term in card_terms if len(term.axes) == 1 and term.values.any())
     curves = {term.name(model.all_features): term for term in on_card}
     tables = []
-    for name in names_in(model, X):
-        column = read_column(model, X, given, name)
-        bands = _card_bands(model, curves[name], given, rows) if name in curves else None
+    for name in (name for name in names_in(rows) if only is None or name in only):
+        column = read_column(rows, name)
+        bands = _card_bands(rows, curves[name]) if name in curves else None
         reason = why_left_out(model, column)
-        bands = bands or cut_column(model, given, column, rows, LEAST_SHARE)
+        bands = bands or cut_column(rows, column, LEAST_SHARE)
         table = weights_of_evidence(
             bands.sum(rows.weights * is_event), bands.sum(rows.weights * ~is_event)
         )
@@ -81,21 +78,19 @@ def _in_points(term: Term, model: ModelCore) -> Term:
     return replace(banded, values=np.round(pdo / np.log(2) * banded.values) + 0.0)
 
 
-def _card_bands(model: ModelCore, term: Term, given: Input, rows: Labelled) -> Bands | None:
+def _card_bands(rows: Labelled, term: Term) -> Bands | None:
     """The card's lines, with thin ones joined. If the learner has no `min_cell_size`, None then."""
-    feature, rules = model.all_features[term.features[0]], rules_of(term, model.all_features)
+    features = rows.model.all_features
+    rules = rules_of(term, features)
+    names = [rule_text(rule, [features[term.features[0]]]) for rule in rules] + [NOT_SEEN]
     line_of = np.full(len(term.values), len(rules))
     for number, rule in enumerate(rules):
         line_of[rule.cells] = number
-    values = given.values[rows.numbers]
-    lines = line_of[term.locate(model.all_features, values)[0].cells]
-    names = [rule_text(rule, [feature]) for rule in rules] + [NOT_SEEN] * (len(rules) in lines)
-    hosts = pools_of(model, term.features[0], values, rows).hosts(lines, len(names))
-    kept, bands = np.unique(hosts, return_inverse=True)
-    if len(kept) < len(rules) and "min_cell_size" not in model.info.get("options", {}):
+    lines, hosts, covers = pooled_lines(rows, term.axes, line_of, len(names))
+    kept, bands = np.unique(hosts if len(rules) in lines else hosts[:-1], return_inverse=True)
+    if len(kept) < len(rules) and "min_cell_size" not in rows.model.info.get("options", {}):
         return None
-    joined = joined_names(term.axes[0], feature, line_of, hosts)
-    return Bands([joined[line] or names[line] for line in kept], bands[lines])
+    return Bands([covers[line] or names[line] for line in kept], bands[lines])
 
 
 def weights_of_evidence(events: Floats, others: Floats) -> pl.DataFrame:

@@ -21,7 +21,6 @@ from collaboost._features.table import (
     read_table,
 )
 from collaboost._features.target import as_vector, target_name
-from collaboost._features.validation import Input
 from collaboost._messages import quoted, suggestion
 from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.axes import IntervalAxis
@@ -48,31 +47,30 @@ class GivenColumn(NamedTuple):
     values: Floats
 
 
-def names_in(model: ModelCore, X: TableLike) -> list[str]:
-    """Columns that are matched by position have the model's names."""
-    frame, own = as_frame(X), [feature.name for feature in model.features]
+def names_in(rows: Labelled) -> list[str]:
+    """Of X's columns. Those that are matched by position have the model's names."""
+    model = rows.model
+    frame, own = as_frame(rows.X), [feature.name for feature in model.features]
     given = None if frame is None else column_names(frame)
     return list(given) if given and (model.match_by_name or set(given) == set(own)) else own
 
 
-def read_column(
-    model: ModelCore, X: TableLike, rows: Input, by: str | int | ArrayLike, option: str = "by"
-) -> GivenColumn:
+def read_column(rows: Labelled, by: str | int | ArrayLike, option: str = "by") -> GivenColumn:
     """`by` is a column's name or position, or a value for each row. An error calls it `option`."""
-    names = names_in(model, X)
+    model, X, values, names = rows.model, rows.X, rows.given.values, names_in(rows)
     if isinstance(by, int | np.integer):
         by = names[column_index(option, by, names)]
     if not isinstance(by, str):
-        given = _read_values(by, len(rows.values), option)
+        given = _read_values(by, len(values), option)
         # X["region"] must be pooled as "region" is.
         if (name := target_name(by)) in names and _is_column(X, names.index(name), by):
-            return read_column(model, X, rows, name)
+            return read_column(rows, name)
         return given
     if by not in names:
         raise ValueError(f"X has no column {quoted(by)}.{suggestion(by, names)}")
     index, known = next(((i, f) for i, f in enumerate(model.features) if f.name == by), (0, None))
     if known is not None and known.kind not in ("categorical", "ignored"):
-        return GivenColumn(known, rows.values[:, index].astype(np.float64))
+        return GivenColumn(known, values[:, index].astype(np.float64))
     if (frame := as_frame(X)) is None:
         cells = np.asarray(X, object)[:, index].tolist()
     else:
@@ -105,17 +103,15 @@ def _given(name: str, column: Column) -> GivenColumn:
     return GivenColumn(feature, np.asarray(column.values, np.float64))
 
 
-def cut_column(
-    model: ModelCore, given: Input, column: GivenColumn, rows: Labelled, share: float = 0
-) -> Bands:
+def cut_column(rows: Labelled, column: GivenColumn, share: float = 0) -> Bands:
     """Parts of the model's pools, none of them thin. Those of ordinary values that have under this
     `share` of the rows are then joined. The target plays no part, so bands do not flatter a column.
     """
-    feature, values, pools = column.feature, column.values[rows.numbers], None
+    model, feature, values, pools = rows.model, column.feature, column.values[rows.numbers], None
     index = next((i for i, f in enumerate(model.features) if f.name == feature.name), None)
     if index is not None and any(index in term.features for term in model.terms):
-        pools = pools_of(model, index, given.values[rows.numbers], rows)
-    limit, least = limit_of(model, rows), share * float(rows.counts.sum())
+        pools = pools_of(rows, index)
+    limit, least = limit_of(rows), share * float(rows.counts.sum())
     if feature.kind != "categorical":
         return _number_bands(feature, values, rows, pools, limit, least)
     is_named = np.zeros(len(feature.levels), bool)

@@ -16,7 +16,7 @@ from collaboost._features.rare_levels import USUAL_CELL_SIZE, least_observations
 from collaboost._features.target import check_counts
 from collaboost._features.validation import Input
 from collaboost._model.axes import Position
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, row_weights_of
 from collaboost._model.distributions import N_BANDS, Distributions, band_ends, column_distribution
 from collaboost._model.terms import Term
 
@@ -176,8 +176,12 @@ class _NewRows:
 
 
 def drift_table(
-    model: ModelCore, rows: Input, weights: Floats, counts: ArrayLike | None = None
+    model: ModelCore,
+    rows: Input,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
 ) -> pl.DataFrame:
+    weights = row_weights_of(model, rows, sample_weight)
     times = np.ones(len(weights)) if counts is None else check_counts(counts, len(weights))
     new, features = _NewRows(model, rows, weights, times), model.all_features
     total, own_shifts, others = np.zeros(len(model.intercept)), dict[int, float](), []

@@ -9,18 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from collaboost._arrays import Floats, Target
-from collaboost._features.table import TableLike
 from collaboost._losses.cox import cox_loss
 from collaboost._losses.cox_regression import CoxDerivatives, cox_coefficients
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._losses.time_grid import round_above, round_below, value_at
 from collaboost._metrics.coarse_quality import spaced
-from collaboost._model.core import ModelCore, contributions_of, read_input
-from collaboost._model.labelled_rows import Labelled, Sampling, labelled
+from collaboost._model.core import contributions_of
+from collaboost._model.labelled_rows import Labelled
 from collaboost._model.text.tables import fixed_text
 
 OVERALL = "(overall)"
@@ -42,25 +40,17 @@ class Effects(NamedTuple):
 
 
 class HazardCheck:
-    def __init__(
-        self,
-        model: ModelCore,
-        X: TableLike,
-        y: ArrayLike,
-        sampling: Sampling,
-        offset: ArrayLike | None,
-    ) -> None:
+    def __init__(self, rows: Labelled) -> None:
+        self.rows, model = rows, rows.model
         loss = cox_loss(model._loss, "A check of proportional hazards")
         if not model.terms:
             raise ValueError("The model has no terms, so no hazard ratios to check.")
-        given = read_input(model, X)
-        self.rows = rows = labelled(model, given, y, sampling, offset)
-        sampling.warn_if_groups_lack(model)
+        rows.warn_if_groups_lack()
         self.names, self.least = model.term_names, loss.least_events(rows.target)
         self.sets = sets = RiskSets(rows.target, rows.weights)
         if len(np.unique(sets.times[sets.turns])) < 2:
             raise ValueError("A check of proportional hazards needs events at two or more times.")
-        columns = contributions_of(model, given, None)[rows.numbers, :, 0]
+        columns = contributions_of(model, rows.given, None)[rows.numbers, :, 0]
         columns = columns - columns[0]  # A term that is constant here is then exactly 0.
         self.ones = np.ones(len(sets.times))
         spread = CoxDerivatives(sets, columns, rows.scores[:, 0]).information(self.ones).trace()

@@ -9,20 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Booleans
 from collaboost._files import replacing
+from collaboost._losses.base import Label
 from collaboost._losses.binomial import positive_index
 from collaboost._messages import counted, quoted
 from collaboost._model.card.points_scale import PointsScale
-from collaboost._model.core import ModelCore, read_input
+from collaboost._model.core import ModelCore
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.edited_table import CARD_SHEET
 from collaboost._model.export.workbook import evidence
 from collaboost._model.export.workbook.calculator import FIRST_LINES, Calculator, LiveCard
 from collaboost._model.export.workbook.sheet import PERCENT, RISK, TEXT, Book, Sheet, decimals_for
-from collaboost._model.labelled_rows import Labelled, labelled
-from collaboost._model.pooling import can_count_pair, joined_names, pools_of
-from collaboost._model.ratios.ratio_table import has_ratios, ratio_name, ratio_table, read_rows
+from collaboost._model.labelled_rows import Labelled
+from collaboost._model.pooling import pooled_lines
+from collaboost._model.ratios.ratio_table import has_ratios, ratio_name, ratio_table
 from collaboost._model.terms import Term
 from collaboost._model.text import model_text
 from collaboost._model.text.ratio_text import ratio_notes
@@ -44,13 +45,14 @@ def write_workbook(
     path: str | os.PathLike[str],
     model: ModelCore,
     card: Card | None,
-    sample: evidence.Sample,
+    rows: Labelled | None,
+    positive: Label | None,
     *,
     shows_model: bool,
 ) -> None:
     """Unless it `shows_model`, the workbook is the card's, and the model gives only evidence."""
-    if sample.positive is not None:
-        positive_index(model._loss, sample.positive, "A positive class")
+    if positive is not None:
+        positive_index(model._loss, positive, "A positive class")
     for name, count in Counter([*model.term_names, *FIRST_LINES]).items():
         if count > 1:
             raise ValueError(f"Two lines would be named {quoted(name)}. Rename a column.")
@@ -58,16 +60,18 @@ def write_workbook(
         book = Book(stream)
         subject = "Model" if shows_model else "Scorecard"
         summary = book.sheet("Summary", f"{subject} summary")
-        live = None if card is None else _card_sheets(book, model, card, sample)
-        if shows_model:
-            (_ratios if has_ratios(model) else _effects)(book, model, sample)
+        live = None if card is None else _card_sheets(book, model, card, rows)
+        if shows_model and has_ratios(model):
+            _ratios(book, model, rows, positive)
+        elif shows_model:
+            _effects(book, model)
         if len(model._loss.labels) == 2:
             frame, terms = (None, None) if card is None else (card.frame, card.terms)
-            evidence.write_characteristics(book, model, sample, frame, terms)
-        else:
-            evidence.write_actual_vs_expected(book, model, sample)
+            evidence.write_characteristics(book, model, rows, positive, frame, terms)
+        elif rows is not None:
+            evidence.write_actual_vs_expected(book, rows)
         evidence.write_validation(
-            book, model, sample, card.scale.horizon if card else None, shows_model
+            book, model, rows, positive, card.scale.horizon if card else None, shows_model
         )
         is_tariff = model.link == "log" and model._loss.has_intercept
         # The calculator's factors are then those of the rating table.
@@ -108,16 +112,14 @@ def _facts(model: ModelCore, card: Card | None, shows_model: bool) -> Iterator[t
     yield from (("Warning", each) for each in model.diagnostics.get("warnings", ()))
 
 
-def _card_sheets(book: Book, model: ModelCore, card: Card, sample: evidence.Sample) -> LiveCard:
+def _card_sheets(book: Book, model: ModelCore, card: Card, rows: Labelled | None) -> LiveCard:
     notes = [
         card.scale.sentences(model),
         "The calculator follows any change to the points here. The other sheets do not.",
     ]
     frame = card.frame
-    if sample.X is not None and sample.y is not None:
-        given = read_input(model, sample.X)
-        rows = labelled(model, given, sample.y, sample.sampling, sample.offset)
-        frame = _recounted(model, card, given.values[rows.numbers], rows)
+    if rows is not None:
+        frame = _recounted(card, rows)
         notes.append("The rows and event rates are those of the rows that were given.")
     sheet = book.sheet(CARD_SHEET, "Points for each line", notes)
     points = evidence.write_frame(sheet, frame, keeps=["cell"]).columns(2)
@@ -135,8 +137,9 @@ def _card_sheets(book: Book, model: ModelCore, card: Card, sample: evidence.Samp
     return LiveCard(card.in_points, card.scale, str(points.rows(0)), sources)
 
 
-def _recounted(model: ModelCore, card: Card, values: Floats, rows: Labelled) -> pl.DataFrame:
+def _recounted(card: Card, rows: Labelled) -> pl.DataFrame:
     """The card's frame, with the sums that the other sheets have for these rows."""
+    model = rows.model
     names, texts = (card.frame[column].to_list() for column in ("term", "cell"))
     sizes, events = np.full((2, len(names)), np.nan)
     covers: list[str | None] = [None] * len(names)
@@ -149,16 +152,8 @@ def _recounted(model: ModelCore, card: Card, values: Floats, rows: Labelled) -> 
         line_of = np.full(term.values.shape[:-1], unseen)
         for line in own:
             line_of[card.cells[line - 1]] = line
-        lines = line_of[tuple(at.cells for at in term.locate(model.all_features, values))]
-        hosts: Integers = np.arange(len(names))
-        if len(term.axes) == 1:
-            hosts = pools_of(model, term.features[0], values, rows).hosts(lines, len(names))
-            joined = joined_names(
-                term.axes[0], model.all_features[term.features[0]], line_of, hosts
-            )
-            covers = [old or new for old, new in zip(covers, joined)]
-        elif not can_count_pair(model, term.axes, values, rows):
-            continue
+        lines, hosts, joined = pooled_lines(rows, term.axes, line_of, len(names))
+        covers = [old or new for old, new in zip(covers, joined)]
         for line in (line for line in own if hosts[line] == line):
             weights = rows.weights * (hosts[lines] == line)
             sizes[line], events[line] = weights.sum(), (weights * is_event).sum()
@@ -168,18 +163,17 @@ def _recounted(model: ModelCore, card: Card, values: Floats, rows: Labelled) -> 
     return card.frame.with_columns(**found).fill_nan(None)
 
 
-def _ratios(book: Book, model: ModelCore, sample: evidence.Sample) -> None:
-    rows = read_rows(model, sample.X, sample.y, sample.sampling, sample.offset)
-    table = ratio_table(model, rows, positive=sample.positive)
+def _ratios(book: Book, model: ModelCore, rows: Labelled | None, positive: Label | None) -> None:
+    table = ratio_table(model, rows, positive=positive)
     name = ratio_name(model)
-    notes = ratio_notes(model, table, sample.positive)
+    notes = ratio_notes(model, table, positive)
     notes += ["Low and high are the ends of a 95% interval."] * ("low" in table)
     title = f"{name}s against reference cells{model_text.per_exposure(model)}"
     sheet = book.sheet("Rating table" if name == "Factor" else f"{name}s", title, notes)
     evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}), n_digits=5)
 
 
-def _effects(book: Book, model: ModelCore, _: evidence.Sample) -> None:
+def _effects(book: Book, model: ModelCore) -> None:
     wording, labels = model_text.wording_of(model), list(map(str, model._loss.output_labels))
     title = model_text.how_terms_combine(model) + model_text.per_exposure(model)
     sheet = book.sheet("Effects", title, [model_text.BETWEEN_KNOTS] * model_text.has_slopes(model))

@@ -1,21 +1,18 @@
 """The sheets of evidence: on rows that are given, or else from what the model holds."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
-from collaboost._features.table import TableLike
 from collaboost._losses.base import Label
 from collaboost._losses.binomial import positive_index
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import counted
 from collaboost._metrics.quality import METRIC_NAMES, Quality, deciles_of
-from collaboost._model.core import ModelCore, read_input
+from collaboost._model.core import ModelCore
 from collaboost._model.export.workbook.sheet import (
     FOUR_DECIMALS,
     GENERAL,
@@ -29,38 +26,21 @@ from collaboost._model.export.workbook.sheet import (
     Sheet,
     decimals_for,
 )
-from collaboost._model.labelled_rows import Sampling, labelled
+from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import least_observations_in
 from collaboost._model.terms import Term
 from collaboost._model.text import quality_text
 from collaboost._model.text.model_text import class_name, per_exposure
-from collaboost._model.validation.actual_vs_expected import actual_vs_expected_by_each
+from collaboost._model.validation.actual_vs_expected import (
+    actual_vs_expected,
+)
 from collaboost._model.validation.characteristics import characteristics, weights_of_evidence
 from collaboost._model.validation.evaluation import Wanted, evaluate
-from collaboost._model.validation.held_out import is_training_set
 
 HEADINGS = {"feature": "Column", "woe": "WoE", "iv": "IV", "total_iv": "Column's IV"}
 FORMATS = {"points": POINTS, "woe": WEIGHT, "share": PERCENT, "event_rate": PERCENT}
 FORMATS |= {"rows": WHOLE, "events": WHOLE, "iv": "0.000", "total_iv": "0.000"}
 WOE = "WoE is the log of a band's share of the non-events over its share of the events."
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Labelled rows, if any are given."""
-
-    X: TableLike | None
-    y: ArrayLike | None
-    sampling: Sampling
-    offset: ArrayLike | None
-    positive: Label | None
-
-    def __post_init__(self) -> None:
-        is_partly_given = any(
-            each is not None for each in (self.X, self.y, self.offset, *self.sampling)
-        )
-        if is_partly_given and (self.X is None or self.y is None):
-            raise ValueError("A workbook's characteristics and validation need both X and y.")
 
 
 def write_frame(
@@ -83,15 +63,14 @@ def write_frame(
 def write_characteristics(
     book: Book,
     model: ModelCore,
-    sample: Sample,
+    rows: Labelled | None,
+    positive: Label | None,
     card: pl.DataFrame | None,
     card_terms: Sequence[Term] | None,
 ) -> None:
-    event = class_name(model, positive_index(model._loss, sample.positive, "A workbook"))
-    if sample.X is not None and sample.y is not None:
-        table = characteristics(
-            model, sample.X, sample.y, sample.sampling, sample.positive, card_terms
-        ).drop("in_model")
+    event = class_name(model, positive_index(model._loss, positive, "A workbook"))
+    if rows is not None:
+        table = characteristics(rows, positive, card_terms).drop("in_model")
         source = "The figures are those of the rows that were given."
     elif card is not None and (tables := _from_card(model, card)):
         table = pl.concat(sorted(tables, key=lambda each: -each["total_iv"][0]))
@@ -124,25 +103,17 @@ def _from_card(model: ModelCore, card: pl.DataFrame) -> list[pl.DataFrame]:
     return tables
 
 
-def write_actual_vs_expected(book: Book, model: ModelCore, sample: Sample) -> None:
-    loss, names = (
-        model._loss,
-        [
-            feature.name
-            for feature in model.features
-            if feature.is_needed and feature.name != model.exposure
-        ],
-    )
+def write_actual_vs_expected(book: Book, rows: Labelled) -> None:
+    model, loss = rows.model, rows.model._loss
+    names = [f.name for f in model.features if f.is_needed and f.name != model.exposure]
     has_totals = isinstance(loss, CoxLoss) or (
         isinstance(loss, RegressionLoss) and loss.predicts_totals
     )
-    if sample.X is None or sample.y is None or not has_totals or not names:
+    if not has_totals or not names:
         return
-    found = actual_vs_expected_by_each(
-        model, sample.X, sample.y, names, sample.sampling, sample.offset
-    )
     table = pl.concat(
-        own.select(pl.lit(name).alias("feature"), pl.all()) for name, own in zip(names, found)
+        actual_vs_expected(rows, name).select(pl.lit(name).alias("feature"), pl.all())
+        for name in names
     )
     note = "On the rows that were given. Low and high are the ends of the ratio's 95% interval."
     sheet = book.sheet("Actual against expected", "Totals by each column of the model", [note])
@@ -156,17 +127,17 @@ class _Validation(NamedTuple):
     quality: Quality
 
 
-def _validations(model: ModelCore, sample: Sample, horizon: float | None) -> list[_Validation]:
+def _validations(
+    model: ModelCore, rows: Labelled | None, positive: Label | None, horizon: float | None
+) -> list[_Validation]:
     found, stored = [], model.diagnostics
-    if sample.X is not None and sample.y is not None:
-        given = read_input(model, sample.X)
-        rows = labelled(model, given, sample.y, sample.sampling, sample.offset)
-        wanted = Wanted(positive=sample.positive, n_bootstraps="auto", horizon=horizon)
-        quality = evaluate(model, rows, len(given.values), sample.sampling, wanted, None)
+    if rows is not None:
+        wanted = Wanted(positive=positive, n_bootstraps="auto", horizon=horizon)
+        quality = evaluate(rows, wanted, subgroups={})
         shares = [each["share"] for each in quality_text.deciles_in(model, quality)]
-        if min(shares, default=1) * rows.n_observations < 0.99 * least_observations_in(model, rows):
+        if min(shares, default=1) * rows.n_observations < 0.99 * least_observations_in(rows):
             quality |= {"deciles": [], "calibration": []}
-        is_seen = is_training_set(model, given)
+        is_seen = rows.are_training_rows
         source = "the training rows, which flatter any model" if is_seen else "the given table"
         return [_Validation(source, quality)]
     if "validation" in stored:
@@ -181,14 +152,19 @@ def _validations(model: ModelCore, sample: Sample, horizon: float | None) -> lis
 
 
 def write_validation(
-    book: Book, model: ModelCore, sample: Sample, horizon: float | None, shows_model: bool
+    book: Book,
+    model: ModelCore,
+    rows: Labelled | None,
+    positive: Label | None,
+    horizon: float | None,
+    shows_model: bool,
 ) -> None:
     subject = "model" if shows_model else "card"
     sheet = book.sheet("Validation", f"Quality of the {subject}{per_exposure(model)}")
-    validations = _validations(model, sample, horizon)
+    validations = _validations(model, rows, positive, horizon)
     if not validations:
         sheet.say("The model holds no figures, as after an edit. Give the workbook labelled rows.")
-    elif sample.X is None and not shows_model:
+    elif rows is None and not shows_model:
         sheet.say("These are the model's, before rounding. For the card's own, give labelled rows.")
     for source, quality in validations:
         sheet.say(f"On {source} ({counted(quality['rows'], 'row')})", "section")
@@ -202,11 +178,11 @@ def write_validation(
                 for name, value in quality["metrics"].items()
             ),
         )
-        _write_deciles(sheet, model, quality, sample.positive)
+        _write_deciles(sheet, model, quality, positive)
         if len(labels := list(map(str, model._loss.labels))) > 2 and "confusion" in quality:
             sheet.say("True class, down, by the likeliest, across", "section")
-            rows = zip(labels, *np.transpose(quality["confusion"]))
-            sheet.table([("Class", TEXT), *((label, WHOLE) for label in labels)], rows)
+            lines = zip(labels, *np.transpose(quality["confusion"]))
+            sheet.table([("Class", TEXT), *((label, WHOLE) for label in labels)], lines)
         if groups := quality.get("survival"):
             sheet.say("Survival in groups of rising risk", "section")
             columns = [
