@@ -29,7 +29,7 @@ from collaboost._model.edits.by_hand import Model, edited, find_term, largest_ef
 from collaboost._model.edits.edited_table import changed_points
 from collaboost._model.export.json_file import write_model
 from collaboost._model.export.spreadsheet import write_csv
-from collaboost._model.export.sql import query
+from collaboost._model.export.sql.scores import ScoreQuery
 from collaboost._model.labelled_rows import Sampling, labelled_if_given
 from collaboost._model.reasons import Direction, ReasonCodes, ranking_of, top_reasons
 from collaboost._model.rules import always_average, rules_of
@@ -409,33 +409,19 @@ class Scorecard(Generic[Model]):
 
         A `cutoff` adds the column ``accepted``, and `reasons` adds that many of `reasons`.
         """
-
-        def columns(total: str, writer: query.Query) -> dict[str, str]:
-            def exp(exponent: str) -> str:
-                return f"EXP({writer.dialect.least}({writer.greatest([exponent, '-700'])}, 700))"
-
-            risk = self._scale.risk_formula(total, writer.dialect.number, exp)
-            found = {"points": f"CAST({total} AS BIGINT)", "risk": risk}
-            if cutoff is not None:
-                check_between("cutoff", cutoff, -np.inf, np.inf)
-                side = ">=" if self._scale.pdo > 0 else "<="
-                found["accepted"] = f"({total} {side} {writer.dialect.exact(cutoff)})"
-            return found
-
-        model, ranking = self._in_points, None
+        model, scale, ranking = self._in_points, self._scale, None
         if reasons or reason_codes is not None:
             ranking = ranking_of(model, reasons, self._riskier, None, reason_codes)
-        return query.to_sql(
-            model,
-            (schema, table),
-            dialect,
-            keep,
-            None,
-            None,
-            columns,
-            ranking=ranking,
-            strata=self._scale.strata,
-        )
+        query = ScoreQuery(model, (schema, table), dialect, keep, ranking, strata=scale.strata)
+        (total,), sql = query.scores, query.dialect
+        outputs = {
+            "points": f"CAST({total} AS BIGINT)",
+            "risk": scale.risk_formula(total, sql.number, sql.bounded_exp),
+        }
+        if cutoff is not None:
+            check_between("cutoff", cutoff, -np.inf, np.inf)
+            outputs["accepted"] = f"({total} {'>=' if scale.pdo > 0 else '<='} {sql.exact(cutoff)})"
+        return query.finish(list(outputs), outputs.values())
 
     def __str__(self) -> str:
         return "\n\n".join(self._paragraphs())

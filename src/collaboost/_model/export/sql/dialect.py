@@ -13,6 +13,11 @@ from collaboost._arrays import Floats
 from collaboost._losses.base import Label
 from collaboost._messages import quoted
 
+# Lists are split into nested groups of this size: SQLite allows an expression 1,000 levels.
+GROUP = 50
+# PostgreSQL raises an error where exp underflows or overflows.
+LARGEST_EXPONENT = 700
+
 ColumnType: TypeAlias = Literal[
     "single", "number", "boolean", "padded", "date", "time", "interval", "zoned"
 ]
@@ -60,8 +65,19 @@ class Dialect(ABC):
             return self.text(label)
         return self.exact(label) if isinstance(label, float) else str(label).upper()
 
-    def all_rows(self, query: str) -> str:
-        return f"({query}{self.fence}) AS inner_query"
+    def greatest_of(self, values: list[str]) -> str:
+        if len(values) > GROUP:
+            values = [self.greatest_of(values[i : i + GROUP]) for i in range(0, len(values), GROUP)]
+        return values[0] if len(values) == 1 else f"{self.greatest}({', '.join(values)})"
+
+    def exp(self, exponent: str) -> str:
+        """Of a number that may be far below 0."""
+        return f"EXP({self.greatest}({exponent}, {-LARGEST_EXPONENT}))"
+
+    def bounded_exp(self, exponent: str) -> str:
+        """Of a number that may be far from 0 on either side."""
+        at_least = f"{self.greatest}({exponent}, {-LARGEST_EXPONENT})"
+        return f"EXP({self.least}({at_least}, {LARGEST_EXPONENT}))"
 
     @abstractmethod
     def fail(self, message: str, column: str) -> str:
@@ -116,6 +132,21 @@ class Dialect(ABC):
     def level_number(self, x: str, numbers: dict[str, int]) -> str | None:
         """Likewise the number of a level, which is NULL for any other."""
         return None
+
+
+def ranks_of(scores: list[str]) -> list[str]:
+    """From 1. Of two equal scores, the first has the lower rank."""
+    test = "CASE WHEN {} {} {} THEN 1 ELSE 0 END".format
+    return [
+        sum_of([test(other, "<=" if n <= own else "<", score) for n, other in enumerate(scores)])
+        for own, score in enumerate(scores)
+    ]
+
+
+def sum_of(parts: list[str]) -> str:
+    if len(parts) > GROUP:
+        return sum_of([sum_of(parts[i : i + GROUP]) for i in range(0, len(parts), GROUP)])
+    return "(" + "\n    + ".join(parts) + ")"
 
 
 def _refuse_nul(text: str) -> None:
