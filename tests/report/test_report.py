@@ -22,7 +22,7 @@ from collaboost import (
     GentleBoostClassifier,
     report,
 )
-from collaboost.report._quality import for_first_class
+from collaboost._model.text.quality_text import for_first_class
 
 pytestmark = UNUSUAL_ROWS
 

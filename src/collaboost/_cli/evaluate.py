@@ -92,11 +92,11 @@ def _show(model: "AdditiveModel", quality: "Quality", which: str) -> None:
     from collaboost._model.text.model_text import per_exposure
 
     print(f"Quality on {counted(quality['rows'], 'row')}{which}{per_exposure(model)}:")
-    print(aligned(quality_text.metric_rows(quality), n_left=1))
+    print(quality_text.metric_table(quality).text("  "))
     if note := quality_text.threshold_note(model, quality):
         print(printable(note))
-    if deciles := quality_text.decile_rows(model, quality):
-        print(f"From the highest predictions down:\n{aligned(deciles, n_left=0)}")
+    if deciles := quality_text.decile_table(model, quality):
+        print(f"From the highest predictions down:\n{deciles.text('  ')}")
     if curve := quality.get("decision"):
         points = zip(curve["thresholds"], curve["net_benefit"], curve["net_benefit_of_all"])
         lines = [(t, f"{a:.4f}", f"{b:.4f}") for t, a, b in points if t in THRESHOLDS_SHOWN]

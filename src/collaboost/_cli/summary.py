@@ -23,7 +23,7 @@ from collaboost._model.core import loss_of
 from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.model import AdditiveModel
 from collaboost._model.text.model_text import per_exposure
-from collaboost._model.text.quality_text import metric_rows
+from collaboost._model.text.quality_text import metric_table
 from collaboost._model.text.tables import number_text
 from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning
@@ -179,7 +179,7 @@ def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Pat
     if held_out:
         words, quality = held_out
         print(f"Quality {words} ({counted(quality['rows'], 'row')}){per_exposure(model)}:")
-        print(aligned(metric_rows(quality)[1:]))
+        print(aligned(metric_table(quality).rows()[1:]))
     elif "sites" in model.diagnostics:
         _show_sites(model.diagnostics["sites"])
     else:

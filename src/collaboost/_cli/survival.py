@@ -14,7 +14,6 @@ from collaboost._cli.options import (
     reads_files,
 )
 from collaboost._cli.tables import AsCsv, Plot, check_picture, save_picture
-from collaboost._messages import aligned
 from collaboost.io._options import ReadOptions
 
 
@@ -36,7 +35,7 @@ def proportional_hazards(
     from collaboost._model.validation.proportional_hazards import (
         HOW_TO_READ,
         HazardCheck,
-        check_rows,
+        hazard_table,
     )
 
     check_picture(plot, data, model_file)
@@ -46,7 +45,7 @@ def proportional_hazards(
     if as_csv:
         write_csv(check.table(), sys.stdout.buffer)
     else:
-        print(f"{aligned(check_rows(check.table()), '', 1)}\n{HOW_TO_READ}")
+        print(f"{hazard_table(check.table()).text()}\n{HOW_TO_READ}")
     if plot:
         from collaboost.report._proportional_hazards import draw_check
 

@@ -21,7 +21,7 @@ from collaboost._cli.options import (
     option,
     reads_files,
 )
-from collaboost._messages import aligned, plot_text, printable, quoted
+from collaboost._messages import plot_text, printable, quoted
 from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def characteristics(
     from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.text.band_text import characteristic_rows, information_rows
+    from collaboost._model.text.band_text import characteristic_table, information_table
 
     model = load(model_file)
     label = find_label(model, positive)
@@ -62,8 +62,8 @@ def characteristics(
     if as_csv:
         write_csv(table, sys.stdout.buffer)
     else:
-        parts = information_rows(table), characteristic_rows(table)
-        print("\n\n".join(aligned(part, "", 2) for part in parts))
+        parts = information_table(table), characteristic_table(table)
+        print("\n\n".join(part.text() for part in parts))
 
 
 @reads_files
@@ -83,7 +83,7 @@ def actual_vs_expected(
     from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
-    from collaboost._model.text.band_text import actual_vs_expected_rows
+    from collaboost._model.text.band_text import actual_vs_expected_table
     from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
     check_picture(plot, data, model_file)
@@ -97,7 +97,7 @@ def actual_vs_expected(
     else:
         if "event" in table:
             print(f"An event is {printable(table['event'][0])}.")
-        print(aligned(actual_vs_expected_rows(table, by), "", 1))
+        print(actual_vs_expected_table(table, by).text())
     if plot:
         from collaboost.report import plot_actual_vs_expected
 

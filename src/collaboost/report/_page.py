@@ -9,35 +9,34 @@ import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, describe_values
 from collaboost._features.table import TableLike
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss, cox_loss
-from collaboost._messages import counted, listed
+from collaboost._messages import counted
 from collaboost._metrics.coarse_quality import coarser
-from collaboost._metrics.quality import METRIC_NAMES, Quality
+from collaboost._metrics.quality import Quality
 from collaboost._model.core import loss_of, prediction_ends, read_input, scores_of
-from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.event import known_event
 from collaboost._model.labelled_rows import Labelled, Sampling, labelled
 from collaboost._model.model import AdditiveModel
 from collaboost._model.pooling import least_observations_in
-from collaboost._model.text import quality_text, site_text
+from collaboost._model.terms import Term
+from collaboost._model.text import quality_text
+from collaboost._model.text.history import across_sites
 from collaboost._model.text.model_text import (
     ESTIMATED_SHARES,
-    across_sites,
-    class_name,
-    has_intervals,
     has_slopes,
     how_terms_combine,
     is_small,
+    model_table,
     per_exposure,
-    term_lines,
+    ranked_terms,
     wording_of,
 )
-from collaboost._model.text.tables import number_text, share_text
+from collaboost._model.text.site_text import Sites
+from collaboost._model.text.tables import Column, Table, number_text, whole_text
 from collaboost._model.validation.characteristics import why_left_out
 from collaboost._model.validation.column_bands import GivenColumn
 from collaboost._model.validation.evaluation import Wanted, evaluate, subgroups_of
@@ -47,7 +46,6 @@ from collaboost.report import _summary as summary
 from collaboost.report._cells import MOST_LEVELS
 from collaboost.report._contributions import draw_explanation, plot_importances
 from collaboost.report._quality import (
-    for_first_class,
     plot_calibration,
     plot_confusion,
     plot_decision_curve,
@@ -58,14 +56,8 @@ from collaboost.report._quality import (
     plot_survival,
 )
 from collaboost.report._sections import LONGEST_TABLE, sections_of
-from collaboost.report._sites import (
-    distance,
-    forest_size,
-    plot_sites,
-    plot_term_by_site,
-    site_values,
-)
-from collaboost.report._style import picture
+from collaboost.report._sites import forest_pictures, terms_by_site
+from collaboost.report._style import counts_of, picture
 from collaboost.report._terms import plot_term
 
 SMALL = (3.8, 3.2)
@@ -216,65 +208,19 @@ def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict
     return {
         "headline": summary.headline_metrics(quality),
         "sentences": summary.quality_sentences(model, quality),
-        "metric_rows": quality_text.metric_rows(quality),
+        "figures": quality_text.metric_table(quality),
         "threshold_note": quality_text.threshold_note(model, quality),
-        "decile_rows": quality_text.decile_rows(model, quality),
+        "deciles": quality_text.decile_table(model, quality),
         "quality_plots": _quality_plots(model, quality, quality.keys()),
         "subgroups": [
             (
                 f"{by_name and f'{by_name} is '}{name} ({counted(own['rows'], 'row')})",
-                quality_text.metric_rows(own),
-                quality_text.decile_rows(model, own),
+                quality_text.metric_table(own),
+                quality_text.decile_table(model, own),
                 _quality_plots(model, own, drawn),
             )
             for name, own in subgroups.items()
         ],
-    }
-
-
-class TermBySite(NamedTuple):
-    name: str
-    difference: float
-    importance: float
-    picture: str
-    absent: str  # the sites that could not tell
-
-
-def _terms_by_site(
-    model: AdditiveModel, found: SiteDiagnostics, drawn: Sequence[int]
-) -> list[TermBySite]:
-    rows, terms = {own["name"]: own["rows"] for own in found["sites"]}, []
-    for index in drawn:
-        # A lone site has none to differ from.
-        if len(by_site := site_values(model, model.terms[index])) > 1:
-            distances = [distance(model.terms[index], own) for own in by_site.values()]
-            term = TermBySite(
-                name=model.term_names[index],
-                difference=float(np.average(distances, weights=[rows[name] for name in by_site])),
-                importance=model.importances[index],
-                picture=picture(partial(plot_term_by_site, model, index)),
-                absent=listed([name for name in rows if name not in by_site]),
-            )
-            terms.append(term)
-    return sorted(terms, key=lambda term: -term.difference)
-
-
-def _site_parts(
-    model: AdditiveModel, found: SiteDiagnostics, drawn: Sequence[int]
-) -> dict[str, object]:
-    size = forest_size(len(found["sites"]))
-    return {
-        "headline": summary.site_headline(found),
-        "sentences": summary.site_sentences(found),
-        "limit_rows": site_text.limit_rows(found),
-        "held_out_rows": site_text.figure_rows(found, are_left_out=False),
-        "left_out_rows": site_text.figure_rows(found, are_left_out=True),
-        "forests": [
-            (METRIC_NAMES.get(name, name), picture(partial(plot_sites, model, name), size))
-            for name in site_text.main_metrics(found)
-        ],
-        "terms": _terms_by_site(model, found, drawn),
-        "has_pairs": any(len(term.axes) > 1 for term in model.terms),
     }
 
 
@@ -283,14 +229,6 @@ def _doubts(model: AdditiveModel, quality: Quality | None, new: NewRows | None) 
     found = summary.doubts(model, quality, rows)
     found += [f"In training: {each}" for each in model.diagnostics.get("warnings", ())]
     return found + (summary.unusual_values(model, rows) if rows else [])
-
-
-def _role(model: AdditiveModel, feature: Feature) -> str:
-    """Whether the model uses a column."""
-    if feature.name in (model.exposure, model.strata):
-        return "as the exposure" if feature.name == model.exposure else "as the strata"
-    reason = why_left_out(model, GivenColumn(feature, np.zeros(1)))
-    return "yes" if reason is None else f"no: {reason}"
 
 
 def write_page(
@@ -317,12 +255,12 @@ def write_page(
         single_rows = explained and _explain_rows(model, explained, sample is not None)
     stored = model.diagnostics.get("out_of_bag")
     doubts = _doubts(model, new_quality or stored, new or explained) + of_rows
-    quality = new_quality or (for_first_class(model, stored) if stored and not event else stored)
+    quality = new_quality or (
+        quality_text.for_first_class(model, stored) if stored and not event else stored
+    )
     sections = sections_of(model, sample, event, wanted.horizon, max_terms, of_rows)
-    has_rates = any(term.event_rates is not None for term in model.terms)
-    importances, names = model.importances, model.term_names
-    ranked = np.argsort(-importances, kind="stable").tolist()
-    sites = model.diagnostics.get("sites")
+    importances, names, ranked = model.importances, model.term_names, ranked_terms(model)
+    sites = Sites(model.diagnostics["sites"]) if "sites" in model.diagnostics else None
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("collaboost.report", "."), autoescape=True
     )
@@ -335,7 +273,10 @@ def write_page(
         **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
         across_sites=across_sites(model),
         estimated_shares=ESTIMATED_SHARES,
-        sites=sites and _site_parts(model, sites, ranked[:max_terms]),
+        sites=sites,
+        forests=sites and forest_pictures(model, sites),
+        terms_by_site=sites and terms_by_site(model, sites, ranked[:max_terms]),
+        has_pairs=any(len(term.axes) > 1 for term in model.terms),
         has_training_rows=sample and sample.are_training_rows,
         sections=sections,
         description=summary.description(model, event, wanted.positive),
@@ -345,47 +286,74 @@ def write_page(
         drivers=summary.main_drivers(model, event),
         doubts=[doubt for section in sections for doubt in section.doubts] + doubts,
         how_terms_combine=how_terms_combine(model),
-        has_intervals=has_intervals(model),
         has_slopes=has_slopes(model),
         has_disagreement=any(term.disagreement is not None for term in model.terms),
         has_confidence=any(term.confidence for term in model.terms),
-        rate_name=has_rates
-        and len(loss_of(model).labels) == 2
-        and f"Rate of {class_name(model, 1)}",
         importances=picture(partial(plot_importances, model)),
         learning=model.diagnostics.get("curves") and picture(partial(plot_learning_curve, model)),
         sizes=model.diagnostics.get("sizes") and picture(partial(plot_size_curve, model)),
-        card=is_small(model) and term_lines(model),
-        outputs=loss_of(model).output_labels,
-        wording=wording_of(model),
+        whole_model=model_table(model) if is_small(model) else None,
         has_intercept=loss_of(model).has_intercept,
         per_exposure=per_exposure(model),
-        share=share_text,
         written=written,
         drawn=[
             (
                 names[term],
                 importances[term],
                 picture(partial(plot_term, model, term)),
-                _levels(model, term),
+                _level_table(model, model.terms[term]),
             )
             for term in ranked[:max_terms]
         ],
-        listed=[(names[term], importances[term]) for term in ranked[max_terms:]],
+        undrawn=_importance_table(model, ranked[max_terms:]),
         explained=single_rows,
-        describe=describe_values,
-        role=partial(_role, model),
+        inputs=_input_table(model),
         longest=LONGEST_TABLE,
     )
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))
 
 
-def _levels(model: AdditiveModel, index: int) -> list[tuple[str, Floats, float | None]]:
-    """The full table of a term that has more levels than its plot shows, commonest first."""
-    term, feature = model.terms[index], model.all_features[model.terms[index].features[0]]
+def _level_table(model: AdditiveModel, term: Term) -> Table | None:
+    """For a term that has more levels than its plot shows: all of them, the commonest first."""
+    feature, wording = model.all_features[term.features[0]], wording_of(model)
     if len(term.features) > 1 or len(feature.levels) + feature.has_missing <= MOST_LEVELS:
-        return []
-    names = [cell.text for cell in term.axes[0].cells(feature)]
-    counts = [None] * len(names) if term.counts is None else term.counts.tolist()
-    return sorted(zip(names, term.values, counts), key=lambda row: -(row[2] or 0))
+        return None
+    cells, order = term.axes[0].cells(feature), np.argsort(-counts_of(term), kind="stable")
+    effects = [" ".join(map(wording.effect, values)) for values in term.values[order]]
+    columns = [
+        Column("Level", [cells[cell].text for cell in order]),
+        Column(wording.effect_name, effects, wording.effect),
+    ]
+    if term.counts is not None:
+        columns.append(Column("Training rows", term.counts[order], whole_text))
+    return Table(columns)
+
+
+def _importance_table(model: AdditiveModel, terms: list[int]) -> Table:
+    names = model.term_names
+    sizes = Column("Importance", model.importances[terms], partial(written, n_digits=3))
+    return Table([Column("Term", [names[index] for index in terms]), sizes])
+
+
+def _input_table(model: AdditiveModel) -> Table:
+    headings = "Column", "In the model", "Type", "In training", "Missing values"
+    lines = ((f.name, _role(model, f), *_contents(model, f)) for f in model.features)
+    return Table(list(map(Column, headings, zip(*lines))))
+
+
+def _role(model: AdditiveModel, feature: Feature) -> str:
+    """Whether the model uses a column."""
+    if feature.name in (model.exposure, model.strata):
+        return "as the exposure" if feature.name == model.exposure else "as the strata"
+    reason = why_left_out(model, GivenColumn(feature, np.zeros(1)))
+    return "yes" if reason is None else f"no: {reason}"
+
+
+def _contents(model: AdditiveModel, feature: Feature) -> tuple[str, str, str]:
+    """A column's type, its values in training, and whether any were missing."""
+    if feature.name == model.exposure:
+        return "exposure", "", "no"
+    if feature.kind == "ignored":
+        return "ignored", "", ""
+    return feature.kind, describe_values(feature), "yes" if feature.has_missing else "no"

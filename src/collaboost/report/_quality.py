@@ -12,11 +12,11 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from collaboost._losses.cox import cox_loss
 from collaboost._messages import counted, plot_text
-from collaboost._metrics.quality import CalibrationCurve, Quality, deciles_of
+from collaboost._metrics.quality import Quality
 from collaboost._model.core import average_score, loss_of
 from collaboost._model.model import AdditiveModel
-from collaboost._model.text.model_text import across_sites
-from collaboost._model.text.quality_text import event_index, event_name
+from collaboost._model.text.history import across_sites
+from collaboost._model.text.quality_text import event_index, event_name, mirrored
 from collaboost._number_text import written
 from collaboost.report._style import (
     BLUE,
@@ -52,33 +52,6 @@ def _quality(model: AdditiveModel, quality: Quality | None, name: str) -> Qualit
 def _outcomes(model: AdditiveModel, quality: Quality) -> list[str]:
     has_one = "horizon" in quality or not event_index(model, quality)
     return [plot_text(event_name(model, quality), 50)] if has_one else output_labels(model)
-
-
-def _mirrored(curve: CalibrationCurve) -> CalibrationCurve:
-    """For the first of two classes. The curves of a `Quality` are always the second's."""
-    return {
-        "predicted": [1 - share for share in curve["predicted"][::-1]],
-        "observed": [1 - share for share in curve["observed"][::-1]],
-        "weight": curve["weight"][::-1],
-    }
-
-
-def for_first_class(model: AdditiveModel, stored: Quality) -> Quality:
-    """Out-of-bag quality, as `evaluate` would give it with the first class as `positive`."""
-    quality = stored | {"positive": str(loss_of(model).labels[0])}
-    quality["deciles"] = deciles_of(stored | {"calibration": [_mirrored(*stored["calibration"])]})
-    if (curve := stored.get("decision")) is not None:
-        thresholds, benefits, of_all = np.array(
-            [curve["thresholds"], curve["net_benefit"], curve["net_benefit_of_all"]]
-        )[:, ::-1]
-        odds = (1 - thresholds) / thresholds
-        quality["decision"] = {
-            "thresholds": (1 - thresholds).tolist(),
-            "net_benefit": (odds * (benefits - of_all)).tolist(),
-            "net_benefit_of_all": (-odds * of_all).tolist(),
-            "flagged": [1 - share for share in curve.get("flagged", [])[::-1]],
-        }
-    return quality
 
 
 def plot_roc(
@@ -122,7 +95,7 @@ def plot_calibration(
     """
     quality, ax = _quality(model, quality, "calibration"), new_axes(ax)
     curves = quality["calibration"][:MOST_CLASSES]
-    curves = curves if event_index(model, quality) else list(map(_mirrored, curves))
+    curves = curves if event_index(model, quality) else list(map(mirrored, curves))
     handles = []
     for index, curve in enumerate(curves):
         shade = colour(index, len(curves))

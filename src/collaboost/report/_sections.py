@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,14 +18,16 @@ from collaboost._model.labelled_rows import Labelled
 from collaboost._model.model import AdditiveModel
 from collaboost._model.ratios.ratio_table import ratio_name, ratio_table
 from collaboost._model.text import band_text
+from collaboost._model.text.card_text import UNSEEN_POINTS, card_table
+from collaboost._model.text.history import is_of_the_paper
 from collaboost._model.text.model_text import class_name, is_small
-from collaboost._model.text.ratio_text import ratio_notes, ratio_rows
-from collaboost._model.text.tables import Rows
+from collaboost._model.text.ratio_text import printed_ratios, ratio_notes
+from collaboost._model.text.tables import Column, Table, Value, share_text
 from collaboost._model.validation.actual_vs_expected import (
     actual_vs_expected,
 )
 from collaboost._model.validation.characteristics import characteristics
-from collaboost._model.validation.proportional_hazards import HOW_TO_READ, HazardCheck, check_rows
+from collaboost._model.validation.proportional_hazards import HOW_TO_READ, HazardCheck, hazard_table
 from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning, recording
 from collaboost.report._bands import plot_actual_vs_expected
@@ -48,25 +49,16 @@ def _name_of(sample: Labelled) -> str:
     return f"the {sample.n_given:,} {'training rows' if sample.are_training_rows else 'rows given'}"
 
 
-class Table(NamedTuple):
-    rows: Rows  # the heading first
-    n_left: int = 1  # the columns of words, which come before those of figures
-    folded_as: str = ""  # on a screen, it opens from these words
-
-
 @dataclass
 class Section:
     anchor: str
     title: str
     notes: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    folded_tables: list[tuple[str, Table]] = field(default_factory=list)  # with words to open each
     pictures: list[tuple[str, str]] = field(default_factory=list)  # with their headings
     wide_picture: str = ""
     doubts: list[str] = field(default_factory=list)  # for the first screen
-
-
-def is_of_the_paper(model: AdditiveModel) -> bool:
-    return "n_rounds" in model.info.get("options", {})
 
 
 def sections_of(
@@ -126,18 +118,14 @@ def _needs_rows(model: AdditiveModel, subject: str) -> str:
 
 def _points(model: AdditiveModel, section: Section) -> None:
     card = model.to_scorecard()
-    (base, scale, base_points, *_), *lines, _ = card.to_frame().rows()
+    frame = card.to_frame()
     section.notes += [
-        f"The scale is {scale}. A row's total is the base plus one line of each term.",
-        "A value that training never saw gets 0 points, unless a line says otherwise.",
+        f"The scale is {frame['cell'][0]}. A row's total is the base plus one line of each term.",
+        UNSEEN_POINTS,
     ]
     if card.rounding_error.largest > 1e-6:
         section.notes.append("The model has changed since it was a card, so these are rounded.")
-    rows, last = [["Term", "Cell", "Points"], [base, "", str(base_points)]], None
-    for term, cell, points, *_ in lines:
-        rows.append([term * (term != last), cell, f"{points:+}"])
-        last = term
-    section.tables.append(Table(rows, 2))
+    section.tables.append(card_table(frame, with_sums=False))
 
 
 def _ratios(
@@ -157,7 +145,7 @@ def _ratios(
         section.notes.append(
             f"The sums are of {_name_of(sample)}, and are blank where those are few."
         )
-    section.tables.append(Table(ratio_rows(model, table), 2))
+    section.tables.append(printed_ratios(model, table))
 
 
 def _candidates(model: AdditiveModel, sample: Labelled) -> list[str]:
@@ -189,10 +177,10 @@ def _characteristics(
         "share of the events. A column's information value (IV) is how far its bands part the two.",
         "Chance alone gives some IV, most of all on few rows.",
     ]
-    section.tables += [
-        Table(band_text.information_rows(table), 2),
-        Table(band_text.characteristic_rows(table), 2, "The bands of each column"),
-    ]
+    section.tables.append(band_text.information_table(table))
+    section.folded_tables.append(
+        ("The bands of each column", band_text.characteristic_table(table))
+    )
 
 
 def _actual(
@@ -222,8 +210,8 @@ def _actual(
     for name in worst[: min(MOST_COLUMNS_DRAWN, max_terms)]:
         draw = partial(plot_actual_vs_expected, model, tables[name])
         section.pictures.append((name, picture(draw)))
-    section.tables += [
-        Table(band_text.actual_vs_expected_rows(tables[name], name), 1, f"Totals by {name}")
+    section.folded_tables += [
+        (f"Totals by {name}", band_text.actual_vs_expected_table(tables[name], name))
         for name in worst
     ]
 
@@ -245,7 +233,7 @@ def _hazards(
     table = check.table()
     section.notes += [f"Whether the hazard ratios hold at all times, on {_name_of(sample)}."]
     section.notes.append(HOW_TO_READ)
-    section.tables.append(Table(check_rows(table)))
+    section.tables.append(hazard_table(table))
     terms, overall = table[:-1], table["p_value"][-1]
     # Of many terms, some would have a small p by chance.
     changing = terms.filter(pl.col("p_value") < SIGNIFICANCE / len(terms)).sort("p_value")["term"]
@@ -257,22 +245,26 @@ def _hazards(
 
 
 def _strata(model: AdditiveModel, loss: CoxLoss, horizon: float | None, section: Section) -> None:
-    score, rows = average_score(model)[None], []
-    for name, baseline in loss.known_baselines().items():
-        median = baseline.median_time(score).item()
-        row = [name, written(baseline.last_time)]
-        row.append(written(median, 3) if np.isfinite(median) else "not reached")
-        if horizon is not None:
-            risk = 1 - baseline.survival(score, np.array([horizon])).item()
-            row.append(f"{risk:.1%}" if horizon <= baseline.last_time else "not followed")
-        rows.append(row)
-    heading = [str(model.strata), "Follow-up ends", "Median time"]
-    heading += [] if horizon is None else [f"Risk by {written(horizon)}"]
+    score, baselines = average_score(model)[None], loss.known_baselines()
+    medians = [own.median_time(score).item() for own in baselines.values()]
+    columns = [
+        Column(str(model.strata), baselines.keys()),
+        Column("Follow-up ends", [own.last_time for own in baselines.values()], written),
+        Column("Median time", medians, lambda t: written(t, 3) if t < np.inf else "not reached"),
+    ]
+    if horizon is not None:
+        risks: list[Value] = [
+            1 - own.survival(score, np.array([horizon])).item()
+            if horizon <= own.last_time
+            else "not followed"
+            for own in baselines.values()
+        ]
+        columns.append(Column(f"Risk by {written(horizon)}", risks, share_text))
     section.notes.append(
         f"Each value of {model.strata} has a baseline of its own, and all share the hazard ratios. "
         "These figures are for a row that is average in every term."
     )
-    section.tables.append(Table([heading, *rows]))
+    section.tables.append(Table(columns))
     section.pictures.append(("Survival by stratum", picture(partial(draw_strata, model))))
 
 

@@ -1,7 +1,5 @@
 """The report's first screen, in words that need no statistics."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,22 +13,33 @@ from collaboost._messages import counted, listed, quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.core import fine_bands_of, loss_of
-from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.distributions import band_ends
 from collaboost._model.event import event_index
 from collaboost._model.model import AdditiveModel
 from collaboost._model.rules import rules_of
 from collaboost._model.terms import Term
-from collaboost._model.text.model_text import across_sites, class_name, per_exposure, size_phrase
-from collaboost._model.text.quality_text import deciles_in, event_name, interval_text, outcome_text
+from collaboost._model.text.history import (
+    MULTIPLIED,
+    REFITTED,
+    across_sites,
+    changes_after_training,
+    has_edit,
+    is_of_the_paper,
+    training_phrase,
+)
+from collaboost._model.text.model_text import class_name, per_exposure, size_phrase
+from collaboost._model.text.quality_text import (
+    deciles_in,
+    event_name,
+    interval_of,
+    outcome_spelling,
+)
 from collaboost._model.text.score_text import reading_hint
-from collaboost._model.text.site_text import main_metrics
-from collaboost._model.text.tables import number_text
+from collaboost._model.text.tables import short_text, spelled
 from collaboost._model.validation.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
 from collaboost._model.validation.held_out import is_training_set
 from collaboost._number_text import written
 from collaboost.report._curves import stored_distribution
-from collaboost.report._sections import is_of_the_paper
 from collaboost.report._style import counts_of
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
@@ -55,8 +64,6 @@ LEAST_EVENTS = 100
 TOLERATED = {"calibration_slope": (0.9, 1.1), "calibration_intercept": (-0.1, 0.1)}
 # A total is pointed out if it is off by more than this share, and not by chance.
 TOLERATED_TOTAL = 0.05
-# How the records of some edits start. These make another model, and are no cause for doubt.
-REBASED, MULTIPLIED, REFITTED = "Rebased on ", "Multiplied ", "Refitted every value "
 
 
 class Driver(NamedTuple):
@@ -67,19 +74,11 @@ class Driver(NamedTuple):
     gap: str  # between their effects
 
 
-def _has_edit(model: AdditiveModel, start: str) -> bool:
-    return any(edit.startswith(start) for edit in model.info.get("edits", ()))
-
-
 def description(model: AdditiveModel, event: int, positive: Label | None) -> list[str]:
     """What the model is. The first sentence says what it predicts."""
-    size = f"It has {size_phrase(model)}"
-    if rows := model.info.get("rows"):
-        where = across_sites(model) and f", {across_sites(model)}"
-        how = "refitted on {:,} rows" if _has_edit(model, REFITTED) else "trained on {:,} rows{}"
-        size += f", and was {how.format(rows, where)}"
+    size = ", and was ".join(filter(None, [f"It has {size_phrase(model)}", training_phrase(model)]))
     found = [f"It predicts {_prediction_text(model, event)}.", f"{size}."]
-    if _has_edit(model, MULTIPLIED):
+    if has_edit(model, MULTIPLIED):
         found.append("It is the product of two models.")
     if "bases" in model.info:
         found.append("Its effects are stated against base cells.")
@@ -104,18 +103,13 @@ def how_to_read(model: AdditiveModel, event: int) -> str:
 
 
 def why_unmeasured(model: AdditiveModel) -> str:
-    if _changes(model):
+    if changes_after_training(model):
         return "An edit cleared the figures from training"
-    if _has_edit(model, MULTIPLIED) or _has_edit(model, REFITTED):
+    if has_edit(model, MULTIPLIED) or has_edit(model, REFITTED):
         return "A product of models, or a refit, has no figures from training"
     if "sites" in model.diagnostics:
         return "No site had enough events to measure it"
     return "This model has no out-of-bag rows"
-
-
-def _changes(model: AdditiveModel) -> list[str]:
-    edits = model.info.get("edits", ())
-    return [edit for edit in edits if not edit.startswith((REBASED, MULTIPLIED, REFITTED))]
 
 
 def _prediction_text(model: AdditiveModel, event: int) -> str:
@@ -141,39 +135,10 @@ def headline_metrics(quality: Quality) -> list[tuple[str, str, str]]:
     names = [name for name in HEADLINE if name in metrics][:3]
     if "lift" in quality:
         names = names[:1] + ["actual_over_expected"] * ("actual_over_expected" in metrics)
-    return [(titles[n], number_text(metrics[n], 3), interval_text(quality, n)) for n in names]
-
-
-def site_headline(found: SiteDiagnostics) -> list[tuple[str, str, str]]:
-    """As `headline_metrics`, with the figure of a site left out in place of an interval."""
-    left_out = {n: f"{number_text(v, 3)} at a site left out" for n, v in found["left_out"].items()}
     return [
-        (METRIC_NAMES.get(n, n), number_text(found["held_out"][n], 3), left_out.get(n, ""))
-        for n in main_metrics(found)
-        if n in found["held_out"]
+        (titles[name], short_text(metrics[name]), spelled(interval_of(quality, name), short_text))
+        for name in names
     ]
-
-
-def _span(by_site: dict[str, float], spell: Callable[[float], str]) -> str:
-    ends = (end(by_site, key=by_site.__getitem__) for end in (min, max))
-    return " to ".join(f"{spell(by_site[name])} ({shortened(name, 30)})" for name in ends)
-
-
-def site_sentences(found: SiteDiagnostics) -> list[str]:
-    """How far the sites are apart."""
-    sentences, total = [], "actual_over_expected"
-    name = next(iter(main_metrics(found)), "")
-    figures = {s["name"]: s["held_out"][name] for s in found["sites"] if name in s["held_out"]}
-    if len(figures) > 1:
-        span = _span(figures, partial(number_text, n_digits=3))
-        sentences.append(f"The {METRIC_NAMES.get(name, name)} runs from {span}.")
-    ratios = {s["name"]: s["left_out"][total] for s in found["sites"] if total in s["left_out"]}
-    if len(ratios) > 1:
-        sentences.append(
-            "At a site that is left out of the fit, the actual total is from "
-            f"{_span(ratios, '{:.0%}'.format)} of the total that it expects."
-        )
-    return sentences + ["Some of that is chance, most of all at small sites."] * bool(sentences)
 
 
 def _percent(share: float) -> str:
@@ -214,7 +179,7 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
         found.append(f"The actual total is {ratio:.1%} of the total that it expects.")
     if len(deciles := deciles_in(model, quality)) > 1:
         top, bottom = deciles[0], deciles[-1]
-        high, low = (outcome_text(model, each["observed"]) for each in (top, bottom))
+        high, low = map(outcome_spelling(model), (top["observed"], bottom["observed"]))
         rows = "exposure" if "lift" in quality else "rows"
         subject = f"rate of {event_name(model, quality)}" if n_classes else "observed mean"
         subject = "risk" if "horizon" in quality else subject
@@ -294,7 +259,7 @@ def unusual_values(model: AdditiveModel, rows: Input) -> list[str]:
 
 def _possible_holder(model: AdditiveModel, n_rows: int) -> str:
     """Whose training rows are as many, where the model's counts are too coarse to tell more."""
-    if n_rows == model.info.get("rows") and (across_sites(model) or _has_edit(model, MULTIPLIED)):
+    if n_rows == model.info.get("rows") and (across_sites(model) or has_edit(model, MULTIPLIED)):
         return "all the sites" if across_sites(model) else "the first of its two fits"
     sites = model.diagnostics["sites"]["sites"] if "sites" in model.diagnostics else []
     return next((f"site {quoted(own['name'])}" for own in sites if own["rows"] == n_rows), "")
@@ -307,7 +272,7 @@ def may_be_training_rows(model: AdditiveModel, rows: Input) -> bool:
 def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:
     """What the figures and any new `rows` should make a reader ask."""
     found = []
-    if changes := _changes(model):
+    if changes := changes_after_training(model):
         found.append(f"It had {counted(len(changes), 'edit')} after training, which Record lists.")
     if quality and len(loss_of(model).labels) == 2:
         totals = np.sum(quality["confusion"], axis=1)
@@ -319,7 +284,7 @@ def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) ->
             "large its effects are. Check that no column gives the outcome away."
         )
     if quality and rows is not None:
-        if _has_edit(model, f"Recalibrated on {counted(len(rows.values), 'row')}:"):
+        if has_edit(model, f"Recalibrated on {counted(len(rows.values), 'row')}:"):
             found.append(
                 "It was recalibrated on as many rows as these. If on these, they flatter it."
             )

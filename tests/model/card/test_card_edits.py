@@ -103,7 +103,8 @@ def test_a_notebook_shows_a_card_with_its_text_escaped():
     card = model.to_scorecard(positive=model.classes[0])
     page = card._repr_html_()
     assert "<script" not in page and "&lt;script&gt;" in page
-    assert page.count("<tr>") == len(card.to_frame()) + 1 + len(card._totals_shown())
+    risks = str(card).rpartition("\n\n")[2].splitlines()
+    assert page.count("<tr>") == len(card.to_frame()) + len(risks)
 
 
 def test_strata_become_lines_of_a_card():

@@ -19,7 +19,7 @@ from collaboost._features.table import TableLike
 from collaboost._features.validation import Input
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._messages import aligned, counted, printable, quoted, shortened
+from collaboost._messages import counted, quoted
 from collaboost._model.card.banding import Error, cut_into_bands, error_of
 from collaboost._model.card.points_scale import MOST_POINTS, PointsScale, at_horizon
 from collaboost._model.cell_names import CellName, CellNames
@@ -34,8 +34,10 @@ from collaboost._model.labelled_rows import Sampling, labelled_if_given
 from collaboost._model.reasons import Direction, ReasonCodes, ranking_of, top_reasons
 from collaboost._model.rules import always_average, rules_of
 from collaboost._model.terms import Term, cuts_in_use
+from collaboost._model.text.card_text import UNSEEN_POINTS, card_table
+from collaboost._model.text.history import edit_notes
 from collaboost._model.text.model_text import NOT_SEEN, Line, lines_of
-from collaboost._model.text.tables import html_table, share_text, wrapped_rows
+from collaboost._model.text.tables import Column, Table, risk_text
 from collaboost._warnings import warn
 from collaboost.io._options import Note, ReadOptions
 
@@ -388,7 +390,7 @@ class Scorecard(Generic[Model]):
             frame=self.to_frame(),
             cells=[place.cells for place in places],
             notes=[sentence for note in self._notes() for sentence in note.split("\n")],
-            totals=self._totals_shown(STEPS_IN_A_WORKBOOK),
+            risks=self._risks(STEPS_IN_A_WORKBOOK),
             scale=self._scale,
             in_points=self._in_points,
             terms=self._terms,
@@ -424,49 +426,27 @@ class Scorecard(Generic[Model]):
         return query.finish(list(outputs), outputs.values())
 
     def __str__(self) -> str:
-        return "\n\n".join(self._paragraphs())
-
-    def _paragraphs(self) -> Iterator[str]:
-        yield "\n".join(self._heading())
-        lines = (
-            wrapped_rows(shortened(name, 40), cell, rest) for name, cell, *rest in self._rows()
-        )
-        yield aligned([row for line in lines for row in line], "", 2)
-        yield from self._notes()
-        yield aligned(self._risk_rows(), "", 0)
+        heading, lines = "\n".join(self._heading()), card_table(self.to_frame()).text()
+        return "\n\n".join([heading, lines, *self._notes(), self._risks(STEPS_SHOWN).text()])
 
     def _repr_html_(self) -> str:
         notes = [sentence for note in self._notes() for sentence in note.split("\n")]
-        return html_table(self._heading(), self._rows(), 2) + html_table(
-            notes, self._risk_rows(), 0
-        )
-
-    def _rows(self) -> list[list[str]]:
-        rows = [["Term", "Cell", "Points", "Rows", "Event rate"]]
-        rows.append([BASE, "", str(self.base_points), "", ""])
-        for name, lines in self._lines():
-            for number, line in enumerate(lines):
-                weight = "" if line.weight is None else f"{line.weight:,.0f}"
-                figures = [f"{round(line.values[0]):+}", weight, share_text(line.event_rate)]
-                rows.append([name * (number == 0), line.cell, *figures])
-        has_rates = any(row[-1] for row in rows[1:])
-        return [row if has_rates else row[:-1] for row in rows]
+        lines = card_table(self.to_frame()).html(self._heading())
+        return lines + self._risks(STEPS_SHOWN).html(notes)
 
     def _heading(self) -> list[str]:
-        edits = (f"Edit: {printable(edit)}" for edit in self._model.info.get("edits", ()))
-        return [self._scale.sentences(self._model), *edits]
+        return [self._scale.sentences(self._model), *edit_notes(self._model)]
 
     def _notes(self) -> Iterator[str]:
         typical, largest = self.rounding_error
-        unseen = "A value that training never saw gets 0 points, unless a line says otherwise."
         if self._is_exact:
-            yield unseen
+            yield UNSEEN_POINTS
             return
         shares = (
             np.expm1(min(error / abs(self._scale.per_log), 50)) for error in (typical, largest)
         )
         yield (
-            f"{unseen}\nRounding changes a typical total by {typical:.2f} points "
+            f"{UNSEEN_POINTS}\nRounding changes a typical total by {typical:.2f} points "
             f"({next(shares):.1%} of its {'odds' if self._scale.horizon is None else 'hazard'}), "
             f"and none by more than {largest:.2f} ({next(shares):.1%})."
         )
@@ -477,17 +457,16 @@ class Scorecard(Generic[Model]):
                 "the rows, train with slopes=False, or --no-slopes."
             )
 
-    def _risk_rows(self) -> list[list[str]]:
-        totals = self._totals_shown()
-        risks = [[str(total), f"{risk:.2%}"] for total, risk in zip(totals, self.risk(totals))]
-        return [["Total", f"Risk of {self._scale.event_text(self._model)}"], *risks]
-
-    def _totals_shown(self, n_steps: int = STEPS_SHOWN) -> list[int]:
+    def _risks(self, n_steps: int) -> Table:
         ends = np.sort([self._scale.total_at(risk) for risk in RISKS_SHOWN])
         low, high = np.clip(ends, *self._totals())
         steps = (digit * 10**power for power in range(12) for digit in (1, 2, 5))
         step = next(step for step in steps if high - low <= n_steps * step)
-        return list(range(int(-(-low // step)) * step, int(high) + 1, step))
+        totals = range(int(-(-low // step)) * step, int(high) + 1, step)
+        risks = Column(
+            f"Risk of {self._scale.event_text(self._model)}", self.risk(totals), risk_text
+        )
+        return Table([Column("Total", totals, str), risks])
 
 
 def model_of(card: Scorecard[Model]) -> Model:

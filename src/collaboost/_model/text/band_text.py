@@ -1,69 +1,86 @@
-"""Tables by band as rows of text with a heading, for the terminal and the report alike."""
+"""The tables by band: characteristics, and actual against expected."""
 
 import polars as pl
 
 from collaboost._messages import shortened
-from collaboost._model.core import ModelCore
-from collaboost._model.text.quality_text import outcome_text
-from collaboost._model.text.tables import Rows, fixed_text, number_text, share_text, wrapped_rows
+from collaboost._model.text.tables import (
+    INTERVAL,
+    Column,
+    Spelling,
+    Table,
+    intervals_in,
+    number_text,
+    share_text,
+    whole_text,
+)
+
+TOTAL = "(total)"
 
 
-def _total_text(value: float, largest: float) -> str:
-    """With as many decimals as the others in its column."""
-    return f"{value:,.{0 if largest >= 1000 else 1}f}" if largest >= 10 else number_text(value)
-
-
-def information_rows(table: pl.DataFrame) -> Rows:
+def information_table(frame: pl.DataFrame) -> Table:
     """A line for each column of `characteristics`."""
-    columns = table.unique("feature", keep="first", maintain_order=True)
-    return [["Column", "In the model", "IV"]] + [
-        [shortened(name, 40), "yes" if reason is None else f"no: {reason}", f"{iv:.3f}"]
-        for name, reason, iv in columns.select("feature", "left_out", "total_iv").rows()
+    firsts = frame.unique("feature", keep="first", maintain_order=True)
+    roles = ["yes" if reason is None else f"no: {reason}" for reason in firsts["left_out"]]
+    return Table(
+        [
+            Column("Column", [shortened(name, 40) for name in firsts["feature"]]),
+            Column("In the model", roles),
+            Column("IV", firsts["total_iv"], "{:.3f}".format),
+        ]
+    )
+
+
+def characteristic_table(frame: pl.DataFrame) -> Table:
+    parts = []
+    for own in frame.partition_by("feature"):
+        total = own.select(
+            pl.first("feature"),
+            pl.sum("rows", "share", "events"),
+            band=pl.lit(TOTAL),
+            event_rate=pl.sum("events") / pl.sum("rows"),
+            iv=pl.first("total_iv"),
+        )
+        parts += [own, total]
+    lines = pl.concat(parts, how="diagonal")
+    columns = [
+        Column("Column", lines["feature"]),
+        Column("Band", lines["band"]),
+        Column("Rows", lines["rows"], whole_text),
+        Column("Share", lines["share"], share_text),
+        Column("Events", lines["events"], whole_text),
+        Column("Event rate", lines["event_rate"], share_text),
+        Column("WoE", lines["woe"], "{:+.3f}".format),
+        Column("IV", lines["iv"], "{:.3f}".format),
     ]
+    return Table(columns, is_grouped=True)
 
 
-def characteristic_rows(table: pl.DataFrame) -> Rows:
-    rows = [["Column", "Band", "Rows", "Share", "Events", "Event rate", "WoE", "IV"]]
-    for own in table.partition_by("feature"):
-        size, events = float(own["rows"].sum()), float(own["events"].sum())
-        total = "(total)", size, 1.0, events, events / size, None, own["total_iv"][0]
-        lines = own.select("band", "rows", "share", "events", "event_rate", "woe", "iv").rows()
-        for number, (band, size, share, events, rate, woe, iv) in enumerate([*lines, total]):
-            figures = [f"{size:,.0f}", share_text(share), f"{events:,.0f}", share_text(rate)]
-            figures += [fixed_text(woe, "+.3f"), fixed_text(iv)]
-            rows += wrapped_rows(shortened(own["feature"][0], 40) * (number == 0), band, figures)
-    return rows
+def without_idle_exposure(frame: pl.DataFrame) -> pl.DataFrame:
+    """Of actual against expected. An exposure that only repeats the rows is left out."""
+    return frame.drop("exposure") if (frame["rows"] == frame["exposure"]).all() else frame
 
 
-def actual_vs_expected_rows(table: pl.DataFrame, name: str) -> Rows:
-    """`name` is the column's. An exposure that only repeats the rows is left out."""
-    sums = ["rows", "exposure", "actual", "expected"]
-    if (table["rows"] == table["exposure"]).all():
-        sums.remove("exposure")
-    total = table.select(pl.col(sums).sum(), band=pl.lit("(total)")).with_columns(
+def actual_vs_expected_table(frame: pl.DataFrame, name: str) -> Table:
+    """`name` is the column's."""
+    frame = without_idle_exposure(frame)
+    sums = [key for key in ("rows", "exposure", "actual", "expected") if key in frame]
+    total = frame.select(pl.col(sums).sum(), band=pl.lit(TOTAL)).with_columns(
         ratio=pl.when(pl.col("expected") > 0).then(pl.col("actual") / pl.col("expected"))
     )
-    sizes = {key: float(table[key].abs().sum()) for key in sums}
-    sizes |= {key: 1000 for key in sums if (table[key] % 1 == 0).all()}
-    rows = [[shortened(name, 40), *map(str.capitalize, sums), "Ratio", "95% interval"]]
-    for line in pl.concat([table, total], how="diagonal").rows(named=True):
-        ends = "" if line["low"] is None else f"{line['low']:.3f} to {line['high']:.3f}"
-        totals = [_total_text(line[key], sizes[key]) for key in sums]
-        rows.append([shortened(line["band"]), *totals, fixed_text(line["ratio"]), ends])
-    return rows
+    lines = pl.concat([frame, total], how="diagonal")
+    return Table(
+        [
+            Column(shortened(name, 40), list(map(shortened, lines["band"]))),
+            *(Column(key.capitalize(), lines[key], _sum_spelling(frame[key])) for key in sums),
+            Column("Ratio", lines["ratio"], "{:.3f}".format),
+            Column(INTERVAL, intervals_in(lines), "{:.3f}".format),
+        ]
+    )
 
 
-def swap_set_rows(table: pl.DataFrame) -> Rows:
-    return [["Accepted by", "Rows", "Share", "Events", "Event rate"]] + [
-        [name, f"{size:,.0f}", share_text(share), fixed_text(events, ",.0f"), share_text(rate)]
-        for name, size, share, events, rate in table.rows()
-    ]
-
-
-def double_lift_rows(model: ModelCore, table: pl.DataFrame) -> Rows:
-    heading = ["This / other", "Exposure" if model.exposure else "Rows", "Actual", "This", "Other"]
-    shares = table["exposure"] / table["exposure"].sum()
-    return [heading] + [
-        [f"{ratio:.3f}", share_text(share), *(outcome_text(model, rate) for rate in rates)]
-        for ratio, share, *rates in table.select("ratio", shares, "actual", "this", "other").rows()
-    ]
+def _sum_spelling(values: pl.Series) -> Spelling:
+    """All of a column get as many decimals."""
+    size = float(values.abs().sum())
+    if size >= 1000 or (values % 1 == 0).all():
+        return whole_text
+    return "{:,.1f}".format if size >= 10 else number_text

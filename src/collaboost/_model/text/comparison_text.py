@@ -1,17 +1,28 @@
 """`Comparison`: the tables that `AdditiveModel.compare` returns, and how they print."""
 
 from collections.abc import Iterator
+from functools import partial
 from html import escape
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from collaboost._messages import aligned, counted, printable, shortened
+from collaboost._messages import counted, printable, shortened
 from collaboost._metrics.quality import metric_name
 from collaboost._model.core import ModelCore
-from collaboost._model.text.band_text import double_lift_rows, swap_set_rows
-from collaboost._model.text.model_text import MOST_CELLS_SHOWN, per_exposure, wording_of
-from collaboost._model.text.tables import Rows, html_table, number_text, wrapped_rows
+from collaboost._model.text.model_text import MOST_CELLS_SHOWN, per_exposure, share_name, wording_of
+from collaboost._model.text.quality_text import outcome_spelling
+from collaboost._model.text.tables import (
+    INTERVAL,
+    Column,
+    Table,
+    if_filled,
+    intervals_in,
+    number_text,
+    share_text,
+    short_text,
+    whole_text,
+)
 from collaboost._number_text import written
 
 
@@ -49,60 +60,94 @@ class Comparison(pl.DataFrame):
     def __str__(self) -> str:
         if self._details is None:
             return super().__str__()
-        tables = sections(self, self._details)
-        texts = (f"{title}\n{aligned(rows, n_left=n_left)}" for title, rows, n_left in tables)
+        tables = _sections(self, self._details)
+        texts = (f"{title}\n{table.text('  ')}" for title, table in tables)
         return "\n\n".join([*texts, "\n".join(map(printable, self._details.notes))]).rstrip()
 
     def _repr_html_(self, *, _from_series: bool = False) -> str:
         if self._details is None:
             return super()._repr_html_(_from_series=_from_series)
-        tables = sections(self, self._details)
-        parts = [html_table([title], rows, n_left) for title, rows, n_left in tables]
+        tables = _sections(self, self._details)
+        parts = [table.html([title]) for title, table in tables]
         return "\n".join([*parts, *(f"<p>{escape(note)}</p>" for note in self._details.notes)])
 
 
-def sections(quality: pl.DataFrame, details: Details) -> Iterator[tuple[str, Rows, int]]:
-    """Each table's title, its rows with a heading, and how many of its columns are words."""
+def _sections(quality: pl.DataFrame, details: Details) -> Iterator[tuple[str, Table]]:
+    """Each table, with its title."""
     model = details.model
     if details.terms is not None:
-        yield "Terms:", _term_rows(details.terms), 1
+        yield "Terms:", _term_table(details.terms)
     if details.cells is not None and len(details.cells) <= MOST_CELLS_SHOWN:
         title = f"{wording_of(model).effect_name}s"
         title += "" if details.event is None else printable(f" on the log-odds of {details.event}")
         title += ". Where cuts differ, they are means over bands:"
-        yield title, _cell_rows(model, details.cells), 2
+        yield title, _cell_table(model, details.cells)
     title = f"Quality on {counted(details.n_rows, 'row')}{per_exposure(model)}:"
-    yield title, _quality_rows(quality), 1
+    yield title, _quality_table(quality)
     if details.double_lift is not None:
         title = "Double lift, with both scaled to the actual total:"
-        yield title, double_lift_rows(model, details.double_lift), 0
+        yield title, _double_lift_table(model, details.double_lift)
     if details.swap_sets is not None:
-        yield "Swap sets:", swap_set_rows(details.swap_sets), 1
+        yield "Swap sets:", _swap_set_table(details.swap_sets)
 
 
-def _term_rows(terms: pl.DataFrame) -> Rows:
-    rows = [["Term", "Cells", "Importance", "Other's cells", "Other's importance"]]
-    for name, *sizes in terms.rows():
-        texts = (number_text(x, 3) if type(x) is float else str(x or "") for x in sizes)
-        rows.append([shortened(name, 40), *texts])
-    return rows
+def _term_table(terms: pl.DataFrame) -> Table:
+    names, cells, importances, other_cells, other_importances = terms.get_columns()
+    return Table(
+        [
+            Column("Term", [shortened(name, 40) for name in names]),
+            Column("Cells", cells, str),
+            Column("Importance", importances, short_text),
+            Column("Other's cells", other_cells, str),
+            Column("Other's importance", other_importances, short_text),
+        ]
+    )
 
 
-def _cell_rows(model: ModelCore, cells: pl.DataFrame) -> Rows:
-    rows, wording, last = [["Term", "Cell", "This", "Other"]], wording_of(model), None
-    for term, cell, own, its, *output in cells.rows():
-        name = ", ".join([shortened(term, 40), *output])
-        spell = wording.intercept if cell is None else wording.effect
-        figures = ["" if value is None else spell(value) for value in (own, its)]
-        rows += wrapped_rows(name * (name != last), cell or "", figures)
-        last = name
-    return rows
+def _cell_table(model: ModelCore, frame: pl.DataFrame) -> Table:
+    wording, (terms, cells, own, its, *outputs) = wording_of(model), frame.get_columns()
+    columns = [Column("Term", list(map(", ".join, zip(terms, *outputs)))), Column("Cell", cells)]
+    for heading, values in ("This", own), ("Other", its):
+        effects = [
+            wording.intercept(value) if cell is None and value is not None else value
+            for cell, value in zip(cells, values)
+        ]
+        columns.append(Column(heading, effects, wording.effect))
+    return Table(columns, is_grouped=True, longest_name=60 if outputs else 40)
 
 
-def _quality_rows(quality: pl.DataFrame) -> Rows:
-    rows = [["Figure", "This", "Other", "Difference", "95% interval"]]
-    for name, own, its, *changes in quality.rows():
-        change, *ends = (written(x, 3, signed=True, padded=True) for x in changes if x is not None)
-        figures = number_text(own), number_text(its), change, " to ".join(ends)
-        rows.append([metric_name(name), *figures])
-    return rows if quality["low"].is_not_null().any() else [row[:-1] for row in rows]
+def _quality_table(quality: pl.DataFrame) -> Table:
+    change_text = partial(written, n_digits=3, signed=True, padded=True)
+    return Table(
+        [
+            Column("Figure", list(map(metric_name, quality["metric"]))),
+            Column("This", quality["this"], number_text),
+            Column("Other", quality["other"], number_text),
+            Column("Difference", quality["difference"], change_text),
+            *if_filled(Column(INTERVAL, intervals_in(quality), change_text)),
+        ]
+    )
+
+
+def _double_lift_table(model: ModelCore, frame: pl.DataFrame) -> Table:
+    rates = "actual", "this", "other"
+    return Table(
+        [
+            Column("This / other", frame["ratio"], "{:.3f}".format),
+            Column(share_name(model), frame["exposure"] / frame["exposure"].sum(), share_text),
+            *(Column(name.capitalize(), frame[name], outcome_spelling(model)) for name in rates),
+        ]
+    )
+
+
+def _swap_set_table(frame: pl.DataFrame) -> Table:
+    names, sizes, shares, events, rates = frame.get_columns()
+    return Table(
+        [
+            Column("Accepted by", names),
+            Column("Rows", sizes, whole_text),
+            Column("Share", shares, share_text),
+            Column("Events", events, whole_text),
+            Column("Event rate", rates, share_text),
+        ]
+    )

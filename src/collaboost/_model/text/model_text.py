@@ -1,19 +1,27 @@
 """A model as text: whole if it is small, and its largest terms if not."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats
-from collaboost._messages import aligned, counted, printable, shortened
+from collaboost._arrays import Booleans, Floats
+from collaboost._messages import counted, printable, shortened
 from collaboost._model.axes import KnotAxis
 from collaboost._model.core import ModelCore
 from collaboost._model.rules import Rule, rule_text, rules_of
 from collaboost._model.terms import Term
+from collaboost._model.text.history import across_sites, edit_notes
 from collaboost._model.text.score_text import combination_text
 from collaboost._model.text.slope_text import slopes_in_words
-from collaboost._model.text.tables import html_table, share_text, wrapped_rows
+from collaboost._model.text.tables import (
+    INTERVAL,
+    Column,
+    Spelling,
+    Table,
+    Value,
+    if_filled,
+    share_text,
+)
 from collaboost._number_text import written
 
 MOST_CELLS_SHOWN, MOST_OUTPUTS_SHOWN, TERMS_LISTED = 300, 8, 10
@@ -24,17 +32,23 @@ NOT_SEEN = "(not seen in training)"
 
 class Line(NamedTuple):
     cell: str
+    cells: Booleans  # which of its term's it stands for
     values: Floats
-    weight: float | None  # in training
-    share: float | None  # of the training rows, if `cell` says which rows those are
-    event_rate: float | None
-    interval: tuple[float, float] | None  # of the first value
+    weight: float | None = None  # in training
+    share: float | None = None  # of the training rows, if `cell` says which rows those are
+    event_rate: float | None = None
+    interval: tuple[float, float] | None = None  # of the first value
     slope: str = ""  # from a knot to the next
+
+
+def ranked_terms(model: ModelCore) -> list[int]:
+    """Their indices, the most important first."""
+    return list(np.argsort(-model.importances, kind="stable").tolist())
 
 
 def term_lines(model: ModelCore) -> list[tuple[str, list[Line]]]:
     """By term, the most important first."""
-    terms = (model.terms[index] for index in np.argsort(-model.importances, kind="stable"))
+    terms = (model.terms[index] for index in ranked_terms(model))
     return [(term.name(model.all_features), lines_of(term, model)) for term in terms]
 
 
@@ -53,7 +67,7 @@ def lines_of(term: Term, model: ModelCore) -> list[Line]:
         line = _line(term, Rule([], is_unseen, unseen[-1], weight), model)
         lines.append(line._replace(cell=NOT_SEEN, interval=None))
     elif np.abs(unseen - usual).max(initial=0) > 1e-6 * np.abs(term.values).max():
-        lines.append(Line(NOT_SEEN, unseen[-1], None, None, None, None))
+        lines.append(Line(NOT_SEEN, is_unseen, unseen[-1]))
     return lines
 
 
@@ -78,17 +92,12 @@ def _line(term: Term, rule: Rule, model: ModelCore) -> Line:
         low, high = (ends[rule.cells][:, 0] for ends in term.cell_intervals)
         interval = float(low.max()), float(high.min())  # An unseen cell may share the line.
     text = rule_text(rule, [model.all_features[index] for index in term.features])
-    return Line(text, rule.values, rule.weight or None, share, rate, interval)
+    return Line(text, rule.cells, rule.values, rule.weight or None, share, rate, interval)
 
 
 def class_name(model: ModelCore, index: int) -> str:
     label, target = shortened(str(model._loss.labels[index]), 16), model.info.get("target")
     return f"{target} = {label}" if target else label
-
-
-def has_intervals(model: ModelCore) -> bool:
-    """Whether its table shows confidence intervals, for which several outputs leave no room."""
-    return len(model.intercept) == 1 and any(term.confidence for term in model.terms)
 
 
 def is_small(model: ModelCore) -> bool:
@@ -103,40 +112,26 @@ def size_phrase(model: ModelCore) -> str:
     return f"{counted(len(model.terms), 'term')} and {counted(model.n_cells, 'cell')}"
 
 
-def across_sites(model: ModelCore) -> str:
-    """Empty for other models. An edit clears the list of sites, but not the round trips."""
-    if "sites" not in model.diagnostics:
-        return "across sites" * ("round_trips" in model.info)
-    n_sites = len(model.diagnostics["sites"]["sites"])
-    return f"across {n_sites:,} sites" if n_sites > 1 else "from the sums of one site"
-
-
 def per_exposure(model: ModelCore) -> str:
     return "" if model.exposure is None else f", per unit of {printable(shortened(model.exposure))}"
+
+
+def share_name(model: ModelCore) -> str:
+    return "Rows" if model.exposure is None else "Exposure"
 
 
 class Wording(NamedTuple):
     """How a table of the model shows its values."""
 
     effect_name: str
-    effect: Callable[[float], str]
+    effect: Spelling
     intercept_name: str
-    intercept: Callable[[float], str]
-    share_name: str
-
-    def interval(self, ends: tuple[float, float] | None) -> str:
-        if ends == (0, 0):
-            return "base"
-        is_known = ends is not None and np.isfinite(ends).all()
-        return " to ".join(map(self.effect, ends or ())) if is_known else ""
+    intercept: Spelling
 
 
 def wording_of(model: ModelCore) -> Wording:
-    share_name = "Rows" if model.exposure is None else "Exposure"
     if (factor_name := model._loss.factor_name) is not None:
-        return Wording(
-            factor_name, factor_text, "(base)", lambda v: written(np.exp(v), 5), share_name
-        )
+        return Wording(factor_name, factor_text, "(base)", lambda v: written(np.exp(v), 5))
     # Three digits of the largest value, and as many decimals for every other.
     largest = max((float(np.abs(term.values).max()) for term in model.terms), default=0.0)
     digits = 2 - int(np.floor(np.log10(largest or np.abs(model.intercept).max() or 1)))
@@ -146,7 +141,7 @@ def wording_of(model: ModelCore) -> Wording:
             return f"{value:+z,.{max(digits, 0)}f}"
         return written(value, 3, signed=True)
 
-    return Wording("Effect", effect, "(intercept)", effect, share_name)
+    return Wording("Effect", effect, "(intercept)", effect)
 
 
 def factor_text(value: float) -> str:
@@ -177,57 +172,64 @@ def _direction_notes(model: ModelCore) -> list[str]:
     return [f"Monotone: {'; '.join(ways)}."] * bool(ways)
 
 
-class Printout(NamedTuple):
-    notes: list[str]
-    rows: list[list[str]]  # the heading first
-    n_left: int  # the columns of words, which come before those of figures
-    slopes: list[str]  # by row. They are words too, and come last.
-
-
-def _printout(
-    model: ModelCore, lay_out: Callable[[str, str, list[str]], list[list[str]]]
-) -> Printout:
-    """`lay_out` makes the rows of a line, from its term, its cell and its figures."""
-    loss, wording, reading = model._loss, wording_of(model), how_terms_combine(model)
-    labels = [shortened(str(label), 16) for label in loss.output_labels]
-    heading = f"A model of {size_phrase(model)}. {printable(reading)}{per_exposure(model)}"
-    notes = [heading + f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_small(model))]
-    if where := across_sites(model):
-        notes.append(f"It was trained {where}." + f" {ESTIMATED_SHARES}" * is_small(model))
-    notes += _direction_notes(model)
-    notes += [f"Edit: {printable(edit)}" for edit in model.info.get("edits", ())]
-    if not is_small(model):
-        names, importances = model.term_names, model.importances
-        rows = [["Largest terms", "Cells", "Mean absolute effect"]]
-        for i in np.argsort(-importances, kind="stable")[:TERMS_LISTED]:
-            rows.append(
-                [shortened(names[i]), str(model.terms[i].n_cells), written(importances[i], 3)]
-            )
-        return Printout(notes, rows, 1, [""] * len(rows))
-    effects, intervals = labels if len(labels) > 1 else [wording.effect_name], has_intervals(model)
-    rows = [["Term", "Cell", *effects, wording.share_name, *["95% interval"] * intervals]]
+def model_table(model: ModelCore, *, is_brief: bool = False) -> Table:
+    """Every line of the model. A brief table has no event rates, and cuts long classes short."""
+    loss, wording = model._loss, wording_of(model)
+    named = [(name, line) for name, lines in term_lines(model) for line in lines]
     if loss.has_intercept:
-        bases = map(wording.intercept, model.intercept)
-        rows.append([wording.intercept_name, "", *bases, *[""] * (1 + intervals)])
-    slopes = {}
-    for name, lines in term_lines(model):
-        for number, line in enumerate(lines):
-            figures = [*map(wording.effect, line.values), share_text(line.share)]
-            figures += [wording.interval(line.interval)] * intervals
-            slopes[len(rows)] = line.slope
-            rows += lay_out(shortened(name, 40) * (number == 0), line.cell, figures)
-    slopes[0] = "Slope" * any(slopes.values())
-    return Printout(notes, rows, 2, [slopes.get(row, "") for row in range(len(rows))])
+        named.insert(0, (wording.intercept_name, Line("", np.ones(1, bool), model.intercept)))
+    lines = [line for _, line in named]
+    columns = [Column("Term", [name for name, _ in named]), Column("Cell", [x.cell for x in lines])]
+    labels = [shortened(str(each), 16) if is_brief else str(each) for each in loss.output_labels]
+    for output, heading in enumerate(labels if len(labels) > 1 else [wording.effect_name]):
+        effects: list[Value] = [line.values[output] for line in lines]
+        if loss.has_intercept and loss.factor_name:  # The base has a unit, and factors do not.
+            effects[0] = wording.intercept(model.intercept[output])
+        columns.append(Column(heading, effects, wording.effect))
+    columns.append(Column(share_name(model), [line.share for line in lines], share_text))
+    if len(loss.labels) == 2 and not is_brief:
+        rates = [line.event_rate for line in lines]
+        columns += if_filled(Column(f"Rate of {class_name(model, 1)}", rates, share_text))
+    # Several outputs leave no room for intervals.
+    if len(model.intercept) == 1 and any(term.confidence for term in model.terms):
+        columns.append(Column(INTERVAL, list(map(_interval, lines)), wording.effect))
+    columns += if_filled(Column("Slope", [line.slope for line in lines]))
+    return Table(columns, is_grouped=True)
+
+
+def _interval(line: Line) -> Value:
+    if line.interval == (0, 0):
+        return "base"
+    return line.interval if line.interval and np.isfinite(line.interval).all() else None
+
+
+def _largest_terms(model: ModelCore) -> Table:
+    shown, names = ranked_terms(model)[:TERMS_LISTED], model.term_names
+    return Table(
+        [
+            Column("Largest terms", [shortened(names[index]) for index in shown]),
+            Column("Cells", [model.terms[index].n_cells for index in shown], str),
+            Column("Mean absolute effect", model.importances[shown], lambda v: written(v, 3)),
+        ]
+    )
+
+
+def _printout(model: ModelCore) -> tuple[list[str], Table]:
+    """Some notes, and the table under them."""
+    is_whole, reading = is_small(model), printable(how_terms_combine(model))
+    heading = f"A model of {size_phrase(model)}. {reading}{per_exposure(model)}"
+    notes = [heading + f". {BETWEEN_KNOTS}" * (has_slopes(model) and is_whole)]
+    if where := across_sites(model):
+        notes.append(f"It was trained {where}." + f" {ESTIMATED_SHARES}" * is_whole)
+    notes += _direction_notes(model) + edit_notes(model)
+    return notes, model_table(model, is_brief=True) if is_whole else _largest_terms(model)
 
 
 def model_text(model: ModelCore) -> str:
-    notes, rows, n_left, slopes = _printout(model, wrapped_rows)
-    texts = aligned(rows, "", n_left).split("\n")
-    ended = (f"{text:{len(texts[0])}}  {slope}" for text, slope in zip(texts, slopes))
-    return "\n".join([*notes, *map(str.rstrip, ended)])
+    notes, table = _printout(model)
+    return "\n".join([*notes, table.text()])
 
 
 def model_html(model: ModelCore) -> str:
-    notes, rows, n_left, slopes = _printout(model, lambda name, cell, rest: [[name, cell, *rest]])
-    rows = [[*row, slope] for row, slope in zip(rows, slopes)] if any(slopes) else rows
-    return html_table(notes, rows, n_left)
+    notes, table = _printout(model)
+    return table.html(notes)

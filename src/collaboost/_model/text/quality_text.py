@@ -1,29 +1,74 @@
-"""A model's quality as rows of text, for the terminal and the report alike."""
+"""A model's quality as tables and notes."""
+
+import numpy as np
 
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import shortened
-from collaboost._metrics.quality import Decile, Quality, deciles_of, metric_name
+from collaboost._metrics.quality import CalibrationCurve, Decile, Quality, deciles_of, metric_name
 from collaboost._model.core import ModelCore
-from collaboost._model.text.model_text import class_name
-from collaboost._model.text.tables import Rows, number_text
+from collaboost._model.text.model_text import class_name, share_name
+from collaboost._model.text.tables import (
+    INTERVAL,
+    Column,
+    Spelling,
+    Table,
+    Value,
+    number_text,
+    rough_share_text,
+    share_text,
+    short_text,
+    whole_text,
+)
 from collaboost._number_text import written
 
 
-def interval_text(quality: Quality, name: str) -> str:
-    return " to ".join(number_text(end, 3) for end in quality.get("intervals", {}).get(name, ()))
+def interval_of(quality: Quality, metric: str) -> Value:
+    ends = quality.get("intervals", {}).get(metric)
+    return (ends[0], ends[1]) if ends else None
 
 
-def metric_rows(quality: Quality) -> Rows:
-    """With a heading, and with any intervals."""
-    rows = [["Figure", "Value", "95% interval"]]
-    for name, value in quality["metrics"].items():
-        rows.append([metric_name(name), number_text(value), interval_text(quality, name)])
-    return rows if "intervals" in quality else [row[:2] for row in rows]
+def metric_table(quality: Quality) -> Table:
+    metrics = quality["metrics"]
+    columns = [
+        Column("Figure", list(map(metric_name, metrics))),
+        Column("Value", metrics.values(), number_text),
+    ]
+    if "intervals" in quality:
+        columns.append(Column(INTERVAL, [interval_of(quality, n) for n in metrics], short_text))
+    return Table(columns)
 
 
 def event_index(model: ModelCore, quality: Quality) -> int:
     """1, unless the figures are for the first of two classes."""
     return int("positive" not in quality or quality["positive"] != str(model._loss.labels[0]))
+
+
+def mirrored(curve: CalibrationCurve) -> CalibrationCurve:
+    """For the first of two classes. The curves of a `Quality` are always the second's."""
+    return {
+        "predicted": [1 - share for share in curve["predicted"][::-1]],
+        "observed": [1 - share for share in curve["observed"][::-1]],
+        "weight": curve["weight"][::-1],
+    }
+
+
+def for_first_class(model: ModelCore, stored: Quality) -> Quality:
+    """Out-of-bag quality, as `evaluate` would give it with the first class as `positive`."""
+    quality = stored | {"positive": str(model._loss.labels[0])}
+    if curves := list(map(mirrored, stored["calibration"])):
+        quality["deciles"] = deciles_of(stored | {"calibration": curves})
+    if (curve := stored.get("decision")) is not None:
+        thresholds, benefits, of_all = np.array(
+            [curve["thresholds"], curve["net_benefit"], curve["net_benefit_of_all"]]
+        )[:, ::-1]
+        odds = (1 - thresholds) / thresholds
+        quality["decision"] = {
+            "thresholds": (1 - thresholds).tolist(),
+            "net_benefit": (odds * (benefits - of_all)).tolist(),
+            "net_benefit_of_all": (-odds * of_all).tolist(),
+            "flagged": [1 - share for share in curve.get("flagged", [])[::-1]],
+        }
+    return quality
 
 
 def event_by(model: ModelCore, horizon: float) -> str:
@@ -60,33 +105,21 @@ def _has_events(model: ModelCore) -> bool:
     return bool(model._loss.labels) or isinstance(model._loss, CoxLoss)
 
 
-def outcome_text(model: ModelCore, value: float) -> str:
-    return f"{value:.1%}" if _has_events(model) else number_text(value)
+def outcome_spelling(model: ModelCore) -> Spelling:
+    return share_text if _has_events(model) else number_text
 
 
-def decile_rows(model: ModelCore, quality: Quality) -> Rows:
-    """With a heading, or else empty."""
-    rows = [
+def decile_table(model: ModelCore, quality: Quality) -> Table:
+    """It has no lines if the quality has no curve of calibration."""
+    deciles, outcome = deciles_in(model, quality), outcome_spelling(model)
+    name = "Group" if "horizon" in quality else "Decile"
+    so_far = "Events so far" if _has_events(model) else "Total so far"
+    return Table(
         [
-            str(number),
-            f"{each['share']:.1%}",
-            outcome_text(model, each["predicted"]),
-            outcome_text(model, each["observed"]),
-            "" if each["cumulative_share"] is None else f"{each['cumulative_share']:.0%}",
+            Column(name, range(1, len(deciles) + 1), whole_text),
+            Column(share_name(model), [each["share"] for each in deciles], share_text),
+            Column("Predicted", [each["predicted"] for each in deciles], outcome),
+            Column("Observed", [each["observed"] for each in deciles], outcome),
+            Column(so_far, [each["cumulative_share"] for each in deciles], rough_share_text),
         ]
-        for number, each in enumerate(deciles_in(model, quality), 1)
-    ]
-    share, total = (
-        "Exposure" if model.exposure else "Rows",
-        "Events" if _has_events(model) else "Total",
     )
-    return rows and [
-        [
-            "Group" if "horizon" in quality else "Decile",
-            share,
-            "Predicted",
-            "Observed",
-            f"{total} so far",
-        ],
-        *rows,
-    ]

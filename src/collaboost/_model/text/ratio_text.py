@@ -4,12 +4,20 @@ import polars as pl
 
 from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
-from collaboost._messages import aligned, printable, shortened
+from collaboost._messages import printable, shortened
 from collaboost._model.core import ModelCore
 from collaboost._model.event import known_event
 from collaboost._model.ratios.ratio_table import ratio_name
 from collaboost._model.text.model_text import class_name, per_exposure
-from collaboost._model.text.tables import share_text, wrapped_rows
+from collaboost._model.text.tables import (
+    Column,
+    Table,
+    Value,
+    if_filled,
+    intervals_in,
+    share_text,
+    whole_text,
+)
 from collaboost._number_text import written
 
 SUMS = "rows", "weight", "exposure", "events", "total"
@@ -50,43 +58,37 @@ def ratio_notes(model: ModelCore, table: pl.DataFrame, positive: Label | None = 
     return notes
 
 
-def ratio_rows(model: ModelCore, table: pl.DataFrame, level: float = 0.95) -> list[list[str]]:
-    """With a heading. The first two columns are words."""
-    sums, has_intervals = [name for name in SUMS if name in table], "low" in table
-    has_covers = table["covers"].count() > 0
-    heading = ["Term", "Cell", ratio_name(model)]
-    heading += ["Refitted", f"{100 * level:g}% interval"] * has_intervals
-    heading += ["Share"] * ("share" in table) + [name.capitalize() for name in sums]
-    rows, last = [heading + ["Covers"] * has_covers], None
-    for line in table.filter((pl.col("kind") != "pair") | (pl.col("ratio") != 1)).iter_rows(
-        named=True
-    ):
-        name = line["term"] + (f" ({line['class']})" if "class" in line else "")
-        figures = [_ratio(line["ratio"])]
-        if has_intervals and line["kind"] == "reference":
-            figures += ["", "reference"]
-        elif has_intervals:
-            ends = line["low"] and f"{_ratio(line['low'])} to {_ratio(line['high'])}"
-            figures += [_ratio(line["refitted"]), ends or ""]
-        figures += [share_text(line["share"])] if "share" in line else []
-        figures += [_sum(line[each]) for each in sums]
-        figures += [printable(shortened(line["covers"] or "", 60))] * has_covers
-        rows += wrapped_rows(shortened(name, 60) * (name != last), line["cell"], figures)
-        last = name
-    return rows
+def printed_ratios(model: ModelCore, frame: pl.DataFrame, level: float = 0.95) -> Table:
+    lines = frame.filter((pl.col("kind") != "pair") | (pl.col("ratio") != 1))
+    names = lines["term"] + " (" + lines["class"] + ")" if "class" in lines else lines["term"]
+    columns = [
+        Column("Term", names),
+        Column("Cell", lines["cell"]),
+        Column(ratio_name(model), lines["ratio"], _ratio),
+    ]
+    if "low" in lines:
+        is_reference = lines["kind"] == "reference"
+        ends: list[Value] = [
+            "reference" if is_base else own
+            for is_base, own in zip(is_reference, intervals_in(lines))
+        ]
+        columns.append(Column("Refitted", lines["refitted"].set(is_reference, None), _ratio))
+        columns.append(Column(f"{100 * level:g}% interval", ends, _ratio))
+    if "share" in lines:
+        columns.append(Column("Share", lines["share"], share_text))
+    columns += [Column(name.capitalize(), lines[name], _sum) for name in SUMS if name in lines]
+    columns += if_filled(Column("Covers", [shortened(each or "") for each in lines["covers"]]))
+    return Table(columns, is_grouped=True, longest_name=60)
 
 
-def _ratio(value: float | None) -> str:
-    if value is None:
-        return ""
+def _ratio(value: float) -> str:
     return f"{value:.3f}" if 0.1 <= value < 10 else written(value, 4, padded=value < 1000)
 
 
-def _sum(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if abs(value) >= 100 else written(value, 3)
+def _sum(value: float) -> str:
+    return whole_text(value) if abs(value) >= 100 else written(value, 3)
 
 
-def ratio_text(model: ModelCore, table: pl.DataFrame, level: float, positive: Label | None) -> str:
-    notes = map(printable, ratio_notes(model, table, positive))
-    lines = aligned(ratio_rows(model, table, level), "", 2).split("\n")
-    return "\n".join([*notes, *map(str.rstrip, lines)])
+def ratio_text(model: ModelCore, frame: pl.DataFrame, level: float, positive: Label | None) -> str:
+    notes = map(printable, ratio_notes(model, frame, positive))
+    return "\n".join([*notes, printed_ratios(model, frame, level).text()])

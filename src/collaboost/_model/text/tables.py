@@ -1,49 +1,117 @@
-"""Tables as rows of text, which `aligned` sets for a terminal and `html_table` for a notebook."""
+"""`Table`: columns of words and figures, for a terminal, a notebook, the report or a workbook."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from html import escape
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from collaboost._messages import printable
+from collaboost._messages import aligned, printable, shortened
 from collaboost._number_text import written
 
-Rows = list[list[str]]
+if TYPE_CHECKING:
+    import polars as pl
+
+# A pair is an interval. Among figures, text stands for itself.
+Value: TypeAlias = str | float | tuple[float, float] | None
+Spelling: TypeAlias = Callable[[float], str]
+INTERVAL = "95% interval"
 CELL_WIDTH = 64
 
 
 def number_text(value: float, n_digits: int = 4) -> str:
     is_whole = 10 ** (n_digits - 1) <= abs(value) < 1e15
-    return f"{value:,.0f}" if is_whole else written(value, n_digits, padded=True)
+    return whole_text(value) if is_whole else written(value, n_digits, padded=True)
 
 
-def fixed_text(value: float | None, style: str = ".3f") -> str:
-    return "" if value is None else f"{value:{style}}"
+def short_text(value: float) -> str:
+    return number_text(value, 3)
 
 
-def share_text(share: float | None) -> str:
-    return fixed_text(share, ".1%")
+def whole_text(value: float) -> str:
+    return f"{value:,.0f}"
 
 
-def wrapped_rows(name: str, cell: str, figures: list[str]) -> Rows:
-    first, *more = textwrap.wrap(printable(cell), CELL_WIDTH) or [""]
-    return [[name, first, *figures], *(["", f"  {part}", *[""] * len(figures)] for part in more)]
+def share_text(share: float) -> str:
+    return f"{share:.1%}"
 
 
-def html_table(notes: Sequence[str], rows: Sequence[Sequence[str]], n_left: int) -> str:
-    """Paragraphs, and then rows of which the first is the heading.
+def rough_share_text(share: float) -> str:
+    return f"{share:.0%}"
 
-    As in `aligned`, the first `n_left` columns are words and the others are figures.
-    Users' text is escaped, and is not taken for mathematics.
-    """
 
-    def line(tag: str, cells: Sequence[str]) -> str:
-        sides = ("left" if column < n_left else "right" for column in range(len(cells)))
-        parts = (
-            f'<{tag} style="text-align: {s}">{escape(c)}</{tag}>' for s, c in zip(sides, cells)
-        )
-        return f"<tr>{''.join(parts)}</tr>\n"
+def risk_text(risk: float) -> str:
+    return f"{risk:.2%}"
 
-    paragraphs = "".join(f"<p>{escape(note)}</p>\n" for note in notes)
-    head, body = line("th", rows[0]), "".join(line("td", row) for row in rows[1:])
-    table = f"<table>\n<thead>{head}</thead>\n<tbody>{body}</tbody>\n</table>"
-    return f'<div class="tex2jax_ignore mathjax_ignore">\n{paragraphs}{table}\n</div>'
+
+def spelled(value: Value, spell: Spelling) -> str:
+    if isinstance(value, tuple):
+        return " to ".join(map(spell, value))
+    return "" if value is None else value if isinstance(value, str) else spell(value)
+
+
+class Column(NamedTuple):
+    heading: str
+    values: Collection[Value]
+    spell: Spelling | None = None  # A column of words has none.
+
+
+def intervals_in(frame: "pl.DataFrame") -> list[Value]:
+    return [None if None in ends else ends for ends in frame.select("low", "high").rows()]
+
+
+def if_filled(column: Column) -> list[Column]:
+    """The column, or none if it is empty."""
+    return [column] if any(value not in (None, "") for value in column.values) else []
+
+
+@dataclass(frozen=True)
+class Table:
+    """If it `is_grouped`, its first column names runs of lines, and its second names each line."""
+
+    columns: Sequence[Column]
+    is_grouped: bool = False
+    longest_name: int = 40  # of a run, in a terminal
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def rows(self) -> list[list[str]]:
+        """As text, with the headings first. A run's name is only in its first line."""
+        texts = [
+            [heading, *(spelled(value, spell or str) for value in values)]
+            for heading, values, spell in self.columns
+        ]
+        if self.is_grouped:
+            names = texts[0]
+            names[2:] = [name * (name != last) for name, last in zip(names[2:], names[1:])]
+        return [list(row) for row in zip(*texts)]
+
+    def text(self, indent: str = "") -> str:
+        """For a terminal. Words are set to the left, and figures to the right."""
+        rows = [list(map(printable, row)) for row in self.rows()]
+        if self.is_grouped:
+            rows = [part for row in rows for part in self._wrapped(*row)]
+        sides = [">" if column.spell else "<" for column in self.columns]
+        widths = [max(map(len, texts)) for texts in zip(*rows)]
+        return aligned([list(map("{:{}{}}".format, row, sides, widths)) for row in rows], indent)
+
+    def _wrapped(self, name: str, cell: str, *figures: str) -> list[list[str]]:
+        first, *more = textwrap.wrap(cell, CELL_WIDTH) or [""]
+        rest = (["", f"  {part}", *[""] * len(figures)] for part in more)
+        return [[shortened(name, self.longest_name), first, *figures], *rest]
+
+    def html(self, notes: Sequence[str]) -> str:
+        """For a notebook, under some paragraphs. Users' text is not taken for mathematics."""
+        sides = ["right" if column.spell else "left" for column in self.columns]
+
+        def line(tag: str, row: Sequence[str]) -> str:
+            cells = zip(sides, map(escape, row))
+            parts = (f'<{tag} style="text-align: {side}">{text}</{tag}>' for side, text in cells)
+            return f"<tr>{''.join(parts)}</tr>\n"
+
+        paragraphs = "".join(f"<p>{escape(note)}</p>\n" for note in notes)
+        headings, *rows = self.rows()
+        head, body = line("th", headings), "".join(line("td", row) for row in rows)
+        table = f"<table>\n<thead>{head}</thead>\n<tbody>{body}</tbody>\n</table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">\n{paragraphs}{table}\n</div>'

@@ -4,7 +4,6 @@ Each term's contribution is one covariate of a Cox model, which is fitted to the
 of adding the covariate times a function of time, which is Kaplan and Meier's share of events.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from collaboost._losses.time_grid import round_above, round_below, value_at
 from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.core import contributions_of
 from collaboost._model.labelled_rows import Labelled
-from collaboost._model.text.tables import fixed_text
+from collaboost._model.text.tables import Column, Table
 
 OVERALL = "(overall)"
 HOW_TO_READ = (
@@ -141,10 +140,15 @@ def p_value_text(chance: float) -> str:
     return "none" if chance != chance else "<0.001" if chance < 0.001 else f"{chance:.3f}"
 
 
-def check_rows(table: pl.DataFrame) -> list[list[str]]:
-    """As text, with a heading."""
-    text = partial(fixed_text, style=".2f")
-    return [["Term", "χ²", "df", "p", "Early", "Late"]] + [
-        [term, text(size), str(df), "" if p is None else p_value_text(p), text(early), text(late)]
-        for term, size, df, p, early, late in table.rows()
-    ]
+def hazard_table(frame: pl.DataFrame) -> Table:
+    two_decimals = "{:.2f}".format
+    return Table(
+        [
+            Column("Term", frame["term"]),
+            Column("χ²", frame["chi_squared"], two_decimals),
+            Column("df", frame["df"], str),
+            Column("p", frame["p_value"], p_value_text),
+            Column("Early", frame["early"], two_decimals),
+            Column("Late", frame["late"], two_decimals),
+        ]
+    )

@@ -13,20 +13,22 @@ from collaboost._arrays import Booleans
 from collaboost._files import replacing
 from collaboost._losses.base import Label
 from collaboost._losses.binomial import positive_index
-from collaboost._messages import counted, quoted
+from collaboost._messages import quoted
 from collaboost._model.card.points_scale import PointsScale
 from collaboost._model.core import ModelCore
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.edited_table import CARD_SHEET
 from collaboost._model.export.workbook import evidence
 from collaboost._model.export.workbook.calculator import FIRST_LINES, Calculator, LiveCard
-from collaboost._model.export.workbook.sheet import PERCENT, RISK, TEXT, Book, Sheet, decimals_for
+from collaboost._model.export.workbook.sheet import TEXT, Book, Sheet, decimals_for
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import pooled_lines
 from collaboost._model.ratios.ratio_table import has_ratios, ratio_name, ratio_table
 from collaboost._model.terms import Term
 from collaboost._model.text import model_text
+from collaboost._model.text.history import training_phrase
 from collaboost._model.text.ratio_text import ratio_notes
+from collaboost._model.text.tables import Table
 
 
 class Card(NamedTuple):
@@ -35,7 +37,7 @@ class Card(NamedTuple):
     frame: pl.DataFrame
     cells: list[Booleans]  # for each line between the first and the last, among its term's
     notes: list[str]
-    totals: list[int]  # whose risks are listed
+    risks: Table
     scale: PointsScale
     in_points: ModelCore
     terms: Sequence[Term]  # with those that have no points
@@ -105,9 +107,8 @@ def _facts(model: ModelCore, card: Card | None, shows_model: bool) -> Iterator[t
     if card is not None:
         yield "Card", card.scale.sentences(model)
         yield from (("", note) for note in card.notes)
-    if "rows" in model.info:
-        rows = counted(model.info["rows"], "row")
-        yield "Training", f"On {rows} {model_text.across_sites(model)}".strip() + "."
+    if training := training_phrase(model):
+        yield "Training", f"It was {training}."
     yield from (("Edit", each) for each in model.info.get("edits", ()))
     yield from (("Warning", each) for each in model.diagnostics.get("warnings", ()))
 
@@ -126,14 +127,7 @@ def _card_sheets(book: Book, model: ModelCore, card: Card, rows: Labelled | None
     sources = defaultdict[str, dict[tuple[int, ...], str]](dict)
     for line, (name, cells) in enumerate(zip(card.frame["term"][1:], card.cells), 1):
         sources[name] |= dict.fromkeys(zip(*np.nonzero(cells)), str(points.rows(line)))
-    sheet = book.sheet("Risks", "The risk at each total")
-    columns = ("Total", "0"), (f"Risk of {card.scale.event_text(model)}", RISK)
-    sheet.table(
-        columns,
-        zip(card.totals, card.scale.risk(np.array(card.totals))),
-        is_main=True,
-        is_ruled=False,
-    )
+    book.sheet("Risks", "The risk at each total").show(card.risks, is_main=True)
     return LiveCard(card.in_points, card.scale, str(points.rows(0)), sources)
 
 
@@ -174,18 +168,7 @@ def _ratios(book: Book, model: ModelCore, rows: Labelled | None, positive: Label
 
 
 def _effects(book: Book, model: ModelCore) -> None:
-    wording, labels = model_text.wording_of(model), list(map(str, model._loss.output_labels))
     title = model_text.how_terms_combine(model) + model_text.per_exposure(model)
     sheet = book.sheet("Effects", title, [model_text.BETWEEN_KNOTS] * model_text.has_slopes(model))
     style = decimals_for(np.abs(term.values).max() for term in model.terms)
-    effects = [(label, style) for label in labels or [wording.effect_name]]
-    columns = [("Term", TEXT), ("Cell", TEXT), *effects, (wording.share_name, PERCENT)]
-    lines = (
-        [name, line.cell, *line.values, line.share, line.slope]
-        for name, own in model_text.term_lines(model)
-        for line in own
-    )
-    first = [wording.intercept_name, None, *model.intercept, None, None]
-    sheet.table(
-        columns + [("Slope", TEXT)] * model_text.has_slopes(model), [first, *lines], is_main=True
-    )
+    sheet.show(model_text.model_table(model), style, is_main=True)

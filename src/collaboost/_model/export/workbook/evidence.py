@@ -11,7 +11,7 @@ from collaboost._losses.binomial import positive_index
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import counted
-from collaboost._metrics.quality import METRIC_NAMES, Quality, deciles_of
+from collaboost._metrics.quality import Quality
 from collaboost._model.core import ModelCore
 from collaboost._model.export.workbook.sheet import (
     FOUR_DECIMALS,
@@ -30,7 +30,9 @@ from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import least_observations_in
 from collaboost._model.terms import Term
 from collaboost._model.text import quality_text
+from collaboost._model.text.band_text import without_idle_exposure
 from collaboost._model.text.model_text import class_name, per_exposure
+from collaboost._model.text.quality_text import for_first_class
 from collaboost._model.validation.actual_vs_expected import (
     actual_vs_expected,
 )
@@ -117,9 +119,7 @@ def write_actual_vs_expected(book: Book, rows: Labelled) -> None:
     )
     note = "On the rows that were given. Low and high are the ends of the ratio's 95% interval."
     sheet = book.sheet("Actual against expected", "Totals by each column of the model", [note])
-    write_frame(
-        sheet, table.drop("exposure") if (table["exposure"] == table["rows"]).all() else table
-    )
+    write_frame(sheet, without_idle_exposure(table))
 
 
 class _Validation(NamedTuple):
@@ -140,10 +140,13 @@ def _validations(
         is_seen = rows.are_training_rows
         source = "the training rows, which flatter any model" if is_seen else "the given table"
         return [_Validation(source, quality)]
-    if "validation" in stored:
-        found.append(_Validation("the validation rows of training", stored["validation"]))
-    if "out_of_bag" in stored:
-        found.append(_Validation("the training rows, out of bag", stored["out_of_bag"]))
+    is_of_first = positive is not None and positive == model._loss.labels[0]
+    for source, own in [
+        ("the validation rows of training", stored.get("validation")),
+        ("the training rows, out of bag", stored.get("out_of_bag")),
+    ]:
+        if own is not None:
+            found.append(_Validation(source, for_first_class(model, own) if is_of_first else own))
     if "sites" in stored:
         metrics, n_rows = stored["sites"]["held_out"], model.info.get("rows", 0)
         quality = Quality(rows=n_rows, metrics=metrics, calibration=[])
@@ -169,16 +172,8 @@ def write_validation(
     for source, quality in validations:
         sheet.say(f"On {source} ({counted(quality['rows'], 'row')})", "section")
         sheet.say(quality_text.threshold_note(model, quality))
-        ends = quality.get("intervals", {})
-        headings = ["Value", *["95% low", "95% high"] * bool(ends)]
-        sheet.table(
-            [("Figure", TEXT), *((heading, FOUR_DECIMALS) for heading in headings)],
-            (
-                (METRIC_NAMES.get(name, name), value, *ends.get(name, [np.nan, np.nan]))
-                for name, value in quality["metrics"].items()
-            ),
-        )
-        _write_deciles(sheet, model, quality, positive)
+        sheet.show(quality_text.metric_table(quality), FOUR_DECIMALS)
+        _write_deciles(sheet, model, quality)
         if len(labels := list(map(str, model._loss.labels))) > 2 and "confusion" in quality:
             sheet.say("True class, down, by the likeliest, across", "section")
             lines = zip(labels, *np.transpose(quality["confusion"]))
@@ -203,39 +198,11 @@ def write_validation(
             )
 
 
-def _write_deciles(
-    sheet: Sheet, model: ModelCore, quality: Quality, positive: Label | None
-) -> None:
-    deciles, labels, title = (
-        quality_text.deciles_in(model, quality),
-        model._loss.labels,
-        "prediction",
-    )
-    if not deciles:
-        return
-    if labels:
-        event = positive_index(model._loss, positive, "A workbook")
-        title = f"risk of {class_name(model, event)}"
-        if event != quality_text.event_index(model, quality):  # Training stores the other class's.
-            (curve,) = quality["calibration"]
-            predicted, observed = (
-                [1 - p for p in own[::-1]] for own in (curve["predicted"], curve["observed"])
-            )
-            flipped = curve | {
-                "predicted": predicted,
-                "observed": observed,
-                "weight": curve["weight"][::-1],
-            }
-            deciles = deciles_of(quality | {"calibration": [flipped]})
-    sheet.say(f"From the highest {title} down", "section")
-    outcome = (
-        PERCENT
-        if labels or "horizon" in quality
-        else decimals_for(each["observed"] for each in deciles)
-    )
-    formats = WHOLE, PERCENT, outcome, outcome, PERCENT
-    rows = (
-        [number, each["share"], each["predicted"], each["observed"], each["cumulative_share"]]
-        for number, each in enumerate(deciles, 1)
-    )
-    sheet.table(list(zip(quality_text.decile_rows(model, quality)[0], formats)), rows)
+def _write_deciles(sheet: Sheet, model: ModelCore, quality: Quality) -> None:
+    if deciles := quality_text.deciles_in(model, quality):
+        title = "prediction"
+        if model._loss.labels:
+            title = f"risk of {quality_text.event_name(model, quality)}"
+        sheet.say(f"From the highest {title} down", "section")
+        style = decimals_for(each["observed"] for each in deciles)
+        sheet.show(quality_text.decile_table(model, quality), style)

@@ -7,6 +7,7 @@ from math import floor, isfinite, log10
 from typing import IO, NamedTuple, TypeAlias
 
 from collaboost._messages import printable, quoted
+from collaboost._model.text import tables
 
 try:
     from xlsxwriter import Workbook
@@ -16,6 +17,15 @@ except ImportError:
 
 TEXT, GENERAL, WHOLE, PERCENT, RISK = "@", "General", "#,##0", "0.0%", "0.00%"
 WEIGHT, POINTS, FOUR_DECIMALS = "+0.000;-0.000;0.000", "+0;-0;0", "#,##0.0000"
+# By the spelling of a table's column, the number format that is like it.
+FORMATS_LIKE: dict[tables.Spelling | None, str] = {
+    None: TEXT,
+    str: "0",
+    tables.whole_text: WHOLE,
+    tables.share_text: PERCENT,
+    tables.rough_share_text: PERCENT,
+    tables.risk_text: RISK,
+}
 NOTE_WIDTH, NARROWEST, WIDEST, MARGIN = 115, 8, 56, 4  # in characters
 A4 = 9
 LOOKS: dict[str, dict[str, object]] = {
@@ -134,6 +144,25 @@ class Sheet:
         for line in textwrap.wrap(printable(text), NOTE_WIDTH):
             self._write(self.left, line, self.book.format(look, TEXT, False))
             self.row += 1
+
+    def show(
+        self, table: tables.Table, other_format: str = GENERAL, *, is_main: bool = False
+    ) -> None:
+        """With its figures as numbers, so an interval takes two columns.
+
+        `other_format` is for the figures whose spelling has no number format like it.
+        """
+        columns, values = [], list[Iterable[Value]]()
+        for heading, own, spell in table.columns:
+            style = FORMATS_LIKE.get(spell, other_format)
+            ends = [each if isinstance(each, tuple) else (each, None) for each in own]
+            values.append([low for low, _ in ends])
+            if heading == tables.INTERVAL:
+                columns += [("95% low", style), ("95% high", style)]
+                values.append([high for _, high in ends])
+            else:
+                columns.append((heading, style))
+        self.table(columns, zip(*values), is_main=is_main, is_ruled=table.is_grouped)
 
     def table(
         self,
