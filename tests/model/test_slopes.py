@@ -159,7 +159,7 @@ def test_a_line_has_a_fair_importance_and_a_card_of_thick_bands(column):
     sizes = points.value_counts(sort=False)
     assert points.is_monotonic_increasing and 3 <= len(sizes) <= 10 and sizes.min() > 60
     np.testing.assert_allclose(card.to_frame().filter(term="x")["rows"], sizes, atol=75)
-    cuts = card._in_points.terms[0].axes[0].cuts
+    cuts = card.to_model().terms[0].axes[0].cuts
     assert cuts.tolist() == [float(f"{cut:.2g}") for cut in cuts]
 
 

@@ -788,7 +788,7 @@ class AdditiveModel(ModelCore):
         if has_card or horizon is not None or "scorecard" in self.info:
             card = self.to_scorecard(positive=positive, horizon=horizon)
         rows = labelled_if_given(self, X, y, Sampling(sample_weight, counts, groups), offset)
-        shown, event = (card._for_workbook(), card.positive) if card else (None, positive)
+        shown, event = (card._card, card.positive) if card else (None, positive)
         write_workbook(path, self, shown, rows, event, shows_model=True)
 
     def to_sql(

@@ -1,6 +1,6 @@
 """The sheet that scores a typed row, with functions that Excel 2016 and LibreOffice share."""
 
-from collections.abc import Mapping
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from collaboost._features.calendar import column_of, with_calendar_values
 from collaboost._losses.baseline import Baseline
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import printable
-from collaboost._model.card.points_scale import PointsScale
+from collaboost._model.card.card import BASE, Card
 from collaboost._model.core import ModelCore
 from collaboost._model.edits.bases import base_row
 from collaboost._model.export.workbook import inputs
@@ -20,6 +20,7 @@ from collaboost._model.export.workbook.sheet import (
     POINTS,
     RISK,
     TEXT,
+    Area,
     Book,
     Formula,
     Styled,
@@ -36,19 +37,18 @@ Row = list[Value | Styled]
 
 
 class LiveCard(NamedTuple):
-    in_points: ModelCore
-    scale: PointsScale
-    base: str  # the address of its points on the card's own sheet
-    sources: Mapping[str, Mapping[tuple[int, ...], str]]  # likewise, by term and cell
+    card: Card
+    points: Area  # on the card's own sheet, for each line of its frame
 
 
 class Calculator:
     """It scores by the model, by a card, or by both. A card must have the model's features."""
 
     def __init__(
-        self, book: Book, model: ModelCore, card: LiveCard | None, shows_model: bool
+        self, book: Book, model: ModelCore, live: LiveCard | None, shows_model: bool
     ) -> None:
-        self.model, self.card, self.shows_model = model, card, shows_model
+        self.model, self.live, self.shows_model = model, live, shows_model
+        self.card = live.card if live else None
         self.sheet = book.sheet("Calculator", "Score one row", [NOTE])
         self.workings = inputs.Workings(
             book.sheet("Workings", "The calculator's steps"),
@@ -66,8 +66,8 @@ class Calculator:
             [("Column", TEXT), ("Value", GENERAL), ("Training had", TEXT), ("Check", TEXT)], []
         )
         self._read_features()
-        if self.card is not None:
-            self._score_card(self.card)
+        if self.live is not None:
+            self._score_card(*self.live)
         if self.shows_model:
             self._score_model()
         sheet.widths.update({1: 18, 3: 26, 4: 0, 6: 14})
@@ -137,11 +137,15 @@ class Calculator:
         cells = _span([part.text for part in placed.values()])
         return self.workings.step(name, f"SUM({cells})", total), placed
 
-    def _score_card(self, card: LiveCard) -> None:
-        model = card.in_points
-        parts = {"(base)": Formula(card.base, model.intercept.item())}
+    def _score_card(self, card: Card, written: Area) -> None:
+        model, names = card.in_points, card.model.term_names
+        sources = defaultdict[str, dict[tuple[int, ...], str]](dict)
+        for number, (index, line) in enumerate(card.lines, 1):
+            cells = zip(*np.nonzero(line.cells))
+            sources[names[index]] |= dict.fromkeys(cells, str(written.rows(number)))
+        parts = {BASE: Formula(str(written.rows(0)), model.intercept.item())}
         for term, name in zip(model.terms, model.term_names):
-            (parts[name],) = self.terms.outputs(term, f"Points of {name}", [""], card.sources[name])
+            (parts[name],) = self.terms.outputs(term, f"Points of {name}", [""], sources[name])
         total, self.parts["Points", POINTS] = self._total("Points", parts)
         points = sum(float(part.value) for part in parts.values())
         risk = card.scale.risk_formula(total, repr, "EXP(MIN({},700))".format)
