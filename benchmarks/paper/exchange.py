@@ -20,7 +20,7 @@ from benchmarks.common.results import read, write
 from benchmarks.paper.exchange_rules import RULES, View
 from collaboost import CollaboostClassifier
 from collaboost._boosting.bags import MEMBER_BITS
-from collaboost._training import boosters
+from collaboost._training import blocks, boosters
 
 NOISE = {"10% noise": 0.1, "20% noise": 0.2}
 SETTINGS = ["clean", *NOISE, "tiny subsets", "skewed shards"]
@@ -60,9 +60,7 @@ def skewed_bags(labels, groups, seed):
 
 
 def scores_and_time(rule, setting, fit, stop, X_test, seed):
-    bags = {"tiny subsets": tiny_bags, "skewed shards": skewed_bags}.get(
-        setting, boosters.draw_bags
-    )
+    bags = {"tiny subsets": tiny_bags, "skewed shards": skewed_bags}.get(setting, blocks.draw_bags)
     exchange = boosters.PeerReview if rule == "peer_review" else as_exchange(RULES.get(rule))
     classifier = CollaboostClassifier(
         simplify=False,
@@ -72,7 +70,7 @@ def scores_and_time(rule, setting, fit, stop, X_test, seed):
         n_jobs=1,
         random_state=seed,
     )
-    with patch.multiple(boosters, PeerReview=exchange, draw_bags=bags):
+    with patch.object(boosters, "PeerReview", exchange), patch.object(blocks, "draw_bags", bags):
         started = time.process_time()
         classifier.fit(*fit, validation=stop)
         return classifier.decision_function(X_test), time.process_time() - started

@@ -51,7 +51,6 @@ class Evaluation(NamedTuple):
 
     deviance: float
     weight: float
-    dispersion: float  # of the residuals, as the loss sees it
 
 
 class NewtonBooster:
@@ -142,7 +141,7 @@ class NewtonBooster:
         self.search.params = self.search.params._replace(
             noise=noise * self.weight_noise, penalty_scale=row_scores.loss.penalty_scale(noise)
         )
-        return Evaluation(total, self.eval_total, noise)
+        return Evaluation(total, self.eval_total)
 
     def _keep(self) -> None:
         starts = self.state.matrix.starts

@@ -6,14 +6,13 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._boosting.binned_matrix import BinnedMatrix
-from collaboost._boosting.histograms import LONGEST_ROW_CHUNK, RowChunk, add_chunks
+from collaboost._boosting.histograms import LONGEST_ROW_CHUNK, ROWS_IN_CACHE, RowChunk, add_chunks
 from collaboost._compute.jit import aligned_copy, aligned_empty, kernel
 from collaboost._compute.lanes import count_true, load, mask_of, store, total, where
 from collaboost._losses.base import Loss
 from collaboost._losses.derivatives import MEMBERS, N_MEMBERS
 
-# A chunk's statistics stay in the second-level cache, and a task repays a histogram of its own.
-CHUNK_ROWS, ROWS_FOR_MORE_TASKS = 4096, (16_000, 40_000, 130_000)
+ROWS_FOR_MORE_TASKS = 16_000, 40_000, 130_000  # A task must repay a histogram of its own.
 CENTRING_STEPS, CENTRED = 20, 0.02
 
 
@@ -32,6 +31,14 @@ def _count_tasks(n_rows: int) -> int:
     return 1 << sum(n_rows >= least for least in ROWS_FOR_MORE_TASKS)
 
 
+def split_into_tasks(n_rows: int, n_tasks: int, chunk_rows: int) -> list[list[RowChunk]]:
+    """Each has the same number of chunks, of up to `chunk_rows`."""
+    size = -(-n_rows // (n_tasks * chunk_rows))
+    edges = [n_rows * index // (n_tasks * size) for index in range(n_tasks * size + 1)]
+    chunks = list(map(RowChunk, edges, edges[1:]))
+    return [chunks[first : first + size] for first in range(0, len(chunks), size)]
+
+
 class RowScores:
     def __init__(
         self, loss: Loss, target: Floats, weights: Floats, in_bag: Bitmasks, start: Floats
@@ -39,12 +46,8 @@ class RowScores:
         """`start` has rows × outputs first scores. Bit i of `in_bag[row]` is for member i."""
         self.loss, self.in_bag = loss, in_bag
         self.target, self.weights = target.astype(np.float32), weights.astype(np.float32)
-        n_tasks = _count_tasks(len(target))
-        size = -(-len(target) // (n_tasks * CHUNK_ROWS))
-        n_chunks = n_tasks * size
-        edges = [len(target) * index // n_chunks for index in range(n_chunks + 1)]
-        self.chunks = list(map(RowChunk, edges, edges[1:]))
-        self.tasks = [self.chunks[first : first + size] for first in range(0, n_chunks, size)]
+        self.tasks = split_into_tasks(len(target), _count_tasks(len(target)), ROWS_IN_CACHE)
+        self.chunks = [chunk for task in self.tasks for chunk in task]
         self.scores = {}
         for chunk in self.chunks:
             shape = loss.n_outputs, chunk.stop - chunk.start, N_MEMBERS

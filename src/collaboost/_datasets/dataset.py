@@ -12,7 +12,7 @@ from collaboost._boosting.binned_matrix import BinnedMatrix
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.training_set import TrainingSet, bin_values
-from collaboost._features.calendar import dates_with_parts, offered_features
+from collaboost._features.calendar import offered_features
 from collaboost._features.cuts import Binning
 from collaboost._features.declared import (
     Declared,
@@ -42,31 +42,31 @@ class BinnedRows:
     target: Target
     weights: Floats  # with a mean of 1 over the whole training set
     counts: Floats | None = None  # how often each row was observed. `weights` include them.
+    exposures: Floats | None = None
     offset: Floats | None = None
     groups: Integers | None = None
     is_copy: Booleans | None = None  # if `groups` were not given, and hold each row's first copy
     fingerprints: Integers | None = None  # equal for rows with the same features and offset
-    dates: Floats | None = None  # rows × the date columns that offer calendar features
     values: Floats | None = None  # rows × features, if terms may slope within a bin
     numbers: Integers  # each row's number in the caller's table
 
     def __len__(self) -> int:
         return len(self.target)
 
-    def _vectors(self) -> dict[str, Values]:
+    def vectors(self) -> dict[str, Values]:
         return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
 
     def __sizeof__(self) -> int:
-        return self.matrix.codes.nbytes + sum(each.nbytes for each in self._vectors().values())
+        return self.matrix.codes.nbytes + sum(each.nbytes for each in self.vectors().values())
 
     def take(self, rows: Integers) -> "BinnedRows":
-        vectors = {name: each[rows] for name, each in self._vectors().items()}
+        vectors = {name: each[rows] for name, each in self.vectors().items()}
         return BinnedRows(matrix=self.matrix.take(rows), **vectors)
 
 
 def join_rows(*parts: BinnedRows) -> BinnedRows:
     codes = np.hstack([part.matrix.codes for part in parts])
-    names = parts[0]._vectors()
+    names = parts[0].vectors()
     vectors = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     return BinnedRows(matrix=replace(parts[0].matrix, codes=codes), **vectors)
 
@@ -77,6 +77,8 @@ class RowBlock(NamedTuple):
     rows: BinnedRows
     number: int
     bags: Bitmasks | None = None  # if they are not to be drawn at random
+    # The caller's numbers of copies that were merged away, and of the rows that stand for them.
+    merged: tuple[Integers, Integers] = (np.empty(0, np.intp), np.empty(0, np.intp))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +93,10 @@ class DatasetInfo:
     uses_offset: bool
     exposure: str | None  # If there is one, the targets are rates, and the weights include it.
     n_counted: float | None = None  # the sum of the rows' counts, if they have any
+
+    @property
+    def exposure_index(self) -> int:
+        return [feature.name == self.exposure for feature in self.features].index(True)
 
 
 class DataSpec(NamedTuple):
@@ -177,9 +183,8 @@ def bin_training_rows(
     refuse_out_of_range(loss, target, data.first + numbers)
     target = with_strata(loss, target, data.table, features, data.first + numbers)
     shape = data.n_given, loss.n_outputs
-    values, offsets, dates = encode(data.table, features), None, dates_with_parts(features)
-    if offset is not None:
-        offsets = data.keep(check_offset(offset, shape))
+    values = encode(data.table, features)
+    offsets = None if offset is None else data.keep(check_offset(offset, shape))
     return BinnedRows(
         matrix=bin_values(values, features, n_rows, threads),
         fingerprints=fingerprints(values, compared_columns(features), offsets, threads)
@@ -188,9 +193,9 @@ def bin_training_rows(
         target=target.astype(np.int16) if target.dtype.kind == "i" else target,
         weights=np.ones(data.n_rows) if data.weights is None else data.weights,
         counts=data.counts,
+        exposures=data.exposures,
         offset=offsets,
         values=values if is_for_solver else None,
-        dates=values[:, dates] if dates else None,
         numbers=numbers.astype(position_type(data.n_given)),
     )
 

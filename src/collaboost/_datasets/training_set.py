@@ -35,14 +35,37 @@ class TrainingSet:
     n_given: int
     first: int = 0  # the first row's number, if this is a part
     counts: Floats | None = None  # how often each row was observed. `weights` include them.
-    observations: Floats | None = None  # that each row stands for, by its count and its exposure
+    exposures: Floats | None = None  # `target` is for one unit of it, and `weights` include it.
 
     @property
     def n_rows(self) -> int:
         return len(self.target)
 
+    @property
+    def observations(self) -> Floats | None:
+        """That each row stands for, by its count and its exposure."""
+        if self.exposures is None:
+            return self.counts
+        counts = 1 if self.counts is None else self.counts
+        return observations_in(self.exposures, self.target) * counts
+
     def keep(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         return values if self.kept is None else values[self.kept]
+
+    def take(self, rows: Integers) -> "TrainingSet":
+        weights, counts, exposures = (
+            None if each is None else each[rows]
+            for each in (self.weights, self.counts, self.exposures)
+        )
+        return replace(
+            self,
+            table=self.table.take(rows),
+            target=self.target[rows],
+            weights=weights,
+            kept=self.keep(np.arange(self.n_given))[rows],
+            counts=counts,
+            exposures=exposures,
+        )
 
 
 def read_rows(
@@ -60,19 +83,14 @@ def read_rows(
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     target = check_target(y, n_rows)
     weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
-    observations = counts = None if counts is None else check_counts(counts, n_rows)
+    counts = None if counts is None else check_counts(counts, n_rows)
     if counts is not None:
         weights = counts if weights is None else counts * weights
-    if exposure is not None:
-        exposures = exposures_in(table, exposure, first)
+    exposures = None if exposure is None else exposures_in(table, exposure, first)
+    if exposures is not None:
         target, weights = as_rates(target, weights, exposures, first)
-        observations = observations_in(exposures, target) * (1 if counts is None else counts)
-    kept = None
-    if weights is not None and not weights.all():
-        kept = np.flatnonzero(weights)
-        table, target, weights = table.take(kept), target[kept], weights[kept]
-        counts, observations = (None if v is None else v[kept] for v in (counts, observations))
-    return TrainingSet(table, target, weights, kept, n_rows, first, counts, observations)
+    data = TrainingSet(table, target, weights, None, n_rows, first, counts, exposures)
+    return data if weights is None or weights.all() else data.take(np.flatnonzero(weights))
 
 
 def could_be_counts(weights: Floats) -> bool:
@@ -95,7 +113,7 @@ def with_evident_counts(data: TrainingSet) -> TrainingSet:
     value_sets = hashed_with(np.ones(data.n_rows, np.uint64), data.table.values)
     if not is_summed(value_sets, indices_among(data.target, find_classes(data.target)), weights):
         return data
-    return replace(data, counts=weights, observations=weights)
+    return replace(data, counts=weights)
 
 
 def bin_values(

@@ -36,10 +36,6 @@ def column_of(index: int, features: Sequence[Feature]) -> int:
     return index if source is None else source.date
 
 
-def dates_with_parts(features: Sequence[Feature]) -> list[int]:
-    return sorted({feature.calendar.date for feature in features if feature.calendar})
-
-
 def calendar_feature(source: DatePart, date: Feature, weekdays: Collection[str]) -> Feature:
     """It has no cuts yet. A weekday's levels are those of `weekdays`."""
     name, part = f"{date.name} ({source.name})", source.part

@@ -1,47 +1,30 @@
-"""The sums that the solver asks for: over one block of rows, and added up over the blocks."""
+"""Sums over one block of rows, for the solver and for the cells of finished terms."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from collaboost._arrays import Floats, Integers
-from collaboost._boosting.bags import N_FOLDS
-from collaboost._compute.executor import Executor
+from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._boosting.row_scores import split_into_tasks
 from collaboost._compute.threads import ThreadPool
-from collaboost._datasets.dataset import BinnedRows, DatasetInfo
+from collaboost._datasets.dataset import BinnedRows
 from collaboost._features.cell_sizes import CellSizes
 from collaboost._features.exposure import observations_in
-from collaboost._features.feature import Feature
-from collaboost._features.target import number_groups
-from collaboost._losses.base import HeldOutScores, Loss, ScoredRows
+from collaboost._losses.base import HeldOutScores, ScoredRows
 from collaboost._losses.row_derivatives import row_derivatives
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.interpolation import sum_into_cells
 from collaboost._model.terms import Term
 from collaboost._solver.grids import Grid
-from collaboost._solver.sums import CellSums, Counts, Gram, Noise, Scores
-from collaboost._solver.tables import Layout, Table, add_to_cells, look_up
-from collaboost._training.boosters import (
-    BoosterSetup,
-    at_most,
-    bags_of,
-    sum_of_terms,
-    training_weights,
-)
-from collaboost._training.observations import Observations
+from collaboost._solver.sums import Scores
+from collaboost._solver.tables import Layout, add_to_cells, look_up
+from collaboost._training.blocks import Block, OutOfBag, at_most, numbered_groups, training_weights
 
 CHUNK_ROWS, ROWS_PER_TASK, MOST_TASKS = 2048, 8192, 8
 ROWS_FOR_SCALE = 20_000
 TYPICAL_FREEDOM = 50  # the effective coefficients of a model
 LARGEST_VALUE = 1e100  # A slope stops short of any beyond, as it does of infinity.
-
-# A matrix is summed over about this many rows, or this many for each function if that is more.
-SAMPLED_ROWS, ROWS_PER_FUNCTION = 5000, 8
-SEED = 0x6A09E667F3BCC908  # Rows that were generated from the same seed would be no fair sample.
 
 
 class Derivatives(NamedTuple):
@@ -54,45 +37,32 @@ class Derivatives(NamedTuple):
 class BlockSums:
     """Its methods that take `threads` are the steps that an executor runs."""
 
-    def __init__(
-        self, found: Observations, threads: ThreadPool, setup: BoosterSetup, info: DatasetInfo
-    ) -> None:
-        rows, loss = found.block.rows, setup.loss
-        self.rows, self.loss, self.scaling = rows, loss, setup.scaling
+    def __init__(self, block: Block, threads: ThreadPool, min_cell_size: float | None) -> None:
+        self.block, self.min_cell_size = block, min_cell_size
+        self.rows, self.loss = rows, loss = block.rows, block.loss
         self.target, self.start = loss.scaled_target_and_start(
-            setup.scaling, rows.target, rows.offset
+            block.scaling, rows.target, rows.offset
         )
-        self.groups = None if rows.groups is None else number_groups(rows.groups)
-        self.strata = loss.strata(rows.target)
-        self.is_used = np.ones(len(rows), bool)
-        if setup.given_bags is not None:
-            self.is_used = setup.given_bags[rows.numbers] != 0
-        weights = training_weights(rows, loss, setup.class_weights) * self.is_used
+        self.groups, self.strata = numbered_groups(rows), loss.strata(rows.target)
+        self.is_used: Booleans = block.in_bag != 0
+        weights = training_weights(rows, loss, block.class_weights) * self.is_used
         self.given_weights = self.weights = weights.astype(np.float64)
-        left_out = ~bags_of(found.block, setup)[:, None] >> np.arange(N_FOLDS) & 1
-        self.folds = np.where(left_out.any(axis=1), left_out.argmax(axis=1), -1).astype(np.int8)
 
         # How many observations with this target each row stands for, and how many in all.
         self.copies = np.ones(len(rows)) if rows.counts is None else rows.counts
         self.observations, amounts = self.copies * self.is_used, self.copies
-        if info.exposure is not None:
-            assert rows.values is not None
-            exposures = rows.values[:, [f.name for f in info.features].index(info.exposure)]
-            self.observations = self.observations * observations_in(
-                exposures, rows.target.astype(float)
-            )
-            amounts = np.multiply(amounts, exposures)
-        self.expected_noise = loss.nominal_dispersion(setup.scaling) / amounts
+        if rows.exposures is not None:
+            self.observations *= observations_in(rows.exposures, rows.target.astype(float))
+            amounts = amounts * rows.exposures
+        self.expected_noise = loss.nominal_dispersion(block.scaling) / amounts
         self.cell_sizes = CellSizes(
-            self.observations, rows.weights * self.is_used, self.groups, setup.min_cell_size
+            self.observations, rows.weights * self.is_used, self.groups, min_cell_size
         )
         self.importances = self.given_weights / amounts
 
         n_tasks = min(MOST_TASKS, -(-len(rows) // ROWS_PER_TASK))
-        size = -(-len(rows) // (n_tasks * CHUNK_ROWS))
-        edges = (len(rows) * np.arange(n_tasks * size + 1) // (n_tasks * size)).tolist()
-        chunks = list(map(slice, edges, edges[1:]))
-        self.tasks = [chunks[first : first + size] for first in range(0, len(chunks), size)]
+        tasks = split_into_tasks(len(rows), n_tasks, CHUNK_ROWS)
+        self.tasks = [[slice(*chunk) for chunk in task] for task in tasks]
 
     def __sizeof__(self) -> int:
         own = {
@@ -104,8 +74,8 @@ class BlockSums:
         """By row, given its cell along each axis."""
         return self.cell_sizes.by_row(*cells)
 
-    def totals(self, threads: ThreadPool) -> tuple[float, float]:
-        """Of the observations: by row, and as one cell that held them all would count them."""
+    def n_observations(self, threads: ThreadPool) -> tuple[float, float]:
+        """By row, and as one cell that held them all would count them."""
         return float(self.observations.sum()), float(self.observations_in().sum())
 
     def _each_chunk(self, threads: ThreadPool, step: Callable[[slice], None], cost: int) -> None:
@@ -138,7 +108,7 @@ class BlockSums:
         return sum(others, first)
 
     def _weights(self, fold: int | None) -> Floats:
-        return self.weights if fold is None else self.weights * (self.folds != fold)
+        return self.weights if fold is None else np.where(self.block.folds == fold, 0, self.weights)
 
     def _target(self, scores: Floats, fold: int | None) -> Floats:
         return self.target
@@ -147,12 +117,9 @@ class BlockSums:
         return float(self.weights @ self.loss.deviance(scores, self.target))
 
     def derivatives(self, threads: ThreadPool, scores: Floats, fold: int | None) -> Derivatives:
-        target, weights, n_outputs = (
-            self._target(scores, fold),
-            self._weights(fold),
-            scores.shape[1],
-        )
+        target, weights = self._target(scores, fold), self._weights(fold)
         found = Derivatives(np.empty(scores.shape), np.empty(scores.shape))
+        n_outputs = scores.shape[1]
 
         def fill(chunk: slice) -> None:
             own = scores[chunk], target[chunk], weights[chunk]
@@ -212,47 +179,49 @@ class BlockSums:
 
         return threads.map(of_column, columns, 10 * len(weights) * len(columns))
 
-    def _position(self, grid: Grid, feature: Feature) -> Position:
-        column, rows = grid.column, self.rows
+    def _position(self, grid: Grid) -> Position:
+        column, rows, feature = grid.column, self.rows, self.block.features[grid.column.index]
         if grid.knots is None:
-            return Position(
-                grid.points()[column.places].take(rows.matrix.codes[column.index]), None
-            )
+            points = grid.points()[column.places]
+            return Position(points.take(rows.matrix.codes[column.index]), None)
         assert rows.values is not None
         axis = KnotAxis(column.index, grid.knots, feature.special)
         return axis.locate(feature, rows.values[:, column.index])
 
-    def counts(
-        self, threads: ThreadPool, terms: Sequence[Sequence[Grid]], features: Sequence[Feature]
-    ) -> list[Floats]:
-        """For each term, its points' observations, weights, and weights of the second class."""
-        weights = self.rows.weights
-        events = weights * (self.strata == 1)
+    def _counts(self, positions: Sequence[Position], shape: Sequence[int]) -> Floats:
+        """The fields of `Counts`, in one array."""
+        weights, observations = (
+            self.rows.weights,
+            self.observations_in(*(p.cells for p in positions)),
+        )
+        parts = observations, weights, weights * (self.strata == 1)
+        return np.array([sum_into_cells(positions, part, shape) for part in parts])
 
-        def of_term(grids: Sequence[Grid]) -> Floats:
-            positions = [self._position(grid, features[grid.column.index]) for grid in grids]
-            shape = [grid.n_points for grid in grids]
-            parts = self.observations_in(*(each.cells for each in positions)), weights, events
-            return np.array([sum_into_cells(positions, part, shape) for part in parts])
+    def grid_counts(self, threads: ThreadPool, terms: Sequence[Sequence[Grid]]) -> list[Floats]:
+        def count(grids: Sequence[Grid]) -> Floats:
+            return self._counts(list(map(self._position, grids)), [g.n_points for g in grids])
 
-        return threads.map(of_term, terms, 30 * len(weights) * len(terms))
+        return threads.map(count, terms, 30 * len(self.rows) * len(terms))
+
+    def term_counts(self, threads: ThreadPool, terms: Sequence[Term]) -> list[Floats]:
+        def count(term: Term) -> Floats:
+            return self._counts(self.block.positions_in(term), term.values.shape[:-1])
+
+        return threads.map(count, terms, 30 * len(self.rows) * len(terms))
 
     def intercept_sums(
-        self,
-        threads: ThreadPool,
-        terms: Sequence[Term],
-        features: Sequence[Feature],
-        intercept: Floats,
+        self, threads: ThreadPool, terms: Sequence[Term], intercept: Floats
     ) -> Floats:
         """The gradient and the hessian of a finished model's intercept."""
-        learnt = sum_of_terms(self.rows, terms, features, intercept - self.scaling.intercept)
-        found = self.derivatives(threads, self.start + learnt / self.scaling.scale, None)
+        scaling = self.block.scaling
+        learnt = self.block.sum_of_terms(terms, intercept - scaling.intercept)
+        found = self.derivatives(threads, self.start + learnt / scaling.scale, None)
         return np.array([each.sum(axis=0) for each in found])
 
-    def _held_out(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
+    def _held_out(self, by_fold: Sequence[Scores]) -> Floats:
         scores = np.array(self.start, np.float64)
         for fold, own in enumerate(by_fold):
-            rows = np.flatnonzero(self.folds == fold)
+            rows = np.flatnonzero(self.block.folds == fold)
             for some in np.array_split(rows, 1 + len(rows) // ROWS_PER_TASK):
                 codes, part = self.rows.matrix.codes.take(some, axis=1), scores[some]
                 look_up(own.layout.cells(codes, 0, len(some)), own.values, part)
@@ -261,136 +230,21 @@ class BlockSums:
 
     def held_out_scores(
         self, threads: ThreadPool, most: int | None, by_fold: Sequence[Scores]
-    ) -> tuple[Integers, HeldOutScores]:
+    ) -> OutOfBag:
         """As a booster's, with each row scored by its fold's model."""
-        rows, scaling = self.rows, self.scaling
-        learnt = (self._held_out(threads, by_fold) - self.start) * scaling.scale
+        rows, scaling = self.rows, self.block.scaling
+        learnt = (self._held_out(by_fold) - self.start) * scaling.scale
         start = scaling.intercept + (np.zeros_like(learnt) if rows.offset is None else rows.offset)
-        chosen = self._scored(most)
-        return rows.numbers[chosen], HeldOutScores(start, learnt, rows.target, rows.weights).take(
-            chosen
-        )
+        found = HeldOutScores(start, learnt, rows.target, rows.weights)
+        return OutOfBag(rows.numbers, found).take(self._scored(most))
 
     def _scored(self, most: int | None) -> Integers:
-        return at_most(np.flatnonzero(self.folds >= 0), most)
+        return at_most(np.flatnonzero(self.block.folds >= 0), most)
 
     def held_out_rows(self, threads: ThreadPool, most: int | None) -> BinnedRows:
         return self.rows.take(self._scored(most))
 
     def held_out_deviances(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
         """That of the folds' models, that of a constant, and the weight."""
-        deviances = map(self.deviance, (self._held_out(threads, by_fold), self.start))
+        deviances = map(self.deviance, (self._held_out(by_fold), self.start))
         return np.array([*deviances, self.weights.sum()])
-
-
-def gram_of(
-    block: BlockSums, threads: ThreadPool, scores: Scores, bases: Sequence[Floats], n_blocks: int
-) -> Gram:
-    layout, by_row = scores.layout, block.looked_up(threads, scores, block.start)
-    gradient, hessian = found = block.derivatives(threads, by_row, None)
-    (squares, expected), hessians = block.squares(found), hessian.sum(axis=1)
-    by_cell = block.summed(threads, layout, np.column_stack([squares, expected, hessians]))
-    by_table = zip(bases, layout.split(by_cell[:, :2]))
-    seen, by_function = np.hstack([own.T @ basis**2 for basis, own in by_table])
-    if not block.loss.has_known_dispersion:
-        by_function = seen
-    if block.groups is not None:  # The design effect
-        by_function = by_function * _group_squares(block, layout, bases, gradient) / (seen + 1e-300)
-
-    n_functions, n_outputs = sum(basis.shape[1] for basis in bases), hessian.shape[1]
-    n_wanted = max(SAMPLED_ROWS / n_outputs, ROWS_PER_FUNCTION * n_functions / n_outputs**0.5)
-    rarities = block.looked_up(threads, Scores(layout, _rarities(layout, by_cell[:, 2])), 0.0)
-    draws = np.random.default_rng(SEED).random(len(squares))
-    singles = [basis.astype(np.float32) for basis in bases]
-    matrices = np.zeros((n_outputs, n_functions, n_functions))
-    for matrix, own in zip(matrices, hessian.T):
-        # A row is drawn by how much it may decide, so those of a rare level are all there.
-        leverages = own * rarities[:, 0]
-        chances = (leverages * (n_wanted / n_blocks / max(leverages.sum(), 1e-300))).clip(0, 1)
-        rows = np.flatnonzero(draws < chances)
-        part = partial(_part, block, layout, singles, np.sqrt(own / chances.clip(1e-300)))
-        chunks = np.array_split(rows, 1 + len(rows) // CHUNK_ROWS)
-        for first in range(0, len(chunks), 4):
-            for each in threads.map(part, chunks[first : first + 4], len(rows) * n_functions):
-                matrix += each
-    noise = Noise(
-        hessian=float(hessians.sum()),
-        squares=float(squares.sum()),
-        expected_squares=float(expected.sum()),
-        n_rows=float(block.copies @ block.is_used),
-        deviance=block.deviance(by_row),
-    )
-    return Gram(matrices, by_function, noise)
-
-
-def _rarities(layout: Layout, hessians: Floats) -> Floats:
-    """Cells × 1. Over the rows, each table's add up to 1 once they are weighted by the hessians."""
-    n_filled = np.add.reduceat(hessians > 0, layout.starts[:-1])
-    totals = hessians * n_filled.repeat(np.diff(layout.starts))
-    return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 1e-200)[:, None]
-
-
-def _part(
-    block: BlockSums, layout: Layout, bases: Sequence[Floats], roots: Floats, rows: Integers
-) -> Floats:
-    cells = layout.cells(block.rows.matrix.codes.take(rows, axis=1), 0, len(rows))
-    cells -= layout.starts[:-1, None].astype(cells.dtype)
-    design = np.hstack([basis.take(own, axis=0) for basis, own in zip(bases, cells)])
-    design *= roots[rows, None].astype(np.float32)
-    return np.asarray(design.T @ design)
-
-
-def _group_squares(
-    block: BlockSums, layout: Layout, bases: Sequence[Floats], gradient: Floats
-) -> Floats:
-    assert block.groups is not None
-    found, n_groups = [], int(block.groups.max()) + 1
-    cells = block.cells(layout, slice(0, len(gradient)))
-    for basis, own, start in zip(bases, cells, layout.starts):
-        places, shape = (block.groups, own - start), (n_groups, len(basis))
-        by_group = (sparse.coo_array((each, places), shape) @ basis for each in gradient.T)
-        found.append(np.sum([np.square(each).sum(axis=0) for each in by_group], axis=0))
-    return np.concatenate(found)
-
-
-def _total(parts: Sequence[Floats]) -> Floats:
-    return sum(parts[1:], parts[0])
-
-
-@dataclass(frozen=True)
-class RowSums:
-    blocks: Executor[BlockSums]
-    loss: Loss
-    features: Sequence[Feature]
-
-    @property
-    def n_outputs(self) -> int:
-        return self.loss.n_outputs
-
-    @property
-    def has_known_dispersion(self) -> bool:
-        return self.loss.has_known_dispersion
-
-    def log_likelihood(self, deviance: float, dispersion: float) -> float:
-        return self.loss.log_likelihood(deviance, dispersion)
-
-    def gradient(self, scores: Scores, fold: int | None) -> Floats:
-        return _total(self.blocks.query(BlockSums.gradient, scores, fold))
-
-    def by_cell(self, scores: Scores, tables: Sequence[Table]) -> list[CellSums]:
-        if not tables:
-            return []
-        layout, n_outputs = Layout(tables), self.n_outputs
-        both = layout.split(_total(self.blocks.query(BlockSums.by_cell, scores, layout)))
-        return [CellSums(own[:, :n_outputs], own[:, n_outputs:-1], own[:, -1]) for own in both]
-
-    def gram(self, scores: Scores, bases: Sequence[Floats]) -> Gram:
-        if not self.has_known_dispersion:
-            self.blocks.update(BlockSums.adapt, scores)
-        by_block = self.blocks.query(gram_of, scores, bases, len(self.blocks))
-        matrices, squares, noises = zip(*by_block)
-        return Gram(_total(matrices), _total(squares), Noise(*np.sum(noises, axis=0).tolist()))
-
-    def counts(self, terms: Sequence[Sequence[Grid]]) -> list[Counts]:
-        by_block = self.blocks.query(BlockSums.counts, terms, self.features)
-        return [Counts(*_total(parts)) for parts in zip(*by_block)]

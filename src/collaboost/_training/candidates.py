@@ -16,8 +16,10 @@ from collaboost._solver.cells import UNLIMITED
 from collaboost._solver.smooth import Candidates
 from collaboost._solver.tables import Column
 from collaboost._training.block_sums import LARGEST_VALUE, BlockSums
-from collaboost._training.boosting import MOST_SCREENED, BoostingParams, Outcome, strengths
-from collaboost._training.preparation import Training
+from collaboost._training.boosting import Outcome, mean_curves, strengths
+from collaboost._training.pairs import MOST_SCREENED, pair_cells
+from collaboost._training.row_sums import totals
+from collaboost._training.training import Training
 
 MOST_COLUMNS = 400
 # Each of the commonest levels has an effect of its own. Others are grouped by their boosted ones.
@@ -130,29 +132,32 @@ class Columns:
         return column if self.pairs_slope else replace(column, knots=None, knot_digits=None)
 
 
-def _pair_cells(params: BoostingParams, index: int, is_small: bool) -> int:
-    if not is_small:  # The full model's pairs are added to the boosted ones, in the same cells.
-        return params.pair_cells
+def _side_cells(training: Training, index: int) -> int:
+    if not training.options.simplify:  # Its pairs are added to the boosted ones, in the same cells.
+        return pair_cells(training)
     # A jump can fall after any of a few values, such as ages.
-    is_few = len(params.counts[index]) <= MOST_PAIR_CELLS and params.n_outputs == 1
-    return MOST_PAIR_CELLS if is_few else min(params.pair_cells, MOST_PAIR_CELLS)
+    is_few = training.n_cells[index] <= MOST_PAIR_CELLS and training.loss.n_outputs == 1
+    return MOST_PAIR_CELLS if is_few else min(pair_cells(training), MOST_PAIR_CELLS)
 
 
 def propose(training: Training, outcome: Outcome) -> Candidates:
-    params, pairs, curves = training.params, outcome.screened, outcome.curves
-    n_cells, tables = list(map(len, params.counts)), curves.tables
+    named, counts, pairs, curves = (
+        training.named,
+        training.info.counts,
+        outcome.screened,
+        outcome.curves,
+    )
     in_use = np.flatnonzero(outcome.in_use)
-    by_column = strengths(tables, np.concatenate(params.counts), n_cells)
+    by_column = strengths(curves.tables, np.concatenate(counts), training.n_cells)
     chosen = in_use[np.argsort(-by_column[in_use], kind="stable")[:MOST_COLUMNS]].tolist()
     required = [index for index in training.required if outcome.in_use[index]]
     chosen = required + [index for index in chosen if index not in required]
     needed = sorted({*chosen, *pairs.ravel().tolist()})
-    by_block = training.blocks.query(BlockSums.bin_sums, needed)
-    bin_sums = {index: np.sum(own, axis=0) for index, *own in zip(needed, *by_block)}
+    bin_sums = dict(zip(needed, totals(training.blocks.query(BlockSums.bin_sums, needed))))
     least, options = training.least_observations, training.options
     columns = Columns(
-        features=training.info.features,
-        signs=params.signs,
+        features=training.features,
+        signs=named.signs,
         bin_sums=bin_sums,
         least=least,
         slopes=options.slopes,
@@ -160,22 +165,20 @@ def propose(training: Training, outcome: Outcome) -> Candidates:
         keeps_knots_inside=is_share(options.min_cell_size),
     )
 
-    boosted = np.split(tables[0].mean(axis=1), np.cumsum(n_cells)[:-1])
+    boosted = mean_curves(training, curves.tables)
     sides = {
-        index: columns.of_pair(
-            index, params.counts[index], _pair_cells(params, index, options.simplify)
-        )
+        index: columns.of_pair(index, counts[index], _side_cells(training, index))
         for index in np.unique(pairs).tolist()
     }
     # Pairs that were named stay. So does a number of them, unless a limit says otherwise.
-    is_named, is_limited = isinstance(params.interactions, np.ndarray), options.limits != UNLIMITED
+    are_counted = named.n_pairs is not None and options.limits == UNLIMITED
     return Candidates(
         columns=[
             replace(columns.of_curve(index, boosted[index]), is_required=index in required)
             for index in chosen
         ],
         pairs=[(sides[down], sides[across]) for down, across in pairs.tolist()],
-        pairs_are_required=is_named or (params.interactions is not None and not is_limited),
+        pairs_are_required=len(named.pairs) > 0 or are_counted,
         n_columns=len(in_use),
         n_pairs=comb(min(len(in_use), MOST_SCREENED), 2),
         least_observations=least,

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._compute.threads import ThreadPool
 from collaboost._features.feature import Feature
 from collaboost._losses.base import Calibration, HeldOutScores
 from collaboost._model.axes import axis_of
@@ -18,21 +17,17 @@ from collaboost._solver.grids import Grid, monotone
 from collaboost._solver.posterior import Posterior
 from collaboost._solver.smooth import undersmooth
 from collaboost._solver.sparse import fold_scores
+from collaboost._solver.sums import Counts
 from collaboost._solver.tables import Table, shape_of
 from collaboost._training.block_sums import BlockSums
-from collaboost._training.boosters import BlockBooster, BoosterSetup, by_class, positions_in
-from collaboost._training.boosting import BoostingParams, Outcome
-from collaboost._training.fitted import Fitted
-from collaboost._training.out_of_bag import (
-    NEIGHBOURS,
-    are_neighbours_alike,
-    joined,
-    learning_curves,
-    measured,
-)
-from collaboost._training.preparation import Training
+from collaboost._training.blocks import OutOfBag, training_weights
+from collaboost._training.boosters import BlockBooster
+from collaboost._training.boosting import Outcome
+from collaboost._training.fitted import Fitted, learning_curves, measured
 from collaboost._training.solved_terms import with_smooth_confidence
 from collaboost._training.thin_cells import with_thin_cells_joined
+from collaboost._training.time_order import NEIGHBOURS, are_neighbours_alike
+from collaboost._training.training import Training
 from collaboost._warnings import warn
 
 INTERCEPT_STEPS = 8
@@ -49,50 +44,52 @@ class MemberTable(NamedTuple):
 
 def full_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
     """The mean of the calibrated members, and then of that and the smooth model."""
-    boosters, setup, scaling = training.boosters, training.setup, training.setup.scaling
-    numbers, held_out = joined(boosters.query(BlockBooster.held_out_scores, training.most_scored))
-    calibration = _calibrate(measured(held_out), setup)
+    boosters, options, scaling = training.boosters, training.options, training.scaling
+    most, blocks = training.most_scored, training.blocks
+    numbers, held_out = OutOfBag.of_blocks(boosters.query(BlockBooster.held_out_scores, most))
+    calibration = _calibrate(measured(held_out), training)
     held_out = calibration.apply(held_out)
-    pair_counts = np.sum(boosters.query(BlockBooster.pair_counts) if outcome.pairs else [], axis=0)
-    tables = _member_tables(
-        outcome, training.counts, training.params, pair_counts, calibration.slope
-    )
-    intercept = outcome.intercepts.mean(axis=1) + calibration.shift / scaling.scale
+    tables = _member_tables(outcome, training, calibration.slope)
+    intercept = np.mean(boosters.query(BlockBooster.intercepts), axis=0).mean(axis=1)
+    intercept = intercept + calibration.shift / scaling.scale
     # Members that were given their own rows are to be judged by themselves.
-    if tables and setup.given_bags is None and not setup.peer_review and setup.validation is None:
+    if (
+        tables
+        and options.subsets is None
+        and options.validation is None
+        and not options.peer_review
+    ):
         tables = _mean_with_smooth(tables, smooth, training)
         intercept = (intercept + smooth.intercept[0]) / 2
         by_fold = fold_scores(smooth, smooth.sums)
-        found = training.blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold)
-        other = joined(found)[1]
+        _, other = OutOfBag.of_blocks(blocks.query(BlockSums.held_out_scores, most, by_fold))
         held_out = held_out._replace(
             start=(held_out.start + other.start) / 2, learnt=(held_out.learnt + other.learnt) / 2
         )
     scaled = (table._replace(values=table.values * scaling.scale) for table in tables)
-    terms, averages = _fold_tables(training.info.features, scaled)
-    if len(setup.loss.labels) == 2:
-        terms = _with_event_rates(terms, training)
+    terms, averages = _fold_tables(training.features, scaled)
+    if len(training.loss.labels) == 2:
+        terms = list(map(_with_event_rates, terms, training.sums.term_counts(terms)))
     terms = with_thin_cells_joined(terms, training)
     intercept = scaling.intercept + scaling.scale * intercept + averages
-    if setup.loss.has_intercept and any(each.is_weighted for each in training.findings):
+    if training.loss.has_intercept and training.findings.is_weighted:
         intercept = _best_intercept(terms, intercept, training)
-    reported = numbers, held_out
-    if setup.given_bags is None and any(training.blocks.query(are_neighbours_alike, *reported)):
+    reported = out_of_bag = OutOfBag(numbers, held_out)
+    if options.subsets is None and any(blocks.query(are_neighbours_alike, out_of_bag)):
         warn(
             NEIGHBOURS
             + "So this model has no out-of-bag figures. Give groups, or test on later rows."
         )
-        reported = numbers[:0], held_out.take(np.arange(0))
+        reported = out_of_bag.take(np.arange(0))
     return Fitted(
         outcome=outcome,
         terms=terms,
         intercept=intercept,
-        numbers=numbers,
-        held_out=held_out,
-        held_out_rows=partial(boosters.query, BlockBooster.held_out_rows, training.most_scored),
+        out_of_bag=out_of_bag,
+        held_out_rows=partial(boosters.query, BlockBooster.held_out_rows, most),
         reported=reported,
         loss=outcome.stages[-1].loss * scaling.loss_unit,
-        diagnostics={"curves": learning_curves(outcome, setup)},
+        diagnostics={"curves": learning_curves(outcome, training)},
     )
 
 
@@ -101,29 +98,27 @@ def with_confidence(full: Fitted, smooth: Posterior, training: Training) -> Fitt
     return full._replace(terms=[with_smooth_confidence(t, smooth, training) for t in full.terms])
 
 
-def _calibrate(held_out: HeldOutScores, setup: BoosterSetup) -> Calibration:
+def _calibrate(held_out: HeldOutScores, training: Training) -> Calibration:
     # An exchange spoils the out-of-bag scores, and what is set aside is kept for stopping.
-    if setup.peer_review or len(held_out.target) == 0:
-        return Calibration(1.0, np.zeros(setup.loss.n_outputs))
-    if setup.class_weights is not None:
-        factors = setup.class_weights[setup.loss.strata(held_out.target)]
-        held_out = held_out._replace(weights=by_class(held_out.weights, factors))
-    return setup.loss.calibrate(held_out)
+    if training.options.peer_review or len(held_out.target) == 0:
+        return Calibration(1.0, np.zeros(training.loss.n_outputs))
+    weights = training_weights(held_out, training.loss, training.class_weights)
+    return training.loss.calibrate(held_out._replace(weights=weights))
 
 
 def _best_intercept(terms: list[Term], intercept: Floats, training: Training) -> Floats:
     """Members that lack a heavy row miss the weighted total, and so does their mean."""
     for _ in range(INTERCEPT_STEPS):
-        model = terms, training.info.features, intercept
-        gradient, hessian = np.sum(training.blocks.query(BlockSums.intercept_sums, *model), axis=0)
+        by_block = training.blocks.query(BlockSums.intercept_sums, terms, intercept)
+        gradient, hessian = np.sum(by_block, axis=0)
         step = (gradient / hessian.clip(1e-300)).clip(-1, 1)
-        intercept = intercept + training.setup.scaling.scale * step
+        intercept = intercept + training.scaling.scale * step
         if np.abs(step).max() < 1e-4:
             break
     return intercept
 
 
-def _split(tables: Floats, sizes: Sequence[int] | Integers, scale: float) -> list[Floats]:
+def _split(tables: Floats, sizes: Integers, scale: float) -> list[Floats]:
     """Cells × outputs × members, for each table."""
     return np.split(tables.transpose(1, 0, 2).astype(np.float64) * scale, np.cumsum(sizes)[:-1])
 
@@ -143,19 +138,15 @@ def main_effects(table: Floats, counts: Floats) -> tuple[Floats, Floats]:
     return effects[: len(down)], effects[len(down) :]
 
 
-def _member_tables(
-    outcome: Outcome,
-    counts: list[Floats],
-    params: BoostingParams,
-    pair_counts: Floats,
-    scale: float,
-) -> list[MemberTable]:
+def _member_tables(outcome: Outcome, training: Training, scale: float) -> list[MemberTable]:
     """The curves in use, then the pairs, whose main effects are moved into the curves."""
-    curves, found = _split(outcome.curves.tables, list(map(len, counts)), scale), []
+    counts, signs = training.counts, training.named.signs
+    curves, found = _split(outcome.curves.tables, training.n_cells, scale), []
     if outcome.pairs is not None and outcome.pair_tables is not None:
         pairs, shapes = outcome.pairs, outcome.pairs.shapes
         sizes = shapes.prod(axis=1)
         flats = _split(outcome.pair_tables.tables, sizes, scale)
+        pair_counts = np.sum(training.boosters.query(BlockBooster.pair_counts), axis=0)
         all_counts = np.split(pair_counts, np.cumsum(sizes)[:-1])
         for columns, shape, flat, flat_counts in zip(
             pairs.columns.tolist(), shapes, flats, all_counts
@@ -170,8 +161,8 @@ def _member_tables(
                 curves[column] = curves[column] + effect[own]
             table = table - down[:, None] - across[None, :]
             found.append(MemberTable(tuple(columns), places, table, cell_counts))
-    for column in np.flatnonzero(params.signs):  # Sums in float32 may leave it a last bit astray.
-        sign, ordered = params.signs[column], curves[column][: -1 - params.n_special[column]]
+    for column in np.flatnonzero(signs):  # Sums in float32 may leave it a last bit astray.
+        sign, ordered = signs[column], curves[column][: -1 - training.n_special[column]]
         ordered[:] = sign * np.maximum.accumulate(sign * ordered)
     in_use = [(column, curve) for column, curve in enumerate(curves) if curve.any()]
     return [
@@ -216,8 +207,7 @@ def _mean_with_smooth(
 
 def _empty_pair(table: Table, training: Training, shape: tuple[int, ...]) -> MemberTable:
     grids = [Grid(column, groups=np.arange(column.n_values)) for column in table]
-    by_block = training.blocks.query(BlockSums.counts, [grids], training.info.features)
-    counts = np.sum(by_block, axis=0)[0, 1]
+    counts = training.sums.counts([grids])[0].weights
     columns, places = zip(*((column.index, column.places) for column in table))
     return MemberTable(columns, places, np.zeros((*counts.shape, *shape)), counts)
 
@@ -241,25 +231,5 @@ def _fold_tables(
     return terms, intercept
 
 
-def _with_event_rates(terms: list[Term], training: Training) -> list[Term]:
-    """For two classes, and terms without slopes."""
-    by_block = training.boosters.query(_weights_by_class, terms, training.info.features)
-    totals = (np.sum(parts, axis=0) for parts in zip(*by_block))
-    return [
-        replace(term, event_rates=(own[..., 1] / own.sum(axis=-1).clip(1e-300)).round(8))
-        for term, own in zip(terms, totals)
-    ]
-
-
-def _weights_by_class(
-    booster: BlockBooster, threads: ThreadPool, terms: list[Term], features: Sequence[Feature]
-) -> list[Floats]:
-    rows, classes = booster.rows, booster.loss.strata(booster.rows.target)
-
-    def count(term: Term) -> Floats:
-        shape = *term.values.shape[:-1], 2
-        cells = (position.cells for position in positions_in(term, rows, features))
-        places = np.ravel_multi_index([*cells, classes], shape)
-        return np.bincount(places, rows.weights, np.prod(shape)).astype(float).reshape(shape)
-
-    return threads.map(count, terms, 10 * len(rows) * len(terms))
+def _with_event_rates(term: Term, counts: Counts) -> Term:
+    return replace(term, event_rates=(counts.events / counts.weights.clip(1e-300)).round(8))

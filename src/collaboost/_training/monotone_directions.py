@@ -1,7 +1,6 @@
 """Which way the rows run along a monotone column, given the other columns."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,12 @@ from scipy.optimize import isotonic_regression
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.threads import ThreadPool
-from collaboost._datasets.dataset import DatasetInfo
 from collaboost._losses.derivatives import N_MEMBERS
 from collaboost._messages import quoted
 from collaboost._training.boosters import BlockBooster
-from collaboost._training.boosting import Boosters, BoostingParams, train_curves
+from collaboost._training.boosting import mean_curves, train_curves
+from collaboost._training.row_sums import totals
+from collaboost._training.training import Training
 from collaboost._warnings import warn
 
 # In standard errors. About one column of pure noise in a hundred passes it.
@@ -29,14 +29,13 @@ class _BinSums(NamedTuple):
     variances: Floats
 
 
-def choose_directions(boosters: Boosters, params: BoostingParams, is_auto: Booleans) -> Integers:
-    """All the signs. The boosters train those columns freely, and each takes the direction whose
-    isotonic regression fits more of its effect."""
-    signs = params.signs * ~is_auto
-    free = replace(params, signs=signs, interactions=0, only_proposes=True)
-    curves = train_curves(boosters, free, lambda done, total: None).curves.tables
-    chosen = params.signs.copy()
-    for column, gradients, hessians, _ in _bin_sums(boosters, params, curves, is_auto):
+def choose_directions(trial: Training) -> Integers:
+    """All the signs. The boosters train the automatic columns freely, and each takes the direction
+    whose isotonic regression fits more of its effect."""
+    signs, is_auto, _ = trial.named
+    curves = train_curves(trial, only_proposes=True, report=lambda done, total: None).curves.tables
+    chosen = np.where(is_auto, 1, signs)
+    for column, gradients, hessians, _ in _bin_sums(trial, curves, is_auto):
         weights = hessians[hessians > 0]
         effects = gradients[hessians > 0] / weights
         falling, rising = (
@@ -47,33 +46,28 @@ def choose_directions(boosters: Boosters, params: BoostingParams, is_auto: Boole
     return chosen
 
 
-def warn_of_opposed_constraints(
-    boosters: Boosters, params: BoostingParams, info: DatasetInfo, curves: Floats, among: Booleans
-) -> None:
+def warn_of_opposed_constraints(training: Training, curves: Floats) -> None:
     """A constraint in the wrong direction removes a column, which would otherwise go unnoticed."""
-    for column, gradients, hessians, variances in _bin_sums(boosters, params, curves, among):
+    (signs, is_auto, _), labels = training.named, training.loss.labels
+    is_given = (signs != 0) & ~is_auto
+    for column, gradients, hessians, variances in _bin_sums(training, curves, is_given):
         places = np.arange(len(hessians)) - np.average(np.arange(len(hessians)), weights=hessians)
-        sign = params.signs[column]
-        if sign * gradients @ places < -OPPOSED_TREND * np.sqrt(variances @ places**2):
-            subject = (
-                f"probability of {quoted(info.loss.labels[1])}" if info.loss.labels else "score"
-            )
-            asked, seen = ("rise", "falls") if sign > 0 else ("fall", "rises")
+        if signs[column] * gradients @ places < -OPPOSED_TREND * np.sqrt(variances @ places**2):
+            subject = f"probability of {quoted(labels[1])}" if labels else "score"
+            asked, seen = ("rise", "falls") if signs[column] > 0 else ("fall", "rises")
             warn(
-                f"The {subject} may only {asked} with {quoted(info.features[column].name)}, but "
-                f"in the data it {seen}. Check the direction of that constraint."
+                f"The {subject} may only {asked} with {quoted(training.features[column].name)}, "
+                f"but in the data it {seen}. Check the direction of that constraint."
             )
 
 
-def _bin_sums(
-    boosters: Boosters, params: BoostingParams, curves: Floats, among: Booleans
-) -> Iterator[_BinSums]:
+def _bin_sums(training: Training, curves: Floats, among: Booleans) -> Iterator[_BinSums]:
     if len(columns := np.flatnonzero(among)) == 0:
         return
-    by_column = np.split(curves[0].mean(axis=1), np.cumsum(list(map(len, params.counts)))[:-1])
-    for column, *found in zip(columns.tolist(), *boosters.query(_cell_sums, columns)):
-        n_ordered = len(by_column[column]) - 1 - params.n_special[column]
-        residuals, hessians, variances = np.sum(found, axis=0)[:, :n_ordered]
+    by_column = mean_curves(training, curves)
+    for column, sums in zip(columns.tolist(), totals(training.boosters.query(_cell_sums, columns))):
+        n_ordered = len(by_column[column]) - 1 - training.n_special[column]
+        residuals, hessians, variances = sums[:, :n_ordered]
         if hessians.any():
             gradients = residuals + hessians * by_column[column][:n_ordered]
             yield _BinSums(column, gradients, hessians, variances)

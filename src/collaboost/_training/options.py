@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ from collaboost._training.validation_set import Validation
 
 MOST_PAIRS = 5000
 CELLS_PER_NAMED_PAIR = 4
+NO_PAIRS = np.empty((0, 2), int)
 
 # A column's name or its index, and a class's label, are of whatever type the caller's are.
 Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
@@ -64,24 +65,53 @@ class FitOptions:
         return self.slopes and not is_share(self.min_cell_size)
 
 
+class NamedTerms(NamedTuple):
+    """What `monotone` and `interactions` ask for, by the features' indices."""
+
+    signs: Integers  # 0 for a direction that is yet to be chosen
+    is_auto: Booleans  # whether the direction is left to the rows
+    interactions: int | Integers | None  # a number, pairs × 2, or None to decide
+
+    @property
+    def is_monotone(self) -> Booleans:
+        return np.asarray((self.signs != 0) | self.is_auto)
+
+    @property
+    def pairs(self) -> Integers:
+        """Those that are named."""
+        return self.interactions if isinstance(self.interactions, np.ndarray) else NO_PAIRS
+
+    @property
+    def n_pairs(self) -> int | None:
+        return (
+            len(self.interactions)
+            if isinstance(self.interactions, np.ndarray)
+            else self.interactions
+        )
+
+    @property
+    def columns(self) -> list[int]:
+        return [*np.flatnonzero(self.is_monotone).tolist(), *self.pairs.ravel().tolist()]
+
+
 def named_terms(
     options: FitOptions, features: Sequence[Feature], loss: Loss, exposure: str | None
-) -> tuple[Integers, int | Integers | None]:
-    """Each feature's sign, and the pairs that are wanted."""
-    signs = _monotone_signs(options.monotone, features, loss.n_outputs)
+) -> NamedTerms:
+    signs, is_auto = _monotone_signs(options.monotone, features, loss.n_outputs)
+    is_monotone = (signs != 0) | is_auto
     strata = loss.strata_column if isinstance(loss, CoxLoss) else None
-    if any(sign and feature.name == strata for feature, sign in zip(features, signs)):
+    if any(own and feature.name == strata for feature, own in zip(features, is_monotone)):
         raise ValueError(f"{quoted(strata)} holds the strata, so has no term to be monotone.")
-    pairs = _wanted_pairs(options.interactions, features, signs)
-    _check_limits(options.limits, signs, pairs, features, exposure)
-    return signs, pairs
+    named = NamedTerms(signs, is_auto, _wanted_pairs(options.interactions, features, is_monotone))
+    if any(features[index].name == exposure for index in named.columns):
+        raise ValueError(f"{quoted(exposure)} is the exposure, and can have no term.")
+    _require_room(options.limits, len(named.pairs), [])
+    return named
 
 
-def required_columns(
-    options: FitOptions, info: DatasetInfo, pairs: int | Integers | None
-) -> list[int]:
-    """Their indices, once it is known that the limits can hold them beside any named `pairs`."""
-    given, features, limits = options.required_columns, info.features, options.limits
+def required_columns(options: FitOptions, info: DatasetInfo, named: NamedTerms) -> list[int]:
+    """Their indices, once it is known that the limits can hold them beside any named pairs."""
+    given, features = options.required_columns, info.features
     if given is None:
         return []
     if isinstance(given, str | Mapping) or not isinstance(given, Collection):
@@ -93,16 +123,8 @@ def required_columns(
                 f"required_columns names {quoted(feature.name)}, which is empty or an id, or "
                 "holds the strata or the exposure."
             )
-    n_pairs = len(pairs) if isinstance(pairs, np.ndarray) else 0
-    n_cells = CELLS_PER_NAMED_PAIR * n_pairs
-    n_cells += sum(_required_cells(features[index], info.counts[index]) for index in indices)
-    if not limits.allow(n_cells, len(indices) + n_pairs):
-        limit = "max_cells" if n_cells > limits.max_cells else "max_terms"
-        raise ValueError(
-            f"{limit}={getattr(limits, limit)} cannot hold required_columns"
-            f"{' and the pairs that interactions names' * (n_pairs > 0)}: that takes "
-            f"{counted(len(indices) + n_pairs, 'term')} and {n_cells:,} cells."
-        )
+    sizes = [_required_cells(features[index], info.counts[index]) for index in indices]
+    _require_room(options.limits, len(named.pairs), sizes)
     return indices
 
 
@@ -124,9 +146,9 @@ def _column_of(option: str, column: object, features: Sequence[Feature]) -> int:
 
 def _monotone_signs(
     monotone: Monotone | None, features: Sequence[Feature], n_outputs: int
-) -> Integers:
-    """A direction that is yet to be chosen is 1."""
-    signs = np.zeros(len(features), int)
+) -> tuple[Integers, Booleans]:
+    """As in `NamedTerms`."""
+    signs, is_auto = np.zeros(len(features), int), np.zeros(len(features), bool)
     if monotone is not None and not isinstance(monotone, Mapping):
         raise ValueError("monotone must map columns to 1 (rising), -1 (falling) or 'auto'.")
     for column, sign in (monotone or {}).items():
@@ -144,24 +166,16 @@ def _monotone_signs(
             raise ValueError(
                 f"{quoted(column)} is monotone, so its level_groups must be neighbours."
             )
-        signs[index] = 1 if isinstance(sign, str) else sign
-    for index in np.flatnonzero(signs).tolist():
-        if features[index].calendar is not None:
+        if sign and features[index].calendar is not None:
             raise ValueError(f"{quoted(features[index].name)} goes round, so cannot be monotone.")
-    if signs.any() and n_outputs > 1:
+        signs[index], is_auto[index] = (0, True) if isinstance(sign, str) else (sign, False)
+    if (signs.any() or is_auto.any()) and n_outputs > 1:
         raise ValueError("monotone has no meaning for three or more classes.")
-    return signs
-
-
-def auto_columns(monotone: Monotone | None, features: Sequence[Feature]) -> Booleans:
-    """Those whose direction is left to the rows."""
-    given = (monotone or {}).items()
-    indices = [_column_of("monotone", column, features) for column, sign in given if sign == "auto"]
-    return np.isin(np.arange(len(features)), indices)
+    return signs, is_auto
 
 
 def _wanted_pairs(
-    interactions: object, features: Sequence[Feature], signs: Integers
+    interactions: object, features: Sequence[Feature], is_monotone: Booleans
 ) -> int | Integers | None:
     """None for "auto", a number, or pairs × 2 column indices."""
     if isinstance(interactions, str) and interactions == "auto":
@@ -182,7 +196,7 @@ def _wanted_pairs(
             name = quoted(features[index].name)
             if indices[0] == indices[1]:
                 raise ValueError(f"interactions pairs {name} with itself.")
-            if signs[source := column_of(index, features)]:
+            if is_monotone[source := column_of(index, features)]:
                 name = quoted(features[source].name)
                 raise ValueError(f"{name} is monotone, which a pair term in it would undo.")
             if features[source].missing_host is not None:
@@ -196,25 +210,17 @@ def _wanted_pairs(
     return np.array(list(pairs.values()), int).reshape(-1, 2)
 
 
-def _check_limits(
-    limits: Limits,
-    signs: Integers,
-    pairs: int | Integers | None,
-    features: Sequence[Feature],
-    exposure: str | None,
-) -> None:
-    """Whether the terms that the options name can be in the model."""
-    named_pairs = pairs if isinstance(pairs, np.ndarray) else np.empty((0, 2), int)
-    if exposure in (features[i].name for i in (*np.flatnonzero(signs), *named_pairs.ravel())):
-        raise ValueError(f"{quoted(exposure)} is the exposure, and can have no term.")
-    n_named_pairs = len(named_pairs)
-    n_cells = CELLS_PER_NAMED_PAIR * n_named_pairs
-    named = f"the {counted(n_named_pairs, 'pair')} that interactions names"
-    if limits.max_terms < n_named_pairs:
-        raise ValueError(f"max_terms={limits.max_terms} cannot hold {named}.")
-    if limits.max_cells < n_cells:
+def _require_room(limits: Limits, n_pairs: int, required_cells: list[int]) -> None:
+    """For the named pairs, and for required columns with so many cells each."""
+    n_terms = n_pairs + len(required_cells)
+    n_cells = CELLS_PER_NAMED_PAIR * n_pairs + sum(required_cells)
+    if not limits.allow(n_cells, n_terms):
+        limit = "max_cells" if n_cells > limits.max_cells else "max_terms"
+        wanted = ["required_columns"] if required_cells else []
+        wanted += [f"the {counted(n_pairs, 'pair')} that interactions names"] if n_pairs else []
         raise ValueError(
-            f"max_cells={limits.max_cells} cannot hold {named}: that takes {n_cells} cells."
+            f"{limit}={getattr(limits, limit)} cannot hold {' and '.join(wanted)}: that takes "
+            f"{counted(n_terms, 'term')} and {n_cells:,} cells."
         )
 
 

@@ -9,6 +9,7 @@ from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, join_rows
 from collaboost._datasets.local_dataset import LocalDataset
+from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.target import scaled_to_mean_one
 from collaboost._losses.registry import regression_loss
 from collaboost._model.axes import KnotAxis
@@ -16,28 +17,29 @@ from collaboost._model.intervals import LEVELS, MOST_COVERAGE, Intervals
 from collaboost._model.terms import Term
 from collaboost._training.fitted import Fitted
 from collaboost._training.options import FitOptions
-from collaboost._training.preparation import Training, start_training
+from collaboost._training.preparation import start_training
+from collaboost._training.training import Training
 
 # Sizes of errors vary in proportion to their mean, as under the gamma loss, but can be 0.
 POWER = 1.7
-FEW_ROWS = 10
 
 
 def fit_intervals(
     training: Training, fitted: Fitted, threads: ThreadPool, fit_terms: Callable[[Training], Fitted]
 ) -> Intervals:
-    options, held_out = training.options, fitted.held_out
+    options, held_out = training.options, fitted.out_of_bag.held_out
     if len(held_out.target) == 0:
         raise ValueError("Prediction intervals need rows that are out of a bag, and none is.")
-    errors = held_out.target - training.info.loss.predict(held_out.scores)
+    errors = held_out.target - training.loss.predict(held_out.scores)
     floor = 0.0 if held_out.target.min() >= 0 else None
     rows = join_rows(*fitted.held_out_rows())
     exposure_terms, scales = list[Term](), np.ones(len(rows))
-    if training.info.exposure is not None:  # The intervals are for totals, and each row is one.
-        features, values = training.info.features, rows.values
+    if (
+        exposures := rows.exposures
+    ) is not None:  # The intervals are for totals, and each row is one.
+        features, values = training.features, rows.values
         assert values is not None
-        index = [feature.name for feature in features].index(training.info.exposure)
-        exposures = values[:, index]
+        index = training.info.exposure_index
         errors, rows = errors * exposures, replace(rows, weights=rows.weights / exposures)
         exposure_terms = [_exposure_term(index, exposures, np.abs(errors), rows.weights)]
         scales = np.exp(exposure_terms[0].evaluate(features, values)[:, 0])
@@ -54,11 +56,12 @@ def fit_intervals(
     )
     (second,) = start_training(dataset, plain)
     spread = fit_terms(second)
-    if len(spread.numbers) == 0:
+    numbers, sizes = spread.out_of_bag
+    if len(numbers) == 0:
         raise ValueError("There are too few rows or groups for prediction intervals.")
-    ratios = errors[spread.numbers] / np.exp(spread.held_out.scores[:, 0])
-    weights = spread.held_out.weights
-    counts = 1 if rows.counts is None else rows.counts[spread.numbers]
+    ratios = errors[numbers] / np.exp(sizes.scores[:, 0])
+    weights = sizes.weights
+    counts = 1 if rows.counts is None else rows.counts[numbers]
     n_effective = float(weights.sum() ** 2 / (weights**2 / counts).sum())
     # A new error is the least or the greatest of all with a chance of 2 in n + 1.
     most = np.floor(100 * (n_effective - 1) / (n_effective + 1) + 1e-6) / 100
@@ -99,7 +102,6 @@ def _dataset(
     """The parts of a counted row share its number, and stay together."""
     rows = BinnedRows(
         matrix=rows.matrix,
-        dates=rows.dates,
         values=rows.values,
         target=target,
         weights=scaled_to_mean_one(rows.weights),
@@ -129,6 +131,7 @@ def _quantiles(values: Floats, weights: Floats, n_effective: float) -> Floats:
 def _rounded(multiples: Floats, n_effective: float) -> Floats:
     """To two digits, so that none is a row's own error, and outward where few rows lie beyond."""
     units = 10 ** (np.floor(np.log10(np.abs(multiples).clip(1e-100))) - 1)
-    digits, is_end = multiples / units, np.minimum(LEVELS, 1 - LEVELS) * n_effective < FEW_ROWS
+    digits = multiples / units
+    is_end = np.minimum(LEVELS, 1 - LEVELS) * n_effective < USUAL_CELL_SIZE
     outward = np.where(LEVELS < 0.5, np.floor(digits), np.ceil(digits))
     return np.array([float(f"{x:.2g}") for x in np.where(is_end, outward, digits.round()) * units])

@@ -1,100 +1,36 @@
 """From the options and a dataset to boosters that are ready to train."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-import numpy as np
-
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
 from collaboost._boosting.bags import given_bags
 from collaboost._checks import check_subsets
-from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
-from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo
-from collaboost._features.cell_sizes import is_share
-from collaboost._features.rare_levels import least_observations
-from collaboost._losses.base import Loss
+from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo, RowBlock
+from collaboost._losses.base import Loss, Scaling
 from collaboost._losses.cox import CoxLoss, require_events
 from collaboost._losses.quantiles import QuantilesLoss, parts_of
-from collaboost._training.block_sums import BlockSums, RowSums
-from collaboost._training.boosters import (
-    ROW_BYTES,
-    SCORE_BYTES,
-    BlockBooster,
-    BoosterSetup,
-    first_block_scaling,
-    with_bags,
-)
-from collaboost._training.boosting import BoostingParams, most_pairs
+from collaboost._training.block_sums import BlockSums
+from collaboost._training.blocks import bag_rows, training_weights
+from collaboost._training.boosters import BlockBooster
+from collaboost._training.fitted import MOST_MEASURED_ROWS
 from collaboost._training.monotone_directions import choose_directions
-from collaboost._training.observations import (
-    Findings,
-    Observations,
-    find_observations,
-    findings,
-    warn_of_findings,
-)
+from collaboost._training.observations import find_observations, findings_of
 from collaboost._training.options import (
     FitOptions,
-    auto_columns,
+    NamedTerms,
     named_terms,
     required_columns,
     weights_by_class,
 )
-from collaboost._training.seasonality import calendar_columns
+from collaboost._training.pairs import most_pairs
 from collaboost._training.survival import SurvivalBooster, SurvivalSums
+from collaboost._training.training import Training
 from collaboost._training.validation_set import read_validation
 
-MOST_MEASURED_ROWS = 100_000
+# For each row: its target, weights, number, bags and fold; and its scores, before and in a step.
+ROW_BYTES, SCORE_BYTES = 130, 2 * 64
 TABLE_BYTES = 4 << 20  # for each output, as measured on 20 columns with 300 classes
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training:
-    """The boosters, and all that they were set up from."""
-
-    options: FitOptions
-    info: DatasetInfo
-    setup: BoosterSetup
-    params: BoostingParams
-    required: list[int]  # the features that keep a curve
-    boosters: Executor[BlockBooster]
-    blocks: Executor[BlockSums]
-    findings: list[Findings]
-    most_scored: int | None  # rows of each block whose scores are fetched
-
-    @property
-    def are_counts(self) -> bool:
-        return self.info.n_counted is not None
-
-    @property
-    def sums(self) -> RowSums:
-        return RowSums(self.blocks, self.info.loss, self.info.features)
-
-    @cached_property
-    def _totals(self) -> list[float]:
-        return [sum(each) for each in zip(*self.blocks.query(BlockSums.totals))]
-
-    @property
-    def least_observations(self) -> float:
-        """In a cell."""
-        return least_observations(self.setup.min_cell_size, self._totals[0])
-
-    @property
-    def least_for_a_name(self) -> float:
-        """A share sets the size of cells, and not that of the levels in them."""
-        size = self.setup.min_cell_size
-        return least_observations(None if is_share(size) else size, self._totals[0])
-
-    @property
-    def least_share(self) -> float:
-        """Of the rows, that any stored figure must rest on."""
-        return self.least_observations / self._totals[1]
-
-    @cached_property
-    def counts(self) -> list[Floats]:
-        unit = (self.info.n_counted or self.info.n_rows) / self.info.n_rows
-        return [each * unit for each in self.info.counts]
 
 
 def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
@@ -109,9 +45,8 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
         if info.uses_offset:
             raise ValueError("Several quantiles take no offset. Take it out of the target.")
         loss = parts[loss.middle]
-    signs, pairs = named_terms(options, info.features, loss, info.exposure)
-    named = [*np.flatnonzero(signs), *(pairs.ravel() if isinstance(pairs, np.ndarray) else ())]
-    named += (required := required_columns(options, info, pairs))
+    named = named_terms(options, info.features, loss, info.exposure)
+    required = required_columns(options, info, named)
     class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
@@ -119,81 +54,61 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
     if options.subsets is not None:
         bags = given_bags(check_subsets(options.subsets, info.n_given), info.n_given)
 
-    n_pairs = (
-        most_pairs(len(signs)) if pairs is None else pairs if isinstance(pairs, int) else len(pairs)
-    )
-    bytes_per_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
-    blocks = dataset.blocks(
-        options.seed, ROW_BYTES + bytes_per_output * info.loss.n_outputs + 2 * n_pairs
-    )
+    blocks = dataset.blocks(options.seed, _bytes_per_row(info, named))
     observations = blocks.derive(find_observations, info, options.seed, bags is not None)
-    found = observations.query(findings, loss)
-    warn_of_findings(found, info)
-
+    findings = findings_of(observations, info, loss)
     booster = SurvivalBooster if isinstance(loss, CoxLoss) else BlockBooster
     sums = SurvivalSums if isinstance(loss, CoxLoss) else BlockSums
 
-    is_alone = (signs != 0) | [feature.missing_host is not None for feature in info.features]
-
-    def under(loss: Loss, signs: Integers) -> Training:
-        scaling = observations.query(first_block_scaling, loss, class_weights)[0]
+    def under(loss: Loss, named: NamedTerms) -> Training:
+        scaling = observations.query(_first_block_scaling, loss, class_weights)[0]
         assert scaling is not None
-        setup = BoosterSetup(
-            loss=loss,
-            scaling=scaling,
-            class_weights=class_weights,
-            validation=validation,
-            given_bags=bags,
-            peer_review=options.peer_review,
-            has_exposure=info.exposure is not None,
-            min_cell_size=options.min_cell_size,
+        bagged = observations.derive(
+            bag_rows,
+            info.features,
+            loss,
+            scaling,
             seed=options.seed,
+            class_weights=class_weights,
+            given_bags=bags,
         )
-        params = BoostingParams(
-            counts=info.counts,
-            # Levels are pooled by their effects, unless a constraint holds them to their order.
-            categorical=np.array([f.kind == "categorical" for f in info.features]) & (signs == 0),
-            n_special=np.array([len(feature.special) for feature in info.features]),
-            signs=signs,
-            is_alone=is_alone,
-            interactions=pairs,
-            is_input=np.array([feature.calendar is None for feature in info.features]),
-            calendar=calendar_columns(info.features, is_alone, named),
-            n_rows=int(np.mean([each.size for each in found])),
-            n_blocks=len(found),
-            learning_rate=options.learning_rate,
-            max_rounds=options.max_rounds,
-            max_leaf_value=loss.max_leaf_value,
-            has_holdout=validation is not None or options.peer_review,
-            pair_resolution=loss.pair_resolution,
-            least_loss_share=loss.least_loss_share,
-            n_outputs=loss.n_outputs,
-        )
-        bagged = observations.derive(with_bags, setup)
         return Training(
             options=options,
             info=replace(info, loss=loss),
-            setup=setup,
-            params=params,
+            named=named,
             required=required,
-            boosters=bagged.derive(booster, setup),
-            blocks=bagged.derive(sums, setup, info),
-            findings=found,
+            class_weights=class_weights,
+            scaling=scaling,
+            findings=findings,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
+            boosters=bagged.derive(booster, validation, options.peer_review),
+            blocks=bagged.derive(sums, options.min_cell_size),
         )
 
-    if (is_auto := auto_columns(options.monotone, info.features)).any():
-        trial = under(loss, signs)
-        signs = choose_directions(trial.boosters, trial.params, is_auto)
-        del trial  # Its boosters are as large as those to come.
+    if named.is_auto.any():
+        named = named._replace(signs=choose_directions(under(loss, named)))
     other = options.other_link
-    if other is None or not all(observations.query(_suits, other, validation)):
-        return [under(part, signs) for part in parts]
-    return [under(loss, signs), under(other, signs)]
+    if other is not None and all(observations.query(_suits, other, validation)):
+        parts.append(other)
+    return [under(part, named) for part in parts]
 
 
-def _suits(
-    found: Observations, threads: ThreadPool, loss: Loss, validation: BinnedRows | None
-) -> bool:
-    parts = [found.block.rows, *([] if validation is None else [validation])]
+def _bytes_per_row(info: DatasetInfo, named: NamedTerms) -> int:
+    n_pairs = most_pairs(len(info.features)) if named.n_pairs is None else named.n_pairs
+    by_output = SCORE_BYTES + TABLE_BYTES // info.n_rows
+    return ROW_BYTES + by_output * info.loss.n_outputs + 2 * n_pairs
+
+
+def _first_block_scaling(
+    block: RowBlock, threads: ThreadPool, loss: Loss, class_weights: Floats | None
+) -> Scaling | None:
+    """A block is a fair sample, so the first speaks for all."""
+    if block.number > 0:
+        return None
+    rows = block.rows
+    return loss.scaling(rows.target, training_weights(rows, loss, class_weights), rows.offset)
+
+
+def _suits(block: RowBlock, threads: ThreadPool, loss: Loss, validation: BinnedRows | None) -> bool:
+    parts = [block.rows, *([] if validation is None else [validation])]
     return all(each.target.any() and not loss.is_out_of_range(each.target).any() for each in parts)

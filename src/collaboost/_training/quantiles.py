@@ -1,22 +1,26 @@
 """The fits of several quantiles, side by side as the outputs of one model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from collaboost._features.feature import Feature
 from collaboost._losses.base import HeldOutScores
 from collaboost._model.axes import cell_values
+from collaboost._model.distributions import NEARLY
 from collaboost._model.finer_axes import common_axis
 from collaboost._model.terms import Term
+from collaboost._solver.sums import Counts
+from collaboost._training.blocks import OutOfBag
 from collaboost._training.fitted import Fitted
-from collaboost._training.preparation import Training
-from collaboost._training.thin_cells import with_counts
+from collaboost._training.training import Training
 
 
 def side_by_side(fits: Sequence[Fitted], training: Training) -> Fitted:
     """Each output scores exactly as its own fit does. The rest is the first fit's."""
-    features, by_columns = training.info.features, dict[frozenset[int], dict[int, Term]]()
+    features, by_columns = training.features, dict[frozenset[int], dict[int, Term]]()
     for output, fitted in enumerate(fits):
         for term in fitted.terms:
             by_columns.setdefault(frozenset(term.features), {})[output] = term
@@ -28,10 +32,11 @@ def side_by_side(fits: Sequence[Fitted], training: Training) -> Fitted:
     shortest = int(np.argmin(list(map(len, numbers))))
     start, learnt = (np.hstack([own[k][: len(numbers[shortest])] for own in each]) for k in (0, 1))
     reported = HeldOutScores(start, learnt, each[shortest].target, each[shortest].weights)
+    least = training.least_observations * NEARLY
     return fits[0]._replace(
-        terms=with_counts(terms, training),
+        terms=[_with_counts(*each, least) for each in zip(terms, training.sums.term_counts(terms))],
         intercept=np.concatenate([fitted.intercept for fitted in fits]),
-        reported=(numbers[shortest], reported),
+        reported=OutOfBag(numbers[shortest], reported),
         diagnostics={},
         left_out=None,
     )
@@ -50,3 +55,14 @@ def _merged(by_output: dict[int, Term], n_outputs: int, features: Sequence[Featu
         ]
         values[..., output] = term.at(positions)[..., 0]
     return Term(tuple(axes), values)
+
+
+def _with_counts(term: Term, counts: Counts, least: float) -> Term:
+    """Two quantiles' cuts may leave a thin cell between them. It is counted in the cell that is
+    nearest in value."""
+    sizes, values = counts.observations, term.values.reshape(counts.weights.size, -1)
+    thick = np.flatnonzero(sizes >= min(least, sizes.max()))
+    hosts = thick[KDTree(values[thick]).query(values)[1]]
+    hosts[thick] = thick
+    moved = np.bincount(hosts, counts.weights.ravel(), sizes.size).astype(float)
+    return replace(term, counts=moved.reshape(sizes.shape))

@@ -5,20 +5,18 @@ like a season to them. Here the series is taken to be a random walk with a drift
 noise. A pattern must stand out from that, and must be alike in the series' two halves.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, special
 
-from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._compute.executor import Executor
+from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import ThreadPool
-from collaboost._features.calendar import dates_with_parts
 from collaboost._features.calendar_parts import DatePart
-from collaboost._features.feature import Feature
 from collaboost._losses.derivatives import N_MEMBERS
 from collaboost._training.boosters import BlockBooster
+from collaboost._training.training import Training
 
 MOST_OUTPUTS_TESTED = 10
 
@@ -32,35 +30,21 @@ FEWEST_POINTS, MOST_VALUES = 12, 5_000_000
 REPEATED_SHARE = 0.9
 
 
-class CalendarColumn(NamedTuple):
-    column: int
-    source: DatePart
-    place: int  # of its date among the rows' `dates`
-    is_named: bool  # by an option, so that it is used without a test
-
-
-def calendar_columns(
-    features: Sequence[Feature], is_alone: Booleans, named: Collection[int]
-) -> list[CalendarColumn]:
-    """Those that may be used. A part of a constrained date would undo the constraint."""
-    dates = dates_with_parts(features)
+def seasonal_columns(training: Training) -> list[int]:
+    """The calendar features to use. The boosters have just trained the other columns' curves."""
+    named = training.named.columns + training.required
     return [
-        CalendarColumn(column, source, dates.index(source.date), column in named)
-        for column, source in enumerate(feature.calendar for feature in features)
-        if source is not None and not is_alone[source.date]
+        index
+        for index, source in enumerate(feature.calendar for feature in training.features)
+        # A part of a constrained date would undo the constraint.
+        if source is not None and not training.is_alone[source.date]
+        if index in named or _is_seasonal(training, source)
     ]
 
 
-def with_patterns(
-    boosters: Executor[BlockBooster], candidates: Sequence[CalendarColumn]
-) -> list[CalendarColumn]:
-    """The boosters have just trained the curves of the other columns."""
-    return [each for each in candidates if each.is_named or _is_seasonal(boosters, each)]
-
-
-def _is_seasonal(boosters: Executor[BlockBooster], candidate: CalendarColumn) -> bool:
-    part = candidate.source.part
-    times, sums = _by_time(*map(np.concatenate, zip(*boosters.query(_time_sums, candidate))))
+def _is_seasonal(training: Training, source: DatePart) -> bool:
+    part, by_block = source.part, training.boosters.query(_time_sums, source)
+    times, sums = _by_time(*map(np.concatenate, zip(*by_block)))
     phases = (part.of(times * part.unit) - part.first).astype(np.intp)
     outputs = np.argsort(-sums[..., 1].sum(axis=0), kind="stable")[:MOST_OUTPUTS_TESTED]
     for residuals, hessians in sums.transpose(1, 2, 0)[outputs]:
@@ -72,21 +56,21 @@ def _is_seasonal(boosters: Executor[BlockBooster], candidate: CalendarColumn) ->
 
 
 def _time_sums(
-    booster: BlockBooster, threads: ThreadPool, candidate: CalendarColumn
+    booster: BlockBooster, threads: ThreadPool, source: DatePart
 ) -> tuple[Floats, Floats]:
     """The days or hours that have rows, and their sums as times × outputs × (residual, hessian).
 
     The date's own curve is put back into the residuals, since it may hold the pattern.
     """
-    assert booster.rows.dates is not None
-    matrix, date = booster.matrix, candidate.source.date
+    assert booster.rows.values is not None
+    matrix, date = booster.matrix, source.date
     curve, sums = booster.search.sums[:, matrix.starts[date] : matrix.starts[date + 1]], []
     for chunk in booster.row_scores.chunks:
         stats = booster.row_scores.statistics(matrix, chunk, None)
         hessians = stats[..., N_MEMBERS:]
         residuals = stats[..., :N_MEMBERS] + hessians * curve[:, matrix.codes[date, slice(*chunk)]]
         sums.append(np.stack([residuals.sum(axis=2).T, hessians.sum(axis=2).T], axis=-1))
-    times = np.floor(booster.rows.dates[:, candidate.place] / candidate.source.part.unit)
+    times = np.floor(booster.rows.values[:, date] / source.part.unit)
     known = np.flatnonzero(~np.isnan(times))
     return _by_time(times[known], np.concatenate(sums)[known])
 

@@ -15,66 +15,69 @@ from collaboost._solver.posterior import Posterior
 from collaboost._solver.smooth import undersmooth
 from collaboost._solver.sparse import fit_sparse, fold_scores
 from collaboost._training.block_sums import BlockSums
+from collaboost._training.blocks import OutOfBag
 from collaboost._training.boosting import Outcome
-from collaboost._training.fitted import Fitted
-from collaboost._training.out_of_bag import (
-    NEIGHBOURS,
-    are_neighbours_alike,
-    in_runs,
-    joined,
-    learning_curves,
-)
-from collaboost._training.preparation import Training
+from collaboost._training.fitted import Fitted, learning_curves
 from collaboost._training.solved_terms import TermWriter
 from collaboost._training.thin_cells import with_thin_cells_joined
+from collaboost._training.time_order import NEIGHBOURS, are_neighbours_alike, in_runs
+from collaboost._training.training import Training
 from collaboost._warnings import warn
 
 
 def small_model(training: Training, outcome: Outcome, smooth: Posterior) -> Fitted:
-    options, scaling = training.options, training.setup.scaling
+    options, scaling = training.options, training.scaling
+    blocks, most = training.blocks, training.most_scored
     supported = _columns_in(smooth, training)
     plan = plan_cells(smooth, training.least_observations, options.limits, options.simplify)
     sparse = fit_sparse(smooth, plan)
-    by_fold, blocks = fold_scores(smooth, smooth.sums, sparse), training.blocks
-    reported = joined(blocks.query(BlockSums.held_out_scores, training.most_scored, by_fold))
-    numbers, held_out = reported
-    if any(blocks.query(are_neighbours_alike, numbers, held_out)):
+    by_fold = fold_scores(smooth, smooth.sums, sparse)
+    out_of_bag = OutOfBag.of_blocks(blocks.query(BlockSums.held_out_scores, most, by_fold))
+    reported = out_of_bag
+    if any(blocks.query(are_neighbours_alike, out_of_bag)):
         warn(
             NEIGHBOURS
             + "So the out-of-bag figures are from long runs of rows. Test on later rows too."
         )
-        runs = blocks.derive(in_runs, training.setup, training.info)
+        runs = blocks.derive(in_runs)
         by_run = fold_scores(smooth, replace(training.sums, blocks=runs), sparse)
-        reported = joined(runs.query(BlockSums.held_out_scores, training.most_scored, by_run))
+        reported = OutOfBag.of_blocks(runs.query(BlockSums.held_out_scores, most, by_run))
     if options.confidence_intervals:
         undersmooth(smooth)
     terms, intercept = [], scaling.intercept + scaling.scale * sparse.posterior.intercept[0]
     for each in sparse.terms:
-        writer = TermWriter(each, training.info.features, scaling.scale)
-        term, average = writer.write(with_event_rates=len(training.info.loss.labels) == 2)
+        writer = TermWriter(each, training.features, scaling.scale)
+        term, average = writer.write(with_event_rates=len(training.loss.labels) == 2)
         confidence = writer.confidence(smooth) if options.confidence_intervals else None
         terms.append(replace(term, confidence=confidence))
         intercept = intercept + average
     terms.sort(key=_place(outcome))
     terms = with_thin_cells_joined(terms, training)
-    terms = [_with_missing_joined(term, training.info.features[term.features[0]]) for term in terms]
+    terms = [_with_missing_joined(term, training.features[term.features[0]]) for term in terms]
 
     *deviances, weight = np.sum(blocks.query(BlockSums.held_out_deviances, by_fold), axis=0)
     loss, null_loss = (float(each / weight * scaling.loss_unit) for each in deviances)
-    diagnostics: Diagnostics = {"curves": learning_curves(outcome, training.setup)}
-    if len(numbers):
-        n_cells, title = sum(term.n_cells for term in terms), training.setup.loss.title
+    diagnostics: Diagnostics = {"curves": learning_curves(outcome, training)}
+    if len(out_of_bag.numbers):
+        n_cells, title = sum(term.n_cells for term in terms), training.loss.title
         diagnostics["sizes"] = _size_curve(plan, n_cells, loss, null_loss, title)
-    rows = partial(blocks.query, BlockSums.held_out_rows, training.most_scored)
     reason = "over the size limit" if plan.is_limited else "too small an effect to earn a cell"
     left_out = dict.fromkeys(sorted(supported - _columns_in(sparse.posterior, training)), reason)
     return Fitted(
-        outcome, terms, intercept, numbers, held_out, rows, reported, loss, diagnostics, left_out
+        outcome=outcome,
+        terms=terms,
+        intercept=intercept,
+        out_of_bag=out_of_bag,
+        held_out_rows=partial(blocks.query, BlockSums.held_out_rows, most),
+        reported=reported,
+        loss=loss,
+        diagnostics=diagnostics,
+        left_out=left_out,
     )
 
 
 def _columns_in(model: Posterior, training: Training) -> set[str]:
-    features, axes = training.info.features, (axis for term in model.terms for axis in term.table)
+    features, axes = training.features, (axis for term in model.terms for axis in term.table)
     return {features[column_of(axis.index, features)].name for axis in axes}
 
 

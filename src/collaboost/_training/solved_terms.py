@@ -15,7 +15,7 @@ from collaboost._solver.grids import Grid
 from collaboost._solver.posterior import Posterior, SmoothTerm
 from collaboost._solver.sparse import SparseTerm
 from collaboost._solver.tables import Column, shape_of
-from collaboost._training.preparation import Training
+from collaboost._training.training import Training
 
 # A larger term stores no correlations, of which it has the square of this number.
 MOST_CORRELATED_CELLS = 64
@@ -133,14 +133,14 @@ def _stored(found: Estimate, axes: Sequence[Axis], counts: Floats) -> Estimate:
 def with_smooth_confidence(term: Term, smooth: Posterior, training: Training) -> Term:
     """For a term of the full model. One that the smooth model lacks has its prior's interval."""
     assert term.counts is not None
-    features = training.info.features
+    features = training.features
     own = [t for t in smooth.terms if tuple(column.index for column in t.table) == term.features]
     if not own:
-        spread = training.setup.scaling.scale * smooth.usual_spread(len(term.axes))
+        spread = training.scaling.scale * smooth.usual_spread(len(term.axes))
         found = Estimate(np.zeros(term.values.shape), np.full(term.values.shape, spread))
         found = _stored(found, term.axes, term.counts)
         return replace(term, confidence=Confidence(term.axes, found, found, 1e6))
-    confidence = pointwise(smooth, own[0], np.zeros(1), features, training.setup.scaling.scale)
+    confidence = pointwise(smooth, own[0], np.zeros(1), features, training.scaling.scale)
     places = []  # Each cell has the interval of its last bin.
     for axis, column in zip(term.axes, own[0].table):
         cells, feature = np.arange(axis.n_cells), features[axis.feature]

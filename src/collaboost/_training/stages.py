@@ -13,16 +13,18 @@ from collaboost._model.model import AdditiveModel
 from collaboost._progress import ProgressCallback
 from collaboost._solver.smooth import fit_smooth
 from collaboost._training.assembly import assemble, scores_by_row
-from collaboost._training.boosting import train_curves, train_pairs
+from collaboost._training.boosting import train_curves
 from collaboost._training.candidates import propose
 from collaboost._training.fitted import Fitted, with_last_intercept
 from collaboost._training.full_model import full_model, with_confidence
 from collaboost._training.options import FitOptions
+from collaboost._training.pairs import screen_pairs, train_pairs
 from collaboost._training.prediction_intervals import fit_intervals
-from collaboost._training.preparation import Training, start_training
+from collaboost._training.preparation import start_training
+from collaboost._training.publishable import publishable
 from collaboost._training.quantiles import side_by_side
 from collaboost._training.small_model import small_model
-from collaboost._training.thin_cells import publishable
+from collaboost._training.training import Training
 from collaboost._training.warnings import warn_of_boosting, warn_of_constant, warn_of_required
 
 # Another link must lower the held-out loss by this share, or the usual one stays.
@@ -58,11 +60,11 @@ def fit_default(dataset: Dataset, options: FitOptions, report: ProgressCallback)
 
 
 def fit_terms(training: Training, report: ProgressCallback = lambda done, total: None) -> Fitted:
-    options, boosters, params = training.options, training.boosters, training.params
+    options = training.options
     only_proposes = options.simplify and not options.peer_review
-    outcome = train_curves(boosters, replace(params, only_proposes=only_proposes), report)
+    outcome = screen_pairs(training, train_curves(training, only_proposes, report))
     if not options.simplify:
-        outcome = train_pairs(boosters, params, outcome, report)
+        outcome = train_pairs(training, outcome, report)
     with one_blas_thread():
         candidates = propose(training, outcome)
         smooth = fit_smooth(training.sums, candidates, keeps_weak_curves=not options.simplify)
@@ -76,7 +78,7 @@ def fit_terms(training: Training, report: ProgressCallback = lambda done, total:
 
 def _needs_solvers_cells(training: Training) -> bool:
     """The members' cells do not keep to these options."""
-    features = training.info.features
+    features = training.features
     has_own_cells = any(each.level_groups or each.missing_host is not None for each in features)
     return has_own_cells or training.options.min_cell_size is not None or bool(training.required)
 

@@ -3,33 +3,27 @@
 Each block has a baseline of its own, as a stratum would.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._boosting.bags import ALL_MEMBERS, N_FOLDS
 from collaboost._boosting.booster import Evaluation
 from collaboost._compute.threads import ThreadPool
-from collaboost._datasets.dataset import DatasetInfo
-from collaboost._losses.risk_sets import RiskSets, with_sizes
+from collaboost._datasets.dataset import BinnedRows
+from collaboost._losses.risk_sets import RiskSets
 from collaboost._training.block_sums import BlockSums, Derivatives
-from collaboost._training.boosters import BlockBooster, BoosterSetup
-from collaboost._training.observations import Observations
+from collaboost._training.blocks import Block
+from collaboost._training.boosters import BlockBooster
 
 LARGE_SCORE = 15  # of a log hazard
 
 
-def with_observations(found: Observations) -> Observations:
-    rows = found.block.rows
-    target = with_sizes(rows.target, rows.counts, rows.groups)
-    return found._replace(block=found.block._replace(rows=replace(rows, target=target)))
-
-
 class SurvivalBooster(BlockBooster):
-    def __init__(self, found: Observations, threads: ThreadPool, setup: BoosterSetup) -> None:
-        super().__init__(with_observations(found), threads, setup)
-        rows, validation = self.rows, setup.validation
+    def __init__(
+        self, block: Block, threads: ThreadPool, validation: BinnedRows | None, exchanges: bool
+    ) -> None:
+        super().__init__(block, threads, validation, exchanges)
+        rows = self.rows
         self.training_sets = RiskSets(rows.target, rows.weights)
         target = rows.target if validation is None else np.vstack([rows.target, validation.target])
         self.eval_rows = np.flatnonzero(self.eval_weights)
@@ -48,10 +42,8 @@ class SurvivalBooster(BlockBooster):
 
 
 class SurvivalSums(BlockSums):
-    def __init__(
-        self, found: Observations, threads: ThreadPool, setup: BoosterSetup, info: DatasetInfo
-    ) -> None:
-        super().__init__(with_observations(found), threads, setup, info)
+    def __init__(self, block: Block, threads: ThreadPool, min_cell_size: float | None) -> None:
+        super().__init__(block, threads, min_cell_size)
         folds = None, *range(N_FOLDS)
         self.risk_sets = {fold: RiskSets(self.rows.target, self._weights(fold)) for fold in folds}
         self.null_likelihood = self.risk_sets[None].log_likelihood(np.zeros(len(self.rows)))

@@ -65,7 +65,7 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
         target = info.loss.encode(check_target(info.loss.read_target(y), n_rows))
         target = with_strata(info.loss, target, table, info.features)
         if info.exposure is not None:
-            column = values[:, [feature.name for feature in info.features].index(info.exposure)]
+            column = values[:, info.exposure_index]
             target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))
         refuse_out_of_range(info.loss, target, np.arange(n_rows))
     matrix = bin_values(values, info.features, info.n_rows, threads)

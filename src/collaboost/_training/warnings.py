@@ -6,15 +6,15 @@ from collaboost._messages import listed, quoted
 from collaboost._model.folding import CONSTANT_WARNING
 from collaboost._model.terms import Term
 from collaboost._training.boosters import BlockBooster
-from collaboost._training.boosting import MOST_SCREENED, Outcome
+from collaboost._training.boosting import Outcome
 from collaboost._training.monotone_directions import warn_of_opposed_constraints
-from collaboost._training.options import auto_columns
-from collaboost._training.preparation import Training
+from collaboost._training.pairs import MOST_SCREENED
+from collaboost._training.training import Training
 from collaboost._warnings import warn
 
 
 def warn_of_boosting(training: Training, outcome: Outcome) -> None:
-    options, params, info = training.options, training.params, training.info
+    options, info = training.options, training.info
     if not all(stage.finished for stage in outcome.stages):
         warn(f"The loss was still falling at max_rounds={options.max_rounds}.")
     if options.validation is None and info.loss.labels:
@@ -24,12 +24,11 @@ def warn_of_boosting(training: Training, outcome: Outcome) -> None:
                 f"No row of class {listed(unscored)} is out of any bag, so the model is not "
                 "calibrated, and any out-of-bag figures leave those rows out."
             )
-    is_given = (params.signs != 0) & ~auto_columns(options.monotone, info.features)
-    warn_of_opposed_constraints(training.boosters, params, info, outcome.curves.tables, is_given)
+    warn_of_opposed_constraints(training, outcome.curves.tables)
 
 
 def warn_of_required(training: Training, terms: list[Term]) -> None:
-    curves, features = {term.features for term in terms if term.n_cells > 1}, training.info.features
+    curves, features = {term.features for term in terms if term.n_cells > 1}, training.features
     if lost := [quoted(features[i].name) for i in training.required if (i,) not in curves]:
         warn(
             f"required_columns names {listed(lost)}, which can have no effect: no two cells would "
@@ -38,14 +37,13 @@ def warn_of_required(training: Training, terms: list[Term]) -> None:
 
 
 def warn_of_constant(training: Training) -> None:
-    params, found, info = training.params, training.findings, training.info
-    n_columns, rest = len(params.counts), ""
-    if n_columns > MOST_SCREENED and params.interactions is None:
+    findings, info, rest = training.findings, training.info, ""
+    if len(info.features) > MOST_SCREENED and training.named.n_pairs is None:
         rest = f" Not all pairs were screened: only those among {MOST_SCREENED} of the columns."
-    if info.n_counted is None and any(each.is_weighted for each in found):
+    if info.n_counted is None and findings.is_weighted:
         rest += (
             f" Weights say how much rows matter, and with these the table is worth "
-            f"{sum(each.effective_size for each in found):,.0f} equal rows. If each weight is a "
+            f"{findings.effective_size:,.0f} equal rows. If each weight is a "
             "number of observations, give them as counts in place of weights."
         )
         if not info.loss.labels:

@@ -182,7 +182,7 @@ def _train(
     loss, features = agreed.loss, agreed.features
     if spec.offers_calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
         warn(f"Across sites, {listed(dates)} can have a trend, but no season or weekday.")
-    signs, pairs = named_terms(options, features, loss, agreed.exposure)
+    signs, _, pairs = named_terms(options, features, loss, agreed.exposure)
     limits = options.limits
     if site_intercepts and limits.max_cells < len(described):
         raise ValueError(f"max_cells={limits.max_cells} cannot hold an intercept for each site.")

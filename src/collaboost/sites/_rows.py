@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats, Integers, Values
 from collaboost._compute.threads import ThreadPool
-from collaboost._datasets.dataset import DatasetInfo, RowBlock, bin_training_rows
+from collaboost._datasets.dataset import RowBlock, bin_training_rows
 from collaboost._datasets.training_set import TrainingSet, read_rows
 from collaboost._features.feature import Feature, RareLevels
 from collaboost._features.inference import default_names
@@ -17,8 +17,7 @@ from collaboost._features.target import as_quantity, distinct_values, indices_am
 from collaboost._losses.base import Scaling
 from collaboost._losses.registry import find_loss
 from collaboost._training.block_sums import BlockSums
-from collaboost._training.boosters import BoosterSetup
-from collaboost._training.observations import Observations
+from collaboost._training.blocks import bag_rows
 from collaboost._training.sites.runs import runs_of
 from collaboost._training.sites.thickness import FEWEST_OF_AN_OUTCOME, Thickness
 from collaboost._training.survival import SurvivalSums
@@ -50,16 +49,7 @@ def study_rows(X: TableLike, y: ArrayLike, study: Study, least: int) -> tuple[Tr
     data = read_rows(X, target, None, study["exposure"])
     kinds = outcome_kinds(data.target, study)
     is_rare = _is_rare(kinds, least) & (kinds > 0) & (study["outcome"] == "amounts")
-    kept = np.flatnonzero(~is_rare)
-    if not is_rare.any():
-        return data, False
-    return replace(
-        data,
-        table=data.table.take(kept),
-        target=data.target[kept],
-        weights=None if data.weights is None else data.weights[kept],
-        kept=data.keep(np.arange(data.n_given))[kept],
-    ), True
+    return (data.take(np.flatnonzero(~is_rare)), True) if is_rare.any() else (data, False)
 
 
 def _feature(binning: Binning) -> Feature:
@@ -112,27 +102,9 @@ class PlannedRows:
         self.codes = rows.matrix.codes.astype(np.intp)
         self.thickness = Thickness(least, _telling(kinds, plan["study"], least))
         self.runs = [runs_of(f, own, self.thickness) for f, own in zip(features, self.codes)]
-        setup = BoosterSetup(
-            loss=self.loss,
-            scaling=self.scaling,
-            has_exposure=data.weights is not None,
-            min_cell_size=least,
-            seed=0,
-        )
-        exposure = plan["study"]["exposure"]
-        info = DatasetInfo(
-            features=tuple(features),
-            by_name=True,
-            loss=self.loss,
-            counts=[],
-            class_totals=np.empty(0),
-            n_rows=data.n_rows,
-            n_given=data.n_given,
-            uses_offset=False,
-            exposure=None if exposure is None else str(exposure),
-        )
+        block = bag_rows(RowBlock(rows, 0), self.threads, features, self.loss, self.scaling, seed=0)
         sums = BlockSums if self.loss.has_intercept else SurvivalSums
-        self.block = sums(Observations(RowBlock(rows, 0), len(rows)), self.threads, setup, info)
+        self.block = sums(block, self.threads, least)
 
     def scores(self, tables: list[ScoreTable]) -> Floats:
         """Rows × outputs, on the engine's scale."""
