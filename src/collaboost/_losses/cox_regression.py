@@ -4,8 +4,8 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._losses.risk_sets import RiskSets, hazard_ratios
+from collaboost._newton import LEAST_INFORMATION, Derivatives, maximise
 
-MOST_STEPS, SETTLED = 30, 1e-12
 # A coefficient that moves a row's log hazard by more than this is on its way to infinity.
 LARGEST_EFFECT = 30.0
 
@@ -13,14 +13,21 @@ LARGEST_EFFECT = 30.0
 class CoxDerivatives:
     """Of the partial log-likelihood, by the coefficients of rows × columns, at some scores.
 
-    A `factor` has a value for each of `sets.times`. It multiplies the columns at that time.
+    The columns may be sparse, and are never negative. A `factor` has a value for each of
+    `sets.times`. It multiplies the columns at that time.
     """
 
     def __init__(self, sets: RiskSets, columns: Floats, scores: Floats) -> None:
-        self.sets, self.columns = sets, columns - columns.min(axis=0)
+        self.sets, self.columns = sets, columns
         totals = sets.at_risk(scores)
         self._risks, self._steps = sets.weights * hazard_ratios(scores), sets.turn_weights / totals
-        self._means = np.transpose([sets.at_risk(scores, own) / totals for own in self.columns.T])
+        each_column = (columns @ unit for unit in np.eye(columns.shape[1]))
+        self._means = np.transpose([sets.at_risk(scores, own) / totals for own in each_column])
+
+    def of_coefficients(self) -> Derivatives:
+        """With no factor of time."""
+        ones = np.ones(len(self.sets.times))
+        return Derivatives(self.gradient(ones), self.information(ones))
 
     def _expected(self, by_turn: Floats) -> Floats:
         return self._risks * self.sets.over_turns(self._steps * by_turn)
@@ -49,21 +56,15 @@ class CoxDerivatives:
 
 
 def cox_coefficients(sets: RiskSets, columns: Floats, scores: Floats) -> Floats | None:
-    """How much of each column must be added to the scores, or None if no amount is enough.
+    """How much of each column must be added to the scores, or None if no amount is enough."""
+    n_events, columns = float(sets.events.sum()), columns - columns.min(axis=0)
 
-    It is Newton's method, with each step halved until it raises the likelihood.
-    """
-    found, ones = np.zeros(columns.shape[1]), np.ones(len(sets.times))
-    best = sets.log_likelihood(scores)
-    for _ in range(MOST_STEPS):
-        derivatives = CoxDerivatives(sets, columns, scores + columns @ found)
-        gradient = derivatives.gradient(ones)
-        step = np.linalg.lstsq(derivatives.information(ones), gradient, rcond=1e-10)[0]
-        if step @ gradient < SETTLED * sets.events.sum():
-            return np.asarray(found + step)
-        while (reached := sets.log_likelihood(scores + columns @ (found + step))) < best:
-            step /= 2
-        found, best = found + step, reached
-        if (np.abs(found) * columns.std(axis=0)).max() > LARGEST_EFFECT:
-            break
-    return None
+    def derivatives(coefficients: Floats) -> Derivatives:
+        moved = scores + columns @ coefficients
+        return CoxDerivatives(sets, columns, moved - moved.mean()).of_coefficients()
+
+    found, is_settled = maximise(derivatives, columns.shape[1], n_events)
+    is_finite = (np.abs(found) * columns.std(axis=0)).max() <= LARGEST_EFFECT
+    # If the columns give the order of the events away, nothing is left to learn.
+    is_informed = derivatives(found).information.trace() > LEAST_INFORMATION * n_events
+    return found if is_settled and is_finite and is_informed else None

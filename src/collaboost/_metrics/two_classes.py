@@ -6,8 +6,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._metrics.quality import DecisionCurve
-
-NEWTON_STEPS, SETTLED = 60, 1e-9
+from collaboost._newton import Derivatives, maximise
 
 
 class CountsByScore(NamedTuple):
@@ -57,7 +56,7 @@ def at_threshold(counts: CountsByScore, threshold: float) -> dict[str, float]:
 
 def calibration_intercept(counts: CountsByScore) -> float:
     """What must be added to the log-odds for them to expect as many events as there are."""
-    return float(_logistic_fit(np.ones((len(counts.scores), 1)), counts.scores, counts)[0])
+    return float(_logistic_fit(counts, np.ones((len(counts.scores), 1)))[0])
 
 
 def calibration(counts: CountsByScore) -> dict[str, float]:
@@ -67,32 +66,25 @@ def calibration(counts: CountsByScore) -> dict[str, float]:
         return {}
     found = {"calibration_intercept": calibration_intercept(counts)}
     if with_events[0] < with_others[-1] and with_others[0] < with_events[-1]:
-        design = np.column_stack([counts.scores, np.ones(len(counts.scores))])
-        found = {"calibration_slope": 1 + _logistic_fit(design, counts.scores, counts)[0], **found}
-    return {name: float(value) for name, value in found.items()}
-
-
-def _logistic_fit(design: Floats, offset: Floats, counts: CountsByScore) -> Floats:
-    """Newton's method, with each step halved until it lowers the loss."""
-    totals, found = counts.totals, np.zeros(design.shape[1])
-
-    def loss(coefficients: Floats) -> float:
-        scores = offset + design @ coefficients
-        softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
-        return float(totals @ softplus - counts.events @ scores)
-
-    least = loss(found)
-    for _ in range(NEWTON_STEPS):
-        chances = probability_of(offset + design @ found)
-        hessian = (design.T * (totals * chances * (1 - chances))) @ design
-        gradient = (counts.events - totals * chances) @ design
-        step = np.linalg.solve(hessian + 1e-12 * totals.sum() * np.eye(len(found)), gradient)
-        if step @ gradient < SETTLED * totals.sum():
-            return np.asarray(found + step)
-        while (reached := loss(found + step)) > least:
-            step /= 2
-        found, least = found + step, reached
+        spread = counts.scores.std()
+        standard = (counts.scores - counts.scores.mean()) / spread
+        steeper = _logistic_fit(counts, np.column_stack([standard, np.ones(len(standard))]))[0]
+        found = {"calibration_slope": float(1 + steeper / spread), **found}
     return found
+
+
+def _logistic_fit(counts: CountsByScore, columns: Floats) -> Floats:
+    """How much of each column must be added to the scores."""
+    totals = counts.totals
+
+    def derivatives(coefficients: Floats) -> Derivatives:
+        chances = probability_of(counts.scores + columns @ coefficients)
+        return Derivatives(
+            gradient=(counts.events - totals * chances) @ columns,
+            information=(columns.T * (totals * chances * (1 - chances))) @ columns,
+        )
+
+    return maximise(derivatives, columns.shape[1], totals.sum()).coefficients
 
 
 def decision_curve(counts: CountsByScore) -> DecisionCurve:

@@ -14,6 +14,7 @@ from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis
 from collaboost._model.distributions import N_BANDS, Distribution
 from collaboost._model.terms import Term
+from collaboost._newton import Derivatives, maximise
 
 # Where the gaps between knots and deciles are cut. In the widest, rows may crowd against one end.
 QUARTERS, NEAR_AN_END = (
@@ -23,7 +24,7 @@ QUARTERS, NEAR_AN_END = (
 N_WIDEST = 4
 TAIL_POWER = 4
 # The ridge keeps the solution finite where no spread can agree with all the sums.
-MOST_STEPS, RIDGE, TOLERANCE = 60, 1e-7, 1e-9
+RIDGE = 1e-7
 
 
 def fine_bands(
@@ -138,17 +139,11 @@ def _most_even(start: Floats, parts: Floats, sums: Floats) -> Floats:
     def weights_at(tilts: Floats) -> Floats:
         return np.asarray(start * np.exp(np.minimum(parts @ tilts, 100)))
 
-    def objective(tilts: Floats) -> float:
-        return float(weights_at(tilts).sum() - sums @ tilts + RIDGE / 2 * tilts @ tilts)
+    def derivatives(tilts: Floats) -> Derivatives:
+        weights = weights_at(tilts)
+        return Derivatives(
+            gradient=sums - weights @ parts - RIDGE * tilts,
+            information=(parts.T * weights) @ parts + RIDGE * np.eye(len(sums)),
+        )
 
-    tilts = np.zeros(len(sums))
-    for _ in range(MOST_STEPS):
-        weights, before = weights_at(tilts), objective(tilts)
-        gradient = weights @ parts - sums + RIDGE * tilts
-        step = np.linalg.solve((parts.T * weights) @ parts + RIDGE * np.eye(len(sums)), gradient)
-        while step @ gradient > TOLERANCE and objective(tilts - step) >= before:
-            step /= 2
-        if step @ gradient <= TOLERANCE:
-            break
-        tilts -= step
-    return weights_at(tilts)
+    return weights_at(maximise(derivatives, len(sums), scale=1.0).coefficients)

@@ -119,6 +119,18 @@ class Labelled:
     def n_observations(self) -> float:
         return float(self.counts.sum() if self.groups is None else self.groups.max() + 1)
 
+    def covariance_of_sum(self, by_row: Floats) -> Floats:
+        """For a sandwich estimate, from each row's part in a gradient, dense or sparse."""
+        from scipy import sparse
+
+        if self.groups is None:  # A counted row is so many separate observations.
+            units = sparse.diags_array(1 / np.sqrt(self.counts))
+        else:
+            rows = np.arange(len(self.groups))
+            units = sparse.csr_array((np.ones(len(rows)), (self.groups, rows)))
+        sums = units @ by_row
+        return np.asarray(sparse.csr_array(sums.T @ sums).toarray())
+
     @cached_property
     def are_training_rows(self) -> bool:
         return is_training_set(self.model, self.given)

@@ -94,7 +94,7 @@ def test_an_unusable_horizon_is_refused(model, horizon, change, message):
 
 def test_the_derivatives_are_those_of_the_likelihood():
     rng = np.random.default_rng(0)
-    times, columns = rng.integers(1, 9, 60) * rng.choice([1.0, -1], 60), rng.normal(size=(60, 2))
+    times, columns = rng.integers(1, 9, 60) * rng.choice([1.0, -1], 60), rng.uniform(0, 4, (60, 2))
     target = np.column_stack([times, np.abs(times) // 3, np.ones(60), rng.integers(0, 2, 60)])
     sets, scores = RiskSets(target, rng.uniform(0.5, 2, 60)), rng.normal(size=60)
     found, ones = CoxDerivatives(sets, columns, scores), np.ones(len(sets.times))

@@ -12,6 +12,7 @@ from collaboost._features.table import TableLike
 from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, TrainingRows
 from collaboost._losses.classification import LogLoss
 from collaboost._losses.cox import CoxLoss, with_baseline
+from collaboost._losses.cox_regression import cox_coefficients
 from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._messages import counted, quoted
@@ -139,19 +140,15 @@ def _for_classes(loss: LogLoss, rows: HeldOutScores, keep_slope: bool) -> Calibr
 
 
 def _for_hazards(rows: HeldOutScores, keep_slope: bool) -> Calibration:
-    from scipy.optimize import minimize_scalar
-
     sets = RiskSets(rows.target, rows.weights)
     if not sets.events.any():
         raise ValueError("Every row is censored, and a baseline needs some events.")
     if keep_slope:
         return Calibration(1.0, np.zeros(1))
-
-    def loss(log_slope: float) -> float:
-        return -sets.log_likelihood((rows.start + np.exp(log_slope) * rows.learnt)[:, 0])
-
-    best = minimize_scalar(loss, bounds=np.log(SLOPE_LIMITS), options={"xatol": 1e-8}).x
-    return Calibration(_checked_slope(float(np.exp(best))), np.zeros(1))
+    steeper = cox_coefficients(sets, rows.learnt, rows.scores[:, 0])
+    return Calibration(
+        _checked_slope(np.inf if steeper is None else 1 + steeper.item()), np.zeros(1)
+    )
 
 
 def _for_quantity(loss: Loss, rows: HeldOutScores, keep_slope: bool) -> Calibration:

@@ -19,6 +19,7 @@ from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.core import contributions_of
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.text.tables import Column, Table
+from collaboost._newton import LEAST_INFORMATION
 
 OVERALL = "(overall)"
 HOW_TO_READ = (
@@ -26,8 +27,6 @@ HOW_TO_READ = (
     "half of the events, where 1 is the model's and 0 is none."
 )
 MOST_PERIODS, EVENTS_PER_PERIOD = 6, 30
-# The rows say nothing along a direction with less than this share of the largest variance.
-LEAST_VARIANCE = 1e-9
 
 
 class Effects(NamedTuple):
@@ -50,17 +49,18 @@ class HazardCheck:
         if len(np.unique(sets.times[sets.turns])) < 2:
             raise ValueError("A check of proportional hazards needs events at two or more times.")
         columns = contributions_of(model, rows.given, None)[rows.numbers, :, 0]
-        columns = columns - columns[0]  # A term that is constant here is then exactly 0.
+        columns = columns - columns.min(axis=0)  # A term that is constant here is then exactly 0.
         self.ones = np.ones(len(sets.times))
         spread = CoxDerivatives(sets, columns, rows.scores[:, 0]).information(self.ones).trace()
-        if spread <= LEAST_VARIANCE * sets.events.sum():
+        if spread <= LEAST_INFORMATION * sets.events.sum():
             raise ValueError("No term differs among the rows that were at risk together.")
         if (more := cox_coefficients(sets, columns, rows.scores[:, 0])) is None:
             raise ValueError("The terms give the order of these events away. Give more rows.")
         self.multiples = 1 + more
-        self.derivatives = CoxDerivatives(sets, columns, rows.scores[:, 0] + columns @ more)
+        scores = rows.scores[:, 0] + columns @ more
+        self.derivatives = CoxDerivatives(sets, columns, scores - scores.mean())
         self.needs_sandwich = rows.groups is not None or not np.allclose(rows.weights, rows.counts)
-        self.inverse = np.linalg.pinv(self.derivatives.information(self.ones), LEAST_VARIANCE)
+        self.inverse = np.linalg.pinv(self.derivatives.information(self.ones), LEAST_INFORMATION)
 
     def _variance(self, factor: Floats) -> Floats:
         """Of the gradient for a factor of time, given that the plain coefficients were fitted."""
@@ -69,13 +69,7 @@ class HazardCheck:
         if not self.needs_sandwich:
             return np.asarray(found.information(factor**2) - shared @ self.inverse @ shared)
         fitted = found.score_residuals(self.ones) @ self.inverse @ shared
-        return self._covariance_of_sum(found.score_residuals(factor) - fitted)
-
-    def _covariance_of_sum(self, by_row: Floats) -> Floats:
-        if self.rows.groups is None:  # A counted row is so many separate observations.
-            return np.asarray(by_row.T @ (by_row / self.rows.counts[:, None]))
-        sums = np.array([np.bincount(self.rows.groups, own) for own in by_row.T])
-        return np.asarray(sums @ sums.T)
+        return self.rows.covariance_of_sum(found.score_residuals(factor) - fitted)
 
     def effects(self, n_periods: int | None = None) -> Effects:
         """The mean scaled Schoenfeld residuals, in periods with about equal numbers of events."""
@@ -85,13 +79,13 @@ class HazardCheck:
         multiples, errors = np.empty((2, len(edges) - 1, len(self.names)))
         for period in range(len(edges) - 1):
             factor = (numbers == period).astype(float)
-            inverse = np.linalg.pinv(self.derivatives.information(factor), LEAST_VARIANCE)
+            inverse = np.linalg.pinv(self.derivatives.information(factor), LEAST_INFORMATION)
             multiples[period] = self.multiples + inverse @ self.derivatives.gradient(factor)
             if self.needs_sandwich:
                 parts = self.derivatives.score_residuals(factor)
-                inverse = self._covariance_of_sum(parts @ inverse)
+                inverse = self.rows.covariance_of_sum(parts @ inverse)
             errors[period] = np.sqrt(np.diag(inverse).clip(0))
-        multiples[errors < LEAST_VARIANCE] = np.nan
+        multiples[errors < LEAST_INFORMATION] = np.nan
         return Effects(edges, multiples, errors)
 
     def table(self) -> pl.DataFrame:
@@ -99,11 +93,13 @@ class HazardCheck:
         factor -= np.average(factor, weights=self.sets.events)
         gradient, variance = self.derivatives.gradient(factor), self._variance(factor)
         own = np.diag(variance)
-        is_known = own > LEAST_VARIANCE * own.max()
+        is_known = own > LEAST_INFORMATION * own.max()
         statistics = gradient**2 / np.where(is_known, own, np.nan)
-        overall = gradient @ np.linalg.pinv(variance, LEAST_VARIANCE) @ gradient
+        overall = gradient @ np.linalg.pinv(variance, LEAST_INFORMATION) @ gradient
         statistics = np.append(statistics, overall)
-        freedom = np.append(is_known, np.linalg.matrix_rank(variance, LEAST_VARIANCE * own.max()))
+        freedom = np.append(
+            is_known, np.linalg.matrix_rank(variance, LEAST_INFORMATION * own.max())
+        )
         halves = self.effects(2).multiples
         columns = {
             "term": [*self.names, OVERALL],
