@@ -118,6 +118,21 @@ def test_the_check_finds_the_term_whose_effect_fades(model):
     assert one_arm["df"].to_list() == [1, 0, 1] and one_arm["p_value"][1] is None
 
 
+def test_a_term_whose_hazard_ratio_is_infinite_has_no_early_or_late_effect(model):
+    X, y, _ = patients(300)
+    age, arm, _ = model.proportional_hazards(
+        X, y.assign(event=y["event"] & (X["arm"] == "b"))
+    ).rows()
+    assert None not in age and arm[-2:] == (None, None)
+
+
+def test_times_in_the_order_of_the_scores_settle_no_slope(model):
+    X = patients(60)[0].assign(age=50)
+    y = pd.DataFrame({"time": np.where(X["arm"] == "b", 1.0, 2.0), "event": X["arm"] == "b"})
+    with pytest.raises(ValueError, match="cannot settle a slope"):
+        model.recalibrate(X, y)
+
+
 @pytest.fixture(scope="module")
 def winding(model):
     """Age falls, rests, rises and jumps. It has a missing cell, and a pair with the arm."""

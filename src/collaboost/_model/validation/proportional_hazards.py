@@ -79,12 +79,16 @@ class HazardCheck:
         multiples, errors = np.empty((2, len(edges) - 1, len(self.names)))
         for period in range(len(edges) - 1):
             factor = (numbers == period).astype(float)
-            inverse = np.linalg.pinv(self.derivatives.information(factor), LEAST_INFORMATION)
+            information = self.derivatives.information(factor)
+            inverse = np.linalg.pinv(information, LEAST_INFORMATION)
             multiples[period] = self.multiples + inverse @ self.derivatives.gradient(factor)
             if self.needs_sandwich:
                 parts = self.derivatives.score_residuals(factor)
                 inverse = self.rows.covariance_of_sum(parts @ inverse)
             errors[period] = np.sqrt(np.diag(inverse).clip(0))
+            # A term that is constant here, or on its way to infinity, has no effect to state.
+            is_unknown = np.diag(information) <= LEAST_INFORMATION * information.trace()
+            multiples[period, is_unknown] = np.nan
         multiples[errors < LEAST_INFORMATION] = np.nan
         return Effects(edges, multiples, errors)
 
