@@ -24,6 +24,7 @@ from collaboost._losses.registry import find_loss
 from collaboost._model.axes import KnotAxis
 from collaboost._model.confidence import Confidence
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.distributions import Distribution
 from collaboost._model.fine_bands import fine_bands
 from collaboost._model.intervals import Intervals
 from collaboost._model.scoring import Scorer
@@ -207,6 +208,12 @@ def row_weights_of(model: ModelCore, rows: Input, sample_weight: ArrayLike | Non
     return (
         weights if model.exposure is None else scaled_to_mean_one(weights * model._exposures(rows))
     )
+
+
+def distribution_of(model: ModelCore, index: int) -> Distribution | None:
+    """Of the training rows over a feature, if it is known. That of a date's part never is."""
+    stored = model.diagnostics.get("distributions")
+    return stored["columns"][index] if stored and index < len(stored["columns"]) else None
 
 
 def fine_bands_of(model: ModelCore, term: Term, cuts: Mapping[int, Floats] | None = None) -> Term:

@@ -17,10 +17,8 @@ from collaboost._model.terms import Term
 from collaboost._newton import Derivatives, maximise
 
 # Where the gaps between knots and deciles are cut. In the widest, rows may crowd against one end.
-QUARTERS, NEAR_AN_END = (
-    np.arange(4) / 4,
-    np.array([1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 8, 3 / 8]),
-)
+QUARTERS = np.arange(4) / 4
+NEAR_AN_END = np.array([1 / 1024, 1 / 256, 1 / 64, 1 / 16, 1 / 8, 3 / 8])
 N_WIDEST = 4
 TAIL_POWER = 4
 # The ridge keeps the solution finite where no spread can agree with all the sums.
@@ -36,8 +34,7 @@ def fine_bands(
     """Every knot ends a band, as do any `cuts`, which are by feature. If the term has no counts,
     its cells are taken as equal."""
     axes: list[Axis] = list(term.axes)
-    values = term.values
-    counts = np.ones(values.shape[:-1]) if term.counts is None else term.counts
+    values, counts = term.values, term.counts_or_ones
     for along, axis in enumerate(term.axes):
         if not isinstance(axis, KnotAxis):
             continue

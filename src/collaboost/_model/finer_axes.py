@@ -8,8 +8,7 @@ import numpy as np
 from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, axis_of, cell_values
-from collaboost._model.core import ModelCore, fine_bands_of
-from collaboost._model.distributions import Distribution
+from collaboost._model.core import ModelCore, distribution_of, fine_bands_of
 from collaboost._model.fine_bands import along_axis
 from collaboost._model.interpolation import interpolate
 from collaboost._model.terms import Term, padded
@@ -32,6 +31,22 @@ def common_axis(axes: Sequence[Axis], feature: Feature) -> Axis:
     return KnotAxis(index, np.sort(np.append(once, twice)), feature.special)
 
 
+def column_axis(model: ModelCore, index: int) -> Axis:
+    """With the cells of all terms that read the feature."""
+    axes = [axis for term in model.terms for axis in term.axes if axis.feature == index]
+    return axes[0] if len(axes) == 1 else common_axis(axes, model.all_features[index])
+
+
+def curve_of(model: ModelCore, index: int) -> Term:
+    """A feature's own term. If it is only in pairs, an empty one with the first pair's margin."""
+    term = min((t for t in model.terms if index in t.features), key=lambda t: len(t.axes))
+    if len(term.axes) == 1:
+        return term
+    along = term.features.index(index)
+    counts = None if term.counts is None else term.counts.sum(axis=1 - along)
+    return Term((term.axes[along],), np.zeros((term.axes[along].n_cells, 1)), counts)
+
+
 def nearness(axis: Axis, feature: Feature, values: Floats) -> Floats:
     """Values × cells: the share that each cell has in a term's effect at each value."""
     return interpolate(np.eye(axis.n_cells), [axis.locate(feature, values)])
@@ -40,8 +55,7 @@ def nearness(axis: Axis, feature: Feature, values: Floats) -> Floats:
 def estimated_counts(model: ModelCore, term: Term, axes: Sequence[Axis]) -> Floats:
     """The term's training weight over other axes. Within a cell, rows are taken to be spread as
     the column's are."""
-    features, stored = model.all_features, model.diagnostics.get("distributions")
-    counts = np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
+    features, counts = model.all_features, term.counts_or_ones
     if all(new is old for new, old in zip(axes, term.axes)):
         return counts
     ends = {a.feature: a.knots for a in axes if isinstance(a, KnotAxis)}
@@ -51,17 +65,15 @@ def estimated_counts(model: ModelCore, term: Term, axes: Sequence[Axis]) -> Floa
     counts = banded.counts
     for along, (old, new) in enumerate(zip(banded.axes, axes)):
         feature = features[old.feature]
-        known = stored["columns"][old.feature] if stored and not feature.calendar else None
-        values, weights = column_spread(old, feature, known)
+        values, weights = column_spread(model, old)
         joint = (nearness(new, feature, values).T * weights) @ nearness(old, feature, values)
         counts = along_axis(joint / joint.sum(axis=0).clip(1e-300), counts, along)
     return counts
 
 
-def column_spread(
-    axis: Axis, feature: Feature, known: Distribution | None
-) -> tuple[Floats, Floats]:
+def column_spread(model: ModelCore, axis: Axis) -> tuple[Floats, Floats]:
     """Encoded values, some in each of the axis's cells, with about the training weight of each."""
+    feature, known = model.all_features[axis.feature], distribution_of(model, axis.feature)
     if feature.kind == "categorical":
         codes = np.array([*range(len(feature.levels)), np.nan, feature.missing_cell + 1], float)
         by_level = np.array(known["weights"]) if known else np.ones(len(codes))

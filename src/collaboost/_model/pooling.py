@@ -20,8 +20,7 @@ from collaboost._model.axes import ANY, Axis, IntervalAxis, KnotAxis, LevelAxis
 from collaboost._model.card.banding import cut_into_bands
 from collaboost._model.core import ModelCore
 from collaboost._model.distributions import NEARLY
-from collaboost._model.edits.bases import column_axis, curve_of
-from collaboost._model.finer_axes import common_axis, estimated_counts
+from collaboost._model.finer_axes import column_axis, common_axis, curve_of, estimated_counts
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.text.model_text import NOT_SEEN
 

@@ -45,6 +45,10 @@ class Term:
     def is_sloped(self) -> bool:
         return any(isinstance(axis, KnotAxis) for axis in self.axes)
 
+    @property
+    def counts_or_ones(self) -> Floats:
+        return np.ones(self.values.shape[:-1]) if self.counts is None else self.counts
+
     def locate(self, features: Sequence[Feature], values: Floats) -> tuple[Position, ...]:
         """Along each axis, from the rows × features matrix of encoded values."""
         return tuple(a.locate(features[a.feature], values[:, a.feature]) for a in self.axes)

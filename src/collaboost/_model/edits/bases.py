@@ -13,27 +13,17 @@ from collaboost._features.feature import DATE_TYPE, OTHER, Feature, value_text
 from collaboost._features.round_numbers import round_to_calendar
 from collaboost._features.table import level_text
 from collaboost._messages import listed, quoted, suggestion
-from collaboost._model.axes import Axis, KnotAxis, cell_values
+from collaboost._model.axes import KnotAxis, cell_values
 from collaboost._model.cell_names import CellNames
 from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import SiteDiagnostics, StoredBase
 from collaboost._model.edits.by_hand import MOST_CELLS_RECORDED, Model
-from collaboost._model.finer_axes import column_spread, common_axis
+from collaboost._model.finer_axes import column_axis, column_spread, curve_of
 from collaboost._model.rules import always_average
 from collaboost._model.terms import Term
 
 Bases: TypeAlias = Mapping[str, str | float | bool | date]
 TYPICAL = 0.4, 0.5, 0.6  # the quantiles of a cell or a slope within which its base lies
-
-
-def curve_of(model: ModelCore, index: int) -> Term:
-    """A feature's own term. If it is only in pairs, an empty one with the first pair's margin."""
-    term = min((t for t in model.terms if index in t.features), key=lambda t: len(t.axes))
-    if len(term.axes) == 1:
-        return term
-    along = term.features.index(index)
-    counts = None if term.counts is None else term.counts.sum(axis=1 - along)
-    return Term((term.axes[along],), np.zeros((term.axes[along].n_cells, 1)), counts)
 
 
 def find_column(model: ModelCore, column: str | int) -> int:
@@ -48,12 +38,6 @@ def find_column(model: ModelCore, column: str | int) -> int:
     raise ValueError(f"No term reads {quoted(name)}.{suggestion(name, used)}")
 
 
-def column_axis(model: ModelCore, index: int) -> Axis:
-    """With the cells of all terms that read the feature."""
-    axes = [axis for term in model.terms for axis in term.axes if axis.feature == index]
-    return axes[0] if len(axes) == 1 else common_axis(axes, model.all_features[index])
-
-
 def base_value(model: ModelCore, index: int, wanted: str | None) -> float:
     """Encoded. `wanted` spells a value or names a cell. None stands for the largest cell, in
     which a whole slope counts as one."""
@@ -64,7 +48,7 @@ def base_value(model: ModelCore, index: int, wanted: str | None) -> float:
     if (number := _number(text, feature)) is not None:
         return number
     (axis,) = curve.axes
-    weights = np.ones(len(curve.values)) if curve.counts is None else curve.counts.copy()
+    weights = curve.counts_or_ones.copy()
     if is_sloped := isinstance(axis, KnotAxis) and wanted is None:
         weights[: axis.n_values] = weights[: axis.n_values].sum()
     is_allowed = ~always_average(curve, model.all_features)
@@ -76,9 +60,8 @@ def base_value(model: ModelCore, index: int, wanted: str | None) -> float:
     cell = int(np.where(is_allowed, weights, -1).argmax())
     if cell >= axis.n_values or (isinstance(axis, KnotAxis) and not is_sloped):
         return float(cell_values(axis, feature)[cell])
-    finer, stored = column_axis(model, index), model.diagnostics.get("distributions")
-    known = stored["columns"][index] if stored and not feature.calendar else None
-    values, weights = column_spread(finer, feature, known)
+    finer = column_axis(model, index)
+    values, weights = column_spread(model, finer)
     cells = axis.locate(feature, values).cells
     is_inside = cells < axis.n_values if is_sloped else cells == cell
     if not isinstance(finer, KnotAxis):  # A pair may split the cell.

@@ -13,15 +13,16 @@ from collaboost._features.feature import Feature
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position, axis_of, cell_values
-from collaboost._model.core import ModelCore, term_fields
+from collaboost._model.core import ModelCore, distribution_of, term_fields
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.distributions import Distribution
-from collaboost._model.edits.bases import curve_of, on_bases_of
+from collaboost._model.edits.bases import on_bases_of
 from collaboost._model.edits.by_hand import Model
 from collaboost._model.fine_bands import along_axis
 from collaboost._model.finer_axes import (
     column_spread,
     common_axis,
+    curve_of,
     estimated_counts,
     nearness,
 )
@@ -173,17 +174,14 @@ def _sum_of(parts: Sequence[_Part], population: ModelCore) -> Term:
 def _margin(population: ModelCore, term: Term, along: int) -> Floats:
     """The weight in each cell along one of the term's axes, from the best evidence."""
     axis = term.axes[along]
-    feature, columns = (
-        population.all_features[axis.feature],
-        population.diagnostics["distributions"],
-    )
     if any(axis.feature in each.features for each in population.terms):
         return estimated_counts(population, curve_of(population, axis.feature), [axis])
-    if feature.calendar is None and (known := columns["columns"][axis.feature]):
-        values, weights = column_spread(axis, feature, known)
-        return np.asarray(weights @ nearness(axis, feature, values))
-    counts = np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
-    return np.asarray(np.moveaxis(counts, along, 0).reshape(axis.n_cells, -1).sum(axis=1))
+    if distribution_of(population, axis.feature):
+        values, weights = column_spread(population, axis)
+        return np.asarray(weights @ nearness(axis, population.all_features[axis.feature], values))
+    return np.asarray(
+        np.moveaxis(term.counts_or_ones, along, 0).reshape(axis.n_cells, -1).sum(axis=1)
+    )
 
 
 def shared_features(first: ModelCore, second: ModelCore) -> list[Feature]:
@@ -251,10 +249,9 @@ def recoded(values: Floats, source: Feature, target: Feature) -> Floats:
 
 def column_distributions(model: ModelCore, columns: Sequence[Feature]) -> list[Distribution | None]:
     """The model's training rows, over the shared columns for which it can tell."""
-    stored = model.diagnostics.get("distributions")
     found: list[Distribution | None] = [None] * len(columns)
-    for index, (old, known) in enumerate(zip(model.features, stored["columns"] if stored else ())):
-        new = columns[index]
+    for index, (old, new) in enumerate(zip(model.features, columns)):
+        known = distribution_of(model, index)
         if known is None or (old.kind, old.special) != (new.kind, new.special):
             continue
         if new.kind == "categorical":

@@ -11,9 +11,9 @@ from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, cell_values
-from collaboost._model.core import ModelCore
-from collaboost._model.edits.bases import column_axis, curve_of, find_column
-from collaboost._model.finer_axes import estimated_counts, nearness
+from collaboost._model.core import ModelCore, distribution_of
+from collaboost._model.edits.bases import find_column
+from collaboost._model.finer_axes import column_axis, curve_of, estimated_counts, nearness
 from collaboost._model.pooling import straight_pieces
 from collaboost._model.rules import Rule, always_average, rule_text
 from collaboost._model.terms import Term
@@ -171,11 +171,10 @@ def _step(
 def _points(model: ModelCore, axis: Axis, base: float) -> tuple[Axis, list[str]]:
     """Where to state a pair along one axis, with their names. On a slope they are the base and the
     knots. A knot at the rounded end of the range may be beyond all rows, so it moves inwards."""
-    feature, stored = model.all_features[axis.feature], model.diagnostics.get("distributions")
+    feature, known = model.all_features[axis.feature], distribution_of(model, axis.feature)
     if not isinstance(axis, KnotAxis):
         return axis, [cell.text for cell in axis.cells(feature)]
     knots, moved = axis.knots.copy(), list[float]()
-    known = stored["columns"][axis.feature] if stored and not feature.calendar else None
     if known and known["cuts"] and feature.range:
         if knots[0] <= feature.range[0] < known["cuts"][0] < knots[1]:
             moved.append(known["cuts"][0])

@@ -14,8 +14,9 @@ from collaboost._losses.base import Label
 from collaboost._losses.cox import CoxLoss
 from collaboost._model.axes import KnotAxis, cell_values
 from collaboost._model.core import ModelCore
-from collaboost._model.edits.bases import Bases, base_row, column_axis
+from collaboost._model.edits.bases import Bases, base_row
 from collaboost._model.event import event_index
+from collaboost._model.finer_axes import column_axis
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import (
     PooledLines,

@@ -11,7 +11,7 @@ from collaboost._arrays import Floats
 from collaboost._features.calendar import column_of
 from collaboost._losses.base import Label
 from collaboost._model.card.banding import cut_into_bands
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, distribution_of
 from collaboost._model.event import event_index
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import pooled_lines
@@ -120,8 +120,7 @@ def why_left_out(model: ModelCore, column: GivenColumn) -> str | None:
     index, options = names.index(name), model.info.get("options", {})
     if any(column_of(i, model.all_features) == index for t in model.terms for i in t.features):
         return None
-    stored = model.diagnostics.get("distributions")
-    known = stored["columns"][index] if stored else None
+    known = distribution_of(model, index)
     if model.features[index].kind == "ignored":
         # Training keeps no distribution of a column that it ignores. A refit keeps none either.
         if known is not None or _is_named_as_dropped(model, name):

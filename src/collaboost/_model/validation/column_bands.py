@@ -24,7 +24,7 @@ from collaboost._features.target import as_vector, target_name
 from collaboost._messages import quoted, suggestion
 from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.axes import IntervalAxis
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, distribution_of
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import Limit, Pools, join_thin, limit_of, pools_of
 
@@ -130,8 +130,7 @@ def _hid_levels(model: ModelCore, index: int | None) -> bool:
     """A column that an edit dropped has no levels either, but it still has a distribution."""
     if index is None or model.features[index].kind != "ignored":
         return index is not None
-    stored = model.diagnostics.get("distributions")
-    return not (stored and stored["columns"][index])
+    return distribution_of(model, index) is None
 
 
 def _level_bands(

@@ -16,8 +16,8 @@ from collaboost._features.rare_levels import USUAL_CELL_SIZE, least_observations
 from collaboost._features.target import check_counts
 from collaboost._features.validation import Input
 from collaboost._model.axes import Position
-from collaboost._model.core import ModelCore, row_weights_of
-from collaboost._model.distributions import N_BANDS, Distributions, band_ends, column_distribution
+from collaboost._model.core import ModelCore, distribution_of, row_weights_of
+from collaboost._model.distributions import N_BANDS, band_ends, column_distribution
 from collaboost._model.terms import Term
 
 SCORE = "(score)"
@@ -58,14 +58,12 @@ def stability_index(expected: Floats, found: Floats, n_expected: int, n_found: i
 class _NewRows:
     def __init__(self, model: ModelCore, rows: Input, weights: Floats, counts: Floats) -> None:
         self.model, self.rows, self.weights = model, rows, weights * counts
-        self.stored = model.diagnostics.get("distributions", Distributions(columns=[], scores=[]))
         self.n_rows = self.weights.sum() ** 2 / (self.weights @ weights)  # Kish's effective number
         self.n_given = round(counts.sum())
 
     def index(self, expected: Floats, bands: Integers) -> Stability:
-        return self._compare(
-            expected, np.bincount(bands, self.weights, len(expected)).astype(float)
-        )
+        found = np.bincount(bands, self.weights, len(expected))
+        return self._compare(expected, found.astype(float))
 
     def _n_training_rows(self, expected: Floats) -> int:
         return max(self.model.info.get("rows", 0), round(expected.sum()), 1)
@@ -94,7 +92,7 @@ class _NewRows:
         feature, counts = self.model.features[column], self._counts(column)
         if feature.is_unused and np.isnan(self.rows.values[:, column]).all():
             return None
-        known = self.stored["columns"][column] if self.stored["columns"] else None
+        known = distribution_of(self.model, column)
         if known is None and counts is not None:  # An older file knows the columns in its terms.
             known = column_distribution(feature, counts)
         if known is None:
@@ -130,9 +128,8 @@ class _NewRows:
         effects = np.zeros(len(weights))
         for term in self.model.terms:
             if term.features == (column,):
-                effects = term.values[
-                    term.axes[0].cell_numbers(self.model.features[column])[:-2], 0
-                ]
+                cells = term.axes[0].cell_numbers(self.model.features[column])
+                effects = term.values[cells[:-2], 0]
         shares = weights / expected.sum()
         sizes = shares / (ROWS_IN_BAND * self._noise(expected))
         is_rare = shares * self._n_training_rows(expected) < FEW_ROWS
@@ -153,10 +150,11 @@ class _NewRows:
         return None
 
     def score_index(self) -> Stability | None:
+        stored = self.model.diagnostics.get("distributions")
         scores = self.model._scorer.scores(self.rows, None, None)
         indices = (
             self.index(np.array(known["weights"], float), np.searchsorted(known["cuts"], own))
-            for known, own in zip(self.stored["scores"], scores.T)
+            for known, own in zip(stored["scores"] if stored else (), scores.T)
         )
         return max(indices, default=None)
 
@@ -186,17 +184,14 @@ def drift_table(
     new, features = _NewRows(model, rows, weights, times), model.all_features
     total, own_shifts, others = np.zeros(len(model.intercept)), dict[int, float](), []
     for term, at in zip(model.terms, model._scorer.positions(rows, None)):
-        total += (shift := new.shift(term, at))
-        if len(term.axes) == 1 and term.features[0] < len(model.features):
-            own_shifts[term.features[0]] = own_shifts.get(term.features[0], 0) + _largest(
-                shift, model
-            )
+        by_output = new.shift(term, at)
+        total, shift = total + by_output, _largest(by_output, model)
+        if len(term.axes) == 1 and (column := term.features[0]) < len(model.features):
+            own_shifts[column] = own_shifts.get(column, 0) + shift
         else:
             is_dated = any(features[column_of(i, features)].kind == "date" for i in term.features)
             kind = "date" if is_dated else "pair"
-            others.append(
-                (term.name(features), new.term_index(term, at), _largest(shift, model), kind)
-            )
+            others.append((term.name(features), new.term_index(term, at), shift, kind))
     columns = [
         (f.name, new.column_index(i), own_shifts.get(i, 0.0), _kind_of(f))
         for i, f in enumerate(model.features)

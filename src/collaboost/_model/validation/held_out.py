@@ -6,7 +6,7 @@ from collaboost._arrays import Floats
 from collaboost._features.calendar import column_of
 from collaboost._features.validation import Input
 from collaboost._model.axes import IntervalAxis, KnotAxis
-from collaboost._model.core import ModelCore
+from collaboost._model.core import ModelCore, distribution_of
 from collaboost._model.terms import Term
 
 
@@ -45,12 +45,10 @@ def _are_alike(found: Floats, counts: Floats) -> bool:
 
 def _fill_deciles(model: ModelCore, term: Term, rows: Input) -> bool:
     """Whether the columns with knots are spread as in training, as far as the model knows."""
-    if (stored := model.diagnostics.get("distributions")) is None:
-        return False
     for axis in term.axes:
         if isinstance(axis, KnotAxis):
             column = column_of(axis.feature, model.all_features)
-            if (known := stored["columns"][column]) is None:
+            if (known := distribution_of(model, column)) is None:
                 return False
             bands = IntervalAxis(column, np.array(known["cuts"], float), axis.special)
             cells = bands.locate(model.features[column], rows.values[:, column]).cells
