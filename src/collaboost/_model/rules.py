@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.feature import Feature, unseen_special
-from collaboost._model.axes import ANY
+from collaboost._model.axes import ANY, Axis
 from collaboost._model.terms import Term
 
 ANY_OTHER = "any other"
@@ -48,14 +49,22 @@ def rules_of(term: Term, features: Sequence[Feature]) -> list[Rule]:
 
 
 def always_average(term: Term, features: Sequence[Feature]) -> Booleans:
-    """The cells of values that training never saw."""
-    found = np.zeros(term.values.shape[:-1], bool)
-    for along, axis in enumerate(term.axes):
-        feature = features[axis.feature]
-        codes = [axis.n_values + feature.special.index(code) for code in unseen_special(feature)]
-        codes += range(axis.n_values if feature.has_only_codes else 0)
-        codes += range(axis.missing + 1, axis.n_cells) if feature.rare is None else ()
-        np.moveaxis(found, along, 0)[codes] = True
+    """The cells of values that training never saw, which no edit can give a value."""
+    return reduce(np.logical_or.outer, (_average_cells(a, features[a.feature]) for a in term.axes))
+
+
+def unseen_cells(axes: Sequence[Axis], features: Sequence[Feature]) -> Booleans:
+    """Those of `always_average`, and those of missing values if training had none."""
+    own = [features[axis.feature] for axis in axes]
+    along_each = (_average_cells(a, f) | ~a.in_training(f) for a, f in zip(axes, own))
+    return reduce(np.logical_or.outer, along_each)
+
+
+def _average_cells(axis: Axis, feature: Feature) -> Booleans:
+    found = np.zeros(axis.n_cells, bool)
+    found[: axis.n_values] = feature.has_only_codes
+    found[axis.n_values : axis.missing] = np.isin(feature.special, unseen_special(feature))
+    found[axis.missing + 1 :] = feature.rare is None
     return found
 
 

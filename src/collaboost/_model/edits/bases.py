@@ -19,7 +19,7 @@ from collaboost._model.core import ModelCore
 from collaboost._model.diagnostics import SiteDiagnostics, StoredBase
 from collaboost._model.edits.by_hand import MOST_CELLS_RECORDED, Model
 from collaboost._model.finer_axes import column_axis, column_spread, curve_of
-from collaboost._model.rules import always_average
+from collaboost._model.rules import unseen_cells
 from collaboost._model.terms import Term
 
 Bases: TypeAlias = Mapping[str, str | float | bool | date]
@@ -51,8 +51,7 @@ def base_value(model: ModelCore, index: int, wanted: str | None) -> float:
     weights = curve.counts_or_ones.copy()
     if is_sloped := isinstance(axis, KnotAxis) and wanted is None:
         weights[: axis.n_values] = weights[: axis.n_values].sum()
-    is_allowed = ~always_average(curve, model.all_features)
-    is_allowed &= axis.in_training(feature)
+    is_allowed = ~unseen_cells(curve.axes, model.all_features)
     if wanted is not None:
         is_allowed &= CellNames(curve, model.all_features).find(text)
     if not is_allowed.any():

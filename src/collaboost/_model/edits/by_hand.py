@@ -20,7 +20,7 @@ from collaboost._model.cell_names import CellName, CellNames
 from collaboost._model.core import ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.distributions import Distribution
-from collaboost._model.rules import always_average
+from collaboost._model.rules import always_average, unseen_cells
 from collaboost._model.terms import Term, without_unused_calendar
 from collaboost._model.text.model_text import wording_of
 from collaboost._warnings import warn
@@ -105,10 +105,8 @@ def set_cells(model: Model, name: str, values: ByCell | None, factors: ByCell | 
     if factors is not None and model._loss.factor_name is None:
         raise ValueError("The model's terms add up, so give values and not factors.")
     index = find_term(model, name)
-    table, cells = (
-        model.terms[index].values.copy(),
-        CellNames(model.terms[index], model.all_features),
-    )
+    term = model.terms[index]
+    table, cells = term.values.copy(), CellNames(term, model.all_features)
     for given, is_factor in (values, False), (factors, True):
         for cell, value in (given or {}).items():
             table[cells.find(cell)] = _effects(value, is_factor, model, cell)
@@ -154,11 +152,10 @@ def largest_effect(model: ModelCore) -> float:
 
 def _with_values(term: Term, table: Floats, changed: Booleans, features: list[Feature]) -> Term:
     """Unseen values follow the term's average. Missing ones with an effect become expected."""
-    is_unseen = always_average(term, features)
     for along, axis in enumerate(term.axes):
         if changed.take(axis.missing, along).any():
             features[axis.feature] = replace(features[axis.feature], has_missing=True)
-        np.moveaxis(is_unseen, along, 0)[axis.missing] |= not features[axis.feature].has_missing
+    is_unseen = unseen_cells(term.axes, features)
     values = np.where(is_unseen[..., None], replace(term, values=table).mean, table)
     return replace(term, values=values, disagreement=None)
 

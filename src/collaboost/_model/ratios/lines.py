@@ -1,13 +1,13 @@
 """The lines of a table of ratios. Each compares made-up rows that differ from the base row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, cell_values
@@ -15,7 +15,7 @@ from collaboost._model.core import ModelCore, distribution_of
 from collaboost._model.edits.bases import find_column
 from collaboost._model.finer_axes import column_axis, curve_of, estimated_counts, nearness
 from collaboost._model.pooling import straight_pieces
-from collaboost._model.rules import Rule, always_average, rule_text
+from collaboost._model.rules import Rule, rule_text, unseen_cells
 from collaboost._model.terms import Term
 from collaboost._model.text.slope_text import SECONDS_IN, round_step
 from collaboost._number_text import written
@@ -76,12 +76,6 @@ def ratio_blocks(model: ModelCore, base: Floats, steps: Mapping[str, float]) -> 
     return [*[first] * model._loss.has_intercept, *blocks.values(), *of_pairs]
 
 
-def _in_training(axes: tuple[Axis, ...], features: Sequence[Feature]) -> Booleans:
-    is_filled = np.zeros([axis.n_cells for axis in axes], bool)
-    is_filled[np.ix_(*(axis.in_training(features[axis.feature]) for axis in axes))] = True
-    return is_filled & ~always_average(Term(axes, np.zeros((*is_filled.shape, 1))), features)
-
-
 def _column(model: ModelCore, index: int, base: float, step: float | None) -> Block:
     """A slope has a line for each straight piece, and other cells have the model's own lines."""
     feature, axis = model.all_features[index], column_axis(model, index)
@@ -99,7 +93,7 @@ def _column(model: ModelCore, index: int, base: float, step: float | None) -> Bl
             f"{quoted(feature.name)} has bands or levels, and no slope, so it has no ratio for a "
             "step. Name a base level for it instead."
         )
-    values, is_filled = cell_values(pieces, feature), _in_training((pieces,), model.all_features)
+    values, is_filled = cell_values(pieces, feature), ~unseen_cells([pieces], model.all_features)
     effects, members = _effects(model, index, values), dict[object, list[int]]()
     for cell in range(pieces.n_values if lines else 0, pieces.n_cells):
         members.setdefault(effects[cell].tobytes() if is_filled[cell] else cell, []).append(cell)
@@ -196,7 +190,7 @@ def _pair(model: ModelCore, term: Term, base: Floats) -> Block:
     """Each line is what the pair adds to its columns' lines, which hold the other at its base."""
     own, (first, second) = [model.all_features[index] for index in term.features], term.features
     axes, texts = zip(*(_points(model, axis, base[axis.feature]) for axis in term.axes))
-    is_filled, (down, across) = _in_training(axes, model.all_features), map(cell_values, axes, own)
+    is_filled, (down, across) = ~unseen_cells(axes, model.all_features), map(cell_values, axes, own)
     lines = []
     for number, (a, b) in enumerate(np.ndindex(is_filled.shape)):
         one, other = {first: float(down[a])}, {second: float(across[b])}

@@ -7,20 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import isotonic_regression
 
-from collaboost._arrays import Booleans, Floats, Integers
+from collaboost._arrays import Floats, Integers
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Position
 from collaboost._model.interpolation import design_matrix
-from collaboost._model.rules import always_average
+from collaboost._model.rules import unseen_cells
 from collaboost._model.terms import Term
-
-
-def _is_unseen(term: Term, features: Sequence[Feature]) -> Booleans:
-    """The cells that hold the term's average, and have no value of their own."""
-    found = always_average(term, features)
-    for along, axis in enumerate(term.axes):
-        np.moveaxis(found, along, 0)[axis.missing] |= not features[axis.feature].has_missing
-    return found
 
 
 class Lines:
@@ -39,7 +31,7 @@ class Lines:
     ) -> None:
         self.term, self.positions, self.sizes = term, positions, sizes.ravel()
         self.counts = term.sum_weights(positions, weights).ravel()
-        self.is_seen = ~_is_unseen(term, features).ravel()
+        self.is_seen = ~unseen_cells(term.axes, features).ravel()
         self._tie(term.values.reshape(len(self.sizes), -1))
 
     def _tie(self, by_cell: Floats) -> None:
