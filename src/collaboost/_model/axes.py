@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -93,8 +92,34 @@ class Axis(ABC):
         return np.append(np.ones(self.missing, bool), others)[: self.n_cells]
 
 
+class _NumberAxis(Axis):
+    """Cells in the order of their numbers, and then one for each of the feature's `special`."""
+
+    special: tuple[float, ...]
+
+    @property
+    def missing(self) -> int:
+        return self.n_values + len(self.special)
+
+    @abstractmethod
+    def _run(self, feature: Feature, first: int, last: int) -> Cell:
+        """Some neighbouring cells of ordinary values, as one."""
+
+    def _codes(self, feature: Feature) -> list[str]:
+        return [f"code {value_text(feature, code)}" for code in self.special]
+
+    def cells(self, feature: Feature) -> list[Cell]:
+        ordinary = (self._run(feature, at, at) for at in range(self.n_values))
+        return [*ordinary, *map(Cell, self._codes(feature)), Cell(MISSING)]
+
+    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
+        runs = _runs([cell for cell in cells if cell < self.n_values])
+        codes = [text for at, text in enumerate(self._codes(feature), self.n_values) if at in cells]
+        return [self._run(feature, *run).text for run in runs] + codes
+
+
 @dataclass(frozen=True, eq=False)
-class IntervalAxis(Axis):
+class IntervalAxis(_NumberAxis):
     """Cell i holds `cuts[i-1] < x <= cuts[i]`. Then each of the feature's `special` has one."""
 
     cuts: Floats
@@ -103,10 +128,6 @@ class IntervalAxis(Axis):
     @property
     def n_values(self) -> int:
         return len(self.cuts) + 1
-
-    @property
-    def missing(self) -> int:
-        return self.n_values + len(self.special)
 
     @cached_property
     def twins(self) -> Floats:
@@ -126,17 +147,10 @@ class IntervalAxis(Axis):
         bands[is_twin] = np.searchsorted(self.cuts, self.cuts[bands[is_twin] - 1])
         return bands
 
-    def cells(self, feature: Feature) -> list[Cell]:
-        ends = pairwise([None, *self.cuts.tolist(), None])
-        intervals = (Cell(interval_text(feature, *pair), *pair) for pair in ends)
-        return [*intervals, *(Cell(special_text(feature, c)) for c in self.special), Cell(MISSING)]
-
-    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
-        codes = [self.special[cell - self.n_values] for cell in cells if cell >= self.n_values]
-        cells = cells[: len(cells) - len(codes)]
-        ends = [None, *self.cuts.tolist(), None]
-        spans = [interval_text(feature, ends[a], ends[b + 1]) for a, b in _runs(cells)]
-        return spans + [special_text(feature, code) for code in codes]
+    def _run(self, feature: Feature, first: int, last: int) -> Cell:
+        lower = self.cuts[first - 1].item() if first else None
+        upper = self.cuts[last].item() if last < len(self.cuts) else None
+        return Cell(_interval_text(feature, lower, upper), lower, upper)
 
     def locate(self, feature: Feature, column_values: Floats) -> Position:
         cells = self.bands_of(column_values)
@@ -168,7 +182,7 @@ class Segments(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class KnotAxis(Axis):
+class KnotAxis(_NumberAxis):
     """A cell for each knot, and then for each of the feature's `special`.
 
     A term is straight between knots, and flat beyond the first and the last. A knot that appears
@@ -186,10 +200,6 @@ class KnotAxis(Axis):
     def n_values(self) -> int:
         return len(self.knots)
 
-    @property
-    def missing(self) -> int:
-        return self.n_values + len(self.special)
-
     @cached_property
     def bands(self) -> IntervalAxis:
         """The pieces in which a term is straight."""
@@ -204,16 +214,8 @@ class KnotAxis(Axis):
             widths=np.concatenate([[0], np.diff(self.knots), [0], others]),
         )
 
-    def cells(self, feature: Feature) -> list[Cell]:
-        knots = enumerate(self.knots.tolist())
-        points = (Cell(self._run_text(feature, at, at), knot=knot) for at, knot in knots)
-        return [*points, *self.bands.cells(feature)[self.bands.n_values :]]
-
-    def _describe_values(self, feature: Feature, cells: list[int]) -> list[str]:
-        runs = _runs([cell for cell in cells if cell < self.n_values])
-        codes = (self.special[cell - self.n_values] for cell in cells if cell >= self.n_values)
-        spans = [self._run_text(feature, *run) for run in runs]
-        return spans + [special_text(feature, code) for code in codes]
+    def _run(self, feature: Feature, first: int, last: int) -> Cell:
+        return Cell(self._run_text(feature, first, last), knot=self.knots[first].item())
 
     def _run_text(self, feature: Feature, first: int, last: int) -> str:
         low, high = (value_text(feature, self.knots[at].item()) for at in (first, last))
@@ -221,7 +223,7 @@ class KnotAxis(Axis):
         less, more, above = ("earlier", "later", "after") if is_time else ("less", "more", "above")
         is_top = last == self.n_values - 1
         if first == 0:
-            return interval_text(feature, None, None) if is_top else f"{high} or {less}"
+            return _interval_text(feature, None, None) if is_top else f"{high} or {less}"
         follows_jump = self.knots[first] == self.knots[first - 1]
         if is_top:
             return f"{above} {low}" if follows_jump else f"{low} or {more}"
@@ -330,11 +332,7 @@ def cell_values(axis: Axis, feature: Feature) -> Floats:
     return np.concatenate([ordinary, feature.special, [np.nan]])
 
 
-def special_text(feature: Feature, code: float) -> str:
-    return f"code {value_text(feature, code)}"
-
-
-def interval_text(feature: Feature, lower: float | None, upper: float | None) -> str:
+def _interval_text(feature: Feature, lower: float | None, upper: float | None) -> str:
     if feature.kind == "boolean" and (lower is None) != (upper is None):
         return "false" if lower is None else "true"
     if feature.is_yes_no and lower is None and upper is not None and 0 <= upper < 1:

@@ -92,10 +92,11 @@ def _blocks(cells: Booleans) -> list[list[Integers]]:
 
 def rule_text(rule: Rule, features: Sequence[Feature]) -> str:
     """`features` are the term's. A term of one need not repeat its name."""
-    return "; or ".join(_block_text(block, features) for block in rule.blocks) or ANY_OTHER
+    return "; or ".join(block_text(block, features) for block in rule.blocks) or ANY_OTHER
 
 
-def _block_text(conditions: tuple[str, ...], features: Sequence[Feature]) -> str:
+def block_text(conditions: tuple[str, ...], features: Sequence[Feature]) -> str:
+    """From a condition for each of a term's features."""
     if len(conditions) == 1:
         return conditions[0]
     parts = [

@@ -15,7 +15,7 @@ from collaboost._model.core import ModelCore, distribution_of
 from collaboost._model.edits.bases import find_column
 from collaboost._model.finer_axes import column_axis, curve_of, estimated_counts, nearness
 from collaboost._model.pooling import straight_pieces
-from collaboost._model.rules import Rule, rule_text, unseen_cells
+from collaboost._model.rules import block_text, unseen_cells
 from collaboost._model.terms import Term
 from collaboost._model.text.slope_text import SECONDS_IN, round_step
 from collaboost._number_text import written
@@ -195,7 +195,7 @@ def _pair(model: ModelCore, term: Term, base: Floats) -> Block:
     for number, (a, b) in enumerate(np.ndindex(is_filled.shape)):
         one, other = {first: float(down[a])}, {second: float(across[b])}
         changes = [(1.0, one | other), (-1.0, one), (-1.0, other), (1.0, {})]
-        text = rule_text(Rule([(texts[0][a], texts[1][b])], is_filled, np.empty(0), None), own)
+        text = block_text((texts[0][a], texts[1][b]), own)
         cells = () if term.is_sloped else (number,)
         lines.append(Line(text, "pair", PAIR_AGAINST, changes, bool(is_filled[a, b]), cells))
     name = term.name(model.all_features)
