@@ -22,8 +22,9 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import Input
-from collaboost._losses.cox import CoxLoss, with_strata
+from collaboost._losses.cox import CoxLoss, require_events, with_strata
 from collaboost._losses.risk_sets import with_sizes
+from collaboost._messages import listed, quoted, rows_named
 from collaboost._model.core import ModelCore, read_input, scores_of
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.validation.held_out import is_training_set
@@ -139,6 +140,16 @@ class Labelled:
     def may_lack_groups(self) -> bool:
         is_unsaid = self.sampling.groups is None and self.sampling.counts is None
         return is_unsaid and self.model.info.get("has_groups", False)
+
+    def check_can_be_fitted(self) -> None:
+        """Rows that can be measured may still lack what a fit needs."""
+        loss = self.model._loss
+        if len(wrong := self.numbers[loss.is_out_of_range(self.target)]):
+            raise ValueError(f"{loss.target_rule}. See {rows_named(wrong.tolist())}.")
+        totals = np.bincount(loss.strata(self.target), self.weights, max(len(loss.labels), 2))
+        require_events(loss, totals.astype(float))
+        if absent := [quoted(label) for label, total in zip(loss.labels, totals) if total == 0]:
+            raise ValueError(f"No row is of class {listed(absent)}, so the model cannot be fitted.")
 
     def warn_if_groups_lack(self) -> None:
         if self.may_lack_groups:

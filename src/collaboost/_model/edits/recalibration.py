@@ -56,7 +56,7 @@ def _to_labelled_rows(model: Model, rows: Labelled, keep_slope: bool) -> Model:
     is_in_doubt = rows.may_lack_groups and isinstance(model._loss, CoxLoss)
     if is_in_doubt and len(np.unique(rows.target[:, 0])) < len(rows.target):
         raise ValueError(f"{HAD_GROUPS} A baseline could give one group's time away. {GIVE_GROUPS}")
-    strata = nameable_strata(rows)
+    rows.check_can_be_fitted()
     learnt = model._scorer.scores(rows.given, None, None)[rows.numbers] - model.intercept
     held_out = HeldOutScores(rows.scores - learnt, learnt, rows.target, rows.weights)
     found = _best_calibration(model._loss, held_out, keep_slope or not np.ptp(learnt, axis=0).any())
@@ -72,7 +72,7 @@ def _to_labelled_rows(model: Model, rows: Labelled, keep_slope: bool) -> Model:
     model = _applied(model, found, record, bands)
     if len(model._loss.labels) == 2:
         model.info["base_rate"] = float(np.average(rows.target, weights=rows.weights))
-    fitted = with_baseline(model._loss, lambda: found.apply(held_out), strata)
+    fitted = with_baseline(model._loss, lambda: found.apply(held_out), nameable_strata(rows))
     return with_loss(model, fitted)
 
 
@@ -128,10 +128,6 @@ def _best_calibration(loss: Loss, rows: HeldOutScores, keep_slope: bool) -> Cali
 
 
 def _for_classes(loss: LogLoss, rows: HeldOutScores, keep_slope: bool) -> Calibration:
-    for absent in np.setdiff1d(np.arange(len(loss.classes)), rows.target):
-        raise ValueError(
-            f"No row is of class {quoted(loss.labels[absent])}, so none can be fitted."
-        )
     prior = np.append(1e30 if keep_slope else 1e-8, np.full(loss.n_outputs, 1e-8))
     found = loss.fit_calibration(rows, prior, (1, 1) if keep_slope else SLOPE_LIMITS, MOST_STEPS)
     is_parted = (loss.likeliest(found.apply(rows).scores) == rows.target).all()
@@ -140,15 +136,11 @@ def _for_classes(loss: LogLoss, rows: HeldOutScores, keep_slope: bool) -> Calibr
 
 
 def _for_hazards(rows: HeldOutScores, keep_slope: bool) -> Calibration:
-    sets = RiskSets(rows.target, rows.weights)
-    if not sets.events.any():
-        raise ValueError("Every row is censored, and a baseline needs some events.")
     if keep_slope:
         return Calibration(1.0, np.zeros(1))
-    steeper = cox_coefficients(sets, rows.learnt, rows.scores[:, 0])
-    return Calibration(
-        _checked_slope(np.inf if steeper is None else 1 + steeper.item()), np.zeros(1)
-    )
+    steeper = cox_coefficients(RiskSets(rows.target, rows.weights), rows.learnt, rows.scores[:, 0])
+    slope = _checked_slope(np.inf if steeper is None else 1 + steeper.item())
+    return Calibration(slope, np.zeros(1))
 
 
 def _for_quantity(loss: Loss, rows: HeldOutScores, keep_slope: bool) -> Calibration:
@@ -156,8 +148,6 @@ def _for_quantity(loss: Loss, rows: HeldOutScores, keep_slope: bool) -> Calibrat
     slope. The total or the quantile is then matched, as after training."""
     from scipy.optimize import minimize
 
-    if (is_wrong := loss.is_out_of_range(rows.target)).any():
-        raise ValueError(f"{loss.target_rule}, and {int(is_wrong.sum()):,} rows break that.")
     scaling = loss.scaling(rows.target, rows.weights, rows.scores)
     target, start = loss.scaled_target_and_start(scaling, rows.target, rows.scores)
     learnt = rows.learnt - np.average(rows.learnt, weights=rows.weights, axis=0)

@@ -1,6 +1,7 @@
-"""What a refitted model records of each column of the new rows."""
+"""What a refitted model records of how the new rows are spread."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,9 +19,11 @@ from collaboost._model.distributions import (
     NEARLY,
     Distribution,
     column_distribution,
+    score_distributions,
     to_largest,
     to_largest_level,
     wide_bands,
+    wide_score_bands,
 )
 
 BINNING = Binning(255, as_in_paper=False)
@@ -33,17 +36,25 @@ class NewColumns:
         totals = Totals(len(weights), float(cell_sizes.observations.sum()), n_groups)
         self.naming = Naming(totals, cell_sizes.least / totals.observations, as_in_paper=False)
 
-    def sizes(self, cells: Integers, n_cells: int) -> Floats:
+    def _sizes(self, cells: Integers, n_cells: int) -> Floats:
         """In multiples of the least."""
         sums = np.bincount(cells, self.cell_sizes.by_row(cells), n_cells)
         return np.asarray(sums / (self.cell_sizes.least * NEARLY))
+
+    def sizes_along(self, features: Sequence[Feature], axis: IntervalAxis) -> Floats:
+        cells = axis.locate(features[axis.feature], self.rows.values[:, axis.feature]).cells
+        return self._sizes(cells, axis.n_cells)
+
+    def score_distributions(self, scores: Floats) -> list[Distribution]:
+        share = NEARLY * self.cell_sizes.least / self.cell_sizes.by_row().sum()
+        return [wide_score_bands(each, share) for each in score_distributions(scores, self.weights)]
 
     def _sums(self, index: int, feature: Feature) -> tuple[Floats, Floats]:
         """The weight and the size of each cell. That of unnamed levels only if training had any."""
         cells = cells_of(self.rows.values[:, [index]], make_binner([feature]))[0][0].astype(np.intp)
         own = slice(feature.missing_cell + 1 + bool(feature.rare))
         weights = np.bincount(cells, self.weights, feature.n_cells).astype(float)
-        sizes = self.sizes(cells, feature.n_cells)
+        sizes = self._sizes(cells, feature.n_cells)
         if not feature.rare and sizes[-1] < 1:  # What was left out could be worked out.
             weights[sizes.argmax()] += weights[-1]
         return weights[own], sizes[own]

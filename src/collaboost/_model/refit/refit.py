@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product, starmap
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,14 +17,15 @@ from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.target import scaled_to_mean_one, target_name
 from collaboost._features.validation import Input
 from collaboost._losses.base import HeldOutScores, Loss
-from collaboost._losses.cox import require_events, with_baseline
+from collaboost._losses.cox import with_baseline
 from collaboost._losses.quantiles import parts_of
-from collaboost._messages import counted, listed, quoted, rows_named
-from collaboost._model.axes import IntervalAxis
+from collaboost._messages import counted, listed, quoted
 from collaboost._model.card.band_cuts import wide_cuts
-from collaboost._model.core import ModelCore, term_fields
+from collaboost._model.core import term_fields
 from collaboost._model.diagnostics import ModelInfo
-from collaboost._model.distributions import NEARLY, score_distributions, wide_score_bands
+from collaboost._model.distributions import (
+    NEARLY,
+)
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.by_hand import Model, directions_of, stored_option
 from collaboost._model.edits.recalibration import matching_shift
@@ -52,8 +54,50 @@ OF_THE_OLD_ROWS = (
 )
 
 
+class _Sizes(NamedTuple):
+    """A line that falls a little under a share does not move, but still has its own count."""
+
+    to_move: CellSizes
+    to_count: CellSizes
+
+
 def refit(model: Model, rows: Labelled, min_cell_size: float | str | None) -> Model:
-    given, sampling = rows.given, rows.sampling
+    _check_model(rows)
+    stored = model.info.get("options", {}).get("min_cell_size", "auto")
+    size = checked_cell_size(stored if min_cell_size is None else min_cell_size)
+    sizes = _sizes(rows, size, is_as_in_training=min_cell_size is None)
+    rows.check_can_be_fitted()
+
+    table = None if rows.given.table is None else rows.given.table.take(rows.numbers)
+    new, weights = Input(rows.values, table), _with_class_weights(rows)
+    offset = rows.scores - model._scorer.scores(new, None, None)
+    with recording() as warnings, one_blas_thread():
+        start = HeldOutScores(offset, np.zeros_like(offset), rows.target, weights)
+        terms, intercept, moved = _fit_terms(rows, start, sizes)
+
+    columns = NewColumns(new, rows.weights, sizes.to_move)
+    features, distributions = zip(*starmap(columns.renewed, enumerate(model.all_features)))
+    info = _info(rows, weights, moved, sizes.to_count)
+    found = replace(
+        model, **term_fields(features, terms), intercept=intercept, info=info, diagnostics={}
+    )
+    scores = found._scorer.scores(new, None, None)
+    found.diagnostics["distributions"] = {
+        "columns": list(distributions[: len(model.features)]),
+        "scores": columns.score_distributions(scores),
+    }
+    if warnings:
+        found.diagnostics["warnings"] = warnings
+    if size is not None:
+        info["band_cuts"] = wide_cuts(found, partial(columns.sizes_along, features))
+
+    fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
+    found = with_loss(found, with_baseline(model._loss, lambda: fitted, nameable_strata(rows)))
+    return rebase(found, {}) if "bases" in info else found
+
+
+def _check_model(rows: Labelled) -> None:
+    model, sampling = rows.model, rows.sampling
     had_weights = model.info.get("has_weights") or "weight_column" in model.info
     if had_weights and sampling.sample_weight is None and sampling.counts is None:
         raise ValueError(
@@ -66,55 +110,21 @@ def refit(model: Model, rows: Labelled, min_cell_size: float | str | None) -> Mo
             f"The model has {model.n_cells:,} cells, and refit takes at most {MOST_CELLS:,}. "
             "Train it again, or refit a small model."
         )
-    table = None if given.table is None else given.table.take(rows.numbers)
-    new = Input(rows.values, table)
-    stored = model.info.get("options", {}).get("min_cell_size", "auto")
-    size = checked_cell_size(stored if min_cell_size is None else min_cell_size)
-    sampled = _observations(rows), rows.weights, _groups(rows)
-    floors = limit_of(rows, for_own_lines=True) if min_cell_size is None else (0, 0)
-    cell_sizes = to_count = CellSizes(*sampled, size, floors)
-    if is_share(size):  # A line that falls a little under it does not move, but has its own count.
-        usual = np.minimum([cell_sizes.least, cell_sizes.least_groups], USUAL_CELL_SIZE)
-        to_count = CellSizes(*sampled, 1, tuple(usual.tolist()))
-    _check_rows(rows, cell_sizes)
-    weights = _with_class_weights(rows)
-    offset = rows.scores - model._scorer.scores(new, None, None)
-    with recording() as warnings, one_blas_thread():
-        start = HeldOutScores(offset, np.zeros_like(offset), rows.target, weights)
-        terms, intercept, moved = _fit_terms(model, new, start, rows.weights, cell_sizes, to_count)
-
-    columns = NewColumns(new, rows.weights, cell_sizes)
-    features, distributions = zip(*starmap(columns.renewed, enumerate(model.all_features)))
-    info = _info(rows, weights, moved, to_count)
-    found = replace(
-        model, **term_fields(features, terms), intercept=intercept, info=info, diagnostics={}
-    )
-    scores = found._scorer.scores(new, None, None)
-    share = NEARLY * cell_sizes.least / cell_sizes.by_row().sum()
-    by_output = [
-        wide_score_bands(each, share) for each in score_distributions(scores, rows.weights)
-    ]
-    of_columns = list(distributions[: len(model.features)])
-    found.diagnostics["distributions"] = {"columns": of_columns, "scores": by_output}
-    if warnings:
-        found.diagnostics["warnings"] = warnings
-
-    def sizes_of(axis: IntervalAxis) -> Floats:
-        cells = axis.locate(features[axis.feature], new.values[:, axis.feature]).cells
-        return columns.sizes(cells, axis.n_cells)
-
-    if size is not None:
-        info["band_cuts"] = wide_cuts(found, sizes_of)
-    fitted = HeldOutScores(offset, scores, rows.target, rows.weights)
-    strata = nameable_strata(rows)
-    found = with_loss(found, with_baseline(model._loss, lambda: fitted, strata))
-    return rebase(found, {}) if "bases" in info else found
 
 
-def _observations(rows: Labelled) -> Floats:
-    if rows.model.exposure is None:
-        return rows.counts
-    return rows.counts * observations_in(rows.exposures, rows.target.astype(float))
+def _sizes(rows: Labelled, size: float | None, *, is_as_in_training: bool) -> _Sizes:
+    observations = rows.counts
+    if rows.model.exposure is not None:
+        observations = observations * observations_in(rows.exposures, rows.target.astype(float))
+    sampled = observations, rows.weights, _groups(rows)
+    floors = limit_of(rows, for_own_lines=True) if is_as_in_training else (0, 0)
+    to_move = CellSizes(*sampled, size, floors)
+    if (total := observations.sum()) < to_move.least:
+        raise ValueError(f"There are {total:,.0f} observations, which is under min_cell_size.")
+    if not is_share(size):
+        return _Sizes(to_move, to_move)
+    usual = np.minimum([to_move.least, to_move.least_groups], USUAL_CELL_SIZE)
+    return _Sizes(to_move, CellSizes(*sampled, 1, tuple(usual.tolist())))
 
 
 def _groups(rows: Labelled) -> Integers | None:
@@ -125,20 +135,6 @@ def _groups(rows: Labelled) -> Integers | None:
         raise ValueError(f"{HAD_GROUPS} A cell could come to rest on one group. {GIVE_GROUPS}")
     values = np.nan_to_num(np.column_stack([rows.values, rows.target]), nan=-np.inf)
     return np.unique(values, return_inverse=True, axis=0)[1].ravel()
-
-
-def _check_rows(rows: Labelled, cell_sizes: CellSizes) -> None:
-    loss = rows.model._loss
-    if (n_observations := cell_sizes.observations.sum()) < cell_sizes.least:
-        raise ValueError(
-            f"There are {n_observations:,.0f} observations, which is under min_cell_size."
-        )
-    if (is_wrong := loss.is_out_of_range(rows.target)).any():
-        raise ValueError(f"{loss.target_rule}. See {rows_named(rows.numbers[is_wrong].tolist())}.")
-    totals = np.bincount(loss.strata(rows.target), rows.weights, max(len(loss.labels), 2))
-    require_events(loss, totals.astype(float))
-    if absent := [quoted(label) for label, total in zip(loss.labels, totals) if total == 0]:
-        raise ValueError(f"No row is of class {listed(absent)}, so the model cannot be refitted.")
 
 
 def _with_class_weights(rows: Labelled) -> Floats:
@@ -153,24 +149,20 @@ def _with_class_weights(rows: Labelled) -> Floats:
 
 
 def _fit_terms(
-    model: ModelCore,
-    new: Input,
-    start: HeldOutScores,
-    weights: Floats,
-    to_move: CellSizes,
-    to_count: CellSizes,
+    rows: Labelled, start: HeldOutScores, cell_sizes: _Sizes
 ) -> tuple[list[Term], Floats, list[str]]:
     """With the intercept, and the lines that are counted in others. `start` has any offset, and
     its weights include those of classes."""
+    model, weights = rows.model, rows.weights
     directions, features = directions_of(model), model.all_features
     signs = [directions.get(name, 0) for name in model.term_names]
-    positions = [term.locate(features, new.values) for term in model.terms]
+    positions = [term.locate(features, rows.values) for term in model.terms]
     sizes, counted_sizes = (
         [
             term.sum_weights(own, each.by_row(*(p.cells for p in own))) / (each.least * NEARLY)
             for term, own in zip(model.terms, positions)
         ]
-        for each in (to_move, to_count)
+        for each in cell_sizes
     )
     tables, intercept = [t.values.copy() for t in model.terms], np.zeros(len(model.intercept))
     thin = set[str]()
