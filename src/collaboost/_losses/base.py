@@ -158,7 +158,7 @@ class Loss(ABC):
 
     def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
         """The loss for the next rounds, and the dispersion."""
-        return self, mean_deviance
+        return self, 1.0 if self.has_known_dispersion else mean_deviance
 
     def penalty_scale(self, dispersion: float) -> float:
         """A factor for the L2 penalties, which are otherwise in rows of a usual hessian."""
@@ -226,7 +226,7 @@ class Loss(ABC):
     @property
     def factor_name(self) -> str | None:
         """What the exponential of a term's value is called, if terms are shown as factors."""
-        return None
+        return "Factor" if self.link_name == "log" else None
 
 
 class LossFields(TypedDict):

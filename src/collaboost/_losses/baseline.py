@@ -76,11 +76,8 @@ class Baseline:
 
     def hazard_at(self, times: Floats) -> Floats:
         step = np.searchsorted(self.times, times, side="right").clip(max=len(self.times) - 1)
-        start, end, rise = (
-            self.starts[step],
-            self.times[step],
-            np.diff(self.hazards, prepend=0)[step],
-        )
+        start, end = self.starts[step], self.times[step]
+        rise = np.diff(self.hazards, prepend=0)[step]
         left = (end - np.clip(times, start, end)) / np.where(end > start, end - start, 1)
         return np.asarray(self.hazards[step] - rise * np.where(times < start, 1, left))
 

@@ -45,9 +45,7 @@ def _settle_ties(scores: Floats) -> Floats:
 
 
 class BinomialLoss(LogLoss):
-    @property
-    def link_name(self) -> LinkName:
-        return "logit"
+    link_name: LinkName = "logit"
 
     def _base_scores(self, log_totals: Floats) -> Floats:
         return np.diff(log_totals)

@@ -2,21 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from collaboost._arrays import Floats, Integers, Target, Values
 from collaboost._features.target import indices_among
-from collaboost._losses.base import (
-    Calibration,
-    HeldOutScores,
-    Label,
-    Loss,
-    LossFields,
-    Scaling,
-    ScoredRows,
-)
+from collaboost._losses.base import Calibration, HeldOutScores, Label, Loss, LossFields, Scaling
 from collaboost._messages import listed, quoted
 
 # Stumps that cancel leave rounding error behind, which must not decide a class.
@@ -64,9 +55,6 @@ class LogLoss(Loss):
         if offset is not None:  # A first guess, which the members refine.
             start -= np.average(offset, axis=0, weights=weights)
         return Scaling(start=start)
-
-    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
-        return self, 1.0
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         """Stopping early leaves scores too timid. Newton's method finds the slope to mend that."""

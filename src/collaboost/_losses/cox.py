@@ -7,7 +7,7 @@ hazard, with a minus sign for a censored row, and `SurvivalBooster` keeps it up 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,15 +21,7 @@ from collaboost._features.rare_levels import least_observations
 from collaboost._features.strata import strata_in, stratum_key
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import Table
-from collaboost._losses.base import (
-    Calibration,
-    HeldOutScores,
-    Loss,
-    LossEntry,
-    LossFields,
-    Scaling,
-    ScoredRows,
-)
+from collaboost._losses.base import Calibration, HeldOutScores, Loss, LossEntry, LossFields, Scaling
 from collaboost._losses.baseline import Baseline
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LinkName
@@ -69,6 +61,8 @@ class CoxLoss(Loss):
     candidates: tuple[str, ...] = ()  # the strata that `with_baseline` may name
     min_cell_size: float | None = None  # the fewest events in a step, or a share of all
     title, score_metric = "Partial deviance (rescaled)", "concordance"
+    link_name: ClassVar[LinkName] = "log"
+    factor_name = "Hazard ratio"
     has_intercept, has_known_dispersion = False, True
 
     @classmethod
@@ -86,10 +80,6 @@ class CoxLoss(Loss):
             strata_column=None if column is None else str(column),
             min_cell_size=least or None,
         )
-
-    @property
-    def link_name(self) -> LinkName:
-        return "log"
 
     def model_fields(self) -> LossFields:
         entry: LossEntry = {"name": "cox"}
@@ -132,9 +122,6 @@ class CoxLoss(Loss):
         score = np.minimum(scores[:, 0], LARGEST_SCORE)
         return np.asarray(2 * (np.abs(target) * np.exp(score) - (target > 0) * score))
 
-    def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
-        return self, 1.0
-
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         sets = RiskSets(held_out.target, held_out.weights)
         fits = [sets.log_likelihood((held_out.start + s * held_out.learnt)[:, 0]) for s in SLOPES]
@@ -165,10 +152,6 @@ class CoxLoss(Loss):
             Stratum(name, self.baselines.get(name) or self._mean_baseline, rows)
             for name, rows in _rows_by_name(keys, list(self.known_baselines()))
         ]
-
-    @property
-    def factor_name(self) -> str:
-        return "Hazard ratio"
 
 
 def _rows_by_name(keys: Target, names: Sequence[str]) -> Iterator[tuple[str, Integers]]:

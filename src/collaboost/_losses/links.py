@@ -14,7 +14,6 @@ class Link:
     """The link of a quantity. This one is the identity: terms add up to the prediction."""
 
     name: ClassVar[LinkName] = "identity"
-    factor_name: ClassVar[str | None] = None
 
     def inverse(self, score: Expression, exp: Callable[[Expression], Expression]) -> Expression:
         return score
@@ -23,7 +22,6 @@ class Link:
 @dataclass(frozen=True)
 class LogLink(Link):
     name = "log"
-    factor_name = "Factor"
 
     def inverse(self, score: Expression, exp: Callable[[Expression], Expression]) -> Expression:
         return exp(score)

@@ -34,13 +34,11 @@ def _derivatives(
 
 
 class MultinomialLoss(LogLoss):
+    link_name: LinkName = "softmax"
+
     @property
     def n_outputs(self) -> int:
         return len(self.classes)
-
-    @property
-    def link_name(self) -> LinkName:
-        return "softmax"
 
     def _base_scores(self, log_totals: Floats) -> Floats:
         return log_totals - float(log_totals.mean())

@@ -48,10 +48,6 @@ class RegressionLoss(Loss):
     def predict(self, scores: Floats) -> Floats:
         return self.link.inverse(scores[:, 0], np.exp)
 
-    @property
-    def factor_name(self) -> str | None:
-        return self.link.factor_name
-
 
 class ResidualLoss(RegressionLoss):
     """A loss of the target less the score, so an offset and the scale go into the target.
@@ -86,6 +82,13 @@ class ResidualLoss(RegressionLoss):
 
 def _less_offset(target: Target, offset: Floats | None) -> Floats:
     return np.asarray(target - (0.0 if offset is None else offset[:, 0]), np.float64)
+
+
+def robust_scaling(residuals: Floats, centre: float) -> Scaling:
+    """In units of the median distance from the centre, of the rows that are not at it."""
+    distances = np.abs(residuals - centre)
+    spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+    return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=spread)
 
 
 def log_mean_exp(offset: Floats | None, weights: Floats) -> float:

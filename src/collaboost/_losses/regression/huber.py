@@ -10,7 +10,7 @@ from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum
 from collaboost._losses.base import Scaling, ScoredRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
-from collaboost._losses.quantity import ResidualLoss
+from collaboost._losses.quantity import ResidualLoss, robust_scaling
 
 FAR = 10.0
 
@@ -34,10 +34,7 @@ class HuberLoss(ResidualLoss):
     name, title = "huber", "Damped absolute error"
 
     def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling:
-        centre = float(np.median(residuals))
-        distances = np.abs(residuals - centre)
-        spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
-        return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=spread)
+        return robust_scaling(residuals, float(np.median(residuals)))
 
     def derivatives(
         self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats

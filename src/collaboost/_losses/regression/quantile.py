@@ -12,7 +12,7 @@ from collaboost._compute.lanes import load, maximum, minimum, splat
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
-from collaboost._losses.quantity import ResidualLoss
+from collaboost._losses.quantity import ResidualLoss, robust_scaling
 
 # The kink is rounded over this share of the sparsity. Where many targets sit on a sharp one, as
 # zeros do, the solver's line search stalls, and leaves the other rows unfitted.
@@ -67,10 +67,7 @@ class QuantileLoss(ResidualLoss):
         vars(self).update(quantile=float(self.quantile))
 
     def scaling_of(self, residuals: Floats, weights: Floats) -> Scaling:
-        centre = weighted_quantile(residuals, self.quantile, weights)
-        distances = np.abs(residuals - centre)
-        spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
-        return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=spread)
+        return robust_scaling(residuals, weighted_quantile(residuals, self.quantile, weights))
 
     def derivatives(
         self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
