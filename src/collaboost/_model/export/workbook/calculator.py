@@ -88,7 +88,7 @@ class Calculator:
         columns |= {
             i for i, f in enumerate(features) if f.name == model.strata and self.shows_model
         }
-        typical = _typical_row(model)
+        typical = base_row(model, {})
         values = np.full((1, len(model.features)), np.nan)
         self.readings: dict[int, str] = {}
         for index in sorted(columns):
@@ -258,15 +258,6 @@ class Calculator:
         )
         name = "Risk of the event by the typed time" + ", by the model" * bool(self.card)
         self._result(name, f"1-EXP(-{hazard}*EXP({total}))", -np.expm1(-known * ratio).item(), RISK)
-
-
-def _typical_row(model: ModelCore) -> Floats:
-    """Each column's largest cell. A knot may lie far out, so a slope gets its median."""
-    row, stored = base_row(model, {}), model.diagnostics.get("distributions")
-    for index, known in enumerate(stored["columns"] if stored else ()):
-        if known and known["cuts"] and model.features[index].has_slope:
-            row[index] = known["cuts"][len(known["cuts"]) // 2]
-    return row
 
 
 def _span(addresses: list[str]) -> str:
