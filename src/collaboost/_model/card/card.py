@@ -128,10 +128,16 @@ class Card:
         low, high = self.base_points + ends.reshape(-1, 2).sum(axis=0)
         return int(low), int(high)
 
+    @property
+    def strata(self) -> str | None:
+        """The column of strata, which no row may lack even if all have 0 points. An edit may have
+        dropped it."""
+        needed = {feature.name for feature in self.model.features if feature.is_needed}
+        return self.scale.strata if self.scale.strata in needed else None
+
     def totals(self, rows: Input, strict: bool | None) -> Integers:
-        column, features = self.scale.strata, self.model.features
-        if rows.table is not None and any(f.name == column and f.is_needed for f in features):
-            strata_in(rows.table, features, str(column))  # It refuses a row that has none.
+        if rows.table is not None and self.strata is not None:
+            strata_in(rows.table, self.model.features, self.strata)  # It refuses a row with none.
         return scores_of(self.in_points, rows, None, strict)[:, 0].astype(np.int64)
 
     def accepts(self, totals: Integers, cutoff: float) -> Booleans:

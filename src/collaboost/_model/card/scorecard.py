@@ -196,10 +196,12 @@ class Scorecard(Generic[Model]):
 
         A `cutoff` adds the column ``accepted``, and `reasons` adds that many of `reasons`.
         """
-        model, scale, ranking = self._card.in_points, self._card.scale, None
+        card, scale, ranking = self._card, self._card.scale, None
         if reasons or reason_codes is not None:
-            ranking = ranking_of(model, reasons, self._card.riskier, None, reason_codes)
-        query = ScoreQuery(model, (schema, table), dialect, keep, ranking, strata=scale.strata)
+            ranking = ranking_of(card.in_points, reasons, card.riskier, None, reason_codes)
+        query = ScoreQuery(
+            card.in_points, (schema, table), dialect, keep, ranking, strata=card.strata
+        )
         (total,), sql = query.scores, query.dialect
         outputs = {
             "points": f"CAST({total} AS BIGINT)",

@@ -80,3 +80,9 @@ def read_exposure(column: str, name: str, dialect: Dialect) -> str:
     value = dialect.read_number(column, f"Column {quoted(name)}", False)
     failure = dialect.fail(f"The exposure {quoted(name)} must be a number of 0 or more", column)
     return f"CASE WHEN {value} BETWEEN 0 AND 1e308 THEN {value} ELSE {failure} END"
+
+
+def require_level(feature: Feature, column: str, dialect: Dialect) -> str:
+    """0, for a score to add. Python refuses a row that has no stratum."""
+    failure = dialect.fail(f"Every row needs a value in {quoted(feature.name)}", column)
+    return f"CASE WHEN {read_column(feature, column, dialect)} IS NULL THEN {failure} ELSE 0 END"

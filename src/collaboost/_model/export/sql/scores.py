@@ -7,7 +7,13 @@ from collaboost._features.calendar import column_of
 from collaboost._features.target import check_offset
 from collaboost._messages import quoted
 from collaboost._model.core import ModelCore
-from collaboost._model.export.sql.columns import read_column, read_exposure, read_offset, read_part
+from collaboost._model.export.sql.columns import (
+    read_column,
+    read_exposure,
+    read_offset,
+    read_part,
+    require_level,
+)
 from collaboost._model.export.sql.dialect import Dialect, sum_of
 from collaboost._model.export.sql.layers import Layers
 from collaboost._model.export.sql.reasons import ranked_reasons
@@ -42,7 +48,7 @@ class ScoreQuery:
             raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
         if isinstance(keep, str):
             raise TypeError("keep takes a list of column names, not one string.")
-        self.model, self.dialect, self.strata = model, DIALECTS[dialect], strata
+        self.model, self.dialect = model, DIALECTS[dialect]
         self.layers = layers = Layers(self.dialect, *table)
         spread_terms = model._intervals.terms if with_spread else ()
         all_terms, features = [*model.terms, *spread_terms], model.all_features
@@ -53,7 +59,7 @@ class ScoreQuery:
         self.scores = list(map(layers.alias, names))
         self.exposure, self.spread = layers.alias("exposure"), layers.alias("spread")
         self.reasons: list[tuple[str, str]] = []  # each one's name and alias
-        shifts = self._read_table(offset)
+        shifts = self._read_table(offset, strata)
 
         n_cases = sum(term.values.size for term in all_terms)
         writer = TermWriter(features, self.inputs, layers, n_cases)
@@ -67,17 +73,22 @@ class ScoreQuery:
         columns += self._sum_terms(terms, shifts, ranking if terms else None)
         layers.select(columns + [self.exposure] * (model.exposure is not None))
 
-    def _read_table(self, offset: str | float | None) -> list[str]:
-        """The first layer. It gives the alias of any offset."""
+    def _read_table(self, offset: str | float | None, strata: str | None) -> list[str]:
+        """The first layer. It gives the aliases of what every score adds to its terms."""
         model, dialect, layers = self.model, self.dialect, self.layers
         read = [model.all_features[column_of(i, model.all_features)].name for i in self.inputs]
-        _refuse_clashes([*read, *filter(None, [model.exposure])], dialect)
+        _refuse_clashes([*read, *filter(None, [model.exposure, strata])], dialect)
         columns = [f"{layers.column(name)} AS {alias}" for name, alias in self.kept]
         columns += [f"{self._feature(index)} AS {alias}" for index, alias in self.inputs.items()]
         shifts = []
         if offset is not None:
             shifts.append(layers.alias("offset"))
             columns.append(f"{self._offset(offset)} AS {shifts[0]}")
+        if strata is not None:
+            feature = next(feature for feature in model.features if feature.name == strata)
+            shifts.append(layers.alias(f"check of {strata}"))
+            check = require_level(feature, layers.column(strata), dialect)
+            columns.append(f"{check} AS {shifts[-1]}")
         if model.exposure is not None:
             amount = read_exposure(layers.column(model.exposure), model.exposure, dialect)
             columns.append(f"{amount} AS {self.exposure}")
@@ -88,10 +99,6 @@ class ScoreQuery:
         features = self.model.all_features
         column, source = features[column_of(index, features)], features[index].calendar
         value = read_column(column, self.layers.column(column.name), self.dialect)
-        if column.name == self.strata:
-            message = f"Every row needs a value in {quoted(column.name)}"
-            failure = self.dialect.fail(message, self.layers.column(column.name))
-            value = f"CASE WHEN {value} IS NULL THEN CAST({failure} AS TEXT) ELSE {value} END"
         return value if source is None else read_part(source.part, value, self.dialect)
 
     def _offset(self, given: str | float) -> str:

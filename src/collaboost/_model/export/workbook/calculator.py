@@ -55,6 +55,8 @@ class Calculator:
             book.sheet("Lookups", "The tables that the calculator reads"),
         )
         self.workings.steps.table([("Step", TEXT), ("Value", GENERAL)], [], is_main=True)
+        strata = self.card.strata if self.card else model.strata
+        self.strata = next((i for i, f in enumerate(model.features) if f.name == strata), None)
         self.results: list[Row] = []
         # By heading and number format, what each term adds.
         self.parts: dict[tuple[str, str], dict[str, Formula]] = {}
@@ -85,9 +87,7 @@ class Calculator:
         terms = [*model.terms * self.shows_model, *(self.card.in_points.terms if self.card else ())]
         used = {index for term in terms for index in term.features}
         columns = {column_of(index, features) for index in used}
-        columns |= {
-            i for i, f in enumerate(features) if f.name == model.strata and self.shows_model
-        }
+        columns |= set() if self.strata is None else {self.strata}
         typical = base_row(model, {})
         values = np.full((1, len(model.features)), np.nan)
         self.readings: dict[int, str] = {}
@@ -96,6 +96,8 @@ class Calculator:
             values[0, index] = value = inputs.typeable(feature, typical[index].item())
             read = inputs.read_level if feature.kind == "categorical" else inputs.read_number
             reading = read(feature, f"{self.sheet.name}!$B${row + 1}", value, self.workings)
+            if index == self.strata:
+                reading = inputs.required(feature, reading)
             self._add_input(
                 feature.name, inputs.typed_cell(feature, value), inputs.hint(feature), reading.check
             )
@@ -137,6 +139,13 @@ class Calculator:
         cells = _span([part.text for part in placed.values()])
         return self.workings.step(name, f"SUM({cells})", total), placed
 
+    def _given_stratum(self, formula: str) -> str:
+        """It is an error for a row that has no stratum, which Python refuses."""
+        if self.strata is None:
+            return formula
+        missing = self.model.features[self.strata].missing_cell + 1
+        return f"IF({self.readings[self.strata]}={missing},NA(),{formula})"
+
     def _score_card(self, card: Card, written: Area) -> None:
         model, names = card.in_points, card.model.term_names
         sources = defaultdict[str, dict[tuple[int, ...], str]](dict)
@@ -147,6 +156,7 @@ class Calculator:
         for term, name in zip(model.terms, model.term_names):
             (parts[name],) = self.terms.outputs(term, f"Points of {name}", [""], sources[name])
         total, self.parts["Points", POINTS] = self._total("Points", parts)
+        total = self._given_stratum(total)
         points = sum(float(part.value) for part in parts.values())
         risk = card.scale.risk_formula(total, repr, "EXP(MIN({},700))".format)
         self._result("Points", total, points, "0")
@@ -228,12 +238,10 @@ class Calculator:
         if not loss.baselines:  # An edit has cleared them.
             return
         baselines, stratum, own = list(loss.baselines.values()), "1", 0
-        if self.model.strata is not None:
-            index = [feature.name for feature in self.model.features].index(self.model.strata)
-            levels, level = self.model.features[index].levels, self.readings[index]
+        if self.model.strata is not None and (index := self.strata) is not None:
+            levels = self.model.features[index].levels
             baselines = [*(loss.baselines[name] for name in levels), Baseline.mean(baselines)]
-            # Python refuses a row that has no stratum.
-            stratum = f"IF({level}={len(levels) + 1},NA(),MIN({level},{len(baselines)}))"
+            stratum = self._given_stratum(f"MIN({self.readings[index]},{len(baselines)})")
             own = int(self.values[0, index])
         end = min(baseline.last_time for baseline in baselines)
         horizon = (self.card and self.card.scale.horizon) or float(f"{end / 2:.1g}")

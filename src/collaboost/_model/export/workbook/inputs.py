@@ -108,6 +108,12 @@ def read_level(feature: Feature, typed: str, value: float, workings: Workings) -
     return Reading(address, Formula(check, OK), levels.rows(0, len(cell_of)).columns(0))
 
 
+def required(feature: Feature, level: Reading) -> Reading:
+    """With a check that asks for a level where none is typed."""
+    check = f'IF({level.address}={feature.missing_cell + 1},"Type a level",{level.check.text})'
+    return level._replace(check=Formula(check, level.check.value))
+
+
 def read_number(feature: Feature, typed: str, value: float, workings: Workings) -> Reading:
     number, otherwise, wanted = typed, "NA()", "a number"
     if feature.kind == "date":
