@@ -34,6 +34,7 @@ from collaboost._model.text.quality_text import (
     interval_of,
     outcome_spelling,
 )
+from collaboost._model.text.ratio_text import LARGEST_RATIO
 from collaboost._model.text.score_text import reading_hint
 from collaboost._model.text.tables import short_text, spelled
 from collaboost._model.validation.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
@@ -43,8 +44,6 @@ from collaboost.report._curves import stored_distribution
 from collaboost.report._style import counts_of
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
-# A larger ratio rests on a rate that is next to 0, so its digits mean nothing.
-LARGEST_RATIO = 1000
 SEPARABLE_AUC = 0.99
 HEADLINE = (
     "auc",

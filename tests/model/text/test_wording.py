@@ -1,10 +1,13 @@
 """Numbers, flags and the target's name in print."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, GentleBoostClassifier
+from collaboost._model.text.ratio_text import ratio_text
 from collaboost._model.text.tables import number_text
 
 rng = np.random.default_rng(0)
@@ -60,3 +63,17 @@ def test_a_named_series_names_the_target():
     estimator = CollaboostClassifier(max_rounds=5)
     assert "log-odds of sold = 1" in str(estimator.fit(X, sold).model_)
     assert "target" not in estimator.fit(X, sold.to_numpy()).model_.info
+
+
+def test_an_odds_ratio_that_the_rows_cannot_tell_is_printed_as_a_bound(tmp_path):
+    model = GentleBoostClassifier(n_rounds=1).fit(X[["garden"]], X["garden"]).model_
+    for effect, shown in (29, "over 1,000"), (-29, "under 0.001"), (2, "7.389"):
+        edited = model.set_cells("garden", {"no": -9, "yes": effect - 9})
+        frame = edited.ratio_table(bases={"garden": 0})
+        assert frame["ratio"][-1] == pytest.approx(np.exp(effect))
+        *notes, _, base, _, last = ratio_text(edited, frame, 0.95, None).splitlines()
+        assert shown in last and f"{frame['ratio'][0]:.7f}" in base
+        assert ("Quote no number" in notes[-1]) == (effect != 2)
+        edited.to_excel(path := tmp_path / "book.xlsx")
+        with zipfile.ZipFile(path) as book:
+            assert (b"over 1,000" in book.read("xl/styles.xml")) == (effect != 2)

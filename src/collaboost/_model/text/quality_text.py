@@ -101,19 +101,19 @@ def deciles_in(model: ModelCore, quality: Quality) -> list[Decile]:
     return quality.get("deciles") or (deciles_of(quality) if has_curve else [])
 
 
-def _has_events(model: ModelCore) -> bool:
+def has_events(model: ModelCore) -> bool:
     return bool(model._loss.labels) or isinstance(model._loss, CoxLoss)
 
 
 def outcome_spelling(model: ModelCore) -> Spelling:
-    return share_text if _has_events(model) else number_text
+    return share_text if has_events(model) else number_text
 
 
 def decile_table(model: ModelCore, quality: Quality) -> Table:
     """It has no lines if the quality has no curve of calibration."""
     deciles, outcome = deciles_in(model, quality), outcome_spelling(model)
     name = "Group" if "horizon" in quality else "Decile"
-    so_far = "Events so far" if _has_events(model) else "Total so far"
+    so_far = "Events so far" if has_events(model) else "Total so far"
     return Table(
         [
             Column(name, range(1, len(deciles) + 1), whole_text),

@@ -26,9 +26,17 @@ from collaboost._model.ratios.ratio_table import has_ratios, ratio_name, ratio_t
 from collaboost._model.text import model_text
 from collaboost._model.text.card_text import card_notes, risks_of
 from collaboost._model.text.history import training_phrase
-from collaboost._model.text.ratio_text import ratio_notes
+from collaboost._model.text.ratio_text import (
+    ABOVE,
+    BELOW,
+    LARGEST_RATIO,
+    RATIOS,
+    has_extreme_ratios,
+    ratio_notes,
+)
 
 RISK_STEPS = 1000
+BOUNDED_RATIO = f'[>{LARGEST_RATIO}]"{ABOVE}";[<{1 / LARGEST_RATIO}]"{BELOW}";0.000'
 
 
 def write_workbook(
@@ -150,7 +158,10 @@ def _ratios(book: Book, contents: Contents) -> None:
     notes += ["Low and high are the ends of a 95% interval."] * ("low" in table)
     title = f"{name}s against reference cells{model_text.per_exposure(model)}"
     sheet = book.sheet("Rating table" if name == "Factor" else f"{name}s", title, notes)
-    evidence.write_frame(sheet, table.drop("kind").rename({"ratio": name}), n_digits=5)
+    bounded = [name, *RATIOS] if has_extreme_ratios(model, table) else []
+    formats = evidence.FORMATS | dict.fromkeys(bounded, BOUNDED_RATIO)
+    shown = table.drop("kind").rename({"ratio": name})
+    evidence.write_frame(sheet, shown, n_digits=5, formats=formats)
 
 
 def _effects(book: Book, model: ModelCore) -> None:

@@ -1,6 +1,6 @@
 """The sheets of evidence: on rows that are given, or else from what the model holds."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +53,18 @@ class Contents(NamedTuple):
 
 
 def write_frame(
-    sheet: Sheet, frame: pl.DataFrame, keeps: Collection[str] = (), n_digits: int = 4
+    sheet: Sheet,
+    frame: pl.DataFrame,
+    keeps: Collection[str] = (),
+    n_digits: int = 4,
+    formats: Mapping[str, str] = FORMATS,
 ) -> Area:
     """Empty columns are left out, unless it `keeps` them."""
 
     def number_format(column: pl.Series) -> str:
         if column.dtype == pl.String:
             return TEXT
-        return FORMATS.get(
+        return formats.get(
             column.name, WHOLE if (column % 1 == 0).all() else decimals_for(column, n_digits)
         )
 
