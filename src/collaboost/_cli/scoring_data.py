@@ -73,10 +73,6 @@ class Matched:
         self.expected = dict(zip(present, _expectations(model, present.values())))
         self.order = [feature.name for feature in features]
 
-    def everything(self) -> Batch:
-        numeric = {name for name, expected in self.expected.items() if expected.kind == "numeric"}
-        return self.reader.everything(numeric - set(self.others))
-
     def features(self, batch: Batch) -> pl.DataFrame:
         table = self.reader.parser.convert(batch, self.expected)
         seeks_header = self.is_first_batch and self.reader.seeks_totals and table.width
@@ -265,7 +261,7 @@ def read_for_model(
         roles = target, weighing.weight, weighing.counts, group, *survival.values()
         others = list(filter(None, roles))
         matched = Matched(reader, model, offset_column(model, named.offset), others)
-        batch = matched.everything()
+        batch = reader.everything()
         if weighing.lacking and target:
             check_unweighted(
                 reader,
@@ -348,7 +344,7 @@ def read_features(
         matched = Matched(
             reader, model, offset_column(model, named.offset) if with_offset else None, others
         )
-        batch = matched.everything()
+        batch = reader.everything()
         X, (weights, counts) = matched.features(batch), matched.weights(batch, weighing)
         offsets = matched.numbers(batch, matched.offset)
         return ScoringData(X, None, weights, offsets, batch.rows, None, counts=counts)

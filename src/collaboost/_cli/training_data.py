@@ -108,8 +108,7 @@ def read_training_data(
             for names in (ignore, categorical)
         )
         roles, forced, ignored = plan_columns(reader, roles, ignore, categorical, task)
-        as_text = {name for name, expected in forced.items() if expected.kind != "numeric"}
-        batch = reader.everything(set(reader.source.names) - as_text)
+        batch = reader.everything()
         written = batch.cells[roles.target]
         if written.dtype == pl.String and written.str.contains("(?i)^(true|false)$").any():
             forced.setdefault(roles.target, Expected("categorical"))  # Labels keep their spelling.

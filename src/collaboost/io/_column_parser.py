@@ -20,7 +20,7 @@ from collaboost.io._dates import (
     read_times,
     with_dates_written,
 )
-from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
+from collaboost.io._layout import Batch, tidied
 from collaboost.io._missing import (
     ALL_MISSING_WORDS,
     MISSING_WORDS,
@@ -41,7 +41,7 @@ from collaboost.io._parquet import TEXT_TYPES
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
 
-CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
+CELLS_TO_JUDGE, FIRST_ROWS = 2000, 100
 # polars takes a name such as "^a$" for a pattern, so a column has this in front while it is read.
 NAME_PREFIX = "column:"
 
@@ -83,7 +83,6 @@ class ColumnParser:
         self.units: dict[str, str] = {}
         self.respelled: set[str] = set()  # the text columns in which levels were changed
         self.rows = pl.Series(dtype=pl.Int64)
-        self.texts: Mapping[str, pl.Series] = {}
 
     def note(self, message: str) -> None:
         if message not in self.said:
@@ -93,8 +92,7 @@ class ColumnParser:
     def convert(self, batch: Batch, expected: Mapping[str, Expected | None]) -> pl.DataFrame:
         """The columns that `expected` names. Where it holds None, the cells decide."""
         self.source.refuse_repeated(expected)
-        self.rows, previews = batch.rows, batch.previews
-        self.texts = previews.texts if previews else {}
+        self.rows = batch.rows
         columns: dict[str, pl.Series] = {}
         text: dict[str, pl.Series] = {}
         kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
@@ -109,9 +107,6 @@ class ColumnParser:
                 cells = self._without_declared(name, writable(cells))
                 text[name], kinds[name] = with_dates_written(cells, system), "date"
                 continue
-            if previews and cells.dtype == pl.Float64:
-                columns[name] = cells.fill_nan(None) if cells.is_nan().any() else cells
-                continue
             if self.source.typed:
                 if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
                     is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
@@ -122,16 +117,9 @@ class ColumnParser:
                     kinds[name] or "categorical",
                 )
             text[name] = self._without_declared(name, cells)
-        may_be_plain = (n for n in text if kinds[n] in (None, "numeric") and not self._has_words(n))
-        columns |= _plain_numbers([text[name] for name in may_be_plain])
+        columns |= _plain_numbers([text[n] for n in text if kinds[n] in (None, "numeric")])
         plain = {name: text.pop(name) for name in columns if name in text}
-        guessed = [name for name in expected if kinds[name] is None and name in columns]
-        if previews:
-            self._point_out_codes(
-                [tidied(previews.head[n].alias(NAME_PREFIX + n)) for n in guessed]
-            )
-        else:
-            self._point_out_codes([plain[name] for name in guessed if name in plain])
+        self._point_out_codes([plain[name] for name in plain if kinds[name] is None])
         written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
         for name, cells in text.items():
             kind, wanted = kinds[name], expected[name]
@@ -189,7 +177,7 @@ class ColumnParser:
 
     def _point_out_codes(self, columns: list[pl.Series]) -> None:
         """Leading zeros and very long numbers are lost in a float. The first rows tell."""
-        heads = [cells.head(ROWS_FOR_CODES) for cells in columns]
+        heads = [cells.head(FIRST_ROWS) for cells in columns]
         for place in pl.concat(heads).str.contains(r"^0\d+$|^\d{16,}$").arg_true() if heads else ():
             name = quoted(_name(heads[place // len(heads[0])]))
             self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
@@ -212,18 +200,8 @@ class ColumnParser:
         words = cells.filter(present.is_null()).drop_nulls().unique().sort()
         return [quoted(word) for word in words if word.lower() in MISSING_WORDS_OR_LEVELS]
 
-    def _texts_of(self, cells: pl.Series) -> pl.Series:
-        """At least every value in the column, and few others."""
-        known = None if self.options.missing else self.texts.get(_name(cells))
-        return (cells.unique() if known is None else known).drop_nulls()
-
-    def _has_words(self, name: str) -> bool:
-        """Whether that is known already."""
-        known = None if self.options.missing else self.texts.get(name)
-        return known is not None and known.cast(pl.Float64, strict=False).count() < known.count()
-
     def _without_missing(self, cells: pl.Series, words: list[str]) -> pl.Series:
-        texts = self._texts_of(cells)
+        texts = cells.unique().drop_nulls()
         found = set(texts.filter(texts.str.to_lowercase().is_in(words))) - set(
             self.not_missing.of(_name(cells))
         )
@@ -385,7 +363,7 @@ class ColumnParser:
 
     def _levels(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
         words = MISSING_WORDS if known is None else ALL_MISSING_WORDS
-        if known is None and not self._may_change(self._texts_of(cells), words):
+        if known is None and not self._may_change(cells.unique().drop_nulls(), words):
             return cells
         found = (
             cells.drop_nulls()
@@ -431,19 +409,15 @@ def writable(cells: pl.Series) -> pl.Series:
 
 
 def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
-    """The columns that are numbers as a program writes them, found in one call however many."""
-    found = {}
-    n_rows = len(columns[0]) if columns else 0
-    size = max(1, CELLS_PER_BATCH // max(1, n_rows))
-    for group in (columns[i : i + size] for i in range(0, len(columns), size)):
-        cells = pl.concat(group, rechunk=True)
-        numbers = cells.cast(pl.Float64, strict=False)
-        unread = (numbers.is_null() & cells.is_not_null()).to_numpy().reshape(len(group), n_rows)
-        numbers = numbers.fill_nan(None)
-        for index, (column, has_words) in enumerate(zip(group, unread.sum(axis=1).tolist())):
-            if not has_words:
-                found[_name(column)] = numbers.slice(index * n_rows, n_rows).alias(column.name)
-    return found
+    """The columns that are numbers as a program writes them."""
+    heads = _all_numbers([cells.head(FIRST_ROWS) for cells in columns])  # Most text fails here.
+    found = _all_numbers([cells for cells in columns if _name(cells) in heads])
+    return {name: n.fill_nan(None) if n.is_nan().any() else n for name, n in found.items()}
+
+
+def _all_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
+    pairs = zip(columns, pl.DataFrame(columns).cast(pl.Float64, strict=False))
+    return {_name(cells): own for cells, own in pairs if own.null_count() == cells.null_count()}
 
 
 def _guess_kind(cells: pl.Series) -> CellKind:
