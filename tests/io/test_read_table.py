@@ -225,6 +225,7 @@ def test_parquet_keeps_its_types(tmp_path):
         ("a,b\n", "no rows"),
         ('a,b\n1,"2\n3,4\n', "Row 2 opens a quote"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "Row 4 has 3 cells"),
+        ("a,b,c\n" + "1,2,3\n" * 60 + "4,5\n6,7,8,", "Row 62 has 2 cells"),
         ("a,b\n1," + "x" * 200_000, "Row 2 has a cell past the limit"),
         ("," * 100_001 + "a\n", "100,002 columns"),
         ("x" * (1 << 24), "line is past the limit"),

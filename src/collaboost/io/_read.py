@@ -132,7 +132,7 @@ def read_table(
     digits. One that is merged down fills its rows. An error, or a formula with no stored value, is
     missing.
 
-    UTF-8 text with the header first and one row to a line is much the fastest to read.
+    Text is read fastest with one row to a line, and no spaces around its cells.
 
     Examples
     --------
