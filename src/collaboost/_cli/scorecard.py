@@ -51,7 +51,8 @@ def scorecard(
     data: Annotated[
         str | None,
         typer.Argument(
-            metavar="[DATA]", help="Rows to give points, or labelled ones for a workbook."
+            metavar="[DATA]",
+            help="Rows to give points, or labelled ones for a workbook or a saved card's PSI.",
         ),
     ] = None,
     *,
@@ -92,12 +93,12 @@ def scorecard(
 ) -> None:
     """Turn a model of two classes, or of survival, into whole points."""
     from collaboost._cli.predictions import points_of_file, read_codes
-    from collaboost._cli.scoring_data import find_label
+    from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model.card.scorecard import edited_card, model_of
     from collaboost._model.export.spreadsheet import write_csv
     from collaboost._model.model import load
 
-    if data is not None and to not in (Format.text, Format.excel):
+    if data is not None and to not in (Format.text, Format.excel, Format.model):
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")
     gives_rows = to == Format.sql or (data is not None and to == Format.text)
     if not gives_rows and (cutoff is not None or reasons):
@@ -121,7 +122,11 @@ def scorecard(
         write_excel(card.to_excel, model, output, data, reading, named)
         return
     if output and to == Format.model:
-        card.save(output)
+        if data is None:
+            card.save(output)
+        else:
+            with open_labelled(data, reading, model, named) as rows:
+                card.save(output, rows.X, rows.y, **rows.sampling._asdict())
         say(f"Saved the card to {output}")
         return
     with results_to(output) as stream:

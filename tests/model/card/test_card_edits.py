@@ -121,3 +121,20 @@ def test_strata_become_lines_of_a_card():
         wanted, totals = 1 - model.predict_survival(rows, [1])[:, 0], card.points(rows)
     np.testing.assert_allclose(card.risk(totals), wanted, atol=1e-3)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(card)).points(X[1:]), totals[1:])
+
+
+def test_a_card_that_is_saved_with_rows_has_a_psi_for_its_total(tmp_path):
+    card, y, saved = card_of("sloped_binary"), applicants(400)[1], tmp_path / "card.json"
+    card.save(saved)
+    X.assign(outcome=y).to_csv(data := tmp_path / "rows.csv", index=False)
+    run("scorecard", saved, data, "--target", "outcome", "--to", "model", "-o", tmp_path / "2.json")
+    model, totals = collaboost.load(tmp_path / "2.json"), card.points(X)
+    np.testing.assert_array_equal(model.to_scorecard().points(X), totals)
+    assert model.drift(X)["psi"][-1] == pytest.approx(0, abs=1e-9)
+    assert model.drift(X[totals > np.median(totals)])["psi"][-1] > 1
+
+    card.save(saved, X[:45], y[:45])
+    (bands,) = collaboost.load(saved).diagnostics["distributions"]["scores"]
+    assert min(bands["weights"]) >= 10 and sum(bands["weights"]) == 45
+    with pytest.raises(ValueError, match="too few"):
+        card.save(saved, X[:15], y[:15])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Generic, Literal, Self, SupportsIndex, TypeAlias, cast
 
 import numpy as np
@@ -18,12 +19,14 @@ from collaboost._losses.base import Label
 from collaboost._model.card.card import Card, RoundingError
 from collaboost._model.card.edits import Place, changes_in, find_line, with_points
 from collaboost._model.card.points_scale import PointsScale
-from collaboost._model.core import read_input
+from collaboost._model.core import ModelCore, read_input
+from collaboost._model.distributions import Distributions, score_distributions, wide_bands
 from collaboost._model.edits.by_hand import Model
 from collaboost._model.export.json_file import write_model
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql.scores import ScoreQuery
-from collaboost._model.labelled_rows import Sampling, labelled_if_given
+from collaboost._model.labelled_rows import Labelled, Sampling, labelled_if_given
+from collaboost._model.pooling import limit_of
 from collaboost._model.reasons import ReasonCodes, ranking_of
 from collaboost._model.text.card_text import card_html, card_text
 from collaboost._warnings import warn
@@ -140,9 +143,24 @@ class Scorecard(Generic[Model]):
         """
         return cast(Model, self._card.to_model())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_model` as a model file. ``load(path).to_scorecard()`` gives the card back."""
-        write_model(self.to_model(), path)
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        X: TableLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
+        """Write `to_model` as a model file. ``load(path).to_scorecard()`` gives the card back.
+
+        Given labelled rows, such as the training rows, the file also holds the deciles of their
+        totals. Its ``drift`` then has a PSI for the total.
+        """
+        model = self.to_model()
+        rows = labelled_if_given(model, X, y, Sampling(sample_weight, counts, groups), None)
+        write_model(model if rows is None else _with_deciles_of_totals(rows), path)
 
     def risk_table(self) -> pl.DataFrame:
         """The ``risk`` at every total of ``points``, from the lowest to the highest possible."""
@@ -217,6 +235,20 @@ class Scorecard(Generic[Model]):
 
     def _repr_html_(self) -> str:
         return card_html(self._card)
+
+
+def _with_deciles_of_totals(rows: Labelled) -> ModelCore:
+    """The deciles of the model's score will not do, since many rows cross a cut as one total."""
+    model, (known,) = rows.model, score_distributions(rows.scores, rows.weights)
+    bands = np.searchsorted(known["cuts"], rows.scores[:, 0])
+    totals = wide_bands(known, limit_of(rows).sizes(rows, bands, len(known["weights"])))
+    if not totals["cuts"]:
+        raise ValueError("These rows are too few, or too alike, to put their totals in bands.")
+    stored = model.diagnostics.get("distributions")
+    found = Distributions(
+        columns=stored["columns"] if stored else [None for _ in model.features], scores=[totals]
+    )
+    return replace(model, diagnostics=model.diagnostics | {"distributions": found})
 
 
 def model_of(card: Scorecard[Model]) -> Model:
