@@ -87,7 +87,7 @@ LOSSES = {
 def measure(table, loss, flipped):
     class Classifier(CollaboostClassifier):
         def _data_spec(self):
-            return self._spec(has_classes=True, make_loss=LOSSES[loss])
+            return super()._data_spec()._replace(make_loss=LOSSES[loss])
 
     found = []
     for seed, (train, test) in enumerate(table.folds()):

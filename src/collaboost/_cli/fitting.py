@@ -18,6 +18,7 @@ from collaboost._cli.options import NamedColumns
 from collaboost._cli.scoring_data import label_spelled, read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD
+from collaboost._datasets.options import Validation
 from collaboost._estimators.base import AdditiveEstimator, set_positive
 from collaboost._features.cuts import Binning
 from collaboost._features.inference import infer_features
@@ -27,7 +28,6 @@ from collaboost._messages import listed, quoted, rows_numbered
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
-from collaboost._training.validation_set import Validation
 from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
 

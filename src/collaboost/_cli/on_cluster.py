@@ -24,7 +24,6 @@ from collaboost._cli.training_data import (
     plan_columns,
     target_of,
 )
-from collaboost._estimators.base import FitArguments
 from collaboost._features.unusual_values import UnusualValues
 from collaboost._losses.base import Label
 from collaboost._messages import counted, quoted
@@ -111,7 +110,6 @@ def train(
             estimator,
             reads,
             block_rows or BLOCK_ROWS,
-            FitArguments(),
             bool(roles.weight),
             roles.target,
             on_labels,

@@ -11,11 +11,11 @@ from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Val
 from collaboost._boosting.binned_matrix import BinnedMatrix
 from collaboost._compute.executor import Executor
 from collaboost._compute.threads import ThreadPool
+from collaboost._datasets.options import FitOptions
 from collaboost._datasets.training_set import TrainingSet, bin_values
 from collaboost._features.calendar import offered_features
 from collaboost._features.cuts import Binning
 from collaboost._features.declared import (
-    Declared,
     as_counted,
     groups_by_column,
     with_declared,
@@ -102,15 +102,11 @@ class DatasetInfo:
 class DataSpec(NamedTuple):
     """How an estimator wants its training set read."""
 
+    options: FitOptions
     binning: Callable[[int, int], Binning]  # from the numbers of rows and of classes
-    has_classes: bool
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
-    is_for_solver: bool = False  # which needs the rows' own values, and to know their copies
-    min_cell_size: float | None = None  # observations, a share of them, or None to decide
-    offers_calendar: bool = False
-    exposure: str | int | None = None
-    strata: str | int | None = None
-    declared: Declared = Declared()
+    has_classes: bool = False
+    is_for_solver: bool = True  # which needs the rows' own values, and to know their copies
     read_target: Callable[[ArrayLike], ArrayLike] | None = None  # as `Loss.read_target`
 
 
@@ -132,9 +128,9 @@ class Dataset(Protocol):
         """For the default learner, which needs `bytes_per_row` beside the bin numbers."""
 
 
-def ordinary_values(table: Table, declared: Declared, strata: str | int | None) -> Table:
+def ordinary_values(table: Table, options: FitOptions) -> Table:
     """The table as inference is to see it."""
-    return with_strata_as_levels(without_special_values(table, declared), strata)
+    return with_strata_as_levels(without_special_values(table, options), options.strata)
 
 
 class Schema(NamedTuple):
@@ -154,16 +150,16 @@ class Schema(NamedTuple):
 
 
 def infer_schema(summary: TableSummary, describe: Describe, spec: DataSpec, loss: Loss) -> Schema:
-    n_rows = summary.totals.rows
+    options, n_rows = spec.options, summary.totals.rows
     binning, groups = (
         spec.binning(n_rows, len(loss.labels)),
-        groups_by_column(spec.declared, summary.names),
+        groups_by_column(options, summary.names),
     )
-    features = features_from(summary, describe, binning, spec.min_cell_size, groups)
-    features, exposure = without_bins(features, spec.exposure)
-    features = with_declared(features, spec.declared, exposure, summary.levels)
-    features, loss = stratified(loss, features, spec.strata)
-    if spec.offers_calendar:
+    features = features_from(summary, describe, binning, options.cell_size, groups)
+    features, exposure = without_bins(features, options.exposure)
+    features = with_declared(features, options, exposure, summary.levels)
+    features, loss = stratified(loss, features, options.strata)
+    if options.calendar:
         features += offered_features(features, summary.calendar, binning.max_bins)
     by_name = summary.given_names is not None
     return Schema(features, by_name, loss, exposure, n_rows, spec.is_for_solver)

@@ -42,17 +42,17 @@ class LocalDataset:
 
 
 def read_dataset(
-    spec: DataSpec,
     threads: ThreadPool,
     X: TableLike,
     y: ArrayLike,
     sample_weight: ArrayLike | None,
-    groups: ArrayLike | None = None,
-    offset: ArrayLike | None = None,
-    counts: ArrayLike | None = None,
+    groups: ArrayLike | None,
+    offset: ArrayLike | None,
+    counts: ArrayLike | None,
+    spec: DataSpec,
 ) -> LocalDataset:
     y = y if spec.read_target is None else spec.read_target(y)
-    data = read_rows(X, y, sample_weight, spec.exposure, counts=counts)
+    data = read_rows(X, y, sample_weight, spec.options.exposure, counts=counts)
     if data.n_given == 0:
         raise ValueError("X has no rows.")
     if spec.has_classes and spec.is_for_solver and counts is None and groups is None:
@@ -63,7 +63,7 @@ def read_dataset(
     numbered = None
     if groups is not None:
         numbered = number_groups(data.keep(as_vector("groups", groups, data.n_given)))
-    ordinary = ordinary_values(data.table, spec.declared, spec.strata)
+    ordinary = ordinary_values(data.table, spec.options)
     summary = summarise(ordinary, Observed(data.observations, numbered), threads)
     schema = infer_schema(summary, describe_in_memory(ordinary, data.weights, threads), spec, loss)
     rows = replace(schema.bin(data, threads, offset), groups=numbered)

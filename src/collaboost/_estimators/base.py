@@ -1,9 +1,9 @@
 """What every estimator shares: once fitted, it answers through its `AdditiveModel`."""
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, Self, SupportsIndex
+from functools import partial
+from typing import Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from collaboost._arrays import Floats, Values
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import Dataset, DataSpec
 from collaboost._datasets.local_dataset import read_dataset
+from collaboost._datasets.options import Validation
 from collaboost._features.calendar import column_of
 from collaboost._features.table import TableLike, level_text
 from collaboost._features.target import target_name
@@ -28,20 +29,15 @@ from collaboost._model.core import loss_of, predictions_of, read_input, scores_o
 from collaboost._model.labelled_rows import Sampling, sampling_notes
 from collaboost._model.model import AdditiveModel, drop_lone_output
 from collaboost._progress import ProgressCallback, compile_notice, progress
-from collaboost._training.validation_set import Validation
 from collaboost._warnings import recording
 
 MOST_WARNINGS_KEPT = 20
 
 
-class FitArguments(NamedTuple):
-    """What `fit` takes that is not one value for each row."""
-
-    validation: Validation | None = None
-    subsets: Sequence[ArrayLike] | None = None
-
-
 class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
+    """Its subclasses are dataclasses, whose fields are their parameters. An older pickle lacks the
+    newer ones, and finds their defaults on the class."""
+
     model_: AdditiveModel
     n_jobs: int | None
     verbose: bool | int
@@ -59,23 +55,19 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
             return object.__reduce_ex__(self, protocol)
         return _pickles.new_estimator, (name,), self.__getstate__()
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        """An older pickle lacks the newer options, which get their defaults."""
-        ours = next(
-            kind for kind in type(self).__mro__ if kind.__module__.startswith("collaboost.")
-        )
-        options = inspect.signature(ours).parameters.values()
-        super().__setstate__(
-            {**{p.name: p.default for p in options if p.default is not p.empty}, **state}
-        )
-
     def _check_options(self) -> None:
         raise NotImplementedError
 
     def _data_spec(self) -> DataSpec:
         raise NotImplementedError
 
-    def _train(self, dataset: Dataset, given: FitArguments, report: ProgressCallback) -> None:
+    def _train(
+        self,
+        dataset: Dataset,
+        report: ProgressCallback,
+        validation: Validation | None,
+        subsets: Sequence[ArrayLike] | None,
+    ) -> None:
         """Call the learner's fit, and set the attributes."""
         raise NotImplementedError
 
@@ -84,15 +76,17 @@ class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
         X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
-        given: FitArguments,
+        *,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         counts: ArrayLike | None = None,
+        validation: Validation | None = None,
+        subsets: Sequence[ArrayLike] | None = None,
     ) -> Self:
         self._check_options()
         with ThreadPool(self.n_jobs) as threads, compile_notice(self.verbose):
-            rows = X, y, sample_weight, groups, offset, counts
-            fit_on(self, lambda spec: read_dataset(spec, threads, *rows), given, target_name(y))
+            read = partial(read_dataset, threads, X, y, sample_weight, groups, offset, counts)
+            fit_on(self, read, target_name(y), validation, subsets)
         self.model_.info.update(sampling_notes(Sampling(sample_weight, counts, groups)))
         return self
 
@@ -159,15 +153,16 @@ def set_positive(estimator: AdditiveEstimator, label: Label) -> None:
 def fit_on(
     estimator: AdditiveEstimator,
     read: Callable[[DataSpec], Dataset],
-    given: FitArguments,
     target: str | None,
+    validation: Validation | None,
+    subsets: Sequence[ArrayLike] | None,
 ) -> None:
     """Fit on the rows that `read` finds, wherever they are kept. `target` is a name."""
     with keeping_warnings(estimator):
         dataset = read(estimator._data_spec())
         title = type(estimator).__name__ + ("" if dataset.is_in_memory else " on the cluster")
         with progress(title, estimator.verbose) as report:
-            estimator._train(dataset, given, report)
+            estimator._train(dataset, report, validation, subsets)
     if target:
         estimator.model_.info["target"] = target
 

@@ -1,8 +1,6 @@
 """The estimators that need no tuning. docs/default-method.md describes how they train."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal
+from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
@@ -11,23 +9,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats
-from collaboost._checks import check_choice, check_flag
 from collaboost._datasets.dataset import DataSpec
-from collaboost._estimators.base import AdditiveClassifier, FitArguments
+from collaboost._datasets.options import ClassifierOptions, RegressorOptions
+from collaboost._estimators.base import AdditiveClassifier
 from collaboost._estimators.default_base import DefaultEstimator
-from collaboost._estimators.seeds import RandomState
-from collaboost._features.declared import ByColumn, MissingAs
-from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.table import TableLike
 from collaboost._losses.quantiles import QuantilesLoss
-from collaboost._losses.quantity import RegressionLoss
-from collaboost._losses.registry import regression_class, regression_loss
+from collaboost._losses.registry import regression_class
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._model.core import loss_of, prediction_ends, scores_of
-from collaboost._training.options import ClassWeight, FitOptions, Interactions, Monotone
 
 
-class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
+@dataclass(kw_only=True, eq=False, repr=False)
+class CollaboostClassifier(DefaultEstimator, AdditiveClassifier, ClassifierOptions):
     """A readable, calibrated classifier that stops by itself, for two or more classes.
 
     Sixteen boosted members propose columns and pairs. A solver then keeps those that the rows
@@ -137,69 +131,13 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        simplify: bool = True,
-        slopes: bool = True,
-        min_cell_size: float | Literal["auto"] = "auto",
-        max_terms: int | None = None,
-        max_cells: int | None = None,
-        required_columns: Sequence[str | int] | None = None,
-        interactions: Interactions = "auto",
-        monotone: Monotone | None = None,
-        special_values: ByColumn | None = None,
-        cuts: ByColumn | None = None,
-        level_groups: GroupsByColumn | None = None,
-        missing_as: MissingAs | None = None,
-        calendar: bool = True,
-        confidence_intervals: bool = False,
-        class_weight: ClassWeight | None = None,
-        exchange: Literal["peer_review"] | None = None,
-        learning_rate: float | Literal["auto"] = "auto",
-        max_rounds: int = 10_000,
-        max_bins: int | Literal["auto"] = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.simplify = simplify
-        self.slopes = slopes
-        self.min_cell_size = min_cell_size
-        self.max_terms = max_terms
-        self.max_cells = max_cells
-        self.required_columns = required_columns
-        self.interactions = interactions
-        self.monotone = monotone
-        self.special_values = special_values
-        self.cuts = cuts
-        self.level_groups = level_groups
-        self.missing_as = missing_as
-        self.calendar = calendar
-        self.confidence_intervals = confidence_intervals
-        self.class_weight = class_weight
-        self.exchange = exchange
-        self.learning_rate = learning_rate
-        self.max_rounds = max_rounds
-        self.max_bins = max_bins
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-
-    def _check_options(self) -> None:
-        super()._check_options()
-        if self.exchange is not None:
-            check_choice("exchange, unless None,", self.exchange, ["peer_review"])
-
     def _data_spec(self) -> DataSpec:
-        return self._spec(has_classes=True, make_loss=self._log_loss)
-
-    def _options(self, given: FitArguments) -> FitOptions:
-        options, peer_review = super()._options(given), self.exchange is not None
-        return replace(options, class_weight=self.class_weight, peer_review=peer_review)
+        options = self._options()
+        return DataSpec(options, options.binning, self._log_loss, has_classes=True)
 
 
-class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[misc]
+@dataclass(kw_only=True, eq=False, repr=False)
+class CollaboostRegressor(RegressorMixin, DefaultEstimator, RegressorOptions):  # type: ignore[misc]
     """A readable regressor that stops by itself.
 
     It has the parameters and attributes of `CollaboostClassifier`, but for `exchange` and those
@@ -242,63 +180,6 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
     True
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        link: Literal["identity", "log", "auto"] | None = None,
-        power: float = 1.5,
-        quantile: float | Sequence[float] = 0.5,
-        exposure: str | int | None = None,
-        prediction_intervals: bool = False,
-        simplify: bool = True,
-        slopes: bool = True,
-        min_cell_size: float | Literal["auto"] = "auto",
-        max_terms: int | None = None,
-        max_cells: int | None = None,
-        required_columns: Sequence[str | int] | None = None,
-        interactions: Interactions = "auto",
-        monotone: Monotone | None = None,
-        special_values: ByColumn | None = None,
-        cuts: ByColumn | None = None,
-        level_groups: GroupsByColumn | None = None,
-        missing_as: MissingAs | None = None,
-        calendar: bool = True,
-        confidence_intervals: bool = False,
-        learning_rate: float | Literal["auto"] = "auto",
-        max_rounds: int = 10_000,
-        max_bins: int | Literal["auto"] = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.loss = loss
-        self.link = link
-        self.power = power
-        self.quantile = quantile
-        self.exposure = exposure
-        self.prediction_intervals = prediction_intervals
-        self.simplify = simplify
-        self.slopes = slopes
-        self.min_cell_size = min_cell_size
-        self.max_terms = max_terms
-        self.max_cells = max_cells
-        self.required_columns = required_columns
-        self.interactions = interactions
-        self.monotone = monotone
-        self.special_values = special_values
-        self.cuts = cuts
-        self.level_groups = level_groups
-        self.missing_as = missing_as
-        self.calendar = calendar
-        self.confidence_intervals = confidence_intervals
-        self.learning_rate = learning_rate
-        self.max_rounds = max_rounds
-        self.max_bins = max_bins
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if isinstance(self.loss, str) and self.loss in LOSS_NAMES:
@@ -306,41 +187,9 @@ class CollaboostRegressor(RegressorMixin, DefaultEstimator):  # type: ignore[mis
             tags.target_tags.positive_only = not takes_negatives
         return tags
 
-    def _check_options(self) -> None:
-        super()._check_options()
-        check_flag("prediction_intervals", self.prediction_intervals)
-        if self.loss == "quantile" and self.exposure is not None:
-            raise ValueError(
-                "The quantile loss does not go with an exposure, since a quantile of a total does "
-                "not grow in proportion to it. Leave it as an ordinary column, or use prediction "
-                "intervals with another loss."
-            )
-        if self.link is not None:
-            check_choice("link, unless None,", self.link, ["identity", "log", "auto"])
-        if isinstance(self._make_loss(), QuantilesLoss):
-            asked = {
-                "link='auto'": self.link == "auto",
-                "prediction_intervals": self.prediction_intervals,
-                "confidence_intervals": self.confidence_intervals,
-            }
-            for option in (option for option, is_asked in asked.items() if is_asked):
-                raise ValueError(f"{option} needs one quantile, and not a list of them.")
-
-    def _make_loss(self) -> RegressionLoss:
-        link = None if self.link == "auto" else self.link
-        return regression_loss(self.loss, link, vars(self))
-
-    def _options(self, given: FitArguments) -> FitOptions:
-        options, others = super()._options(given), regression_class(self.loss).links[1:]
-        options = replace(options, prediction_intervals=bool(self.prediction_intervals))
-        if self.link != "auto" or not others:
-            return options
-        other = regression_loss(self.loss, others[0].name, vars(self))
-        return replace(options, other_link=other)
-
     def _data_spec(self) -> DataSpec:
-        spec = self._spec(has_classes=False, make_loss=lambda _: self._make_loss())
-        return spec._replace(exposure=self.exposure)
+        options = self._options()
+        return DataSpec(options, options.binning, lambda _: options.regression_loss)
 
     def score(
         self,

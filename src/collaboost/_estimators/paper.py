@@ -1,14 +1,13 @@
 """The four learners of Arsov et al. (2017). docs/method.md defines them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._checks import check_choice, check_count, check_share
-from collaboost._estimators.base import FitArguments
 from collaboost._estimators.paper_base import PaperEstimator
 from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.table import TableLike
@@ -55,24 +54,12 @@ class GentleBoostClassifier(PaperEstimator):
     2.0
     """
 
-    def __init__(
-        self,
-        *,
-        n_rounds: int = 100,
-        max_bins: int | Literal["auto"] | None = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_rounds = n_rounds
-        self.max_bins = max_bins
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on an array or any dataframe, which may hold text, dates and missing values."""
-        return self._fit_in_memory(X, y, sample_weight, FitArguments())
+        return self._fit_in_memory(X, y, sample_weight)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SubbaggedGentleBoostClassifier(PaperEstimator):
     """The mean of Gentle Boost members, each trained on its own stratified subset.
 
@@ -96,24 +83,9 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
     (569, 16)
     """
 
-    def __init__(
-        self,
-        *,
-        n_rounds: int = 100,
-        n_members: int = 16,
-        subsample: float = 0.5,
-        max_bins: int | Literal["auto"] | None = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_rounds = n_rounds
-        self.n_members = n_members
-        self.subsample = subsample
-        self.max_bins = max_bins
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    n_members: int = 16
+    subsample: float = 0.5
+    random_state: RandomState = None
 
     def fit(
         self,
@@ -128,7 +100,7 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
         `subsets` gives each member's row numbers in slot order, in place of ``n_members``
         and ``subsample``.
         """
-        return self._fit_in_memory(X, y, sample_weight, FitArguments(subsets=subsets))
+        return self._fit_in_memory(X, y, sample_weight, subsets=subsets)
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -138,14 +110,15 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
     def _collaboration(self) -> Collaboration | None:
         return None
 
-    def _options(self, given: FitArguments) -> GentleOptions:
-        options = replace(super()._options(given), collaboration=self._collaboration())
-        if given.subsets is not None:
-            return replace(options, subsets=given.subsets)
+    def _options(self, subsets: Sequence[ArrayLike] | None) -> GentleOptions:
+        options = replace(super()._options(subsets), collaboration=self._collaboration())
+        if subsets is not None:
+            return replace(options, subsets=subsets)
         seed = draw_seed(self.random_state)
         return replace(options, bagging=Bagging(self.n_members, self.subsample, seed))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class WCLBClassifier(SubbaggedGentleBoostClassifier):
     """Subbagged Gentle Boost whose members copy rows from each other during boosting.
 
@@ -175,32 +148,9 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
     [10, 20]
     """
 
-    def __init__(
-        self,
-        *,
-        n_rounds: int = 100,
-        n_members: int = 16,
-        subsample: float = 0.5,
-        collaboration_rate: float = 0.1,
-        n_exchanges: int = 1,
-        max_drift: float | None = 0.1,
-        max_bins: int | Literal["auto"] | None = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: RandomState = None,
-    ) -> None:
-        super().__init__(
-            n_rounds=n_rounds,
-            n_members=n_members,
-            subsample=subsample,
-            max_bins=max_bins,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        self.collaboration_rate = collaboration_rate
-        self.n_exchanges = n_exchanges
-        self.max_drift = max_drift
+    collaboration_rate: float = 0.1
+    n_exchanges: int = 1
+    max_drift: float | None = 0.1
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -221,6 +171,7 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
         self.n_collaborations_ = wclb.count_passes(fit.exchanges, len(fit.subsets))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SCLBClassifier(SubbaggedGentleBoostClassifier):
     """Subbagged Gentle Boost whose trained members swap rows in pairs, and retrain.
 
@@ -251,30 +202,8 @@ class SCLBClassifier(SubbaggedGentleBoostClassifier):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        n_rounds: int = 100,
-        n_members: int = 16,
-        subsample: float = 0.5,
-        n_exchanges: int = 1,
-        loss_on: Literal["subset", "all"] = "subset",
-        max_bins: int | Literal["auto"] | None = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: RandomState = None,
-    ) -> None:
-        super().__init__(
-            n_rounds=n_rounds,
-            n_members=n_members,
-            subsample=subsample,
-            max_bins=max_bins,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        self.n_exchanges = n_exchanges
-        self.loss_on = loss_on
+    n_exchanges: int = 1
+    loss_on: Literal["subset", "all"] = "subset"
 
     def _check_options(self) -> None:
         super()._check_options()

@@ -1,15 +1,18 @@
 """What the paper's four estimators share."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, cast
 
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._checks import check_count
 from collaboost._datasets.dataset import Dataset, DataSpec
-from collaboost._estimators.base import AdditiveClassifier, FitArguments
+from collaboost._datasets.options import FitOptions, Validation
+from collaboost._estimators.base import AdditiveClassifier
 from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
 from collaboost._paper.fit import GentleFit, GentleOptions, fit_gentle, gentle_binning
@@ -17,9 +20,12 @@ from collaboost._paper.stump_record import PlainRecord, Stump, StumpRecord
 from collaboost._progress import ProgressCallback
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PaperEstimator(AdditiveClassifier):
-    n_rounds: int
-    max_bins: int | str | None
+    n_rounds: int = 100
+    max_bins: int | Literal["auto"] | None = "auto"
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -42,9 +48,11 @@ class PaperEstimator(AdditiveClassifier):
 
     def _data_spec(self) -> DataSpec:
         return DataSpec(
-            lambda n_rows, _: gentle_binning(self.max_bins, n_rows),
-            has_classes=True,
+            options=FitOptions(calendar=False),  # The paper takes each column as it is.
+            binning=lambda n_rows, _: gentle_binning(self.max_bins, n_rows),
             make_loss=self._log_loss,
+            has_classes=True,
+            is_for_solver=False,
         )
 
     def _log_loss(self, classes: Values) -> Loss:
@@ -55,11 +63,17 @@ class PaperEstimator(AdditiveClassifier):
             )
         return super()._log_loss(classes)
 
-    def _options(self, given: FitArguments) -> GentleOptions:
+    def _options(self, subsets: Sequence[ArrayLike] | None) -> GentleOptions:
         return GentleOptions(n_rounds=self.n_rounds, max_bins=self.max_bins)
 
-    def _train(self, dataset: Dataset, given: FitArguments, report: ProgressCallback) -> None:
-        self._keep(fit_gentle(dataset, self._options(given), report))
+    def _train(
+        self,
+        dataset: Dataset,
+        report: ProgressCallback,
+        validation: Validation | None,
+        subsets: Sequence[ArrayLike] | None,
+    ) -> None:
+        self._keep(fit_gentle(dataset, self._options(subsets), report))
 
     def _keep(self, fit: GentleFit) -> None:
         self._record, self.subsets_ = fit.record, fit.subsets

@@ -1,7 +1,6 @@
 """`CollaboostSurvival`."""
 
-from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
@@ -9,19 +8,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from collaboost._arrays import Floats
 from collaboost._datasets.dataset import DataSpec
+from collaboost._datasets.options import SurvivalOptions
 from collaboost._estimators.default_base import DefaultEstimator
-from collaboost._estimators.seeds import RandomState
-from collaboost._features.declared import ByColumn, MissingAs
-from collaboost._features.level_groups import GroupsByColumn
 from collaboost._features.survival_target import survival_records
 from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
 from collaboost._model.core import scores_of
 from collaboost._model.survival import median_times, survival_at
-from collaboost._training.options import Interactions, Monotone
 
 
-class CollaboostSurvival(DefaultEstimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class CollaboostSurvival(DefaultEstimator, SurvivalOptions):
     """A readable Cox model of the time to an event, which may be right-censored.
 
     `y` is a frame with the columns ``time`` and ``event`` (1 or true if it happened, and 0 or
@@ -59,63 +56,15 @@ class CollaboostSurvival(DefaultEstimator):
     (True, (600, 2))
     """
 
-    def __init__(
-        self,
-        *,
-        strata: str | int | None = None,
-        simplify: bool = True,
-        slopes: bool = True,
-        min_cell_size: float | Literal["auto"] = "auto",
-        max_terms: int | None = None,
-        max_cells: int | None = None,
-        required_columns: Sequence[str | int] | None = None,
-        interactions: Interactions = "auto",
-        monotone: Monotone | None = None,
-        special_values: ByColumn | None = None,
-        cuts: ByColumn | None = None,
-        level_groups: GroupsByColumn | None = None,
-        missing_as: MissingAs | None = None,
-        calendar: bool = True,
-        confidence_intervals: bool = False,
-        learning_rate: float | Literal["auto"] = "auto",
-        max_rounds: int = 10_000,
-        max_bins: int | Literal["auto"] = "auto",
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.strata = strata
-        self.simplify = simplify
-        self.slopes = slopes
-        self.min_cell_size = min_cell_size
-        self.max_terms = max_terms
-        self.max_cells = max_cells
-        self.required_columns = required_columns
-        self.interactions = interactions
-        self.monotone = monotone
-        self.special_values = special_values
-        self.cuts = cuts
-        self.level_groups = level_groups
-        self.missing_as = missing_as
-        self.calendar = calendar
-        self.confidence_intervals = confidence_intervals
-        self.learning_rate = learning_rate
-        self.max_rounds = max_rounds
-        self.max_bins = max_bins
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
     def _data_spec(self) -> DataSpec:
-        spec = self._spec(
-            has_classes=False, make_loss=lambda _: CoxLoss(min_cell_size=self._min_cell_size)
-        )
-        return spec._replace(read_target=survival_records, strata=self.strata)
+        options = self._options()
+        loss = CoxLoss(min_cell_size=options.cell_size)
+        return DataSpec(options, options.binning, lambda _: loss, read_target=survival_records)
 
     def predict_survival(
         self,

@@ -15,6 +15,7 @@ from collaboost._features.calendar_parts import (
     WEEKDAYS,
     DatePart,
 )
+from collaboost._features.cuts import USUAL_BINS
 from collaboost._features.feature import Feature
 from collaboost._features.table import Table
 
@@ -22,8 +23,6 @@ SeenValues: TypeAlias = dict[DatePart, frozenset[int]]
 
 # A pattern cannot be told from a trend until it has come round about twice.
 LEAST_PERIODS = 1.8
-# With this many bins or more, each day of the year has one, so that a holiday can stand out.
-BINS_FOR_EVERY_DAY = 255
 
 
 def input_columns(features: Sequence[Feature]) -> list[Feature]:
@@ -83,7 +82,8 @@ def _cuts(values: Integers, are_days: bool, max_bins: int | None) -> Floats:
     if are_days:  # Monthly rows stand for their months, on whichever day they are dated.
         month_ends = np.append(0, MONTH_ENDS)[np.searchsorted(MONTH_ENDS, cuts, side="right")]
         cuts = np.where(month_ends >= values[:-1], month_ends, cuts)
-    if max_bins is not None and max_bins < min(len(values), BINS_FOR_EVERY_DAY):
+    # With the usual bins, each day of the year has one, so that a holiday can stand out.
+    if max_bins is not None and max_bins < min(len(values), USUAL_BINS):
         cuts = cuts[np.arange(1, max_bins) * len(values) // max_bins - 1]
     return cuts.astype(np.float64)
 

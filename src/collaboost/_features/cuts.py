@@ -14,6 +14,7 @@ from collaboost._features.round_numbers import (
 )
 from collaboost._features.target import scaled_to_mean_one
 
+USUAL_BINS = 255  # With one for missing values, a cell's number fits in a byte.
 # This share of the bins is spread by value and not by rank, so that a long tail is not one bin.
 SHARE_BY_VALUE = 0.1
 # A value is common if it would fill this many bins.

@@ -2,9 +2,9 @@
 missing values join."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -29,7 +29,10 @@ MissingAs: TypeAlias = Mapping[str, Value] | Mapping[int, Value] | Mapping[str |
 Item = TypeVar("Item")
 
 
-class Declared(NamedTuple):
+@dataclass(kw_only=True, eq=False, repr=False)
+class Declared:
+    """The estimators inherit these as parameters."""
+
     special_values: ByColumn | None = None
     cuts: ByColumn | None = None
     level_groups: GroupsByColumn | None = None

@@ -14,7 +14,7 @@ from collaboost._boosting.random_numbers import spawn_seeds
 from collaboost._checks import check_subsets
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import Dataset, DatasetInfo
-from collaboost._features.cuts import Binning
+from collaboost._features.cuts import USUAL_BINS, Binning
 from collaboost._features.feature import OTHER
 from collaboost._messages import listed
 from collaboost._metrics.by_loss import measure_quality
@@ -35,7 +35,6 @@ from collaboost._warnings import warn
 
 OUT_OF_BAG_ROWS = 50_000
 CURVE_POINTS = 500
-DEFAULT_BINS = 255
 EXCHANGE = np.dtype([(name, np.int64) for name in Swap._fields])
 
 
@@ -74,7 +73,7 @@ class GentleFit:
 
 def gentle_binning(max_bins: int | str | None, n_rows: int) -> Binning:
     if isinstance(max_bins, str):
-        max_bins = None if n_rows <= SMALL_TABLE else DEFAULT_BINS
+        max_bins = None if n_rows <= SMALL_TABLE else USUAL_BINS
     return Binning(max_bins, as_in_paper=True)
 
 

@@ -16,7 +16,7 @@ from collaboost._boosting.pairs import Pairs
 from collaboost._boosting.shape_search import MOST_STEPS, TableLayout
 from collaboost._features.calendar import column_of
 from collaboost._progress import ProgressCallback
-from collaboost._training.options import NO_PAIRS
+from collaboost._training.named_terms import NO_PAIRS
 from collaboost._training.seasonality import seasonal_columns
 from collaboost._training.training import Training
 
@@ -82,11 +82,12 @@ def step_params(training: Training, l2: float, only_proposes: bool) -> StepParam
     rate = float(np.clip(rate, LOWEST_RATE, HIGHEST_RATE))
     if only_proposes:
         rate = min(PROPOSING_RATE * rate, FASTEST_RATE)
+    given = training.options.learning_rate
     return StepParams(
         l2=l2,
         noise=1.0,
         max_leaf_value=training.loss.max_leaf_value,
-        learning_rate=training.options.learning_rate or rate,
+        learning_rate=rate if isinstance(given, str) else float(given),
         n_steps=int(np.clip(np.sqrt(training.block_size / ROWS_PER_STEP), 1, MOST_STEPS)),
     )
 

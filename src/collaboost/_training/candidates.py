@@ -162,7 +162,7 @@ def propose(training: Training, outcome: Outcome) -> Candidates:
         least=least,
         slopes=options.slopes,
         pairs_slope=options.pairs_slope,
-        keeps_knots_inside=is_share(options.min_cell_size),
+        keeps_knots_inside=is_share(options.cell_size),
     )
 
     boosted = mean_curves(training, curves.tables)

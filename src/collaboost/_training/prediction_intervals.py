@@ -9,6 +9,7 @@ from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, join_rows
 from collaboost._datasets.local_dataset import LocalDataset
+from collaboost._datasets.options import FitOptions
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._features.target import scaled_to_mean_one
 from collaboost._losses.registry import regression_loss
@@ -16,7 +17,6 @@ from collaboost._model.axes import KnotAxis
 from collaboost._model.intervals import LEVELS, MOST_COVERAGE, Intervals
 from collaboost._model.terms import Term
 from collaboost._training.fitted import Fitted
-from collaboost._training.options import FitOptions
 from collaboost._training.preparation import start_training
 from collaboost._training.training import Training
 

@@ -7,6 +7,8 @@ from collaboost._boosting.bags import given_bags
 from collaboost._checks import check_subsets
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, Dataset, DatasetInfo, RowBlock
+from collaboost._datasets.options import FitOptions
+from collaboost._datasets.validation_set import read_validation
 from collaboost._losses.base import Loss, Scaling
 from collaboost._losses.cox import CoxLoss, require_events
 from collaboost._losses.quantiles import QuantilesLoss, parts_of
@@ -15,18 +17,11 @@ from collaboost._training.blocks import bag_rows, training_weights
 from collaboost._training.boosters import BlockBooster
 from collaboost._training.fitted import MOST_MEASURED_ROWS
 from collaboost._training.monotone_directions import choose_directions
+from collaboost._training.named_terms import NamedTerms, named_terms, required_columns
 from collaboost._training.observations import find_observations, findings_of
-from collaboost._training.options import (
-    FitOptions,
-    NamedTerms,
-    named_terms,
-    required_columns,
-    weights_by_class,
-)
 from collaboost._training.pairs import most_pairs
 from collaboost._training.survival import SurvivalBooster, SurvivalSums
 from collaboost._training.training import Training
-from collaboost._training.validation_set import read_validation
 
 # For each row: its target, weights, number, bags and fold; and its scores, before and in a step.
 ROW_BYTES, SCORE_BYTES = 130, 2 * 64
@@ -47,7 +42,7 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
         loss = parts[loss.middle]
     named = named_terms(options, info.features, loss, info.exposure)
     required = required_columns(options, info, named)
-    class_weights = weights_by_class(options.class_weight, loss.labels, info.class_totals)
+    class_weights = options.class_weights(loss.labels, info.class_totals)
     validation, bags = None, None
     if options.validation is not None:
         validation = read_validation(options.validation, info, dataset.threads)
@@ -82,7 +77,7 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
             findings=findings,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
             boosters=bagged.derive(booster, validation, options.peer_review),
-            blocks=bagged.derive(sums, options.min_cell_size),
+            blocks=bagged.derive(sums, options.cell_size),
         )
 
     if named.is_auto.any():

@@ -9,6 +9,7 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.threads import ThreadPool
+from collaboost._datasets.validation_set import unpack
 from collaboost._features.cell_sizes import CellSizes, is_share
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import is_grouped
@@ -31,7 +32,6 @@ from collaboost._model.unnamed_levels import Unnamed, estimate_at, without_names
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.row_sums import totals
 from collaboost._training.training import Training
-from collaboost._training.validation_set import unpack
 
 
 class _Bins(NamedTuple):
@@ -84,7 +84,7 @@ def publishable(model: AdditiveModel, training: Training) -> AdditiveModel:
         X, y, weights, offset = unpack(training.options.validation)
         quality = model.evaluate(X, y, sample_weight=weights, offset=offset)
         model.diagnostics["validation"] = coarser(quality, share * n_rows / quality["rows"])
-    if training.options.min_cell_size is not None:
+    if training.options.cell_size is not None:
         sizes_of = partial(_band_sizes, features=model.all_features, training=training)
         model.info["band_cuts"] = wide_cuts(model, sizes_of)
     return model

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from collaboost._arrays import Floats
 from collaboost._compute.threads import one_blas_thread
 from collaboost._datasets.dataset import Dataset
+from collaboost._datasets.options import FitOptions
 from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import ProgressCallback
@@ -17,7 +18,6 @@ from collaboost._training.boosting import train_curves
 from collaboost._training.candidates import propose
 from collaboost._training.fitted import Fitted, with_last_intercept
 from collaboost._training.full_model import full_model, with_confidence
-from collaboost._training.options import FitOptions
 from collaboost._training.pairs import screen_pairs, train_pairs
 from collaboost._training.prediction_intervals import fit_intervals
 from collaboost._training.preparation import start_training
@@ -80,7 +80,7 @@ def _needs_solvers_cells(training: Training) -> bool:
     """The members' cells do not keep to these options."""
     features = training.features
     has_own_cells = any(each.level_groups or each.missing_host is not None for each in features)
-    return has_own_cells or training.options.min_cell_size is not None or bool(training.required)
+    return has_own_cells or training.options.cell_size is not None or bool(training.required)
 
 
 def _better_link(fits: list[tuple[Training, Fitted]]) -> tuple[Training, Fitted]:

@@ -21,7 +21,7 @@ def with_thin_cells_joined(terms: list[Term], training: Training) -> list[Term]:
     observations = [each.observations for each in training.sums.term_counts(terms)]
     terms = list(terms)
     for index, (term, own) in enumerate(zip(terms, observations)):
-        if training.options.min_cell_size is not None and term.is_sloped and len(term.axes) == 1:
+        if training.options.cell_size is not None and term.is_sloped and len(term.axes) == 1:
             terms[index], observations[index] = _without_thin_lines(term, own, least * NEARLY)
     return without_thin_cells(terms, observations, features, least)
 

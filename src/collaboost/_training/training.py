@@ -8,17 +8,15 @@ import numpy as np
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.executor import Executor
 from collaboost._datasets.dataset import DatasetInfo
+from collaboost._datasets.options import FitOptions
 from collaboost._features.cell_sizes import is_share
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
 from collaboost._losses.base import Loss, Scaling
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.boosters import BlockBooster
+from collaboost._training.named_terms import NamedTerms
 from collaboost._training.observations import Findings
-from collaboost._training.options import (
-    FitOptions,
-    NamedTerms,
-)
 from collaboost._training.row_sums import RowSums
 
 
@@ -92,12 +90,12 @@ class Training:
     @property
     def least_observations(self) -> float:
         """In a cell."""
-        return least_observations(self.options.min_cell_size, self._n_observations[0])
+        return least_observations(self.options.cell_size, self._n_observations[0])
 
     @property
     def least_for_a_name(self) -> float:
         """A share sets the size of cells, and not that of the levels in them."""
-        size = self.options.min_cell_size
+        size = self.options.cell_size
         return least_observations(None if is_share(size) else size, self._n_observations[0])
 
     @property

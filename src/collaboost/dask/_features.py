@@ -12,9 +12,9 @@ from pandas.util import hash_array
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._compute.threads import ONE_THREAD
 from collaboost._datasets.dataset import DataSpec, Schema, infer_schema, ordinary_values
+from collaboost._datasets.options import FitOptions
 from collaboost._datasets.training_set import TrainingSet, read_rows
 from collaboost._features.cuts import Binning, ColumnSample
-from collaboost._features.declared import Declared
 from collaboost._features.feature import Feature, Kind
 from collaboost._features.inference import (
     NumberColumn,
@@ -24,10 +24,7 @@ from collaboost._features.inference import (
     quantile_rows,
     summarise,
 )
-from collaboost._features.rare_levels import (
-    Naming,
-    Observed,
-)
+from collaboost._features.rare_levels import Naming, Observed
 from collaboost._features.target import (
     check_classes,
     distinct_values,
@@ -64,14 +61,12 @@ def groups_of(partition: Partition, data: TrainingSet) -> Integers | None:
 @dataclass(frozen=True)
 class _Reading:
     has_classes: bool
-    exposure: str | int | None
-    declared: Declared
-    strata: str | int | None
+    options: FitOptions
     objects: dict[int, Kind] | None  # None until all partitions have been seen
 
     def rows(self, partition: Partition) -> TrainingSet:
-        data = read_partition(partition, self.exposure, self.objects or {})
-        return replace(data, table=ordinary_values(data.table, self.declared, self.strata))
+        data = read_partition(partition, self.options.exposure, self.objects or {})
+        return replace(data, table=ordinary_values(data.table, self.options))
 
 
 @dataclass(frozen=True)
@@ -204,10 +199,9 @@ def infer_on_cluster(
 ) -> tuple[Schema, Summary]:
     """Two passes over the partitions, or three if Dask has made text of objects. None keeps them in
     memory. The summary's `objects` are those to restore."""
-    plain = spec.has_classes, spec.exposure, spec.declared, spec.strata
 
     def summarised(objects: dict[int, Kind] | None) -> tuple[Summary, Delayed]:
-        reading = dask.delayed(_Reading(*plain, objects), traverse=False)
+        reading = dask.delayed(_Reading(spec.has_classes, spec.options, objects), traverse=False)
         each = [dask.delayed(_summarise)(p, i, reading) for i, p in enumerate(parts)]
         return cluster.fold(_merge, cluster.client.compute(each)), reading
 

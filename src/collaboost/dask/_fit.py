@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from collaboost._checks import check_count
 from collaboost._datasets.dataset import Dataset, DataSpec
-from collaboost._estimators.base import AdditiveEstimator, FitArguments, check_options, fit_on
+from collaboost._datasets.options import Validation
+from collaboost._estimators.base import AdditiveEstimator, check_options, fit_on
 from collaboost._estimators.default_base import DefaultEstimator
 from collaboost._estimators.paper import SubbaggedGentleBoostClassifier
 from collaboost._features.target import target_name
 from collaboost._losses.base import Label
-from collaboost._training.validation_set import Validation
 from collaboost.dask._cluster import Cluster, connected
 from collaboost.dask._dataset import bin_partitions
 from collaboost.dask._features import infer_on_cluster
@@ -88,8 +88,17 @@ def fit(
         X, y=y, sample_weight=sample_weight, groups=groups, offset=offset, counts=counts
     )
     with connected(client) as cluster:
-        given, has_weights = FitArguments(validation, subsets), sample_weight is not None
-        fit_partitions(cluster, estimator, parts, block_rows, given, has_weights, target_name(y))
+        has_weights, target = sample_weight is not None, target_name(y)
+        fit_partitions(
+            cluster,
+            estimator,
+            parts,
+            block_rows,
+            has_weights,
+            target,
+            validation=validation,
+            subsets=subsets,
+        )
     return estimator
 
 
@@ -110,10 +119,11 @@ def fit_partitions(
     estimator: AdditiveEstimator,
     parts: list[Delayed],
     block_rows: int,
-    given: FitArguments,
     has_weights: bool,
     target: str | None,
     on_labels: Callable[[list[Label]], None] = lambda labels: None,
+    validation: Validation | None = None,
+    subsets: Sequence[ArrayLike] | None = None,
 ) -> None:
     check_count("block_rows", block_rows, 100)
 
@@ -126,7 +136,7 @@ def fit_partitions(
         schema, summary = infer_on_cluster(cluster, own, spec, on_labels)
         return bin_partitions(cluster, own, schema, summary, block_rows)
 
-    fit_on(estimator, read, given, target)
+    fit_on(estimator, read, target, validation, subsets)
     if isinstance(estimator, DefaultEstimator):  # Only there does it shape the model.
         estimator.model_.info["block_rows"] = block_rows
 

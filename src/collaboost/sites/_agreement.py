@@ -51,15 +51,15 @@ def agree(described: Mapping[str, Description], spec: DataSpec, site_intercepts:
     n_rows = sum(own["rows"] for own in described.values())
     most_bins = spec.binning(n_rows, 0).max_bins or n_rows
     columns = [_shared(name, own, described, most_bins) for name, own in by_name.items()]
-    features, exposure = without_bins([column.feature for column in columns], spec.exposure)
+    features, exposure = without_bins([column.feature for column in columns], spec.options.exposure)
     texts = [
         index
         for index, own in enumerate(by_name.values())
         if any("levels" in column for column in own.values())
     ]
-    features = with_declared(features, spec.declared, exposure, texts)
+    features = with_declared(features, spec.options, exposure, texts)
     columns = list(map(_with_feature, columns, features))
-    if (site_intercepts or spec.strata is not None) and SITE_COLUMN in by_name:
+    if (site_intercepts or spec.options.strata is not None) and SITE_COLUMN in by_name:
         option = "site_intercepts" if site_intercepts else "strata"
         raise ValueError(f"{option} adds the column {quoted(SITE_COLUMN)}. Drop yours.")
     if site_intercepts:

@@ -22,7 +22,7 @@ from collaboost._losses.regression.poisson import PoissonLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.model import AdditiveModel
 from collaboost._training.candidates import Columns
-from collaboost._training.options import FitOptions, named_terms
+from collaboost._training.named_terms import named_terms
 from collaboost._training.sites.fit import solve
 from collaboost._training.sites.runs import SiteColumn
 from collaboost._warnings import warn
@@ -169,18 +169,17 @@ def _study(spec: DataSpec) -> Study:
     outcome: Outcome = "classes" if spec.has_classes else "survival"
     if not spec.has_classes and spec.read_target is None:
         outcome = "counts" if isinstance(spec.make_loss(np.empty(0)), PoissonLoss) else "amounts"
-    exposure = spec.exposure if isinstance(spec.exposure, str | None) else int(spec.exposure)
-    special = special_codes(spec.declared)
+    column = spec.options.exposure
+    exposure = column if isinstance(column, str | None) else int(column)
+    special = special_codes(spec.options)
     return Study(version=VERSION, outcome=outcome, exposure=exposure, special_values=special)
 
 
-def _train(
-    coordinator: Coordinator, site_intercepts: bool, spec: DataSpec, options: FitOptions
-) -> AdditiveModel:
-    described = coordinator.describe(study := _study(spec))
+def _train(coordinator: Coordinator, site_intercepts: bool, spec: DataSpec) -> AdditiveModel:
+    options, described = spec.options, coordinator.describe(study := _study(spec))
     agreed = agree(described, spec, site_intercepts)
     loss, features = agreed.loss, agreed.features
-    if spec.offers_calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
+    if options.calendar and (dates := [quoted(f.name) for f in features if f.kind == "date"]):
         warn(f"Across sites, {listed(dates)} can have a trend, but no season or weekday.")
     signs, _, pairs = named_terms(options, features, loss, agreed.exposure)
     limits = options.limits
@@ -200,7 +199,7 @@ def _train(
     ]
     counted = as_counted(features, counts)
     in_use = {i: own for i, own in enumerate(bin_sums) if features[i].kind != "ignored"}
-    least = least_observations(options.min_cell_size, n_rows)
+    least = least_observations(options.cell_size, n_rows)
     solution = solve(
         loss=loss,
         columns=Columns(counted, signs, in_use, least, options.slopes, options.pairs_slope),
@@ -221,7 +220,7 @@ def _train(
         counts=counts,
         least=least,
         with_confidence=options.confidence_intervals,
-        with_strata=spec.strata is not None,
+        with_strata=options.strata is not None,
     )
     if len(targets := {own["target"] for own in described.values()}) == 1 and None not in targets:
         model.info["target"] = str(targets.pop())

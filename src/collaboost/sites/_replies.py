@@ -73,7 +73,7 @@ def description(
 ) -> Description:
     names, table = names_of(data.table), data.table
     held = {c: codes for c, codes in study["special_values"] if c in names or isinstance(c, int)}
-    ordinary = without_special_values(table, Declared(held))
+    ordinary = without_special_values(table, Declared(special_values=held))
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     found: Description = {
         "rows": data.n_rows,

@@ -1,68 +1,26 @@
-"""The options of the default fit, and the reading of those that name columns and classes."""
+"""Reading the options that name columns: `monotone`, `interactions` and `required_columns`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._checks import check_choice, check_share
 from collaboost._datasets.dataset import DatasetInfo
+from collaboost._datasets.options import FitOptions, Monotone
 from collaboost._features.calendar import column_of, input_columns
-from collaboost._features.cell_sizes import is_share
 from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._features.level_groups import group_leaders
-from collaboost._losses.base import Label, Loss
+from collaboost._losses.base import Loss
 from collaboost._losses.cox import CoxLoss
 from collaboost._messages import counted, quoted
-from collaboost._solver.cells import UNLIMITED, Limits
-from collaboost._training.validation_set import Validation
+from collaboost._solver.cells import Limits
 
-MOST_PAIRS = 5000
+MOST_ASKED_PAIRS = 5000
 CELLS_PER_NAMED_PAIR = 4
 NO_PAIRS = np.empty((0, 2), int)
-
-# A column's name or its index, and a class's label, are of whatever type the caller's are.
-Interactions: TypeAlias = Literal["auto"] | int | Sequence[tuple[str | int, str | int]]
-Direction: TypeAlias = int | Literal["auto"]
-Monotone: TypeAlias = (
-    Mapping[str, Direction] | Mapping[int, Direction] | Mapping[str | int, Direction]
-)
-ClassWeight: TypeAlias = (
-    Literal["balanced"] | Mapping[str, float] | Mapping[int, float] | Mapping[Label, float]
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitOptions:
-    """As the estimators document them. None stands for "auto"."""
-
-    simplify: bool = True
-    slopes: bool
-    min_cell_size: float | None  # observations, or a share of them
-    limits: Limits = UNLIMITED
-    required_columns: Sequence[str | int] | None = None
-    interactions: Interactions = "auto"
-    monotone: Monotone | None = None
-    class_weight: ClassWeight | None = None
-    peer_review: bool = False
-    prediction_intervals: bool = False
-    confidence_intervals: bool = False
-    other_link: Loss | None = None  # the loss under a link that is tried too
-    learning_rate: float | None = None
-    max_rounds: int
-    seed: int
-    validation: Validation | None = None
-    subsets: Sequence[ArrayLike] | None = None
-
-    @property
-    def pairs_slope(self) -> bool:
-        """A card could only estimate the shares of the rectangles that it cut from a slope."""
-        return self.slopes and not is_share(self.min_cell_size)
 
 
 class NamedTerms(NamedTuple):
@@ -180,14 +138,14 @@ def _wanted_pairs(
     """None for "auto", a number, or pairs × 2 column indices."""
     if isinstance(interactions, str) and interactions == "auto":
         return None
-    if isinstance(interactions, Integral) and 0 <= int(interactions) <= MOST_PAIRS:
+    if isinstance(interactions, Integral) and 0 <= int(interactions) <= MOST_ASKED_PAIRS:
         return int(interactions)
     if not isinstance(interactions, list | tuple | np.ndarray) or not all(
         isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in interactions
     ):
         raise ValueError(
-            f"interactions must be 'auto', a number from 0 to {MOST_PAIRS:,}, or a list of pairs "
-            f"of columns; got {interactions!r}."
+            f"interactions must be 'auto', a number from 0 to {MOST_ASKED_PAIRS:,}, or a list of "
+            f"pairs of columns; got {interactions!r}."
         )
     pairs: dict[frozenset[int], list[int]] = {}
     for pair in interactions:
@@ -222,20 +180,3 @@ def _require_room(limits: Limits, n_pairs: int, required_cells: list[int]) -> No
             f"{limit}={getattr(limits, limit)} cannot hold {' and '.join(wanted)}: that takes "
             f"{counted(n_terms, 'term')} and {n_cells:,} cells."
         )
-
-
-def weights_by_class(
-    option: ClassWeight | None, labels: list[Label], totals: Floats
-) -> Floats | None:
-    if option is None:
-        return None
-    if not isinstance(option, Mapping):
-        check_choice("class_weight, unless a dict or None,", option, ["balanced"])
-        return 1 / totals
-    given: dict[Label, float] = dict(option.items())
-    for label, weight in given.items():
-        check_share(f"class_weight[{quoted(label)}]", weight, zero=False, most=1e12)
-        # A fold may lack a class, so a spare label is a slip only if another goes without.
-        if label not in labels and not all(known in given for known in labels):
-            raise ValueError(f"class_weight names {quoted(label)}, which is no class of y.")
-    return np.array([given.get(label, 1.0) for label in labels], float)

@@ -1,13 +1,12 @@
 """The rows that a caller gives to decide when to stop."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, DatasetInfo, refuse_out_of_range
+from collaboost._datasets.options import Validation
 from collaboost._datasets.training_set import bin_values
 from collaboost._features.exposure import as_rates, checked_exposures
 from collaboost._features.feature import Feature
@@ -22,11 +21,6 @@ from collaboost._features.validation import encode, match_columns
 from collaboost._losses.cox import CoxLoss, with_strata
 from collaboost._messages import listed, quoted, rows_numbered
 
-Validation: TypeAlias = (
-    tuple[TableLike, ArrayLike]
-    | tuple[TableLike, ArrayLike, ArrayLike | None]
-    | tuple[TableLike, ArrayLike, ArrayLike | None, ArrayLike | None]
-)
 # A column is unlike in training if this share of its rows would have to change their decile.
 UNLIKE_SHARE = 0.6
 FAR_RANGES = 3  # Later rows of a rising column lie beyond its range, but not by so many widths.
