@@ -87,6 +87,16 @@ def test_options_reach_the_estimator():
     assert model.info["options"]["max_drift"] is None and model.features[1].kind == "categorical"
 
 
+def test_refit_reads_a_cell_size_as_train_does():
+    train()
+
+    def refitted(size):
+        run("refit", "model.json", "loans.csv", "--min-cell-size", size, "-o", "new.json")
+        return load("new.json").predict_proba(table()).tolist()
+
+    assert refitted("30%") == refitted("0.3") == refitted("120") != refitted("auto")
+
+
 def test_weights_groups_offsets_validation_and_subsets(tmp_path):
     X = table().assign(w=np.arange(400) % 3, who=np.arange(400) // 4, shift=np.linspace(0, 1, 400))
     X[:300].to_csv("fit.csv", index=False)

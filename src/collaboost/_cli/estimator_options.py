@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
 
 import collaboost
 from collaboost._cli.options import Command, Task, option, with_options
@@ -108,9 +108,9 @@ def _number(kind: type, *words: str) -> Callable[[str, str], object]:
     return read
 
 
-def _cell_size(flag: str, text: str) -> object:
-    size = _number(float, "auto")(flag, text.removesuffix("%"))
-    if not (text.endswith("%") and isinstance(size, float)):
+def cell_size(flag: str, text: str) -> float | Literal["auto"]:
+    size = cast(float | Literal["auto"], _number(float, "auto")(flag, text.removesuffix("%")))
+    if size == "auto" or not text.endswith("%"):
         return size
     if not 0 < size <= 50:
         raise ValueError(f"{flag} takes a share above 0 and up to 50%, not {quoted(text)}.")
@@ -206,7 +206,7 @@ FLAGS = {
         str,
         "The fewest observations in a cell, or a share such as 0.05 or 5%.",
         "N",
-        _cell_size,
+        cell_size,
     ),
     "max_cells": Flag(AUTO, int, "A limit on the model's size. 40 fit on a page.", "N"),
     "max_terms": Flag(AUTO, int, "A limit on the number of terms.", "N"),

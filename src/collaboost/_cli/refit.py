@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Annotated
 
+from collaboost._cli.estimator_options import cell_size
 from collaboost._cli.options import (
     Data,
     Model,
@@ -24,14 +25,19 @@ def refit(
     *,
     output: ModelOutput,
     min_cell_size: Annotated[
-        float | None,
-        option(None, "The fewest rows that can move a cell. Default: as in training.", metavar="N"),
+        str | None,
+        option(
+            None,
+            "The fewest rows that can move a cell, or a share such as 5%. Default: as in training.",
+            metavar="N",
+        ),
     ] = None,
     named: NamedColumns,
     reading: ReadOptions,
 ) -> None:
     """Keep a model's terms and cells, and fit their values to new rows."""
     check_output(output, model_file, data)
+    size = None if min_cell_size is None else cell_size("--min-cell-size", min_cell_size)
     import numpy as np
 
     from collaboost._cli.fitting import role_names
@@ -44,7 +50,7 @@ def refit(
         options = rows.options
         if named.no_weight:  # as Python is told that every row counts once
             options["sample_weight"] = np.ones(len(rows.X))
-        model = old.refit(rows.X, rows.y, min_cell_size=min_cell_size, **options)
+        model = old.refit(rows.X, rows.y, min_cell_size=size, **options)
     roles = {role.name: getattr(named, role.name) for role in fields(Roles)}
     model.info.update(role_names({role: name for role, name in roles.items() if name}))
     model.save(output)

@@ -684,7 +684,7 @@ class AdditiveModel(ModelCore):
         counts: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         offset: ArrayLike | None = None,
-        min_cell_size: float | None = None,
+        min_cell_size: float | Literal["auto"] | None = None,
     ) -> Self:
         """A new model with the same terms and cells, whose values are fitted to these rows.
 
