@@ -1,6 +1,7 @@
 """`collaboost sites`, in one process."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -53,9 +54,20 @@ def test_the_command_gives_pythons_model_and_each_sites_log(tables):
     logged = [json.loads(line) for line in Path("logs/york.jsonl").read_text().splitlines()]
     assert logged[0]["kind"] == "introduction" and logged[2:] == held["york"].log[1:]
     written = Path("logs/york.txt").read_text()
-    assert run("sites", "summary", "logs/york.jsonl").out.strip() in written
-    assert "at least 15 rows" in written
+    assert run("sites", "summary", "logs/york.jsonl").out == written
+    assert written.count("The limits are") == written.count("at least 15 rows") == 1
     assert "AUC" in run("evaluate", "m.json", "york.csv", "--n-bootstraps", 0).out
+
+
+def test_a_summary_states_each_change_of_the_limits(tables):
+    write(tables)
+    with Path("sent.jsonl").open("w") as log:
+        for size in 10, 10, 25:
+            holder = HolderOptions(target="y", min_cell_size=size)
+            own = read_site("york.csv", holder, ReadOptions(), b"key")
+            print(json.dumps(own.introduction), file=log)
+    said = run("sites", "summary", "sent.jsonl").out
+    assert re.findall(r"limits are at least (\d+) rows", said) == ["10", "25"]
 
 
 def test_the_event_can_be_the_first_label(tables):

@@ -21,8 +21,9 @@ from collaboost.io._missing import readable
 from collaboost.io._options import ReadOptions
 from collaboost.io._source import open_source
 from collaboost.sites._holder import ABOUT_INTRODUCTION
+from collaboost.sites._log import Limits
 from collaboost.sites._messages import Message
-from collaboost.sites._site import Site
+from collaboost.sites._site import Site, limits_of
 
 LIMIT_NAMES = "min_cell_size", "min_rows", "max_requests"
 
@@ -39,6 +40,7 @@ class Introduction(TypedDict):
     labels: list[Label]
     units: dict[str, str]  # of each column of numbers, and empty for plain ones
     reading: ReadingNotes
+    limits: Limits
     fingerprint: str
 
 
@@ -79,7 +81,8 @@ def read_site(
     limits = {key: value for key in LIMIT_NAMES if (value := getattr(holder, key))}
     site = _FileSite(rows, **limits)
     introduction = _introduction(rows, site)
-    content = [introduction, site.min_cell_size, site.min_rows, rows.y.tolist()]
+    # A holder may allow more requests in the middle of a fit, so that limit is left out.
+    content = [{**introduction, "limits": [site.min_cell_size, site.min_rows]}, rows.y.tolist()]
     content += [str(rows.X.dtypes), rows.X.write_csv()]
     introduction["fingerprint"] = hmac.new(
         secret, json.dumps(content).encode(), "sha256"
@@ -109,6 +112,7 @@ def _introduction(rows: TrainingData, site: Site) -> Introduction:
         labels=sorted(label for label, count in classes.items() if is_enough(count)),
         units={name: units.get(name, "") for name in numeric},
         reading=notes,
+        limits=limits_of(site),
         fingerprint="",
     )
 

@@ -12,7 +12,8 @@ from collaboost.sites._site import Site
 
 ABOUT_INTRODUCTION = (
     "The columns' names, the classes that enough rows share, how the file was read (units, the "
-    "order of dates, and usual codes for missing), and a keyed digest that changes with the file."
+    "order of dates, and usual codes for missing), the site's limits, and a keyed digest that "
+    "changes with the file."
 )
 INTRODUCE: Message = {"kind": "introduce"}
 CHANGED: Message = {

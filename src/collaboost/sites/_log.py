@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from textwrap import fill
-from typing import cast
+from typing import TypedDict, cast
 
 from collaboost._messages import counted
 from collaboost.sites._messages import ColumnDescription, Description, Message, Runs
@@ -21,6 +22,20 @@ DEDUCIBLE = (
     "The coordinator can work out smaller counts from the sums, such as how many rows of a band "
     "have an outcome. That can be few, or all of them."
 )
+
+
+class Limits(TypedDict):
+    min_cell_size: int
+    min_rows: int
+    max_requests: int
+
+
+def _limits_text(limits: Limits) -> str:
+    return (
+        f"The limits are at least {limits['min_cell_size']:,} rows for a value or a count, "
+        f"{limits['min_rows']:,} rows in all, three rows for each parameter, and at most "
+        f"{counted(limits['max_requests'], 'request')}."
+    )
 
 
 def _n_numbers(part: object) -> int:
@@ -44,7 +59,14 @@ def _column_text(column: ColumnDescription) -> str:
     return f"{len(values):,} rounded or shared values from {values[0]:g} to {values[-1]:g}"
 
 
-def summary_of(log: Sequence[Message]) -> str:
+def summary_of(log: Sequence[Message], limits: Limits | None = None) -> str:
+    """It ends with the limits that the log's introductions state, and then with `limits`."""
+    stated = [*(cast(Limits | None, message.get("limits")) for message in log), limits]
+    changes = groupby(map(_limits_text, filter(None, stated)))
+    return "\n\n".join([_sent_text(log), *(text for text, _ in changes)])
+
+
+def _sent_text(log: Sequence[Message]) -> str:
     if not log:
         return "Nothing has been sent."
     lines = [f"{counted(len(log), 'message')} left this site. None holds a row.", ""]

@@ -11,7 +11,7 @@ from collaboost._features.table import TableLike, read_table
 from collaboost._features.target import target_name
 from collaboost._messages import counted
 from collaboost.sites import _replies
-from collaboost.sites._log import ABOUT, summary_of
+from collaboost.sites._log import ABOUT, Limits, summary_of
 from collaboost.sites._messages import VERSION, FiguresRequest, Message, Plan, Study
 from collaboost.sites._rows import PlannedRows, study_rows
 
@@ -126,8 +126,10 @@ class Site:
 
     def summary(self) -> str:
         """The log in words, for a data protection officer."""
-        return (
-            f"{summary_of(self.log)}\n\nThe limits are at least {self.min_cell_size:,} rows for a "
-            f"value or a count, {self.min_rows:,} rows in all, three rows for each parameter, and "
-            f"at most {counted(self.max_requests, 'request')}."
-        )
+        return summary_of(self.log, limits_of(self))
+
+
+def limits_of(site: Site) -> Limits:
+    return Limits(
+        min_cell_size=site.min_cell_size, min_rows=site.min_rows, max_requests=site.max_requests
+    )
