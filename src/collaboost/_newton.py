@@ -3,7 +3,7 @@
 It fits what checks a finished model: a calibration slope, or a GLM or a Cox model of its cells.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -37,20 +37,26 @@ def maximise(derivatives: Callable[[Floats], Derivatives], size: int, scale: flo
     point: Floats = np.zeros(size)
     here = derivatives(point)
     for _ in range(MOST_STEPS):
-        sizes, directions = np.linalg.eigh(here.information)
-        sizes = sizes.clip(0) + PRECISION * scale
-        is_known = sizes > LEAST_INFORMATION * sizes[-1]
-        sizes, directions = sizes[is_known], directions[:, is_known]
-        pulls = here.gradient @ directions
-        step, damping = directions @ (pulls / sizes), sizes[0]
-        if here.gradient @ step <= PRECISION * scale:
-            return Maximum(point + step, is_settled=True)
-        # Levenberg's damping holds back only the directions that few rows bear on.
-        while (np.abs(step) > np.abs(point).clip(LARGEST_STEP)).any():
-            step, damping = directions @ (pulls / (sizes + damping)), 2 * damping
-        there = derivatives(point + step)
-        while there.gradient @ step < -OVERSHOOT * here.gradient @ step:
-            step = step / 2
-            there = derivatives(point + step)
+        for step in _ever_shorter_steps(here, PRECISION * scale):
+            if (promise := here.gradient @ step) <= PRECISION * scale:
+                return Maximum(point + step, is_settled=True)
+            if (np.abs(step) <= np.abs(point).clip(LARGEST_STEP)).all():
+                there = derivatives(point + step)
+                if there.gradient @ step >= -OVERSHOOT * promise:
+                    break
+        else:
+            break
         point, here = point + step, there
     return Maximum(point, is_settled=False)
+
+
+def _ever_shorter_steps(here: Derivatives, ridge: float) -> Iterator[Floats]:
+    """Newton's first. Levenberg's damping then holds back the directions that few rows bear on,
+    so that the others still settle."""
+    sizes, directions = np.linalg.eigh(here.information)
+    sizes = sizes.clip(0) + ridge
+    is_known = sizes > LEAST_INFORMATION * sizes[-1]
+    sizes, directions = sizes[is_known], directions[:, is_known]
+    for n_doublings in range(MOST_STEPS):
+        damping = sizes[0] * (2.0**n_doublings - 1)
+        yield directions @ (here.gradient @ directions / (sizes + damping))

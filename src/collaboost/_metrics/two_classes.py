@@ -56,7 +56,7 @@ def at_threshold(counts: CountsByScore, threshold: float) -> dict[str, float]:
 
 def calibration_intercept(counts: CountsByScore) -> float:
     """What must be added to the log-odds for them to expect as many events as there are."""
-    return float(_logistic_fit(counts, np.ones((len(counts.scores), 1)))[0])
+    return float(_logistic_fit(counts, np.ones((len(counts.scores), 1)), counts.scores)[0])
 
 
 def calibration(counts: CountsByScore) -> dict[str, float]:
@@ -66,19 +66,20 @@ def calibration(counts: CountsByScore) -> dict[str, float]:
         return {}
     found = {"calibration_intercept": calibration_intercept(counts)}
     if with_events[0] < with_others[-1] and with_others[0] < with_events[-1]:
-        spread = counts.scores.std()
+        # From a slope of 0, since scores that are far too sure leave no hessian to step by.
+        spread, rate = counts.scores.std(), counts.events.sum() / counts.totals.sum()
         standard = (counts.scores - counts.scores.mean()) / spread
-        steeper = _logistic_fit(counts, np.column_stack([standard, np.ones(len(standard))]))[0]
-        found = {"calibration_slope": float(1 + steeper / spread), **found}
+        columns = np.column_stack([standard, np.ones(len(standard))])
+        slope = _logistic_fit(counts, columns, np.log(rate / (1 - rate)))[0] / spread
+        found = {"calibration_slope": float(slope), **found}
     return found
 
 
-def _logistic_fit(counts: CountsByScore, columns: Floats) -> Floats:
-    """How much of each column must be added to the scores."""
+def _logistic_fit(counts: CountsByScore, columns: Floats, offset: Floats | float) -> Floats:
     totals = counts.totals
 
     def derivatives(coefficients: Floats) -> Derivatives:
-        chances = probability_of(counts.scores + columns @ coefficients)
+        chances = probability_of(offset + columns @ coefficients)
         return Derivatives(
             gradient=(counts.events - totals * chances) @ columns,
             information=(columns.T * (totals * chances * (1 - chances))) @ columns,

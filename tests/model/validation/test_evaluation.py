@@ -11,6 +11,8 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from support import applicants, run
 
+from collaboost._metrics.two_classes import calibration, counts_by_score
+
 X, y, logit = applicants(900, seed=7)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(y))
 
@@ -142,3 +144,16 @@ def test_intervals_resample_groups_and_counted_observations(kind):
     widths = [np.ptp(each["intervals"][metric]) for each in (summed, written, once)]
     assert widths[0] == pytest.approx(widths[1], rel=0.2)
     assert widths[0] < widths[2] / 2
+
+
+@pytest.mark.parametrize("factor", [1e-3, 30, 300])
+@pytest.mark.parametrize("shift", [0, -40])
+def test_the_calibration_slope_follows_any_scale_of_the_scores(factor, shift):
+    for rng in map(np.random.default_rng, range(10)):
+        scores, ones = rng.normal(size=30), np.ones(30)
+        events = 1.0 * (rng.logistic(size=30) < scores)
+        plain, moved = (
+            calibration(counts_by_score(each, events, ones))["calibration_slope"]
+            for each in (scores, factor * scores + shift)
+        )
+        assert moved * factor == pytest.approx(plain)
