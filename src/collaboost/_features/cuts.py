@@ -1,5 +1,6 @@
 """Where a numeric column's bins end."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -88,10 +89,14 @@ def _is_wide(lows: Floats, highs: Floats, is_shared: Booleans) -> Booleans:
     if is_shared.all():
         return is_shared
     widths = np.clip(highs, -1e300, 1e300) - np.clip(lows, -1e300, 1e300)
-    around = np.lib.stride_tricks.sliding_window_view(
-        np.pad(widths, GAPS_AROUND, "reflect"), 2 * GAPS_AROUND + 1
-    )
-    return np.asarray(is_shared | (widths >= NARROW_SHARE * np.sort(around)[:, GAPS_AROUND]))
+    usual = np.sort(widths[_neighbourhoods(len(widths))])[:, GAPS_AROUND]
+    return np.asarray(is_shared | (widths >= NARROW_SHARE * usual))
+
+
+@lru_cache(16)  # The columns of a wide table mostly have as many gaps as each other.
+def _neighbourhoods(n_gaps: int) -> Integers:
+    places = np.pad(np.arange(n_gaps), GAPS_AROUND, "reflect")
+    return np.lib.stride_tricks.sliding_window_view(places, 2 * GAPS_AROUND + 1)
 
 
 def _distinct(sample: ColumnSample, ends: tuple[float, float]) -> tuple[Floats, Floats]:

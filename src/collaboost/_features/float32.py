@@ -14,11 +14,12 @@ def twins_above(cuts: Floats) -> Floats:
     neighbours are values in their own right.
     """
     twins = np.full(len(cuts), np.nan)
-    for index in np.flatnonzero((cuts != np.floor(cuts)) & (np.abs(cuts) < 10**DIGITS)):
-        cut = cuts[index].item()
-        single, decimal = float(np.float32(cut)), float(f"{cut:.{DIGITS}g}")
-        if cut in (single, decimal) and float(np.float32(decimal)) == single:
-            twins[index] = max(single, decimal)
+    places = np.flatnonzero((cuts != np.floor(cuts)) & (np.abs(cuts) < 10**DIGITS))
+    own = cuts[places]
+    decimals = np.array([float(f"{cut:.{DIGITS}g}") for cut in own.tolist()])
+    singles = own.astype(np.float32)
+    are_twins = ((own == singles) | (own == decimals)) & (decimals.astype(np.float32) == singles)
+    twins[places[are_twins]] = np.maximum(singles, decimals)[are_twins]
     # A model that has another cut between the two tells them apart.
     following = np.append(cuts, np.inf)[np.searchsorted(cuts, cuts, side="right")]
     return np.where((cuts < twins) & (twins < following), twins, np.nan)

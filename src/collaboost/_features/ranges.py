@@ -31,8 +31,7 @@ def stored_range(
         span = np.inf if rounding == "date" else max(abs(low), abs(high))
 
     def rounded(end: float, side: int) -> float:
-        is_short = rounding != "decimal" or significant_digits(np.array([end]))[0] <= SHARED_DIGITS
-        if not np.isfinite(end) or (is_short and _is_shared(end, finite, least_rows)):
+        if not np.isfinite(end) or _is_shared(end, finite, least_rows, rounding):
             return end
         if rounding == "date":
             return end if _is_regular(finite) else _round_date(end, side, 2 * span)
@@ -54,13 +53,15 @@ def _step_beyond(end: float, values: Floats, least_rows: float, half_span: float
     return min(max(2 * nearby, half_span / 25), half_span / 5)
 
 
-def _is_shared(end: float, values: Floats, least_rows: float) -> bool:
+def _is_shared(end: float, values: Floats, least_rows: float, rounding: Rounding) -> bool:
     """Copies repeat their values about alike, so it must stand out from those, or be round."""
     if (count := np.count_nonzero(values == end)) < least_rows:
         return False
+    (digits,) = significant_digits(np.array([end]))
+    if rounding == "decimal" and digits > SHARED_DIGITS:
+        return False
     others = np.unique(values[values != end], return_counts=True)[1]
-    is_round = significant_digits(np.array([end]))[0] <= ROUND_DIGITS
-    return bool(is_round or count >= 2 * others[others <= count].max(initial=0))
+    return bool(digits <= ROUND_DIGITS or count >= 2 * others[others <= count].max(initial=0))
 
 
 def _is_regular(dates: Floats) -> bool:

@@ -11,6 +11,7 @@ DAY = 86_400 * SECOND
 DATE_STEPS = (DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1.0)
 # Powers of ten up to this one are exact doubles, so a decimal made from them is the nearest.
 LARGEST_EXPONENT = 22
+HALF_DIGITS = np.outer(10.0 ** np.arange(6), [1, 2]).ravel()  # 1, 2, 10, 20…
 
 
 @inlined
@@ -86,7 +87,7 @@ def significant_digits(cuts: Floats) -> Floats:
     """Up to 7. A last digit of 5 counts as half a one."""
     sizes = np.abs(np.where(np.isfinite(cuts), cuts, 0))
     mantissas = sizes / 10.0 ** np.floor(np.log10(np.maximum(sizes, 1e-300)))
-    scaled = mantissas[:, None] * 10.0 ** np.arange(6).repeat(2) * np.tile([1, 2], 6)
+    scaled = mantissas[:, None] * HALF_DIGITS
     return np.asarray(1 + (np.abs(scaled - np.round(scaled)) > 1e-7).sum(axis=1) / 2)
 
 

@@ -77,7 +77,7 @@ def _group_copies(block: RowBlock, threads: ThreadPool, info: DatasetInfo) -> Ro
     with the most values that are one of a kind. It may matter, so these rows are not merged."""
     rows, columns = block.rows, compared_columns(info.features)
     assert rows.values is not None
-    shares = columns * threads.map(_single_share, list(rows.values.T), rows.values.size)
+    shares = columns * _id_shares(rows.values, threads)
     others = columns & (shares < shares.max())
     if shares.max() <= ID_SHARE or not others.any():
         return block
@@ -90,13 +90,20 @@ def _group_copies(block: RowBlock, threads: ThreadPool, info: DatasetInfo) -> Ro
     return block._replace(rows=replace(rows, groups=groups, is_copy=is_copy))
 
 
-def _single_share(column: Floats) -> float:
-    """Of the cells that are one of a kind."""
-    for part in column[:FIRST_ROWS], column:
-        share = float((np.unique(part, return_counts=True)[1] == 1).sum() / len(part))
-        if share <= ID_SHARE:
-            return 0.0
-    return share
+def _id_shares(values: Floats, threads: ThreadPool) -> Floats:
+    """By column, the share of its cells that are one of a kind, or 0 if no id has so few."""
+    shares = _single_shares(values[:FIRST_ROWS])
+    if len(values) > FIRST_ROWS:
+        likely = np.flatnonzero(shares > ID_SHARE).tolist()
+        shares[likely] = threads.map(lambda c: _single_shares(values[:, c]), likely, values.size)
+    return np.where(shares > ID_SHARE, shares, 0)
+
+
+def _single_shares(values: Floats) -> Floats:
+    ordered = np.sort(values, axis=0)
+    starts = np.ones((len(values) + 1, *values.shape[1:]), bool)  # of runs of one value
+    starts[1:-1] = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+    return np.asarray((starts[1:] & starts[:-1]).mean(axis=0))
 
 
 class Findings(NamedTuple):
