@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from support import run
 
 from collaboost import CollaboostSurvival, CollaboostWarning, load
+from collaboost._features.survival_target import survival_records
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._metrics.survival import concordance
@@ -32,7 +33,7 @@ def survival(**options):
 
 
 def target_of(y):
-    return CoxLoss().encode(CoxLoss().read_target(y))
+    return CoxLoss().encode(survival_records(y))
 
 
 @pytest.mark.parametrize("late_share", [0, 0.6])

@@ -31,7 +31,7 @@ from collaboost._features.target import check_offset
 from collaboost._features.validation import encode
 from collaboost._losses.base import Loss
 from collaboost._losses.cox import stratified, with_strata
-from collaboost._messages import rows_named
+from collaboost._losses.targets import refuse_out_of_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +107,7 @@ class DataSpec(NamedTuple):
     make_loss: Callable[[Values], Loss]  # from the sorted labels, of which a quantity has none
     has_classes: bool = False
     is_for_solver: bool = True  # which needs the rows' own values, and to know their copies
-    read_target: Callable[[ArrayLike], ArrayLike] | None = None  # as `Loss.read_target`
+    read_target: Callable[[ArrayLike], ArrayLike] | None = None  # to one value for each row
 
 
 class Dataset(Protocol):
@@ -230,8 +230,3 @@ def dataset_info(schema: Schema, totals: RowTotals, n_given: int) -> DatasetInfo
         exposure=schema.exposure,
         n_counted=totals.n_counted or None,
     )
-
-
-def refuse_out_of_range(loss: Loss, target: Target, numbers: Integers) -> None:
-    if (is_wrong := loss.is_out_of_range(target)).any():
-        raise ValueError(f"{loss.target_rule}. See {rows_named(numbers[is_wrong].tolist())}.")

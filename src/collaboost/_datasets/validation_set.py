@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
-from collaboost._datasets.dataset import BinnedRows, DatasetInfo, refuse_out_of_range
+from collaboost._datasets.dataset import BinnedRows, DatasetInfo
 from collaboost._datasets.options import Validation
 from collaboost._datasets.training_set import bin_values
 from collaboost._features.exposure import as_rates, checked_exposures
@@ -13,12 +13,12 @@ from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
 from collaboost._features.target import (
     check_offset,
-    check_target,
     check_weights,
     scaled_to_mean_one,
 )
 from collaboost._features.validation import encode, match_columns
-from collaboost._losses.cox import CoxLoss, with_strata
+from collaboost._losses.cox import CoxLoss
+from collaboost._losses.targets import encoded_target, refuse_out_of_range
 from collaboost._messages import listed, quoted, rows_numbered
 
 # A column is unlike in training if this share of its rows would have to change their decile.
@@ -56,8 +56,7 @@ def read_validation(validation: Validation, info: DatasetInfo, threads: ThreadPo
             familiar &= ~np.isnan(column)
     weights = weights * familiar if (weights * familiar).any() else weights
     with rows_numbered(range(n_rows), " of the validation set, counted from 0"):
-        target = info.loss.encode(check_target(info.loss.read_target(y), n_rows))
-        target = with_strata(info.loss, target, table, info.features)
+        target = encoded_target(info.loss, y, n_rows, table, info.features)
         if info.exposure is not None:
             column = values[:, info.exposure_index]
             target, weights = as_rates(target, weights, checked_exposures(column, info.exposure))

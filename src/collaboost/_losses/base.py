@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self, TypeAlias, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target, Values
 from collaboost._losses.links import LinkName
@@ -117,10 +116,6 @@ class Loss(ABC):
 
     # Targets
 
-    def read_target(self, y: ArrayLike) -> ArrayLike:
-        """The caller's target as one value for each row."""
-        return y
-
     @abstractmethod
     def encode(self, y: Values) -> Target:
         """The caller's target as numbers."""
@@ -163,19 +158,6 @@ class Loss(ABC):
     def penalty_scale(self, dispersion: float) -> float:
         """A factor for the L2 penalties, which are otherwise in rows of a usual hessian."""
         return 1.0
-
-    def doubts_about(
-        self, target: Target, weights: Floats, numbers: Integers
-    ) -> list[tuple[str, str]]:
-        """Warnings about a target that can be trained on. `numbers` are the caller's, by row.
-
-        Each has a second part for what is said of one row, which a model does not store.
-        """
-        return []
-
-    def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
-        """Warnings about the out-of-bag scores."""
-        return []
 
     def calibrate(self, held_out: HeldOutScores) -> Calibration:
         return Calibration(1.0, np.zeros(self.n_outputs))

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.jit import kernel
@@ -19,7 +18,6 @@ from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
 from collaboost._features.strata import strata_in, stratum_key
-from collaboost._features.survival_target import survival_records
 from collaboost._features.table import Table
 from collaboost._losses.base import Calibration, HeldOutScores, Loss, LossEntry, LossFields, Scaling
 from collaboost._losses.baseline import Baseline
@@ -92,11 +90,8 @@ class CoxLoss(Loss):
             entry["min_cell_size"] = self.min_cell_size
         return {"link": "log", "classes": None, "loss": entry}
 
-    def read_target(self, y: ArrayLike) -> ArrayLike:
-        return survival_records(y)
-
     def encode(self, y: Values) -> Target:
-        """As `RiskSets` reads it."""
+        """From `survival_records`, as `RiskSets` reads it."""
         signed_times = np.where(y["event"], 1.0, -1.0) * y["time"]
         return np.column_stack([signed_times, y["entry"], np.ones(len(y))])
 

@@ -5,14 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
+from collaboost._arrays import Bitmasks, Booleans, Floats, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Calibration, HeldOutScores, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.links import LOG
 from collaboost._losses.quantity import RegressionLoss, log_mean_exp
-from collaboost._messages import row_name
 
 # One target where the mean is near 0 could give any dispersion.
 MOST_OVER_DEVIANCE = 50
@@ -49,19 +48,6 @@ class DevianceLoss(RegressionLoss):
             target_unit=mean,
             loss_unit=mean ** (2 - self.variance_power),
         )
-
-    def doubts_about(
-        self, target: Target, weights: Floats, numbers: Integers
-    ) -> list[tuple[str, str]]:
-        amounts = target * weights
-        if np.count_nonzero(amounts) < 30 or amounts.max() <= amounts.sum() / 2:
-            return []
-        return [
-            (
-                "One large target moves every prediction. Mend it if it is wrong, or cap it.",
-                f"The target in {row_name(numbers[amounts.argmax()])} is over half of the total.",
-            )
-        ]
 
     def derivatives(
         self, scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats

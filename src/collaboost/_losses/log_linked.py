@@ -5,10 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Target
+from collaboost._arrays import Bitmasks, Booleans, Floats, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load, maximum, store
-from collaboost._losses.base import HeldOutScores, LossFields, Scaling, ScoredRows, TrainingRows
+from collaboost._losses.base import (
+    HeldOutScores,
+    Loss,
+    LossFields,
+    Scaling,
+    ScoredRows,
+    TrainingRows,
+)
 from collaboost._losses.derivatives import MEMBERS
 from collaboost._losses.quantity import LARGEST_TARGET, RegressionLoss, ResidualLoss, log_mean_exp
 
@@ -111,16 +118,12 @@ class LogLinked(RegressionLoss):
     def penalty_scale(self, dispersion: float) -> float:
         return max(self.usual_hessian, 1e-7)
 
-    def doubts_about(
-        self, target: Target, weights: Floats, numbers: Integers
-    ) -> list[tuple[str, str]]:
-        return self.inner.doubts_about(target, weights, numbers)
-
-    def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
-        return self.inner.doubts_after(np.exp(scores), target, weights)
-
     def last_shift(self, held_out: HeldOutScores, training: TrainingRows) -> float:
         return self.inner.log_shift(held_out, training)
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.inner.log_likelihood(deviance, dispersion)
+
+
+def unlinked(loss: Loss) -> Loss:
+    return loss.inner if isinstance(loss, LogLinked) else loss

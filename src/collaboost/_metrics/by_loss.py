@@ -7,7 +7,7 @@ from collaboost._losses.base import Loss
 from collaboost._losses.classification import LogLoss
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.deviance import DevianceLoss
-from collaboost._losses.log_linked import LogLinked
+from collaboost._losses.log_linked import unlinked
 from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.regression.quantile import QuantileLoss
@@ -58,8 +58,8 @@ def _of_quantity(
     metrics = quantities.error_metrics(predicted, target, weights)
     if loss.predicts_totals:
         metrics |= quantities.actual_over_expected(predicted, target, weights)
-    if isinstance(unlinked := loss.inner if isinstance(loss, LogLinked) else loss, QuantileLoss):
-        metrics |= quantities.pinball_metrics(predicted, target, weights, unlinked.quantile)
+    if isinstance(inner := unlinked(loss), QuantileLoss):
+        metrics |= quantities.pinball_metrics(predicted, target, weights, inner.quantile)
     if isinstance(loss, DevianceLoss) and not loss.is_out_of_range(target).any():
         deviance = loss.deviance(np.log(predicted)[:, None], target.astype(np.float64))
         metrics[f"{loss.name}_deviance"] = float(np.average(deviance, weights=weights))

@@ -13,7 +13,6 @@ from collaboost._features.table import TableLike
 from collaboost._features.target import (
     as_vector,
     check_counts,
-    check_target,
     check_weights,
     distinct_values,
     indices_among,
@@ -22,9 +21,10 @@ from collaboost._features.target import (
     scaled_to_mean_one,
 )
 from collaboost._features.validation import Input
-from collaboost._losses.cox import CoxLoss, require_events, with_strata
+from collaboost._losses.cox import CoxLoss, require_events
 from collaboost._losses.risk_sets import with_sizes
-from collaboost._messages import listed, quoted, rows_named
+from collaboost._losses.targets import encoded_target, refuse_out_of_range
+from collaboost._messages import listed, quoted
 from collaboost._model.core import ModelCore, read_input, scores_of
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.validation.held_out import is_training_set
@@ -144,8 +144,7 @@ class Labelled:
     def check_can_be_fitted(self) -> None:
         """Rows that can be measured may still lack what a fit needs."""
         loss = self.model._loss
-        if len(wrong := self.numbers[loss.is_out_of_range(self.target)]):
-            raise ValueError(f"{loss.target_rule}. See {rows_named(wrong.tolist())}.")
+        refuse_out_of_range(loss, self.target, self.numbers)
         totals = np.bincount(loss.strata(self.target), self.weights, max(len(loss.labels), 2))
         require_events(loss, totals.astype(float))
         if absent := [quoted(label) for label, total in zip(loss.labels, totals) if total == 0]:
@@ -173,8 +172,7 @@ def labelled(
     if sampling.groups is not None:
         refuse_missing("groups", names := as_vector("groups", sampling.groups, n_rows))
         groups = indices_among(names, distinct_values(names, "groups"))
-    target = model._loss.encode(check_target(model._loss.read_target(y), n_rows))
-    target = with_strata(model._loss, target, given.table, model.features)
+    target = encoded_target(model._loss, y, n_rows, given.table, model.features)
     if isinstance(model._loss, CoxLoss):
         target = with_sizes(target, counts, groups)
     if model.exposure is not None:

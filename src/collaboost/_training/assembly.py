@@ -6,6 +6,7 @@ from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import ThreadPool
 from collaboost._losses.base import HeldOutScores, Loss
 from collaboost._losses.cox import with_baseline
+from collaboost._losses.targets import warn_if_total_is_missed
 from collaboost._metrics.by_loss import measure_quality
 from collaboost._metrics.quantities import with_lift
 from collaboost._model.core import term_fields
@@ -19,7 +20,6 @@ from collaboost._model.terms import without_unused_calendar
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.fitted import Fitted, measured, training_scores
 from collaboost._training.training import Training
-from collaboost._warnings import warn
 
 # Sampling adds about 9 over this to the score's stability index.
 MOST_SCORED_ROWS = 20_000
@@ -82,8 +82,7 @@ def _out_of_bag_quality(training: Training, loss: Loss, held_out: HeldOutScores)
     some = measured(held_out)
     if len(some.target) == 0:
         return {}
-    for doubt in loss.doubts_after(some.scores, some.target, some.weights):
-        warn(doubt)
+    warn_if_total_is_missed(loss, some)
     quality = measure_quality(loss, some.scores, some.target, some.weights)
     if training.info.exposure is not None:
         quality = with_lift(quality, loss.predict(some.scores), some.target, some.weights)

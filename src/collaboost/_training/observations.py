@@ -16,6 +16,7 @@ from collaboost._datasets.dataset import DatasetInfo, RowBlock
 from collaboost._features.fingerprints import compared_columns, fingerprints
 from collaboost._features.inference import ID_SHARE
 from collaboost._losses.base import Loss
+from collaboost._losses.targets import doubts_about
 from collaboost._training.copies import first_copies
 from collaboost._warnings import warn
 
@@ -134,7 +135,7 @@ def _findings(block: RowBlock, threads: ThreadPool) -> Findings:
 
 
 def _doubts(block: RowBlock, threads: ThreadPool, loss: Loss) -> list[tuple[str, str]]:
-    return loss.doubts_about(block.rows.target, block.rows.weights, block.rows.numbers)
+    return doubts_about(loss, block.rows.target, block.rows.weights, block.rows.numbers)
 
 
 def findings_of(blocks: Executor[RowBlock], info: DatasetInfo, loss: Loss) -> Findings:

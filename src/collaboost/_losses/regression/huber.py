@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Floats, Target
+from collaboost._arrays import Bitmasks, Floats
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum
 from collaboost._losses.base import Scaling, ScoredRows
@@ -48,18 +48,6 @@ class HuberLoss(ResidualLoss):
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return float(deviance / (0.8 * dispersion**0.5))  # Laplace's, at a normal's scale.
-
-    def doubts_after(self, scores: Floats, target: Target, weights: Floats) -> list[str]:
-        predicted, mean = (
-            np.average(each, weights=weights) for each in (self.predict(scores), target)
-        )
-        if target.min() < 0 < target.max() or abs(predicted) >= abs(mean) / 2:
-            return []
-        return [
-            f"Predictions average {predicted:.3g}, and the target {mean:.3g}: Huber's loss follows "
-            "the typical row, and not the total. For amounts that are mostly 0, use the Tweedie "
-            "loss."
-        ]
 
     def adapted(self, mean_deviance: float, held_out: ScoredRows) -> tuple[Self, float]:
         # Huber's 1.345 sigma, with sigma from the median absolute residual.

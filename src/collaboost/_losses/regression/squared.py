@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Floats, Integers, Target
+from collaboost._arrays import Bitmasks, Floats
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, splat
 from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows, TrainingRows
 from collaboost._losses.derivatives import MEMBERS, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
-from collaboost._messages import row_name
 
 FEW_ROWS = 5
 
@@ -34,24 +33,6 @@ class SquaredError(ResidualLoss):
         spread = largest * variance**0.5 or 1.0
         unit = min(spread, 1e150) ** 2
         return Scaling(start=np.zeros(1), shift=centre, scale=spread, loss_unit=unit)
-
-    def doubts_about(
-        self, target: Target, weights: Floats, numbers: Integers
-    ) -> list[tuple[str, str]]:
-        distances = np.abs(target - np.median(target))
-        if len(target) < 30 or np.count_nonzero(distances) < 2 * FEW_ROWS:
-            return []
-        squares = (distances / distances.max()) ** 2
-        few, worst = np.partition(squares, -FEW_ROWS)[-FEW_ROWS:].sum(), int(squares.argmax())
-        if few < 0.8 * squares.sum():
-            return []
-        return [
-            (
-                "A few targets are so far from the rest that they decide the squared error. Mend "
-                "them if they are wrong, or use Huber's loss.",
-                f"The farthest is {target[worst]:g} in {row_name(numbers[worst])}.",
-            )
-        ]
 
     def weight_power(self, held_out: ScoredRows) -> float:
         """Half the power of the mean that the variance grows with, up to Poisson's.
