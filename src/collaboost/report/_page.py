@@ -45,6 +45,7 @@ from collaboost._warnings import recording, warn
 from collaboost.report import _summary as summary
 from collaboost.report._cells import MOST_LEVELS
 from collaboost.report._contributions import draw_explanation, plot_importances
+from collaboost.report._doubts import doubts, may_be_training_rows
 from collaboost.report._quality import (
     plot_calibration,
     plot_confusion,
@@ -55,7 +56,7 @@ from collaboost.report._quality import (
     plot_size_curve,
     plot_survival,
 )
-from collaboost.report._sections import LONGEST_TABLE, sections_of
+from collaboost.report._sections import LONGEST_TABLE, Scope, sections_of
 from collaboost.report._sites import forest_pictures, terms_by_site
 from collaboost.report._style import counts_of, picture
 from collaboost.report._terms import plot_term
@@ -145,7 +146,7 @@ def _explain_rows(model: AdditiveModel, new: NewRows, is_labelled: bool) -> list
     """A heading and a picture for each row. Rows that are there to be summed get none unasked."""
     data, rows = read_input(model, new.X), new.chosen
     scores = scores_of(model, data, new.offset, False)
-    if rows is None and (is_labelled or summary.may_be_training_rows(model, data)):
+    if rows is None and (is_labelled or may_be_training_rows(model, data)):
         return []
     if rows is None:
         order = np.argsort(scores.max(axis=1), kind="stable")
@@ -206,6 +207,7 @@ def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict
     subgroups = quality.get("subgroups", {})
     drawn = SUBGROUP_PLOTS if len(subgroups) <= MOST_SUBGROUPS_DRAWN else ()
     return {
+        "quality": quality,
         "headline": summary.headline_metrics(quality),
         "sentences": summary.quality_sentences(model, quality),
         "figures": quality_text.metric_table(quality),
@@ -222,13 +224,6 @@ def _quality_parts(model: AdditiveModel, quality: Quality, by_name: str) -> dict
             for name, own in subgroups.items()
         ],
     }
-
-
-def _doubts(model: AdditiveModel, quality: Quality | None, new: NewRows | None) -> list[str]:
-    rows = new and read_input(model, new.X)
-    found = summary.doubts(model, quality, rows)
-    found += [f"In training: {each}" for each in model.diagnostics.get("warnings", ())]
-    return found + (summary.unusual_values(model, rows) if rows else [])
 
 
 def write_page(
@@ -253,50 +248,58 @@ def write_page(
         else:
             _check_without_new_rows(model, new, wanted)
         single_rows = explained and _explain_rows(model, explained, sample is not None)
-    stored = model.diagnostics.get("out_of_bag")
-    doubts = _doubts(model, new_quality or stored, new or explained) + of_rows
-    quality = new_quality or (
-        quality_text.for_first_class(model, stored) if stored and not event else stored
-    )
-    sections = sections_of(model, sample, event, wanted.horizon, max_terms, of_rows)
-    importances, names, ranked = model.importances, model.term_names, ranked_terms(model)
-    sites = Sites(model.diagnostics["sites"]) if "sites" in model.diagnostics else None
+    quality, stored = new_quality, model.diagnostics.get("out_of_bag")
+    if quality is None and stored is not None:
+        quality = stored if event else quality_text.for_first_class(model, stored)
+    sections = sections_of(Scope(model, sample, event, wanted.horizon, max_terms), of_rows)
+    rows = sample.given if sample else explained and read_input(model, explained.X)
+    of_sections = [doubt for section in sections for doubt in section.doubts]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("collaboost.report", "."), autoescape=True
     )
     page = environment.get_template("page.html").render(
         model=model,
         is_survival=isinstance(loss_of(model), CoxLoss),
-        reading_hint=summary.how_to_read(model, event),
-        quality=quality,
-        is_new=new_quality is not None,
-        **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
         across_sites=across_sites(model),
-        estimated_shares=ESTIMATED_SHARES,
-        sites=sites,
-        forests=sites and forest_pictures(model, sites),
-        terms_by_site=sites and terms_by_site(model, sites, ranked[:max_terms]),
-        has_pairs=any(len(term.axes) > 1 for term in model.terms),
-        has_training_rows=sample and sample.are_training_rows,
-        sections=sections,
-        description=summary.description(model, event, wanted.positive),
-        why_unmeasured=summary.why_unmeasured(model),
-        horizon=wanted.horizon,
-        gap_name=summary.gap_name(model),
-        drivers=summary.main_drivers(model, event),
-        doubts=[doubt for section in sections for doubt in section.doubts] + doubts,
-        how_terms_combine=how_terms_combine(model),
-        has_slopes=has_slopes(model),
-        has_disagreement=any(term.disagreement is not None for term in model.terms),
-        has_confidence=any(term.confidence for term in model.terms),
-        importances=picture(partial(plot_importances, model)),
-        learning=model.diagnostics.get("curves") and picture(partial(plot_learning_curve, model)),
-        sizes=model.diagnostics.get("sizes") and picture(partial(plot_size_curve, model)),
-        whole_model=model_table(model) if is_small(model) else None,
-        has_intercept=loss_of(model).has_intercept,
         per_exposure=per_exposure(model),
         written=written,
-        drawn=[
+        longest=LONGEST_TABLE,
+        # The first screen
+        description=summary.description(model, event, wanted.positive),
+        is_new=new_quality is not None,
+        has_training_rows=sample and sample.are_training_rows,
+        why_unmeasured=summary.why_unmeasured(model),
+        horizon=wanted.horizon,
+        drivers=summary.main_drivers(model, event),
+        gap_name=summary.gap_name(model),
+        doubts=[*of_sections, *doubts(model, new_quality, rows), *of_rows],
+        # The rest, in its order
+        **(_quality_parts(model, quality, new.by_name if new else "") if quality else {}),
+        sections=sections,
+        **_term_parts(model, event, max_terms),
+        **(_site_parts(model, max_terms) if "sites" in model.diagnostics else {}),
+        explained=single_rows,
+        learning=model.diagnostics.get("curves") and picture(partial(plot_learning_curve, model)),
+        sizes=model.diagnostics.get("sizes") and picture(partial(plot_size_curve, model)),
+        inputs=_input_table(model),
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+def _term_parts(model: AdditiveModel, event: int, max_terms: int) -> dict[str, object]:
+    importances, names, ranked = model.importances, model.term_names, ranked_terms(model)
+    sizes = Column("Importance", importances[ranked[max_terms:]], partial(written, n_digits=3))
+    return {
+        "whole_model": model_table(model) if is_small(model) else None,
+        "how_terms_combine": how_terms_combine(model),
+        "reading_hint": summary.how_to_read(model, event),
+        "estimated_shares": ESTIMATED_SHARES,
+        "has_slopes": has_slopes(model),
+        "has_disagreement": any(term.disagreement is not None for term in model.terms),
+        "has_confidence": any(term.confidence for term in model.terms),
+        "importances": picture(partial(plot_importances, model)),
+        "drawn": [
             (
                 names[term],
                 importances[term],
@@ -305,13 +308,18 @@ def write_page(
             )
             for term in ranked[:max_terms]
         ],
-        undrawn=_importance_table(model, ranked[max_terms:]),
-        explained=single_rows,
-        inputs=_input_table(model),
-        longest=LONGEST_TABLE,
-    )
-    with replacing(path) as stream:
-        stream.write(page.encode(errors="replace"))
+        "undrawn": Table([Column("Term", [names[term] for term in ranked[max_terms:]]), sizes]),
+    }
+
+
+def _site_parts(model: AdditiveModel, max_terms: int) -> dict[str, object]:
+    sites = Sites(model.diagnostics["sites"])
+    return {
+        "sites": sites,
+        "forests": forest_pictures(model, sites),
+        "terms_by_site": terms_by_site(model, sites, ranked_terms(model)[:max_terms]),
+        "has_pairs": any(len(term.axes) > 1 for term in model.terms),
+    }
 
 
 def _level_table(model: AdditiveModel, term: Term) -> Table | None:
@@ -328,12 +336,6 @@ def _level_table(model: AdditiveModel, term: Term) -> Table | None:
     if term.counts is not None:
         columns.append(Column("Training rows", term.counts[order], whole_text))
     return Table(columns)
-
-
-def _importance_table(model: AdditiveModel, terms: list[int]) -> Table:
-    names = model.term_names
-    sizes = Column("Importance", model.importances[terms], partial(written, n_digits=3))
-    return Table([Column("Term", [names[index] for index in terms]), sizes])
 
 
 def _input_table(model: AdditiveModel) -> Table:

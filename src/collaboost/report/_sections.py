@@ -4,13 +4,14 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
 from collaboost._losses.base import Label
-from collaboost._losses.cox import CoxLoss
+from collaboost._losses.cox import CoxLoss, cox_loss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import listed, quoted
 from collaboost._model.core import average_score, loss_of
@@ -23,9 +24,7 @@ from collaboost._model.text.history import is_of_the_paper
 from collaboost._model.text.model_text import class_name, is_small
 from collaboost._model.text.ratio_text import printed_ratios, ratio_notes
 from collaboost._model.text.tables import Column, Table, Value, share_text
-from collaboost._model.validation.actual_vs_expected import (
-    actual_vs_expected,
-)
+from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 from collaboost._model.validation.characteristics import characteristics
 from collaboost._model.validation.proportional_hazards import HOW_TO_READ, HazardCheck, hazard_table
 from collaboost._number_text import written
@@ -45,6 +44,21 @@ SIGNIFICANCE, MOST_HAZARDS_DRAWN = 0.05, 6
 PAGE_SHAPE = 1.35  # the height that A4 leaves for a picture, over its width
 
 
+class Scope(NamedTuple):
+    """What a report is of."""
+
+    model: AdditiveModel
+    sample: Labelled | None
+    event: int  # its index among two classes
+    horizon: float | None
+    max_terms: int
+
+    @property
+    def positive(self) -> Label | None:
+        labels = loss_of(self.model).labels
+        return labels[self.event] if len(labels) == 2 else None
+
+
 def _name_of(sample: Labelled) -> str:
     return f"the {sample.n_given:,} {'training rows' if sample.are_training_rows else 'rows given'}"
 
@@ -61,63 +75,52 @@ class Section:
     doubts: list[str] = field(default_factory=list)  # for the first screen
 
 
-def sections_of(
-    model: AdditiveModel,
-    sample: Labelled | None,
-    event: int,
-    horizon: float | None,
-    max_terms: int,
-    already_said: Sequence[str],
-) -> list[Section]:
+def sections_of(scope: Scope, already_said: Sequence[str]) -> list[Section]:
     """One that cannot be made for this model or these rows says why, and so do its warnings."""
     sections = []
-    for anchor, title, fill in _fitting(model, sample, event, horizon, max_terms):
+    for anchor, title, fill in _fitting(scope):
         sections.append(section := Section(anchor, title))
         with recording() as warned, warnings.catch_warnings():
             warnings.simplefilter("ignore", CollaboostWarning)
             try:
-                fill(section)
+                fill(scope, section)
             except ValueError as error:
                 section.notes.append(f"This could not be made. {error}")
         section.notes += [each for each in warned if each not in already_said]
     return sections
 
 
-def _fitting(
-    model: AdditiveModel, sample: Labelled | None, event: int, horizon: float | None, max_terms: int
-) -> Iterator[tuple[str, str, Callable[[Section], None]]]:
-    loss = loss_of(model)
-    positive = loss.labels[event] if len(loss.labels) == 2 else None
+def _fitting(scope: Scope) -> Iterator[tuple[str, str, Callable[[Scope, Section], None]]]:
+    model, loss, positive = scope.model, loss_of(scope.model), scope.positive
     is_tariff = isinstance(loss, RegressionLoss) and loss.predicts_totals and model.link == "log"
     # The paper's scores are not calibrated, so they give no odds ratios that one should quote.
     has_odds = positive is not None and not is_of_the_paper(model)
     if "scorecard" in model.info:
-        yield "points", "Points", partial(_points, model)
+        yield "points", "Points", _points
     if model.terms and is_tariff and model.n_cells <= LONGEST_TABLE:
-        yield "ratios", "Rating table", partial(_ratios, model, sample, None)
+        yield "ratios", "Rating table", _ratios
     elif model.terms and (has_odds or isinstance(loss, CoxLoss)) and is_small(model):
-        yield "ratios", f"{ratio_name(model)}s", partial(_ratios, model, sample, positive)
+        yield "ratios", f"{ratio_name(model)}s", _ratios
     if is_tariff:
-        yield "actual", "Actual against expected", partial(_actual, model, sample, max_terms)
+        yield "actual", "Actual against expected", _actual
     if positive is not None:
-        yield "characteristics", "Characteristics", partial(_characteristics, model, sample, event)
+        yield "characteristics", "Characteristics", _characteristics
     if isinstance(loss, CoxLoss) and model.terms:
-        yield "hazards", "Proportional hazards", partial(_hazards, model, sample, max_terms)
+        yield "hazards", "Proportional hazards", _hazards
     if isinstance(loss, CoxLoss) and model.strata:
-        yield "strata", "Strata", partial(_strata, model, loss, horizon)
+        yield "strata", "Strata", _strata
     if isinstance(loss, CoxLoss) and model.terms and is_small(model):
-        yield "nomogram", "Nomogram", partial(_nomogram, model, horizon)
+        yield "nomogram", "Nomogram", _nomogram
 
 
 def _needs_rows(model: AdditiveModel, subject: str) -> str:
-    which = (
-        "A site can give its own" if "sites" in model.diagnostics else "The training rows will do"
-    )
+    has_sites = "sites" in model.diagnostics
+    which = "A site can give its own" if has_sites else "The training rows will do"
     return f"Give the report labelled rows for {subject}. {which}."
 
 
-def _points(model: AdditiveModel, section: Section) -> None:
-    card = model.to_scorecard()
+def _points(scope: Scope, section: Section) -> None:
+    card = scope.model.to_scorecard()
     frame = card.to_frame()
     section.notes += [
         f"The scale is {frame['cell'][0]}. A row's total is the base plus one line of each term.",
@@ -128,9 +131,8 @@ def _points(model: AdditiveModel, section: Section) -> None:
     section.tables.append(card_table(frame, with_sums=False))
 
 
-def _ratios(
-    model: AdditiveModel, sample: Labelled | None, positive: Label | None, section: Section
-) -> None:
+def _ratios(scope: Scope, section: Section) -> None:
+    model, sample, positive = scope.model, scope.sample, scope.positive
     # A refit costs the cube of the cells.
     sample = sample if is_small(model) else None
     table = ratio_table(model, sample, positive=positive)
@@ -159,9 +161,8 @@ def _candidates(model: AdditiveModel, sample: Labelled) -> list[str]:
     ]
 
 
-def _characteristics(
-    model: AdditiveModel, sample: Labelled | None, event: int, section: Section
-) -> None:
+def _characteristics(scope: Scope, section: Section) -> None:
+    model, sample = scope.model, scope.sample
     if sample is None:
         section.notes.append(
             _needs_rows(model, "each column's weights of evidence and information value")
@@ -169,10 +170,11 @@ def _characteristics(
         return
     # X's other columns are no part of the model, and may not be for publishing.
     own = {feature.name for feature in model.features}
-    table = characteristics(sample, loss_of(model).labels[event], only=own)
+    table = characteristics(sample, scope.positive, only=own)
     table = table.filter(pl.col("feature").is_in(_candidates(model, sample)))
     section.notes += [
-        f"Each column by itself, on {_name_of(sample)}. An event is {class_name(model, event)}.",
+        f"Each column by itself, on {_name_of(sample)}.",
+        f"An event is {class_name(model, scope.event)}.",
         "A band's weight of evidence (WoE) is the log of its share of the other rows over its "
         "share of the events. A column's information value (IV) is how far its bands part the two.",
         "Chance alone gives some IV, most of all on few rows.",
@@ -183,9 +185,8 @@ def _characteristics(
     )
 
 
-def _actual(
-    model: AdditiveModel, sample: Labelled | None, max_terms: int, section: Section
-) -> None:
+def _actual(scope: Scope, section: Section) -> None:
+    model, sample = scope.model, scope.sample
     if sample is None:
         section.notes.append(_needs_rows(model, "totals by each column"))
         return
@@ -207,7 +208,7 @@ def _actual(
             section.doubts.append(f"The actual total is {actual / expected:.1%} of the expected.")
     if off := [quoted(name) for name in worst if gaps[name] > TOLERATED_BAND]:
         section.doubts.append(f"The actual total is far from expected in bands of {listed(off)}.")
-    for name in worst[: min(MOST_COLUMNS_DRAWN, max_terms)]:
+    for name in worst[: min(MOST_COLUMNS_DRAWN, scope.max_terms)]:
         draw = partial(plot_actual_vs_expected, model, tables[name])
         section.pictures.append((name, picture(draw)))
     section.folded_tables += [
@@ -223,9 +224,8 @@ def _widest_gap(table: pl.DataFrame) -> float:
     return float(table.select(gaps.fill_nan(None).max().fill_null(-1)).item())
 
 
-def _hazards(
-    model: AdditiveModel, sample: Labelled | None, max_terms: int, section: Section
-) -> None:
+def _hazards(scope: Scope, section: Section) -> None:
+    model, sample = scope.model, scope.sample
     if sample is None:
         section.notes.append(_needs_rows(model, "a check that the hazard ratios hold at all times"))
         return
@@ -240,12 +240,14 @@ def _hazards(
     if len(changing) or (overall is not None and overall < SIGNIFICANCE):
         subject = listed(list(map(quoted, changing))) or "the terms, taken together,"
         section.doubts.append(f"The hazard ratios of {subject} change with time.")
-    if n_drawn := min(MOST_HAZARDS_DRAWN, max_terms):
+    if n_drawn := min(MOST_HAZARDS_DRAWN, scope.max_terms):
         section.wide_picture = whole_picture(partial(draw_check, model, check, most=n_drawn))
 
 
-def _strata(model: AdditiveModel, loss: CoxLoss, horizon: float | None, section: Section) -> None:
-    score, baselines = average_score(model)[None], loss.known_baselines()
+def _strata(scope: Scope, section: Section) -> None:
+    model, horizon = scope.model, scope.horizon
+    score = average_score(model)[None]
+    baselines = cox_loss(loss_of(model), "A table of strata").known_baselines()
     medians = [own.median_time(score).item() for own in baselines.values()]
     columns = [
         Column(str(model.strata), baselines.keys()),
@@ -268,7 +270,8 @@ def _strata(model: AdditiveModel, loss: CoxLoss, horizon: float | None, section:
     section.pictures.append(("Survival by stratum", picture(partial(draw_strata, model))))
 
 
-def _nomogram(model: AdditiveModel, horizon: float | None, section: Section) -> None:
+def _nomogram(scope: Scope, section: Section) -> None:
+    model, horizon = scope.model, scope.horizon
     if horizon is None:
         section.notes.append("Give the report a horizon, for scales that give the risk by then.")
         return

@@ -5,11 +5,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from collaboost._arrays import Integers
-from collaboost._features.rare_levels import unexpected_levels
-from collaboost._features.unusual_values import UnusualValues
-from collaboost._features.validation import Input
 from collaboost._losses.base import Label
-from collaboost._messages import counted, listed, quoted, shortened
+from collaboost._messages import quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.core import fine_bands_of, loss_of
@@ -21,13 +18,12 @@ from collaboost._model.terms import Term
 from collaboost._model.text.history import (
     MULTIPLIED,
     REFITTED,
-    across_sites,
     changes_after_training,
     has_edit,
     is_of_the_paper,
     training_phrase,
 )
-from collaboost._model.text.model_text import class_name, per_exposure, size_phrase
+from collaboost._model.text.model_text import class_name, per_exposure, ranked_terms, size_phrase
 from collaboost._model.text.quality_text import (
     deciles_in,
     event_name,
@@ -37,14 +33,11 @@ from collaboost._model.text.quality_text import (
 from collaboost._model.text.ratio_text import LARGEST_RATIO
 from collaboost._model.text.score_text import reading_hint
 from collaboost._model.text.tables import short_text, spelled
-from collaboost._model.validation.drift import LARGE_PSI, LEAST_ROWS, drift_table, drifted
-from collaboost._model.validation.held_out import is_training_set
 from collaboost._number_text import written
 from collaboost.report._curves import stored_distribution
 from collaboost.report._style import counts_of
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
-SEPARABLE_AUC = 0.99
 HEADLINE = (
     "auc",
     "gini",
@@ -57,12 +50,6 @@ HEADLINE = (
     "r2",
     "mae",
 )
-# By a common rule of thumb, fewer than this cannot validate a model.
-LEAST_EVENTS = 100
-# Calibration is pointed out if a whole interval lies beyond these.
-TOLERATED = {"calibration_slope": (0.9, 1.1), "calibration_intercept": (-0.1, 0.1)}
-# A total is pointed out if it is off by more than this share, and not by chance.
-TOLERATED_TOTAL = 0.05
 
 
 class Driver(NamedTuple):
@@ -191,7 +178,7 @@ def quality_sentences(model: AdditiveModel, quality: Quality) -> list[str]:
 
 def main_drivers(model: AdditiveModel, event: int) -> list[Driver]:
     shares, names = model.importances / (model.importances.sum() or 1), model.term_names
-    top = np.argsort(-shares, kind="stable")[:N_DRIVERS]
+    top = ranked_terms(model)[:N_DRIVERS]
     return [Driver(names[i], shares[i], *_extremes(model, model.terms[i], event)) for i in top]
 
 
@@ -222,100 +209,19 @@ def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str, s
         return list(next((own for own in lines if np.isin(band, own).all()), band).tolist())
 
     high, low = (shortened(axis.describe(feature, with_equals(bands[i])), 44) for i in ends)
-    gap = written(np.ptp(means), 3)
-    if gap_name(model) != "Gap" and np.ptp(means) > np.log(LARGEST_RATIO):
-        gap = f"over ×{LARGEST_RATIO:,}"
-    elif gap_name(model) != "Gap":
-        gap = f"×{written(np.exp(np.ptp(means)), 2, padded=True)}"
+    gap = _gap_text(model, float(np.ptp(means)))
     return (high, low, gap) if event else (low, high, gap)
+
+
+def _gap_text(model: AdditiveModel, gap: float) -> str:
+    if gap_name(model) == "Gap":
+        return written(gap, 3)
+    if gap > np.log(LARGEST_RATIO):
+        return f"over ×{LARGEST_RATIO:,}"
+    return f"×{written(np.exp(gap), 2, padded=True)}"
 
 
 def gap_name(model: AdditiveModel) -> str:
     if loss_of(model).labels:
         return "Gap" if is_of_the_paper(model) else "Odds"
     return (loss_of(model).factor_name or "Gap").split()[0]
-
-
-def unusual_values(model: AdditiveModel, rows: Input) -> list[str]:
-    """Only the columns are named, since a page may be published and a value may be one row's."""
-    found, features = UnusualValues(model.all_features).add(rows), model.all_features
-    unseen = [
-        index
-        for index, counts in found.unseen.items()
-        if unexpected_levels(features[index], counts, found.n_rows)
-    ]
-    kinds = {
-        "levels or codes not seen in training": unseen,
-        "missing values, where training had none": list(found.n_missing),
-        "values far outside the training range": list(found.far_out),
-    }
-    return [
-        f"Some rows have {kind}, in {listed([quoted(features[i].name) for i in columns])}."
-        for kind, columns in kinds.items()
-        if columns
-    ]
-
-
-def _possible_holder(model: AdditiveModel, n_rows: int) -> str:
-    """Whose training rows are as many, where the model's counts are too coarse to tell more."""
-    if n_rows == model.info.get("rows") and (across_sites(model) or has_edit(model, MULTIPLIED)):
-        return "all the sites" if across_sites(model) else "the first of its two fits"
-    sites = model.diagnostics["sites"]["sites"] if "sites" in model.diagnostics else []
-    return next((f"site {quoted(own['name'])}" for own in sites if own["rows"] == n_rows), "")
-
-
-def may_be_training_rows(model: AdditiveModel, rows: Input) -> bool:
-    return bool(_possible_holder(model, len(rows.values))) or is_training_set(model, rows)
-
-
-def doubts(model: AdditiveModel, quality: Quality | None, rows: Input | None) -> list[str]:
-    """What the figures and any new `rows` should make a reader ask."""
-    found = []
-    if changes := changes_after_training(model):
-        found.append(f"It had {counted(len(changes), 'edit')} after training, which Record lists.")
-    if quality and len(loss_of(model).labels) == 2:
-        totals = np.sum(quality["confusion"], axis=1)
-        if (n_rarer := round(quality["rows"] * totals.min() / (totals.sum() or 1))) < LEAST_EVENTS:
-            found.append(f"The figures rest on only {n_rarer} rows of the rarer class.")
-    if quality and loss_of(model).labels and quality["metrics"].get("auc", 0) >= SEPARABLE_AUC:
-        found.append(
-            "It tells the classes apart with hardly a mistake, so the rows say little about how "
-            "large its effects are. Check that no column gives the outcome away."
-        )
-    if quality and rows is not None:
-        if has_edit(model, f"Recalibrated on {counted(len(rows.values), 'row')}:"):
-            found.append(
-                "It was recalibrated on as many rows as these. If on these, they flatter it."
-            )
-        if holder := _possible_holder(model, len(rows.values)):
-            found.append(
-                f"The rows given are as many as {holder} trained it on. If they are those, they "
-                "flatter it."
-            )
-    intervals = quality.get("intervals", {}) if quality else {}
-    for name, (least, most) in TOLERATED.items():
-        if name in intervals and (intervals[name][1] < least or intervals[name][0] > most):
-            found.append(
-                f"The {name.replace('_', ' ')} is off on these rows. Consider recalibrating."
-            )
-    is_new = quality is not None and quality is not model.diagnostics.get("out_of_bag")
-    ratio = quality["metrics"].get("actual_over_expected", 1) if quality and is_new else 1
-    low, high = intervals.get("actual_over_expected", (ratio, ratio))
-    if abs(ratio - 1) > TOLERATED_TOTAL and not low <= 1 <= high:
-        found.append(
-            f"Total actual over expected is {ratio:.2f}, so its predictions are too "
-            f"{'high' if ratio < 1 else 'low'} on these rows. Consider recalibrating."
-        )
-    low, high = intervals.get("observed_over_expected", (1, 1))
-    if low > 1 + TOLERATED_TOTAL or high < 1 - TOLERATED_TOTAL:
-        found.append(
-            f"Its risks at the horizon are too {'low' if low > 1 else 'high'} on these rows. "
-            "Consider recalibrating."
-        )
-    if rows is not None and len(rows.values) >= LEAST_ROWS:
-        table = drift_table(model, rows)
-        if moved := drifted(table, LARGE_PSI):
-            found.append(
-                f"These rows differ from the training rows in {listed([*map(quoted, moved)])}."
-            )
-    return found
