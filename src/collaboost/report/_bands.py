@@ -22,11 +22,9 @@ def _rate_name(model: AdditiveModel) -> str:
     if isinstance(loss_of(model), CoxLoss):
         return "Events per unit of time"
     target = plot_text(model.info.get("target", "target"), 20)
-    return (
-        f"{target} per unit of {plot_text(model.exposure, 20)}"
-        if model.exposure
-        else f"Mean {target}"
-    )
+    if model.exposure:
+        return f"{target} per unit of {plot_text(model.exposure, 20)}"
+    return f"Mean {target}"
 
 
 def plot_actual_vs_expected(

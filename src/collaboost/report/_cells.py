@@ -16,7 +16,6 @@ from collaboost.report._style import (
     GREY,
     LIGHT,
     Series,
-    counts_of,
     name_axes,
     whiskers,
     write_ticks,
@@ -52,7 +51,7 @@ def _group_label(levels: list[str], width: int, n_lines: int) -> str:
 def draw_levels(
     ax: Axes, feature: Feature, term: Term, series: list[Series], effect: str
 ) -> list[Artist | Container]:
-    axis, counts = term.axes[0], counts_of(term)
+    axis, counts = term.axes[0], term.counts_or_ones
     cells = np.flatnonzero(axis.in_training(feature))
     n_cells = len(cells)
     names = _cell_labels(feature, axis, 26, LINES_OF_LABELS // n_cells)
@@ -121,7 +120,7 @@ def draw_heat_map(ax: Axes, features: list[Feature], term: Term, output: int, ef
     """Returns the colour bar's axes."""
     sizes = [axis.n_in_training(feature) for axis, feature in zip(term.axes, features)]
     shown = slice(sizes[0]), slice(sizes[1])
-    values, filled = term.values[shown][..., output].T, counts_of(term)[shown].T > 0
+    values, filled = term.values[shown][..., output].T, term.counts_or_ones[shown].T > 0
     norm = CenteredNorm(halfrange=np.abs(values[filled]).max(initial=0) or 1)
     (x, along_x), (y, (cells_y, shares_y)) = map(_shades, term.axes, sizes)
     along_y = Position(cells_y[:, None], None if shares_y is None else shares_y[:, None])

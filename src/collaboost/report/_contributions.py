@@ -11,7 +11,7 @@ from collaboost._messages import plot_text
 from collaboost._model.core import average_score, loss_of, read_input, scores_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.reasons import top_reasons
-from collaboost._model.text.model_text import per_exposure, wording_of
+from collaboost._model.text.model_text import per_exposure, ranked_terms, wording_of
 from collaboost._model.text.score_text import describe_prediction
 from collaboost._number_text import written
 from collaboost.report._style import (
@@ -41,7 +41,7 @@ def plot_importances(model: AdditiveModel, *, top: int = 20, ax: Axes | None = N
     1
     """
     ax, importances = new_axes(ax), model.importances
-    shown = np.argsort(-importances, kind="stable")[:top][::-1]
+    shown = ranked_terms(model)[:top][::-1]
     ax.barh(range(len(shown)), importances[shown], color=BLUE)
     ax.set_yticks(range(len(shown)), [_short_name(model, term) for term in shown])
     name_axes(ax, f"Mean absolute effect on {scale_name(model)}")
@@ -80,10 +80,9 @@ def draw_explanation(
     if not 0 <= row < len(scores):
         raise ValueError(f"There is no row {row}: the rows are 0 to {len(scores) - 1}.")
     one = Input(rows.values[[row]], rows.table and rows.table.take(np.array([row])))
-    score = scores[[row]]
-    output = int(loss_of(model).deciding_output(score)[0])
-    labels = loss_of(model).labels
-    toward = labels[1] if len(labels) == 2 else None  # as the score is
+    score, loss = scores[[row]], loss_of(model)
+    output = int(loss.deciding_output(score)[0])
+    toward = loss.labels[1] if len(loss.labels) == 2 else None  # as the score is
     found = top_reasons(model, one, score, top, None, toward).row(0) if model.terms else ()
     found = found[: 3 * min(top, len(model.terms))]
     names = [
@@ -96,12 +95,10 @@ def draw_explanation(
         names.append("other terms" + " and offset" * model.uses_offset)
         effects.append(rest)
     shades, wording = [RED if effect > 0 else BLUE for effect in effects], wording_of(model)
-    if loss_of(model).factor_name:  # The base has a unit, and factors do not.
+    if loss.factor_name:  # The base has a unit, and factors do not.
         labels, total = list(map(wording.effect, effects)), wording.effect(sum(effects))
         reading = f"{total} in all"
-        reading += (
-            f", on the average row's {wording.intercept(base)}" * loss_of(model).has_intercept
-        )
+        reading += f", on the average row's {wording.intercept(base)}" * loss.has_intercept
     else:
         names, effects, shades = ["average row", *names], [base, *effects], [GREY, *shades]
         labels = [written(effect, 3, signed=True) for effect in effects]
@@ -112,9 +109,9 @@ def draw_explanation(
     ax.use_sticky_edges = False
     ax.margins(x=0.22)
     ax.axvline(0, color=GREY, lw=0.6)
-    if loss_of(model).factor_name:
+    if loss.factor_name:
         label_as_factors(ax.xaxis)
     name_axes(ax, reading)
-    predicted = describe_prediction(loss_of(model), score) + per_exposure(model)
+    predicted = describe_prediction(loss, score) + per_exposure(model)
     ax.set_title(f"Predicted: {plot_text(predicted, 60)}", fontsize=9)
     return ax

@@ -12,27 +12,25 @@ from matplotlib.container import Container
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from collaboost._arrays import Booleans, Floats
-from collaboost._features.calendar_parts import MONTH_ENDS, MONTHS, TIME_OF_YEAR, Part
+from collaboost._features.calendar_parts import DAY, MONTH_ENDS, MONTHS, TIME_OF_YEAR, Part
 from collaboost._features.feature import Feature, spellings_of, value_text
 from collaboost._messages import plot_text
 from collaboost._model.axes import IntervalAxis, KnotAxis, Position
 from collaboost._model.confidence import USUAL_LEVEL
-from collaboost._model.core import fine_bands_of
-from collaboost._model.distributions import Distribution
+from collaboost._model.core import distribution_of, fine_bands_of
 from collaboost._model.model import AdditiveModel
 from collaboost._model.terms import Term
 from collaboost.report._style import (
     GREY,
     LIGHT,
     Series,
-    counts_of,
     name_axes,
     whiskers,
     write_ticks,
 )
 
 DENSITY_BINS, DENSITY_HEIGHT = 40, 0.16
-DAY, POINTS_ALONG_A_LINE = 86_400e6, 200
+POINTS_ALONG_A_LINE = 200
 TIME_STEPS = (1, 10, 60, 600, 3600, 10_800, 43_200, 86_400, 604_800, 2_592_000)  # seconds
 
 
@@ -115,21 +113,16 @@ def _edges(feature: Feature, axis: IntervalAxis) -> Floats:
     return edges / _unit(feature)
 
 
-def stored_distribution(model: AdditiveModel, curve: Term) -> Distribution | None:
-    stored, (index,) = model.diagnostics.get("distributions"), curve.features
-    return stored["columns"][index] if stored and not model.all_features[index].calendar else None
-
-
 def rows_by_interval(model: AdditiveModel, term: Term) -> tuple[Floats, Floats]:
     """Edges, and the training weight between them. A term of few cells borrows the deciles."""
     (axis,), feature = term.axes, model.all_features[term.features[0]]
-    counts, known = counts_of(term), stored_distribution(model, term)
+    counts, known = term.counts_or_ones, distribution_of(model, axis.feature)
     if known and (term.is_sloped or len(known["cuts"]) >= axis.n_values):
         axis = IntervalAxis(axis.feature, np.array(known["cuts"], float))
         counts = np.array(known["weights"])
     elif term.is_sloped:
         fine = fine_bands_of(model, term)
-        axis, counts = fine.axes[0], counts_of(fine)
+        axis, counts = fine.axes[0], fine.counts_or_ones
     assert isinstance(axis, IntervalAxis)
     return _edges(feature, axis), counts[: axis.n_values]
 
@@ -163,10 +156,9 @@ def draw_curve(
     """`rows` are as `rows_by_interval` gives them."""
     axis, (row_edges, row_counts) = term.axes[0], rows
     apart = slice(axis.n_values, axis.n_in_training(feature))
-    names = [f"code\n{value_text(feature, code)}" for code in feature.special] + [
-        "missing"
-    ] * feature.has_missing
-    counts, reaches = counts_of(term), whiskers(term)
+    names = [f"code\n{value_text(feature, code)}" for code in feature.special]
+    names += ["missing"] * feature.has_missing
+    counts, reaches = term.counts_or_ones, whiskers(term)
     knots = axis.knots / _unit(feature) if isinstance(axis, KnotAxis) else np.empty(0)
     if isinstance(axis, IntervalAxis):
         edges = _edges(feature, axis)
@@ -179,17 +171,8 @@ def draw_curve(
     )
     scale = ax.xaxis.get_transform()
     along = scale.transform(np.concatenate([edges[:1], row_edges[1:-1], edges[-1:]]))
-    is_few = len(along) <= (DENSITY_BINS + 1 if _has_whole_numbers(feature) else 12)
-    is_few &= bool(np.diff(along).min() >= (along[-1] - along[0]) / 200)  # or a bar is too thin
-    bins = along if is_few else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
-    mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(row_counts))))
-    density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))
-    if term.counts is not None and density.any():
-        heights, ends = DENSITY_HEIGHT * density / density.max(), scale.inverted().transform(bins)
-        strip = ax.get_xaxis_transform()
-        ax.fill_between(
-            ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip
-        )
+    if term.counts is not None:
+        _draw_density(ax, feature, along, row_counts)
     width = min(0.15, 0.8 / max(len(names), 1)) * (along[-1] - along[0])
     offsets = width * np.append(np.arange(len(names)) + 0.5, len(names))
     *apart_x, right = scale.inverted().transform(along[-1] + offsets)
@@ -227,18 +210,7 @@ def draw_curve(
         low, high = max(low, shown.min() - margin), min(high, shown.max() + margin)
     ax.set_ylim(low - 1.2 * DENSITY_HEIGHT * (high - low), high)
     ax.set_xlim(edges[0], edges[-1])
-    write_ticks(ax.xaxis, partial(value_text, feature))
-    if feature.kind == "date":
-        locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    elif feature.calendar is not None:
-        _mark_calendar(ax, feature.calendar.part)
-    elif feature.unit:
-        if seconds := next((s for s in TIME_STEPS if edges[-1] - edges[0] <= 8 * s), None):
-            ax.xaxis.set_major_locator(MultipleLocator(seconds))
-    elif _has_whole_numbers(feature) and not compressed:
-        ax.locator_params(axis="x", integer=True)
+    _mark_values(ax, feature, edges[-1] - edges[0], compressed)
     if names:
         ax.set_xticks([tick for tick in ax.get_xticks() if edges[0] <= tick <= edges[-1]])
         ax.set_xlim(edges[0], right)
@@ -249,6 +221,37 @@ def draw_curve(
         ax.text(x, 0.02, name, transform=strip, ha="center", fontsize=size, color=GREY)
     name_axes(ax, plot_text(feature.name, 50) + " (axis compressed)" * compressed, effect)
     return handles
+
+
+def _draw_density(ax: Axes, feature: Feature, along: Floats, counts: Floats) -> None:
+    """Grey bars, from the weights between some edges. `along` has those on the axis's scale."""
+    is_few = len(along) <= (DENSITY_BINS + 1 if _has_whole_numbers(feature) else 12)
+    is_few &= bool(np.diff(along).min() >= (along[-1] - along[0]) / 200)  # or a bar is too thin
+    bins = along if is_few else np.linspace(along[0], along[-1], DENSITY_BINS + 1)
+    mass = np.diff(np.interp(bins, along, np.append(0, np.cumsum(counts))))
+    density = mass / np.maximum(np.diff(bins), 0.02 * (along[-1] - along[0]))
+    if density.any():
+        heights = DENSITY_HEIGHT * density / density.max()
+        ends = ax.xaxis.get_transform().inverted().transform(bins)
+        strip = ax.get_xaxis_transform()
+        ax.fill_between(
+            ends, np.append(heights, 0), step="post", color=LIGHT, lw=0, transform=strip
+        )
+
+
+def _mark_values(ax: Axes, feature: Feature, span: float, is_compressed: bool) -> None:
+    write_ticks(ax.xaxis, partial(value_text, feature))
+    if feature.kind == "date":
+        locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif feature.calendar is not None:
+        _mark_calendar(ax, feature.calendar.part)
+    elif feature.unit:
+        if seconds := next((s for s in TIME_STEPS if span <= 8 * s), None):
+            ax.xaxis.set_major_locator(MultipleLocator(seconds))
+    elif _has_whole_numbers(feature) and not is_compressed:
+        ax.locator_params(axis="x", integer=True)
 
 
 def _mark_calendar(ax: Axes, part: Part) -> None:

@@ -18,7 +18,7 @@ from collaboost._messages import plot_text, printable
 from collaboost._model.card.nomogram import WIDEST, Mark, Scale, nomogram
 from collaboost._model.model import AdditiveModel
 from collaboost._number_text import written
-from collaboost.report._style import BLUE, GREY, LIGHT
+from collaboost.report._style import BLUE, GREY, LIGHT, new_figure
 
 WIDTH, LEFT, LENGTH, OVERHANG = 9.5, 2.9, 6.0, 0.5  # of the page, and of the scales on it
 FONT, LINE, LEADER, GAP = 8, 0.135, 0.09, 0.09
@@ -65,10 +65,7 @@ def plot_nomogram(
             f"The nomogram would have {n_scales:,} scales, and over {MOST_SCALES} cannot be read. "
             "Train a smaller model, with max_cells or interactions=0, or give fewer horizons."
         )
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure()
+    figure = new_figure(figure)
     ax = figure.add_axes((0, 0, 1, 1), frame_on=False, xticks=[], yticks=[])
     depth = _draw_part(ax, 0.1, "Points", (0, WIDEST), terms, shows_points=True)
     depth = _draw_part(ax, depth + 0.15, "Total points", found.totals, found.risks)
@@ -181,11 +178,8 @@ def _placed(scale: Scale, ends: tuple[float, float], shows_points: bool) -> list
         place, width = _inches(mark.points, ends), _width(mark)
         is_on_scale = min(marks).points < mark.points < max(marks).points
         if is_on_scale and (np.abs(middles - place) >= (widths + width) / 2).all():
-            marks, middles, widths = (
-                [*marks, mark],
-                np.append(middles, place),
-                np.append(widths, width),
-            )
+            marks.append(mark)
+            middles, widths = np.append(middles, place), np.append(widths, width)
     return [
         Placed(float(_inches(at, ends)), middle, _wrapped(text), f"{at:.0f}" * shows_points)
         for (at, text), middle in zip(marks, middles.tolist())

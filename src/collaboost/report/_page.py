@@ -58,7 +58,7 @@ from collaboost.report._quality import (
 )
 from collaboost.report._sections import LONGEST_TABLE, Scope, sections_of
 from collaboost.report._sites import forest_pictures, terms_by_site
-from collaboost.report._style import counts_of, picture
+from collaboost.report._style import picture
 from collaboost.report._terms import plot_term
 
 SMALL = (3.8, 3.2)
@@ -327,7 +327,7 @@ def _level_table(model: AdditiveModel, term: Term) -> Table | None:
     feature, wording = model.all_features[term.features[0]], wording_of(model)
     if len(term.features) > 1 or len(feature.levels) + feature.has_missing <= MOST_LEVELS:
         return None
-    cells, order = term.axes[0].cells(feature), np.argsort(-counts_of(term), kind="stable")
+    cells, order = term.axes[0].cells(feature), np.argsort(-term.counts_or_ones, kind="stable")
     effects = [" ".join(map(wording.effect, values)) for values in term.values[order]]
     columns = [
         Column("Level", [cells[cell].text for cell in order]),

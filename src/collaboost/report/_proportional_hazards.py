@@ -10,10 +10,10 @@ from collaboost._model.labelled_rows import Sampling, labelled
 from collaboost._model.model import AdditiveModel
 from collaboost._model.validation.proportional_hazards import HazardCheck, p_value_text
 from collaboost._number_text import written
-from collaboost.report._style import BLUE, GREY, LIGHT, RED, new_axes
+from collaboost.report._style import BLUE, GREY, LIGHT, RED, new_axes, new_figure
 
 MOST_TERMS, COLUMNS, PANEL = 24, 3, (3.2, 2.1)
-STANDARD_ERRORS = 1.96
+STANDARD_ERRORS, SIGNIFICANCE = 1.96, 0.05
 
 
 def plot_proportional_hazards(
@@ -43,21 +43,14 @@ def plot_proportional_hazards(
     1
     """
     check = HazardCheck(labelled(model, X, y, Sampling(sample_weight, counts, groups), offset))
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure()
-    return draw_check(model, check, figure)
+    return draw_check(model, check, new_figure(figure))
 
 
 def draw_check(
     model: AdditiveModel, check: HazardCheck, figure: Figure, most: int = MOST_TERMS
 ) -> Figure:
     (edges, multiples, errors), chances = check.effects(), check.table()["p_value"].to_numpy()[:-1]
-    shown, middles = (
-        np.argsort(chances, kind="stable")[:most],
-        np.arange(len(multiples)) + 0.5,
-    )
+    shown, middles = np.argsort(chances, kind="stable")[:most], np.arange(len(multiples)) + 0.5
     n_rows, n_columns = -(-len(shown) // COLUMNS), min(len(shown), COLUMNS)
     figure.set_size_inches(PANEL[0] * n_columns + 1, PANEL[1] * n_rows + 0.8)
     figure.set_layout_engine("constrained", h_pad=0.08)
@@ -65,7 +58,8 @@ def draw_check(
         ax = new_axes(figure.add_subplot(n_rows, n_columns, place))
         ax.axhline(0, color=LIGHT, lw=1)
         ax.axhline(1, color=GREY, lw=0.8, ls="--")
-        shade, reach = RED if chances[term] < 0.05 else BLUE, STANDARD_ERRORS * errors[:, term]
+        shade = RED if chances[term] < SIGNIFICANCE else BLUE
+        reach = STANDARD_ERRORS * errors[:, term]
         ax.errorbar(middles, multiples[:, term], reach, fmt="o-", ms=4, lw=1, color=shade)
         times = [written(edge) for edge in edges]
         ax.set_xticks(range(len(edges)), times, rotation=30 * (max(map(len, times)) > 5))

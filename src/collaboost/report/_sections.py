@@ -31,7 +31,7 @@ from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning, recording
 from collaboost.report._bands import plot_actual_vs_expected
 from collaboost.report._nomogram import plot_nomogram
-from collaboost.report._proportional_hazards import draw_check
+from collaboost.report._proportional_hazards import SIGNIFICANCE, draw_check
 from collaboost.report._quality import draw_strata
 from collaboost.report._style import picture, whole_picture
 
@@ -40,7 +40,7 @@ LONGEST_TABLE = 1000
 MOST_COLUMNS, MOST_COLUMNS_DRAWN = 30, 6
 # A band is pointed out if its whole interval is further than this from the ratio of all rows.
 TOLERATED_BAND = 0.1
-SIGNIFICANCE, MOST_HAZARDS_DRAWN = 0.05, 6
+MOST_HAZARDS_DRAWN = 6
 PAGE_SHAPE = 1.35  # the height that A4 leaves for a picture, over its width
 
 

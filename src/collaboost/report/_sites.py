@@ -21,7 +21,6 @@ from collaboost.report._style import (
     GREY,
     RED,
     Series,
-    counts_of,
     effect_name,
     legend_above,
     name_axes,
@@ -112,7 +111,7 @@ def _site_values(model: AdditiveModel, term: Term) -> dict[str, Floats]:
 
 def _distance(term: Term, values: Floats) -> float:
     """On the scale of a term's importance: a mean absolute value over the training rows."""
-    return float(np.average(np.abs(values - term.values).mean(axis=1), weights=counts_of(term)))
+    return float(np.average(np.abs(values - term.values).mean(axis=1), weights=term.counts_or_ones))
 
 
 def plot_term_by_site(

@@ -42,11 +42,18 @@ class _RoomyLocator(AutoLocator):
         return super().tick_values(vmin, vmax)
 
 
+def new_figure(figure: Figure | None = None) -> Figure:
+    """pyplot is imported only here, since it picks a backend, which the report does not need."""
+    if figure is not None:
+        return figure
+    from matplotlib import pyplot
+
+    return pyplot.figure()
+
+
 def new_axes(ax: Axes | None) -> Axes:
     if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+        ax = _only_axes(new_figure(), SIZE)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=8)
     ax.xaxis.set_major_locator(_RoomyLocator())
@@ -57,13 +64,13 @@ def new_axes(ax: Axes | None) -> Axes:
 
 def picture(draw: Callable[..., object], size: tuple[float, float] = SIZE) -> str:
     """Of what `draw` puts on its `ax`."""
+    return whole_picture(lambda figure: draw(ax=new_axes(_only_axes(figure, size))))
 
-    def fill(figure: Figure) -> None:
-        figure.set_layout_engine("constrained")
-        figure.set_size_inches(size)
-        draw(ax=new_axes(figure.add_subplot()))
 
-    return whole_picture(fill)
+def _only_axes(figure: Figure, size: tuple[float, float]) -> Axes:
+    figure.set_layout_engine("constrained")
+    figure.set_size_inches(size)
+    return figure.add_subplot()
 
 
 def whole_picture(draw: Callable[..., object]) -> str:
@@ -174,13 +181,11 @@ def label_as_factors(axis: Axis) -> None:
     axis.set_ticks(np.log(factors), [f"×{written(factor, 6)}" for factor in factors])
 
 
-def counts_of(term: Term) -> Floats:
-    return np.ones(term.values.shape[:-1]) if term.counts is None else term.counts
-
-
 def strongest_outputs(term: Term) -> list[int]:
     """The outputs, with the one that the term moves most first."""
-    sizes = (np.abs(term.values) * counts_of(term)[..., None]).reshape(-1, term.values.shape[-1])
+    sizes = (np.abs(term.values) * term.counts_or_ones[..., None]).reshape(
+        -1, term.values.shape[-1]
+    )
     return list(np.argsort(-sizes.sum(axis=0), kind="stable").tolist())
 
 

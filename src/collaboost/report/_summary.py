@@ -9,7 +9,7 @@ from collaboost._losses.base import Label
 from collaboost._messages import quoted, shortened
 from collaboost._metrics.quality import METRIC_NAMES, Quality
 from collaboost._model.axes import IntervalAxis
-from collaboost._model.core import fine_bands_of, loss_of
+from collaboost._model.core import distribution_of, fine_bands_of, loss_of
 from collaboost._model.distributions import band_ends
 from collaboost._model.event import event_index
 from collaboost._model.model import AdditiveModel
@@ -34,8 +34,6 @@ from collaboost._model.text.ratio_text import LARGEST_RATIO
 from collaboost._model.text.score_text import reading_hint
 from collaboost._model.text.tables import short_text, spelled
 from collaboost._number_text import written
-from collaboost.report._curves import stored_distribution
-from collaboost.report._style import counts_of
 
 N_DRIVERS, LEAST_SHARE = 5, 0.01
 HEADLINE = (
@@ -188,8 +186,8 @@ def _extremes(model: AdditiveModel, term: Term, event: int) -> tuple[str, str, s
         return "", "", ""
     deciles = None
     if term.is_sloped:  # An outer knot may be far beyond nearly all rows.
-        term, deciles = fine_bands_of(model, term), stored_distribution(model, term)
-    axis, counts, values = term.axes[0], counts_of(term), term.values[:, 0]
+        term, deciles = fine_bands_of(model, term), distribution_of(model, term.features[0])
+    axis, counts, values = term.axes[0], term.counts_or_ones, term.values[:, 0]
     cells = np.arange(axis.missing + 1)
     bands = np.split(cells, cells[1:])
     if isinstance(axis, IntervalAxis):

@@ -81,11 +81,8 @@ def _owners(axis: Axis, finer: Axis) -> Integers:
 
 def _leaders(term: Term, along: int, bands: IntervalAxis) -> Integers:
     """The cell whose value each takes. One that shared a knot's line shares that knot's band."""
-    axis, values, leaders = (
-        term.axes[along],
-        term.values.swapaxes(0, along),
-        np.arange(bands.n_cells),
-    )
+    axis, values = term.axes[along], term.values.swapaxes(0, along)
+    leaders = np.arange(bands.n_cells)
     assert isinstance(axis, KnotAxis)
     follows_jump = np.append(False, np.diff(axis.knots) == 0)
     band_of = np.searchsorted(bands.cuts, axis.knots) + follows_jump
@@ -112,9 +109,8 @@ def _choose_cuts(fine: Term, along: int, steps: dict[float, float], jumps: Float
     cuts = np.union1d(list(steps), jumps)
     stops = np.concatenate([[0], np.searchsorted(_cuts_of(fine.axes[along]), cuts) + 1, [n_bands]])
     by_band = np.column_stack([weights, weights[:, None] * table])
-    running = np.vstack([np.zeros(by_band.shape[1]), by_band.cumsum(axis=0)])[
-        stops.clip(0, n_bands)
-    ]
+    running = np.vstack([np.zeros(by_band.shape[1]), by_band.cumsum(axis=0)])
+    running = running[stops.clip(0, n_bands)]
     between = running[None] - running[:, None]
     shares = between[..., 0]
     gains = (between[..., 1:] ** 2).sum(axis=-1) / shares.clip(1e-12)
@@ -128,9 +124,8 @@ def _choose_cuts(fine: Term, along: int, steps: dict[float, float], jumps: Float
     sizes = np.log10([steps.get(cut, 1.0) for cut in cuts.tolist()])
     costs = np.concatenate([[0], 1 + DIGIT_PRICE * (sizes.max(initial=-np.inf) - sizes), [0]])
     price = LINE_PRICE * (MOST_BANDS[2] / 2 if is_pair else 1)  # A pair's cut adds several lines.
-    while len(chosen := _best_path(gains - price * costs)) >= MOST_BANDS[len(fine.axes)] + len(
-        jumps
-    ):
+    most_bands = MOST_BANDS[len(fine.axes)] + len(jumps)
+    while len(chosen := _best_path(gains - price * costs)) >= most_bands:
         price *= 1.5
     return cuts[np.array(chosen, np.intp) - 1]
 

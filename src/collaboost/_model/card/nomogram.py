@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collaboost._arrays import Booleans, Floats
+from collaboost._arrays import Floats
 from collaboost._features.feature import Feature, value_text
 from collaboost._features.round_numbers import round_cuts, round_to_calendar
 from collaboost._losses.base import Label
@@ -18,7 +18,7 @@ from collaboost._metrics.two_classes import probability_of
 from collaboost._model.axes import Axis, KnotAxis
 from collaboost._model.core import ModelCore, average_score
 from collaboost._model.event import event_index
-from collaboost._model.rules import always_average
+from collaboost._model.rules import unseen_cells
 from collaboost._model.terms import Term
 from collaboost._model.text.model_text import class_name
 from collaboost._model.text.quality_text import event_by
@@ -69,7 +69,10 @@ def nomogram(model: ModelCore, horizon: ArrayLike | None, positive: Label | None
         )
     if model.uses_offset:
         raise ValueError("A nomogram has no scale for the offset that the model was trained with.")
-    tables = [np.where(_shown(t, model), sign * t.values[..., 0], np.nan) for t in model.terms]
+    tables = [
+        np.where(unseen_cells(term.axes, model.all_features), np.nan, sign * term.values[..., 0])
+        for term in model.terms
+    ]
     lows, highs = (np.array(list(map(end, tables))) for end in (np.nanmin, np.nanmax))
     if not (highs > lows).any():
         raise ValueError("The model is a constant, so it has no nomogram.")
@@ -109,15 +112,6 @@ def _risk_by(baseline: Baseline, time: float, scores: Floats) -> Floats:
     return 1 - baseline.survival(scores[:, None], np.array([time]))[:, 0]
 
 
-def _shown(term: Term, model: ModelCore) -> Booleans:
-    """The cells that training could fill."""
-    shown = np.zeros(term.values.shape[:-1], bool)
-    shown[np.ix_(*(axis.in_training(model.all_features[axis.feature]) for axis in term.axes))] = (
-        True
-    )
-    return shown & ~always_average(term, model.all_features)
-
-
 def _term_scales(term: Term, features: Sequence[Feature], points: Floats) -> Iterator[Scale]:
     """A pair has the scales of one column for each cell of the other."""
     title = term.name(features)
@@ -126,10 +120,8 @@ def _term_scales(term: Term, features: Sequence[Feature], points: Floats) -> Ite
             yield Scale(title, part, marks, helps)
         return
     down, across = term.axes
-    if (isinstance(down, KnotAxis), down.n_values) > (
-        isinstance(across, KnotAxis),
-        across.n_values,
-    ):
+    down_rank, across_rank = ((isinstance(axis, KnotAxis), axis.n_values) for axis in term.axes)
+    if down_rank > across_rank:  # The scales run along the slope, or else the finer axis.
         down, across, points = across, down, points.T
     fixed, free = features[down.feature], features[across.feature]
     for cells in _alike(down, points):

@@ -45,9 +45,8 @@ class SQLite(Dialect):
 
     def read_number(self, column: str, name: str, as_written: bool) -> str:
         number = f"CAST({column} AS REAL)"
-        is_valid = (
-            f"{column} = CAST({column} AS NUMERIC)"  # Text equals only a number that it spells.
-        )
+        # Text equals only a number that it spells.
+        is_valid = f"{column} = CAST({column} AS NUMERIC)"
         return self._checked(column, is_valid, number, f"{name} is not a number")
 
     def number_in_text(self, column: str, name: str) -> str:

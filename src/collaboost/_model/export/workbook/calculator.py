@@ -116,10 +116,8 @@ class Calculator:
 
     def _amount(self, name: str, value: float, hint: str, *, is_signed: bool = False) -> str:
         """The address of a further number that must be typed."""
-        typed, wanted = (
-            f"{self.sheet.name}!$B${self.sheet.row + 1}",
-            "" if is_signed else " of 0 or more",
-        )
+        typed = f"{self.sheet.name}!$B${self.sheet.row + 1}"
+        wanted = "" if is_signed else " of 0 or more"
         is_valid = f"ISNUMBER({typed})" if is_signed else f"AND(ISNUMBER({typed}),{typed}>=0)"
         check = Formula(f'IF({is_valid},"{inputs.OK}","Type a number{wanted}")', inputs.OK)
         self._add_input(name, Styled(value, GENERAL, "input"), hint, check)

@@ -35,21 +35,15 @@ def typeable(feature: Feature, value: float) -> float:
     """An encoded value near this one that a person could type, and that training could have had."""
     if feature.kind == "categorical":
         is_missing = np.isnan(value) and feature.has_missing
-        return (
-            value
-            if is_missing or (value < len(feature.levels) and feature.levels[int(value)])
-            else _first_level(feature)
-        )
+        is_named = value < len(feature.levels) and feature.levels[int(value)]
+        first_named = next((at for at, level in enumerate(feature.levels) if level), np.nan)
+        return value if is_missing or is_named else float(first_named)
     if np.isnan(value) or value in feature.special:
         return value
     value = float(np.clip(value, *feature.range or (-1e300, 1e300)))
     if feature.kind == "date":  # Excel has no dates before 1900.
         return float(max(np.ceil(value / DAY), 61 - SERIAL_OF_1970) * DAY)
     return float(round(value) if feature.unit or feature.has_whole_numbers else f"{value:.8g}")
-
-
-def _first_level(feature: Feature) -> float:
-    return float(next((at for at, level in enumerate(feature.levels) if level), np.nan))
 
 
 def typed_cell(feature: Feature, value: float) -> Styled:
@@ -130,10 +124,8 @@ def read_number(feature: Feature, typed: str, value: float, workings: Workings) 
     x = _number_step(feature, formula, value, workings)
     low, high = np.clip(feature.range or (np.inf, -np.inf), -1e300, 1e300) * scale_of(feature)
     usual = "".join(f",{x}={c!r}" for code in feature.special for c in spellings_of(code))
-    beyond, if_missing = (
-        "Outside the training range",
-        OK if feature.has_missing else "Never missing in training",
-    )
+    beyond = "Outside the training range"
+    if_missing = OK if feature.has_missing else "Never missing in training"
     check = f'IF(OR(AND({x}>={low:.17G},{x}<={high:.17G}){usual}),"{OK}","{beyond}")'
     check = f'IFERROR(IF(ISTEXT({x}),"{if_missing}",{check}),"Type {wanted}")'
     is_usual = low <= value * scale_of(feature) <= high or value in feature.special

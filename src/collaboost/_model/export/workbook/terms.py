@@ -43,11 +43,8 @@ class TermFormulas:
         """One for each of `labels`. A cell that is in `sources` follows that address."""
         places = [self._place(axis, title) for axis in term.axes]
         down, *across = ([c.text for c in a.cells(self.features[a.feature])] for a in term.axes)
-        headings = [
-            ": ".join(filter(None, [label, cell]))
-            for label in labels
-            for cell in (across or [[""]])[0]
-        ]
+        columns = across[0] if across else [""]
+        headings = [": ".join(filter(None, [label, cell])) for label in labels for cell in columns]
         table = term.values.astype(object)
         for cell, address in sources.items():
             table[cell][0] = Formula(address, table[cell][0])
@@ -65,40 +62,39 @@ class TermFormulas:
             start = between(own, [*chosen, cell])
             if share is None:
                 return start
-            return (
-                f"((1-{share})*{start}+{share}*{between(own, [*chosen, f'{cell}+SIGN({share})'])})"
-            )
+            end = between(own, [*chosen, f"{cell}+SIGN({share})"])
+            return f"((1-{share})*{start}+{share}*{end})"
 
-        width = len(headings) // len(labels)
+        width = len(columns)
         return [
             Formula(between(str(area.columns(1 + output * width, width)), []), value)
             for output, value in enumerate(term.evaluate(self.features, self.values)[0].tolist())
         ]
 
     def _place(self, axis: Axis, title: str) -> Place:
+        name = f"{title}: cell of {self.features[axis.feature].name}"
+        self.workings.lookups.say(name, "section")
+        if isinstance(axis, IntervalAxis | KnotAxis):
+            return self._place_of_number(axis, name)
+        return self._place_of_level(axis, name)
+
+    def _place_of_level(self, axis: Axis, name: str) -> Place:
         feature, x = self.features[axis.feature], self.readings[axis.feature]
-        name, lookups, step = (
-            f"{title}: cell of {feature.name}",
-            self.workings.lookups,
-            self.workings.step,
-        )
-        value = self.values[:, axis.feature]
-        lookups.say(name, "section")
-        if not isinstance(axis, IntervalAxis | KnotAxis):
-            rows = zip(
-                [*feature.levels, *(c.text for c in axis.cells(feature)[-2:])],
-                (axis.cell_numbers(feature) + 1).tolist(),
-            )
-            cells = lookups.table([("Level", TEXT), ("Cell", GENERAL)], rows).columns(1)
-            return Place(
-                step(name, f"INDEX({cells},{x})", axis.locate(feature, value).cells.item() + 1)
-            )
+        levels = [*feature.levels, *(cell.text for cell in axis.cells(feature)[-2:])]
+        rows = zip(levels, (axis.cell_numbers(feature) + 1).tolist())
+        cells = self.workings.lookups.table([("Level", TEXT), ("Cell", GENERAL)], rows).columns(1)
+        known = axis.locate(feature, self.values[:, axis.feature]).cells.item()
+        return Place(self.workings.step(name, f"INDEX({cells},{x})", known + 1))
+
+    def _place_of_number(self, axis: IntervalAxis | KnotAxis, name: str) -> Place:
+        feature, x = self.features[axis.feature], self.readings[axis.feature]
+        value, step = self.values[:, axis.feature], self.workings.step
         bands, scale = axis.bands if isinstance(axis, KnotAxis) else axis, scale_of(feature)
         limits = np.array([_comparable(cut * scale) for cut in bands.cuts.tolist()])
         twins = np.where(np.isnan(bands.twins), limits, bands.twins * scale)
         ends = list(zip((cell.text for cell in axis.cells(feature)), limits, twins))
         codes = zip(axis.cells(feature)[axis.n_values :], map(spellings_of, axis.special))
-        area = lookups.table(
+        area = self.workings.lookups.table(
             [
                 ("Cell", TEXT),
                 ("At" if axis is not bands else "Up to", GENERAL),
