@@ -274,13 +274,14 @@ def test_awkward_curves_can_be_drawn():
 
 def test_500_features_400_levels_and_long_names_stay_readable(tmp_path):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(4000, 500))).add_prefix("a very long name " * 9)
+    X = pd.DataFrame(rng.normal(size=(4000, 500)).round(1)).add_prefix("a very long name " * 9)
     level = rng.permutation(4000) % 400
     y = X.sum(axis=1) / 20 + level % 2 * 3 > 1.5
     X["town"] = [f"town with a long name, number {n}" for n in level]
     model = GentleBoostClassifier(n_rounds=700).fit(X, y).model_
     found = page(tmp_path, model, max_terms=4)
     assert len(found.pictures) == 6 and "number 399" in found.text
+    assert len(model.terms) > 100
     assert f"{len(model.terms) - 4} smaller terms are not drawn" in found.text
     for ax in report.plot_term(model, "town"), report.plot_importances(model):
         ax.figure.canvas.draw()
