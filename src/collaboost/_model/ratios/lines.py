@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.feature import Feature, value_text
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, cell_values
@@ -44,6 +44,14 @@ class Block(NamedTuple):
     axes: tuple[Axis, ...]
     counts: Floats  # the training weight in each cell
     lines: list[Line]
+
+    @property
+    def in_training(self) -> Booleans:
+        return np.array([line.in_training for line in self.lines])
+
+    @property
+    def has_cells(self) -> Booleans:
+        return np.array([bool(line.cells) for line in self.lines])
 
     @property
     def line_of_cell(self) -> Integers:
