@@ -91,11 +91,8 @@ def _expected_survival(
     numbers = np.empty(len(target), np.intp)
     for number, stratum in enumerate(strata):
         numbers[stratum.rows] = number
-    ratios, exits, shares = (
-        hazard_ratios(scores[:, 0]),
-        np.abs(target[:, 0]),
-        np.ones(len(ends)),
-    )
+    ratios, exits = hazard_ratios(scores[:, 0]), np.abs(target[:, 0])
+    shares = np.ones(len(ends))
     for span, (start, end) in enumerate(zip([-1.0, *ends], ends)):
         if (own := (exits > start) & ((target[:, 1] < end) | (target[:, 1] == 0))).any():
             chances = np.exp(-rises[numbers[own], span] * ratios[own])

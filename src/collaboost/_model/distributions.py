@@ -120,6 +120,6 @@ def wide_score_bands(known: Distribution, least_share: float) -> Distribution:
     return wide_bands(known, np.divide(known["weights"], least_share * sum(known["weights"])))
 
 
-def cuts_between(sizes: Floats) -> Booleans:
-    """Which of the cuts between some bands to keep, so that each band has a size of at least 1."""
-    return spaced(np.append(0, np.cumsum(sizes)), 1)[1:-1]
+def cuts_between(sizes: Floats, least: float = 1) -> Booleans:
+    """Which of the cuts between some bands to keep, so that each has a size of at least `least`."""
+    return spaced(np.append(0, np.cumsum(sizes)), least)[1:-1]

@@ -97,9 +97,7 @@ def _axis(axis: Axis, unnamed: Unnamed | None) -> tuple[Axis, _Moves]:
     kept, groups = np.unique(axis.groups[~is_rare], return_inverse=True)
     named = LevelAxis(axis.feature, groups)
     heaviest = np.bincount(axis.groups[is_rare], weights[is_rare]).argmax()
-    sources, targets = (
-        np.append(kept, [axis.missing, heaviest]),
-        np.full(axis.n_cells, named.unseen),
-    )
+    sources = np.append(kept, [axis.missing, heaviest])
+    targets = np.full(axis.n_cells, named.unseen)
     targets[sources[:-1]] = np.arange(named.unseen)
     return named, _Moves(targets, sources)

@@ -22,6 +22,7 @@ from collaboost._model.validation.column_bands import (
     Bands,
     GivenColumn,
     cut_column,
+    event_rates,
     names_in,
     read_column,
 )
@@ -100,11 +101,7 @@ def weights_of_evidence(events: Floats, others: Floats) -> pl.DataFrame:
     of_events, of_others = (events + added) / events.sum(), (others + added) / others.sum()
     woe = np.where(sizes > 0, np.log(of_others / of_events), np.nan)
     iv = np.nan_to_num((of_others - of_events) * woe)
-    table = {
-        "rows": sizes,
-        "share": sizes / sizes.sum(),
-        "events": events,
-        "event_rate": events / np.where(sizes > 0, sizes, np.nan),
+    table = event_rates(sizes, events) | {
         "woe": woe,
         "iv": iv,
         "total_iv": np.full(len(iv), iv.sum()),

@@ -22,9 +22,9 @@ from collaboost._features.table import (
 )
 from collaboost._features.target import as_vector, target_name
 from collaboost._messages import quoted, suggestion
-from collaboost._metrics.coarse_quality import spaced
 from collaboost._model.axes import IntervalAxis
 from collaboost._model.core import ModelCore, distribution_of
+from collaboost._model.distributions import cuts_between
 from collaboost._model.labelled_rows import Labelled
 from collaboost._model.pooling import Limit, Pools, join_thin, limit_of, pools_of
 
@@ -40,6 +40,16 @@ class Bands(NamedTuple):
 
     def sum(self, values: Floats) -> Floats:
         return np.bincount(self.of_row, values, len(self.names)).astype(float)
+
+
+def event_rates(sizes: Floats, events: Floats) -> dict[str, Floats]:
+    """The columns of a table of bands. An empty band has no rate."""
+    return {
+        "rows": sizes,
+        "share": sizes / sizes.sum(),
+        "events": events,
+        "event_rate": events / np.where(sizes > 0, sizes, np.nan),
+    }
 
 
 class GivenColumn(NamedTuple):
@@ -194,9 +204,8 @@ def _number_bands(
     if least:
         joined, wide = owners[cells], Limit(least, 1)
         within = joined.clip(min=n_values - 1)
-        owners = join_thin(joined, axis.n_cells, rows, wide, within=within, n_ordered=n_values)[
-            owners
-        ]
+        wider = join_thin(joined, axis.n_cells, rows, wide, within=within, n_ordered=n_values)
+        owners = wider[owners]
     members = _members(owners, np.unique(cells))
     names = [axis.describe(feature, own) for own in members]
     if len(distinct) <= FEW_VALUES and not feature.is_yes_no:
@@ -235,5 +244,5 @@ def _round_cuts(feature: Feature, distinct: Floats, sizes: Floats, least: float)
     )
     sample = ColumnSample(distinct, sizes, is_whole=True)
     cuts = find_cuts(sample, feature.range, Binning(most, as_in_paper=False), rounding)
-    by_band = np.bincount(np.searchsorted(cuts, distinct), sizes, len(cuts) + 1)
-    return cuts[spaced(np.append(0, by_band.cumsum()), max(least, 1))[1:-1]]
+    by_band = np.bincount(np.searchsorted(cuts, distinct), sizes, len(cuts) + 1).astype(float)
+    return cuts[cuts_between(by_band, max(least, 1))]

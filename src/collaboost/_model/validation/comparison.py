@@ -23,7 +23,7 @@ from collaboost._model.pooling import join_thin, limit_of, thin_bands
 from collaboost._model.text.comparison_text import Comparison, Details
 from collaboost._model.text.model_text import class_name
 from collaboost._model.text.quality_text import event_by
-from collaboost._model.validation.column_bands import Bands, read_column
+from collaboost._model.validation.column_bands import Bands, event_rates, read_column
 from collaboost._model.validation.evaluation import (
     Wanted,
     bootstrap,
@@ -276,13 +276,7 @@ def _swap_sets(
             if thin_bands(rows, 1 * is_thin[sets.of_row], 2)[1]:
                 is_thin[smallest] = sizes[smallest] > 0
         events[is_thin] = np.nan
-    table = {
-        "accepted_by": sets.names,
-        "rows": sizes,
-        "share": sizes / sizes.sum(),
-        "events": events,
-        "event_rate": events / np.where(sizes > 0, sizes, np.nan),
-    }
+    table = {"accepted_by": sets.names, **event_rates(sizes, events)}
     note = (
         f"This model refuses a row above a risk of {written(threshold)}, and the other "
         f"{'below' if direction < 0 else 'above'} {written(cut * (direction or 1), 6)}."
