@@ -267,6 +267,14 @@ def test_a_target_that_is_most_of_the_total_is_named_but_not_stored(loss):
     assert "Mend" in stored and "row 9" not in stored and "1e+09" not in stored
 
 
+def test_hubers_loss_warns_that_it_misses_a_total_of_mostly_zeros():
+    X, means, rng = policies(400)
+    y = means * (rng.random(400) < 0.1)
+    with pytest.warns(UserWarning) as said:
+        regressor(loss="huber").fit(X, y)
+    assert any("follows the typical row" in str(each.message) for each in said)
+
+
 @pytest.mark.parametrize(("variance_power", "expected"), [(0, 0), (1, 0.5), (2, 1), (3, 1)])
 def test_steps_under_a_log_link_discount_noisy_rows(boosters, variance_power, expected):
     X, means, rng = policies(8000)
