@@ -6,7 +6,7 @@ A model's methods are public names, so what other folders need of it is a functi
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -147,6 +147,9 @@ class ModelCore:
     def _spread_scorer(self) -> Scorer:
         terms, intercept = self._intervals.terms, self._intervals.intercept
         return Scorer(self.all_features, terms, intercept, self.match_by_name)
+
+
+Model = TypeVar("Model", bound=ModelCore)
 
 
 def loss_of(model: ModelCore) -> Loss:

@@ -1,7 +1,6 @@
 """A survival model's baselines: finding each row's, predicting by them, and renewing them."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +14,9 @@ from collaboost._losses.base import Loss
 from collaboost._losses.baseline import in_stratum
 from collaboost._losses.cox import CoxLoss, Stratum, cox_loss
 from collaboost._messages import listed, quoted
-from collaboost._model.core import ModelCore
+from collaboost._model.core import Model, ModelCore
 from collaboost._model.labelled_rows import Labelled
 from collaboost._warnings import warn
-
-Model = TypeVar("Model", bound=ModelCore)
 
 
 def strata_of(model: ModelCore, rows: Input, strict: bool) -> list[Stratum]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._features.feature import Feature, RareLevels
 from collaboost._model.axes import Axis, LevelAxis
 from collaboost._model.confidence import Estimate
-from collaboost._model.core import ModelCore, term_fields
+from collaboost._model.core import Model, term_fields
 from collaboost._model.terms import Term, with_unused_marked
-
-Model = TypeVar("Model", bound=ModelCore)
 
 
 class Unnamed(NamedTuple):

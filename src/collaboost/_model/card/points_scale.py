@@ -15,9 +15,9 @@ from collaboost._losses.cox import CoxLoss, cox_loss
 from collaboost._messages import printable, quoted
 from collaboost._metrics.two_classes import probability_of
 from collaboost._model.axes import LevelAxis
-from collaboost._model.core import ModelCore
+from collaboost._model.core import Model, ModelCore
 from collaboost._model.diagnostics import CardScale
-from collaboost._model.edits.by_hand import Model, edited
+from collaboost._model.edits.by_hand import edited
 from collaboost._model.event import event_index
 from collaboost._model.terms import Term
 from collaboost._model.text.model_text import class_name

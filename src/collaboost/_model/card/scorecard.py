@@ -19,9 +19,8 @@ from collaboost._losses.base import Label
 from collaboost._model.card.card import Card, RoundingError
 from collaboost._model.card.edits import Place, changes_in, find_line, with_points
 from collaboost._model.card.points_scale import PointsScale
-from collaboost._model.core import ModelCore, read_input
+from collaboost._model.core import Model, ModelCore, read_input
 from collaboost._model.distributions import Distributions, score_distributions, wide_bands
-from collaboost._model.edits.by_hand import Model
 from collaboost._model.export.json_file import write_model
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.export.sql.scores import ScoreQuery

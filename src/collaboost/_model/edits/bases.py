@@ -15,9 +15,9 @@ from collaboost._features.table import level_text
 from collaboost._messages import listed, quoted, suggestion
 from collaboost._model.axes import KnotAxis, cell_values
 from collaboost._model.cell_names import CellNames
-from collaboost._model.core import ModelCore
+from collaboost._model.core import Model, ModelCore
 from collaboost._model.diagnostics import SiteDiagnostics, StoredBase
-from collaboost._model.edits.by_hand import MOST_CELLS_RECORDED, Model
+from collaboost._model.edits.by_hand import MOST_CELLS_RECORDED
 from collaboost._model.finer_axes import column_axis, column_spread, curve_of
 from collaboost._model.rules import unseen_cells
 from collaboost._model.terms import Term

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from collaboost._losses.cox import without_baseline
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._model.axes import LevelAxis, axis_of
 from collaboost._model.cell_names import CellName, CellNames
-from collaboost._model.core import ModelCore, term_fields
+from collaboost._model.core import Model, ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics
 from collaboost._model.distributions import Distribution
 from collaboost._model.rules import always_average, unseen_cells
@@ -25,7 +25,6 @@ from collaboost._model.terms import Term, without_unused_calendar
 from collaboost._model.text.model_text import wording_of
 from collaboost._warnings import warn
 
-Model = TypeVar("Model", bound=ModelCore)
 ByCell: TypeAlias = Mapping[str, ArrayLike] | Mapping[tuple[str, str], ArrayLike]
 MOST_CELLS_RECORDED = 20
 FLAT_SHARE = 1e-6

@@ -13,8 +13,8 @@ import polars as pl
 from collaboost._arrays import Floats, Integers
 from collaboost._messages import quoted
 from collaboost._model.cell_names import as_plain_numbers
-from collaboost._model.core import ModelCore
-from collaboost._model.edits.by_hand import ALWAYS_AVERAGE, Model, largest_effect, with_tables
+from collaboost._model.core import Model, ModelCore
+from collaboost._model.edits.by_hand import ALWAYS_AVERAGE, largest_effect, with_tables
 from collaboost._model.export.frames import term_tables
 from collaboost._model.export.spreadsheet import defused
 from collaboost._model.rules import always_average

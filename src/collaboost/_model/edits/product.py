@@ -13,11 +13,10 @@ from collaboost._features.feature import Feature
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position, axis_of, cell_values
-from collaboost._model.core import ModelCore, distribution_of, term_fields
+from collaboost._model.core import Model, ModelCore, distribution_of, term_fields
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.distributions import Distribution
 from collaboost._model.edits.bases import on_bases_of
-from collaboost._model.edits.by_hand import Model
 from collaboost._model.fine_bands import along_axis
 from collaboost._model.finer_axes import (
     column_spread,

@@ -17,9 +17,9 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._messages import counted, quoted
 from collaboost._metrics.two_classes import calibration_intercept, counts_by_score
-from collaboost._model.core import read_input, row_weights_of, scores_of
+from collaboost._model.core import Model, read_input, row_weights_of, scores_of
 from collaboost._model.distributions import N_BANDS, Distribution, score_distributions
-from collaboost._model.edits.by_hand import Model, edited
+from collaboost._model.edits.by_hand import edited
 from collaboost._model.event import known_event
 from collaboost._model.labelled_rows import GIVE_GROUPS, HAD_GROUPS, Labelled, Sampling, labelled
 from collaboost._model.survival import nameable_strata, with_loss

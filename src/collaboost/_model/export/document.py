@@ -5,7 +5,7 @@ Kernels trust a model's arrays, so reading checks every size and index.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from collaboost._features.feature import Feature
 from collaboost._losses.base import LossEntry
 from collaboost._losses.registry import find_loss
 from collaboost._messages import quoted
-from collaboost._model.core import ModelCore, term_fields
+from collaboost._model.core import Model, ModelCore, term_fields
 from collaboost._model.diagnostics import Diagnostics, ModelInfo
 from collaboost._model.export.feature_entries import read_features, write_features
 from collaboost._model.export.schema import (
@@ -38,7 +38,6 @@ from collaboost._model.intervals import LEVELS, Intervals
 from collaboost._model.terms import cuts_in_use, with_unused_marked
 
 FORMAT, VERSION = "collaboost-model", 3
-Model = TypeVar("Model", bound=ModelCore)
 
 
 def to_document(model: ModelCore) -> Json:

@@ -12,9 +12,9 @@ import numpy as np
 from collaboost._arrays import Values
 from collaboost._files import replacing
 from collaboost._losses.base import Label
-from collaboost._model.core import ModelCore
+from collaboost._model.core import Model, ModelCore
 from collaboost._model.diagnostics import check_notes
-from collaboost._model.export.document import FORMAT, VERSION, Model, from_document, to_document
+from collaboost._model.export.document import FORMAT, VERSION, from_document, to_document
 from collaboost._model.export.schema import Classes, Json, require
 
 MAX_BYTES = 1 << 29

@@ -21,13 +21,13 @@ from collaboost._losses.cox import with_baseline
 from collaboost._losses.quantiles import parts_of
 from collaboost._messages import counted, listed, quoted
 from collaboost._model.card.band_cuts import wide_cuts
-from collaboost._model.core import term_fields
+from collaboost._model.core import Model, term_fields
 from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.distributions import (
     NEARLY,
 )
 from collaboost._model.edits.bases import rebase
-from collaboost._model.edits.by_hand import Model, directions_of, stored_option
+from collaboost._model.edits.by_hand import directions_of, stored_option
 from collaboost._model.edits.recalibration import matching_shift
 from collaboost._model.labelled_rows import GIVE_GROUPS, HAD_GROUPS, Labelled, sampling_notes
 from collaboost._model.pooling import limit_of
