@@ -9,12 +9,7 @@ from collaboost._losses.cox_regression import cox_coefficients
 from collaboost._losses.risk_sets import RiskSets, hazard_ratios
 from collaboost._metrics import two_classes as figures
 from collaboost._metrics.classes import roc_curve
-from collaboost._metrics.quality import (
-    CALIBRATION_BINS,
-    CalibrationCurve,
-    DecisionCurve,
-    Quality,
-)
+from collaboost._metrics.quality import CALIBRATION_BINS, CalibrationCurve, DecisionCurve, Quality
 from collaboost._number_text import written
 from collaboost._warnings import warn
 

@@ -23,9 +23,7 @@ from collaboost._messages import counted, listed, quoted
 from collaboost._model.card.band_cuts import wide_cuts
 from collaboost._model.core import Model, term_fields
 from collaboost._model.diagnostics import ModelInfo
-from collaboost._model.distributions import (
-    NEARLY,
-)
+from collaboost._model.distributions import NEARLY
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.by_hand import directions_of, stored_option
 from collaboost._model.edits.recalibration import matching_shift
