@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
 from support import additive, real_table
 
 from collaboost import CollaboostClassifier, CollaboostRegressor, CollaboostWarning
@@ -267,6 +268,18 @@ def test_rows_in_time_order_are_held_out_in_runs():
         assert classifier(interactions=0).fit(X, y).oob_metrics_["auc"] < 0.6
     with pytest.warns(CollaboostWarning, match="no out-of-bag figures"):
         assert classifier(simplify=False, interactions=0).fit(X, y).oob_metrics_ == {}
+
+
+@pytest.mark.filterwarnings("ignore:Neighbouring rows", "ignore:.*outside the training range")
+def test_runs_are_held_out_under_the_loss_as_the_fit_adapted_it():
+    """These counts are overdispersed, so the fit tempers the weights of the largest."""
+    rng = np.random.default_rng(0)
+    X = lfilter([1], [1, -0.98], rng.normal(size=(1500, 3)), axis=0) / 5
+    noise = lfilter([1], [1, -0.8], rng.standard_t(3, 1500)) / 8
+    y = rng.poisson(np.exp(3 + 1.5 * X[:, 0] + noise))
+    estimator = CollaboostRegressor(loss="poisson", interactions=0, random_state=0)
+    refitted = np.log(cross_val_predict(estimator, X, y, cv=4))
+    assert np.abs(estimator.fit(X, y).oob_decision_function_ - refitted).mean() < 0.13
 
 
 @pytest.mark.filterwarnings("ignore:.* are copies")

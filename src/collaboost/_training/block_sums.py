@@ -1,7 +1,7 @@
 """Sums over one block of rows, for the solver and for the cells of finished terms."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -69,6 +69,12 @@ class BlockSums:
             id(each): each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray)
         }
         return self.rows.__sizeof__() + sum(own.values())
+
+    def with_folds(self, threads: ThreadPool, folds: Integers) -> Self:
+        """It keeps what `adapt` has found, so that its folds' models have the same objective."""
+        found = type(self)(self.block._replace(folds=folds), threads, self.min_cell_size)
+        found.loss, found.weights = self.loss, self.weights
+        return found
 
     def observations_in(self, *cells: Integers) -> Floats:
         """By row, given its cell along each axis."""

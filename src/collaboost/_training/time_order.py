@@ -57,4 +57,4 @@ def in_runs(sums: BlockSums, threads: ThreadPool) -> BlockSums:
         folds[own] = np.arange(len(own)) * N_FOLDS // len(own)
     if rows.is_copy is not None:
         folds = folds[rows.groups]
-    return type(sums)(sums.block._replace(folds=folds), threads, sums.min_cell_size)
+    return sums.with_folds(threads, folds)
