@@ -34,7 +34,6 @@ class StepParams(NamedTuple):
     learning_rate: float
     n_steps: int  # taken on one histogram, between passes over the rows
     penalty_scale: float = 1.0  # a factor for the L2 penalties
-    searched_share: float = SEARCHED_SHARE
 
 
 @inlined
@@ -92,7 +91,7 @@ def step_along(
         g, h = sums_at(line, cell)
         g_left, h_left = g_left + g, h_left + h
         left, right = g_left / (h_left + l2), (g_all - g_left) / (maximum(h_all - h_left, 0.0) + l2)
-        share = 1.0 if cell == drawn[0] or cell == drawn[1] else params.searched_share
+        share = 1.0 if cell == drawn[0] or cell == drawn[1] else SEARCHED_SHARE
         gain = (left * g_left + right * (g_all - g_left)) * share
         wins = gain > best
         best, foot = where(wins, gain, best), where(wins, cell, foot)

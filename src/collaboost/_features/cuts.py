@@ -6,13 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
-from collaboost._features.round_numbers import (
-    DAY,
-    SECOND,
-    round_cuts,
-    round_dates,
-    round_to_calendar,
-)
+from collaboost._features.calendar_parts import DAY
+from collaboost._features.round_numbers import SECOND, round_cuts, round_dates, round_to_calendar
 from collaboost._features.target import scaled_to_mean_one
 
 USUAL_BINS = 255  # With one for missing values, a cell's number fits in a byte.

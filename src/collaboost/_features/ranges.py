@@ -5,10 +5,11 @@ from math import ceil, floor, log10
 import numpy as np
 
 from collaboost._arrays import Floats
+from collaboost._features.calendar_parts import DAY
 from collaboost._features.cuts import Rounding
 from collaboost._features.feature import DATE_TYPE, as_dates
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
-from collaboost._features.round_numbers import DAY, SECOND, significant_digits
+from collaboost._features.round_numbers import SECOND, significant_digits
 
 # A range is rounded to the first unit whose span, in microseconds, it reaches.
 DATE_UNITS = {"Y": 7300 * DAY, "M": 60 * DAY, "D": 3 * DAY, "h": DAY / 8, "m": 0.0}

@@ -4,11 +4,11 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._compute.jit import inlined, kernel, subroutine
+from collaboost._features.calendar_parts import DAY, HOUR
 from collaboost._features.feature import DATE_TYPE, as_dates
 
 SECOND = 1e6
-DAY = 86_400 * SECOND
-DATE_STEPS = (DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1.0)
+DATE_STEPS = (DAY, HOUR, 60 * SECOND, SECOND, 1.0)
 # Powers of ten up to this one are exact doubles, so a decimal made from them is the nearest.
 LARGEST_EXPONENT = 22
 HALF_DIGITS = np.outer(10.0 ** np.arange(6), [1, 2]).ravel()  # 1, 2, 10, 20…
