@@ -4,6 +4,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
+import dask
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -277,6 +278,12 @@ def test_any_number_of_threads_gives_the_same_bits(estimator, tmp_path):
         estimator.set_params(n_jobs=n_jobs).fit(X, y).model_.save(tmp_path / "model.json")
         files.append((tmp_path / "model.json").read_bytes())
     assert files[0] == files[1] == files[2]
+
+
+def test_dask_takes_a_fitted_estimator_for_more_than_its_options():
+    first, second = (GentleBoostClassifier().fit([[1], [2]], y) for y in ([0, 1], [1, 0]))
+    assert dask.base.tokenize(first) != dask.base.tokenize(second)
+    assert dask.compute(first, dask.delayed(1))[0].predict([[2]]).tolist() == [1]
 
 
 def test_two_fits_from_two_threads(estimator):

@@ -5,7 +5,6 @@ as `FitOptions`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -22,6 +21,7 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.quantity import RegressionLoss
 from collaboost._losses.registry import regression_class, regression_loss
 from collaboost._messages import quoted
+from collaboost._parameters import with_parameters
 from collaboost._solver.cells import NO_LIMIT, Limits
 
 # Each class has a table, so beyond this many they are coarser.
@@ -43,8 +43,7 @@ Validation: TypeAlias = (
 )
 
 
-# Without `eq` and `repr`, an estimator keeps scikit-learn's.
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class TermOptions:
     simplify: bool = True
     slopes: bool = True
@@ -56,7 +55,7 @@ class TermOptions:
     monotone: Monotone | None = None
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class SharedOptions(Declared, TermOptions):
     calendar: bool = True
     confidence_intervals: bool = False
@@ -65,13 +64,13 @@ class SharedOptions(Declared, TermOptions):
     max_bins: int | Literal["auto"] = "auto"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class ClassifierOptions:
     class_weight: ClassWeight | None = None
     exchange: Literal["peer_review"] | None = None
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class RegressorOptions:
     loss: str = "squared"
     link: Literal["identity", "log", "auto"] | None = None
@@ -81,22 +80,22 @@ class RegressorOptions:
     prediction_intervals: bool = False
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class SurvivalOptions:
     strata: str | int | None = None
 
 
-@dataclass(kw_only=True, eq=False)
+@with_parameters
 class FitOptions(SharedOptions, ClassifierOptions, RegressorOptions, SurvivalOptions):
-    """An estimator's options, checked as far as they can be without the table. Those that it lacks
-    keep their defaults."""
+    """An estimator's options. Those that it lacks keep their defaults."""
 
     # From the call to `fit`
     seed: int = 0
     validation: Validation | None = None
     subsets: Sequence[ArrayLike] | None = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        """As far as can be done without the table."""
         for flag in (
             "simplify",
             "slopes",

@@ -35,8 +35,7 @@ MOST_WARNINGS_KEPT = 20
 
 
 class AdditiveEstimator(BaseEstimator):  # type: ignore[misc]
-    """Its subclasses are dataclasses, whose fields are their parameters. An older pickle lacks the
-    newer ones, and finds their defaults on the class."""
+    """An older pickle lacks the newer options, and finds their defaults on the class."""
 
     model_: AdditiveModel
     n_jobs: int | None

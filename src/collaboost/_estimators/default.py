@@ -1,7 +1,5 @@
 """The estimators that need no tuning. docs/default-method.md describes how they train."""
 
-from dataclasses import dataclass
-
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
@@ -18,9 +16,10 @@ from collaboost._losses.quantiles import QuantilesLoss
 from collaboost._losses.registry import regression_class
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._model.core import loss_of, prediction_ends, scores_of
+from collaboost._parameters import with_parameters
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class CollaboostClassifier(DefaultEstimator, AdditiveClassifier, ClassifierOptions):
     """A readable, calibrated classifier that stops by itself, for two or more classes.
 
@@ -136,7 +135,7 @@ class CollaboostClassifier(DefaultEstimator, AdditiveClassifier, ClassifierOptio
         return DataSpec(options, options.binning, self._log_loss, has_classes=True)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class CollaboostRegressor(RegressorMixin, DefaultEstimator, RegressorOptions):  # type: ignore[misc]
     """A readable regressor that stops by itself.
 

@@ -1,7 +1,6 @@
 """What the estimators that need no tuning share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -15,22 +14,23 @@ from collaboost._estimators.seeds import RandomState, draw_seed
 from collaboost._features.table import TableLike
 from collaboost._model.core import loss_of
 from collaboost._model.model import AdditiveModel, drop_lone_output
+from collaboost._parameters import parameters_of, with_parameters
 from collaboost._progress import ProgressCallback
 from collaboost._training.stages import fit_default
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class DefaultEstimator(AdditiveEstimator, SharedOptions):
     n_jobs: int | None = None
     verbose: bool | int = False
     random_state: RandomState = None
 
     def _options(self) -> FitOptions:
-        names = {each.name for each in fields(self)} & {each.name for each in fields(FitOptions)}
+        names = parameters_of(type(self)).keys() & parameters_of(FitOptions)
         return FitOptions(**{name: getattr(self, name) for name in names})
 
     def _check_options(self) -> None:
-        self._options()
+        self._options().check()
 
     def _train(
         self,
@@ -39,8 +39,9 @@ class DefaultEstimator(AdditiveEstimator, SharedOptions):
         validation: Validation | None,
         subsets: Sequence[ArrayLike] | None,
     ) -> None:
-        seed = draw_seed(self.random_state)
-        options = replace(self._options(), seed=seed, validation=validation, subsets=subsets)
+        options = self._options()
+        options.seed = draw_seed(self.random_state)
+        options.validation, options.subsets = validation, subsets
         fit = fit_default(dataset, options, report)
         quality = fit.model.diagnostics.get("out_of_bag")
         metrics = quality["metrics"] if quality else {}

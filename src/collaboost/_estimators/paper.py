@@ -1,7 +1,7 @@
 """The four learners of Arsov et al. (2017). docs/method.md defines them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from collaboost._features.table import TableLike
 from collaboost._paper import sclb, wclb
 from collaboost._paper.fit import Bagging, Collaboration, GentleFit, GentleOptions
 from collaboost._paper.wclb_groups import WCLB
+from collaboost._parameters import with_parameters
 
 
 class GentleBoostClassifier(PaperEstimator):
@@ -59,7 +60,7 @@ class GentleBoostClassifier(PaperEstimator):
         return self._fit_in_memory(X, y, sample_weight)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class SubbaggedGentleBoostClassifier(PaperEstimator):
     """The mean of Gentle Boost members, each trained on its own stratified subset.
 
@@ -118,7 +119,7 @@ class SubbaggedGentleBoostClassifier(PaperEstimator):
         return replace(options, bagging=Bagging(self.n_members, self.subsample, seed))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class WCLBClassifier(SubbaggedGentleBoostClassifier):
     """Subbagged Gentle Boost whose members copy rows from each other during boosting.
 
@@ -171,7 +172,7 @@ class WCLBClassifier(SubbaggedGentleBoostClassifier):
         self.n_collaborations_ = wclb.count_passes(fit.exchanges, len(fit.subsets))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class SCLBClassifier(SubbaggedGentleBoostClassifier):
     """Subbagged Gentle Boost whose trained members swap rows in pairs, and retrain.
 

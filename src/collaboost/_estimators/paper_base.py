@@ -1,7 +1,6 @@
 """What the paper's four estimators share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal, cast
 
 from numpy.typing import ArrayLike
@@ -17,10 +16,11 @@ from collaboost._features.table import TableLike
 from collaboost._losses.base import Loss
 from collaboost._paper.fit import GentleFit, GentleOptions, fit_gentle, gentle_binning
 from collaboost._paper.stump_record import PlainRecord, Stump, StumpRecord
+from collaboost._parameters import with_parameters
 from collaboost._progress import ProgressCallback
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class PaperEstimator(AdditiveClassifier):
     n_rounds: int = 100
     max_bins: int | Literal["auto"] | None = "auto"

@@ -1,7 +1,5 @@
 """`CollaboostSurvival`."""
 
-from dataclasses import dataclass
-
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -15,9 +13,10 @@ from collaboost._features.table import TableLike
 from collaboost._losses.cox import CoxLoss
 from collaboost._model.core import scores_of
 from collaboost._model.survival import median_times, survival_at
+from collaboost._parameters import with_parameters
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class CollaboostSurvival(DefaultEstimator, SurvivalOptions):
     """A readable Cox model of the time to an event, which may be right-censored.
 

@@ -2,7 +2,7 @@
 missing values join."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from typing import TypeAlias, TypeVar
 
@@ -17,6 +17,7 @@ from collaboost._features.level_groups import GroupsByColumn, read_groups
 from collaboost._features.table import Table, level_text, read_table
 from collaboost._features.validation import encode
 from collaboost._messages import listed, quoted, suggestion
+from collaboost._parameters import with_parameters
 from collaboost._warnings import warn
 
 MOST_SPECIAL_VALUES, MOST_CUTS = 30, 1000
@@ -29,7 +30,7 @@ MissingAs: TypeAlias = Mapping[str, Value] | Mapping[int, Value] | Mapping[str |
 Item = TypeVar("Item")
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class Declared:
     """The estimators inherit these as parameters."""
 
