@@ -4,8 +4,8 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Integers
 from collaboost._losses.derivatives import N_MEMBERS
+from collaboost._solver.sums import N_FOLDS
 
-N_FOLDS = 4
 ALL_MEMBERS = (1 << N_MEMBERS) - 1
 MEMBER_BITS = (1 << np.arange(N_MEMBERS)).astype(np.uint16)
 

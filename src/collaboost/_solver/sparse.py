@@ -14,11 +14,10 @@ from collaboost._solver.cells import Plan
 from collaboost._solver.choices import Choices
 from collaboost._solver.newton import minimise
 from collaboost._solver.posterior import BLOCK_SPREAD, TOLERANCE, Posterior, SmoothTerm
-from collaboost._solver.sums import Counts, Scores, Sums
+from collaboost._solver.sums import N_FOLDS, Counts, Scores, Sums
 from collaboost._solver.tables import Layout
 from collaboost._solver.ties import rectangles
 
-N_FOLDS = 4
 TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less regular
 MOST_WIDENING, MOST_WITH_MANY_CLASSES = 20, 3
 MOST_STRETCH, VARIANCE_FREEDOM = 2.5, 0.4

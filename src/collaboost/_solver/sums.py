@@ -13,6 +13,7 @@ from collaboost._arrays import Floats
 from collaboost._solver.grids import Grid
 from collaboost._solver.tables import Column, Layout, Table
 
+N_FOLDS = 4  # of the rows, for held-out figures. They are those of the members' bags.
 NEARBY_CELLS = 9
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers
-from collaboost._boosting.bags import ALL_MEMBERS, N_FOLDS, draw_bags
+from collaboost._boosting.bags import ALL_MEMBERS, draw_bags
 from collaboost._boosting.random_numbers import spawn_seeds
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, RowBlock
@@ -18,6 +18,7 @@ from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import with_sizes
 from collaboost._model.axes import KnotAxis, Position
 from collaboost._model.terms import Term
+from collaboost._solver.sums import N_FOLDS
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
 

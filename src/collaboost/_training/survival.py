@@ -6,11 +6,12 @@ Each block has a baseline of its own, as a stratum would.
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._boosting.bags import ALL_MEMBERS, N_FOLDS
+from collaboost._boosting.bags import ALL_MEMBERS
 from collaboost._boosting.booster import Evaluation
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows
 from collaboost._losses.risk_sets import RiskSets
+from collaboost._solver.sums import N_FOLDS
 from collaboost._training.block_sums import BlockSums, Derivatives
 from collaboost._training.blocks import Block
 from collaboost._training.boosters import BlockBooster

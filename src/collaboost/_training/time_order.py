@@ -3,8 +3,8 @@
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._boosting.bags import N_FOLDS
 from collaboost._compute.threads import ThreadPool
+from collaboost._solver.sums import N_FOLDS
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.blocks import OutOfBag
 

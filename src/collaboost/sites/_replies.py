@@ -14,7 +14,7 @@ from collaboost._features.target import as_quantity, distinct_values, indices_am
 from collaboost._losses.base import HeldOutScores, LossEntry
 from collaboost._losses.cox import CoxLoss, with_baseline
 from collaboost._metrics.by_loss import measure_metrics
-from collaboost._solver.sparse import N_FOLDS
+from collaboost._solver.sums import N_FOLDS
 from collaboost._training.block_sums import Derivatives
 from collaboost._training.sites import corners
 from collaboost._training.sites.quantiles import quantiles_of
