@@ -1,12 +1,11 @@
 """The default learner's 16 members on one set of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from collaboost._arrays import Bitmasks, Booleans, Floats, Values
+from collaboost._arrays import Booleans, Floats, Values
 from collaboost._boosting.binned_matrix import BinnedMatrix
 from collaboost._boosting.curve_steps import StepParams
 from collaboost._boosting.histograms import RowChunk
@@ -17,23 +16,10 @@ from collaboost._boosting.shape_search import ShapeSearch, TableLayout
 from collaboost._compute.executor import deep_copy
 from collaboost._compute.jit import aligned_copy, aligned_empty
 from collaboost._compute.threads import ThreadPool
-from collaboost._losses.base import Loss, ScoredRows
+from collaboost._losses.base import ScoredRows
 from collaboost._losses.derivatives import N_MEMBERS
 
 ROWS_FOR_NOISE = 8192
-
-
-@dataclass(frozen=True)
-class BaggedRows:
-    """Training rows, then any validation rows, which no member holds."""
-
-    matrix: BinnedMatrix
-    target: Floats
-    weights: Floats
-    start: Floats  # rows × outputs
-    in_bag: Bitmasks
-    n_training: int
-    are_counts: bool = False  # whether a weight is an amount of observation, and not of importance
 
 
 class Stage(NamedTuple):
@@ -60,25 +46,26 @@ class NewtonBooster:
 
     def __init__(
         self,
-        rows: BaggedRows,
-        loss: Loss,
+        matrix: BinnedMatrix,
+        row_scores: RowScores,
+        *,
+        n_training: int,  # Any further rows are for validation, and no member holds them.
+        weight_noise: float,  # the factor by which uneven weights raise the noise
         seed: int,
         exchange: "Callable[[NewtonBooster], int] | None",
     ) -> None:
-        self.matrix, self.seed, self.n_training = rows.matrix, seed, rows.n_training
-        self.row_scores = RowScores(loss, rows.target, rows.weights, rows.in_bag, rows.start)
-        self.shifts = self.row_scores.centre_members(self.matrix)
+        self.matrix, self.row_scores, self.n_training = matrix, row_scores, n_training
+        self.weight_noise, self.seed = weight_noise, seed
+        self.shifts = row_scores.centre_members(matrix)
         self.exchange, self.n_exchanged = exchange, dict[int, int]()  # by round
-        self.out_of_bag = ~rows.in_bag
+        self.out_of_bag = ~row_scores.in_bag
         if exchange is not None:  # It picks rows by their labels, which biases those left out.
-            self.out_of_bag[rows.in_bag != 0] = 0
+            self.out_of_bag[row_scores.in_bag != 0] = 0
         self.eval_mask = self.out_of_bag.copy()  # the members that score a row, for stopping
-        if rows.n_training < len(rows.in_bag):
-            self.eval_mask[: rows.n_training] = 0
-        self.eval_weights = self.row_scores.weights * (self.eval_mask != 0)
+        if n_training < matrix.n_rows:
+            self.eval_mask[:n_training] = 0
+        self.eval_weights = row_scores.weights * (self.eval_mask != 0)
         self.eval_total = float(self.eval_weights.sum(dtype=np.float64))
-        own = rows.weights[: rows.n_training]
-        self.weight_noise = 1.0 if rows.are_counts else float(own @ own / own.sum())
 
     def _large_arrays(self) -> list[Values]:
         """Those that a copy shares. The scores change, but are copied as they are aligned."""
@@ -197,7 +184,6 @@ class NewtonBooster:
         members = self.out_of_bag[: self.n_training]
         in_byte = np.arange(256)[:, None, None] >> np.arange(8) & 1
         low, high = ((in_byte * half).sum(axis=2) for half in np.split(self.shifts, 2, axis=1))
-        shifts = (low[members & 255] + high[members >> 8]) / np.bitwise_count(members).clip(1)[
-            :, None
-        ]
+        n_members = np.bitwise_count(members).clip(1)[:, None]
+        shifts = (low[members & 255] + high[members >> 8]) / n_members
         return pooled[: self.n_training].astype(np.float64), shifts

@@ -6,9 +6,10 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers, Values
 from collaboost._boosting.bags import draw_bags
-from collaboost._boosting.booster import BaggedRows, NewtonBooster
+from collaboost._boosting.booster import NewtonBooster
 from collaboost._boosting.peer_review import PeerReview
 from collaboost._boosting.random_numbers import spawn_seeds
+from collaboost._boosting.row_scores import RowScores
 from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows
 from collaboost._losses.base import HeldOutScores
@@ -21,7 +22,8 @@ class BlockBooster(NewtonBooster):
     def __init__(
         self, block: Block, threads: ThreadPool, validation: BinnedRows | None, exchanges: bool
     ) -> None:
-        self.rows, self.loss, self.scaling = rows, loss, _ = block.rows, block.loss, block.scaling
+        rows, loss = block.rows, block.loss
+        self.rows, self.loss, self.scaling = rows, loss, block.scaling
         _, step_seed, aside_seed = spawn_seeds(block.seed, 3)  # The first drew the bags.
         in_bag, matrix, parts, exchange = block.in_bag.copy(), rows.matrix, [rows], None
         if exchanges:
@@ -36,19 +38,20 @@ class BlockBooster(NewtonBooster):
             *(loss.scaled_target_and_start(self.scaling, p.target, p.offset) for p in parts)
         )
         weights = np.concatenate([training_weights(p, loss, block.class_weights) for p in parts])
-        are_counts = rows.counts is not None or rows.exposures is not None
-        if not are_counts:  # So that penalties and least sizes are in effective rows.
+        weight_noise = 1.0  # Counts and exposures are amounts of observation.
+        if rows.counts is None and rows.exposures is None:
+            # Penalties and least sizes are then in effective rows.
             weights = weights * (rows.weights.sum() / (rows.weights @ rows.weights))
-        bagged = BaggedRows(
-            matrix=matrix,
-            target=np.concatenate(targets),
-            weights=weights,
-            start=np.concatenate(starts),
-            in_bag=in_bag,
+            own = weights[: len(rows)]
+            weight_noise = float(own @ own / own.sum())
+        super().__init__(
+            matrix,
+            RowScores(loss, np.concatenate(targets), weights, in_bag, np.concatenate(starts)),
             n_training=len(rows),
-            are_counts=are_counts,
+            weight_noise=weight_noise,
+            seed=step_seed,
+            exchange=exchange,
         )
-        super().__init__(bagged, loss, step_seed, exchange)
 
     def _large_arrays(self) -> list[Values]:
         return [*super()._large_arrays(), self.rows.matrix.codes, *self.rows.vectors().values()]
