@@ -18,13 +18,12 @@ from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values
 from collaboost._features.missing_codes import likely_codes
 from collaboost._messages import aligned, counted, listed, quoted, shortened
-from collaboost._metrics.quality import METRIC_NAMES, Quality
+from collaboost._metrics.quality import Quality
 from collaboost._model.core import loss_of
-from collaboost._model.diagnostics import SiteDiagnostics
 from collaboost._model.model import AdditiveModel
 from collaboost._model.text.model_text import per_exposure
 from collaboost._model.text.quality_text import metric_table
-from collaboost._model.text.tables import number_text
+from collaboost._model.text.site_text import Sites
 from collaboost._number_text import written
 from collaboost._warnings import CollaboostWarning
 
@@ -160,17 +159,6 @@ def held_out_quality(
     return "of a second fit, on a held-out fifth", quality
 
 
-def _show_sites(found: SiteDiagnostics) -> None:
-    names = list(found["held_out"])
-    rows = [["Site", "Rows", *(METRIC_NAMES.get(name, name) for name in names)]]
-    sites = [(site["name"], site["rows"], site["held_out"]) for site in found["sites"]]
-    for site, n_rows, own in [*sites, ("(mean)", sum(s[1] for s in sites), found["held_out"])]:
-        rows.append(
-            [site, f"{n_rows:,}", *(number_text(own[n]) if n in own else "" for n in names)]
-        )
-    print(f"Quality on held-out rows:\n{aligned(rows, n_left=1)}")
-
-
 def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Path) -> None:
     if "validation" in model.diagnostics:
         held_out = "on the validation rows", model.diagnostics["validation"]
@@ -181,7 +169,10 @@ def show(model: AdditiveModel, held_out: tuple[str, Quality] | None, output: Pat
         print(f"Quality {words} ({counted(quality['rows'], 'row')}){per_exposure(model)}:")
         print(aligned(metric_table(quality).rows()[1:]))
     elif "sites" in model.diagnostics:
-        _show_sites(model.diagnostics["sites"])
+        sites = Sites(model.diagnostics["sites"])
+        print(f"Sites:\n{sites.limit_table().text('  ')}")
+        if figures := sites.quality_table("held_out"):
+            print(f"Quality on held-out rows:\n{figures.text('  ')}")
     else:
         print("There are too few rows to measure held-out quality.")
     print(model)
