@@ -121,14 +121,13 @@ def _term(model: "AdditiveModel", name: str) -> str:
 
 
 def by_column(model: "AdditiveModel", flag: str, texts: list[str] | None) -> dict[str, str]:
-    """From COLUMN=VALUE. Either part may hold an equals sign too, so each one is tried."""
+    """From COLUMN=VALUE."""
     features, found = {feature.name: feature for feature in model.all_features}, dict[str, str]()
     names = Spellings(features, fold_case=True)
     for text in texts or ():
-        splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "="]
-        if not splits:
+        if not (sides := names.split(text, "=")):
             raise ValueError(f"{flag} takes a column and a value, as age=40; got {quoted(text)}.")
-        typed, value = next((split for split in splits if names.find(split[0])), splits[0])
+        typed, value = sides
         if (name := names.find(typed) or typed) in found:
             raise ValueError(f"{flag} names {quoted(name)} twice.")
         levels = features[name].levels if name in features else ()
@@ -137,22 +136,20 @@ def by_column(model: "AdditiveModel", flag: str, texts: list[str] | None) -> dic
 
 
 def _set_cell(model: "AdditiveModel", text: str) -> "AdditiveModel":
-    """A name may hold a colon too, so each one is tried."""
     from collaboost._model.core import loss_of
 
     place, _, written = text.rpartition("=")
-    splits = [
-        (_term(model, place[:i]), place[i + 1 :].strip()) for i, c in enumerate(place) if c == ":"
-    ]
     written = written.strip().replace("−", "-")
     try:
         values = list(map(float, written.lstrip("x×").split("/")))
-        term, cell = next((split for split in splits if split[0] in model.term_names), splits[0])
-    except (ValueError, IndexError):
+    except ValueError:
+        values = []
+    if not (values and (sides := Spellings(model.term_names, fold_case=True).split(place, ":"))):
         raise ValueError(
             f'--set-cells takes a term, a cell and a value, as "age: up to 25 = 0.4"; got '
             f"{quoted(text)}."
-        ) from None
+        )
+    term, cell = _term(model, sides[0]), sides[1]
     if written.startswith(("x", "×")):
         return model.set_cells(term, factors={cell: values})
     if loss_of(model).factor_name:  # A bare number could be a factor or its logarithm.

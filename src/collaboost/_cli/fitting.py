@@ -29,7 +29,7 @@ from collaboost._model.diagnostics import ModelInfo
 from collaboost._model.model import AdditiveModel
 from collaboost._progress import compile_notice
 from collaboost.io._options import ReadOptions
-from collaboost.io._spelling import Spellings
+from collaboost.io._spelling import Spellings, splits
 
 KEYWORDS = {"weight": "sample_weight", "group": "groups", "offset": "offset", "counts": "counts"}
 
@@ -120,21 +120,16 @@ def _label_typed(flag: str, text: str, labels: list[Label], fold_case: bool) -> 
 
 
 def _split_pair(text: str, names: Spellings) -> tuple[str, str]:
-    """A name may hold an ampersand too, so each one is tried."""
-    splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "&"]
-    if not splits:
+    if not (pairs := splits(text, "&")):
         raise ValueError(f'--pair takes two columns, as "age & income"; got {quoted(text)}.')
-    first, second = next((s for s in splits if all(map(names.find, s))), splits[0])
+    first, second = next((pair for pair in pairs if all(map(names.find, pair))), pairs[0])
     return find_column(names, first), find_column(names, second)
 
 
 def _split_setting(flag: str, text: str, names: Spellings) -> tuple[str, str]:
-    """A name or a level may hold an equals sign too, so each one is tried."""
-    splits = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == "="]
-    if not splits:
+    if not (sides := names.split(text, "=")):
         raise ValueError(f'{flag} takes a column and values, as "region=N"; got {quoted(text)}.')
-    column, values = next((split for split in splits if names.find(split[0])), splits[0])
-    return find_column(names, column), values
+    return find_column(names, sides[0]), sides[1]
 
 
 def _read_subsets(path: Path, labelled: Booleans) -> list[Integers]:

@@ -161,11 +161,10 @@ def scorecard(
 
 
 def _change(terms: list[str], text: str) -> tuple[str, str, float]:
-    """A name may hold a colon too, so each one is tried."""
+    """The base points have no cell."""
     place, _, written = text.rpartition("=")
     names = Spellings(terms, fold_case=True)
-    splits = [(place[:i], place[i + 1 :]) for i, mark in enumerate(f"{place}:") if mark == ":"]
-    term, cell = next((split for split in splits if names.find(split[0])), splits[0])
+    term, cell = names.split(f"{place}:", ":") or ("", "")
     try:
         points = float(written.replace("−", "-"))
     except ValueError:
@@ -173,4 +172,4 @@ def _change(terms: list[str], text: str) -> tuple[str, str, float]:
             f'--set-cells takes a term, a cell and points, as "age: up to 25 = -12"; got '
             f"{quoted(text)}."
         ) from None
-    return names.find(term) or term.strip(), cell.strip(), points
+    return names.find(term) or term, cell.removesuffix(":").strip(), points

@@ -76,14 +76,13 @@ class ByColumn:
     def __init__(self, flag: str, items: Iterable[str], names: Spellings, note: Note) -> None:
         self.values: dict[str | None, list[str]] = defaultdict(list)
         for item in items:
-            # A name or a value may hold an equals sign too, so each one is tried.
-            splits = [(item[:i], item[i + 1 :]) for i, c in enumerate(item) if i and c == "="]
-            if found := [(names.find(a), b.strip()) for a, b in splits if names.find(a)]:
-                self.values[found[0][0]].append(found[0][1])
+            typed, value = names.split(item, "=") or ("", item)
+            if name := typed and names.find(typed):
+                self.values[name].append(value)
                 continue
-            if splits:
+            if typed:
                 problem = f"{flag} {quoted(item)} names no column"
-                if hint := suggestion(splits[0][0], names.known):
+                if hint := suggestion(typed, names.known):
                     raise ValueError(f"{problem}.{hint}")
                 note(f"{problem}, so all of it is taken as one value.")
             self.values[None].append(item)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from collaboost._messages import listed, quoted, suggestion
 
@@ -13,6 +14,11 @@ def tidy(text: str) -> str:
 
 def usual_cases(text: str) -> list[str]:
     return [text, text.lower(), text.upper(), text.title(), text.capitalize()]
+
+
+def splits(text: str, mark: str) -> list[tuple[str, str]]:
+    """The two sides of each `mark` in turn, since a name or a value may hold one too."""
+    return [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == mark]
 
 
 class Spellings:
@@ -34,6 +40,14 @@ class Spellings:
             return text
         alike = self.by_key.get(self.key(text), [])
         return alike[0] if len(alike) == 1 else None
+
+    def split(self, text: str, mark: str) -> tuple[str, str] | None:
+        """As "age=40" into a name and the rest, at the first `mark` that follows a known name.
+
+        Failing that it is at the first of all, and None is for a text without one.
+        """
+        found = splits(text, mark)
+        return next(chain((sides for sides in found if self.find(sides[0])), found), None)
 
     def in_usual_cases(self) -> dict[str, str]:
         """Each known spelling that no other is like, by the ways that it may be capitalised."""
