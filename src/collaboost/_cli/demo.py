@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 from collaboost._cli.messages import say
-from collaboost._cli.options import Seed, option
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import Seed
 from collaboost._files import replacing
 
 

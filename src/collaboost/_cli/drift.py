@@ -6,25 +6,23 @@ from typing import Annotated
 import typer
 
 from collaboost._cli.messages import say
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Data,
     Model,
     NamedColumns,
     NoWeight,
+    Reading,
     StoredCounts,
     StoredWeight,
-    option,
-    reads_files,
 )
 from collaboost._messages import aligned, counted, listed, quoted, rows_numbered, shortened
 from collaboost._number_text import written
-from collaboost.io._options import ReadOptions
 
 DRIFTED = 3  # 1 and 2 are the statuses of failures.
 NOT_JUDGED = {"unused": "has no term", "date": "is a date"}
 
 
-@reads_files
 def drift(
     model_file: Model,
     data: Data,
@@ -39,7 +37,7 @@ def drift(
     counts: StoredCounts = None,
     no_weight: NoWeight = False,
     as_csv: Annotated[bool, option(None, "Print the table as CSV.", "--csv")] = False,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Measure how far new rows, which need no labels, are from the training rows."""
     from collaboost._cli.scoring_data import read_features

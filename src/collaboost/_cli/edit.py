@@ -4,17 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.messages import say
-from collaboost._cli.options import (
-    Model,
-    NamedColumns,
-    Positive,
-    check_output,
-    names_columns,
-    option,
-    reads_files,
-)
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import Model, NamedColumns, Positive, Reading, check_output
 from collaboost._messages import quoted, rows_numbered
-from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
 
 if TYPE_CHECKING:
@@ -27,8 +19,6 @@ Bases = Annotated[
 ]
 
 
-@reads_files
-@names_columns
 def edit(
     model_file: Model,
     *,
@@ -67,7 +57,7 @@ def edit(
     bases: Bases = None,
     positive: Positive = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Change a model, and save the result. Edits are made in the order of the options here."""
     from collaboost._cli.scoring_data import find_label, read_for_model

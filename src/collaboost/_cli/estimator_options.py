@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 import collaboost
-from collaboost._cli.options import Command, Task, option, with_options
+from collaboost._cli.option_groups import Flag, Group, flag_of, group_of_flags
+from collaboost._cli.options import Task, Texts
 from collaboost._losses.regression import LOSS_NAMES
 from collaboost._messages import quoted
 
@@ -84,14 +85,10 @@ class EstimatorOptions:
                 else " in classification" * (key in FOR_REGRESSION)
             )
             task = " with --event" if is_survival else task
-            flag = "--increasing, --decreasing or --monotone" if key == "monotone" else _flag(key)
+            flag = "--increasing, --decreasing or --monotone" if key == "monotone" else flag_of(key)
             raise ValueError(f"{flag} does not apply to --method {self.method}{task}.")
         seeding = {"random_state": seed} if "random_state" in accepted else {}
         return kind(**self.given, **seeding, n_jobs=n_jobs)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def _number(kind: type, *words: str) -> Callable[[str, str], object]:
@@ -167,27 +164,6 @@ def _directions(rising: list[str], falling: list[str], items: list[str]) -> dict
     return found
 
 
-class Flag(NamedTuple):
-    panel: str | None
-    kind: type
-    text: str
-    metavar: str | None = None
-    read: Callable[..., object] | None = None  # from the flag and what was typed, Python's value
-    default: object = None  # None leaves it to the estimator.
-
-    def parameter(self, name: str) -> inspect.Parameter:
-        has_opposite = self.kind is bool and self.default is None
-        spelling = _flag(name) + f"/{_flag(f'no_{name}')}" * has_opposite
-        declared = option(self.panel, self.text, spelling, metavar=self.metavar)
-        return inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=self.default,
-            annotation=Annotated[self.kind | None, declared],
-        )
-
-
-Texts = list[str]
 FLAGS = {
     "method": Flag(
         None, Method, "auto needs no tuning. The rest are the paper's.", default=Method.auto
@@ -274,12 +250,7 @@ FLAGS = {
 }
 
 
-def _gather(**typed: object) -> EstimatorOptions:
-    given: dict[str, object] = {}
-    for name, value in typed.items():
-        if value is not FLAGS[name].default:
-            read, plain = FLAGS[name].read, value.value if isinstance(value, StrEnum) else value
-            given[name] = read(_flag(name), plain) if read else plain
+def _gather(**given: object) -> EstimatorOptions:
     for name, loss in ("power", "tweedie"), ("quantile", "quantile"):
         if name in given and given.get("loss") != loss:
             raise ValueError(f"--{name} needs --loss {loss}.")
@@ -293,6 +264,5 @@ def _gather(**typed: object) -> EstimatorOptions:
     return EstimatorOptions(Method(str(given.pop("method", Method.auto))), given)
 
 
-def takes_estimator(without: Collection[str] = ()) -> Callable[[Command], Command]:
-    offered = [flag.parameter(name) for name, flag in FLAGS.items() if name not in without]
-    return with_options("choice", _gather, offered)
+def estimator_group(without: Collection[str] = ()) -> Group:
+    return group_of_flags({name: FLAGS[name] for name in FLAGS if name not in without}, _gather)

@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Annotated
 
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Bootstraps,
     By,
@@ -11,14 +12,11 @@ from collaboost._cli.options import (
     Model,
     NamedColumns,
     Positive,
+    Reading,
     Strict,
     Threshold,
-    names_columns,
-    option,
-    reads_files,
 )
 from collaboost._messages import aligned, counted, printable, shortened
-from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
     from collaboost._metrics.quality import Quality
@@ -28,8 +26,6 @@ MOST_CLASSES_SHOWN = 12
 THRESHOLDS_SHOWN = 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7
 
 
-@reads_files
-@names_columns
 def evaluate(
     model_file: Model,
     data: Data,
@@ -45,7 +41,7 @@ def evaluate(
         option(None, "Print JSON: the metrics, and more with --by or --n-bootstraps.", "--json"),
     ] = False,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Measure a saved model on new labelled rows."""
     from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows

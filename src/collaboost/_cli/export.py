@@ -10,20 +10,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from collaboost._cli.messages import results_to, say
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Keep,
     Model,
     NamedColumns,
     Output,
     Positive,
+    Reading,
     check_output,
-    names_columns,
-    option,
-    reads_files,
 )
 from collaboost._cli.predict import CodesFile, Coverage, ReasonDirection, Reasons, Threshold
 from collaboost._messages import listed, quoted
-from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
     from collaboost._model.model import AdditiveModel
@@ -90,7 +88,7 @@ def write_excel(
     model: "AdditiveModel",
     output: Path,
     data: str | None,
-    reading: ReadOptions,
+    reading: Reading,
     named: NamedColumns,
 ) -> None:
     """`to_excel` is the method of the model, or of its card."""
@@ -105,8 +103,6 @@ def write_excel(
     say(f"Wrote {output}")
 
 
-@reads_files
-@names_columns
 def export(
     model_file: Model,
     data: Annotated[
@@ -130,7 +126,7 @@ def export(
         str, option(None, "In ONNX, the text that stands for a missing level.", metavar="TEXT")
     ] = "",
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Write a model as SQL, as ONNX, as a CSV of its tables, or as a workbook."""
     from collaboost._cli.predictions import read_codes

@@ -30,6 +30,7 @@ from collaboost._cli import (
     train,
 )
 from collaboost._cli.messages import say
+from collaboost._cli.option_groups import for_typer
 
 
 class _PlainFlags:
@@ -79,15 +80,23 @@ for command in (
     study.compare,
     study.reproduce,
 ):
-    app.command(cls=_Command)(command)
+    app.command(cls=_Command)(for_typer(command))
 
 sites_app = typer.Typer(
     cls=_Group,
     help="Train one model across sites that cannot share their rows.",
     no_args_is_help=True,
 )
-for command in sites.COMMANDS:
-    sites_app.command(cls=_Command)(command)
+for command in (
+    sites.fit,
+    sites.preview,
+    sites.summary,
+    sites.invite,
+    sites.keygen,
+    sites.join,
+    sites.coordinate,
+):
+    sites_app.command(cls=_Command)(for_typer(command))
 app.add_typer(sites_app, name="sites")
 
 

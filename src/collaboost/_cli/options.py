@@ -1,32 +1,19 @@
 """Arguments and options that several commands share."""
 
 import errno
-import inspect
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import wraps
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from collaboost._cli.option_groups import Flag, group_of_flags, option
 from collaboost._files import file_behind
 from collaboost.io._options import ReadOptions
-
-
-def option(
-    panel: str | None,
-    text: str,
-    *names: str,
-    metavar: str | None = None,
-    min: int | None = None,
-    max: int | None = None,
-) -> object:
-    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar, min=min, max=max)
-
 
 Data = Annotated[
     str,
@@ -106,107 +93,44 @@ class DateOrder(StrEnum):
     month_first = "month-first"
 
 
-FILE = "Reading the file"
+def _decimal_mark(flag: str, text: str) -> str:
+    return {".": "point", ",": "comma"}.get(text, text)
+
+
+FILE, Texts = "Reading the file", list[str]
+FILE_FLAGS = {
+    "encoding": Flag(FILE, str, "The encoding of a text file.", "NAME", default="utf-8"),
+    "separator": Flag(FILE, str, "One character, or tab.", "MARK"),
+    "decimal": Flag(FILE, str, "The decimal mark: point or comma.", "MARK", _decimal_mark),
+    "percent": Flag(
+        FILE, Texts, "In scoring: 12% is a whole 12, or the fraction 0.12.", "[COLUMN=]WORD"
+    ),
+    "date_order": Flag(FILE, DateOrder, "How to read 01/02/2024."),
+    "latest_year": Flag(FILE, Texts, "Where two-digit years end. Repeatable.", "[COLUMN=]YEAR"),
+    "serial_dates": Flag(
+        FILE, Texts, "Dates as day numbers: 1900, 1904 or no. Repeatable.", "COLUMN=SYSTEM"
+    ),
+    "sheet": Flag(FILE, str, "A workbook's sheet. Default: the largest visible.", "NAME"),
+    "header_row": Flag(FILE, int, "The row of column names, from 1.", "ROW", min=1),
+    "skip_row": Flag(FILE, list[int], "Leave a row out. Repeatable.", "ROW"),
+    "keep_totals": Flag(
+        FILE, bool, "Keep a row that looks like totals, a note or a header.", default=False
+    ),
+    "missing": Flag(
+        FILE, Texts, "Another spelling of a missing value. Repeatable.", "[COLUMN=]TEXT"
+    ),
+    "not_missing": Flag(FILE, Texts, "A real level, such as NA. Repeatable.", "[COLUMN=]TEXT"),
+    "keep_case": Flag(FILE, bool, "Treat YES and yes as different names or levels.", default=False),
+}
 
 
 def _read_options(
-    *,
-    encoding: Annotated[
-        str, option(FILE, "The encoding of a text file.", metavar="NAME")
-    ] = "utf-8",
-    separator: Annotated[str | None, option(FILE, "One character, or tab.", metavar="MARK")] = None,
-    decimal: Annotated[
-        str | None, option(FILE, "The decimal mark: point or comma.", metavar="MARK")
-    ] = None,
-    percent: Annotated[
-        list[str] | None,
-        option(
-            FILE, "In scoring: 12% is a whole 12, or the fraction 0.12.", metavar="[COLUMN=]WORD"
-        ),
-    ] = None,
-    date_order: Annotated[DateOrder | None, option(FILE, "How to read 01/02/2024.")] = None,
-    latest_year: Annotated[
-        list[str] | None,
-        option(FILE, "Where two-digit years end. Repeatable.", metavar="[COLUMN=]YEAR"),
-    ] = None,
-    serial_dates: Annotated[
-        list[str] | None,
-        option(
-            FILE, "Dates as day numbers: 1900, 1904 or no. Repeatable.", metavar="COLUMN=SYSTEM"
-        ),
-    ] = None,
-    sheet: Annotated[
-        str | None,
-        option(FILE, "A workbook's sheet. Default: the largest visible.", metavar="NAME"),
-    ] = None,
-    header_row: Annotated[
-        int | None, option(FILE, "The row of column names, from 1.", min=1, metavar="ROW")
-    ] = None,
-    skip_row: Annotated[
-        list[int] | None, option(FILE, "Leave a row out. Repeatable.", metavar="ROW")
-    ] = None,
-    keep_totals: Annotated[
-        bool,
-        option(FILE, "Keep a row that looks like totals, a note or a header.", "--keep-totals"),
-    ] = False,
-    missing: Annotated[
-        list[str] | None,
-        option(FILE, "Another spelling of a missing value. Repeatable.", metavar="[COLUMN=]TEXT"),
-    ] = None,
-    not_missing: Annotated[
-        list[str] | None,
-        option(FILE, "A real level, such as NA. Repeatable.", metavar="[COLUMN=]TEXT"),
-    ] = None,
-    keep_case: Annotated[
-        bool, option(FILE, "Treat YES and yes as different names or levels.", "--keep-case")
-    ] = False,
+    *, skip_row: Collection[int] = (), keep_case: bool = False, **given: object
 ) -> ReadOptions:
-    return ReadOptions(
-        encoding=encoding,
-        separator=separator,
-        decimal={".": "point", ",": "comma"}.get(decimal or "", decimal),  # type: ignore[arg-type]
-        date_order=date_order,  # type: ignore[arg-type]
-        sheet=sheet,
-        header_row=header_row,
-        skip_rows=skip_row or (),
-        keep_totals=keep_totals,
-        missing=missing or (),
-        not_missing=not_missing or (),
-        fold_case=not keep_case,
-        latest_year=latest_year or (),
-        percent=percent or (),
-        serial_dates=serial_dates or (),
-    )
+    return ReadOptions(skip_rows=skip_row, fold_case=not keep_case, **given)  # type: ignore[arg-type]
 
 
-Command = Callable[..., None]
-
-
-def with_options(
-    name: str, gather: Callable[..., object], offered: Sequence[inspect.Parameter] = ()
-) -> Callable[[Command], Command]:
-    """Give a command the options of `gather`, whose result it takes as its parameter `name`.
-
-    They are its parameters, unless others are `offered`.
-    """
-    added = {each.name: each for each in offered} or inspect.signature(gather).parameters
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def wrapper(**given: object) -> None:
-            gathered = gather(**{key: given.pop(key) for key in added})
-            command(**given, **{name: gathered})
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
-        parameters = [*own, *added.values()]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
-        return wrapper
-
-    return decorate
-
-
-reads_files = with_options("reading", _read_options)
+Reading = Annotated[ReadOptions, group_of_flags(FILE_FLAGS, _read_options)]
 
 AS_IN_TRAINING = "Columns, by default as in training"
 StoredWeight = Annotated[
@@ -245,9 +169,6 @@ class NamedColumns:
             raise ValueError("--no-weight does not go with --weight or --counts.")
         if self.no_group and self.group:
             raise ValueError("--no-group does not go with --group.")
-
-
-names_columns = with_options("named", NamedColumns)
 
 
 def check_output(output: Path, *inputs: str | Path | None, is_text: bool = False) -> None:

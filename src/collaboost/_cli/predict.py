@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from collaboost._cli.messages import say
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Data,
     Jobs,
@@ -14,15 +15,13 @@ from collaboost._cli.options import (
     Offset,
     Output,
     Positive,
+    Reading,
     Scheduler,
     Strict,
     check_output,
-    option,
-    reads_files,
 )
 from collaboost._files import replacing
 from collaboost._messages import counted
-from collaboost.io._options import ReadOptions
 
 Coverage = Annotated[
     float | None, option(None, "Add intervals that hold this share of targets.", metavar="SHARE")
@@ -46,7 +45,6 @@ ReasonDirection = Annotated[
 ]
 
 
-@reads_files
 def predict(
     model_file: Model,
     data: Data,
@@ -73,7 +71,7 @@ def predict(
     strict: Strict = False,
     n_jobs: Jobs = None,
     scheduler: Scheduler = None,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Write a CSV of predictions, a batch of rows at a time.
 

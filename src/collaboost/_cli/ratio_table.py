@@ -6,22 +6,11 @@ import typer
 
 from collaboost._cli.edit import Bases, by_column
 from collaboost._cli.messages import results_to
-from collaboost._cli.options import (
-    Model,
-    NamedColumns,
-    Output,
-    Positive,
-    check_output,
-    names_columns,
-    option,
-    reads_files,
-)
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import Model, NamedColumns, Output, Positive, Reading, check_output
 from collaboost._messages import quoted
-from collaboost.io._options import ReadOptions
 
 
-@reads_files
-@names_columns
 def ratio_table(
     model_file: Model,
     data: Annotated[
@@ -38,7 +27,7 @@ def ratio_table(
     positive: Positive = None,
     output: Output = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Print rating factors, odds ratios or hazard ratios against base levels. -o writes CSV."""
     from collaboost._cli.scoring_data import find_label, open_labelled

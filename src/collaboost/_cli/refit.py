@@ -4,21 +4,10 @@ from dataclasses import fields
 from typing import Annotated
 
 from collaboost._cli.estimator_options import cell_size
-from collaboost._cli.options import (
-    Data,
-    Model,
-    ModelOutput,
-    NamedColumns,
-    check_output,
-    names_columns,
-    option,
-    reads_files,
-)
-from collaboost.io._options import ReadOptions
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import Data, Model, ModelOutput, NamedColumns, Reading, check_output
 
 
-@reads_files
-@names_columns
 def refit(
     model_file: Model,
     data: Data,
@@ -33,7 +22,7 @@ def refit(
         ),
     ] = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Keep a model's terms and cells, and fit their values to new rows."""
     check_output(output, model_file, data)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from collaboost._cli.messages import say
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Bootstraps,
     By,
@@ -13,18 +14,13 @@ from collaboost._cli.options import (
     Model,
     NamedColumns,
     Positive,
+    Reading,
     Threshold,
     check_output,
-    names_columns,
-    option,
-    reads_files,
 )
 from collaboost._messages import rows_numbered
-from collaboost.io._options import ReadOptions
 
 
-@reads_files
-@names_columns
 def report(
     model_file: Model,
     data: Annotated[
@@ -43,7 +39,7 @@ def report(
     by: By = None,
     n_bootstraps: Bootstraps = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Write one HTML page that explains a model, and works offline."""
     check_output(output, data, model_file)

@@ -15,21 +15,19 @@ from collaboost._cli.export import (
     write_excel,
 )
 from collaboost._cli.messages import results_to, say
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Keep,
     Model,
     NamedColumns,
     Output,
     Positive,
+    Reading,
     Strict,
     check_output,
-    names_columns,
-    option,
-    reads_files,
 )
 from collaboost._cli.predict import CodesFile, Reasons
 from collaboost._messages import quoted
-from collaboost.io._options import ReadOptions
 from collaboost.io._spelling import Spellings
 
 SCALE, EDITS = "Scale, by default a saved card's", "Edits"
@@ -44,8 +42,6 @@ class Format(StrEnum):
     model = "model"
 
 
-@reads_files
-@names_columns
 def scorecard(
     model_file: Model,
     data: Annotated[
@@ -89,7 +85,7 @@ def scorecard(
     table: Table = "data",
     schema: Schema = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Turn a model of two classes, or of survival, into whole points."""
     from collaboost._cli.predictions import points_of_file, read_codes

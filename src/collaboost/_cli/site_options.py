@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.estimator_options import AUTO, FLAGS, PAPER, EstimatorOptions, takes_estimator
+from collaboost._cli.estimator_options import AUTO, FLAGS, PAPER, EstimatorOptions, estimator_group
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Categorical,
     ChosenTask,
@@ -15,8 +16,6 @@ from collaboost._cli.options import (
     Positive,
     Seed,
     Target,
-    option,
-    with_options,
 )
 from collaboost._messages import quoted
 
@@ -73,10 +72,9 @@ NEED_THE_ROWS = [
     *(name for name, flag in FLAGS.items() if flag.panel == PAPER),
 ]
 
-shapes_the_model = takes_estimator(NEED_THE_ROWS)
-rehearses = takes_estimator([*NEED_THE_ROWS, "min_cell_size"])
-holds_a_file = with_options("holder", HolderOptions)
-coordinates = with_options("coordinator", CoordinatorOptions)
+ModelOptions = Annotated[EstimatorOptions, estimator_group(NEED_THE_ROWS)]
+# In a rehearsal, --min-cell-size is the holder's.
+RehearsalOptions = Annotated[EstimatorOptions, estimator_group([*NEED_THE_ROWS, "min_cell_size"])]
 
 
 def by_site(items: list[str]) -> dict[str, str]:

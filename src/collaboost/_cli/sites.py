@@ -7,38 +7,23 @@ from typing import Annotated
 
 import typer
 
-from collaboost._cli.estimator_options import EstimatorOptions
 from collaboost._cli.messages import results_to, say
-from collaboost._cli.options import (
-    ChosenTask,
-    Command,
-    Data,
-    ModelOutput,
-    check_output,
-    option,
-    reads_files,
-)
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import ChosenTask, Data, ModelOutput, Reading, check_output
 from collaboost._cli.site_options import (
     CoordinatorOptions,
     HolderOptions,
+    ModelOptions,
+    RehearsalOptions,
     by_site,
-    coordinates,
-    holds_a_file,
-    rehearses,
-    shapes_the_model,
 )
 from collaboost._files import replacing
 from collaboost._messages import printable, rows_numbered
 from collaboost._progress import compile_notice
-from collaboost.io._options import ReadOptions
 
 Study = Annotated[Path, typer.Argument(metavar="STUDY", help="The coordinator's folder.")]
 
 
-@reads_files
-@rehearses
-@coordinates
-@holds_a_file
 def fit(
     data: Annotated[
         list[str],
@@ -51,8 +36,8 @@ def fit(
     ] = None,
     holder: HolderOptions,
     coordinator: CoordinatorOptions,
-    choice: EstimatorOptions,
-    reading: ReadOptions,
+    choice: RehearsalOptions,
+    reading: Reading,
 ) -> None:
     """Train one model from a file for each site, by the messages of a network, in this process."""
     paths = by_site(data)
@@ -89,10 +74,6 @@ def fit(
     show(model, None, output)
 
 
-@reads_files
-@rehearses
-@coordinates
-@holds_a_file
 def preview(
     data: Data,
     *,
@@ -102,8 +83,8 @@ def preview(
     ] = None,
     holder: HolderOptions,
     coordinator: CoordinatorOptions,
-    choice: EstimatorOptions,
-    reading: ReadOptions,
+    choice: RehearsalOptions,
+    reading: Reading,
 ) -> None:
     """Show what a site would send, by rehearsing a fit of its file alone. Nothing is sent."""
     if output:
@@ -158,8 +139,6 @@ def keygen(
     print(f"Send {name}.pub to the coordinator. Keep {name}.key to yourself.")
 
 
-@reads_files
-@holds_a_file
 def join(
     data: Data,
     *,
@@ -171,7 +150,7 @@ def join(
     ] = None,
     task: ChosenTask = None,
     holder: HolderOptions,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """For a holder: answer the coordinator with sums of this file, until it has its model."""
     log = log or key.with_suffix(".sent.jsonl")  # A rehearsal must not write over it.
@@ -190,8 +169,6 @@ def join(
     _print(own.site.summary())
 
 
-@shapes_the_model
-@coordinates
 def coordinate(
     study: Study,
     keys: Annotated[
@@ -207,7 +184,7 @@ def coordinate(
         int, option(None, "How long to wait for a site's reply.", min=1, metavar="SECONDS")
     ] = 3600,
     coordinator: CoordinatorOptions,
-    choice: EstimatorOptions,
+    choice: ModelOptions,
 ) -> None:
     """For the coordinator: train one model with the sites that join. Run it again to resume."""
     paths = by_site(keys)
@@ -238,6 +215,3 @@ def _write_log(log: Sequence[Mapping[str, object]], file: Path) -> None:
 def _print(summary: str) -> None:
     """It has the names of columns and levels, which must not act on a terminal."""
     print("\n".join(map(printable, summary.split("\n"))))
-
-
-COMMANDS: tuple[Command, ...] = fit, preview, summary, invite, keygen, join, coordinate

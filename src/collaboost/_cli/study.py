@@ -5,24 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.estimator_options import PAPER
 from collaboost._cli.messages import say
-from collaboost._cli.options import (
-    Categorical,
-    Data,
-    Ignore,
-    Jobs,
-    Seed,
-    Target,
-    option,
-    reads_files,
-)
-from collaboost.io._options import ReadOptions
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import Categorical, Data, Ignore, Jobs, Reading, Seed, Target
 
 if TYPE_CHECKING:
     from collaboost._cli.training_data import TrainingData
 
 
 def _read(
-    data: str, reading: ReadOptions, target: str, ignore: Ignore, categorical: Categorical
+    data: str, reading: Reading, target: str, ignore: Ignore, categorical: Categorical
 ) -> "TrainingData":
     from collaboost._cli.summary import describe_target
     from collaboost._cli.training_data import Roles, read_training_data
@@ -34,7 +25,6 @@ def _read(
     return rows
 
 
-@reads_files
 def compare(
     data: Data,
     *,
@@ -53,7 +43,7 @@ def compare(
     subsample: Annotated[float, option(PAPER, "η.", metavar="SHARE")] = 0.5,
     collaboration_rate: Annotated[float, option(PAPER, "W-CLB's p_c.", metavar="RATE")] = 0.1,
     n_exchanges: Annotated[int, option(PAPER, "n_exc.", metavar="N")] = 1,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Cross-validate the paper's five methods, and say whether collaboration helped."""
     from collaboost import study
@@ -80,7 +70,6 @@ def compare(
 FIGURE = "Figure 2 alone, on a table of your own"
 
 
-@reads_files
 def reproduce(
     *,
     out: Annotated[Path, option(None, "The folder for tables and figures.", metavar="DIR")],
@@ -98,7 +87,7 @@ def reproduce(
     target: Annotated[str | None, option(FIGURE, "Its column of labels.", metavar="COLUMN")] = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Rerun the paper's experiments, and write their tables and figures."""
     if (figure_2 is None) != (target is None):

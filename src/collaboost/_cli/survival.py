@@ -4,21 +4,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.options import (
-    Data,
-    Model,
-    NamedColumns,
-    Positive,
-    names_columns,
-    option,
-    reads_files,
-)
+from collaboost._cli.option_groups import option
+from collaboost._cli.options import Data, Model, NamedColumns, Positive, Reading
 from collaboost._cli.tables import AsCsv, Plot, check_picture, save_picture
-from collaboost.io._options import ReadOptions
 
 
-@reads_files
-@names_columns
 def proportional_hazards(
     model_file: Model,
     data: Data,
@@ -26,7 +16,7 @@ def proportional_hazards(
     as_csv: AsCsv = False,
     plot: Plot = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Test whether a survival model's hazard ratios hold at all times."""
     from collaboost._cli.scoring_data import open_labelled

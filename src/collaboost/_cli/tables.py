@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.messages import results_to
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Bootstraps,
     Data,
@@ -16,13 +17,10 @@ from collaboost._cli.options import (
     Model,
     NamedColumns,
     Positive,
+    Reading,
     check_output,
-    names_columns,
-    option,
-    reads_files,
 )
 from collaboost._messages import plot_text, printable, quoted
-from collaboost.io._options import ReadOptions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,8 +35,6 @@ Plot = Annotated[Path | None, option(None, "Also draw it, as PNG, SVG or PDF.", 
 PICTURE_TYPES = ".png", ".svg", ".pdf"
 
 
-@reads_files
-@names_columns
 def characteristics(
     model_file: Model,
     data: Data,
@@ -47,7 +43,7 @@ def characteristics(
     ignore: Ignore = None,
     as_csv: AsCsv = False,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Show every column's bands, weights of evidence and information value."""
     from collaboost._cli.scoring_data import find_label, open_labelled
@@ -66,8 +62,6 @@ def characteristics(
         print("\n\n".join(part.text() for part in parts))
 
 
-@reads_files
-@names_columns
 def actual_vs_expected(
     model_file: Model,
     data: Data,
@@ -77,7 +71,7 @@ def actual_vs_expected(
     as_csv: AsCsv = False,
     plot: Plot = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Set actual against expected totals, by the levels or bands of a column."""
     from collaboost._cli.scoring_data import find_label, open_labelled
@@ -114,8 +108,6 @@ class Part(StrEnum):
     swap_sets = "swap-sets"
 
 
-@reads_files
-@names_columns
 def compare_models(
     model_file: Model,
     data: Data,
@@ -138,7 +130,7 @@ def compare_models(
         Path | None, option(None, "Draw the double lift, as PNG, SVG or PDF.", metavar="FILE")
     ] = None,
     named: NamedColumns,
-    reading: ReadOptions,
+    reading: Reading,
 ) -> None:
     """Compare a saved model with another, or with a current score or tariff."""
     from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
@@ -177,7 +169,7 @@ def compare_models(
 
 
 def _read_other(
-    model: "ModelCore", data: str, reading: ReadOptions, named: NamedColumns, rows: "ScoringData"
+    model: "ModelCore", data: str, reading: Reading, named: NamedColumns, rows: "ScoringData"
 ) -> "Rival":
     """The same rows, read as that model's training file was."""
     from collaboost._cli.scoring_data import read_features, warn_of_training_rows

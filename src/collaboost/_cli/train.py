@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.estimator_options import AUTO, EstimatorOptions, takes_estimator
+from collaboost._cli.estimator_options import AUTO, EstimatorOptions, estimator_group
+from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     CLUSTER,
     COLUMNS,
@@ -17,19 +18,15 @@ from collaboost._cli.options import (
     Jobs,
     ModelOutput,
     Positive,
+    Reading,
     Scheduler,
     Seed,
     Target,
     Weight,
     check_output,
-    option,
-    reads_files,
 )
-from collaboost.io._options import ReadOptions
 
 
-@reads_files
-@takes_estimator()
 def train(
     data: Data,
     *,
@@ -61,8 +58,8 @@ def train(
     block_rows: Annotated[
         int | None, option(CLUSTER, "Rows in one task. Default: 1,000,000.", metavar="N")
     ] = None,
-    choice: EstimatorOptions,
-    reading: ReadOptions,
+    choice: Annotated[EstimatorOptions, estimator_group()],
+    reading: Reading,
 ) -> None:
     """Train a model on a table, and save it."""
     check_output(output, data, validation, subsets)
