@@ -13,7 +13,7 @@ import pytest
 from support import run
 
 from collaboost import CollaboostSurvival, load
-from collaboost._cli.options import check_output
+from collaboost._cli.output import check_output
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(10, 99, 200)

@@ -4,10 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from collaboost._cli.messages import say
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import Seed
-from collaboost._files import replacing
+from collaboost._cli.output import results_to, say, write_table
 
 
 class Guide(StrEnum):
@@ -40,9 +39,7 @@ def demo(
     X = pl.DataFrame(data.data, data.feature_names.tolist())
     y = pl.Series("diagnosis", data.target_names[data.target])
     if save:
-        with replacing(save) as stream:
-            X.with_columns(y).write_csv(stream)
-        say(f"Wrote {save}")
+        write_table(X.with_columns(y), save)
         return
     from collaboost.study import compare
 
@@ -63,6 +60,5 @@ def _write_simulated(guide: Guide, seed: int) -> None:
             raise ValueError(f"{path} is already here, with other content. Move it away first.")
     say("These rows are simulated. They describe nobody, and are evidence of nothing.")
     for path, content in files.items():
-        with replacing(path) as stream:
+        with results_to(path) as stream:
             stream.write(content)
-        say(f"Wrote {path}")

@@ -1,13 +1,13 @@
 """`collaboost drift`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from collaboost._cli.messages import say
+import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
+    AsCsv,
     Data,
     Model,
     NamedColumns,
@@ -15,6 +15,10 @@ from collaboost._cli.options import (
     Reading,
     StoredCounts,
     StoredWeight,
+)
+from collaboost._cli.output import (
+    say,
+    write_table,
 )
 from collaboost._messages import aligned, counted, listed, quoted, rows_numbered, shortened
 from collaboost._number_text import written
@@ -36,18 +40,16 @@ def drift(
     weight: StoredWeight = None,
     counts: StoredCounts = None,
     no_weight: NoWeight = False,
-    as_csv: Annotated[bool, option(None, "Print the table as CSV.", "--csv")] = False,
+    as_csv: AsCsv = False,
     reading: Reading,
 ) -> None:
     """Measure how far new rows, which need no labels, are from the training rows."""
     from collaboost._cli.scoring_data import read_features
-    from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._model.validation.drift import drifted
 
     if max_psi != max_psi:
         raise ValueError("--max-psi must be a number.")
-    model = load(model_file)
+    model = collaboost.load(model_file)
     named = NamedColumns(weight=weight, counts=counts, no_weight=no_weight)
     rows = read_features(data, reading, model, named)
     with rows_numbered(rows.rows):
@@ -56,7 +58,7 @@ def drift(
         raise ValueError("The model does not record its training rows' spread. Train it again.")
     moved = drifted(table, max_psi)
     if as_csv:
-        write_csv(table, sys.stdout.buffer)
+        write_table(table)
     else:
         lines = [
             (

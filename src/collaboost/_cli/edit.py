@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from collaboost._cli.messages import say
+import collaboost
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import Model, NamedColumns, Positive, Reading, check_output
+from collaboost._cli.options import Model, NamedColumns, Positive, Reading
+from collaboost._cli.output import (
+    check_output,
+    say,
+)
 from collaboost._messages import quoted, rows_numbered
 from collaboost.io._spelling import Spellings
 
@@ -62,7 +66,6 @@ def edit(
     """Change a model, and save the result. Edits are made in the order of the options here."""
     from collaboost._cli.scoring_data import find_label, read_for_model
     from collaboost._model.edits import edited_table
-    from collaboost._model.model import load
 
     check_output(output, model_file, import_table, recalibrate, multiply)
     lists = set_cells, drop_terms, increasing, decreasing, bases
@@ -72,9 +75,9 @@ def edit(
         raise ValueError("--keep-slope and the options that name columns need --recalibrate.")
     if both := set(increasing or ()) & set(decreasing or ()):
         raise ValueError(f"The term {quoted(both.pop())} cannot both rise and fall.")
-    model = original = load(model_file)
+    model = original = collaboost.load(model_file)
     if multiply:
-        model = model.multiply(load(multiply))
+        model = model.multiply(collaboost.load(multiply))
     if import_table:
         model = edited_table.import_table(model, import_table, reading, say)
     for text in set_cells or ():

@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Annotated
 
+import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Bootstraps,
@@ -45,9 +46,8 @@ def evaluate(
 ) -> None:
     """Measure a saved model on new labelled rows."""
     from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
-    from collaboost._model.model import load
 
-    model = load(model_file)
+    model = collaboost.load(model_file)
     label = find_label(model, positive)
     # Programs rely on the JSON being flat, so it holds more only where more is asked for.
     is_flat = as_json and by is None and n_bootstraps is None

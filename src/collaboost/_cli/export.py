@@ -9,16 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collaboost._cli.messages import results_to, say
+import collaboost
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import (
-    Keep,
-    Model,
-    NamedColumns,
-    Output,
-    Positive,
-    Reading,
+from collaboost._cli.options import Keep, Model, NamedColumns, Output, Positive, Reading
+from collaboost._cli.output import (
     check_output,
+    results_to,
+    say,
 )
 from collaboost._cli.predict import CodesFile, Coverage, ReasonDirection, Reasons, Threshold
 from collaboost._messages import listed, quoted
@@ -132,7 +129,6 @@ def export(
     from collaboost._cli.predictions import read_codes
     from collaboost._cli.scoring_data import find_label
     from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
 
     if output:
         check_output(output, model_file, data, reason_codes)
@@ -146,7 +142,7 @@ def export(
         raise ValueError("--coverage is for sql and onnx.")
     if to != Format.sql and (threshold is not None or reasons or direction or reason_codes):
         raise ValueError("--threshold and the options for reasons are for sql.")
-    model = load(model_file)
+    model = collaboost.load(model_file)
     if to != Format.csv:
         model = for_export(model, to == Format.onnx)
     if output and to == Format.excel:

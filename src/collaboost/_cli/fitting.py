@@ -13,8 +13,8 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Integers
 from collaboost._checks import check_subsets
-from collaboost._cli.messages import say
 from collaboost._cli.options import NamedColumns
+from collaboost._cli.output import say
 from collaboost._cli.scoring_data import label_spelled, read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD

@@ -29,8 +29,8 @@ from collaboost._cli import (
     tables,
     train,
 )
-from collaboost._cli.messages import say
 from collaboost._cli.option_groups import for_typer
+from collaboost._cli.output import say
 
 
 class _PlainFlags:

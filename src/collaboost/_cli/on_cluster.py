@@ -11,7 +11,7 @@ from distributed import Future
 
 from collaboost._cli.estimator_options import EstimatorOptions
 from collaboost._cli.fitting import resolve_columns, resolve_labels, with_roles
-from collaboost._cli.messages import say
+from collaboost._cli.output import say
 from collaboost._cli.predictions import Request, predict_file
 from collaboost._cli.reading_notes import reading_notes_of
 from collaboost._cli.training_data import (

@@ -1,8 +1,5 @@
 """Arguments and options that several commands share."""
 
-import errno
-import os
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,7 +9,6 @@ from typing import Annotated
 import typer
 
 from collaboost._cli.option_groups import Flag, group_of_flags, option
-from collaboost._files import file_behind
 from collaboost.io._options import ReadOptions
 
 Data = Annotated[
@@ -50,6 +46,7 @@ By = Annotated[str | None, option(None, "Also measure each of its subgroups.", m
 Bootstraps = Annotated[
     int | None, option(None, "Resamples for intervals. Default: up to 1,000.", min=0, metavar="N")
 ]
+AsCsv = Annotated[bool, option(None, "Print the table as CSV.", "--csv")]
 CLUSTER = "On a cluster"
 Scheduler = Annotated[
     str | None,
@@ -169,26 +166,3 @@ class NamedColumns:
             raise ValueError("--no-weight does not go with --weight or --counts.")
         if self.no_group and self.group:
             raise ValueError("--no-group does not go with --group.")
-
-
-def check_output(output: Path, *inputs: str | Path | None, is_text: bool = False) -> None:
-    """Fail before the work, not after it, and never write over an input."""
-    if output.is_dir():
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(output))
-    if not output.resolve().parent.is_dir():
-        raise ValueError(f"The folder of {output} does not exist.")
-    if is_text and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
-        raise ValueError(f"This writes CSV or text, which {output.name} would not be taken for.")
-    if output.is_file() and any(_holds(path, output) for path in filter(None, inputs)):
-        raise ValueError(f"{output} is an input, and would be overwritten. Choose another name.")
-
-
-def _holds(source: str | Path, file: Path) -> bool:
-    if source == "-":
-        status = file_behind(sys.stdin.buffer)
-        return status is not None and os.path.samestat(status, file.stat())
-    if Path(source).is_dir():
-        from collaboost.io._parquet import is_parquet
-
-        return file.resolve().is_relative_to(Path(source).resolve()) and is_parquet(file)
-    return Path(source).exists() and file.samefile(source)

@@ -1,11 +1,9 @@
 """`collaboost predict`."""
 
-import sys
-from contextlib import nullcontext
 from enum import StrEnum
 from typing import Annotated
 
-from collaboost._cli.messages import say
+import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Data,
@@ -18,9 +16,12 @@ from collaboost._cli.options import (
     Reading,
     Scheduler,
     Strict,
-    check_output,
 )
-from collaboost._files import replacing
+from collaboost._cli.output import (
+    check_output,
+    say,
+    stream_to,
+)
 from collaboost._messages import counted
 
 Coverage = Annotated[
@@ -82,16 +83,14 @@ def predict(
     from collaboost._cli.scoring_data import find_label
     from collaboost._features.unusual_values import UnusualValues
     from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._progress import compile_notice
 
-    if output:
-        check_output(output, data, model_file, reason_codes, is_text=True)
+    check_output(output, data, model_file, reason_codes, is_text=True)
     if direction and not reasons:
         raise ValueError("--direction needs --reasons.")
     if positive is not None and not reasons and threshold is None:
         raise ValueError("--positive needs --reasons or --threshold.")
-    model, n_rows = load(model_file), 0
+    model, n_rows = collaboost.load(model_file), 0
     request = Request(
         model=model,
         reading=reading,
@@ -117,7 +116,7 @@ def predict(
     else:
         batches = predict_file(data, request, unusual, say)
     with (
-        replacing(output) if output else nullcontext(sys.stdout.buffer) as stream,
+        stream_to(output) as stream,
         compile_notice(True),
     ):
         for results in batches:
@@ -127,7 +126,6 @@ def predict(
             n_rows += len(results)
         if n_rows == 0:
             raise ValueError("The table has a header, but no rows.")
-        stream.flush()
     unusual.report(strict=False)
     if output:
         say(f"Wrote {counted(n_rows, 'prediction')} to {output}")

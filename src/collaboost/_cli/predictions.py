@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from collaboost._arrays import Floats
-from collaboost._cli.messages import say
+from collaboost._cli.output import say
 from collaboost._cli.reading_notes import as_in_training, known_columns
 from collaboost._cli.scoring_data import Matched, offset_column
 from collaboost._cli.training_data import find_column

@@ -4,10 +4,14 @@ from typing import Annotated
 
 import typer
 
+import collaboost
 from collaboost._cli.edit import Bases, by_column
-from collaboost._cli.messages import results_to
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import Model, NamedColumns, Output, Positive, Reading, check_output
+from collaboost._cli.options import Model, NamedColumns, Output, Positive, Reading
+from collaboost._cli.output import (
+    check_output,
+    write_table,
+)
 from collaboost._messages import quoted
 
 
@@ -31,16 +35,13 @@ def ratio_table(
 ) -> None:
     """Print rating factors, odds ratios or hazard ratios against base levels. -o writes CSV."""
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._model.ratios import ratio_table as ratios
     from collaboost._model.text.ratio_text import ratio_text
 
-    if output:
-        check_output(output, model_file, data, is_text=True)
+    check_output(output, model_file, data, is_text=True)
     if data is None and named != NamedColumns():
         raise ValueError("The options that name columns need DATA.")
-    model, rows = load(model_file), None
+    model, rows = collaboost.load(model_file), None
     sizes = {name: _step(text) for name, text in by_column(model, "--steps", steps).items()}
     if data is not None:
         with open_labelled(data, reading, model, named) as read:
@@ -49,9 +50,8 @@ def ratio_table(
     table = ratios.ratio_table(model, rows, given, sizes, level, label)
     if output is None:
         print(ratio_text(model, table, level, label))
-        return
-    with results_to(output) as stream:
-        write_csv(table, stream)
+    else:
+        write_table(table, output)
 
 
 def _step(text: str) -> float:

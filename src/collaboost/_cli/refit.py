@@ -3,9 +3,13 @@
 from dataclasses import fields
 from typing import Annotated
 
+import collaboost
 from collaboost._cli.estimator_options import cell_size
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import Data, Model, ModelOutput, NamedColumns, Reading, check_output
+from collaboost._cli.options import Data, Model, ModelOutput, NamedColumns, Reading
+from collaboost._cli.output import (
+    check_output,
+)
 
 
 def refit(
@@ -32,9 +36,8 @@ def refit(
     from collaboost._cli.fitting import role_names
     from collaboost._cli.scoring_data import open_labelled
     from collaboost._cli.training_data import Roles
-    from collaboost._model.model import load
 
-    old = load(model_file)
+    old = collaboost.load(model_file)
     with open_labelled(data, reading, old, named) as rows:
         options = rows.options
         if named.no_weight:  # as Python is told that every row counts once

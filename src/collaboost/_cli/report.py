@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from collaboost._cli.messages import say
+import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
     Bootstraps,
@@ -16,7 +16,10 @@ from collaboost._cli.options import (
     Positive,
     Reading,
     Threshold,
+)
+from collaboost._cli.output import (
     check_output,
+    say,
 )
 from collaboost._messages import rows_numbered
 
@@ -46,11 +49,10 @@ def report(
     if (row or by) and data is None:
         raise ValueError(f"{'--row' if row else '--by'} needs DATA.")
     from collaboost._cli.scoring_data import find_label, read_for_model
-    from collaboost._model.model import load
     from collaboost._model.validation.evaluation import Wanted
     from collaboost.report._page import NewRows, write_page
 
-    model, measured, explained = load(model_file), None, None
+    model, measured, explained = collaboost.load(model_file), None, None
     if data is not None:
         rows = read_for_model(data, reading, model, named, needs_target=bool(by), by=by)
         numbers = rows.rows.to_list()

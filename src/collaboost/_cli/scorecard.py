@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import collaboost
 from collaboost._cli.export import (
     Dialect,
     Horizon,
@@ -14,17 +15,12 @@ from collaboost._cli.export import (
     for_export,
     write_excel,
 )
-from collaboost._cli.messages import results_to, say
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import (
-    Keep,
-    Model,
-    NamedColumns,
-    Output,
-    Positive,
-    Reading,
-    Strict,
+from collaboost._cli.options import Keep, Model, NamedColumns, Output, Positive, Reading, Strict
+from collaboost._cli.output import (
     check_output,
+    results_to,
+    say,
 )
 from collaboost._cli.predict import CodesFile, Reasons
 from collaboost._messages import quoted
@@ -92,7 +88,6 @@ def scorecard(
     from collaboost._cli.scoring_data import find_label, open_labelled
     from collaboost._model.card.scorecard import edited_card, model_of
     from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
 
     if data is not None and to not in (Format.text, Format.excel, Format.model):
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")
@@ -105,7 +100,7 @@ def scorecard(
         )
     elif to in (Format.model, Format.excel):
         raise ValueError(f"--to {to} writes a file: name it with -o.")
-    model, codes = load(model_file), read_codes(reason_codes, reasons)
+    model, codes = collaboost.load(model_file), read_codes(reason_codes, reasons)
     model = for_export(model) if to in (Format.sql, Format.excel) else model
     card = model.to_scorecard(
         points, odds, pdo, positive=find_label(model, positive), horizon=horizon

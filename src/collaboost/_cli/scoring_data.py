@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from collaboost._arrays import Floats, Values
-from collaboost._cli.messages import say
 from collaboost._cli.options import NamedColumns
+from collaboost._cli.output import say
 from collaboost._cli.reading_notes import as_in_training, known_columns
 from collaboost._cli.row_weights import WeightColumns, check_unweighted, weight_columns
 from collaboost._cli.training_data import (

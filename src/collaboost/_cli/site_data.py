@@ -10,7 +10,7 @@ from secrets import token_bytes
 from typing import TypedDict, cast
 
 import collaboost
-from collaboost._cli.messages import say
+from collaboost._cli.output import say
 from collaboost._cli.site_options import HolderOptions
 from collaboost._cli.summary import describe_target
 from collaboost._cli.training_data import Roles, TrainingData, as_labels, read_training_data

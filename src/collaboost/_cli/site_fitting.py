@@ -9,8 +9,8 @@ from typing import TypeAlias, cast
 import collaboost
 from collaboost._cli.estimator_options import EstimatorOptions
 from collaboost._cli.fitting import resolve_columns, resolve_labels, with_roles
-from collaboost._cli.messages import say
 from collaboost._cli.options import Task
+from collaboost._cli.output import say
 from collaboost._cli.site_data import Introduction
 from collaboost._cli.site_options import CoordinatorOptions
 from collaboost._cli.training_data import Roles

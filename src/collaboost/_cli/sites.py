@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from collaboost._cli.messages import results_to, say
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import ChosenTask, Data, ModelOutput, Reading, check_output
+from collaboost._cli.options import ChosenTask, Data, ModelOutput, Reading
+from collaboost._cli.output import check_output, harmless, results_to, say
 from collaboost._cli.site_options import (
     CoordinatorOptions,
     HolderOptions,
@@ -18,7 +18,7 @@ from collaboost._cli.site_options import (
     by_site,
 )
 from collaboost._files import replacing
-from collaboost._messages import printable, rows_numbered
+from collaboost._messages import rows_numbered
 from collaboost._progress import compile_notice
 
 Study = Annotated[Path, typer.Argument(metavar="STUDY", help="The coordinator's folder.")]
@@ -87,8 +87,7 @@ def preview(
     reading: Reading,
 ) -> None:
     """Show what a site would send, by rehearsing a fit of its file alone. Nothing is sent."""
-    if output:
-        check_output(output, data, is_text=True)
+    check_output(output, data, is_text=True)
     from collaboost._cli.site_data import read_site
     from collaboost._cli.site_fitting import agree
     from collaboost.sites import preview as rehearse
@@ -100,7 +99,7 @@ def preview(
         copy = rehearse(agreed.estimator, own.site)
     copy.log.insert(0, own.introduction)
     say("Nothing was sent. After a real fit, the summary would read like this.")
-    _print(copy.summary())
+    print(harmless(copy.summary()))
     if output:
         _write_log(copy.log, output)
 
@@ -112,7 +111,7 @@ def summary(
     from collaboost.sites._holder import read_log
     from collaboost.sites._log import summary_of
 
-    _print(summary_of(read_log(log)))
+    print(harmless(summary_of(read_log(log))))
 
 
 def invite(
@@ -166,7 +165,7 @@ def join(
     with compile_notice(True):
         serve(Holder(own.site, own.introduction, log, say).answer, invited, key, say)
     say("The coordinator has its model.")
-    _print(own.site.summary())
+    print(harmless(own.site.summary()))
 
 
 def coordinate(
@@ -210,8 +209,3 @@ def _write_log(log: Sequence[Mapping[str, object]], file: Path) -> None:
 
     with results_to(file) as stream:
         stream.write(log_lines(log))
-
-
-def _print(summary: str) -> None:
-    """It has the names of columns and levels, which must not act on a terminal."""
-    print("\n".join(map(printable, summary.split("\n"))))

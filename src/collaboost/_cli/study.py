@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from collaboost._cli.estimator_options import PAPER
-from collaboost._cli.messages import say
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import Categorical, Data, Ignore, Jobs, Reading, Seed, Target
+from collaboost._cli.output import say
 
 if TYPE_CHECKING:
     from collaboost._cli.training_data import TrainingData

@@ -12,7 +12,7 @@ import polars as pl
 from sklearn.model_selection import train_test_split
 
 from collaboost._arrays import Floats
-from collaboost._cli.messages import say
+from collaboost._cli.output import say
 from collaboost._cli.training_data import TrainingData
 from collaboost._estimators.base import AdditiveEstimator
 from collaboost._features.feature import Feature, describe_values

@@ -1,12 +1,17 @@
 """`collaboost proportional-hazards` and `nomogram`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
+import collaboost
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import Data, Model, NamedColumns, Positive, Reading
-from collaboost._cli.tables import AsCsv, Plot, check_picture, save_picture
+from collaboost._cli.options import AsCsv, Data, Model, NamedColumns, Positive, Reading
+from collaboost._cli.output import (
+    check_picture,
+    picture_to,
+    write_table,
+)
+from collaboost._cli.tables import Plot
 
 
 def proportional_hazards(
@@ -20,8 +25,6 @@ def proportional_hazards(
 ) -> None:
     """Test whether a survival model's hazard ratios hold at all times."""
     from collaboost._cli.scoring_data import open_labelled
-    from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._model.validation.proportional_hazards import (
         HOW_TO_READ,
         HazardCheck,
@@ -29,17 +32,18 @@ def proportional_hazards(
     )
 
     check_picture(plot, data, model_file)
-    model = load(model_file)
+    model = collaboost.load(model_file)
     with open_labelled(data, reading, model, named) as rows:
         check = HazardCheck(rows.scored_by(model))
     if as_csv:
-        write_csv(check.table(), sys.stdout.buffer)
+        write_table(check.table())
     else:
         print(f"{hazard_table(check.table()).text()}\n{HOW_TO_READ}")
     if plot:
         from collaboost.report._proportional_hazards import draw_check
 
-        save_picture(plot, lambda figure: draw_check(model, check, figure))
+        with picture_to(plot) as figure:
+            draw_check(model, check, figure)
 
 
 def nomogram(
@@ -53,12 +57,10 @@ def nomogram(
 ) -> None:
     """Draw scales from which a risk can be read by hand."""
     from collaboost._cli.scoring_data import find_label
-    from collaboost._model.model import load
     from collaboost.report import plot_nomogram
 
     check_picture(output, model_file)
-    model = load(model_file)
+    model = collaboost.load(model_file)
     label = find_label(model, positive)
-    save_picture(
-        output, lambda figure: plot_nomogram(model, horizon=horizon, positive=label, figure=figure)
-    )
+    with picture_to(output) as figure:
+        plot_nomogram(model, horizon=horizon, positive=label, figure=figure)

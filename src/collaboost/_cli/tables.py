@@ -1,15 +1,14 @@
 """`collaboost characteristics`, `actual-vs-expected` and `compare-models`."""
 
-import sys
-from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from collaboost._cli.messages import results_to
+import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import (
+    AsCsv,
     Bootstraps,
     Data,
     Horizon,
@@ -18,21 +17,20 @@ from collaboost._cli.options import (
     NamedColumns,
     Positive,
     Reading,
-    check_output,
+)
+from collaboost._cli.output import (
+    check_picture,
+    picture_to,
+    write_table,
 )
 from collaboost._messages import plot_text, printable, quoted
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from collaboost._cli.scoring_data import ScoringData
     from collaboost._model.core import ModelCore
     from collaboost._model.validation.comparison import OtherThreshold, Rival
 
-AsCsv = Annotated[bool, option(None, "Print the table as CSV.", "--csv")]
 Plot = Annotated[Path | None, option(None, "Also draw it, as PNG, SVG or PDF.", metavar="FILE")]
-PICTURE_TYPES = ".png", ".svg", ".pdf"
 
 
 def characteristics(
@@ -47,16 +45,14 @@ def characteristics(
 ) -> None:
     """Show every column's bands, weights of evidence and information value."""
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._model.text.band_text import characteristic_table, information_table
 
-    model = load(model_file)
+    model = collaboost.load(model_file)
     label = find_label(model, positive)
     with open_labelled(data, reading, model, named, all_but=ignore or ()) as rows:
         table = model.characteristics(rows.X, rows.y, **rows.sampling._asdict(), positive=label)
     if as_csv:
-        write_csv(table, sys.stdout.buffer)
+        write_table(table)
     else:
         parts = information_table(table), characteristic_table(table)
         print("\n\n".join(part.text() for part in parts))
@@ -75,19 +71,17 @@ def actual_vs_expected(
 ) -> None:
     """Set actual against expected totals, by the levels or bands of a column."""
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._model.text.band_text import actual_vs_expected_table
     from collaboost._model.validation.actual_vs_expected import actual_vs_expected
 
     check_picture(plot, data, model_file)
-    model = load(model_file)
+    model = collaboost.load(model_file)
     with open_labelled(data, reading, model, named, by=by) as rows:
         assert rows.subgroups is not None
         column, label = rows.by_feature or rows.subgroups, find_label(model, positive)
         table = actual_vs_expected(rows.scored_by(model), column, label)
     if as_csv:
-        write_csv(table, sys.stdout.buffer)
+        write_table(table)
     else:
         if "event" in table:
             print(f"An event is {printable(table['event'][0])}.")
@@ -95,9 +89,8 @@ def actual_vs_expected(
     if plot:
         from collaboost.report import plot_actual_vs_expected
 
-        _save(
-            plot, lambda ax: plot_actual_vs_expected(model, table, ax=ax).set_xlabel(plot_text(by))
-        )
+        with picture_to(plot, "constrained") as figure:
+            plot_actual_vs_expected(model, table, ax=figure.add_subplot()).set_xlabel(plot_text(by))
 
 
 class Part(StrEnum):
@@ -134,8 +127,6 @@ def compare_models(
 ) -> None:
     """Compare a saved model with another, or with a current score or tariff."""
     from collaboost._cli.scoring_data import find_label, open_labelled, warn_of_training_rows
-    from collaboost._model.export.spreadsheet import write_csv
-    from collaboost._model.model import load
     from collaboost._model.validation.comparison import compare
     from collaboost._model.validation.evaluation import Wanted
 
@@ -144,8 +135,8 @@ def compare_models(
     if other and data == "-":
         raise ValueError("Each model reads DATA in its own way, so it cannot be standard input.")
     check_picture(plot, data, model_file, other)
-    model, cut_off = load(model_file), _cut_off(other_threshold)
-    its_model = other and load(other)
+    model, cut_off = collaboost.load(model_file), _cut_off(other_threshold)
+    its_model = other and collaboost.load(other)
     if named.offset and its_model and not (model.uses_offset or its_model.uses_offset):
         raise ValueError("Neither model was trained with an offset, so leave --offset out.")
     own = replace(named, offset=None) if its_model and not model.uses_offset else named
@@ -161,11 +152,12 @@ def compare_models(
     elif (table := comparison if csv == Part.quality else getattr(comparison, csv.name)) is None:
         raise ValueError(f"This comparison has no table of {csv}. Run it without --csv.")
     else:
-        write_csv(table, sys.stdout.buffer)
+        write_table(table)
     if plot:
         from collaboost.report import plot_double_lift
 
-        _save(plot, lambda ax: plot_double_lift(model, comparison, ax=ax))
+        with picture_to(plot, "constrained") as figure:
+            plot_double_lift(model, comparison, ax=figure.add_subplot())
 
 
 def _read_other(
@@ -192,28 +184,3 @@ def _cut_off(text: str | None) -> "OtherThreshold":
         raise ValueError(
             f"--other-threshold takes a number or match; got {quoted(text)}."
         ) from None
-
-
-def check_picture(path: Path | None, *inputs: str | Path | None) -> None:
-    if path and path.suffix.lower() not in PICTURE_TYPES:
-        raise ValueError(f"A picture's name must end in {', '.join(PICTURE_TYPES)}.")
-    if path:
-        check_output(path, *inputs)
-
-
-def _save(path: Path, draw: Callable[["Axes"], object]) -> None:
-    def on_one_axes(figure: "Figure") -> None:
-        figure.set_layout_engine("constrained")
-        draw(figure.add_subplot())
-
-    save_picture(path, on_one_axes)
-
-
-def save_picture(path: Path, draw: Callable[["Figure"], object]) -> None:
-    from matplotlib.figure import Figure
-
-    from collaboost.report._style import SIZE
-
-    draw(figure := Figure(SIZE, dpi=200))
-    with results_to(path) as stream:
-        figure.savefig(stream, format=path.suffix[1:].lower())

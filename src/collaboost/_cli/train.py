@@ -23,8 +23,8 @@ from collaboost._cli.options import (
     Seed,
     Target,
     Weight,
-    check_output,
 )
+from collaboost._cli.output import check_output
 
 
 def train(

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from collaboost._arrays import Booleans, Values
-from collaboost._cli.messages import say
+from collaboost._cli.output import say
 from collaboost._cli.reading_notes import reading_notes_of
 from collaboost._features.survival_target import records_of
 from collaboost._messages import counted, listed, quoted, rows_numbered
