@@ -16,10 +16,7 @@ from collaboost._cli.options import (
     StoredCounts,
     StoredWeight,
 )
-from collaboost._cli.output import (
-    say,
-    write_table,
-)
+from collaboost._cli.output import say, write_table
 from collaboost._messages import aligned, counted, listed, quoted, rows_numbered, shortened
 from collaboost._number_text import written
 
@@ -52,7 +49,7 @@ def drift(
     model = collaboost.load(model_file)
     named = NamedColumns(weight=weight, counts=counts, no_weight=no_weight)
     rows = read_features(data, reading, model, named)
-    with rows_numbered(rows.rows):
+    with rows_numbered(rows.row_numbers):
         table = model.drift(rows.X, sample_weight=rows.weights, counts=rows.counts)
     if table["psi"].is_null().all():
         raise ValueError("The model does not record its training rows' spread. Train it again.")

@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import Model, NamedColumns, Positive, Reading
-from collaboost._cli.output import (
-    check_output,
-    say,
-)
+from collaboost._cli.output import check_output, say
 from collaboost._messages import quoted, rows_numbered
 from collaboost.io._spelling import Spellings
 
@@ -90,7 +87,7 @@ def edit(
     if recalibrate:
         rows = read_for_model(recalibrate, reading, model, named, needs_target=base_rate is None)
         rows = rows if rows.y is None else rows.labelled_rows()
-        with rows_numbered(rows.rows):
+        with rows_numbered(rows.row_numbers):
             model = model.recalibrate(
                 rows.X,
                 rows.y,

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from collaboost._arrays import Booleans, Integers
 from collaboost._checks import check_subsets
 from collaboost._cli.options import NamedColumns
 from collaboost._cli.output import say
+from collaboost._cli.reading_notes import role_names
 from collaboost._cli.scoring_data import label_spelled, read_for_model
 from collaboost._cli.training_data import Roles, TrainingData, find_column
 from collaboost._compute.threads import ONE_THREAD
@@ -62,14 +62,6 @@ def fit(
 def with_roles(estimator: AdditiveEstimator, roles: Roles, notes: ModelInfo) -> AdditiveModel:
     """Its model, which remembers what later commands need."""
     return replace(estimator.model_, info=estimator.model_.info | role_names(roles.named()) | notes)
-
-
-def role_names(roles: dict[str, str]) -> ModelInfo:
-    names = {
-        role if role in ("target", "event") else f"{role}_column": name
-        for role, name in roles.items()
-    }
-    return cast(ModelInfo, names)
 
 
 def resolve_columns(estimator: AdditiveEstimator, columns: Sequence[str], fold_case: bool) -> None:

@@ -166,3 +166,56 @@ class NamedColumns:
             raise ValueError("--no-weight does not go with --weight or --counts.")
         if self.no_group and self.group:
             raise ValueError("--no-group does not go with --group.")
+
+
+Coverage = Annotated[
+    float | None, option(None, "Add intervals that hold this share of targets.", metavar="SHARE")
+]
+EventThreshold = Annotated[
+    float | None, option(None, "Predict the event above this probability.", metavar="P")
+]
+Reasons = Annotated[int, option(None, "Add each row's top reasons.", min=0, metavar="N")]
+CodesFile = Annotated[
+    str | None, option(None, "Your reasons: the columns term, code and text.", metavar="FILE")
+]
+
+
+class Direction(StrEnum):
+    up = "up"
+    down = "down"
+
+
+ReasonDirection = Annotated[
+    Direction | None, option(None, "Only the reasons that push the score this way.")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
+    """What `predict` writes for each row, and how."""
+
+    threshold: EventThreshold = None
+    reasons: Reasons = 0
+    direction: ReasonDirection = None
+    reason_codes: CodesFile = None
+    positive: Positive = None
+    level: Annotated[
+        float | None,
+        option(None, "Add each term's effect, with confidence intervals.", metavar="SHARE"),
+    ] = None
+    time: Annotated[
+        list[float] | None, option(None, "Add the chance of surviving it. Repeatable.", metavar="T")
+    ] = None
+    median_time: Annotated[
+        bool, option(None, "Add the median time to the event.", "--median-time")
+    ] = False
+    coverage: Coverage = None
+    offset: Offset = None
+    strict: Strict = False
+    n_jobs: Jobs = None
+
+    def __post_init__(self) -> None:
+        if self.direction and not self.reasons:
+            raise ValueError("--direction needs --reasons.")
+        if self.positive is not None and not self.reasons and self.threshold is None:
+            raise ValueError("--positive needs --reasons or --threshold.")

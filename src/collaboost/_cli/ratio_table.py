@@ -8,10 +8,7 @@ import collaboost
 from collaboost._cli.edit import Bases, by_column
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import Model, NamedColumns, Output, Positive, Reading
-from collaboost._cli.output import (
-    check_output,
-    write_table,
-)
+from collaboost._cli.output import check_output, write_table
 from collaboost._messages import quoted
 
 

@@ -7,9 +7,7 @@ import collaboost
 from collaboost._cli.estimator_options import cell_size
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import Data, Model, ModelOutput, NamedColumns, Reading
-from collaboost._cli.output import (
-    check_output,
-)
+from collaboost._cli.output import check_output
 
 
 def refit(
@@ -33,7 +31,7 @@ def refit(
     size = None if min_cell_size is None else cell_size("--min-cell-size", min_cell_size)
     import numpy as np
 
-    from collaboost._cli.fitting import role_names
+    from collaboost._cli.reading_notes import role_names
     from collaboost._cli.scoring_data import open_labelled
     from collaboost._cli.training_data import Roles
 

@@ -17,10 +17,7 @@ from collaboost._cli.options import (
     Reading,
     Threshold,
 )
-from collaboost._cli.output import (
-    check_output,
-    say,
-)
+from collaboost._cli.output import check_output, say
 from collaboost._messages import rows_numbered
 
 
@@ -55,7 +52,7 @@ def report(
     model, measured, explained = collaboost.load(model_file), None, None
     if data is not None:
         rows = read_for_model(data, reading, model, named, needs_target=bool(by), by=by)
-        numbers = rows.rows.to_list()
+        numbers = rows.row_numbers.to_list()
         for number in set(row or ()) - set(numbers):
             raise ValueError(
                 f"Row {number} is not among the rows in use, {numbers[0]} to {numbers[-1]}."
@@ -73,7 +70,7 @@ def report(
                 by=rows.subgroups,
                 by_name=by or "",
             )
-    with rows_numbered(rows.rows if data is not None else ()):
+    with rows_numbered(rows.row_numbers if data is not None else ()):
         wanted = Wanted(
             threshold,
             find_label(model, positive),

@@ -6,23 +6,20 @@ from typing import Annotated
 import typer
 
 import collaboost
-from collaboost._cli.export import (
-    Dialect,
-    Horizon,
-    Schema,
-    SqlDialect,
-    Table,
-    for_export,
-    write_excel,
-)
+from collaboost._cli.export import Dialect, Horizon, Schema, SqlDialect, Table, write_excel
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import Keep, Model, NamedColumns, Output, Positive, Reading, Strict
-from collaboost._cli.output import (
-    check_output,
-    results_to,
-    say,
+from collaboost._cli.options import (
+    CodesFile,
+    Keep,
+    Model,
+    NamedColumns,
+    Output,
+    Positive,
+    Reading,
+    Reasons,
+    Strict,
 )
-from collaboost._cli.predict import CodesFile, Reasons
+from collaboost._cli.output import check_output, say, write_table, write_text
 from collaboost._messages import quoted
 from collaboost.io._spelling import Spellings
 
@@ -84,21 +81,18 @@ def scorecard(
     reading: Reading,
 ) -> None:
     """Turn a model of two classes, or of survival, into whole points."""
-    from collaboost._cli.predictions import points_of_file, read_codes
+    from collaboost._cli.predictions import Job, read_codes, write_results
+    from collaboost._cli.reading_notes import for_export
     from collaboost._cli.scoring_data import find_label, open_labelled
-    from collaboost._model.card.scorecard import edited_card, model_of
-    from collaboost._model.export.spreadsheet import write_csv
+    from collaboost._model.card.scorecard import edited_card, model_of, points_table
 
     if data is not None and to not in (Format.text, Format.excel, Format.model):
         raise ValueError("Give DATA for its rows' points, or --to for the card, and not both.")
     gives_rows = to == Format.sql or (data is not None and to == Format.text)
     if not gives_rows and (cutoff is not None or reasons):
         raise ValueError("--cutoff and --reasons are for DATA, and for --to sql.")
-    if output:
-        check_output(
-            output, data, model_file, import_table, reason_codes, is_text=to != Format.excel
-        )
-    elif to in (Format.model, Format.excel):
+    check_output(output, data, model_file, import_table, reason_codes, is_text=to != Format.excel)
+    if output is None and to in (Format.model, Format.excel):
         raise ValueError(f"--to {to} writes a file: name it with -o.")
     model, codes = collaboost.load(model_file), read_codes(reason_codes, reasons)
     model = for_export(model) if to in (Format.sql, Format.excel) else model
@@ -111,44 +105,39 @@ def scorecard(
         say(model_of(card).info["edits"][-1])
     if output and to == Format.excel:
         write_excel(card.to_excel, model, output, data, reading, named)
-        return
-    if output and to == Format.model:
+    elif output and to == Format.model:
         if data is None:
             card.save(output)
         else:
             with open_labelled(data, reading, model, named) as rows:
                 card.save(output, rows.X, rows.y, **rows.sampling._asdict())
         say(f"Saved the card to {output}")
-        return
-    with results_to(output) as stream:
-        if data is not None:
-            batches = points_of_file(
-                data,
-                reading,
-                card,
-                keep=keep or [],
-                strict=strict,
-                cutoff=cutoff,
-                n_reasons=reasons,
-                codes=codes,
-            )
-            for number, batch in enumerate(batches):
-                write_csv(batch, stream, header=number == 0)
-        elif to == Format.text:
-            stream.write(f"{card}\n".encode())
-        elif to == Format.sql:
-            query = card.to_sql(
-                table,
-                dialect=dialect.value,
-                schema=schema,
-                keep=keep or (),
-                cutoff=cutoff,
-                reasons=reasons,
-                reason_codes=codes,
-            )
-            stream.write(f"{query}\n".encode())
-        else:
-            write_csv(card.to_frame() if to == Format.csv else card.risk_table(), stream)
+    elif data is not None:
+        job = Job(
+            model_of(card),
+            reading,
+            keep=keep or [],
+            offset=None,
+            results=lambda rows, _: points_table(card, rows, cutoff, reasons, codes),
+        )
+        write_results(job.model, job.results_of_file(data), strict, output)
+        if output:
+            say(f"Wrote {output}")
+    elif to == Format.text:
+        write_text(str(card), output)
+    elif to == Format.sql:
+        query = card.to_sql(
+            table,
+            dialect=dialect.value,
+            schema=schema,
+            keep=keep or (),
+            cutoff=cutoff,
+            reasons=reasons,
+            reason_codes=codes,
+        )
+        write_text(query, output)
+    else:
+        write_table(card.to_frame() if to == Format.csv else card.risk_table(), output)
 
 
 def _change(terms: list[str], text: str) -> tuple[str, str, float]:

@@ -13,7 +13,13 @@ import collaboost
 from collaboost._cli.output import say
 from collaboost._cli.site_options import HolderOptions
 from collaboost._cli.summary import describe_target
-from collaboost._cli.training_data import Roles, TrainingData, as_labels, read_training_data
+from collaboost._cli.training_data import (
+    Columns,
+    Roles,
+    TrainingData,
+    as_labels,
+    read_training_data,
+)
 from collaboost._losses.base import Label
 from collaboost._messages import quoted, rows_numbered
 from collaboost._model.diagnostics import ReadingNotes
@@ -75,8 +81,8 @@ def read_site(
     """Without the `secret`, the fingerprint cannot confirm a guess at the rows."""
     roles = Roles(holder.target, event=holder.event, entry=holder.entry)
     task = "regression" if holder.event else task
-    ignore, categorical = holder.ignore or (), holder.categorical or ()
-    rows = read_training_data(path, reading, roles, ignore, categorical, task, elsewhere)
+    columns = Columns(roles, holder.ignore or (), holder.categorical or (), task)
+    rows = read_training_data(path, reading, columns, elsewhere)
     describe_target(rows)
     limits = {key: value for key in LIMIT_NAMES if (value := getattr(holder, key))}
     site = _FileSite(rows, **limits)

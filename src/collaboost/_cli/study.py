@@ -16,9 +16,11 @@ def _read(
     data: str, reading: Reading, target: str, ignore: Ignore, categorical: Categorical
 ) -> "TrainingData":
     from collaboost._cli.summary import describe_target
-    from collaboost._cli.training_data import Roles, read_training_data
+    from collaboost._cli.training_data import Columns, Roles, read_training_data
 
-    rows = read_training_data(data, reading, Roles(target), ignore or (), categorical or (), None)
+    rows = read_training_data(
+        data, reading, Columns(Roles(target), ignore or (), categorical or ())
+    )
     describe_target(rows)
     if rows.is_regression:
         raise ValueError("The paper's methods need classes. For labels, add --categorical TARGET.")

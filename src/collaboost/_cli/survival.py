@@ -6,11 +6,7 @@ from typing import Annotated
 import collaboost
 from collaboost._cli.option_groups import option
 from collaboost._cli.options import AsCsv, Data, Model, NamedColumns, Positive, Reading
-from collaboost._cli.output import (
-    check_picture,
-    picture_to,
-    write_table,
-)
+from collaboost._cli.output import check_picture, picture_to, write_table
 from collaboost._cli.tables import Plot
 
 

@@ -18,11 +18,7 @@ from collaboost._cli.options import (
     Positive,
     Reading,
 )
-from collaboost._cli.output import (
-    check_picture,
-    picture_to,
-    write_table,
-)
+from collaboost._cli.output import check_picture, picture_to, write_table
 from collaboost._messages import plot_text, printable, quoted
 
 if TYPE_CHECKING:
@@ -169,10 +165,10 @@ def _read_other(
 
     own = NamedColumns(no_weight=True, offset=named.offset)
     its = read_features(data, reading, model, own, with_offset=model.uses_offset)
-    kept = its.rows.is_in(rows.rows.implode()).arg_true().to_numpy()
-    if len(kept) < len(rows.rows):
+    kept = its.row_numbers.is_in(rows.row_numbers.implode()).arg_true().to_numpy()
+    if len(kept) < len(rows.X):
         raise ValueError("The two models do not take the same rows of DATA. Try --keep-totals.")
-    its = replace(its, X=its.X[kept], offset=None if its.offset is None else its.offset[kept])
+    its = its.take(kept)
     warn_of_training_rows(model, its, "the other's")
     return Rival(model, its.X, its.offset)
 

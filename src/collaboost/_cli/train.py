@@ -64,27 +64,29 @@ def train(
     """Train a model on a table, and save it."""
     check_output(output, data, validation, subsets)
     from collaboost._cli import fitting, summary
-    from collaboost._cli.training_data import Roles, read_training_data
+    from collaboost._cli.training_data import Columns, Roles, read_training_data
 
     task = choice.task(task, bool(event))
     roles = Roles(target, weight, group, offset, event, counts, entry)
+    columns = Columns(roles, ignore or (), categorical or (), task)
     if scheduler:
         if validation or subsets:
             raise ValueError("--validation and --subsets do not go with --scheduler.")
         from collaboost._cli import on_cluster
 
-        columns = roles, ignore or (), categorical or (), task, positive
-        model = on_cluster.train(scheduler, data, reading, *columns, choice, seed, block_rows)
-        summary.describe_columns(model, None, ignore or ())
+        model = on_cluster.train(
+            scheduler, data, reading, columns, positive, choice, seed, block_rows
+        )
+        summary.describe_columns(model, None, columns.ignore)
         model.save(output)
         summary.show(model, None, output)
         return
     if block_rows:
         raise ValueError("--block-rows needs --scheduler.")
-    rows = read_training_data(data, reading, roles, ignore or (), categorical or (), task)
+    rows = read_training_data(data, reading, columns)
     summary.describe_target(rows)
     estimator = choice.make(rows.is_regression, seed, n_jobs, bool(event))
     model = fitting.fit(estimator, rows, reading, validation, subsets, positive)
-    summary.describe_columns(model, rows.X, ignore or ())
+    summary.describe_columns(model, rows.X, columns.ignore)
     model.save(output)
     summary.show(model, summary.held_out_quality(estimator, rows, seed), output)
