@@ -1,11 +1,13 @@
-"""`collaboost edit`."""
+"""`collaboost edit` and `refit`, which make a new model from a saved one."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import collaboost
+from collaboost._cli.estimator_options import cell_size
 from collaboost._cli.option_groups import option
-from collaboost._cli.options import Model, NamedColumns, Positive, Reading
+from collaboost._cli.options import Data, Model, ModelOutput, NamedColumns, Positive, Reading
 from collaboost._cli.output import check_output, say
 from collaboost._messages import quoted, rows_numbered
 from collaboost.io._spelling import Spellings
@@ -145,3 +147,41 @@ def _set_cell(model: "AdditiveModel", text: str) -> "AdditiveModel":
     if loss_of(model).factor_name:  # A bare number could be a factor or its logarithm.
         raise ValueError(f"The model's terms are factors, so write the value as x{written}.")
     return model.set_cells(term, {cell: values})
+
+
+def refit(
+    model_file: Model,
+    data: Data,
+    *,
+    output: ModelOutput,
+    min_cell_size: Annotated[
+        str | None,
+        option(
+            None,
+            "The fewest rows that can move a cell, or a share such as 5%. Default: as in training.",
+            metavar="N",
+        ),
+    ] = None,
+    named: NamedColumns,
+    reading: Reading,
+) -> None:
+    """Keep a model's terms and cells, and fit their values to new rows."""
+    check_output(output, model_file, data)
+    size = None if min_cell_size is None else cell_size("--min-cell-size", min_cell_size)
+    import numpy as np
+
+    from collaboost._cli.reading_notes import role_names
+    from collaboost._cli.scoring_data import open_labelled
+    from collaboost._cli.training_data import Roles
+
+    old = collaboost.load(model_file)
+    with open_labelled(data, reading, old, named) as rows:
+        options = rows.options
+        if named.no_weight:  # as Python is told that every row counts once
+            options["sample_weight"] = np.ones(len(rows.X))
+        model = old.refit(rows.X, rows.y, min_cell_size=size, **options)
+    roles = {role.name: getattr(named, role.name) for role in fields(Roles)}
+    model.info.update(role_names({role: name for role, name in roles.items() if name}))
+    model.save(output)
+    print(model)
+    print(f"Saved the model to {output}")

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -19,13 +20,10 @@ from collaboost._cli import (
     evaluate,
     export,
     predict,
-    ratio_table,
-    refit,
     report,
     scorecard,
     sites,
     study,
-    survival,
     tables,
     train,
 )
@@ -60,7 +58,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (
+COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     train.train,
     predict.predict,
@@ -68,18 +66,19 @@ for command in (
     tables.characteristics,
     tables.actual_vs_expected,
     tables.compare_models,
-    ratio_table.ratio_table,
-    survival.proportional_hazards,
-    survival.nomogram,
+    tables.ratio_table,
+    tables.proportional_hazards,
+    report.nomogram,
     report.report,
     edit.edit,
-    refit.refit,
+    edit.refit,
     scorecard.scorecard,
     export.export,
     drift.drift,
     study.compare,
     study.reproduce,
-):
+]
+for command in COMMANDS:
     app.command(cls=_Command)(for_typer(command))
 
 sites_app = typer.Typer(
@@ -87,15 +86,7 @@ sites_app = typer.Typer(
     help="Train one model across sites that cannot share their rows.",
     no_args_is_help=True,
 )
-for command in (
-    sites.fit,
-    sites.preview,
-    sites.summary,
-    sites.invite,
-    sites.keygen,
-    sites.join,
-    sites.coordinate,
-):
+for command in sites.COMMANDS:
     sites_app.command(cls=_Command)(for_typer(command))
 app.add_typer(sites_app, name="sites")
 

@@ -96,7 +96,7 @@ class Matched:
         column = column.cast(pl.Float64) if is_numeric else column
         labelled = has_label(column)
         column, rows = column.filter(labelled), batch.rows.filter(labelled)
-        if survival := {r: self.roles[r] for r in ("event", "entry") if r in self.roles}:
+        if survival := {r: own for r, own in self.roles.items() if r in ("event", "entry")}:
             table = self.reader.parser.convert(batch, dict.fromkeys(survival.values()))
             table = pl.DataFrame({name: column, **table.filter(labelled).to_dict()})
             return values_by_role(table, {"target": name, **survival}, rows)[0], labelled

@@ -94,7 +94,8 @@ def _decimal_mark(flag: str, text: str) -> str:
     return {".": "point", ",": "comma"}.get(text, text)
 
 
-FILE, Texts = "Reading the file", list[str]
+FILE = "Reading the file"
+Texts = list[str]
 FILE_FLAGS = {
     "encoding": Flag(FILE, str, "The encoding of a text file.", "NAME", default="utf-8"),
     "separator": Flag(FILE, str, "One character, or tab.", "MARK"),

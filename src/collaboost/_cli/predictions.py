@@ -32,7 +32,7 @@ from collaboost._model.event import classes_at
 from collaboost._model.export.outputs import prediction_columns
 from collaboost._model.export.spreadsheet import write_csv
 from collaboost._model.model import AdditiveModel
-from collaboost._model.reasons import ReasonCodes, top_reasons
+from collaboost._model.reasons import Direction, ReasonCodes, top_reasons
 from collaboost._model.survival import median_times, survival_at
 from collaboost._progress import compile_notice
 from collaboost.io._column_parser import writable
@@ -115,7 +115,8 @@ def read_codes(path: str | None, n_reasons: int) -> ReasonCodes | None:
 def predictor(model: AdditiveModel, asked: Predictions) -> Results:
     positive = find_label(model, asked.positive)
     codes = read_codes(asked.reason_codes, asked.reasons)
-    direction, loss = asked.direction.value if asked.direction else None, loss_of(model)
+    direction: Direction | None = asked.direction.value if asked.direction else None
+    loss = loss_of(model)
 
     def results(rows: Input, offsets: Floats | None) -> pl.DataFrame:
         scores = scores_of(model, rows, offsets, None, asked.n_jobs)

@@ -1,4 +1,4 @@
-"""`collaboost report`."""
+"""`collaboost report` and `nomogram`, which draw a model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ from collaboost._cli.options import (
     Reading,
     Threshold,
 )
-from collaboost._cli.output import check_output, say
+from collaboost._cli.output import check_output, check_picture, picture_to, say
 from collaboost._messages import rows_numbered
 
 
@@ -70,12 +70,28 @@ def report(
                 by=rows.subgroups,
                 by_name=by or "",
             )
+    label = find_label(model, positive)
+    wanted = Wanted(threshold, label, "auto" if n_bootstraps is None else n_bootstraps, horizon)
     with rows_numbered(rows.row_numbers if data is not None else ()):
-        wanted = Wanted(
-            threshold,
-            find_label(model, positive),
-            "auto" if n_bootstraps is None else n_bootstraps,
-            horizon,
-        )
         write_page(model, output, measured, explained, max_terms, wanted)
     say(f"Wrote the report to {output}")
+
+
+def nomogram(
+    model_file: Model,
+    *,
+    output: Annotated[Path, option(None, "A PNG, SVG or PDF.", "--output", "-o", metavar="FILE")],
+    horizon: Annotated[
+        list[float] | None, option(None, "For survival: the risk's time. Repeatable.", metavar="T")
+    ] = None,
+    positive: Positive = None,
+) -> None:
+    """Draw scales from which a risk can be read by hand."""
+    from collaboost._cli.scoring_data import find_label
+    from collaboost.report import plot_nomogram
+
+    check_picture(output, model_file)
+    model = collaboost.load(model_file)
+    label = find_label(model, positive)
+    with picture_to(output) as figure:
+        plot_nomogram(model, horizon=horizon, positive=label, figure=figure)

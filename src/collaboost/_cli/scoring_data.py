@@ -67,7 +67,8 @@ class ScoringData:
     def labelled_rows(self) -> "LabelledData":
         assert self.labelled is not None
         point_out_unlabelled(self.labelled.name, self.labelled, self.row_numbers)
-        return LabelledData(**vars(self.take(np.flatnonzero(self.labelled))) | {"labelled": None})
+        rows = replace(self.take(np.flatnonzero(self.labelled)), labelled=None)
+        return LabelledData(**vars(rows))
 
 
 class LabelledData(ScoringData):

@@ -1,6 +1,6 @@
 """`collaboost sites`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from secrets import token_bytes
 from typing import Annotated
@@ -209,3 +209,6 @@ def _write_log(log: Sequence[Mapping[str, object]], file: Path) -> None:
 
     with results_to(file) as stream:
         stream.write(log_lines(log))
+
+
+COMMANDS: list[Callable[..., None]] = [fit, preview, summary, invite, keygen, join, coordinate]
