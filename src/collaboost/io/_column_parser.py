@@ -95,57 +95,29 @@ class ColumnParser:
         self.rows = batch.rows
         columns: dict[str, pl.Series] = {}
         text: dict[str, pl.Series] = {}
-        kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
-        for name in expected:
-            cells = batch.cells[name].alias(NAME_PREFIX + name)
-            system = self.serial_dates.last_of(name) or "no"
-            if (
-                system in ORIGINS
-                and kinds[name] in (None, "date")
-                and not cells.dtype.is_temporal()
-            ):
-                cells = self._without_declared(name, writable(cells))
-                text[name], kinds[name] = with_dates_written(cells, system), "date"
-                continue
-            if self.source.typed:
-                if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
-                    is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
-                    columns[name] = cells.cast(pl.String).cast(pl.Float64) if is_decimal else cells
-                    continue
-                cells, kinds[name] = (
-                    tidied(writable(cells).cast(pl.String)),
-                    kinds[name] or "categorical",
-                )
-            text[name] = self._without_declared(name, cells)
+        kinds: dict[str, CellKind | None] = {}
+        for name, wanted in expected.items():
+            cells, kinds[name] = self._prepared(batch.cells[name], wanted.kind if wanted else None)
+            (text if cells.dtype == pl.String else columns)[name] = cells
         columns |= _plain_numbers([text[n] for n in text if kinds[n] in (None, "numeric")])
         plain = {name: text.pop(name) for name in columns if name in text}
         self._point_out_codes([plain[name] for name in plain if kinds[name] is None])
         written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
         for name, cells in text.items():
-            kind, wanted = kinds[name], expected[name]
-            if kind != "categorical":
-                present = self._without_missing(cells, ALL_MISSING_WORDS)
-                kind = kind or _guess_kind(present)
-            if kind != "categorical" and (words := self._words_read_as_missing(cells, present)):
-                self.note(f"Column {quoted(name)}: read {listed(words)} as missing.")
-            if kind == "numeric":
-                written_numbers[name] = (
-                    present,
-                    read_numbers(present, bool(wanted and wanted.unit == SCALED)),
-                )
+            kind, present = self._kind_and_values(cells, kinds[name])
+            wanted = expected[name] or Expected(kind)
+            if kind == "numeric":  # These wait for each other's evidence of the decimal mark.
+                written_numbers[name] = present, read_numbers(present, wanted.unit == SCALED)
             elif kind == "date":
-                columns[name] = self._dates(present, wanted.date_order if wanted else None)
+                columns[name] = self._dates(present, wanted.date_order)
             elif kind == "time":
-                columns[name] = self._require_all_read(
-                    present, read_times(present), "a time of day"
-                )
+                times = read_times(present)
+                columns[name] = self._require_all_read(present, times, "a time of day")
             elif kind == "boolean":
                 columns[name] = self._booleans(present)
             else:
-                columns[name] = self._levels(cells, wanted.levels if wanted else None)
-                if isinstance(stored := batch.cells[name].dtype, pl.Enum) and not (
-                    wanted and wanted.levels
-                ):
+                columns[name] = self._levels(cells, wanted.levels)
+                if isinstance(stored := batch.cells[name].dtype, pl.Enum) and not wanted.levels:
                     order = tidied(stored.categories).drop_nulls().unique(maintain_order=True)
                     columns[name] = columns[name].cast(pl.Enum(order))
         columns |= self._numbers(written_numbers, plain)
@@ -157,6 +129,36 @@ class ColumnParser:
                 if wanted and wanted.unit is not None and columns[name].count():
                     columns[name] = self._in_trained_unit(name, columns[name], wanted)
         return pl.DataFrame({name: columns[name] for name in expected})
+
+    def _prepared(
+        self, cells: pl.Series, kind: CellKind | None
+    ) -> tuple[pl.Series, CellKind | None]:
+        """As text that is yet to be read, or else in the type that the file gives it."""
+        name, cells = cells.name, cells.alias(NAME_PREFIX + cells.name)
+        system = self.serial_dates.last_of(name) or "no"
+        if system in ORIGINS and kind in (None, "date") and not cells.dtype.is_temporal():
+            return with_dates_written(self._without_declared(name, writable(cells)), system), "date"
+        if not self.source.typed:
+            return self._without_declared(name, cells), kind
+        if cells.dtype in TEXT_TYPES or kind == "categorical":
+            text = tidied(writable(cells).cast(pl.String))
+            return self._without_declared(name, text), kind or "categorical"
+        is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
+        return cells.cast(pl.String).cast(pl.Float64) if is_decimal else cells, kind
+
+    def _kind_and_values(
+        self, cells: pl.Series, kind: CellKind | None
+    ) -> tuple[CellKind, pl.Series]:
+        """Outside text columns, more words stand for a missing value."""
+        if kind == "categorical":
+            return kind, cells
+        present = self._without_missing(cells, ALL_MISSING_WORDS)
+        kind = kind or _guess_kind(present)
+        if kind != "categorical" and present.null_count() > cells.null_count():
+            gone = cells.filter(present.is_null()).drop_nulls().unique().sort()
+            if words := [quoted(word) for word in gone if word.lower() in MISSING_WORDS_OR_LEVELS]:
+                self.note(f"Column {quoted(_name(cells))}: read {listed(words)} as missing.")
+        return kind, present
 
     def _without_declared(self, name: str, cells: pl.Series) -> pl.Series:
         spellings = self.missing.of(name)
@@ -193,12 +195,6 @@ class ColumnParser:
             raise ValueError(f"{doubt} If they are plain numbers, say =no.")
         if are_recent_days(numbers):
             self.note(f"{doubt} It is read as numbers.")
-
-    def _words_read_as_missing(self, cells: pl.Series, present: pl.Series) -> list[str]:
-        if present.null_count() == cells.null_count():
-            return []
-        words = cells.filter(present.is_null()).drop_nulls().unique().sort()
-        return [quoted(word) for word in words if word.lower() in MISSING_WORDS_OR_LEVELS]
 
     def _without_missing(self, cells: pl.Series, words: list[str]) -> pl.Series:
         texts = cells.unique().drop_nulls()

@@ -24,10 +24,10 @@ class Records:
     """A file's rows, which are read once, and numbered as a spreadsheet shows them."""
 
     separator: str | None = None  # of a text file
-    merged_across: Mapping[int, str] = {}  # by a workbook's row, an area such as B2:D2
 
-    def __init__(self, cells: Iterator[list[str]]) -> None:
-        self.cells, self.n_read = cells, 0
+    def __init__(self, cells: Iterator[list[str]], merged_across: Mapping[int, str] = {}) -> None:
+        """`merged_across` has, by a workbook's row, an area such as B2:D2."""
+        self.cells, self.merged_across, self.n_read = cells, merged_across, 0
 
     def __iter__(self) -> Iterator[Numbered]:
         for cells in self.cells:
@@ -65,11 +65,7 @@ def tidied(cells: pl.Series) -> pl.Series:
 
 class Layout:
     def __init__(
-        self,
-        records: Records,
-        options: ReadOptions,
-        expected: Collection[str],
-        note: Note,
+        self, records: Records, options: ReadOptions, expected: Collection[str], note: Note
     ) -> None:
         """`expected` has names that the header should hold, which help to find it."""
         self.records, self.note = records, note
@@ -131,6 +127,7 @@ class Layout:
             return self._from_rows(self._in_use(run))
         numbers = range(self.records.n_read - len(run) + 1, self.records.n_read + 1)
         may_repeat_header = self.header[self.n_named - 1] in run.to_series(self.n_named - 1)
+        # The rare rows that are left out or refused are dealt with one by one.
         if may_repeat_header or any(n in numbers for n in self.skipped) or _has_empty_row(run):
             return self._from_run(list(zip(numbers, map(list, run.fill_null("").rows()))))
         return Batch(pl.DataFrame(dict(zip(self.all_names, run))), pl.Series(numbers))

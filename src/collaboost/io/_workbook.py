@@ -76,9 +76,7 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
         for column, pair in zip(text.selected_columns, pairs)
     }
     merged_across = _fill_merged(columns, sheets[text.name])
-    records = Records(map(list, zip(*columns.values())))
-    records.merged_across = merged_across
-    return records
+    return Records(map(list, zip(*columns.values())), merged_across)
 
 
 def _unpacked(content: bytes) -> dict[str, bytes]:
