@@ -406,14 +406,16 @@ def writable(cells: pl.Series) -> pl.Series:
 
 def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
     """The columns that are numbers as a program writes them."""
-    heads = _all_numbers([cells.head(FIRST_ROWS) for cells in columns])  # Most text fails here.
-    found = _all_numbers([cells for cells in columns if _name(cells) in heads])
-    return {name: n.fill_nan(None) if n.is_nan().any() else n for name, n in found.items()}
+    # The first rows rule out most columns of text.
+    likely = {each.name for each in _all_numbers([cells.head(FIRST_ROWS) for cells in columns])}
+    found = _all_numbers([cells for cells in columns if cells.name in likely])
+    return {_name(numbers): numbers for numbers in pl.DataFrame(found).fill_nan(None)}
 
 
-def _all_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
+def _all_numbers(columns: list[pl.Series]) -> list[pl.Series]:
+    """One call casts them, however many."""
     pairs = zip(columns, pl.DataFrame(columns).cast(pl.Float64, strict=False))
-    return {_name(cells): own for cells, own in pairs if own.null_count() == cells.null_count()}
+    return [numbers for cells, numbers in pairs if numbers.null_count() == cells.null_count()]
 
 
 def _guess_kind(cells: pl.Series) -> CellKind:
