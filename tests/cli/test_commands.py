@@ -28,6 +28,20 @@ def train(*options, data="loans.csv", target="outcome", **how):
     return run("train", data, "--target", target, "-o", "model.json", *options, **how)
 
 
+@pytest.fixture(scope="module")
+def default_model(tmp_path_factory):
+    folder, (X, y, _) = tmp_path_factory.mktemp("default"), applicants(400)
+    X.assign(outcome=y).to_csv(folder / "loans.csv", index=False)
+    run("train", folder / "loans.csv", "--target", "outcome", "-o", folder / "model.json")
+    return (folder / "model.json").read_bytes()
+
+
+@pytest.fixture
+def trained(default_model, tmp_path):
+    """As after `train()`."""
+    (tmp_path / "model.json").write_bytes(default_model)
+
+
 def table():
     return pl.read_csv("loans.csv", try_parse_dates=True).to_pandas()
 
@@ -87,9 +101,7 @@ def test_options_reach_the_estimator():
     assert model.info["options"]["max_drift"] is None and model.features[1].kind == "categorical"
 
 
-def test_refit_reads_a_cell_size_as_train_does():
-    train()
-
+def test_refit_reads_a_cell_size_as_train_does(trained):
     def refitted(size):
         run("refit", "model.json", "loans.csv", "--min-cell-size", size, "-o", "new.json")
         return load("new.json").predict_proba(table()).tolist()
@@ -117,8 +129,7 @@ def test_weights_groups_offsets_validation_and_subsets(tmp_path):
     )
 
 
-def test_predict_streams_in_batches_with_ids_reasons_and_a_threshold(monkeypatch):
-    train()
+def test_predict_streams_in_batches_with_ids_reasons_and_a_threshold(monkeypatch, trained):
     table().assign(id=[f"{n:05}" for n in range(400)]).to_csv("new.csv", index=False)
     arguments = (
         "predict",
@@ -144,16 +155,14 @@ def test_predict_streams_in_batches_with_ids_reasons_and_a_threshold(monkeypatch
     assert set(found["reason_1_value"][found["reason_1"] == "owner"]) <= {"yes", "no"}
 
 
-def test_case_is_folded_and_said_and_standard_input_works():
-    train()
+def test_case_is_folded_and_said_and_standard_input_works(trained):
     clean = run("predict", "model.json", "loans.csv")
     shouted = run("predict", "model.json", "-", stdin=table().to_csv(index=False).upper().encode())
     assert shouted.out == clean.out and clean.err == ""
     assert "'YES' as 'yes'" in shouted.err and "'AMOUNT' for 'amount'" in shouted.err
 
 
-def test_unusual_values_are_counted_over_all_batches_or_refused(tmp_path, monkeypatch):
-    train()
+def test_unusual_values_are_counted_over_all_batches_or_refused(tmp_path, monkeypatch, trained):
     monkeypatch.setattr(_layout, "CELLS_PER_BATCH", 800)
     table().assign(purpose="boat", amount=1e9, age="?").to_csv("odd.csv", index=False)
     said = run("predict", "model.json", "odd.csv").err
@@ -174,8 +183,7 @@ def test_rows_without_a_label_and_id_columns_are_reported():
     assert "'name' looks like an id" in said and "'row' numbers the rows" in said
 
 
-def test_evaluate():
-    train()
+def test_evaluate(trained):
     X, y, _ = applicants(300, seed=1)
     X.assign(outcome=y).to_csv("new.csv", index=False)
     metrics = json.loads(run("evaluate", "model.json", "new.csv", "--json").out)
@@ -188,8 +196,7 @@ def test_evaluate():
     )
 
 
-def test_exported_sql_has_the_columns_that_predict_writes():
-    train()
+def test_exported_sql_has_the_columns_that_predict_writes(trained):
     with closing(sqlite3.connect(":memory:")) as database:
         table().to_sql("loans", database)
         found = pd.read_sql(
@@ -284,8 +291,7 @@ def test_a_value_is_not_taken_for_the_targets_name():
 
 
 @pytest.mark.parametrize("n_blank", [3, 400])
-def test_the_report_explains_rows_that_have_no_label(n_blank, tmp_path):
-    train()
+def test_the_report_explains_rows_that_have_no_label(n_blank, tmp_path, trained):
     X = table()
     X.loc[: n_blank - 1, "outcome"] = None
     X.to_csv("new.csv", index=False)
