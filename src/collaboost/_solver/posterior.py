@@ -79,6 +79,11 @@ class SmoothTerm:
     def values(self) -> Floats:
         return self.basis @ self.coefficients
 
+    @property
+    def finest(self) -> int:
+        """The last of its smooth blocks."""
+        return max(i for i, kind in enumerate(self.kinds) if kind not in (Kind.JUMP, Kind.SPIKE))
+
     def has_a_level_for(self, n_rows: float) -> bool:
         """For each of so many rows."""
         return any(not c.is_ordered and np.count_nonzero(c.weights) >= n_rows for c in self.table)
@@ -290,6 +295,12 @@ class Posterior:
         self._ridge = np.delete(self._ridge, zeros)
         self._lay_out()
         self._store(coefficients)
+
+    def change_bases(self, bases: Sequence[Floats]) -> None:
+        """By term, to what the sums took each one for."""
+        for term, basis in zip(self.terms, bases):
+            term.basis = basis
+        self._lay_out()
 
     def with_terms(self, terms: list[SmoothTerm]) -> "Posterior":
         """One that starts from this intercept and noise."""

@@ -1,7 +1,7 @@
 """Fitting the smooth model: add what the residuals suggest, fit, and drop what lacks evidence."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 
@@ -54,37 +54,11 @@ class Candidates:
 
 
 def fit_smooth(sums: Sums, candidates: Candidates, keeps_weak_curves: bool) -> Posterior:
-    growth = _Growth(Posterior(sums, candidates.clarity), candidates)
-    posterior = growth.posterior
-    posterior.update(0)
-    if strata := [column for column in candidates.columns if column.is_stratum]:
-        growth.add_curves(strata)  # The other columns are then judged within the strata.
-        posterior.settle()
-    growth.add_curves([column for column in candidates.columns if not column.is_stratum])
-    change, has_new_terms = posterior.update(VARIANCE_STEPS + 1), True
-    growth.weigh_alone()
-    for _ in range(MOST_ROUNDS):  # Residuals say nothing of what is lacking until the fit is near.
-        if not posterior.was_far:
-            break
-        change = posterior.update()
-    for number in range(MOST_ROUNDS):
-        is_settled = change < SETTLED * (1 + posterior.freedom / 50)
-        before, n_before = set(posterior.terms), posterior.n_functions
-        if number < GROWING_ROUNDS and (has_new_terms or not is_settled):
-            growth.grow()
-        if posterior.n_functions > n_before or not is_settled:
-            change = posterior.update()
-            growth.drop_weak_pairs()
-        has_new_terms = not before.issuperset(posterior.terms)
-        if is_settled and not has_new_terms and posterior.n_functions <= n_before:
-            break
-    # Curves are judged last, since pairs may have lowered the noise.
-    for _ in range(0 if keeps_weak_curves else DROPPING_ROUNDS):
-        if not (weak := growth.selection().weak_terms(with_curves=True)):
-            break
-        posterior.remove(weak)
-        posterior.update(1)
-    return posterior
+    growth = Growth(sums, candidates)
+    growth.settle()
+    if not keeps_weak_curves:
+        growth.drop_weak_curves()
+    return growth.posterior
 
 
 def undersmooth(posterior: Posterior) -> None:
@@ -92,20 +66,66 @@ def undersmooth(posterior: Posterior) -> None:
     for term in posterior.terms:
         if len(term.table) == 1 and Kind.FINE not in term.kinds:
             for block in islice(term.unused, 1):
-                term.add(block, term.log_variances[_finest(term)])
+                term.add(block, term.log_variances[term.finest])
         term.prior_mean = np.zeros_like(term.prior_mean)
         term.log_variances = term.log_variances + np.log(UNDERSMOOTHING)
     posterior.ridge_share = 0.0
     posterior.settle()
 
 
-class _Growth:
-    def __init__(self, posterior: Posterior, candidates: Candidates) -> None:
-        self.posterior, self.candidates, self.sums = posterior, candidates, posterior.sums
+class Growth:
+    """It starts with every candidate curve, in its plainest functions."""
+
+    def __init__(self, sums: Sums, candidates: Candidates) -> None:
+        self.sums, self.candidates = sums, candidates
+        self.posterior = Posterior(sums, candidates.clarity)
         self.tries, self.side_of = Counter[Table](), cache(side_of)
         self.surprise = 1.0
         # Each curve's first blocks, and the sums and the dispersion under a constant.
         self.alone: dict[SmoothTerm, tuple[list[Block], CellSums, float]] = {}
+        self._start()
+
+    def _start(self) -> None:
+        posterior, columns = self.posterior, self.candidates.columns
+        posterior.update(0)
+        if strata := [column for column in columns if column.is_stratum]:
+            self.add_curves(strata)  # The other columns are then judged within the strata.
+            posterior.settle()
+        self.add_curves([column for column in columns if not column.is_stratum])
+        self.change = posterior.update(VARIANCE_STEPS + 1)
+        self.weigh_alone()
+        for _ in range(MOST_ROUNDS):  # Residuals say nothing of what lacks until the fit is near.
+            if not posterior.was_far:
+                break
+            self.change = posterior.update()
+
+    def offer(self, pairs: list[Table], n_pairs: int) -> None:
+        """Other candidates, once the sums can tell more than they could."""
+        self.candidates = replace(self.candidates, pairs=pairs, n_pairs=n_pairs)
+        self.change = self.posterior.update()
+
+    def settle(self) -> None:
+        """Grow and fit until nothing changes."""
+        posterior, has_new_terms = self.posterior, True
+        for number in range(MOST_ROUNDS):
+            is_settled = self.change < SETTLED * (1 + posterior.freedom / 50)
+            before, n_before = set(posterior.terms), posterior.n_functions
+            if number < GROWING_ROUNDS and (has_new_terms or not is_settled):
+                self.grow()
+            if posterior.n_functions > n_before or not is_settled:
+                self.change = posterior.update()
+                self.drop_weak_pairs()
+            has_new_terms = not before.issuperset(posterior.terms)
+            if is_settled and not has_new_terms and posterior.n_functions <= n_before:
+                break
+
+    def drop_weak_curves(self) -> None:
+        """They are judged last, since pairs may have lowered the noise."""
+        for _ in range(DROPPING_ROUNDS):
+            if not (weak := self.selection().weak_terms(with_curves=True)):
+                break
+            self.posterior.remove(weak)
+            self.posterior.update(1)
 
     def selection(self) -> Selection:
         counts = self.candidates.n_columns, self.candidates.n_pairs
@@ -136,7 +156,7 @@ class _Growth:
         for block in islice(term.unused, n_blocks):
             is_finer = block.kind == Kind.FINE
             start = self.posterior.log_variances[block.kind]
-            term.add(block, term.log_variances[_finest(term)] if is_finer else start)
+            term.add(block, term.log_variances[term.finest] if is_finer else start)
 
     def add_curves(self, columns: list[Column]) -> None:
         """Where there is no room for every column's bends, the less likely start as lines."""
@@ -185,7 +205,7 @@ class _Growth:
         for term in sorted(posterior.terms, key=_share_used, reverse=True):
             if room <= 0:
                 break
-            n_before, finest = len(term.coefficients), _finest(term)
+            n_before, finest = len(term.coefficients), term.finest
             n_blocks = int(_share_used(term) > USED_SHARE and 2 * term.sizes[finest] < room)
             if (sums := residuals.get(term)) is not None and term.table[0].is_ordered:
                 unused = list(term.unused)
@@ -225,10 +245,6 @@ class _Growth:
         return np.subtract(evidence, bars) + PROPOSAL_MARGIN
 
 
-def _finest(term: SmoothTerm) -> int:
-    return max(i for i, kind in enumerate(term.kinds) if kind not in (Kind.JUMP, Kind.SPIKE))
-
-
 def _share_used(term: SmoothTerm) -> float:
-    finest = _finest(term)
+    finest = term.finest
     return float(term.freedom[finest] / term.sizes[finest] / term.coefficients.shape[1])
