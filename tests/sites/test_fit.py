@@ -226,6 +226,24 @@ def test_a_rare_level_does_not_hide_a_pair():
     assert "ward & arm" in sites.fit(CollaboostRegressor(), dealt(X, y)).model_.term_names
 
 
+def test_a_pair_that_is_found_gets_finer_sums():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (3000, 6)), columns=[*"abcdef"])
+    truth = (X.sum(axis=1) + X["a"] * X["b"] + np.sin(6 * X["a"]) * np.sin(6 * X["b"])).to_numpy()
+    fitted = sites.fit(CollaboostRegressor(), dealt(X, truth + rng.normal(size=3000) / 2))
+    assert np.mean((fitted.predict(X) - truth) ** 2) < 0.08  # The waves alone have 0.27.
+
+
+@pytest.mark.filterwarnings("ignore:.*only at site", "ignore:.*is mostly")
+def test_a_flag_that_only_one_site_can_tell_keeps_its_effect():
+    X, scores, rng = patients(2000)
+    X["flag"] = np.arange(2000) % np.where(np.arange(2000) < 200, 17, 25) == 0
+    y = scores + 2 * X["flag"].to_numpy() + rng.normal(size=2000) / 4
+    fitted = sites.fit(CollaboostRegressor(interactions=0), dealt(X, y, 10))
+    without, flagged = fitted.predict(X.iloc[[0, 0]].assign(flag=[False, True]))
+    assert flagged - without == pytest.approx(2, abs=0.3)
+
+
 def test_limits_constraints_codes_and_cuts_hold():
     X, scores, rng = patients(1800)
     is_code = rng.random(1800) < 0.1

@@ -180,6 +180,14 @@ def test_the_coordinator_plans_within_a_third_of_the_rows_and_a_site_refuses_mor
     assert "more than a third of its rows" in held["small"].answer(greedy)["reason"]
 
 
+def test_a_gram_matrix_that_cannot_change_is_sent_once():
+    X, y = table(300, 0)
+    site = sites.Site(X[["town"]], (X["town"] == "east") + y / 2)
+    sites.fit(CollaboostRegressor(), {"a": site})
+    has_gram = [bool(message["blocks"]) for message in site.log if message["kind"] == "sums"]
+    assert len(has_gram) > 1 and sum(has_gram) == 1
+
+
 def test_a_message_does_not_grow_with_the_rows():
     sizes = []
     for n_rows in 2000, 20_000:

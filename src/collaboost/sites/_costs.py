@@ -27,7 +27,7 @@ def warn_of_costs(
     agreed: Agreement,
     pairs: int | Integers | None,
 ) -> None:
-    sites = solution.sums.sites
+    sites = [planner.first() for planner in solution.planners]
     if not solution.sparse.terms:
         warn(CONSTANT_WARNING)
     if not solution.is_settled:
@@ -37,7 +37,9 @@ def warn_of_costs(
             f"Only one or two targets are not 0 at {_names(names)}. Any sum would give them away, "
             "so those rows are left out, and the predicted total is too low by as much."
         )
-    if names := [name for name, site in zip(described, sites) if site.information < MOSTLY]:
+    if names := [
+        name for name, site in zip(described, solution.planners) if site.information < MOSTLY
+    ]:
         warn(
             f"There are too few rows, or too few of an outcome, at {_names(names)}. Within the "
             "limits, the sums keep less than half of what those rows could tell."
@@ -47,7 +49,7 @@ def warn_of_costs(
         is_site = feature.name == SITE_COLUMN and feature.levels == tuple(described)
         if feature.kind == "ignored" or feature.name == agreed.exposure or is_site:
             continue
-        if any(index in site.directions for site in sites):
+        if any(index in site.curves for site in sites):
             untested += _never_apart(feature, [site.columns[index] for site in sites])
         else:
             untested.append(quoted(feature.name))

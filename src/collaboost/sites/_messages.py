@@ -14,7 +14,7 @@ Message: TypeAlias = Mapping[str, object]
 # One round trip: a request for each site by its name, and then each one's reply.
 Send: TypeAlias = Callable[[dict[str, Message]], dict[str, Message]]
 Outcome: TypeAlias = Literal["classes", "counts", "amounts", "survival"]
-VERSION = 1
+VERSION = 2
 DIGITS = 7
 
 
@@ -122,6 +122,7 @@ class SumsRequest(TypedDict):
     plan: Plan
     functions: Functions
     scores: list[ScoreTable]
+    with_gram: NotRequired[bool]
 
 
 class Block(TypedDict):

@@ -40,7 +40,7 @@ def finished_model(
     with_confidence: bool,
     with_strata: bool,
 ) -> AdditiveModel:
-    (sums, smooth, sparse, _), loss, scaling = solution, agreed.loss, agreed.scaling
+    (sums, smooth, sparse, *_), loss, scaling = solution, agreed.loss, agreed.scaling
     in_order = sorted(sparse.terms, key=lambda t: (len(t.grids), [g.column.index for g in t.grids]))
     writers = [TermWriter(term, features, scaling.scale) for term in in_order]
     written = [writer.write(with_event_rates=False) for writer in writers]
@@ -82,7 +82,7 @@ def finished_model(
         return without_names(model, _unnamed(features, counts, least))
 
     model, by_site = model_of(terms), list[SiteFigures]()
-    for number, ((name, own), site) in enumerate(zip(described.items(), sums.sites)):
+    for number, ((name, own), planner) in enumerate(zip(described.items(), solution.planners)):
         moved = [
             replace(
                 t, values=t.values + scaling.scale * w.laid_out(change[number]), confidence=None
@@ -95,9 +95,9 @@ def finished_model(
             SiteFigures(
                 name=name,
                 rows=own["rows"],
-                parameters=site.n_used * max(1, loss.n_outputs - 1),
+                parameters=int(sums.n_parameters[number]) * max(1, loss.n_outputs - 1),
                 most_parameters=own["most_parameters"],
-                information=round(site.information, 3),
+                information=round(planner.information, 3),
                 held_out=figures[number]["held_out"],
                 left_out=figures[number]["left_out"],
                 effects=_effects(model, model_of(moved)),

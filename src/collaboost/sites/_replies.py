@@ -34,7 +34,7 @@ from collaboost.sites._messages import (
     packed,
     unpacked,
 )
-from collaboost.sites._rows import PlannedRows, names_of
+from collaboost.sites._rows import ByTable, PlannedRows, names_of
 
 ROWS_PER_PARAMETER = 3
 MOST_LEVELS = 500
@@ -120,22 +120,8 @@ def n_parameters(rows: PlannedRows, asked: Functions) -> int:
     return n_functions * max(1, rows.loss.n_outputs - 1)
 
 
-def _functions(rows: PlannedRows, asked: Functions) -> dict[tuple[int, ...], corners.Functions]:
-    """By table."""
-    n_rows = rows.codes.shape[1]
-    found: dict[tuple[int, ...], corners.Functions] = {}
-    found[()] = corners.Functions(np.ones((n_rows, 1)), np.zeros(n_rows, np.intp))
-    by_column = {c: (unpacked(basis), rows.runs[c][rows.codes[c]]) for c, basis in asked["curves"]}
-    for column, side in by_column.items():
-        found[column,] = corners.of_runs(*side)
-    for down, across, products in asked["pairs"]:
-        sides = by_column[down], by_column[across]
-        found[down, across] = corners.of_pair(sides, np.array(products), rows.thickness)
-    return found
-
-
 def _blocks(
-    tables: dict[tuple[int, ...], corners.Functions],
+    tables: ByTable,
     in_model: set[tuple[int, ...]],
     hessian: Floats,
     rule: Thickness,
@@ -170,9 +156,12 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
     if not rows.loss.has_known_dispersion:
         block.adapt_to(scores)
     derivatives = block.derivatives(rows.threads, scores, None)
-    (seen, expected), tables = block.squares(derivatives), _functions(rows, request["functions"])
+    (seen, expected), tables = block.squares(derivatives), rows.functions(request["functions"])
     design = np.hstack([each.values for each in tables.values()])
     in_model = {tuple(table["columns"]) for table in request["scores"]}
+    blocks = []
+    if request.get("with_gram"):
+        blocks = _blocks(tables, in_model, derivatives.hessian, rows.thickness)
     noise = {
         "hessian": derivatives.hessian.sum(),
         "squares": seen.sum(),
@@ -184,7 +173,7 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
         "parameters": n_parameters(rows, request["functions"]),
         "gradient": packed(design.T @ derivatives.gradient),
         "squares": packed(design.T @ (expected if rows.loss.has_known_dispersion else seen)),
-        "blocks": _blocks(tables, in_model, derivatives.hessian, rows.thickness),
+        "blocks": blocks,
         "noise": {name: _significant(value, 9) for name, value in noise.items()},
         "by_run": [_by_run(rows, column, derivatives) for column in request["functions"]["runs"]],
     }
@@ -246,7 +235,7 @@ def figures(rows: PlannedRows, request: FiguresRequest) -> Figures:
     """Held-out scores are by folds. One row left out at a time would lose every tie."""
     block, scores = rows.block, rows.scores(request["scores"])
     gradient, hessian = block.derivatives(rows.threads, scores, None)
-    design = np.hstack([each.values for each in _functions(rows, request["functions"]).values()])
+    design = np.hstack([each.values for each in rows.functions(request["functions"]).values()])
     held_out, folds = scores.astype(np.float64), _folds(rows, scores)
     for at, (k, covariance) in product(folds, enumerate(unpacked(request["covariance"]))):
         held_out[at, k] += _moves(design[at], covariance, gradient[at, k], hessian[at, k])

@@ -1,11 +1,11 @@
 """The coordinator's side of each round trip: writing the requests, and reading the replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._messages import quoted
 from collaboost._solver.sums import Noise, Scores
@@ -28,8 +28,6 @@ from collaboost.sites._messages import (
     packed,
     unpacked,
 )
-
-FIRST_SUMS = 2  # the round trips before them
 
 
 class Refused(ValueError):
@@ -87,14 +85,16 @@ class Coordinator:
         return [dict(zip(self.names, own)) for own in zip(*by_site)]
 
     def _at(self, sites: Sequence[Parameters], scores: Scores) -> list[dict[str, object]]:
-        tables, is_first = _score_tables(scores), self.n_round_trips == FIRST_SUMS
+        tables = _score_tables(scores)
         return [
-            {"plan": plan, "functions": _functions(site, is_first), "scores": tables}
+            {"plan": plan, "functions": _functions(site), "scores": tables}
             for plan, site in zip(self.plans, sites)
         ]
 
-    def sums(self, sites: Sequence[Parameters], scores: Scores) -> list[Expansion]:
-        replies = self._ask("sums", self._at(sites, scores))
+    def sums(self, sites: Sequence[Parameters], scores: Scores, with_gram: bool) -> list[Expansion]:
+        replies = self._ask(
+            "sums", [own | {"with_gram": with_gram} for own in self._at(sites, scores)]
+        )
         return list(map(_expansion, sites, cast(list[Sums], replies)))
 
     def figures(
@@ -135,18 +135,16 @@ def _score_tables(scores: Scores) -> list[ScoreTable]:
     ]
 
 
-def _functions(site: Parameters, is_first: bool) -> Functions:
+def _functions(site: Parameters) -> Functions:
     return {
-        "curves": [(column, packed(own.functions)) for column, own in site.directions.items()],
+        "curves": [(column, packed(own)) for column, own in site.curves.items()],
         "pairs": [(*pair, own.tolist()) for pair, own in site.products.items()],
-        "runs": list(site.detailed) if is_first else [],
+        "runs": list(site.detailed),
     }
 
 
 def _expansion(site: Parameters, reply: Sums) -> Expansion:
-    places: Mapping[tuple[int, ...], Integers] = {(): np.r_[0]} | {
-        key if isinstance(key, tuple) else (key,): own for key, own in site.places.items()
-    }
+    places = site.places
     gradient = unpacked(reply["gradient"])
     matrices = np.full((gradient.shape[1], site.size, site.size), np.nan)
     for block in reply["blocks"]:
@@ -155,7 +153,7 @@ def _expansion(site: Parameters, reply: Sums) -> Expansion:
         matrices[:, rows, columns] = matrices[:, columns, rows] = unpacked(block["sums"])
     return Expansion(
         gradient,
-        completed(site, matrices),
+        completed(site, matrices) if reply["blocks"] else matrices[:0],
         unpacked(reply["squares"]),
         Noise(**reply["noise"]),
         dict(zip(site.detailed, map(unpacked, reply["by_run"]))),

@@ -1,6 +1,7 @@
 """A site's rows, read for a study and binned by its plan. Nothing here is sent."""
 
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,12 +19,15 @@ from collaboost._losses.base import Scaling
 from collaboost._losses.registry import find_loss
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.blocks import bag_rows
+from collaboost._training.sites import corners
 from collaboost._training.sites.runs import runs_of
 from collaboost._training.sites.thickness import FEWEST_OF_AN_OUTCOME, Thickness
 from collaboost._training.survival import SurvivalSums
-from collaboost.sites._messages import Binning, Plan, ScoreTable, Study, unpacked
+from collaboost.sites._messages import Binning, Functions, Plan, ScoreTable, Study, unpacked
 
 LARGEST_LOG = 30
+
+ByTable: TypeAlias = dict[tuple[int, ...], corners.Functions]
 
 
 def names_of(table: Table) -> tuple[str, ...]:
@@ -105,6 +109,22 @@ class PlannedRows:
         block = bag_rows(RowBlock(rows, 0), self.threads, features, self.loss, self.scaling, seed=0)
         sums = BlockSums if self.loss.has_intercept else SurvivalSums
         self.block = sums(block, self.threads, least)
+        self._asked: Functions | None = None
+
+    def functions(self, asked: Functions) -> ByTable:
+        """Most requests ask for the same ones as the last."""
+        if asked != self._asked:
+            n_rows = self.codes.shape[1]
+            found: ByTable = {
+                (): corners.Functions(np.ones((n_rows, 1)), np.zeros(n_rows, np.intp))
+            }
+            sides = {c: (unpacked(own), self.runs[c][self.codes[c]]) for c, own in asked["curves"]}
+            found |= {(column,): corners.of_runs(*side) for column, side in sides.items()}
+            for down, across, products in asked["pairs"]:
+                pair = sides[down], sides[across]
+                found[down, across] = corners.of_pair(pair, np.array(products), self.thickness)
+            self._asked, self._functions = asked, found
+        return self._functions
 
     def scores(self, tables: list[ScoreTable]) -> Floats:
         """Rows × outputs, on the engine's scale."""

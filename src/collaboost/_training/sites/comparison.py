@@ -34,7 +34,7 @@ def without_each_site(sums: SiteSums, smooth: Posterior, sparse: SparseModel) ->
     design, final = smooth.design, sparse.posterior.scores
     projected, gradients = sums.projected(design.tables, design.bases), sums.site_gradients(final)
     matrices = [sums.site_matrices(projected, site) for site in range(len(sums.sites))]
-    whole = np.sum(matrices, axis=0) + sums.unseen_matrices(design.tables, design.bases)
+    whole = np.sum(matrices, axis=0)
     layout = Layout([*final.layout.tables, *design.tables])
     stretch, found = stretches(smooth, sparse), []
     for at, own in zip(sums.slices, matrices):
@@ -51,11 +51,10 @@ def site_values(sums: SiteSums, sparse: SparseModel, term: SparseTerm) -> dict[i
     refit, gradients = term.refit, sums.site_gradients(sparse.posterior.scores)
     projected = sums.projected([(), refit.table], [np.ones((1, 1)), refit.basis])
     penalties = refit.dispersion * np.append(1e-6, 1 / refit.variances)
-    unseen = sums.unseen_matrices([(), refit.table], [np.ones((1, 1)), refit.basis])
     found: dict[int, Floats] = {}
     for number, (site, at) in enumerate(zip(sums.sites, sums.slices)):
-        if refit.table[0].index in site.directions:
-            inverses = inverted(sums.site_matrices(projected, number) + unseen, penalties)
+        if refit.table[0].index in site.curves:
+            inverses = inverted(sums.site_matrices(projected, number), penalties)
             change = times(inverses, projected[at].T @ gradients[at])[1:]
             found[number] = term.values_of(change) - projected[at][0, 1:] @ change
     return found

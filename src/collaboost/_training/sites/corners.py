@@ -93,13 +93,18 @@ def _split(functions: Functions, hessian: Floats) -> tuple[Floats, Floats]:
 
 def _rounded(exact: Floats, is_thin: Booleans, unit: float) -> Floats:
     """It depends only on the margins, on which corners are thin, and on multiples of `unit`."""
-    down, across = exact.sum(axis=1, keepdims=True), exact.sum(axis=0, keepdims=True)
-    unrelated = down * (across / exact.sum())
+    down, across = exact.sum(axis=1), exact.sum(axis=0)
+    unrelated = np.outer(down, across / exact.sum())
     table = np.where(is_thin, unrelated.clip(0, unit / 2), (exact / unit).round().clip(0.5) * unit)
+    return with_margins(table, down, across)
+
+
+def with_margins(table: Floats, down: Floats, across: Floats) -> Floats:
+    """By iterative proportional fitting."""
     for _ in range(FITTING_STEPS):
-        table *= down / table.sum(axis=1, keepdims=True)
-        table *= across / table.sum(axis=0, keepdims=True)
-    return np.asarray(table)
+        table = table * (down / table.sum(axis=1).clip(1e-300))[:, None]
+        table = table * (across / table.sum(axis=0).clip(1e-300))
+    return table
 
 
 def _pooled(means: Floats, table: Floats, counts: Floats, rule: Thickness) -> Floats:

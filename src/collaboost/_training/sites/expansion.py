@@ -6,7 +6,8 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._solver.sums import Noise
-from collaboost._solver.tables import Table
+from collaboost._solver.tables import Column, Table
+from collaboost._training.sites.corners import with_margins
 from collaboost._training.sites.parameters import Parameters
 
 LEAST_OVER_UNRELATED = 0.05  # of an estimate for a pair's cell
@@ -28,7 +29,7 @@ def completed(site: Parameters, matrices: Floats) -> Floats:
     matrices[:, :n_first, :n_first] = np.nan_to_num(matrices[:, :n_first, :n_first])
     slopes = np.tile(np.eye(n_first, site.size), (len(matrices), 1, 1))
     for pair in site.products:
-        own, columns = site.places[pair], np.r_[0, site.places[pair[0]], site.places[pair[1]]]
+        own, columns = site.places[pair], np.r_[0, site.places[pair[:1]], site.places[pair[1:]]]
         known = matrices[:, columns]
         inverses = np.linalg.pinv(known[:, :, columns], 1e-2, hermitian=True)
         slopes[:, columns[:, None], own] = inverses @ np.nan_to_num(known[:, :, own])
@@ -43,35 +44,40 @@ class Projection(NamedTuple):
     matrix: Floats
 
 
-def projection_at(site: Parameters, first: Expansion, table: Table) -> Projection:
-    """For a pair, as if its columns were unrelated at the site, but for its mean there. That one
-    follows the `first` sums, since any error in it would pass for a difference between sites."""
-    if len(table) < 2:
-        return (
-            Projection(*site.loadings(*table)) if table else Projection(np.r_[0], np.ones((1, 1)))
-        )
-    (down_places, down), (across_places, across) = map(site.loadings, table)
-    pair = table[0].index, table[1].index
-    products = site.products.get(pair, np.empty((0, 2), int)) + 1
-    firsts = np.r_[: len(down), np.zeros(len(across) - 1, int), products[:, 0]]
-    seconds = np.r_[np.zeros(len(down), int), 1 : len(across), products[:, 1]]
-    places = np.r_[down_places, across_places[1:], site.places.get(pair, np.empty(0, int))]
-    matrix = down[firsts, :, None] * across[seconds, None, :]
-    links = first.matrices[0][np.ix_(down_places, across_places)] / max(
-        first.matrices[0, 0, 0], 1e-300
-    )
-    links[0], links[:, 0] = 0, 0
-    # A product that the site sums has a mean of its own.
-    is_summed = first.matrices[0].diagonal()[places[len(places) - len(products) :]] > 0
-    links[products[is_summed, 0], products[is_summed, 1]] = 0
-    matrix[0] += down.T @ links @ across
-    return Projection(places, matrix.reshape(len(places), -1))
+def projection_at(site: Parameters, found: Expansion, table: Table) -> Projection:
+    if not table:
+        return Projection(np.r_[0], np.ones((1, 1)))
+    if len(table) == 1:
+        return Projection(*site.loadings(*table)[:2])
+    return _pair_projection(site, found, *table)
+
+
+def _pair_projection(site: Parameters, found: Expansion, *pair: Column) -> Projection:
+    """By least squares, on its columns' functions and the products that the site did sum.
+
+    Its Gram matrix shows roughly how its rows lie among the cells.
+    """
+    (down, across), key = map(site.loadings, pair), (pair[0].index, pair[1].index)
+    own = site.places.get(key, np.empty(0, int))
+    is_summed = found.matrices[0].diagonal()[own] > 0
+    products = site.products.get(key, np.empty((0, 2), int))[is_summed] + 1
+    n_down, n_across = len(down.places), len(across.places)
+    firsts = np.r_[:n_down, np.zeros(n_across - 1, int), products[:, 0]]
+    seconds = np.r_[np.zeros(n_down, int), 1:n_across, products[:, 1]]
+    unrelated = np.outer(down.by_cell[0], across.by_cell[0])
+    estimate = hessians_at(site, found, pair).sum(axis=1).reshape(unrelated.shape)
+    ratios = with_margins(estimate, down.by_cell[0], across.by_cell[0]) / unrelated.clip(1e-300)
+    squares = down.squares[firsts][:, firsts] @ ratios * across.squares[seconds][:, seconds]
+    sums = down.by_cell[firsts, :, None] * ratios * across.by_cell[seconds, None]
+    normal = squares.sum(axis=2) + 1e-6 * np.eye(len(sums))
+    matrix = np.linalg.solve(normal, sums.reshape(len(sums), -1))
+    return Projection(np.r_[down.places, across.places[1:], own[is_summed]], matrix)
 
 
 def hessians_at(site: Parameters, found: Expansion, table: Table) -> Floats:
     """Cells × outputs: the smooth table that has the site's sums."""
     nothing = np.r_[0], np.ones((1, 1))
-    (rows, down), (columns, across) = [*map(site.loadings, table), nothing, nothing][:2]
-    smooth = down.T @ found.matrices[:, rows][:, :, columns] @ across
+    (rows, down), (columns, across) = [*(site.loadings(c)[:2] for c in table), nothing, nothing][:2]
+    smooth = down.T @ found.matrices[:, rows[:, None], columns] @ across
     unrelated = found.matrices[:, :1, :1] * np.outer(down[0], across[0])
     return np.asarray(smooth.clip(LEAST_OVER_UNRELATED * unrelated).reshape(len(smooth), -1).T)

@@ -1,34 +1,36 @@
-"""The solver's fit, within a number of round trips."""
+"""The solver's fit, within a number of round trips: first the curves, and then the pairs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from collaboost._arrays import Integers
+from collaboost._arrays import Floats, Integers
 from collaboost._losses.base import Loss
 from collaboost._solver.cells import Limits, plan_cells
 from collaboost._solver.posterior import Posterior
-from collaboost._solver.smooth import Candidates, fit_smooth
+from collaboost._solver.smooth import Candidates, Growth
 from collaboost._solver.sparse import SparseModel, fit_sparse, fit_values
-from collaboost._solver.sums import Scores
-from collaboost._solver.tables import Column, Layout
+from collaboost._solver.tables import Column
 from collaboost._training.candidates import MOST_COLUMNS, Columns
 from collaboost._training.sites import screening
-from collaboost._training.sites.expansion import Expansion
-from collaboost._training.sites.parameters import MOST_OF_PAIR, Pair, Parameters, plan_curves
+from collaboost._training.sites.planning import Outlook, Planner, outlook_of
 from collaboost._training.sites.quadratic import MOST_DAMPING
 from collaboost._training.sites.runs import SiteColumn
-from collaboost._training.sites.sums import NEAR, SiteSums
+from collaboost._training.sites.sums import NEAR, Fetch, SiteSums
 
-# With two under a constant and four of other kinds, there are at most 40 round trips.
-SMOOTH_FETCHES, FETCHES = 22, 34
+# The round trips for sums by the end of each stage. With three of other kinds, there are 40.
+CURVES_TRIPS, PAIRS_TRIPS, REFINED_TRIPS, MOST_TRIPS = 10, 18, 26, 37
 SETTLED = 0.1  # the last move, as a log-likelihood
 DIVERGED = 1.01  # times the deviance of the first constant
 MOST_PAIRED, PAIR_CELLS = 10, 16
+# An untried pair is expected to have this share of its curves' variance.
+PAIR_SHARE = 0.1
+# A function is not asked for if its variance is under this share of a row's noise. That is the
+# same however many rows there are, so messages do not grow with them.
+LEAST_SIGNAL = 3e-5
 
 
 class Solution(NamedTuple):
@@ -36,6 +38,7 @@ class Solution(NamedTuple):
     smooth: Posterior
     sparse: SparseModel
     is_settled: bool
+    planners: list[Planner]
 
 
 def solve(
@@ -47,74 +50,101 @@ def solve(
     stratum: int | None,
     interactions: int | Integers | None,
     limits: Limits,
-    fetch: Callable[[Sequence[Parameters], Scores], list[Expansion]],
+    fetch: Fetch,
 ) -> Solution:
-    curves = [
+    curves = _curves(columns, stratum, len(by_site))
+    planners = [
+        Planner.of(curves, own, most, loss.n_outputs) for own, most in zip(by_site, most_parameters)
+    ]
+    sums = SiteSums(loss, fetch, [planner.first(with_detail=True) for planner in planners])
+    jumps = {c: screening.jumps(c, sums.sites, sums.first, columns.least) for c in curves}
+    strengths = screening.strengths(sums.sites, sums.first)
+    planners = [planner.with_steps(jumps) for planner in planners]
+    sums.ask_for([planner.first() for planner in planners])
+
+    sums.most_trips = CURVES_TRIPS
+    curves.sort(key=lambda column: (not column.is_stratum, -strengths[column.index]))
+    candidates = Candidates(
+        columns=curves[:MOST_COLUMNS],
+        pairs=[],
+        pairs_are_required=isinstance(interactions, np.ndarray),
+        n_columns=len(curves[:MOST_COLUMNS]),
+        n_pairs=0,
+        least_observations=columns.least,
+        clarity=1.0,
+    )
+    growth = Growth(sums, candidates)
+    growth.settle()
+    smooth, untried = growth.posterior, _pairs(columns, interactions, growth.posterior, strengths)
+    n_pairs = len(untried)
+    # The sites' room goes first to trying many pairs, and then to the terms that were kept.
+    for sums.most_trips, tried in (PAIRS_TRIPS, untried), (REFINED_TRIPS, []):
+        outlooks = [*map(outlook_of, smooth.terms), *tried]
+        least = LEAST_SIGNAL * smooth.dispersion * smooth.noise.n_rows / sums.model.hessians.mean()
+        if sums.ask_for([planner.plan(outlooks, least) for planner in planners]) or tried:
+            growth.offer([each.table for each in tried], n_pairs)
+            growth.settle()
+    growth.drop_weak_curves()
+
+    sums.hand_over(smooth)
+    plan = plan_cells(smooth, columns.least, limits, is_small=True)
+    sums.most_trips, sums.may_lose = MOST_TRIPS, True
+    return Solution(sums, smooth, *_settled(sums, fit_sparse(smooth, plan)), planners)
+
+
+def _curves(columns: Columns, stratum: int | None, n_sites: int) -> list[Column]:
+    found = [
         columns.of_curve(index, np.zeros(sums.shape[1]))
         for index, sums in columns.bin_sums.items()
         if index != stratum
     ]
     if stratum is not None:  # However small a site is, it keeps its level.
-        levels = np.arange(len(by_site) + 1)
-        curves.append(replace(replace(columns, least=0).column(stratum, levels), is_stratum=True))
-    named = interactions.tolist() if isinstance(interactions, np.ndarray) else []
-    n_outputs, n_spare = loss.n_outputs, MOST_OF_PAIR * len(named)
-    sites = [
-        plan_curves(curves, own, max(1, most // max(1, n_outputs - 1)), n_outputs, n_spare)
-        for own, most in zip(by_site, most_parameters)
-    ]
-    constant = Scores(Layout([()]), np.zeros((1, n_outputs)))
-    first = fetch(sites, constant)
-    strengths = screening.strengths(sites, first)
-    jumps = {column: screening.jumps(column, sites, first, columns.least) for column in curves}
-    sites = [site.with_steps(jumps) for site in sites]
-    curves.sort(key=lambda column: (not column.is_stratum, -strengths[column.index]))
-    curves = curves[:MOST_COLUMNS]
+        levels = np.arange(n_sites + 1)
+        found.append(replace(replace(columns, least=0).column(stratum, levels), is_stratum=True))
+    return found
 
-    free = [column.index for column in curves if not (column.sign or column.is_stratum)]
-    pairs: dict[Pair, float] = {(pair[0], pair[1]): 1.0 for pair in named}
-    if not isinstance(interactions, np.ndarray) and interactions != 0:
-        for down, across in combinations(sorted(free[:MOST_PAIRED]), 2):
-            pairs[down, across] = float(strengths[down] * strengths[across]) ** 0.25
-    sites = [site.with_pairs(pairs, n_outputs) for site in sites]
-    sides: dict[int, Column] = {
+
+def _pairs(
+    columns: Columns, interactions: int | Integers | None, smooth: Posterior, strengths: Floats
+) -> list[Outlook]:
+    """Those that were named, or else those of the columns that matter most, alone and together."""
+    sizes = {}
+    for term in smooth.terms:
+        (column,) = term.table
+        if not (column.sign or column.is_stratum):
+            shares = column.weights / column.weights.sum()
+            sizes[column.index] = (shares @ (term.values - shares @ term.values) ** 2).sum()
+    variances: dict[tuple[int, ...], float] = {}
+    if isinstance(interactions, np.ndarray):
+        variances = dict.fromkeys(map(tuple, interactions.tolist()), 1.0)
+    elif interactions != 0:
+        by_strength = sum(sizes.values()) * strengths / strengths.sum()
+        merits = {index: float(size * by_strength[index]) ** 0.25 for index, size in sizes.items()}
+        paired = sorted(merits, key=lambda index: -merits[index])[:MOST_PAIRED]
+        for down, across in combinations(sorted(paired), 2):
+            variances[down, across] = PAIR_SHARE * merits[down] * merits[across]
+    sides = {
         index: columns.of_pair(index, columns.bin_sums[index][0], PAIR_CELLS)
-        for index in {index for pair in pairs for index in pair}
+        for index in {index for pair in variances for index in pair}
     }
-    offered = [pair for pair in pairs if named or any(pair in site.products for site in sites)]
-    candidates = Candidates(
-        columns=curves,
-        pairs=[(sides[down], sides[across]) for down, across in offered],
-        pairs_are_required=bool(named),
-        n_columns=len(curves),
-        n_pairs=comb(min(len(free), MOST_PAIRED), 2),
-        least_observations=columns.least,
-        clarity=1.0,
-    )
-    sums = SiteSums(loss, sites, lambda scores: fetch(sites, scores))
-    sums.model.n_fetches = SMOOTH_FETCHES
-    smooth = fit_smooth(sums, candidates, keeps_weak_curves=False)
-    plan = plan_cells(smooth, columns.least, limits, is_small=True)
-    sums.model.n_fetches += FETCHES - SMOOTH_FETCHES
-    sums.model.accepts_any = True
-    sparse = fit_sparse(smooth, plan)
-    return Solution(sums, smooth, *_settled(sums, sparse))
+    return [Outlook(tuple(map(sides.__getitem__, pair)), own) for pair, own in variances.items()]
 
 
 def _settled(sums: SiteSums, sparse: SparseModel) -> tuple[SparseModel, bool]:
     """The sites' gradients are exact, so errors of curvature fade with each fetch."""
-    model = sums.model
-    while (distance := sums.distance(sparse.posterior.scores)) > SETTLED and model.n_fetches > 0:
-        n_before = model.n_fetches
+    model, posterior = sums.model, sparse.posterior
+    for _ in range(MOST_TRIPS - sums.n_trips):
+        if sums.distance(sparse.posterior.scores) <= SETTLED:
+            break
         sums.fetch(sparse.posterior.scores)
-        model.n_fetches = min(model.n_fetches, n_before - 1)
         sparse = fit_values(sparse.posterior, sparse.terms)
-    model.n_fetches, is_settled = 0, distance < NEAR and not model.damping
+    distance, sums.most_trips = sums.distance(sparse.posterior.scores), 0
+    is_settled = distance < NEAR and not model.damping
     if distance > NEAR:  # No site has seen these scores, so it goes back to the last that they did.
         model.damping = MOST_DAMPING
         sparse = fit_values(sparse.posterior, sparse.terms)
     model.damping = 0
-    if model.noise.deviance > DIVERGED * sum(each.noise.deviance for each in model.first):
+    if model.noise.deviance > DIVERGED * (posterior.first_noise or model.noise).deviance:
         raise ValueError(
             "The fit did not converge: it suits the sites' rows less than a constant does. Try "
             "site_intercepts, interactions=0 or fewer columns."

@@ -66,6 +66,10 @@ class SiteColumn(NamedTuple):
         return np.asarray(members @ by_bin / members.sum(axis=1, keepdims=True))
 
     @property
+    def bin_shares(self) -> Floats:
+        return np.asarray(self.weights / self.weights.sum())
+
+    @property
     def shares(self) -> Floats:
         """By run."""
         return np.asarray(np.bincount(self.runs + 1, self.weights)[1:] / self.weights.sum())

@@ -26,9 +26,9 @@ def strengths(sites: Sequence[Parameters], found: Sequence[Expansion]) -> Floats
     gains, sizes = np.zeros((2, len(sites[0].columns)))
     for site, each in zip(sites, found):
         by_function = each.gradient**2 / np.einsum("kii->ik", each.matrices).clip(1e-300)
-        for index in site.directions:
-            gains[index] += by_function[site.places[index][:2]].sum()
-            sizes[index] += by_function[site.places[index][:2]].size
+        for index in site.curves:
+            gains[index] += by_function[site.places[index,][:2]].sum()
+            sizes[index] += by_function[site.places[index,][:2]].size
     return np.asarray(np.maximum(gains / _dispersion(found) - sizes, 1e-3))
 
 
@@ -41,7 +41,7 @@ def jumps(
     for site, each in zip(sites, found):
         if (by_run := each.by_run.get(column.index)) is not None:
             own = site.columns[column.index]
-            shares = own.weights / own.weights.sum() / own.shares[own.runs]
+            shares = own.bin_shares / own.shares[own.runs]
             # Without the site's own level, which is no jump in this column.
             within = by_run[0] - by_run[1] * by_run[0].sum(axis=0) / by_run[1].sum(axis=0).clip(
                 1e-300

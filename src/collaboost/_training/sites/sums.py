@@ -5,79 +5,145 @@ functions. These answer all of the solver's questions, until its scores have mov
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, reduce
+from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from collaboost._arrays import Floats
 from collaboost._losses.base import Loss
 from collaboost._solver.grids import Grid
+from collaboost._solver.posterior import Posterior
 from collaboost._solver.sums import CellSums, Counts, Gram, Scores
 from collaboost._solver.tables import Layout, Table
+from collaboost._training.sites.corners import with_margins
 from collaboost._training.sites.expansion import Expansion, Projection, hessians_at, projection_at
 from collaboost._training.sites.parameters import Pair, Parameters
 from collaboost._training.sites.quadratic import Quadratic
 
+# One round trip. Without the flag, the replies have no Gram matrix.
+Fetch: TypeAlias = Callable[[Sequence[Parameters], Scores, bool], list[Expansion]]
+
 NEAR = 1.0  # New sums are fetched after a move of this log-likelihood.
-# The share of the rows that must follow a shape: for the constant, a curve and a pair.
-LEAST_SEEN = 0.25, 0.25, 0.5
+SAME_GRAM = 0.02  # They have a new Gram matrix after a move of this mean square in the scores.
+NEW_PAIRS_ALLOWANCE = 0.12  # Their first step often goes too far, and the next ones mend that.
+# The share of a shape that the sites' functions must follow. A level's is seen whole or not at
+# all, so a few sites are enough.
+LEAST_SEEN, LEAST_SEEN_OF_LEVEL = 0.35, 0.03
+UNSEEN_SHRINKAGE = 30
 
 
 class SiteSums:
     """It has no folds, since a sum over part of a run could be too thin."""
 
-    def __init__(
-        self,
-        loss: Loss,
-        sites: Sequence[Parameters],
-        fetch: Callable[[Scores], list[Expansion]],
-    ) -> None:
-        self.loss, self.sites = loss, sites
+    def __init__(self, loss: Loss, fetch: Fetch, sites: Sequence[Parameters]) -> None:
+        self.loss, self._fetch = loss, fetch
         self.n_outputs, self.has_known_dispersion = loss.n_outputs, loss.has_known_dispersion
+        self.n_trips, self.most_trips = 0, 0
+        self.may_lose = False  # in the next move, as when terms are written in cells
+        self.n_parameters = np.zeros(len(sites), int)  # by site, the most in any request
+        self._scores = Scores(Layout([()]), np.zeros((1, loss.n_outputs)))  # at the origin
+        self._is_filtered = True
+        self._start(sites)
+
+    def ask_for(self, sites: Sequence[Parameters]) -> bool:
+        """Other functions from now on, unless none of them is new. It says whether any is."""
+        if has_new := not all(old.includes(new) for old, new in zip(self.sites, sites)):
+            self._start(sites)
+        return has_new
+
+    def _start(self, sites: Sequence[Parameters]) -> None:
         self.starts = np.cumsum([0, *(site.size for site in sites)])
         self.slices = list(map(slice, self.starts, self.starts[1:]))
-        self.projection, self.unseen = cache(self._projection), cache(self._unseen)
-        self.model = Quadratic(loss, self.slices, fetch)
-        self.model.start(Scores(Layout([()]), np.zeros((1, loss.n_outputs))))
+        self.projection, self._filter = cache(self._projection), cache(self._new_filter)
+        self.first = self._fetched(sites, self._scores, with_gram=True)
+        self.sites = [replace(site, detailed=()) for site in sites]  # Runs are summed only once.
+        self._asked = self._gram_point = self._coefficients(self._scores)
+        self._gram_tables = set(self._scores.layout.tables)
+        self.model = Quadratic(self.loss, self.slices, self.first, self._asked)
+
+    def _fetched(
+        self, sites: Sequence[Parameters], scores: Scores, with_gram: bool
+    ) -> list[Expansion]:
+        self.n_trips += 1
+        self.n_parameters = np.maximum(self.n_parameters, [site.n_used for site in sites])
+        found = self._fetch(sites, scores, with_gram)
+        for each in () if self.loss.has_intercept else found:
+            each.gradient[0] = 0  # It is only rounding, which no curvature would hold in check.
+        if with_gram:
+            return found
+        return [
+            new._replace(matrices=old.matrices) for new, old in zip(found, self.model.expansions)
+        ]
+
+    def fetch(self, scores: Scores) -> None:
+        """By a round trip, if one is left. A new pair needs its blocks of the Gram matrix."""
+        scores = self._seen_scores(scores)
+        point = self._coefficients(scores)
+        if self.n_trips >= self.most_trips or np.array_equal(point, self._asked):
+            return
+        pairs: set[Table] = {table for table in scores.layout.tables if len(table) == 2}
+        has_new_pairs, self._asked = not pairs <= self._gram_tables, point
+        with_gram = has_new_pairs or not self.model.holds_over(point - self._gram_point, SAME_GRAM)
+        allowance = np.inf if self.may_lose else NEW_PAIRS_ALLOWANCE * has_new_pairs
+        if self.model.move_to(point, self._fetched(self.sites, scores, with_gram), allowance):
+            self._scores = scores
+            if with_gram:
+                self._gram_point, self._gram_tables = point, pairs
+        self.may_lose = False
 
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.loss.log_likelihood(deviance, dispersion)
 
     def _projection(self, table: Table) -> Projection:
-        parts = [projection_at(*each, table) for each in zip(self.sites, self.model.first)]
+        parts = [projection_at(*each, table) for each in zip(self.sites, self.first)]
         places = [own + start for (own, _), start in zip(parts, self.starts)]
         return Projection(np.concatenate(places), np.vstack([matrix for _, matrix in parts]))
 
-    def _unseen(self, table: Table) -> Floats:
-        """Cells × cells: a penalty, for each unit of hessian, on shapes that the sites' functions
-        hardly follow. Their loss goes unseen, so they would swing freely to suit one site."""
+    def _new_filter(self, table: Table) -> Floats:
+        """Cells × cells: it takes out the shapes that the sites' functions hardly follow.
+
+        Their loss goes unseen, so they would swing freely to suit one site. A penalty on them
+        would pass for evidence that the term is 0.
+        """
         places, matrix = self.projection(table)
-        hessians = np.concatenate([np.einsum("kii->i", e.matrices) for e in self.model.expansions])
-        by_site = hessians[self.starts[:-1]] / max(self.model.noise.hessian, 1e-300)
+        hessians = np.concatenate([np.einsum("kii->i", each.matrices) for each in self.first])
+        by_site = hessians[self.starts[:-1]] / max(hessians[self.starts[:-1]].sum(), 1e-300)
         shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
         by_cell = reduce(np.kron, [np.ones(1), *(column.weights for column in table)])
         roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
         seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
-        shapes = roots[:, None] * shapes
-        penalty = shapes * (1 - seen / LEAST_SEEN[len(table)]).clip(0) ** 2 @ shapes.T
+        has_shapes = len(table) == 2 or any(c.is_ordered and c.n_values > 2 for c in table)
+        least = LEAST_SEEN if has_shapes else LEAST_SEEN_OF_LEVEL
+        unseen = shapes * (1 - seen / least).clip(0) ** 2 @ shapes.T
         if len(table) == 1 and (means := table[0].means) is not None:
             # A slope may carry on through a run, as it must through those in the tails.
-            line = np.pad((means - means.mean()) / np.ptp(means), (0, len(penalty) - len(means)))
-            pull = penalty @ line
-            penalty -= np.outer(pull, pull) / (line @ pull + 1e-12)
-        return np.asarray(penalty)
+            line = np.pad((means - means.mean()) / np.ptp(means), (0, len(roots) - len(means)))
+            pull = unseen @ (roots * line)
+            unseen -= np.outer(pull, pull) / ((roots * line) @ pull + 1e-12)
+        kept = np.linalg.inv(np.eye(len(roots)) + UNSEEN_SHRINKAGE * unseen)
+        return np.asarray(kept * roots / roots[:, None])
 
-    def unseen_matrices(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
-        blocks = (basis.T @ self.unseen(table) @ basis for table, basis in zip(tables, bases))
-        return np.asarray(self.model.hessians[:, None, None] * block_diag(*blocks))
+    def _seen(self, table: Table, values: Floats) -> Floats:
+        return self._filter(table) @ values if self._is_filtered else values
+
+    def _seen_scores(self, scores: Scores) -> Scores:
+        by_table = map(self._seen, scores.layout.tables, scores.layout.split(scores.values))
+        return scores._replace(values=np.vstack(list(by_table)))
+
+    def hand_over(self, smooth: Posterior) -> None:
+        """Its terms' functions become what was seen of them, and scores are now taken whole."""
+        smooth.change_bases([self._seen(term.table, term.basis) for term in smooth.terms])
+        self._is_filtered = False
 
     def projected(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
         """All sites' functions × those of the bases."""
         found = np.zeros((self.starts[-1], sum(basis.shape[1] for basis in bases)))
         first = 0
-        for (places, matrix), basis in zip(map(self.projection, tables), bases):
-            found[places, first : first + basis.shape[1]] = matrix @ basis
+        for table, basis in zip(tables, bases):
+            places, matrix = self.projection(table)
+            found[places, first : first + basis.shape[1]] = matrix @ self._seen(table, basis)
             first += basis.shape[1]
         return found
 
@@ -88,37 +154,35 @@ class SiteSums:
             found[places] += matrix @ values
         return found
 
+    def _point(self, scores: Scores) -> Floats:
+        return self._coefficients(self._seen_scores(scores))
+
     def has_sums_for(self, pair: Pair) -> bool:
         return any(
             pair in site.places and each.matrices[:, site.places[pair]].any()
-            for site, each in zip(self.sites, self.model.first)
+            for site, each in zip(self.sites, self.first)
         )
 
-    def fetch(self, scores: Scores) -> None:
-        self.model.move_to(scores, self._coefficients(scores))
-
     def distance(self, scores: Scores) -> float:
-        return self.model.distance(self._coefficients(scores))
+        return self.model.distance(self._point(scores))
 
     def site_gradients(self, scores: Scores) -> Floats:
         """All sites' functions × outputs, with no round trip."""
-        return self.model.gradient_at(self._coefficients(scores))
+        return self.model.gradient_at(self._point(scores))
 
     def _by_cell(self, table: Table, by_function: Floats) -> Floats:
         places, matrix = self.projection(table)
         return matrix.T @ by_function[places]
 
     def gradient(self, scores: Scores, fold: int | None) -> Floats:
-        if not self.model.damping and not self.model.holds_at(self._coefficients(scores)):
+        model, tables = self.model, scores.layout.tables
+        if not model.damping and not model.holds_over(self._point(scores) - model.origin):
             self.fetch(scores)
         found = self.site_gradients(scores)
-        by_table = zip(scores.layout.tables, scores.layout.split(scores.values))
-        return np.vstack(
-            [
-                self._by_cell(t, found) - self.unseen(t) @ values * self.model.hessians
-                for t, values in by_table
-            ]
-        )
+        by_table = [self._by_cell(table, found) for table in tables]
+        if self._is_filtered:
+            by_table = [self._filter(table).T @ own for table, own in zip(tables, by_table)]
+        return np.vstack(by_table)
 
     def by_cell(self, scores: Scores, tables: Sequence[Table]) -> list[CellSums]:
         gradients = self.site_gradients(scores)
@@ -146,9 +210,8 @@ class SiteSums:
         if self.distance(scores) > NEAR:
             self.fetch(scores)
         projected = self.projected(tables := scores.layout.tables, bases)
-        matrices = self.unseen_matrices(tables, bases)
-        for site in range(len(self.sites)):
-            matrices += (1 + self.model.damping) * self.site_matrices(projected, site)
+        by_site = (self.site_matrices(projected, site) for site in range(len(self.sites)))
+        matrices = (1 + self.model.damping) * reduce(np.add, by_site)
         ratios = []
         for (hessian, squares), basis in zip(map(self._spreads, tables), bases):
             ratios.append(squares @ basis**2 / (hessian.sum(axis=1) @ basis**2 + 1e-300))
@@ -164,17 +227,9 @@ class SiteSums:
             by_cell = np.array([table[0].observations, table[0].weights])
             if len(table) == 2:
                 shares = self._spreads(table)[0].sum(axis=1).reshape(table[0].n_cells, -1)
-                shares = _with_margins(shares, table[0].weights, table[1].weights)
+                shares = with_margins(shares, *(c.weights / c.weights.sum() for c in table))
                 by_cell = by_cell.sum(axis=1)[:, None, None] * shares
                 by_cell = (by_cell @ grids[1].shares()).swapaxes(1, 2)
             observations, weights = np.moveaxis(by_cell @ grids[0].shares(), -1, 1)
             found.append(Counts(observations, weights, np.zeros_like(weights)))
         return found
-
-
-def _with_margins(table: Floats, down: Floats, across: Floats) -> Floats:
-    """As shares."""
-    for _ in range(5):
-        table = table * (down / table.sum(axis=1).clip(1e-300))[:, None]
-        table = table * (across / table.sum(axis=0).clip(1e-300))
-    return np.asarray(table / table.sum())
