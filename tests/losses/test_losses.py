@@ -135,5 +135,7 @@ table.to_sql("data", database := sqlite3.connect(":memory:"))
 assert np.allclose(pd.read_sql(model.to_sql(), database)["prediction"], model.predict(table))
 print(model.loss["name"], abs(np.mean(model.predict(table) - x) - expectile(noise, 0.75)) < 0.02)
 assert {{"rmse", "mae", "r2"}} <= set(model.diagnostics["out_of_bag"]["metrics"])
+logged = collaboost.CollaboostRegressor(loss="expectile", link="log").fit(x[:, None], 9 + noise)
+assert abs(logged.predict(x[:, None]).mean() - expectile(9 + noise, 0.75)) < 0.02
 """
     assert python(code, PYTHONPATH=str(tmp_path)).stdout == "expectile True\n"
