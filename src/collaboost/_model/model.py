@@ -387,7 +387,8 @@ class AdditiveModel(ModelCore):
         a score test on Schoenfeld's residuals. ``early`` and ``late`` are the term's effect in each
         half of the events, where 1 is the model's and 0 is none. The training rows will do.
 
-        It is the test of R's ``cox.zph``. A column with no term is not tested.
+        It is the test of R's ``cox.zph``. A column with no term is not tested. ``early`` and
+        ``late`` are null where the rows say nothing of a term, or its hazard ratio is infinite.
         """
         from collaboost._model.validation.proportional_hazards import HazardCheck
 
@@ -515,8 +516,8 @@ class AdditiveModel(ModelCore):
 
         PSI is the sum of (new share − old share) × ln(new share / old share), over the training
         deciles or levels, and missing, special and unusual values. With many classes, each figure
-        is the largest over them. Strata have no PSI, nor has the score of a saved card, or of the
-        paper's learners until they are recalibrated.
+        is the largest over them. Strata have no PSI. Nor has the score of a card that was saved
+        without rows, or of an edited model or the paper's learners until they are recalibrated.
         """
         from collaboost._model.validation.drift import drift_table
 
