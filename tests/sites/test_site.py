@@ -80,6 +80,23 @@ def test_every_run_has_enough_rows_and_no_lone_claim():
         assert not {1, 2} & set(np.bincount(runs[telling]))
 
 
+@pytest.mark.parametrize(
+    ("rows", "claims", "runs"),
+    [
+        ([200, 100], [0, 30], [0, 1]),
+        ([100, 200], [30, 0], [0, 1]),
+        ([100, 100, 100, 100], [0, 0, 40, 0], [0, 0, 1, 2]),
+        ([20, 100, 20], [0, 30, 0], [0, 0, 0]),  # These may lack claims by chance.
+        ([100, 200, 5], [30, 0, 5], [0, 1, 1]),  # The last five may not stand alone.
+    ],
+)
+def test_numbers_that_rule_out_a_claim_have_their_own_run(rows, claims, runs):
+    codes = np.arange(len(rows)).repeat(rows)
+    telling = np.concatenate([np.arange(n) < k for n, k in zip(rows, claims)])
+    feature = Feature("x", "numeric", np.arange(len(rows) - 1.0))
+    assert runs_of(feature, codes, Thickness(10, telling))[:-1].tolist() == runs
+
+
 def cross(down, across, down_basis, across_basis):
     functions = corners.of_runs(down_basis, down), corners.of_runs(across_basis, across)
     rule = Thickness(10, np.zeros(len(down), bool))

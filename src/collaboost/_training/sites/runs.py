@@ -11,17 +11,36 @@ from collaboost._training.sites.thickness import Thickness
 
 EMPTY = -1
 SHARING_STEPS, OWN_WEIGHT = 20, 0.3
+NO_CHANCE = 10  # Rows that would be expected to have so many telling ones do not lack them by luck.
 
 
 def _ordered_runs(counts: Floats, rule: Thickness) -> Integers:
-    """Each run is thick, and has telling rows if any does. So a thin rest can join the last."""
+    """Each run is thick. At first each has telling rows if any does, so a thin rest can join the
+    last."""
     needed = [rule.least, rule.least_telling * bool(counts[1].any())]
     runs, run, held = np.empty(counts.shape[1], int), 0, np.zeros(2)
     for place, own in enumerate(counts.T):
         runs[place], held = run, held + own
         if (held >= needed).all():
             run, held = run + 1, np.zeros(2)
-    return runs.clip(max=max(run - 1, 0))
+    return _with_zeros_apart(runs.clip(max=max(run - 1, 0)), counts, rule)
+
+
+def _with_zeros_apart(runs: Integers, counts: Floats, rule: Thickness) -> Integers:
+    """A long stretch with no telling row, at either end of a run, becomes a run of its own.
+    Otherwise a flag that rules out any claim would have one run, and so no effect."""
+    rate, starts = counts[1].sum() / max(counts[0].sum(), 1), np.diff(runs, prepend=0)
+    for run in np.unique(runs[counts[1] > 0]):
+        places = np.flatnonzero(runs == run)
+        telling, rest = places[counts[1, places] > 0], counts[:, places].sum(axis=1)
+        for start, is_end in (
+            (telling[0], places < telling[0]),
+            (telling[-1] + 1, places > telling[-1]),
+        ):
+            zeros = counts[:, places[is_end]].sum(axis=1)
+            if zeros[0] * rate >= NO_CHANCE and rule.is_thick(zeros) & rule.is_thick(rest - zeros):
+                starts[start], rest = 1, rest - zeros
+    return np.cumsum(starts)
 
 
 def runs_of(feature: Feature, codes: Integers, rule: Thickness) -> Integers:
