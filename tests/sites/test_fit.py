@@ -387,3 +387,9 @@ def test_other_codes_and_another_unit_of_the_target_are_pointed_out():
         sites.fit(CollaboostRegressor(), dealt(X, y * np.where(is_last, 2.2, 1)))
     with pytest.warns(CollaboostWarning, match="The target has 2 only at site 's2'"):
         sites.fit(CollaboostClassifier(), dealt(X, (y > 10) + 1 * is_last))
+
+
+def test_sites_that_give_only_their_medians_are_pointed_out():
+    X, scores, _ = patients(140)
+    with pytest.warns(CollaboostWarning, match="values of 'age' that it gave only their middle"):
+        sites.fit(CollaboostRegressor(), dealt(X[["age"]], scores, 4))

@@ -11,7 +11,7 @@ from collaboost._model.folding import CONSTANT_WARNING
 from collaboost._training.sites.fit import Solution
 from collaboost._training.sites.runs import EMPTY, SiteColumn
 from collaboost._warnings import warn
-from collaboost.sites._agreement import SITE_COLUMN, Agreement
+from collaboost.sites._agreement import SITE_COLUMN, Agreement, SharedColumn
 from collaboost.sites._messages import Description
 
 MOSTLY = 0.5  # of a site's information
@@ -44,6 +44,15 @@ def warn_of_costs(
             f"There are too few rows, or too few of an outcome, at {_names(names)}. Within the "
             "limits, the sums keep less than half of what those rows could tell."
         )
+    if names := [
+        column.feature.name
+        for index, column in enumerate(agreed.columns)
+        if _has_only_middles(column) and any(index in site.curves for site in sites)
+    ]:
+        warn(
+            f"Each site has so few values of {_names(names)} that it gave only their middle. "
+            "So any effect is cut short on both sides, unless you give cuts."
+        )
     untested = []
     for index, feature in enumerate(agreed.features):
         is_site = feature.name == SITE_COLUMN and feature.levels == tuple(described)
@@ -62,6 +71,12 @@ def warn_of_costs(
             f"No site could give sums for {listed(untested)}. The values are constant or too rare "
             "at each site, or there are too many columns for its rows. So any effect is unknown."
         )
+
+
+def _has_only_middles(column: SharedColumn) -> bool:
+    """Its bins then span the sites' medians, and not their rows."""
+    is_lone = [np.ptp(own.values) == 0 and not len(own.common) for own in column.quantiles.values()]
+    return bool(is_lone) and all(is_lone) and not column.feature.has_declared_cuts
 
 
 def _never_apart(feature: Feature, by_site: Sequence[SiteColumn]) -> list[str]:
