@@ -33,8 +33,8 @@ class Limits(TypedDict):
 def _limits_text(limits: Limits) -> str:
     return (
         f"The limits are at least {limits['min_cell_size']:,} rows for a value or a count, "
-        f"{limits['min_rows']:,} rows in all, three rows for each parameter, and at most "
-        f"{counted(limits['max_requests'], 'request')}."
+        f"{limits['min_rows']:,} rows in all, three rows for each parameter of a request, and "
+        f"at most {counted(limits['max_requests'], 'request')}."
     )
 
 
@@ -88,7 +88,8 @@ def _sent_text(log: Sequence[Message]) -> str:
     if sizes := [size for each in runs for size in each["rows"]]:
         lines += ["", f"The smallest count that was sent is of {counted(min(sizes), 'row')}."]
     if sizes := [cast(int, message["parameters"]) for message in log if message["kind"] == "sums"]:
-        lines.append(f"Sums were sent for at most {counted(max(sizes), 'parameter')}.")
+        most = counted(max(sizes), "parameter")
+        lines.append(f"One message had sums for at most {most}. Together they can cover more.")
         lines.append(fill(DEDUCIBLE, 96))
     lines += [f"It refused: {message['reason']}" for message in log if message["kind"] == "refusal"]
     return "\n".join(lines)
