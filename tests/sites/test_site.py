@@ -242,7 +242,7 @@ def test_a_summary_reads_well_with_one_value_one_class_or_none():
     summary = held["a"].summary()
     assert "- sex: the rounded or shared value 1\n- chol: its name, but no value\n" in summary
     assert "- the target: the class True\n" in summary
-    assert "can work out smaller counts" in summary
+    assert "can work out smaller counts" in summary and "subtract their sums" in summary
     assert re.search(r"One message had sums for at most \d+ parameters?\. Together they", summary)
     assert re.search(r"1 × runs, with \d+ numbers\.", summary)
 
