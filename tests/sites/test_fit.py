@@ -393,3 +393,13 @@ def test_sites_that_give_only_their_medians_are_pointed_out():
     X, scores, _ = patients(140)
     with pytest.warns(CollaboostWarning, match="values of 'age' that it gave only their middle"):
         sites.fit(CollaboostRegressor(), dealt(X[["age"]], scores, 4))
+
+
+def test_an_effect_that_is_seen_only_between_sites_is_not_called_unknown():
+    X, scores, _ = patients(300)
+    X = X[["ward"]].assign(beds=np.repeat([200.0, 400.0, 900.0], 100))
+    with pytest.warns(CollaboostWarning) as found:
+        fitted = sites.fit(CollaboostRegressor(), dealt(X, scores + X["beds"].to_numpy() / 700))
+    assert "beds" in fitted.model_.term_names
+    assert any("'beds' apart, so its effect comes only" in str(each.message) for each in found)
+    assert not any("unknown" in str(each.message) for each in found)

@@ -54,12 +54,18 @@ def warn_of_costs(
             "So any effect is cut short on both sides, unless you give cuts."
         )
     untested = []
+    in_model = {grid.column.index for term in solution.sparse.terms for grid in term.grids}
     for index, feature in enumerate(agreed.features):
         is_site = feature.name == SITE_COLUMN and feature.levels == tuple(described)
         if feature.kind == "ignored" or feature.name == agreed.exposure or is_site:
             continue
         if any(index in site.curves for site in sites):
             untested += _never_apart(feature, [site.columns[index] for site in sites])
+        elif index in in_model:
+            warn(
+                f"No site's sums tell the values of {quoted(feature.name)} apart, so its effect "
+                "comes only from differences between the sites, which may have other causes."
+            )
         else:
             untested.append(quoted(feature.name))
     for down, across in pairs.tolist() if isinstance(pairs, np.ndarray) else ():
