@@ -1,5 +1,6 @@
 """Numba, as it is set up for kernels."""
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import cast
 
@@ -22,12 +23,22 @@ def compiled(
     return cast(Callable[..., object], dispatcher)
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
+class _WhileCompiling(event.Listener):  # type: ignore[misc]
+    """Collecting garbage would take a tenth of the time. One thread compiles at once."""
+
+    depth, collects = 0, False
+
     def on_start(self, _: object) -> None:
+        if not self.depth:
+            self.collects = gc.isenabled()
+            gc.disable()
+        self.depth += 1
         announce_compiling()
 
     def on_end(self, _: object) -> None:
-        pass
+        self.depth -= 1
+        if self.collects and not self.depth:
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _WhileCompiling())
