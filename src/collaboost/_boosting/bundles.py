@@ -15,6 +15,7 @@ from collaboost._compute.jit import aligned_zeros, kernel
 from collaboost._compute.lanes import Width, add_to, load, width_of
 
 MOST_CELLS = 256  # so that a bundle's codes are bytes
+SAMPLED_ROWS = 2000
 OPEN_BUNDLES = 3  # the last ones, which a column tries to join
 
 
@@ -40,9 +41,9 @@ class _Bundle(NamedTuple):
 def _with_column(bundle: _Bundle, codes: Integers, cells: Integers) -> _Bundle | None:
     """None if it would have too many cells."""
     combined = bundle.codes.astype(np.uint16) * np.uint16(len(cells)) + codes
-    present = np.flatnonzero(np.bincount(combined))
-    if len(present) > MOST_CELLS:
-        return None
+    for rows in combined[:: 1 + len(combined) // SAMPLED_ROWS], combined:  # Most fail on a sample.
+        if len(present := np.flatnonzero(np.bincount(rows) > 0)) > MOST_CELLS:
+            return None
     numbers = np.zeros(present[-1] + 1, np.uint8)
     numbers[present] = np.arange(len(present))
     own, added = np.divmod(present, len(cells))

@@ -96,7 +96,7 @@ def calibration_curve(
     edges = (
         np.quantile(predicted, shares, weights=weights, method="inverted_cdf")
         if by_weight
-        else np.quantile(predicted, shares)
+        else np.quantile(np.sort(predicted), shares)  # Sorting is quicker than its selection.
     )
     group = np.searchsorted(edges, predicted)
     sizes = np.bincount(group, weights)

@@ -189,7 +189,7 @@ def _out_of_bag_quality(
     ever_in_bag += [(swap.member, np.array([swap.row_out])) for swap in ensemble.swaps]
     for member, in_bag in ever_in_bag:
         sampled = in_bag[in_bag & ((1 << shift) - 1) == 0] >> shift if shift else in_bag
-        outside[member][sampled] = False
+        outside[member][sampled.astype(np.intp)] = False
     scored = outside.any(axis=0)
     if not scored.any():
         return None

@@ -6,10 +6,12 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from collaboost._arrays import Booleans, Floats, Integers, Records
+from collaboost._arrays import Bitmasks, Booleans, Floats, Integers, Records
 from collaboost._compute.jit import kernel
+from collaboost._compute.lanes import load, mask_of, splat, total, where
 from collaboost._features.feature import Feature
 from collaboost._features.table import TableLike
+from collaboost._losses.derivatives import MEMBERS, N_MEMBERS
 from collaboost._model.export.feature_entries import read_feature, write_feature
 from collaboost._model.export.schema import Json
 from collaboost._model.folding import main_term
@@ -62,13 +64,16 @@ class Folded(NamedTuple):
 
     def mean_scores(self, codes: Integers, is_asked: Booleans) -> Floats:
         """On the scale of 2F, for training rows. `is_asked` is members × rows."""
-        asked = np.ascontiguousarray(is_asked.T)
-        totals = np.einsum("rm,m->r", asked, self.member_constants)
-        tables = [table[new_cell] for new_cell, table in self.member_tables.values()]
-        if tables:
+        totals = np.einsum("mr,m->r", is_asked, self.member_constants)
+        if tables := [table[new_cell] for new_cell, table in self.member_tables.values()]:
             columns, starts = np.array([*self.member_tables]), np.cumsum([0, *map(len, tables)])
-            _add_asked(codes, columns, starts, np.concatenate(tables), asked, totals)
-        return np.asarray(totals / is_asked.sum(axis=0))
+            by_member = np.concatenate(tables)
+            for first in range(0, len(is_asked), N_MEMBERS):
+                some, lanes = is_asked[first : first + N_MEMBERS], np.zeros((starts[-1], N_MEMBERS))
+                lanes[:, : len(some)] = by_member[:, first : first + len(some)]
+                bits = np.einsum("mr,m->r", some, 1 << np.arange(len(some), dtype=np.uint16))
+                _add_asked(codes, columns, starts, lanes, bits, totals)
+        return np.asarray(totals / is_asked.sum(axis=0, dtype=np.int32))
 
 
 @kernel
@@ -77,19 +82,14 @@ def _add_asked(
     columns: Integers,
     starts: Integers,
     tables: Floats,
-    asked: Booleans,
+    asked: Bitmasks,
     totals: Floats,
 ) -> None:
-    by_member = np.empty(tables.shape[1])
     for row in range(len(totals)):
-        for member in range(len(by_member)):
-            by_member[member] = 0.0
+        by_member = splat(0.0, MEMBERS)
         for k in range(len(columns)):
-            own = tables[starts[k] + codes[columns[k], row]]
-            for member in range(len(by_member)):
-                by_member[member] += own[member]
-        for member in range(len(by_member)):
-            totals[row] += by_member[member] * asked[row, member]
+            by_member = by_member + load(tables, starts[k] + codes[columns[k], row], MEMBERS)
+        totals[row] += total(where(mask_of(asked[row], MEMBERS), by_member, 0.0))
 
 
 @dataclass(frozen=True)
