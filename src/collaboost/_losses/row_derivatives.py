@@ -3,7 +3,7 @@
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._compute.jit import aligned_empty
+from collaboost._compute.jit import aligned_empty, aligned_zeros
 from collaboost._losses.base import Loss
 from collaboost._losses.derivatives import N_MEMBERS
 
@@ -13,10 +13,10 @@ def row_derivatives(
 ) -> tuple[Floats, Floats]:
     """The negative gradients and the hessians of a chunk of rows, each as rows × outputs.
 
-    They come from the loss's own kernel, with the same score for every member.
+    They come from the loss's own kernel, as its first member's.
     """
-    lanes = aligned_empty((*scores.T.shape, N_MEMBERS), np.float32)
-    lanes[...] = scores.T[:, :, None]
+    lanes = aligned_zeros((*scores.T.shape, N_MEMBERS), np.float32)
+    lanes[..., 0] = scores.T
     out = aligned_empty((*scores.T.shape, 2 * N_MEMBERS), np.float32)
     in_bag = np.full(len(scores), (1 << N_MEMBERS) - 1, np.uint16)
     loss.derivatives(lanes, target.astype(np.float32), weights.astype(np.float32), in_bag, out)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 from collaboost._arrays import Floats
 from collaboost._solver.basis import Kind, own_effect
@@ -116,8 +116,9 @@ def _losses_by_size(smooth: Posterior, choices: list[Choices], lowest: float) ->
     functions = np.r_[tuple(places[index] for index in order)]
     squares = np.zeros(len(functions))
     for inverse, means in zip(smooth.inverses, smooth.coefficients[functions].T):
-        factor = np.linalg.cholesky(inverse.take(functions, axis=0).take(functions, axis=1))
-        squares += solve_triangular(factor, means, lower=True) ** 2
+        in_order = inverse.take(functions, axis=0).take(functions, axis=1)
+        factor = cholesky(in_order.T, lower=True, overwrite_a=True, check_finite=False)
+        squares += solve_triangular(factor, means, lower=True, check_finite=False) ** 2
     firsts = np.cumsum([0, *(len(smooth.terms[index].coefficients) for index in order)])[:-1]
     fits = np.empty(len(choices))
     fits[order] = np.add.reduceat(squares, firsts) / 2

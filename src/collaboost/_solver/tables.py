@@ -10,6 +10,9 @@ import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.jit import kernel
+from collaboost._compute.lanes import add_to, load, width_of
+
+FOUR = width_of(4)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,14 +103,18 @@ def _find_cells(
     codes: Integers, first: int, axes: Integers, steps: Integers, starts: Integers, cells: Integers
 ) -> None:
     for table in range(len(axes)):
-        own = cells[table]
-        for row in range(len(own)):
-            own[row] = starts[table]
-        for axis in range(2):
-            if axes[table, axis, 0] >= 0:
-                bins, step = codes[axes[table, axis, 0], first:], steps[axes[table, axis, 1] :]
-                for row in range(len(own)):
-                    own[row] += step[bins[row]]
+        own, start = cells[table], np.uint32(starts[table])
+        down, down_step = codes[max(axes[table, 0, 0], 0), first:], steps[axes[table, 0, 1] :]
+        across, across_step = codes[max(axes[table, 1, 0], 0), first:], steps[axes[table, 1, 1] :]
+        if axes[table, 1, 0] >= 0:
+            for row in range(len(own)):
+                own[row] = start + down_step[down[row]] + across_step[across[row]]
+        elif axes[table, 0, 0] >= 0:
+            for row in range(len(own)):
+                own[row] = start + down_step[down[row]]
+        else:
+            for row in range(len(own)):
+                own[row] = start
 
 
 @kernel
@@ -130,11 +137,24 @@ def look_up(cells: Integers, values: Floats, sums: Floats) -> None:
 def add_to_cells(cells: Integers, by_row: Floats, sums: Floats) -> None:
     """Add each row of `by_row` to the rows of `sums` for its cells."""
     width, flat_rows, flat_sums = by_row.shape[1], by_row.ravel(), sums.ravel()
-    for table in range(len(cells)):
+    # Rows that share a cell wait for each other, so four tables take turns.
+    n_in_turns = len(cells) // 4 * 4 if width == 1 else 0
+    for table in range(0, n_in_turns, 4):
+        a, b, c, d = cells[table], cells[table + 1], cells[table + 2], cells[table + 3]
+        for row in range(len(a)):
+            value = flat_rows[row]
+            flat_sums[a[row]] += value
+            flat_sums[b[row]] += value
+            flat_sums[c[row]] += value
+            flat_sums[d[row]] += value
+    for table in range(n_in_turns, len(cells)):
         own = cells[table]
         if width == 1:
             for row in range(len(own)):
                 flat_sums[own[row]] += flat_rows[row]
+        elif width == len(FOUR):
+            for row in range(len(own)):
+                add_to(sums, own[row], load(by_row, row, FOUR))
         else:
             for row in range(len(own)):
                 source, target = by_row[row], sums[own[row]]

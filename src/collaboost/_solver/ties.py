@@ -23,7 +23,8 @@ def rectangles(
     def split(box: Floats, own: Integers) -> float:
         """Its worth, after the price. Each leaf is numbered by its first point."""
         first, best, choice = own[0, 0], -np.inf, None
-        for along in (along for along in (0, 1) if box.shape[along] > 1):
+        can_split = box[..., -1].sum() >= 2 * least
+        for along in (along for along in (0, 1) if can_split and box.shape[along] > 1):
             lines = box.sum(axis=1 - along)
             before, after = lines[:-1].cumsum(axis=0), lines[:0:-1].cumsum(axis=0)[::-1]
             gains = (fit(before) + fit(after) - fit(before[0] + after[0])) / 2
@@ -32,8 +33,8 @@ def rectangles(
                 best, choice = gains.max(), (along, int(gains.argmax()) + 1)
         if choice is not None:
             along, place = choice
-            parts = zip(np.split(box, [place], along), np.split(own, [place], along))
-            if (worth := best - price + sum(split(*part) for part in parts)) > 0:
+            sides = ((slice(None),) * along + (each,) for each in np.s_[:place, place:])
+            if (worth := best - price + sum(split(box[at], own[at]) for at in sides)) > 0:
                 return float(worth)
         own[...] = first
         return 0.0

@@ -22,6 +22,7 @@ from collaboost._solver.tables import Layout, add_to_cells, look_up
 from collaboost._training.blocks import Block, OutOfBag, at_most, numbered_groups, training_weights
 
 CHUNK_ROWS, ROWS_PER_TASK, MOST_TASKS = 2048, 8192, 8
+MOST_KNOWN_CELLS = 1 << 23
 ROWS_FOR_SCALE = 20_000
 TYPICAL_FREEDOM = 50  # the effective coefficients of a model
 LARGEST_VALUE = 1e100  # A slope stops short of any beyond, as it does of infinity.
@@ -63,6 +64,9 @@ class BlockSums:
         n_tasks = min(MOST_TASKS, -(-len(rows) // ROWS_PER_TASK))
         tasks = split_into_tasks(len(rows), n_tasks, CHUNK_ROWS)
         self.tasks = [[slice(*chunk) for chunk in task] for task in tasks]
+        # The solver scores one layout many times in a row, so its rows' cells are kept.
+        self._known_layout: Layout | None = None
+        self._known_cells: dict[tuple[int, int], Integers] = {}
 
     def __sizeof__(self) -> int:
         own = {
@@ -88,12 +92,18 @@ class BlockSums:
         threads.map(lambda chunks: list(map(step, chunks)), self.tasks, len(self.rows) * cost)
 
     def cells(self, layout: Layout, chunk: slice) -> Integers:
-        return layout.cells(self.rows.matrix.codes, chunk.start, chunk.stop)
+        known = self._known_cells if layout is self._known_layout else {}
+        if (key := (chunk.start, chunk.stop)) not in known:
+            known[key] = layout.cells(self.rows.matrix.codes, *key)
+        return known[key]
 
     def looked_up(self, threads: ThreadPool, scores: Scores, start: Floats | float) -> Floats:
         """Rows × outputs."""
         sums = np.empty((len(self.rows), scores.values.shape[1]))
         sums[...] = start
+        is_small = len(self.rows) * len(scores.layout.axes) <= MOST_KNOWN_CELLS
+        if is_small and scores.layout is not self._known_layout:
+            self._known_layout, self._known_cells = scores.layout, {}
 
         def add(chunk: slice) -> None:
             look_up(self.cells(scores.layout, chunk), scores.values, sums[chunk])
@@ -170,7 +180,8 @@ class BlockSums:
     def by_cell(self, threads: ThreadPool, scores: Scores, layout: Layout) -> Floats:
         found = self.derivatives(threads, self.looked_up(threads, scores, self.start), None)
         squares = self.squares(found)[self.loss.has_known_dispersion]
-        return self.summed(threads, layout, np.column_stack([*found, squares]))
+        by_row = np.column_stack([*found, squares, squares])  # Four columns add as one vector.
+        return self.summed(threads, layout, by_row)[:, :-1]
 
     def bin_sums(self, threads: ThreadPool, columns: Sequence[int]) -> list[Floats]:
         """For each column, its bins' weights, observations, and weighted values and squares."""
@@ -201,7 +212,7 @@ class BlockSums:
             self.observations_in(*(p.cells for p in positions)),
         )
         parts = observations, weights, weights * (self.strata == 1)
-        return np.array([sum_into_cells(positions, part, shape) for part in parts])
+        return sum_into_cells(positions, np.array(parts), shape)
 
     def grid_counts(self, threads: ThreadPool, terms: Sequence[Sequence[Grid]]) -> list[Floats]:
         def count(grids: Sequence[Grid]) -> Floats:
