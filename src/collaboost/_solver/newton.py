@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import get_lapack_funcs, lapack
 
 from collaboost._arrays import Floats
 from collaboost._compute.jit import kernel
@@ -22,6 +22,7 @@ MOST_STEPS, MOST_HALVINGS = 25, 30
 OVERSHOOT = 0.6
 # Relative to the diagonal. A Gram matrix has a float32's errors, and columns may repeat each other.
 JITTERS = 1e-7, 3e-6, 1e-4, 1e-2
+FEW_FUNCTIONS, FIRM = 200, 3e-5
 
 
 class Design:
@@ -41,25 +42,57 @@ class Design:
 
     def gradient(self, sums: Sums, coefficients: Floats, fold: int | None = None) -> Floats:
         """The loss's negative gradient, as functions × outputs."""
-        by_cell = self.layout.split(sums.gradient(self.scores(coefficients), fold))
-        return np.concatenate([basis.T @ own for basis, own in zip(self.bases, by_cell)])
+        return self.by_function(sums.gradient(self.scores(coefficients), fold))
+
+    def by_function(self, by_cell: Floats) -> Floats:
+        by_table = zip(self.bases, self.layout.split(by_cell))
+        return np.concatenate([basis.T @ own for basis, own in by_table])
+
+
+def _factorised(matrix: Floats, penalties: Floats, factor: Floats) -> None:
+    """Cholesky's factor, in the lower triangle."""
+    for jitter in JITTERS:
+        factor[...] = matrix
+        factor.flat[:: len(factor) + 1] += penalties + jitter * matrix.diagonal()
+        # The transpose is in Fortran's order, so LAPACK works in place.
+        if get_lapack_funcs("potrf", [factor])(factor.T, overwrite_a=True)[1] == 0:
+            return
+    raise ValueError("The fit has no solution. Check the target and weights for extremes.")
 
 
 def inverted(matrices: Floats, penalties: Floats) -> Floats:
     """For each output, the inverse of its matrix with the penalties on the diagonal."""
     inverses = np.empty_like(matrices)
     for matrix, inverse in zip(matrices, inverses):
-        for jitter in JITTERS:
-            inverse[...] = matrix
-            inverse.flat[:: len(inverse) + 1] += penalties + jitter * matrix.diagonal()
-            # The transpose is in Fortran's order, so LAPACK works in place.
-            if lapack.dpotrf(inverse.T, overwrite_a=True, clean=False)[1] == 0:
-                break
-        else:
-            raise ValueError("The fit has no solution. Check the target and weights for extremes.")
+        _factorised(matrix, penalties, inverse)
         lapack.dpotri(inverse.T, overwrite_c=True)
         _mirror(inverse)
     return inverses
+
+
+class RoughInverses:
+    """As `inverted`, for a third of the work, where a few digits will do.
+
+    Only the inverses of the factors are found. Large ones are in float32, if the penalties keep
+    them far from singular. The first coefficient is an intercept, which needs none for that.
+    """
+
+    def __init__(self, matrices: Floats, penalties: Floats) -> None:
+        sizes = np.einsum("kii->ki", matrices)[:, 1:]
+        is_firm = len(penalties) > FEW_FUNCTIONS and (penalties[1:] > FIRM * sizes).all()
+        self._roots = np.empty(matrices.shape, np.float32 if is_firm else np.float64)
+        for matrix, root in zip(matrices, self._roots):
+            _factorised(matrix, penalties, root)
+            get_lapack_funcs("trtri", [root])(root.T, overwrite_c=True)
+
+    @property
+    def diagonals(self) -> Floats:
+        """Functions × outputs."""
+        return np.asarray(np.einsum("kji,kji->ik", self._roots, self._roots), float)
+
+    def times(self, vectors: Floats) -> Floats:
+        roots = self._roots
+        return times(roots.swapaxes(1, 2), times(roots, vectors.astype(roots.dtype))).astype(float)
 
 
 @kernel

@@ -1,13 +1,14 @@
 """The smooth model: a normal prior on every coefficient, and what the rows make of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
 from collaboost._solver.basis import Block, Kind
-from collaboost._solver.newton import Design, Prior, inverted, minimise, times
+from collaboost._solver.newton import Design, Prior, RoughInverses, inverted, minimise, times
 from collaboost._solver.sums import Noise, Scores, Sums, times_counted
 from collaboost._solver.tables import Table, shape_of
 
@@ -186,27 +187,35 @@ class Posterior:
         self.noise, before = gram.noise, self.dispersion
         self._find_dispersions(gram.squares, np.einsum("kii->i", gram.matrices))
         self._ridge = self._ridge_shares() * np.einsum("kii->ik", gram.matrices).mean(axis=1)
-        gradient = self.design.gradient(self.sums, start)
+        gradient = self.design.by_function(gram.gradient)
         target = gradient + times(gram.matrices, start)
-        for step in range(n_variance_steps + 1):
+        for _ in range(n_variance_steps):
             prior = self._normal_prior
-            self.inverses = inverted(gram.matrices, prior.penalties + self._ridge)
-            if n_variance_steps:
-                prior = self._with_learnt_means(prior, target)
-            means = times(self.inverses, target + prior.penalties[:, None] * prior.means)
-            # A quadratic model that promises to gain more than the whole loss is far from true.
-            promise = np.vdot(means - start, gradient) / 2 / self.dispersion
-            self.was_far = self.sums.has_known_dispersion and promise > self.loss
-            if self.terms:
-                self._learn_variances(means, prior, step < n_variance_steps and not self.was_far)
-            if self.was_far:
+            rough = RoughInverses(gram.matrices, prior.penalties + self._ridge)
+            prior = self._with_learnt_means(prior, target, rough.times)
+            step = rough.times(gradient + prior.pull(start) - self._ridge[:, None] * start)
+            if self._is_far(step, gradient) or not self.terms:
                 break
+            self._learn_variances(start + step, prior, rough.diagonals, moves=True)
+        prior = self._normal_prior
+        self.inverses = inverted(gram.matrices, prior.penalties + self._ridge)
+        if n_variance_steps:
+            prior = self._with_learnt_means(prior, target, partial(times, self.inverses))
+        step = times(self.inverses, gradient + prior.pull(start) - self._ridge[:, None] * start)
+        self.was_far = self._is_far(step, gradient)
+        if self.terms:
+            self._learn_variances(start + step, prior, np.einsum("kii->ik", self.inverses), False)
         tolerance = TOLERANCE * self.dispersion * (1 + start.size / 100)
         found = minimise(
             self.sums, self.design, self.prior, self.inverses, start, tolerance, None, gradient
         )
         self._store(found.coefficients)
         return found.gain / self.dispersion + 10 * abs(float(np.log(self.dispersion / before)))
+
+    def _is_far(self, step: Floats, gradient: Floats) -> bool:
+        """A quadratic model that promises to gain more than the whole loss is far from true."""
+        promise = np.vdot(step, gradient) / 2 / self.dispersion
+        return self.sums.has_known_dispersion and bool(promise > self.loss)
 
     def _ridge_shares(self) -> Floats:
         """By function. Levels need none, since they have no bends to trade with each other."""
@@ -246,7 +255,9 @@ class Posterior:
             is_fitted = self.sums.has_known_dispersion or term.freedom.any()
             term.dispersion = self.dispersion * (max(1.0, excess) if is_fitted else 1)
 
-    def _with_learnt_means(self, prior: Prior, target: Floats) -> Prior:
+    def _with_learnt_means(
+        self, prior: Prior, target: Floats, solve: Callable[[Floats], Floats]
+    ) -> Prior:
         """One share of every term's marginal effect, chosen by the marginal likelihood.
 
         Few rows cannot tell correlated columns apart. With this prior each takes a part of their
@@ -254,19 +265,21 @@ class Posterior:
         """
         marginal = np.concatenate([0 * self.intercept, *(term.marginal for term in self.terms)])
         pull = prior.penalties[:, None] * marginal
-        followed = times(self.inverses, pull)
+        followed = solve(pull)
         share = np.vdot(followed, target) / max(float(np.vdot(pull, marginal - followed)), 1e-100)
         means = MARGINAL_TRUST * float(np.clip(share, 0, 1)) * marginal
         for term, own in self:
             term.prior_mean = means[own]
         return prior._replace(means=means)
 
-    def _learn_variances(self, coefficients: Floats, prior: Prior, moves: bool) -> None:
+    def _learn_variances(
+        self, coefficients: Floats, prior: Prior, diagonals: Floats, moves: bool
+    ) -> None:
         """MacKay's update (1992), first for each kind of block and then for each block."""
         kinds = np.concatenate([term.kinds for term in self.terms])
         logs = np.concatenate([term.log_variances for term in self.terms])
         firsts = np.cumsum([1, *(size for term in self.terms for size in term.sizes)])[:-1]
-        shrinkage = np.einsum("kii->ik", self.inverses) * prior.penalties[:, None]
+        shrinkage = diagonals * prior.penalties[:, None]
         freedom = np.add.reduceat((1 - shrinkage).sum(axis=1), firsts).clip(0)
         freedom /= times_counted(self.sums.n_outputs)
         if moves:

@@ -63,6 +63,7 @@ class Gram(NamedTuple):
     matrices: Floats  # outputs × functions × functions, weighted by the hessians
     squares: Floats  # by function: of each observation's or group's gradient along it
     noise: Noise
+    gradient: Floats  # as `Sums.gradient`, over all rows
 
 
 class Counts(NamedTuple):

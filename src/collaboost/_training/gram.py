@@ -1,16 +1,16 @@
 """A block's Gram matrices, from a sample of its rows, and its noise, from all of them."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
 from collaboost._compute.threads import ThreadPool
+from collaboost._solver.cross_products import cross_products
 from collaboost._solver.sums import Gram, Noise, Scores
 from collaboost._solver.tables import Layout
-from collaboost._training.block_sums import CHUNK_ROWS, BlockSums
+from collaboost._training.block_sums import BlockSums
 
 # A matrix is summed over about this many rows, or this many for each function if that is more.
 SAMPLED_ROWS, ROWS_PER_FUNCTION = 5000, 8
@@ -23,7 +23,7 @@ def gram_of(
     layout, by_row = scores.layout, sums.looked_up(threads, scores, sums.start)
     gradient, hessian = found = sums.derivatives(threads, by_row, None)
     (squares, expected), hessians = sums.squares(found), hessian.sum(axis=1)
-    by_cell = sums.summed(threads, layout, np.column_stack([squares, expected, hessians]))
+    by_cell = sums.summed(threads, layout, np.column_stack([squares, expected, hessians, gradient]))
     by_table = zip(bases, layout.split(by_cell[:, :2]))
     seen, by_function = np.hstack([own.T @ basis**2 for basis, own in by_table])
     if not sums.loss.has_known_dispersion:
@@ -39,7 +39,7 @@ def gram_of(
     )
     rarities = sums.looked_up(threads, Scores(layout, _rarities(layout, by_cell[:, 2])), 0.0)
     matrices = _sampled_matrices(sums, threads, layout, bases, hessian, rarities[:, 0], n_blocks)
-    return Gram(matrices, by_function, noise)
+    return Gram(matrices, by_function, noise, by_cell[:, 3:])
 
 
 def _sampled_matrices(
@@ -55,18 +55,16 @@ def _sampled_matrices(
     n_wanted = max(SAMPLED_ROWS / n_outputs, ROWS_PER_FUNCTION * n_functions / n_outputs**0.5)
     draws = np.random.default_rng(SEED).random(len(hessian))
     singles = [basis.astype(np.float32) for basis in bases]
-    matrices = np.zeros((n_outputs, n_functions, n_functions))
-    for matrix, own in zip(matrices, hessian.T):
+    matrices = []
+    for own in hessian.T:
         # A row is drawn by how much it may decide, so those of a rare level are all there.
         leverages = own * rarities
         chances = (leverages * (n_wanted / n_blocks / max(leverages.sum(), 1e-300))).clip(0, 1)
         rows = np.flatnonzero(draws < chances)
-        part = partial(_part, sums, layout, singles, np.sqrt(own / chances.clip(1e-300)))
-        chunks = np.array_split(rows, 1 + len(rows) // CHUNK_ROWS)
-        for first in range(0, len(chunks), 4):
-            for each in threads.map(part, chunks[first : first + 4], len(rows) * n_functions):
-                matrix += each
-    return matrices
+        cells = layout.cells(sums.rows.matrix.codes.take(rows, axis=1), 0, len(rows))
+        cells -= layout.starts[:-1, None].astype(cells.dtype)
+        matrices.append(cross_products(cells, singles, own[rows] / chances[rows], threads))
+    return np.array(matrices) if n_outputs > 1 else matrices[0][None]
 
 
 def _rarities(layout: Layout, hessians: Floats) -> Floats:
@@ -74,16 +72,6 @@ def _rarities(layout: Layout, hessians: Floats) -> Floats:
     n_filled = np.add.reduceat(hessians > 0, layout.starts[:-1])
     totals = hessians * n_filled.repeat(np.diff(layout.starts))
     return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 1e-200)[:, None]
-
-
-def _part(
-    sums: BlockSums, layout: Layout, bases: Sequence[Floats], roots: Floats, rows: Integers
-) -> Floats:
-    cells = layout.cells(sums.rows.matrix.codes.take(rows, axis=1), 0, len(rows))
-    cells -= layout.starts[:-1, None].astype(cells.dtype)
-    design = np.hstack([basis.take(own, axis=0) for basis, own in zip(bases, cells)])
-    design *= roots[rows, None].astype(np.float32)
-    return np.asarray(design.T @ design)
 
 
 def _group_squares(

@@ -55,8 +55,9 @@ class RowSums:
         if not self.has_known_dispersion:
             self.blocks.update(BlockSums.adapt, scores)
         by_block = self.blocks.query(gram_of, scores, bases, len(self.blocks))
-        matrices, squares, noises = zip(*by_block)
-        return Gram(_total(matrices), _total(squares), Noise(*np.sum(noises, axis=0).tolist()))
+        matrices, squares, noises, gradients = zip(*by_block)
+        noise = Noise(*np.sum(noises, axis=0).tolist())
+        return Gram(_total(matrices), _total(squares), noise, _total(gradients))
 
     def counts(self, terms: Sequence[Sequence[Grid]]) -> list[Counts]:
         by_term = totals(self.blocks.query(BlockSums.grid_counts, terms))

@@ -215,9 +215,8 @@ class SiteSums:
         ratios = []
         for (hessian, squares), basis in zip(map(self._spreads, tables), bases):
             ratios.append(squares @ basis**2 / (hessian.sum(axis=1) @ basis**2 + 1e-300))
-        return Gram(
-            matrices, np.concatenate(ratios) * np.einsum("kii->i", matrices), self.model.noise
-        )
+        squares = np.concatenate(ratios) * np.einsum("kii->i", matrices)
+        return Gram(matrices, squares, self.model.noise, self.gradient(scores, None))
 
     def counts(self, terms: Sequence[Sequence[Grid]]) -> list[Counts]:
         """Estimates, since a site tells only its runs' sizes. Nothing is known of the events."""
