@@ -76,14 +76,19 @@ def solve(
     growth = Growth(sums, candidates)
     growth.settle()
     smooth, untried = growth.posterior, _pairs(columns, interactions, growth.posterior, strengths)
-    n_pairs = len(untried)
-    # The sites' room goes first to trying many pairs, and then to the terms that were kept.
-    for sums.most_trips, tried in (PAIRS_TRIPS, untried), (REFINED_TRIPS, []):
-        outlooks = [*map(outlook_of, smooth.terms), *tried]
+
+    def grow_again(pairs: list[Outlook], most_trips: int) -> None:
+        outlooks, sums.most_trips = [*map(outlook_of, smooth.terms), *pairs], most_trips
         least = LEAST_SIGNAL * smooth.dispersion * smooth.noise.n_rows / sums.model.hessians.mean()
-        if sums.ask_for([planner.plan(outlooks, least) for planner in planners]) or tried:
-            growth.offer([each.table for each in tried], n_pairs)
+        if sums.ask_for([planner.plan(outlooks, least) for planner in planners]) or pairs:
+            growth.offer([each.table for each in pairs], len(untried))
             growth.settle()
+
+    grow_again(untried, PAIRS_TRIPS)
+    # The room that went to trying pairs now goes to the terms that were kept.
+    was_full = any(site.size >= planner.most for site, planner in zip(sums.sites, planners))
+    if was_full or any(len(term.table) == 2 for term in smooth.terms):
+        grow_again([], REFINED_TRIPS)
     growth.drop_weak_curves()
 
     sums.hand_over(smooth)

@@ -16,12 +16,11 @@ from collaboost._solver.basis import curve_blocks
 from collaboost._solver.posterior import USUAL_VARIANCES, SmoothTerm
 from collaboost._solver.tables import Column, Table, shape_of
 from collaboost._training.sites.parameters import Pair, Parameters
-from collaboost._training.sites.runs import SiteColumn
+from collaboost._training.sites.runs import FEW_RUNS, SiteColumn
 
-# These bound a message's size. With several outputs, there is a matrix for each.
+# These bound a message's size. Later requests share out no more functions of curves than the first.
 FIRST_OF_CURVE, MOST_OF_CURVE, MOST_OF_LEVELS = 10, 30, 60
-MOST_FUNCTIONS, MOST_DETAIL = 360, 1500
-FEW_RUNS = 8
+MOST_OF_CURVES, MOST_OF_PAIRS, MOST_DETAIL = 240, 120, 1500
 FINER_SHARE = 0.5  # of the variance of a term's finest functions, for those that it lacks
 
 
@@ -110,9 +109,9 @@ class Planner:
             whole += float((shares @ root**2 - (shares @ root) ** 2).sum())
         return cls(own, found, max(1, most // max(1, n_outputs - 1)), n_outputs, whole)
 
-    @property
-    def _room(self) -> int:
-        return min(self.most - 1, int(MOST_FUNCTIONS / np.sqrt(self.n_outputs)))
+    def _within(self, most: int) -> int:
+        """With several outputs, there is a matrix for each."""
+        return min(self.most - 1, int(most / np.sqrt(self.n_outputs)))
 
     def _curves(self, sizes: Mapping[int, int]) -> dict[int, Floats]:
         return {i: d.functions[:, : sizes[i]] for i, d in self.directions.items() if sizes.get(i)}
@@ -125,7 +124,7 @@ class Planner:
             for index, each in self.directions.items()
             for number, variance in enumerate(each.variances[: each.n_first].tolist())
         ]
-        sizes = Counter(index for *_, index in sorted(offers)[: self._room])
+        sizes = Counter(index for *_, index in sorted(offers)[: self._within(MOST_OF_CURVES)])
         detailed, spare = [], min(self.most - 1 - sizes.total(), MOST_DETAIL // self.n_outputs)
         ordered = (index for index, each in self.directions.items() if each.is_ordered)
         for index in sorted(ordered, key=lambda index: self.columns[index].n_runs):
@@ -167,13 +166,15 @@ class Planner:
                 variances.flat[0] += 2 * least_variance  # With no sum, a term could only be lost.
                 for numbers in np.argwhere(variances >= least_variance).tolist():
                     offers.append((-variances[tuple(numbers)], key, numbers))
-        sizes, products, room = Counter[int](), dict[Pair, list[list[int]]](), self._room
+        sizes, products = Counter[int](), dict[Pair, list[list[int]]]()
+        rooms = np.array([self.first().size - 1, self._within(MOST_OF_PAIRS), self.most - 1])
         for _, key, numbers in sorted(offers):
             added = {index: max(0, n + 1 - sizes[index]) for index, n in zip(key, numbers)}
-            if (cost := sum(added.values()) + len(key) - 1) <= room:
-                room -= cost
+            of_curves, of_pairs = sum(added.values()), len(key) - 1
+            if ((left := rooms - [of_curves, of_pairs, of_curves + of_pairs]) >= 0).all():
+                rooms = left
                 sizes.update(added)
-                if len(key) == 2:
+                if of_pairs:
                     products.setdefault((key[0], key[1]), []).append(numbers)
         in_order = {pair: np.array(own) for pair, own in products.items()}
         return Parameters(self.columns, self._curves(sizes), in_order)

@@ -10,6 +10,7 @@ from collaboost._features.feature import Feature
 from collaboost._training.sites.thickness import Thickness
 
 EMPTY = -1
+FEW_RUNS = 8  # A column of numbers with no more has a function for each.
 SHARING_STEPS, OWN_WEIGHT = 20, 0.3
 NO_CHANCE = 10  # Rows that would be expected to have so many telling ones do not lack them by luck.
 
