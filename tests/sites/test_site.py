@@ -131,6 +131,44 @@ def test_a_step_makes_corners_of_its_two_sides():
     assert len(set(parts[:12])) == len(set(parts[12:])) == 1 and parts[0] != parts[-1]
 
 
+@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+@pytest.mark.parametrize("kind", ["flags", "missing", "levels", "step"])
+def test_two_columns_that_differ_in_one_row_do_not_give_it_away(kind):
+    """The row swaps its target with one that it is averaged with, and no sum changes."""
+    rng, rows = np.random.default_rng(0), np.arange(300)
+    X = pd.DataFrame({"ever": rows <= 100, "still": rows < 100})
+    if kind == "missing":
+        X = pd.DataFrame(rng.normal(size=(300, 2))).mask(X.to_numpy())
+    elif kind == "levels":
+        X["still"] = (rows // 50).astype(str)
+    elif kind == "step":
+        X["still"] = rows // 10
+    y = 50 + 10 * rng.normal(size=300)
+
+    def first_gradient(target):
+        sites.fit(CollaboostRegressor(), {"a": (site := sites.Site(X, target))})
+        return site.log[2]["gradient"]["values"], site._planned._hidden
+
+    expected, hidden = first_gradient(y)
+    assert 100 in hidden and 10 <= len(hidden) < 30
+    y[hidden] = np.roll(y[hidden], 1)
+    assert first_gradient(y)[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_column_that_repeats_another_at_every_step_gives_no_sums():
+    rows = np.arange(80)
+    site = sites.Site(pd.DataFrame({"a": rows // 20, "b": (rows + 7) // 20}), rows / 9 + rows % 2)
+    with pytest.warns(CollaboostWarning, match="No site could give sums for 'b'|too few rows"):
+        sites.fit(CollaboostRegressor(), {"a": site})
+    assert [column["rows"] for column in site.log[1]["columns"]] == [[20] * 4, [80]]
+
+
+def test_unrelated_columns_hide_no_rows():
+    X, y = table(300, 0)
+    fit({"a": (site := sites.Site(X, y))})
+    assert not len(site._planned._hidden)
+
+
 def test_a_site_with_one_case_gives_only_its_totals():
     X, _ = table(100, 0)
     held = {"a": sites.Site(X, np.arange(100) == 5), "b": sites.Site(*table(300, 1))}
@@ -242,7 +280,7 @@ def test_a_summary_reads_well_with_one_value_one_class_or_none():
     summary = held["a"].summary()
     assert "- sex: the rounded or shared value 1\n- chol: its name, but no value\n" in summary
     assert "- the target: the class True\n" in summary
-    assert "can work out smaller counts" in summary and "subtract their sums" in summary
+    assert "can work out smaller counts" in summary and "were averaged with others" in summary
     assert re.search(r"One message had sums for at most \d+ parameters?\. Together they", summary)
     assert re.search(r"1 × runs, with \d+ numbers\.", summary)
 

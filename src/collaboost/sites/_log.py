@@ -20,8 +20,8 @@ ABOUT = {
 }
 DEDUCIBLE = (
     "The coordinator can work out smaller counts from the sums, such as how many rows of a band "
-    "have an outcome. That can be few, or all of them. Where two columns pick out nearly the same "
-    "rows, it can subtract their sums, and get the outcome of the few that differ, even of one."
+    "have an outcome. That can be few, or all of them. Rows that the difference of two columns' "
+    "sums would single out were averaged with others. Rarer combinations of sums are not checked."
 )
 
 

@@ -104,7 +104,7 @@ def runs(rows: PlannedRows) -> list[Runs]:
     for own, codes in zip(rows.runs, rows.codes):
         each: Runs = {"run_of_bin": own.tolist(), "rows": np.bincount(own[codes]).tolist()}
         if rows.plan["study"]["exposure"] is not None:
-            weights = np.bincount(own[codes], rows.block.rows.weights).astype(float)
+            weights = np.bincount(own[codes], rows.blurred(rows.block.rows.weights)).astype(float)
             each["weights"] = packed(weights)["values"]
         found.append(each)
     return found
@@ -155,15 +155,16 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
     block, scores = rows.block, rows.scores(request["scores"])
     if not rows.loss.has_known_dispersion:
         block.adapt_to(scores)
-    derivatives = block.derivatives(rows.threads, scores, None)
-    (seen, expected), tables = block.squares(derivatives), rows.functions(request["functions"])
+    exact = block.derivatives(rows.threads, scores, None)
+    gradient, hessian, seen, expected = map(rows.blurred, (*exact, *block.squares(exact)))
+    derivatives, tables = Derivatives(gradient, hessian), rows.functions(request["functions"])
     design = np.hstack([each.values for each in tables.values()])
     in_model = {tuple(table["columns"]) for table in request["scores"]}
     blocks = []
     if request.get("with_gram"):
-        blocks = _blocks(tables, in_model, derivatives.hessian, rows.thickness)
+        blocks = _blocks(tables, in_model, hessian, rows.thickness)
     noise = {
-        "hessian": derivatives.hessian.sum(),
+        "hessian": hessian.sum(),
         "squares": seen.sum(),
         "expected_squares": expected.sum(),
         "n_rows": len(scores),
@@ -171,7 +172,7 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
     }
     return {
         "parameters": n_parameters(rows, request["functions"]),
-        "gradient": packed(design.T @ derivatives.gradient),
+        "gradient": packed(design.T @ gradient),
         "squares": packed(design.T @ (expected if rows.loss.has_known_dispersion else seen)),
         "blocks": blocks,
         "noise": {name: _significant(value, 9) for name, value in noise.items()},

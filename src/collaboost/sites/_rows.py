@@ -20,6 +20,7 @@ from collaboost._losses.registry import find_loss
 from collaboost._training.block_sums import BlockSums
 from collaboost._training.blocks import bag_rows
 from collaboost._training.sites import corners
+from collaboost._training.sites.differences import RowRuns, hidden_of
 from collaboost._training.sites.runs import runs_of
 from collaboost._training.sites.thickness import FEWEST_OF_AN_OUTCOME, Thickness
 from collaboost._training.survival import SurvivalSums
@@ -91,6 +92,11 @@ def _telling(kinds: Integers, study: Study, least: int) -> Booleans:
     return np.asarray((kinds > 0) & (is_rare | (study["outcome"] == "amounts")))
 
 
+def _row_runs(feature: Feature, runs: Integers, codes: Integers) -> RowRuns:
+    n_ordered = 0 if feature.kind == "categorical" else runs[: len(feature.cuts) + 1].max() + 1
+    return RowRuns(runs[codes], int(n_ordered))
+
+
 class PlannedRows:
     def __init__(self, data: TrainingSet, plan: Plan, least: int) -> None:
         self.plan, self.least, self.threads = plan, least, ThreadPool(1)
@@ -106,10 +112,21 @@ class PlannedRows:
         self.codes = rows.matrix.codes.astype(np.intp)
         self.thickness = Thickness(least, _telling(kinds, plan["study"], least))
         self.runs = [runs_of(f, own, self.thickness) for f, own in zip(features, self.codes)]
+        by_row = list(map(_row_runs, features, self.runs, self.codes))
+        self._hidden, joined = hidden_of(by_row, self.thickness)
+        for column in joined:
+            self.runs[column] = self.runs[column].clip(max=0)
         block = bag_rows(RowBlock(rows, 0), self.threads, features, self.loss, self.scaling, seed=0)
         sums = BlockSums if self.loss.has_intercept else SurvivalSums
         self.block = sums(block, self.threads, least)
         self._asked: Functions | None = None
+
+    def blurred(self, by_row: Floats) -> Floats:
+        """With one mean for the rows that a difference of sums could single out."""
+        found = np.array(by_row, np.float64)
+        if len(self._hidden):
+            found[self._hidden] = found[self._hidden].mean(axis=0)
+        return found
 
     def functions(self, asked: Functions) -> ByTable:
         """Most requests ask for the same ones as the last."""
