@@ -11,7 +11,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from collaboost import CollaboostWarning
-from collaboost.io import _layout, _text, read_table
+from collaboost.io import _layout, read_table
 
 # The notes on what was changed. `test_nothing_changes_silently` expects them.
 NOTES = "Left out|Named the columns|Reading .* sheet|Row .* header|Column .*( read |two-digit)"
@@ -103,8 +103,6 @@ SAME = {
 def test_the_same_table(read, content, monkeypatch):
     assert_frame_equal(read(content), EXPECTED)
     monkeypatch.setattr(_layout, "CELLS_PER_BATCH", 1)
-    for module in _layout, _text:
-        monkeypatch.setattr(module, "ROWS_TO_JUDGE", 3)
     assert_frame_equal(read(content), EXPECTED)
 
 

@@ -48,6 +48,10 @@ class Matched:
         self.expected = dict(zip(present, _expectations(model, present.values())))
         self.order = [feature.name for feature in features]
 
+    def everything(self) -> Batch:
+        numeric = {name for name, expected in self.expected.items() if expected.kind == "numeric"}
+        return self.reader.everything(numeric - self.others)
+
     def features(self, batch: Batch) -> pl.DataFrame:
         table = self.reader.parser.convert(batch, self.expected)
         seeks_header = self.is_first_batch and self.reader.seeks_totals and table.width

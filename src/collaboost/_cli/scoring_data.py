@@ -119,7 +119,7 @@ def read_for_model(
         weights, lacking = _weight_roles(reader, model, named)
         by = by and find_column(reader.names, by)
         matched = Matched(reader, model, roles | weights | offset_role(reader, model, named.offset))
-        batch = reader.everything()
+        batch = matched.everything()
         if lacking and target:
             _check_unweighted(matched, batch, lacking, by)
         X = matched.features(batch) if all_but is None else matched.all_columns(batch, all_but)
@@ -153,7 +153,8 @@ def read_features(
         if lacking:
             say(f"The file has no column {quoted(lacking)}, so every row counts once.")
         roles |= offset_role(reader, model, named.offset) if with_offset else {}
-        matched, batch = Matched(reader, model, roles), reader.everything()
+        matched = Matched(reader, model, roles)
+        batch = matched.everything()
         return _with_numbers(matched.features(batch), matched, batch)
 
 

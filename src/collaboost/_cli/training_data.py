@@ -111,7 +111,9 @@ def read_training_data(
             for names in (columns.ignore, columns.categorical)
         )
         columns = replace(columns, ignore=ignore, categorical=categorical).as_in_file(reader.names)
-        batch, roles, forced = reader.everything(), columns.roles, columns.forced_types()
+        roles, forced = columns.roles, columns.forced_types()
+        as_text = {name for name, expected in forced.items() if expected.kind != "numeric"}
+        batch = reader.everything(set(reader.source.names) - as_text)
         written = batch.cells[roles.target]
         if written.dtype == pl.String and written.str.contains("(?i)^(true|false)$").any():
             forced.setdefault(roles.target, Expected("categorical"))  # Labels keep their spelling.

@@ -20,7 +20,7 @@ from collaboost.io._dates import (
     read_times,
     with_dates_written,
 )
-from collaboost.io._layout import Batch, tidied
+from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
 from collaboost.io._missing import (
     ALL_MISSING_WORDS,
     MISSING_WORDS,
@@ -41,7 +41,7 @@ from collaboost.io._parquet import TEXT_TYPES
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
 
-CELLS_TO_JUDGE, FIRST_ROWS = 2000, 100
+CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
 # polars takes a name such as "^a$" for a pattern, so a column has this in front while it is read.
 NAME_PREFIX = "column:"
 
@@ -83,6 +83,7 @@ class ColumnParser:
         self.units: dict[str, str] = {}
         self.respelled: set[str] = set()  # the text columns in which levels were changed
         self.rows = pl.Series(dtype=pl.Int64)
+        self.texts: Mapping[str, pl.Series] = {}
 
     def note(self, message: str) -> None:
         if message not in self.said:
@@ -92,32 +93,71 @@ class ColumnParser:
     def convert(self, batch: Batch, expected: Mapping[str, Expected | None]) -> pl.DataFrame:
         """The columns that `expected` names. Where it holds None, the cells decide."""
         self.source.refuse_repeated(expected)
-        self.rows = batch.rows
+        self.rows, previews = batch.rows, batch.previews
+        self.texts = previews.texts if previews else {}
         columns: dict[str, pl.Series] = {}
         text: dict[str, pl.Series] = {}
-        kinds: dict[str, CellKind | None] = {}
-        for name, wanted in expected.items():
-            cells, kinds[name] = self._prepared(batch.cells[name], wanted.kind if wanted else None)
-            (text if cells.dtype == pl.String else columns)[name] = cells
-        columns |= _plain_numbers([text[n] for n in text if kinds[n] in (None, "numeric")])
+        kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
+        for name in expected:
+            cells = batch.cells[name].alias(NAME_PREFIX + name)
+            system = self.serial_dates.last_of(name) or "no"
+            if (
+                system in ORIGINS
+                and kinds[name] in (None, "date")
+                and not cells.dtype.is_temporal()
+            ):
+                cells = self._without_declared(name, writable(cells))
+                text[name], kinds[name] = with_dates_written(cells, system), "date"
+                continue
+            if previews and cells.dtype == pl.Float64:
+                columns[name] = cells.fill_nan(None) if cells.is_nan().any() else cells
+                continue
+            if self.source.typed:
+                if cells.dtype not in TEXT_TYPES and kinds[name] != "categorical":
+                    is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
+                    columns[name] = cells.cast(pl.String).cast(pl.Float64) if is_decimal else cells
+                    continue
+                cells, kinds[name] = (
+                    tidied(writable(cells).cast(pl.String)),
+                    kinds[name] or "categorical",
+                )
+            text[name] = self._without_declared(name, cells)
+        may_be_plain = (n for n in text if kinds[n] in (None, "numeric") and not self._has_words(n))
+        columns |= _plain_numbers([text[name] for name in may_be_plain])
         plain = {name: text.pop(name) for name in columns if name in text}
-        self._point_out_codes([plain[name] for name in plain if kinds[name] is None])
+        guessed = [name for name in expected if kinds[name] is None and name in columns]
+        if previews:
+            self._point_out_codes(
+                [tidied(previews.head[n].alias(NAME_PREFIX + n)) for n in guessed]
+            )
+        else:
+            self._point_out_codes([plain[name] for name in guessed if name in plain])
         written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
         for name, cells in text.items():
-            kind, present = self._kind_and_values(cells, kinds[name])
-            wanted = expected[name] or Expected(kind)
-            if kind == "numeric":  # These wait for each other's evidence of the decimal mark.
-                written_numbers[name] = present, read_numbers(present, wanted.unit == SCALED)
+            kind, wanted = kinds[name], expected[name]
+            if kind != "categorical":
+                present = self._without_missing(cells, ALL_MISSING_WORDS)
+                kind = kind or _guess_kind(present)
+            if kind != "categorical" and (words := self._words_read_as_missing(cells, present)):
+                self.note(f"Column {quoted(name)}: read {listed(words)} as missing.")
+            if kind == "numeric":
+                written_numbers[name] = (
+                    present,
+                    read_numbers(present, bool(wanted and wanted.unit == SCALED)),
+                )
             elif kind == "date":
-                columns[name] = self._dates(present, wanted.date_order)
+                columns[name] = self._dates(present, wanted.date_order if wanted else None)
             elif kind == "time":
-                times = read_times(present)
-                columns[name] = self._require_all_read(present, times, "a time of day")
+                columns[name] = self._require_all_read(
+                    present, read_times(present), "a time of day"
+                )
             elif kind == "boolean":
                 columns[name] = self._booleans(present)
             else:
-                columns[name] = self._levels(cells, wanted.levels)
-                if isinstance(stored := batch.cells[name].dtype, pl.Enum) and not wanted.levels:
+                columns[name] = self._levels(cells, wanted.levels if wanted else None)
+                if isinstance(stored := batch.cells[name].dtype, pl.Enum) and not (
+                    wanted and wanted.levels
+                ):
                     order = tidied(stored.categories).drop_nulls().unique(maintain_order=True)
                     columns[name] = columns[name].cast(pl.Enum(order))
         columns |= self._numbers(written_numbers, plain)
@@ -129,36 +169,6 @@ class ColumnParser:
                 if wanted and wanted.unit is not None and columns[name].count():
                     columns[name] = self._in_trained_unit(name, columns[name], wanted)
         return pl.DataFrame({name: columns[name] for name in expected})
-
-    def _prepared(
-        self, cells: pl.Series, kind: CellKind | None
-    ) -> tuple[pl.Series, CellKind | None]:
-        """As text that is yet to be read, or else in the type that the file gives it."""
-        name, cells = cells.name, cells.alias(NAME_PREFIX + cells.name)
-        system = self.serial_dates.last_of(name) or "no"
-        if system in ORIGINS and kind in (None, "date") and not cells.dtype.is_temporal():
-            return with_dates_written(self._without_declared(name, writable(cells)), system), "date"
-        if not self.source.typed:
-            return self._without_declared(name, cells), kind
-        if cells.dtype in TEXT_TYPES or kind == "categorical":
-            text = tidied(writable(cells).cast(pl.String))
-            return self._without_declared(name, text), kind or "categorical"
-        is_decimal = cells.dtype.is_decimal()  # Its digits give the nearest float.
-        return cells.cast(pl.String).cast(pl.Float64) if is_decimal else cells, kind
-
-    def _kind_and_values(
-        self, cells: pl.Series, kind: CellKind | None
-    ) -> tuple[CellKind, pl.Series]:
-        """Outside text columns, more words stand for a missing value."""
-        if kind == "categorical":
-            return kind, cells
-        present = self._without_missing(cells, ALL_MISSING_WORDS)
-        kind = kind or _guess_kind(present)
-        if kind != "categorical" and present.null_count() > cells.null_count():
-            gone = cells.filter(present.is_null()).drop_nulls().unique().sort()
-            if words := [quoted(word) for word in gone if word.lower() in MISSING_WORDS_OR_LEVELS]:
-                self.note(f"Column {quoted(_name(cells))}: read {listed(words)} as missing.")
-        return kind, present
 
     def _without_declared(self, name: str, cells: pl.Series) -> pl.Series:
         spellings = self.missing.of(name)
@@ -179,7 +189,7 @@ class ColumnParser:
 
     def _point_out_codes(self, columns: list[pl.Series]) -> None:
         """Leading zeros and very long numbers are lost in a float. The first rows tell."""
-        heads = [cells.head(FIRST_ROWS) for cells in columns]
+        heads = [cells.head(ROWS_FOR_CODES) for cells in columns]
         for place in pl.concat(heads).str.contains(r"^0\d+$|^\d{16,}$").arg_true() if heads else ():
             name = quoted(_name(heads[place // len(heads[0])]))
             self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
@@ -196,8 +206,24 @@ class ColumnParser:
         if are_recent_days(numbers):
             self.note(f"{doubt} It is read as numbers.")
 
+    def _words_read_as_missing(self, cells: pl.Series, present: pl.Series) -> list[str]:
+        if present.null_count() == cells.null_count():
+            return []
+        words = cells.filter(present.is_null()).drop_nulls().unique().sort()
+        return [quoted(word) for word in words if word.lower() in MISSING_WORDS_OR_LEVELS]
+
+    def _texts_of(self, cells: pl.Series) -> pl.Series:
+        """At least every value in the column, and few others."""
+        known = None if self.options.missing else self.texts.get(_name(cells))
+        return (cells.unique() if known is None else known).drop_nulls()
+
+    def _has_words(self, name: str) -> bool:
+        """Whether that is known already."""
+        known = None if self.options.missing else self.texts.get(name)
+        return known is not None and known.cast(pl.Float64, strict=False).count() < known.count()
+
     def _without_missing(self, cells: pl.Series, words: list[str]) -> pl.Series:
-        texts = cells.unique().drop_nulls()
+        texts = self._texts_of(cells)
         found = set(texts.filter(texts.str.to_lowercase().is_in(words))) - set(
             self.not_missing.of(_name(cells))
         )
@@ -359,7 +385,7 @@ class ColumnParser:
 
     def _levels(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
         words = MISSING_WORDS if known is None else ALL_MISSING_WORDS
-        if known is None and not self._may_change(cells.unique().drop_nulls(), words):
+        if known is None and not self._may_change(self._texts_of(cells), words):
             return cells
         found = (
             cells.drop_nulls()
@@ -405,17 +431,19 @@ def writable(cells: pl.Series) -> pl.Series:
 
 
 def _plain_numbers(columns: list[pl.Series]) -> dict[str, pl.Series]:
-    """The columns that are numbers as a program writes them."""
-    # The first rows rule out most columns of text.
-    likely = {each.name for each in _all_numbers([cells.head(FIRST_ROWS) for cells in columns])}
-    found = _all_numbers([cells for cells in columns if cells.name in likely])
-    return {_name(numbers): numbers for numbers in pl.DataFrame(found).fill_nan(None)}
-
-
-def _all_numbers(columns: list[pl.Series]) -> list[pl.Series]:
-    """One call casts them, however many."""
-    pairs = zip(columns, pl.DataFrame(columns).cast(pl.Float64, strict=False))
-    return [numbers for cells, numbers in pairs if numbers.null_count() == cells.null_count()]
+    """The columns that are numbers as a program writes them, found in one call however many."""
+    found = {}
+    n_rows = len(columns[0]) if columns else 0
+    size = max(1, CELLS_PER_BATCH // max(1, n_rows))
+    for group in (columns[i : i + size] for i in range(0, len(columns), size)):
+        cells = pl.concat(group, rechunk=True)
+        numbers = cells.cast(pl.Float64, strict=False)
+        unread = (numbers.is_null() & cells.is_not_null()).to_numpy().reshape(len(group), n_rows)
+        numbers = numbers.fill_nan(None)
+        for index, (column, has_words) in enumerate(zip(group, unread.sum(axis=1).tolist())):
+            if not has_words:
+                found[_name(column)] = numbers.slice(index * n_rows, n_rows).alias(column.name)
+    return found
 
 
 def _guess_kind(cells: pl.Series) -> CellKind:

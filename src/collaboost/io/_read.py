@@ -10,7 +10,7 @@ import polars as pl
 from collaboost._messages import counted, listed, quoted
 from collaboost._warnings import warn
 from collaboost.io._column_parser import ColumnParser, Expected
-from collaboost.io._layout import Batch, joined
+from collaboost.io._layout import Batch
 from collaboost.io._options import DateOrder, Decimal, Note, ReadOptions, as_items
 from collaboost.io._source import Place, Source, open_source
 from collaboost.io._spelling import Spellings
@@ -19,6 +19,7 @@ from collaboost.io._stray_rows import (
     refuse_unlabelled_totals,
     refusing_labelled_totals,
 )
+from collaboost.io._text import read_regular
 
 
 class Reader:
@@ -35,10 +36,20 @@ class Reader:
             refusing_labelled_totals(source.batches) if self.seeks_totals else source.batches
         )
 
-    def everything(self) -> Batch:
-        if not (batches := list(self.batches)):
+    def everything(self, may_be_numbers: Collection[str] = ()) -> Batch:
+        """The caller needs no text of the columns in `may_be_numbers`, if they are numbers."""
+        source, options = self.source, self.parser.options
+        if source.content is not None and source.separator is not None:
+            has_commas = options.decimal == "comma" or options.had_decimal_commas
+            needs_text = options.missing or has_commas or source.separator == ";"
+            numbers = set[str]() if needs_text else set(may_be_numbers)
+            if found := read_regular(source.content(), source.separator, source.names, numbers):
+                return found
+        batches = list(self.batches)
+        if not batches:
             raise ValueError("The table has a header, but no rows.")
-        return joined(batches)
+        cells, rows, _ = zip(*batches)
+        return Batch(pl.concat(cells), pl.concat(rows))
 
     def typed(
         self, batch: Batch, forced: Mapping[str, Expected], ignored: Collection[str]
@@ -132,7 +143,7 @@ def read_table(
     digits. One that is merged down fills its rows. An error, or a formula with no stored value, is
     missing.
 
-    Text is read fastest with one row to a line, and no spaces around its cells.
+    UTF-8 text with the header first and one row to a line is much the fastest to read.
 
     Examples
     --------
@@ -166,4 +177,5 @@ def read_table(
     )
     with open_table(path, options, [*categorical, *ignore], warn) as reader:
         forced = {reader.names.column(name): Expected("categorical") for name in categorical}
-        return reader.typed(reader.everything(), forced, set(map(reader.names.column, ignore)))
+        batch = reader.everything(set(reader.source.names) - set(forced))
+        return reader.typed(batch, forced, set(map(reader.names.column, ignore)))

@@ -53,6 +53,18 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
         batch, earlier = following, batch
 
 
+def may_have_totals(cells: pl.DataFrame, first_texts: pl.Series | None) -> bool:
+    """False only if `refusing_labelled_totals` would pass these rows, which have no gaps."""
+    if first_texts is not None and first_texts.str.contains(ANYWHERE).any():
+        return True
+    last = cells.tail(LAST_ROWS_FOR_NOTES).rows()
+    texts = (text for row in last for text in row if isinstance(text, str))
+    notes = (row[0] for row in last if isinstance(row[0], str))
+    return any(map(LABEL.fullmatch, texts)) or any(
+        SOURCE.match(t) or REMARK.match(t) for t in notes
+    )
+
+
 def _refuse_notes(batch: Batch) -> None:
     """A note under a table fills its first cell, and few others."""
     n_rows, width = batch.cells.shape

@@ -76,7 +76,7 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
         for column, pair in zip(text.selected_columns, pairs)
     }
     merged_across = _fill_merged(columns, sheets[text.name])
-    return Records(map(list, zip(*columns.values())), merged_across)
+    return Records(map(list, zip(*columns.values())), None, merged_across)
 
 
 def _unpacked(content: bytes) -> dict[str, bytes]:
