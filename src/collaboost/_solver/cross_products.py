@@ -17,8 +17,8 @@ from collaboost._compute.threads import ThreadPool
 PANEL = 32  # the functions that are summed together, as the lanes of one vector
 LANES = width_of(PANEL)
 ROWS_IN_A_SUM = 128  # Any more would lose digits in a float32.
-# With fewer rows, or fewer functions in the mean table, a plain product is quicker.
-FEW_ROWS, FEW_FUNCTIONS = 1000, 3
+# With fewer rows, or fewer functions in the mean table, a plain product is about as quick.
+FEW_ROWS, FEW_FUNCTIONS = 2000, 3
 CHUNK_ROWS = 2048
 
 

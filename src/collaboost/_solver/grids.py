@@ -100,6 +100,8 @@ def options_along(
     """`values` and `weights` are ordinary cells × outputs. `most` bounds the useful points."""
     n_values, observations = column.n_values, column.observations[: column.n_values]
     most = min(most, MOST_POINTS, n_values) if column.is_ordered else n_values
+    # Kernels are compiled again for each other layout or type.
+    least = float(least)
     values, weights = np.array(values, order="C"), np.array(weights, order="C")
     errors, sloped_errors = np.full((2, most + 1), np.inf)
     groups, knots = np.zeros((most + 1, n_values), int), np.zeros((most + 1, most), int)
