@@ -128,7 +128,7 @@ def test_no_line_of_a_model_or_of_its_card_is_under_a_share(share, is_weighted):
     model = estimator.set_params(random_state=0).fit(X, Y, weights).model_
     assert any(term.is_sloped for term in model.terms)
     values = model._scorer.read(X).values
-    for term in *model.terms, *model.to_scorecard()._in_points.terms:
+    for term in *model.terms, *model.to_scorecard()._card.in_points.terms:
         for each in weights, np.ones(N):
             sums = term.sum_weights(term.locate(model.all_features, values), each / each.sum())
             lines = rules_of(term, model.all_features)
