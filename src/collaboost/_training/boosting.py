@@ -32,8 +32,10 @@ ROUNDS_WITHOUT_EVALUATION = 100
 # The rate is the lowest up to so many rows, and then grows with their square root.
 LOWEST_RATE, HIGHEST_RATE, ROWS_AT_LOWEST_RATE = 0.1, 0.4, 50_000
 ROWS_PER_STEP = 500
-# Boosting that only proposes terms takes longer steps, and stops at a coarser tolerance.
-PROPOSING_RATE, FASTEST_RATE, PROPOSING_TOLERANCE = 3.0, 0.6, 2e-2
+# Boosting that only proposes terms takes longer steps, and stops at a coarser tolerance. That
+# rises to this share of what it has gained, so a faint or slow start is not cut short.
+PROPOSING_RATE, FASTEST_RATE = 3.0, 0.6
+PROPOSING_TOLERANCE, COARSEST_TOLERANCE, GAINED_SHARE = 2e-3, 2e-2, 0.05
 MOST_DRAWN, DRAWS_OF_EACH_COLUMN = 256, 2
 CURVE_L2 = 1.0
 DATE_RESTARTS = 2
@@ -71,6 +73,7 @@ class Outcome(NamedTuple):
 class Stopping(NamedTuple):
     patience: float  # in rounds without a gain
     tolerance: float
+    coarsest_tolerance: float
     least_rounds: int = 0
     null_loss: float | None = None  # a constant's, if the stage does not start from one
 
@@ -94,9 +97,9 @@ def step_params(training: Training, l2: float, only_proposes: bool) -> StepParam
 
 def stopping_of(stage: Stage, only_proposes: bool) -> Stopping:
     if not only_proposes:
-        return Stopping(PATIENCE / np.sqrt(stage.params.n_steps), TOLERANCE)
+        return Stopping(PATIENCE / np.sqrt(stage.params.n_steps), TOLERANCE, TOLERANCE)
     n_rounds = DRAWS_OF_EACH_COLUMN * np.count_nonzero(stage.tables.allowed) / MOST_DRAWN
-    return Stopping(max(ROUNDS_PER_CHECK, n_rounds), PROPOSING_TOLERANCE)
+    return Stopping(max(ROUNDS_PER_CHECK, n_rounds), PROPOSING_TOLERANCE, COARSEST_TOLERANCE)
 
 
 def train_stage(
@@ -116,7 +119,9 @@ def train_stage(
         rounds.append(rounds[-1] + n_rounds)
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
-        least_gain = stopping.tolerance * max(losses[last_gain], least_loss)
+        loss, gained = max(losses[last_gain], least_loss), losses[0] - losses[last_gain]
+        least_gain = min(GAINED_SHARE * gained, stopping.coarsest_tolerance * loss)
+        least_gain = max(stopping.tolerance * loss, least_gain)
         if losses[now] < losses[last_gain] - least_gain * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
         if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
