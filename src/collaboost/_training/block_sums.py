@@ -65,8 +65,7 @@ class BlockSums:
         tasks = split_into_tasks(len(rows), n_tasks, CHUNK_ROWS)
         self.tasks = [[slice(*chunk) for chunk in task] for task in tasks]
         # The solver scores one layout many times in a row, so its rows' cells are kept.
-        self._known_layout: Layout | None = None
-        self._known_cells: dict[tuple[int, int], Integers] = {}
+        self._known: tuple[Layout | None, dict[tuple[int, int], Integers]] = None, {}
 
     def __sizeof__(self) -> int:
         own = {
@@ -92,7 +91,8 @@ class BlockSums:
         threads.map(lambda chunks: list(map(step, chunks)), self.tasks, len(self.rows) * cost)
 
     def cells(self, layout: Layout, chunk: slice) -> Integers:
-        known = self._known_cells if layout is self._known_layout else {}
+        known_layout, known = self._known
+        known = known if layout is known_layout else {}
         if (key := (chunk.start, chunk.stop)) not in known:
             known[key] = layout.cells(self.rows.matrix.codes, *key)
         return known[key]
@@ -102,8 +102,8 @@ class BlockSums:
         sums = np.empty((len(self.rows), scores.values.shape[1]))
         sums[...] = start
         is_small = len(self.rows) * len(scores.layout.axes) <= MOST_KNOWN_CELLS
-        if is_small and scores.layout is not self._known_layout:
-            self._known_layout, self._known_cells = scores.layout, {}
+        if is_small and scores.layout is not self._known[0]:
+            self._known = scores.layout, {}
 
         def add(chunk: slice) -> None:
             look_up(self.cells(scores.layout, chunk), scores.values, sums[chunk])
