@@ -19,6 +19,7 @@ from collaboost._solver.sums import CellSums, Counts, Gram, Scores
 from collaboost._solver.tables import Layout, Table
 from collaboost._training.sites.corners import with_margins
 from collaboost._training.sites.expansion import Expansion, Projection, hessians_at, projection_at
+from collaboost._training.sites.filters import filter_of
 from collaboost._training.sites.parameters import Pair, Parameters
 from collaboost._training.sites.quadratic import Quadratic
 
@@ -28,10 +29,6 @@ Fetch: TypeAlias = Callable[[Sequence[Parameters], Scores, bool], list[Expansion
 NEAR = 1.0  # New sums are fetched after a move of this log-likelihood.
 SAME_GRAM = 0.02  # They have a new Gram matrix after a move of this mean square in the scores.
 NEW_PAIRS_ALLOWANCE = 0.12  # Their first step often goes too far, and the next ones mend that.
-# The share of a shape that the sites' functions must follow. A level's is seen whole or not at
-# all, so a few sites are enough.
-LEAST_SEEN, LEAST_SEEN_OF_LEVEL = 0.35, 0.03
-UNSEEN_SHRINKAGE = 30
 
 
 class SiteSums:
@@ -102,28 +99,11 @@ class SiteSums:
         return Projection(np.concatenate(places), np.vstack([matrix for _, matrix in parts]))
 
     def _new_filter(self, table: Table) -> Floats:
-        """Cells × cells: it takes out the shapes that the sites' functions hardly follow.
-
-        Their loss goes unseen, so they would swing freely to suit one site. A penalty on them
-        would pass for evidence that the term is 0.
-        """
         places, matrix = self.projection(table)
         hessians = np.concatenate([np.einsum("kii->i", each.matrices) for each in self.first])
         by_site = hessians[self.starts[:-1]] / max(hessians[self.starts[:-1]].sum(), 1e-300)
         shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
-        by_cell = reduce(np.kron, [np.ones(1), *(column.weights for column in table)])
-        roots = np.sqrt(by_cell / by_cell.sum() + 1e-12)
-        seen, shapes = np.linalg.eigh((matrix.T * shares) @ matrix / np.outer(roots, roots))
-        has_shapes = len(table) == 2 or any(c.is_ordered and c.n_values > 2 for c in table)
-        least = LEAST_SEEN if has_shapes else LEAST_SEEN_OF_LEVEL
-        unseen = shapes * (1 - seen / least).clip(0) ** 2 @ shapes.T
-        if len(table) == 1 and (means := table[0].means) is not None:
-            # A slope may carry on through a run, as it must through those in the tails.
-            line = np.pad((means - means.mean()) / np.ptp(means), (0, len(roots) - len(means)))
-            pull = unseen @ (roots * line)
-            unseen -= np.outer(pull, pull) / ((roots * line) @ pull + 1e-12)
-        kept = np.linalg.inv(np.eye(len(roots)) + UNSEEN_SHRINKAGE * unseen)
-        return np.asarray(kept * roots / roots[:, None])
+        return filter_of(table, matrix, shares)
 
     def _seen(self, table: Table, values: Floats) -> Floats:
         return self._filter(table) @ values if self._is_filtered else values
