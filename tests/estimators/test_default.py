@@ -337,9 +337,11 @@ def test_a_class_within_one_group_keeps_its_probability(n_classes):
 
 
 @pytest.mark.filterwarnings("ignore:No column helps")
-def test_huber_follows_a_real_effect_however_large_and_heeds_weights():
+@pytest.mark.parametrize("seed", [0, 1])
+def test_huber_follows_a_real_effect_however_large_and_heeds_weights(seed):
     X, noise = additive(2000)[0].round(1), np.random.default_rng(1).normal(size=2000)
-    fitted = regressor(loss="huber").fit(X, np.where(X[:, 0] > 1, 1e4, 0) + noise)
+    fitted = regressor(loss="huber").set_params(random_state=seed)
+    fitted.fit(X, np.where(X[:, 0] > 1, 1e4, 0) + noise)
     assert np.median(fitted.predict(X[X[:, 0] > 1])) == pytest.approx(1e4, rel=1e-3)
     fitted.fit(X * 0, noise, np.where(noise > 1, 1000, 1))
     assert fitted.predict(X[:1] * 0) > 1.2

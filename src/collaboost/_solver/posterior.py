@@ -186,9 +186,11 @@ class Posterior:
         start, gram = self.coefficients, self.sums.gram(self.scores, self.design.bases)
         self.noise, before = gram.noise, self.dispersion
         self._find_dispersions(gram.squares, np.einsum("kii->i", gram.matrices))
-        self._ridge = self._ridge_shares() * np.einsum("kii->ik", gram.matrices).mean(axis=1)
+        fitted = times(gram.matrices, start)
+        shares = self._ridge_shares(float(np.vdot(start, fitted)))
+        self._ridge = shares * np.einsum("kii->ik", gram.matrices).mean(axis=1)
         gradient = self.design.by_function(gram.gradient)
-        target = gradient + times(gram.matrices, start)
+        target = gradient + fitted
         for _ in range(n_variance_steps):
             prior = self._normal_prior
             rough = RoughInverses(gram.matrices, prior.penalties + self._ridge)
@@ -217,10 +219,15 @@ class Posterior:
         promise = np.vdot(step, gradient) / 2 / self.dispersion
         return self.sums.has_known_dispersion and bool(promise > self.loss)
 
-    def _ridge_shares(self) -> Floats:
+    def _ridge_shares(self, squared_scores: float) -> Floats:
         """By function. Levels need none, since they have no bends to trade with each other."""
         of_numbers = [any(c.means is not None for c in table) for table in self.design.tables]
-        share = self.ridge_share * min(1.0, NEARLY_EXACT / max(self.explained, 1))
+        explained = max(self.explained, 1)
+        if not self.sums.has_known_dispersion:
+            # A robust loss understates a huge effect, and its gradient could not resist the ridge.
+            noise = max(self.noise.hessian * self.dispersion, 1e-300)
+            explained = max(explained, squared_scores / noise)
+        share = self.ridge_share * min(1.0, NEARLY_EXACT / explained)
         return np.where(of_numbers, share, 0.0).repeat(np.diff(self.design.starts))
 
     def settle(self) -> None:
