@@ -32,10 +32,11 @@ ROUNDS_WITHOUT_EVALUATION = 100
 # The rate is the lowest up to so many rows, and then grows with their square root.
 LOWEST_RATE, HIGHEST_RATE, ROWS_AT_LOWEST_RATE = 0.1, 0.4, 50_000
 ROWS_PER_STEP = 500
-# Boosting that only proposes terms takes longer steps, and stops at a coarser tolerance. That
-# rises to this share of what it has gained, so a faint or slow start is not cut short.
-PROPOSING_RATE, FASTEST_RATE = 3.0, 0.6
-PROPOSING_TOLERANCE, COARSEST_TOLERANCE, GAINED_SHARE = 2e-3, 2e-2, 0.05
+# Boosting that only proposes terms takes longer steps, and stops at a coarser tolerance.
+PROPOSING_RATE, FASTEST_RATE, PROPOSING_TOLERANCE = 3.0, 0.6, 2e-3
+# With many rows, that rises to a share of what has been gained, so a faint or slow start is not
+# cut short. With fewer, rounds are cheap, and the solver's prior needs the loss that they reach.
+MANY_ROWS, GAINED_SHARE, COARSEST_TOLERANCE = 5000, 0.05, 2e-2
 MOST_DRAWN, DRAWS_OF_EACH_COLUMN = 256, 2
 CURVE_L2 = 1.0
 DATE_RESTARTS = 2
@@ -73,7 +74,7 @@ class Outcome(NamedTuple):
 class Stopping(NamedTuple):
     patience: float  # in rounds without a gain
     tolerance: float
-    coarsest_tolerance: float
+    only_proposes: bool = False
     least_rounds: int = 0
     null_loss: float | None = None  # a constant's, if the stage does not start from one
 
@@ -97,9 +98,9 @@ def step_params(training: Training, l2: float, only_proposes: bool) -> StepParam
 
 def stopping_of(stage: Stage, only_proposes: bool) -> Stopping:
     if not only_proposes:
-        return Stopping(PATIENCE / np.sqrt(stage.params.n_steps), TOLERANCE, TOLERANCE)
+        return Stopping(PATIENCE / np.sqrt(stage.params.n_steps), TOLERANCE)
     n_rounds = DRAWS_OF_EACH_COLUMN * np.count_nonzero(stage.tables.allowed) / MOST_DRAWN
-    return Stopping(max(ROUNDS_PER_CHECK, n_rounds), PROPOSING_TOLERANCE, COARSEST_TOLERANCE)
+    return Stopping(max(ROUNDS_PER_CHECK, n_rounds), PROPOSING_TOLERANCE, only_proposes=True)
 
 
 def train_stage(
@@ -111,6 +112,9 @@ def train_stage(
     overshoot = 1.0 if has_holdout else OVERSHOOT
     least_rounds = ROUNDS_WITHOUT_EVALUATION if np.isnan(losses[0]) else stopping.least_rounds
     least_loss = training.loss.least_loss_share * (stopping.null_loss or losses[0])
+    stops_sooner = (
+        stopping.only_proposes and training.block_size * len(training.blocks) >= MANY_ROWS
+    )
     best = last_gain = kept = 0  # indices into `rounds`
     keep = stalled = not stage.tables.allowed.any()
     while rounds[-1] < options.max_rounds and not stalled:
@@ -120,7 +124,7 @@ def train_stage(
         now = len(rounds) - 1
         best = now if losses[now] < losses[best] else best
         loss, gained = max(losses[last_gain], least_loss), losses[0] - losses[last_gain]
-        least_gain = min(GAINED_SHARE * gained, stopping.coarsest_tolerance * loss)
+        least_gain = min(GAINED_SHARE * gained, COARSEST_TOLERANCE * loss) if stops_sooner else 0
         least_gain = max(stopping.tolerance * loss, least_gain)
         if losses[now] < losses[last_gain] - least_gain * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
