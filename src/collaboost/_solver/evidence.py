@@ -21,8 +21,8 @@ CURVE_EVIDENCE, LOSS_PER_EVIDENCE, MOST_CURVE_EVIDENCE = 0.45, 500, 3.0
 # stays unless the others say it all.
 PROOF, LEAST_WITH_PROOF, PROOF_FOR_PAIRS = 1.5, -1.0, 1.0
 # Once pairs have gained this share of the loss, one more of columns that are no noise is no
-# surprise, and needs only what a faint one does.
-ABUNDANT_PAIRS, PAIR_EVIDENCE = 0.005, 1.5
+# surprise, and needs only the least.
+ABUNDANT_PAIRS, PAIR_EVIDENCE, LEAST_PAIR_EVIDENCE = 0.005, 1.4, 0.1
 # The clarity of a table without noise. Its curves leave few residuals to show a pair, so there the
 # surprise is at most the one for proven columns, and may fall to the other for the rest.
 RULED, MOST_RULED_SURPRISE, LEAST_RULED_SURPRISE = 5, 0.3, 0.05
@@ -107,7 +107,7 @@ class Selection:
         surprise = min(max(self.surprise, least), most)
         faint = min(posterior.loss / LOSS_PER_EVIDENCE, MOST_FAINT_PAIR_EVIDENCE)
         faint /= max(posterior.explained / 2, 1)
-        return faint + surprise * (PAIR_EVIDENCE + self.pair_odds)
+        return LEAST_PAIR_EVIDENCE + faint + surprise * (PAIR_EVIDENCE + self.pair_odds)
 
     def _curve_bar(self, term: SmoothTerm, left: Sequence[SmoothTerm]) -> float:
         n_kept = sum(len(each.table) == 1 for each in left)

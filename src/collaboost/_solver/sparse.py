@@ -18,6 +18,7 @@ from collaboost._solver.sums import N_FOLDS, Counts, Scores, Sums
 from collaboost._solver.tables import Layout
 from collaboost._solver.ties import rectangles
 
+TIE_PRICE = 0.5  # as a share of a cell's, since a tie makes a pair's table less regular
 MOST_WIDENING, MOST_WITH_MANY_CLASSES = 20, 3
 MOST_STRETCH, VARIANCE_FREEDOM = 2.5, 0.4
 
@@ -38,7 +39,7 @@ class SparseTerm:
         self._point_weights = self._shares.T @ weights
         values = self._nearest(self._shares, choices.values.reshape(weights.shape))
         if len(self.grids) == 2:
-            tie_price = -1.0 if self.smooth.is_required else price
+            tie_price = -1.0 if self.smooth.is_required else TIE_PRICE * price
             self.tie(self._rectangles(values, choices.least, tie_price))
         else:
             self.tie(self._curve_ties(values, choices.least, choices.joined(price)))
