@@ -27,7 +27,7 @@ def warn_of_costs(
     agreed: Agreement,
     pairs: int | Integers | None,
 ) -> None:
-    sites = [planner.first() for planner in solution.planners]
+    sites = [planner.first for planner in solution.planners]
     if not solution.sparse.terms:
         warn(CONSTANT_WARNING)
     if not solution.is_settled:

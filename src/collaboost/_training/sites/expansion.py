@@ -8,9 +8,10 @@ from collaboost._arrays import Floats, Integers
 from collaboost._solver.sums import Noise
 from collaboost._solver.tables import Column, Table
 from collaboost._training.sites.corners import with_margins
-from collaboost._training.sites.parameters import Parameters
+from collaboost._training.sites.parameters import Parameters, Projection
 
 LEAST_OVER_UNRELATED = 0.05  # of an estimate for a pair's cell
+OF_CONSTANT = Projection(np.r_[0], np.ones((1, 1)))
 
 
 class Expansion(NamedTuple):
@@ -37,18 +38,11 @@ def completed(site: Parameters, matrices: Floats) -> Floats:
     return np.where(np.isnan(matrices), implied, matrices)
 
 
-class Projection(NamedTuple):
-    """From a table's cells to the coefficients of the functions at some places."""
-
-    places: Integers
-    matrix: Floats
-
-
 def projection_at(site: Parameters, found: Expansion, table: Table) -> Projection:
     if not table:
-        return Projection(np.r_[0], np.ones((1, 1)))
+        return OF_CONSTANT
     if len(table) == 1:
-        return Projection(*site.loadings(*table)[:2])
+        return site.projection(*table)
     return _pair_projection(site, found, *table)
 
 
@@ -57,27 +51,32 @@ def _pair_projection(site: Parameters, found: Expansion, *pair: Column) -> Proje
 
     Its Gram matrix shows roughly how its rows lie among the cells.
     """
-    (down, across), key = map(site.loadings, pair), (pair[0].index, pair[1].index)
+    (down, across), key = map(site.projection, pair), (pair[0].index, pair[1].index)
     own = site.places.get(key, np.empty(0, int))
     is_summed = found.matrices[0].diagonal()[own] > 0
     products = site.products.get(key, np.empty((0, 2), int))[is_summed] + 1
     n_down, n_across = len(down.places), len(across.places)
     firsts = np.r_[:n_down, np.zeros(n_across - 1, int), products[:, 0]]
     seconds = np.r_[np.zeros(n_down, int), 1:n_across, products[:, 1]]
-    unrelated = np.outer(down.by_cell[0], across.by_cell[0])
+    unrelated = np.outer(down.matrix[0], across.matrix[0])
     estimate = hessians_at(site, found, pair).sum(axis=1).reshape(unrelated.shape)
-    ratios = with_margins(estimate, down.by_cell[0], across.by_cell[0]) / unrelated.clip(1e-300)
-    squares = down.squares[firsts][:, firsts] @ ratios * across.squares[seconds][:, seconds]
-    sums = down.by_cell[firsts, :, None] * ratios * across.by_cell[seconds, None]
+    ratios = with_margins(estimate, down.matrix[0], across.matrix[0]) / unrelated.clip(1e-300)
+    squares = _squares(site, pair[0], firsts) @ ratios * _squares(site, pair[1], seconds)
+    sums = down.matrix[firsts, :, None] * ratios * across.matrix[seconds, None]
     normal = squares.sum(axis=2) + 1e-6 * np.eye(len(sums))
     matrix = np.linalg.solve(normal, sums.reshape(len(sums), -1))
     return Projection(np.r_[down.places, across.places[1:], own[is_summed]], matrix)
 
 
+def _squares(site: Parameters, column: Column, numbers: Integers) -> Floats:
+    """Functions × functions × cells: the sums of products of those with some `numbers`."""
+    by_bin = site.by_bin(column.index)
+    return np.asarray((by_bin[:, None] * by_bin) @ site.shares(column))[numbers][:, numbers]
+
+
 def hessians_at(site: Parameters, found: Expansion, table: Table) -> Floats:
     """Cells × outputs: the smooth table that has the site's sums."""
-    nothing = np.r_[0], np.ones((1, 1))
-    (rows, down), (columns, across) = [*(site.loadings(c)[:2] for c in table), nothing, nothing][:2]
+    (rows, down), (columns, across) = [*map(site.projection, table), OF_CONSTANT, OF_CONSTANT][:2]
     smooth = down.T @ found.matrices[:, rows[:, None], columns] @ across
     unrelated = found.matrices[:, :1, :1] * np.outer(down[0], across[0])
     return np.asarray(smooth.clip(LEAST_OVER_UNRELATED * unrelated).reshape(len(smooth), -1).T)

@@ -56,11 +56,11 @@ def solve(
     planners = [
         Planner.of(curves, own, most, loss.n_outputs) for own, most in zip(by_site, most_parameters)
     ]
-    sums = SiteSums(loss, fetch, [planner.first(with_detail=True) for planner in planners])
+    sums = SiteSums(loss, fetch, [planner.first_with_detail() for planner in planners])
     jumps = {c: screening.jumps(c, sums.sites, sums.first, columns.least) for c in curves}
     strengths = screening.strengths(sums.sites, sums.first)
     planners = [planner.with_steps(jumps) for planner in planners]
-    sums.ask_for([planner.first() for planner in planners])
+    sums.ask_for([planner.first for planner in planners])
 
     sums.most_trips = CURVES_TRIPS
     curves.sort(key=lambda column: (not column.is_stratum, -strengths[column.index]))

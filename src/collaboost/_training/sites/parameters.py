@@ -14,12 +14,11 @@ from collaboost._training.sites.runs import SiteColumn
 Pair: TypeAlias = tuple[int, int]
 
 
-class Loadings(NamedTuple):
-    """Of the constant and a column's functions. They turn a curve into the nearest coefficients."""
+class Projection(NamedTuple):
+    """From a table's cells to the nearest coefficients of the functions at some places."""
 
     places: Integers
-    by_cell: Floats  # functions × cells: each one's sum there, over a weight of 1 in all
-    squares: Floats  # functions × functions × cells, likewise
+    matrix: Floats  # functions × cells
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Parameters:
     curves: Mapping[int, Floats]  # by column, orthonormal runs × functions
     products: Mapping[Pair, Integers] = field(default_factory=dict)  # two functions' numbers each
     detailed: Sequence[int] = ()  # the columns whose every run is summed
-    _loadings: dict[Column, Loadings] = field(default_factory=dict, init=False)
+    _projections: dict[Column, Projection] = field(default_factory=dict, init=False)
 
     @cached_property
     def places(self) -> dict[tuple[int, ...], Integers]:
@@ -45,13 +44,13 @@ class Parameters:
     def size(self) -> int:
         return sum(map(len, self.places.values()))
 
+    def cost_of_detail(self, index: int) -> int:
+        """A column's functions follow from its runs, so those count in their place."""
+        return self.columns[index].n_runs - 1 - len(self.places.get((index,), ()))
+
     @property
     def n_used(self) -> int:
-        """A column's functions follow from its runs, so those count in their place."""
-        return self.size + sum(
-            self.columns[index].n_runs - 1 - len(self.places.get((index,), ()))
-            for index in self.detailed
-        )
+        return self.size + sum(map(self.cost_of_detail, self.detailed))
 
     def includes(self, other: "Parameters") -> bool:
         return all(
@@ -62,13 +61,21 @@ class Parameters:
             for pair, own in other.products.items()
         )
 
-    def loadings(self, column: Column) -> Loadings:
-        if column not in self._loadings:
-            own = self.columns[column.index]
-            curves = self.curves.get(column.index, np.empty((own.n_runs, 0)))
-            by_bin = np.column_stack([np.ones(own.n_runs), curves])[own.runs].T
-            shares = np.eye(column.n_cells)[column.places] * own.bin_shares[:, None]
+    def by_bin(self, index: int) -> Floats:
+        """The constant and a column's functions × its bins."""
+        own = self.columns[index]
+        curves = self.curves.get(index, np.empty((own.n_runs, 0)))
+        return np.column_stack([np.ones(own.n_runs), curves])[own.runs].T
+
+    def shares(self, column: Column) -> Floats:
+        """Bins × cells, of the site's weight."""
+        bin_shares = self.columns[column.index].bin_shares
+        return np.asarray(np.eye(column.n_cells)[column.places] * bin_shares[:, None])
+
+    def projection(self, column: Column) -> Projection:
+        """The functions are orthonormal, so it is their sums in each cell."""
+        if column not in self._projections:
             places = np.append(0, self.places.get((column.index,), [])).astype(int)
-            squares = (by_bin[:, None] * by_bin) @ shares
-            self._loadings[column] = Loadings(places, squares[0], squares)
-        return self._loadings[column]
+            sums = self.by_bin(column.index) @ self.shares(column)
+            self._projections[column] = Projection(places, sums)
+        return self._projections[column]

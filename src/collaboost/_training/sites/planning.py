@@ -7,6 +7,7 @@ room goes to those along which the model's terms are expected to vary most.
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +40,8 @@ def _prior_root(column: Column) -> Floats:
     return np.hstack([np.zeros((column.n_cells, 1)), *blocks])[column.places]
 
 
-def _directions(column: Column, own: SiteColumn) -> Directions:
-    by_run, roots = own.by_run(_prior_root(column)), np.sqrt(own.shares)[:, None]
+def _directions(column: Column, prior_root: Floats, own: SiteColumn) -> Directions:
+    by_run, roots = own.by_run(prior_root), np.sqrt(own.shares)[:, None]
     if column.is_ordered:
         left, sizes, _ = np.linalg.svd(roots * (by_run - own.shares @ by_run), full_matrices=False)
     else:
@@ -101,12 +102,12 @@ class Planner:
     def of(
         cls, curves: Sequence[Column], own: Sequence[SiteColumn], most: int, n_outputs: int
     ) -> "Planner":
-        found = {column.index: _directions(column, own[column.index]) for column in curves}
-        found = {index: each for index, each in found.items() if len(each.variances)}
-        whole = 0.0
+        found, whole = dict[int, Directions](), 0.0
         for column in curves:
             shares, root = own[column.index].bin_shares, _prior_root(column)
             whole += float((shares @ root**2 - (shares @ root) ** 2).sum())
+            if len((directions := _directions(column, root, own[column.index])).variances):
+                found[column.index] = directions
         return cls(own, found, max(1, most // max(1, n_outputs - 1)), n_outputs, whole)
 
     def _within(self, most: int) -> int:
@@ -116,22 +117,27 @@ class Planner:
     def _curves(self, sizes: Mapping[int, int]) -> dict[int, Floats]:
         return {i: d.functions[:, : sizes[i]] for i, d in self.directions.items() if sizes.get(i)}
 
-    def first(self, with_detail: bool = False) -> Parameters:
-        """Every column gets a function before any gets a second. The detail is a sum for each
-        run of some columns, if there is room, which shows where a curve jumps."""
+    @cached_property
+    def first(self) -> Parameters:
+        """Every column gets a function before any gets a second."""
         offers = [
             (number > 0, -variance, index)
             for index, each in self.directions.items()
             for number, variance in enumerate(each.variances[: each.n_first].tolist())
         ]
         sizes = Counter(index for *_, index in sorted(offers)[: self._within(MOST_OF_CURVES)])
-        detailed, spare = [], min(self.most - 1 - sizes.total(), MOST_DETAIL // self.n_outputs)
+        return Parameters(self.columns, self._curves(sizes))
+
+    def first_with_detail(self) -> Parameters:
+        """With a sum for each run of the columns that there is room for, to show their jumps."""
+        first, detailed = self.first, []
+        spare = min(self.most - first.size, MOST_DETAIL // self.n_outputs)
         ordered = (index for index, each in self.directions.items() if each.is_ordered)
         for index in sorted(ordered, key=lambda index: self.columns[index].n_runs):
-            if with_detail and 0 < (cost := self.columns[index].n_runs - 1 - sizes[index]) <= spare:
+            if 0 < (cost := first.cost_of_detail(index)) <= spare:
                 detailed.append(index)
                 spare -= cost
-        return Parameters(self.columns, self._curves(sizes), detailed=detailed)
+        return replace(first, detailed=detailed)
 
     def with_steps(self, jumps: Mapping[Column, Integers]) -> "Planner":
         """A step after each of some cells, at the nearest end of a run."""
@@ -149,7 +155,7 @@ class Planner:
         learnt = np.zeros(shape_of(table)) if outlook.root is None else outlook.root
         learnt = learnt.reshape(*shape_of(table), -1)
         for along, column in enumerate(table):
-            loadings = whole.loadings(column).by_cell[1:]
+            loadings = whole.projection(column).matrix[1:]
             learnt = np.moveaxis(np.tensordot(loadings, learnt, (1, along)), 0, along)
             own = self.directions[column.index].variances
             usual = np.multiply.outer(usual, own / own[0] if len(table) == 2 else own)
@@ -167,7 +173,7 @@ class Planner:
                 for numbers in np.argwhere(variances >= least_variance).tolist():
                     offers.append((-variances[tuple(numbers)], key, numbers))
         sizes, products = Counter[int](), dict[Pair, list[list[int]]]()
-        rooms = np.array([self.first().size - 1, self._within(MOST_OF_PAIRS), self.most - 1])
+        rooms = np.array([self.first.size - 1, self._within(MOST_OF_PAIRS), self.most - 1])
         for _, key, numbers in sorted(offers):
             added = {index: max(0, n + 1 - sizes[index]) for index, n in zip(key, numbers)}
             of_curves, of_pairs = sum(added.values()), len(key) - 1
@@ -182,6 +188,6 @@ class Planner:
     @property
     def information(self) -> float:
         """The share of the whole variance that the first sums follow."""
-        asked = self.first().curves
+        asked = self.first.curves
         kept = sum(self.directions[i].variances[: own.shape[1]].sum() for i, own in asked.items())
         return min(1.0, float(kept) / self.whole_variance) if self.whole_variance else 1.0

@@ -6,7 +6,7 @@ functions. These answer all of the solver's questions, until its scores have mov
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -18,9 +18,9 @@ from collaboost._solver.posterior import Posterior
 from collaboost._solver.sums import CellSums, Counts, Gram, Scores
 from collaboost._solver.tables import Layout, Table
 from collaboost._training.sites.corners import with_margins
-from collaboost._training.sites.expansion import Expansion, Projection, hessians_at, projection_at
-from collaboost._training.sites.filters import filter_of
+from collaboost._training.sites.expansion import Expansion, hessians_at
 from collaboost._training.sites.parameters import Pair, Parameters
+from collaboost._training.sites.projections import Projections
 from collaboost._training.sites.quadratic import Quadratic
 
 # One round trip. Without the flag, the replies have no Gram matrix.
@@ -41,7 +41,6 @@ class SiteSums:
         self.may_lose = False  # in the next move, as when terms are written in cells
         self.n_parameters = np.zeros(len(sites), int)  # by site, the most in any request
         self._scores = Scores(Layout([()]), np.zeros((1, loss.n_outputs)))  # at the origin
-        self._is_filtered = True
         self._start(sites)
 
     def ask_for(self, sites: Sequence[Parameters]) -> bool:
@@ -51,12 +50,11 @@ class SiteSums:
         return has_new
 
     def _start(self, sites: Sequence[Parameters]) -> None:
-        self.starts = np.cumsum([0, *(site.size for site in sites)])
-        self.slices = list(map(slice, self.starts, self.starts[1:]))
-        self.projection, self._filter = cache(self._projection), cache(self._new_filter)
         self.first = self._fetched(sites, self._scores, with_gram=True)
         self.sites = [replace(site, detailed=()) for site in sites]  # Runs are summed only once.
-        self._asked = self._gram_point = self._coefficients(self._scores)
+        self._projections = Projections(self.sites, self.first)
+        self.slices = self._projections.slices
+        self._asked = self._gram_point = self._projections.coefficients(self._scores)
         self._gram_tables = set(self._scores.layout.tables)
         self.model = Quadratic(self.loss, self.slices, self.first, self._asked)
 
@@ -76,8 +74,8 @@ class SiteSums:
 
     def fetch(self, scores: Scores) -> None:
         """By a round trip, if one is left. A new pair needs its blocks of the Gram matrix."""
-        scores = self._seen_scores(scores)
-        point = self._coefficients(scores)
+        scores = self._projections.seen_scores(scores)
+        point = self._projections.coefficients(scores)
         if self.n_trips >= self.most_trips or np.array_equal(point, self._asked):
             return
         pairs: set[Table] = {table for table in scores.layout.tables if len(table) == 2}
@@ -93,49 +91,16 @@ class SiteSums:
     def log_likelihood(self, deviance: float, dispersion: float) -> float:
         return self.loss.log_likelihood(deviance, dispersion)
 
-    def _projection(self, table: Table) -> Projection:
-        parts = [projection_at(*each, table) for each in zip(self.sites, self.first)]
-        places = [own + start for (own, _), start in zip(parts, self.starts)]
-        return Projection(np.concatenate(places), np.vstack([matrix for _, matrix in parts]))
-
-    def _new_filter(self, table: Table) -> Floats:
-        places, matrix = self.projection(table)
-        hessians = np.concatenate([np.einsum("kii->i", each.matrices) for each in self.first])
-        by_site = hessians[self.starts[:-1]] / max(hessians[self.starts[:-1]].sum(), 1e-300)
-        shares = (by_site.repeat(np.diff(self.starts)) * (hessians > 0))[places]
-        return filter_of(table, matrix, shares)
-
-    def _seen(self, table: Table, values: Floats) -> Floats:
-        return self._filter(table) @ values if self._is_filtered else values
-
-    def _seen_scores(self, scores: Scores) -> Scores:
-        by_table = map(self._seen, scores.layout.tables, scores.layout.split(scores.values))
-        return scores._replace(values=np.vstack(list(by_table)))
-
     def hand_over(self, smooth: Posterior) -> None:
         """Its terms' functions become what was seen of them, and scores are now taken whole."""
-        smooth.change_bases([self._seen(term.table, term.basis) for term in smooth.terms])
-        self._is_filtered = False
+        smooth.change_bases([self._projections.seen(t.table, t.basis) for t in smooth.terms])
+        self._projections.is_filtered = False
 
     def projected(self, tables: Sequence[Table], bases: Sequence[Floats]) -> Floats:
-        """All sites' functions × those of the bases."""
-        found = np.zeros((self.starts[-1], sum(basis.shape[1] for basis in bases)))
-        first = 0
-        for table, basis in zip(tables, bases):
-            places, matrix = self.projection(table)
-            found[places, first : first + basis.shape[1]] = matrix @ self._seen(table, basis)
-            first += basis.shape[1]
-        return found
-
-    def _coefficients(self, scores: Scores) -> Floats:
-        found = np.zeros((self.starts[-1], self.n_outputs))
-        for table, values in zip(scores.layout.tables, scores.layout.split(scores.values)):
-            places, matrix = self.projection(table)
-            found[places] += matrix @ values
-        return found
+        return self._projections.of_bases(tables, bases)
 
     def _point(self, scores: Scores) -> Floats:
-        return self._coefficients(self._seen_scores(scores))
+        return self._projections.coefficients(self._projections.seen_scores(scores))
 
     def has_sums_for(self, pair: Pair) -> bool:
         return any(
@@ -150,35 +115,28 @@ class SiteSums:
         """All sites' functions × outputs, with no round trip."""
         return self.model.gradient_at(self._point(scores))
 
-    def _by_cell(self, table: Table, by_function: Floats) -> Floats:
-        places, matrix = self.projection(table)
-        return matrix.T @ by_function[places]
-
     def gradient(self, scores: Scores, fold: int | None) -> Floats:
         model, tables = self.model, scores.layout.tables
         if not model.damping and not model.holds_over(self._point(scores) - model.origin):
             self.fetch(scores)
         found = self.site_gradients(scores)
-        by_table = [self._by_cell(table, found) for table in tables]
-        if self._is_filtered:
-            by_table = [self._filter(table).T @ own for table, own in zip(tables, by_table)]
-        return np.vstack(by_table)
+        return np.vstack([self._projections.gradient(table, found) for table in tables])
 
     def by_cell(self, scores: Scores, tables: Sequence[Table]) -> list[CellSums]:
         gradients = self.site_gradients(scores)
-        return [CellSums(self._by_cell(t, gradients), *self._spreads(t)) for t in tables]
+        return [
+            CellSums(self._projections.by_cell(t, gradients), *self._spreads(t)) for t in tables
+        ]
 
     def _spreads(self, table: Table) -> tuple[Floats, Floats]:
         """By cell, estimates of the hessians and of the gradients' squares."""
-        hessian = sum(
-            map(hessians_at, self.sites, self.model.expansions, [table] * len(self.sites))
-        )
-        assert isinstance(hessian, np.ndarray)
+        by_site = zip(self.sites, self.model.expansions)
+        hessian = reduce(np.add, (hessians_at(site, own, table) for site, own in by_site))
         sums = np.vstack(
             [np.c_[e.squares, e.matrices[:, 0].sum(axis=0)] for e in self.model.expansions]
         )
-        squares, hessians = self._by_cell(table, sums).T
-        usual = sums[self.starts[:-1], 0].sum() / max(self.model.noise.hessian, 1e-300)
+        squares, hessians = self._projections.by_cell(table, sums).T
+        usual = sums[self._projections.starts[:-1], 0].sum() / max(self.model.noise.hessian, 1e-300)
         ratios = np.where((squares > 0) & (hessians > 0), squares / hessians.clip(1e-200), usual)
         return hessian, hessian.sum(axis=1) * ratios.clip(usual / 10, usual * 10)
 
