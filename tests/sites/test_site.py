@@ -131,28 +131,52 @@ def test_a_step_makes_corners_of_its_two_sides():
     assert len(set(parts[:12])) == len(set(parts[12:])) == 1 and parts[0] != parts[-1]
 
 
+ROWS = np.arange(300)
+# In each table, adding and subtracting some sets of rows leaves row 100, alone or with 101.
+NEAR_REPEATS = {
+    "flags": {"ever": ROWS <= 100, "still": ROWS < 100},
+    "missing": {
+        "a": np.where(ROWS <= 100, np.nan, np.sin(ROWS)),
+        "b": np.where(ROWS < 100, np.nan, np.cos(ROWS**2)),
+    },
+    "levels": {"ever": ROWS <= 100, "still": (ROWS // 50).astype(str)},
+    "step": {"ever": ROWS <= 100, "still": ROWS // 10},
+    "band": {"in band": (ROWS >= 40) & (ROWS <= 100), "age": ROWS // 10},
+    "two steps": {"age": ROWS // 20, "born": -((ROWS - (ROWS == 100)) // 20)},
+    "one-hot": {str(n): (n == ROWS % 3) & (ROWS != 100) for n in range(3)},
+    "one-hot, two rows": {str(n): (n == ROWS % 3) & (ROWS // 2 != 50) for n in range(3)},
+    "either": {"a": ROWS <= 100, "b": (ROWS >= 100) & (ROWS < 200), "a or b": ROWS < 200},
+    "levels of both": {
+        "ward": (ROWS // 100 * 2 + ROWS % 2).astype(str),
+        "team": ((ROWS - (ROWS == 100)) // 100 * 2 + ROWS // 2 % 2).astype(str),
+    },
+}
+
+
 @pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
-@pytest.mark.parametrize("kind", ["flags", "missing", "levels", "step"])
-def test_two_columns_that_differ_in_one_row_do_not_give_it_away(kind):
+@pytest.mark.parametrize("kind", NEAR_REPEATS)
+def test_columns_that_differ_in_one_row_do_not_give_it_away(kind):
     """The row swaps its target with one that it is averaged with, and no sum changes."""
-    rng, rows = np.random.default_rng(0), np.arange(300)
-    X = pd.DataFrame({"ever": rows <= 100, "still": rows < 100})
-    if kind == "missing":
-        X = pd.DataFrame(rng.normal(size=(300, 2))).mask(X.to_numpy())
-    elif kind == "levels":
-        X["still"] = (rows // 50).astype(str)
-    elif kind == "step":
-        X["still"] = rows // 10
-    y = 50 + 10 * rng.normal(size=300)
+    X, y = pd.DataFrame(NEAR_REPEATS[kind]), 50 + 10 * np.random.default_rng(0).normal(size=300)
 
-    def first_gradient(target):
+    def first_sums(target):
         sites.fit(CollaboostRegressor(), {"a": (site := sites.Site(X, target))})
-        return site.log[2]["gradient"]["values"], site._planned._hidden
+        sent = site.log[2]
+        return numbers_in([sent["gradient"], sent["by_run"]]), site._planned._hidden
 
-    expected, hidden = first_gradient(y)
+    expected, hidden = first_sums(y)
     assert 100 in hidden and 10 <= len(hidden) < 30
     y[hidden] = np.roll(y[hidden], 1)
-    assert first_gradient(y)[0] == pytest.approx(expected, abs=1e-4)
+    assert first_sums(y)[0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::collaboost.CollaboostWarning")
+def test_numbers_that_nearly_repeat_others_at_every_step_give_no_sums():
+    """The second column hides 48 rows, and the third would hide as many again."""
+    X = pd.DataFrame({name: ((ROWS + n) // 12).clip(0, 24) for name, n in zip("abc", (0, 2, -2))})
+    X["d"] = ROWS % 2
+    sites.fit(CollaboostRegressor(), {"a": (site := sites.Site(X, np.sin(ROWS) + X["a"]))})
+    assert [len(column["rows"]) for column in site.log[1]["columns"]] == [25, 25, 1, 2]
 
 
 def test_a_column_that_repeats_another_at_every_step_gives_no_sums():

@@ -20,8 +20,8 @@ ABOUT = {
 }
 DEDUCIBLE = (
     "The coordinator can work out smaller counts from the sums, such as how many rows of a band "
-    "have an outcome. That can be few, or all of them. Rows that the difference of two columns' "
-    "sums would single out were averaged with others. Rarer combinations of sums are not checked."
+    "have an outcome. That can be few, or all of them. Rows that plain differences of columns' "
+    "sums would single out were averaged with others. Not every combination of sums is checked."
 )
 
 

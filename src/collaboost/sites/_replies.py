@@ -18,7 +18,7 @@ from collaboost._solver.sums import N_FOLDS
 from collaboost._training.block_sums import Derivatives
 from collaboost._training.sites import corners
 from collaboost._training.sites.quantiles import quantiles_of
-from collaboost._training.sites.thickness import Thickness
+from collaboost._training.sites.thickness import ROWS_PER_PARAMETER, Thickness
 from collaboost.sites._messages import (
     Block,
     ColumnDescription,
@@ -36,7 +36,6 @@ from collaboost.sites._messages import (
 )
 from collaboost.sites._rows import ByTable, PlannedRows, names_of
 
-ROWS_PER_PARAMETER = 3
 MOST_LEVELS = 500
 MOST_LEVERAGE = 0.9
 # Others, such as the accuracy, would be small counts in disguise.

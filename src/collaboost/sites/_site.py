@@ -10,6 +10,7 @@ from collaboost._compute.threads import one_blas_thread
 from collaboost._features.table import TableLike, read_table
 from collaboost._features.target import target_name
 from collaboost._messages import counted
+from collaboost._training.sites.thickness import ROWS_PER_PARAMETER
 from collaboost.sites import _replies
 from collaboost.sites._log import ABOUT, Limits, summary_of
 from collaboost.sites._messages import VERSION, FiguresRequest, Message, Plan, Study
@@ -94,7 +95,7 @@ class Site:
         if request["kind"] == "runs":
             return {"columns": _replies.runs(rows)}
         n_asked = _replies.n_parameters(rows, asked["functions"])
-        if n_asked * _replies.ROWS_PER_PARAMETER > rows.codes.shape[1]:
+        if n_asked * ROWS_PER_PARAMETER > rows.codes.shape[1]:
             raise _Refusal(f"{n_asked:,} parameters are more than a third of its rows.")
         if request["kind"] == "sums":
             return _replies.sums(rows, asked)

@@ -6,7 +6,7 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
 
-FEWEST_OF_AN_OUTCOME = 3  # as in DataSHIELD
+FEWEST_OF_AN_OUTCOME, ROWS_PER_PARAMETER = 3, 3  # as in DataSHIELD
 
 
 class Thickness(NamedTuple):
