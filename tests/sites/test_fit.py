@@ -389,6 +389,16 @@ def test_other_codes_and_another_unit_of_the_target_are_pointed_out():
         sites.fit(CollaboostClassifier(), dealt(X, (y > 10) + 1 * is_last))
 
 
+@pytest.mark.filterwarnings("ignore:There are too few rows")
+@pytest.mark.parametrize("seed", range(3))
+def test_small_sites_give_ranges_near_the_true_ones(seed):
+    X, scores, _ = patients(800, seed)
+    model = sites.fit(CollaboostRegressor(), dealt(X[["age", "dose"]], scores, 8)).model_
+    (youngest, oldest), (_, largest_dose) = (feature.range for feature in model.features)
+    assert 5 <= youngest <= 20 and 90 <= oldest <= 1.5 * 90
+    assert X["dose"].quantile(0.99) < largest_dose < 2 * X["dose"].max()
+
+
 def test_sites_that_give_only_their_medians_are_pointed_out():
     X, scores, _ = patients(140)
     with pytest.warns(CollaboostWarning, match="values of 'age' that it gave only their middle"):

@@ -14,7 +14,13 @@ from collaboost._features.feature import OTHER, Feature, RareLevels
 from collaboost._features.target import check_classes
 from collaboost._losses.base import Loss, Scaling
 from collaboost._messages import quoted
-from collaboost._training.sites.quantiles import MOST_COMMON, Quantiles, shared_bins, with_tails
+from collaboost._training.sites.quantiles import (
+    MOST_COMMON,
+    Quantiles,
+    are_amounts,
+    shared_bins,
+    with_tails,
+)
 from collaboost._training.sites.runs import EMPTY, RunSizes, SiteColumn, shared_out
 from collaboost._warnings import warn
 from collaboost.sites._differences import check_classes_agree, check_columns, check_target_units
@@ -80,13 +86,12 @@ def _shared(
         named = (*(level for level in levels if level != OTHER), OTHER)
         return SharedColumn(Feature(name, "categorical", levels=named, rare=RareLevels(1, 1)), {})
     known = {
-        site: with_tails(
-            Quantiles(np.array(c["quantiles"]), np.array(c["shares"]), np.array(c["common"])),
-            "date" in kinds,
-        )
+        site: Quantiles(np.array(c["quantiles"]), np.array(c["shares"]), np.array(c["common"]))
         for site, c in own.items()
         if c.get("quantiles")
     }
+    is_skewed = "date" not in kinds and are_amounts(known.values())
+    known = {site: with_tails(each, "date" in kinds, is_skewed) for site, each in known.items()}
     if not known:
         if "categorical" in kinds:
             warn(f"No site has enough rows of any level of {quoted(name)}, so it is left out.")

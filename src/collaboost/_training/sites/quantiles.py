@@ -1,16 +1,18 @@
 """What a site says of a column of numbers, and the bins that all sites then share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from collaboost._arrays import Booleans, Floats
 from collaboost._features.round_numbers import round_cuts, round_to_calendar
 
 MOST_QUANTILES, MOST_COMMON, MOST_BINS = 80, 100, 128
 COMMON_SHARE = 0.04  # A value with this share of all rows has a bin to itself.
-TAIL_STEPS = np.array([0.5, 1.0, 1.5, 2.2, 3.0])  # in an exponential tail's mean excess
+# Of a tail's points: minus the log of the share of its rows that lie beyond each.
+TAIL_STEPS = np.array([0.5, 1.0, 1.5, 2.2, 3.0])
 MOST_TAIL_RATIO = 2.5
 LARGEST = 1e100
 
@@ -57,26 +59,38 @@ def quantiles_of(values: Floats, least: int, are_dates: bool) -> Quantiles:
     return Quantiles(np.sort(found[is_safe]), shares[is_safe], np.sort(common))
 
 
-def with_tails(known: Quantiles, are_dates: bool) -> Quantiles:
-    """No site gives its extremes. So beyond its quantiles, rows are taken to thin out as in an
-    exponential tail, but not past 0 or past a common value at the end."""
+def are_amounts(known: Collection[Quantiles]) -> bool:
+    """Whether the sites' values above 0 are more symmetric in logarithms than as they are."""
+    skews = np.zeros(2)
+    for values in (own.values[own.values > 0] for own in known):
+        if len(values) > 2 and values[0] < values[-1]:
+            for number, each in enumerate([values, np.log(values)]):
+                skews[number] += (each[0] + each[-1] - 2 * np.median(each)) / np.ptp(each)
+    return bool(skews.sum() > 0)
+
+
+def with_tails(known: Quantiles, are_dates: bool, are_amounts: bool) -> Quantiles:
+    """No site gives its extremes. So beyond its quantiles, rows are taken to thin out as in a
+    normal tail, or for amounts a lognormal one, but not past 0 or past a common value."""
     values, shares = known.values, known.shares
     for side in 1, -1:
         rising, beyond = side * values[::side], 1 - shares if side == 1 else shares[::-1]
-        excess = rising[-1] - np.interp(-np.e * beyond[-1], -beyond, rising)
+        inner = min(np.e * beyond[-1], beyond[0])
+        excess = rising[-1] - np.interp(-inner, -beyond, rising)
         further = (side * known.common)[side * known.common >= rising[-1]]
         more, left = np.sort(further), np.linspace(beyond[-1], 0, len(further) + 1)[1:]
         if excess > 0 and not len(further):
-            gaps = excess * TAIL_STEPS
-            if side == 1 and not are_dates and rising[-1] > excess:  # Amounts have longer tails.
+            left, last = beyond[-1] * np.exp(-TAIL_STEPS), ndtri(beyond[-1])
+            steps = (last - ndtri(left)) / (ndtri(inner) - last)
+            gaps = excess * steps
+            if side == 1 and are_amounts and rising[-1] > excess:
                 ratio = min(rising[-1] / (rising[-1] - excess), MOST_TAIL_RATIO)
-                gaps = np.maximum(gaps, rising[-1] * (ratio**TAIL_STEPS - 1))
+                gaps = np.maximum(gaps, rising[-1] * (ratio**steps - 1))
             elif side == -1 and not are_dates and rising[-1] < 0:  # They thin out toward 0 too.
-                gaps = -rising[-1] * (1 - (1 - excess / rising[-1]) ** -TAIL_STEPS)
+                gaps = -rising[-1] * (1 - (1 - excess / rising[-1]) ** -steps)
             middles = side * (rising[-1] + gaps)
             more = side * _roundest(middles - excess / 5, middles + excess / 5, are_dates)
             more = more.clip(max=0) if rising[-1] <= 0 and not are_dates else more
-            left = beyond[-1] * np.exp(-TAIL_STEPS)
         values, beyond = side * np.append(rising, more)[::side], np.append(beyond, left)
         shares = 1 - beyond if side == 1 else beyond[::-1]
     return Quantiles(values, shares, known.common)
