@@ -219,9 +219,12 @@ def distribution_of(model: ModelCore, index: int) -> Distribution | None:
     return stored["columns"][index] if stored and index < len(stored["columns"]) else None
 
 
+def column_distributions(model: ModelCore) -> list[Distribution | None]:
+    return [distribution_of(model, index) for index in range(len(model.features))]
+
+
 def fine_bands_of(model: ModelCore, term: Term, cuts: Mapping[int, Floats] | None = None) -> Term:
-    stored = model.diagnostics.get("distributions")
-    return fine_bands(term, model.all_features, stored["columns"] if stored else (), cuts or {})
+    return fine_bands(term, model.all_features, column_distributions(model), cuts or {})
 
 
 def average_score(model: ModelCore) -> Floats:

@@ -82,6 +82,10 @@ class ModelInfo(ReadingNotes, total=False):
     offset_column: str
 
 
+def with_edit(info: ModelInfo, record: str) -> ModelInfo:
+    return info | ModelInfo(edits=[*info.get("edits", ()), record])
+
+
 class LearningCurve(TypedDict):
     name: str
     loss: str

@@ -13,7 +13,7 @@ from collaboost._arrays import Floats
 from collaboost._features.feature import Feature
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis
 from collaboost._model.distributions import N_BANDS, Distribution
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, margin
 from collaboost._newton import Derivatives, maximise
 
 # Where the gaps between knots and deciles are cut. In the widest, rows may crowd against one end.
@@ -41,8 +41,7 @@ def fine_bands(
         feature = features[axis.feature]
         known = columns[axis.feature] if axis.feature < len(columns) else None
         edges = _edges(axis, feature, known, cuts.get(axis.feature, np.empty(0)))
-        at_knots = np.moveaxis(counts, along, 0).reshape(axis.n_cells, -1).sum(axis=1)
-        nearness, sharing = _between_knots(axis, feature, edges, at_knots, known)
+        nearness, sharing = _between_knots(axis, feature, edges, margin(counts, along), known)
         axes[along] = IntervalAxis(axis.feature, edges[:-1], axis.special)
         values, counts = along_axis(nearness, values, along), along_axis(sharing, counts, along)
     return Term(tuple(axes), values, counts)

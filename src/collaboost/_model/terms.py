@@ -143,6 +143,12 @@ def cuts_in_use(terms: Iterable[Term]) -> dict[int, Floats]:
     return found
 
 
+def margin(counts: Floats, along: int) -> Floats:
+    """The sum in each cell along one of a table's dimensions."""
+    by_cell = np.moveaxis(counts, along, 0)
+    return np.asarray(by_cell.reshape(len(by_cell), -1).sum(axis=1))
+
+
 def padded(table: Floats, sizes: Sequence[int]) -> Floats:
     """The table with zeros after its cells, up to `sizes` along its first dimensions."""
     larger = np.zeros([*sizes, *table.shape[len(sizes) :]])
@@ -150,12 +156,15 @@ def padded(table: Floats, sizes: Sequence[int]) -> Floats:
     return larger
 
 
-def with_unused_marked(features: Sequence[Feature], terms: Iterable[Term]) -> tuple[Feature, ...]:
-    """A numeric column with no range and no special values is the exposure, which is in use."""
+def with_unused_marked(
+    features: Sequence[Feature], terms: Iterable[Term], exposure: str | None = None
+) -> tuple[Feature, ...]:
+    """The exposure is in use. A numeric column with no range and no special values is one too."""
     used = {column_of(index, features) for term in terms for index in term.features}
 
     def is_unused(index: int, feature: Feature) -> bool:
-        is_exposure = feature.kind == "numeric" and feature.range is None and not feature.special
+        has_no_bins = feature.kind == "numeric" and feature.range is None and not feature.special
+        is_exposure = has_no_bins or feature.name == exposure
         return index not in used and feature.calendar is None and not is_exposure
 
     return tuple(replace(f, is_unused=is_unused(index, f)) for index, f in enumerate(features))

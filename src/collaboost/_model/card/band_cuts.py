@@ -15,7 +15,7 @@ from collaboost._features.calendar_parts import MONTH_ENDS, TIME_OF_YEAR
 from collaboost._features.feature import DATE_TYPE, Feature, as_dates
 from collaboost._model.axes import IntervalAxis, KnotAxis
 from collaboost._model.core import ModelCore, fine_bands_of
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, margin
 
 # A cut is sought around every fortieth of the rows, within each of these shares of them.
 N_PLACES, REACHES = 40, (0.0125, 0.04)
@@ -30,8 +30,7 @@ def offered_cuts(term: Term, model: ModelCore) -> dict[int, dict[float, float]]:
     for along, (axis, bands) in enumerate(zip(term.axes, rough.axes)):
         if isinstance(axis, KnotAxis) and isinstance(bands, IntervalAxis):
             feature = model.all_features[axis.feature]
-            counts = np.moveaxis(rough.counts, along, 0).reshape(bands.n_cells, -1)
-            shares = counts.sum(axis=1) / rough.counts.sum()
+            shares = margin(rough.counts, along) / rough.counts.sum()
             steps = round_cuts_among(feature, bands.cuts, shares[: bands.n_values])
             allowed = model.info.get("band_cuts", {}).get(feature.name, steps)
             finest = min(steps.values(), default=1.0)

@@ -10,7 +10,7 @@ from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position
 from collaboost._model.card.band_cuts import offered_cuts
 from collaboost._model.core import ModelCore, fine_bands_of
 from collaboost._model.fine_bands import along_axis
-from collaboost._model.terms import Term
+from collaboost._model.terms import Term, margin
 
 # A line of the card must lower the mean squared error of the log-odds by this much.
 LINE_PRICE = 0.002
@@ -49,7 +49,7 @@ def cut_into_bands(term: Term, model: ModelCore) -> Banded:
         axes[along] = bands = IntervalAxis(axis.feature, cuts, axis.special)
         members = _owners(bands, fine.axes[along]) == np.arange(bands.n_cells)[:, None]
         # The same weights serve every row of a pair, which keeps their order.
-        means = members * (_margin(fine, along) + 1e-200)
+        means = members * (_shares(fine, along) + 1e-200)
         means /= means.sum(axis=1, keepdims=True)
         values = along_axis(means, values, along).take(_leaders(term, along, bands), along)
         counts = along_axis(members.astype(np.float64), counts, along)
@@ -64,11 +64,10 @@ def _cuts_of(axis: Axis) -> Floats:
     return axis.cuts
 
 
-def _margin(term: Term, along: int) -> Floats:
+def _shares(term: Term, along: int) -> Floats:
     """The share of the training rows in each cell of one axis."""
     assert term.counts is not None
-    counts = np.moveaxis(term.counts, along, 0)
-    return np.asarray(counts.reshape(len(counts), -1).sum(axis=1) / counts.sum())
+    return np.asarray(margin(term.counts, along) / term.counts.sum())
 
 
 def _owners(axis: Axis, finer: Axis) -> Integers:
@@ -101,9 +100,9 @@ def _leaders(term: Term, along: int, bands: IntervalAxis) -> Integers:
 def _choose_cuts(fine: Term, along: int, steps: dict[float, float], jumps: Floats) -> Floats:
     """Every jump, and the offered cuts that give the least squared error plus their prices."""
     n_bands, is_pair = fine.axes[along].n_values, len(fine.axes) == 2
-    weights = _margin(fine, along)[:n_bands]
+    weights = _shares(fine, along)[:n_bands]
     table = np.moveaxis(fine.values[..., 0], along, 0)[:n_bands].reshape(n_bands, -1)
-    table = table * np.sqrt(_margin(fine, 1 - along) if is_pair else 1)
+    table = table * np.sqrt(_shares(fine, 1 - along) if is_pair else 1)
 
     # Place 0 is the column's start, the last is its end, and each other is a cut.
     cuts = np.union1d(list(steps), jumps)

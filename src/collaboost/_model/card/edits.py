@@ -14,7 +14,7 @@ from collaboost._model.card.card import BASE, Card
 from collaboost._model.card.points_scale import MOST_POINTS
 from collaboost._model.cell_names import CellName, CellNames
 from collaboost._model.core import ModelCore
-from collaboost._model.edits.by_hand import find_term, largest_effect
+from collaboost._model.edits.by_hand import expect_missing, find_term, largest_effect
 from collaboost._model.edits.edited_table import changed_points
 from collaboost._model.text.model_text import NOT_SEEN
 from collaboost.io._options import Note, ReadOptions
@@ -71,9 +71,8 @@ def with_points(card: Card, changes: Iterable[tuple[Place, float]]) -> ModelCore
         if (table[cells] != points).any():
             records.append(f"Set {where} from {table[cells][0, 0]:.0f} to {points:.0f} points.")
             table[cells] = points
-            for along, axis in enumerate(() if index is None else card.terms[index].axes):
-                if cells.take(axis.missing, along).any():
-                    features[axis.feature] = replace(features[axis.feature], has_missing=True)
+            if index is not None:
+                expect_missing(card.terms[index], cells, features)
     if not records:
         return None
     terms = [replace(term, values=table) for term, table in zip(card.terms, tables)]

@@ -19,7 +19,7 @@ from collaboost._losses.base import Label
 from collaboost._model.card.card import Card, RoundingError
 from collaboost._model.card.edits import Place, changes_in, find_line, with_points
 from collaboost._model.card.points_scale import PointsScale
-from collaboost._model.core import Model, ModelCore, read_input
+from collaboost._model.core import Model, ModelCore, column_distributions, read_input
 from collaboost._model.distributions import Distributions, score_distributions, wide_bands
 from collaboost._model.export.json_file import write_model
 from collaboost._model.export.spreadsheet import write_csv
@@ -243,10 +243,7 @@ def _with_deciles_of_totals(rows: Labelled) -> ModelCore:
     totals = wide_bands(known, limit_of(rows).sizes(rows, bands, len(known["weights"])))
     if not totals["cuts"]:
         raise ValueError("These rows are too few, or too alike, to put their totals in bands.")
-    stored = model.diagnostics.get("distributions")
-    found = Distributions(
-        columns=stored["columns"] if stored else [None for _ in model.features], scores=[totals]
-    )
+    found = Distributions(columns=column_distributions(model), scores=[totals])
     return replace(model, diagnostics=model.diagnostics | {"distributions": found})
 
 

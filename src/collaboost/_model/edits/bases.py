@@ -16,7 +16,7 @@ from collaboost._messages import listed, quoted, suggestion
 from collaboost._model.axes import KnotAxis, cell_values
 from collaboost._model.cell_names import CellNames
 from collaboost._model.core import Model, ModelCore
-from collaboost._model.diagnostics import SiteDiagnostics, StoredBase
+from collaboost._model.diagnostics import SiteDiagnostics, StoredBase, with_edit
 from collaboost._model.edits.by_hand import MOST_CELLS_RECORDED
 from collaboost._model.finer_axes import column_axis, column_spread, curve_of
 from collaboost._model.rules import unseen_cells
@@ -151,7 +151,7 @@ def rebase(model: Model, bases: Bases) -> Model:
         model,
         terms=tuple(terms),
         intercept=model.intercept + sum(shifts),
-        info=model.info | {"edits": [*model.info.get("edits", ()), record], "bases": stored},
+        info=with_edit(model.info, record) | {"bases": stored},
         diagnostics=diagnostics,
     )
 

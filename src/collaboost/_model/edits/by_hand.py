@@ -17,8 +17,8 @@ from collaboost._losses.cox import without_baseline
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost._model.axes import LevelAxis, axis_of
 from collaboost._model.cell_names import CellName, CellNames
-from collaboost._model.core import Model, ModelCore, term_fields
-from collaboost._model.diagnostics import Diagnostics
+from collaboost._model.core import Model, ModelCore, column_distributions, term_fields
+from collaboost._model.diagnostics import Diagnostics, with_edit
 from collaboost._model.distributions import Distribution
 from collaboost._model.rules import always_average, unseen_cells
 from collaboost._model.terms import Term, without_unused_calendar
@@ -44,15 +44,12 @@ def edited(
     if "warnings" in model.diagnostics:
         diagnostics["warnings"] = model.diagnostics["warnings"]
     if scores or "distributions" in model.diagnostics:
-        known = model.diagnostics.get("distributions")
-        columns: list[Distribution | None] = (
-            known["columns"] if known else [None for _ in model.features]
-        )
+        columns = column_distributions(model)
         diagnostics["distributions"] = {"columns": columns, "scores": list(scores)}
     if tuple(terms) != model.terms:  # An effect's interval depends on the other terms too.
         terms = [replace(term, confidence=None) for term in terms]
     features, (terms,) = without_unused_calendar(features or model.all_features, terms)
-    info = model.info | {"edits": [*model.info.get("edits", ()), record]}
+    info = with_edit(model.info, record)
     if "base_rate" in info:  # Its odds move with those of the average row.
         means = (sum(term.mean for term in each) for each in (terms, model.terms))
         shift = (intercept + next(means) - model.intercept - next(means)).item()
@@ -149,11 +146,16 @@ def largest_effect(model: ModelCore) -> float:
     return 1e100 if model.link == "identity" else 50.0
 
 
-def _with_values(term: Term, table: Floats, changed: Booleans, features: list[Feature]) -> Term:
-    """Unseen values follow the term's average. Missing ones with an effect become expected."""
+def expect_missing(term: Term, changed: Booleans, features: list[Feature]) -> None:
+    """In `features`, for those whose missing values are among the changed cells."""
     for along, axis in enumerate(term.axes):
         if changed.take(axis.missing, along).any():
             features[axis.feature] = replace(features[axis.feature], has_missing=True)
+
+
+def _with_values(term: Term, table: Floats, changed: Booleans, features: list[Feature]) -> Term:
+    """Unseen values follow the term's average."""
+    expect_missing(term, changed, features)
     is_unseen = unseen_cells(term.axes, features)
     values = np.where(is_unseen[..., None], replace(term, values=table).mean, table)
     return replace(term, values=values, disagreement=None)

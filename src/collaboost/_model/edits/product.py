@@ -14,7 +14,7 @@ from collaboost._losses.quantity import RegressionLoss
 from collaboost._messages import quoted
 from collaboost._model.axes import Axis, IntervalAxis, KnotAxis, Position, axis_of, cell_values
 from collaboost._model.core import Model, ModelCore, distribution_of, term_fields
-from collaboost._model.diagnostics import Diagnostics, ModelInfo
+from collaboost._model.diagnostics import Diagnostics, ModelInfo, with_edit
 from collaboost._model.distributions import Distribution
 from collaboost._model.edits.bases import on_bases_of
 from collaboost._model.fine_bands import along_axis
@@ -25,7 +25,7 @@ from collaboost._model.finer_axes import (
     estimated_counts,
     nearness,
 )
-from collaboost._model.terms import Term, cuts_in_use, with_unused_marked
+from collaboost._model.terms import Term, cuts_in_use, margin, with_unused_marked
 
 # A sum of gamma amounts over a Poisson count is Tweedie's. The power only matters to `evaluate`.
 POWER = 1.5
@@ -63,7 +63,7 @@ def multiply(model: Model, other: ModelCore) -> Model:
         for f in shared_features(first, second)
     ]
     parts = [[_part(each, term, features) for term in each.terms] for each in (first, second)]
-    columns = column_distributions(first, [f for f in features if f.calendar is None])
+    columns = _shared_distributions(first, [f for f in features if f.calendar is None])
     diagnostics: Diagnostics = {"distributions": {"columns": columns, "scores": []}}
     if warnings := [text for m in (first, second) for text in m.diagnostics.get("warnings", ())]:
         diagnostics["warnings"] = warnings
@@ -84,9 +84,8 @@ def multiply(model: Model, other: ModelCore) -> Model:
     terms = [_sum_of(alike, population) for alike in by_features.values()]
     for index, cuts in cuts_in_use(terms).items():
         features[index] = replace(features[index], cuts=cuts)
-    marked = with_unused_marked(features, terms)
-    features = [own if own.name == first.exposure else f for own, f in zip(features, marked)]
-    return on_bases_of(replace(population, **term_fields(features, terms)), first, second)
+    marked = with_unused_marked(features, terms, first.exposure)
+    return on_bases_of(replace(population, **term_fields(marked, terms)), first, second)
 
 
 def _in_order(model: ModelCore, other: ModelCore) -> tuple[ModelCore, ModelCore]:
@@ -130,7 +129,7 @@ def _info(first: ModelCore, second: ModelCore) -> ModelInfo:
         for m in (first, second)
     )
     record = f"Multiplied {one} by {other}. The cells' shares are estimates."
-    return cast(ModelInfo, info | {"edits": [*cast(list[str], info.get("edits", [])), record]})
+    return with_edit(cast(ModelInfo, info), record)
 
 
 def _part(model: ModelCore, term: Term, features: Sequence[Feature]) -> _Part:
@@ -165,7 +164,7 @@ def _sum_of(parts: Sequence[_Part], population: ModelCore) -> Term:
         return Term(tuple(axes), values, estimated_counts(population, first, axes))
     # Only the second model has it, and that was trained on other rows, such as those with claims.
     margins = [_margin(population, first, along) for along in range(len(axes))]
-    shares = reduce(np.multiply.outer, (margin / margin.sum() for margin in margins))
+    shares = reduce(np.multiply.outer, (own / own.sum() for own in margins))
     totals = (term.counts.sum() for term in population.terms if term.counts is not None)
     return Term(tuple(axes), values, shares * next(totals, population.info.get("rows", 1)))
 
@@ -178,9 +177,7 @@ def _margin(population: ModelCore, term: Term, along: int) -> Floats:
     if distribution_of(population, axis.feature):
         values, weights = column_spread(population, axis)
         return np.asarray(weights @ nearness(axis, population.all_features[axis.feature], values))
-    return np.asarray(
-        np.moveaxis(term.counts_or_ones, along, 0).reshape(axis.n_cells, -1).sum(axis=1)
-    )
+    return margin(term.counts_or_ones, along)
 
 
 def shared_features(first: ModelCore, second: ModelCore) -> list[Feature]:
@@ -246,7 +243,9 @@ def recoded(values: Floats, source: Feature, target: Feature) -> Floats:
     )
 
 
-def column_distributions(model: ModelCore, columns: Sequence[Feature]) -> list[Distribution | None]:
+def _shared_distributions(
+    model: ModelCore, columns: Sequence[Feature]
+) -> list[Distribution | None]:
     """The model's training rows, over the shared columns for which it can tell."""
     found: list[Distribution | None] = [None] * len(columns)
     for index, (old, new) in enumerate(zip(model.features, columns)):

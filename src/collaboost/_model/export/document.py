@@ -113,13 +113,11 @@ def from_document(stored: Json, classes: Values | None, kind: type[Model]) -> Mo
     require(is_valid, "the exposure is no feature")
     categorical = [f.name for f in features if f.kind == "categorical"]
     require(strata is None or strata in categorical, "the strata are no feature")
-    marked = with_unused_marked(features, all_terms)
-    features = [own if own.name == exposure else f for own, f in zip(features, marked)]
     # These two are taken as they were stored, so that they keep the keys that we do not know.
     info, diagnostics = stored["info"], cast(Json, stored.get("diagnostics", {}))
     diagnostics = {k: v for k, v in diagnostics.items() if k not in ("terms", "features")}
     return kind(
-        **term_fields(features, terms, intervals),
+        **term_fields(with_unused_marked(features, all_terms, exposure), terms, intervals),
         intercept=table(document.intercept, "the intercepts", (loss.n_outputs,)),
         link=document.link,
         classes=classes,

@@ -22,7 +22,7 @@ from collaboost._losses.quantiles import parts_of
 from collaboost._messages import counted, listed, quoted
 from collaboost._model.card.band_cuts import wide_cuts
 from collaboost._model.core import Model, term_fields
-from collaboost._model.diagnostics import ModelInfo
+from collaboost._model.diagnostics import ModelInfo, with_edit
 from collaboost._model.distributions import NEARLY
 from collaboost._model.edits.bases import rebase
 from collaboost._model.edits.by_hand import directions_of, stored_option
@@ -224,7 +224,7 @@ def _info(rows: Labelled, weights: Floats, moved: list[str], to_count: CellSizes
     info |= sampling_notes(sampling)
     if "has_weights" not in info and sampling.counts is None:
         info.pop("weight_column", None)
-    info |= {"rows": len(weights), "edits": [*info.get("edits", ()), record]}
+    info = with_edit(info | {"rows": len(weights)}, record)
     if sampling.counts is not None:
         info["weights"] = "counts"
     if rows.may_lack_groups:
