@@ -20,7 +20,7 @@ from collaboost.io._dates import (
     read_times,
     with_dates_written,
 )
-from collaboost.io._layout import CELLS_PER_BATCH, Batch, tidied
+from collaboost.io._layout import CELLS_PER_BATCH, ROWS_FOR_CODES, Batch, tidied
 from collaboost.io._missing import (
     ALL_MISSING_WORDS,
     MISSING_WORDS,
@@ -41,7 +41,7 @@ from collaboost.io._parquet import TEXT_TYPES
 from collaboost.io._source import Source
 from collaboost.io._spelling import Spellings
 
-CELLS_TO_JUDGE, ROWS_FOR_CODES = 2000, 100
+CELLS_TO_JUDGE = 2000
 # polars takes a name such as "^a$" for a pattern, so a column has this in front while it is read.
 NAME_PREFIX = "column:"
 
@@ -93,8 +93,7 @@ class ColumnParser:
     def convert(self, batch: Batch, expected: Mapping[str, Expected | None]) -> pl.DataFrame:
         """The columns that `expected` names. Where it holds None, the cells decide."""
         self.source.refuse_repeated(expected)
-        self.rows, previews = batch.rows, batch.previews
-        self.texts = previews.texts if previews else {}
+        self.rows, self.texts = batch.rows, batch.texts
         columns: dict[str, pl.Series] = {}
         text: dict[str, pl.Series] = {}
         kinds = {name: wanted and wanted.kind for name, wanted in expected.items()}
@@ -109,7 +108,7 @@ class ColumnParser:
                 cells = self._without_declared(name, writable(cells))
                 text[name], kinds[name] = with_dates_written(cells, system), "date"
                 continue
-            if previews and cells.dtype == pl.Float64:
+            if not self.source.typed and cells.dtype == pl.Float64:
                 columns[name] = cells.fill_nan(None) if cells.is_nan().any() else cells
                 continue
             if self.source.typed:
@@ -125,13 +124,9 @@ class ColumnParser:
         may_be_plain = (n for n in text if kinds[n] in (None, "numeric") and not self._has_words(n))
         columns |= _plain_numbers([text[name] for name in may_be_plain])
         plain = {name: text.pop(name) for name in columns if name in text}
-        guessed = [name for name in expected if kinds[name] is None and name in columns]
-        if previews:
-            self._point_out_codes(
-                [tidied(previews.head[n].alias(NAME_PREFIX + n)) for n in guessed]
-            )
-        else:
-            self._point_out_codes([plain[name] for name in guessed if name in plain])
+        heads = {**batch.heads, **plain}
+        guessed = (name for name in expected if kinds[name] is None and name in columns)
+        self._point_out_codes({name: heads[name] for name in guessed if name in heads})
         written_numbers: dict[str, tuple[pl.Series, Readings]] = {}
         for name, cells in text.items():
             kind, wanted = kinds[name], expected[name]
@@ -187,11 +182,11 @@ class ColumnParser:
         check_unit(name, trained, found, self.note)
         return values
 
-    def _point_out_codes(self, columns: list[pl.Series]) -> None:
+    def _point_out_codes(self, columns: Mapping[str, pl.Series]) -> None:
         """Leading zeros and very long numbers are lost in a float. The first rows tell."""
-        heads = [cells.head(ROWS_FOR_CODES) for cells in columns]
+        names, heads = list(columns), [cells.head(ROWS_FOR_CODES) for cells in columns.values()]
         for place in pl.concat(heads).str.contains(r"^0\d+$|^\d{16,}$").arg_true() if heads else ():
-            name = quoted(_name(heads[place // len(heads[0])]))
+            name = quoted(names[place // len(heads[0])])
             self.note(f"Column {name} is read as numbers. If it holds codes, use --categorical.")
 
     def _point_out_serial_dates(self, name: str, numbers: pl.Series) -> None:

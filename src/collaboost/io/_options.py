@@ -10,7 +10,7 @@ from collaboost._messages import quoted, suggestion
 from collaboost.io._spelling import Spellings
 
 MAX_COLUMNS = 100_000
-MAX_CELL_LENGTH = 131_072  # The csv module's own limit, applied to workbooks too.
+MAX_CELL_LENGTH = 131_072
 MAX_LINE_LENGTH = 1 << 24
 MAX_WORKBOOK_BYTES = 1 << 31
 

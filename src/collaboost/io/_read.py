@@ -19,7 +19,6 @@ from collaboost.io._stray_rows import (
     refuse_unlabelled_totals,
     refusing_labelled_totals,
 )
-from collaboost.io._text import read_regular
 
 
 class Reader:
@@ -32,24 +31,23 @@ class Reader:
         self.names = Spellings(source.names, options.fold_case)
         self.parser = ColumnParser(source, options, expected, note)
         self.seeks_totals = not (options.keep_totals or source.typed)
-        self.batches = (
-            refusing_labelled_totals(source.batches) if self.seeks_totals else source.batches
-        )
+        self.batches = self._checked(source.batches)
+
+    def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        return refusing_labelled_totals(batches) if self.seeks_totals else batches
 
     def everything(self, may_be_numbers: Collection[str] = ()) -> Batch:
         """The caller needs no text of the columns in `may_be_numbers`, if they are numbers."""
         source, options = self.source, self.parser.options
-        if source.content is not None and source.separator is not None:
-            has_commas = options.decimal == "comma" or options.had_decimal_commas
-            needs_text = options.missing or has_commas or source.separator == ";"
-            numbers = set[str]() if needs_text else set(may_be_numbers)
-            if found := read_regular(source.content(), source.separator, source.names, numbers):
-                return found
-        batches = list(self.batches)
+        has_commas = options.decimal == "comma" or options.had_decimal_commas
+        if options.missing or has_commas or source.separator == ";":
+            may_be_numbers = ()
+        whole = source.layout and source.layout.batches(may_be_numbers, whole=True)
+        batches = list(self._checked(whole or source.batches))
         if not batches:
             raise ValueError("The table has a header, but no rows.")
-        cells, rows, _ = zip(*batches)
-        return Batch(pl.concat(cells), pl.concat(rows))
+        cells, rows, *_ = zip(*batches)
+        return batches[0] if len(batches) == 1 else Batch(pl.concat(cells), pl.concat(rows))
 
     def typed(
         self, batch: Batch, forced: Mapping[str, Expected], ignored: Collection[str]
@@ -142,8 +140,6 @@ def read_table(
     or an underscore are passed over. In a workbook, a cell gives what it shows, with all its
     digits. One that is merged down fills its rows. An error, or a formula with no stored value, is
     missing.
-
-    UTF-8 text with the header first and one row to a line is much the fastest to read.
 
     Examples
     --------

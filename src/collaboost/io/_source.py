@@ -1,12 +1,11 @@
 """Opening a file of any supported format as batches of rows."""
 
-import codecs
 import gzip
 import io
 import os
 import sys
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, cast
@@ -22,7 +21,7 @@ from collaboost.io._parquet import (
     parquet_files,
     shared_schema,
 )
-from collaboost.io._text import SEPARATORS, text_records
+from collaboost.io._text import text_records
 from collaboost.io._workbook import workbook_records
 
 GZIP, ZIP, OLD_WORKBOOK = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -36,17 +35,16 @@ class Source(NamedTuple):
     separator: str | None = None  # of a text file
     unnamed: Collection[str] = ()
     typed: bool = False  # whether the file itself says what each column is
-    repeated: Mapping[str, int] = {}  # how often the header has each name that it repeats
-    header_row: int = 1
-    # For a text file that may be regular, its path or its bytes. It leaves `batches` as they are.
-    content: Callable[[], Path | bytes] | None = None
+    layout: Layout | None = None  # of a text file or a workbook
 
     def refuse_repeated(self, used: Iterable[str]) -> None:
-        for name in (name for name in used if name in self.repeated):
-            raise ValueError(
-                f"Row {self.header_row} names {self.repeated[name]} columns {quoted(name)}. Rename "
-                "them or, if that row is not the header, give --header-row."
-            )
+        layout = self.layout
+        for name in used:
+            if layout and (n_columns := layout.times_named[name]) > 1:
+                raise ValueError(
+                    f"Row {layout.header_row} names {n_columns} columns {quoted(name)}. Rename "
+                    "them or, if that row is not the header, give --header-row."
+                )
 
 
 @contextmanager
@@ -90,32 +88,15 @@ def _open(
         records = workbook_records(stream.read(), options, note)
     else:
         records = text_records(stream, options, stack)
-    layout = Layout(records.rows, options, expected, note)
+    layout = Layout(records.blocks, options, expected, note)
     for row, area in sorted(records.merged_across.items()):
         if row >= layout.header_row and row not in options.skip_rows:
             raise ValueError(
                 f"Row {row} has one cell merged across several columns, at {area}. Unmerge it, "
                 f"leave the row out with --skip-row {row}, or give the right --header-row."
             )
-    is_plain = (
-        records.separator in tuple(SEPARATORS)
-        and codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
-        and layout.header_row == 1
-        and not (options.skip_rows or layout.repeated)
-    )
-
-    def content() -> Path | bytes:
-        return gzip.decompress(Path(path).read_bytes()) if zipped else Path(path).resolve()
-
-    return Source(
-        layout.names,
-        layout.batches(),
-        records.separator,
-        layout.unnamed,
-        repeated=layout.repeated,
-        header_row=layout.header_row,
-        content=content if is_plain and path != "-" and Path(path).is_file() else None,
-    )
+    names = list(layout.times_named)  # One column stands for all that share its name.
+    return Source(names, layout.batches(), records.separator, layout.unnamed, layout=layout)
 
 
 def _parquet(

@@ -33,17 +33,17 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
     batch, earlier = next(batches, None), None
     while batch is not None:
         following, column = next(batches, None), batch.cells.to_series()
-        found = column.alias("first").str.contains(ANYWHERE).arg_true()
-        if 0 < len(found) < len(column) / 4:
-            _refuse(
-                batch.rows[found[0]],
-                f"column {quoted(column.name)} says {quoted(column[found[0]])}",
-            )
+        texts = batch.texts.get(column.name, pl.Series([""]))
+        if texts.str.contains(ANYWHERE).any():
+            found = column.alias("first").str.contains(ANYWHERE).arg_true()
+            if len(found) < len(column) / 4:
+                evidence = f"column {quoted(column.name)} says {quoted(column[found[0]])}"
+                _refuse(batch.rows[found[0]], evidence)
         if following is None:
             _refuse_notes(batch)
             for row, cells in zip(batch.rows.tail(LAST_ROWS), batch.cells.tail(LAST_ROWS).rows()):
                 name, first = next(
-                    ((n, c) for n, c in zip(batch.cells.columns, cells) if c), ("", "")
+                    ((n, c) for n, c in zip(batch.cells.columns, cells) if c is not None), ("", "")
                 )
                 if isinstance(first, str) and LABEL.fullmatch(first):
                     times = sum((b.cells[name] == first).sum() for b in (batch, earlier) if b)
@@ -53,25 +53,14 @@ def refusing_labelled_totals(batches: Iterator[Batch]) -> Iterator[Batch]:
         batch, earlier = following, batch
 
 
-def may_have_totals(cells: pl.DataFrame, first_texts: pl.Series | None) -> bool:
-    """False only if `refusing_labelled_totals` would pass these rows, which have no gaps."""
-    if first_texts is not None and first_texts.str.contains(ANYWHERE).any():
-        return True
-    last = cells.tail(LAST_ROWS_FOR_NOTES).rows()
-    texts = (text for row in last for text in row if isinstance(text, str))
-    notes = (row[0] for row in last if isinstance(row[0], str))
-    return any(map(LABEL.fullmatch, texts)) or any(
-        SOURCE.match(t) or REMARK.match(t) for t in notes
-    )
-
-
 def _refuse_notes(batch: Batch) -> None:
     """A note under a table fills its first cell, and few others."""
     n_rows, width = batch.cells.shape
     first = batch.cells.to_series().alias("first")
     for place in range(max(1, n_rows - LAST_ROWS_FOR_NOTES), n_rows) if width > 1 else ():
         text, *others = batch.cells.row(place)
-        if text is None or (n_filled := sum(map(bool, others))) > width // 2:
+        n_filled = len(others) - others.count(None)
+        if not isinstance(text, str) or n_filled > width // 2:
             continue
         is_apart = batch.rows[place] > batch.rows[place - 1] + 1 and re.search(r"\w\w \w", text)
         pattern = SOURCE if SOURCE.match(text) else REMARK

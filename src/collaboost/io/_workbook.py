@@ -16,6 +16,7 @@ from collaboost._clock import SECONDS_IN_A_DAY
 from collaboost._messages import counted, listed, quoted, suggestion
 from collaboost.io._layout import Records
 from collaboost.io._options import MAX_WORKBOOK_BYTES, Note, ReadOptions
+from collaboost.io._rows import Rows
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader, ExcelSheet
@@ -76,7 +77,9 @@ def workbook_records(content: bytes, options: ReadOptions, note: Note) -> Record
         for column, pair in zip(text.selected_columns, pairs)
     }
     merged_across = _fill_merged(columns, sheets[text.name])
-    return Records(map(list, zip(*columns.values())), None, merged_across)
+    cells = pl.DataFrame({str(index): own for index, own in columns.items()})
+    written = cells.write_csv(include_header=False, quote_style="always") if columns else ""
+    return Records(iter([Rows(written.encode(), ",")]), None, merged_across)
 
 
 def _unpacked(content: bytes) -> dict[str, bytes]:
