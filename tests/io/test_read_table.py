@@ -280,6 +280,7 @@ def test_one_columns_mark_never_rescales_another_unasked(read, tmp_path):
         ("day\n03.04.2024\n", {"date_order": "month-first"}, (datetime(2024, 3, 4),)),
         ("day\n03.04.2024\n", {}, (datetime(2024, 4, 3),)),
         ("a,b\n-999.0,1\n2,2\n", {"missing": ["-999"]}, (None, 1)),
+        ("^a$,b\n" + "x,y\n" * 5, {}, ("x", "y")),
         ("a\n0\n1.5%\n2.5%\n", {}, (0,)),
     ],
 )

@@ -95,7 +95,8 @@ def refuse_second_header(table: pl.DataFrame, rows: pl.Series) -> None:
     levels = [c for c in table if c.dtype == pl.String and 2 * c.n_unique() <= c.count()]
     if not levels:
         return
-    is_lone = np.array([(c.is_unique() & c.is_not_null()).to_numpy() for c in levels])
+    renamed = (c.alias("level") for c in levels)  # polars takes some names for patterns.
+    is_lone = np.array([(c.is_unique() & c.is_not_null()).to_numpy() for c in renamed])
     n_lone = is_lone.sum(axis=0)
     # One odd word makes a header only in a row that has no usual ones.
     least = 1 if table.width > 1 and sum(c[0] is not None for c in levels) == 1 else 2
