@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 
 from collaboost._cli.main import main
 
@@ -119,11 +120,19 @@ class Outcome(NamedTuple):
     err: str
 
 
+# Building the parser takes longer than most commands do.
+_get_command = cache(typer.main.get_command)
+
+
 def run(*arguments, stdin=b"", fails=False):
     """The command line, in this process."""
     streams = [io.TextIOWrapper(io.BytesIO(content), "utf-8") for content in (stdin, b"", b"")]
     replaced = dict(zip(("stdin", "stdout", "stderr"), streams))
-    with patch.multiple(sys, **replaced), pytest.raises(SystemExit) as ended:
+    with (
+        patch.multiple(sys, **replaced),
+        patch.object(typer.main, "get_command", _get_command),
+        pytest.raises(SystemExit) as ended,
+    ):
         main(list(map(str, arguments)))
     for stream in streams[1:]:
         stream.flush()
