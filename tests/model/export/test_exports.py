@@ -140,23 +140,26 @@ def test_real_tables(engine, name):
 
 
 @pytest.mark.parametrize("kind", ["declared", "sloped_binary"])
-@pytest.mark.parametrize("dialect", OPENERS)
-def test_a_scorecard(dialect, kind):
+def test_a_scorecard(database, kind):
     rows = at_every_edge(model_of(kind), applicants(50, seed=3)[0])
     card, rows = model_of(kind).to_scorecard(pdo=-50), rows.assign(number=rows.index)
-    with OPENERS[dialect]() as connection:
-        query = card.to_sql(dialect=dialect, keep=["number"])
-        found = Database(dialect, connection).run(query, rows).sort_values("number")
+    query = card.to_sql(dialect=database.dialect, keep=["number"])
+    found = database.run(query, rows).sort_values("number")
     assert found["points"].tolist() == card.points(rows).tolist() and found["points"].dtype == int
     np.testing.assert_allclose(found["risk"], card.risk(card.points(rows)), atol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:The loss was still falling")
-def test_special_values_in_a_model_large_enough_for_lookups(engine):
+@cache
+def large_model_with_special_values():
     X, _, logit = accounts(1500)
     options = {"special_values": {"months": [-9, 50, 999.9]}, "interactions": 3}
     model = CollaboostRegressor(**options, simplify=False, max_rounds=50).fit(X, logit).model_
-    assert_matches(engine, model, at_every_edge(model, X[:100]))
+    return model, at_every_edge(model, X[:100])
+
+
+@pytest.mark.filterwarnings("ignore:The loss was still falling")
+def test_special_values_in_a_model_large_enough_for_lookups(engine):
+    assert_matches(engine, *large_model_with_special_values())
 
 
 @pytest.fixture(scope="module")
@@ -180,13 +183,19 @@ def test_calendar_terms_at_midnights_of_any_century(engine, sales):
     assert_matches(engine, model, pd.concat([X[:300], edges], ignore_index=True))
 
 
-def test_cuts_of_any_magnitude(engine):
+@cache
+def model_of_any_magnitude():
     rng = np.random.default_rng(0)
     values = rng.normal(size=400) * 10.0 ** rng.integers(-300, 300, 400)
     X = pd.DataFrame({"x": [*values, 0.0, 5e-324, 2.0**53, -np.inf, np.inf]})
     model = GentleBoostClassifier(n_rounds=3000).fit(X, rng.integers(0, 2, len(X))).model_
+    return model, at_every_edge(model, X)
+
+
+def test_cuts_of_any_magnitude(engine):
+    model, X = model_of_any_magnitude()
     assert len(model.features[0].cuts) > 100
-    assert_matches(engine, model, at_every_edge(model, X))
+    assert_matches(engine, model, X)
 
 
 @cache
@@ -269,10 +278,15 @@ def test_onnx_asks_how_to_tell_empty_text_from_missing():
     assert len(set(found)) == 3
 
 
-def test_hostile_names_stay_text(engine):
+@cache
+def hostile_model():
     X, y = hostile_table()
     X = X.assign(prediction=X.iloc[:, 0], s0=X.iloc[:, 1], x0=y)
-    model = CollaboostClassifier(interactions=2, random_state=0).fit(X, y).model_
+    return CollaboostClassifier(interactions=2, random_state=0).fit(X, y).model_, X
+
+
+def test_hostile_names_stay_text(engine):
+    model, X = hostile_model()
     assert_matches(engine, model, X)
     if isinstance(engine, Sql):
         query = model.to_sql(HOSTILE[2], dialect=engine.dialect, keep=[HOSTILE[1], "s0"])
@@ -312,14 +326,20 @@ def test_no_cell_of_the_csv_runs_as_a_formula(tmp_path):
     assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
 
 
-@pytest.mark.parametrize("link", ["identity", "log"])
-def test_an_exposure_multiplies_the_prediction(engine, link):
+@cache
+def model_with_exposure(link):
     X, _, logit = applicants(300)
     X["years' cover"] = np.arange(300) % 4 / 2
     estimator = CollaboostRegressor(link=link, exposure="years' cover", random_state=0)
-    model = estimator.fit(X, np.abs(logit) * X["years' cover"]).model_
+    return estimator.fit(X, np.abs(logit) * X["years' cover"]).model_, X
+
+
+@pytest.mark.parametrize("link", ["identity", "log"])
+def test_an_exposure_multiplies_the_prediction(engine, link):
+    model, X = model_with_exposure(link)
     assert_matches(engine, model, X)
     for wrong in -1.0, np.nan:
+        X = X.copy()
         X.loc[0, "years' cover"] = wrong
         if isinstance(engine, Onnx):
             assert np.isnan(engine.predict(model, X)[0]).tolist() == [True] + [False] * 299
