@@ -5,6 +5,7 @@ import importlib
 import inspect
 import re
 from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def module_name(path):
     return ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
 
 
+@cache
 def imports():
     """By module, those of ours that it imports anywhere: in functions, and for types too."""
     paths = {module_name(path): path for path in (ROOT / "src").rglob("*.py")}

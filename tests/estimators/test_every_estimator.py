@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from functools import cache
 
 import dask
 import numpy as np
@@ -77,6 +78,17 @@ def credit(n=400):
     return X, (y == "bad").astype(int)
 
 
+@cache
+def trained_on_credit(estimator, n):
+    return clone(estimator).fit(*credit(n))
+
+
+@pytest.fixture(params=ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
+def trained(request):
+    """Gives the estimator after a fit on `credit(n)`. Tests share it, so none may change it."""
+    return lambda n=400: trained_on_credit(request.param, n)
+
+
 def scores(estimator, X):
     return estimator.model_.decision_function(X)
 
@@ -123,9 +135,9 @@ def test_cross_validation_scores_with_the_offset(kind):
     assert scores.min() > (0.6 if is_classifier(estimator) else 0.1)
 
 
-def test_columns_are_matched_by_name(estimator):
-    X, y = credit()
-    expected = estimator.fit(X, y).predict(X)
+def test_columns_are_matched_by_name(trained):
+    estimator, X = trained(), credit()[0]
+    expected = estimator.predict(X)
     shuffled = X[X.columns[::-1]].assign(extra=[[1]] * len(X))
     np.testing.assert_array_equal(estimator.predict(shuffled), expected)
     with pytest.raises(ValueError, match="'amount'. Did you mean 'Amount'"):
@@ -142,9 +154,8 @@ def test_columns_are_matched_by_name(estimator):
         ("amount", np.nan, "'amount' has 3 missing values"),
     ],
 )
-def test_new_levels_and_gaps_get_the_average_with_a_warning(estimator, column, value, message):
-    X, y = credit(1500)
-    estimator.fit(X, y)
+def test_new_levels_and_gaps_get_the_average_with_a_warning(trained, column, value, message):
+    estimator, X = trained(1500), credit(1500)[0]
     average = contribution(estimator, X, column).mean()
     new = X[:3].assign(**{column: value})
     with pytest.warns(CollaboostWarning, match=message):
@@ -153,9 +164,9 @@ def test_new_levels_and_gaps_get_the_average_with_a_warning(estimator, column, v
         estimator.predict(new, strict=True)
 
 
-def test_far_out_values_are_scored_at_the_edge(estimator):
-    X, y = credit()
-    at_edge = scores(estimator.fit(X, y), X.assign(amount=X["amount"].max()))
+def test_far_out_values_are_scored_at_the_edge(trained):
+    estimator, X = trained(), credit()[0]
+    at_edge = scores(estimator, X.assign(amount=X["amount"].max()))
     with pytest.warns(CollaboostWarning, match="'amount' has 400 values far outside"):
         np.testing.assert_array_equal(scores(estimator, X.assign(amount=1e6)), at_edge)
 
@@ -241,9 +252,9 @@ def test_polars_gives_the_model_that_pandas_does(estimator):
     np.testing.assert_array_equal(scores(from_polars, X), scores(from_pandas, frame))
 
 
-def test_one_row_scores_as_it_does_in_a_batch(estimator):
-    X, y = credit()
-    in_batch = scores(estimator.fit(X, y), X)
+def test_one_row_scores_as_it_does_in_a_batch(trained):
+    estimator, X = trained(), credit()[0]
+    in_batch = scores(estimator, X)
     for row in np.flatnonzero(X["purpose"].isna() | X["income"].isna())[:8]:
         assert scores(estimator, X[row : row + 1]) == in_batch[row]
 
@@ -261,9 +272,9 @@ def test_equal_weights_change_nothing_and_zero_drops_a_row(estimator):
     assert "only here" not in estimator.model_.features[4].levels
 
 
-def test_explanations_sum_to_the_score_and_predict_is_the_arg_max(estimator):
-    X, y = credit()
-    model = estimator.fit(X, y).model_
+def test_explanations_sum_to_the_score_and_predict_is_the_arg_max(trained):
+    estimator, X = trained(), credit()[0]
+    model = estimator.model_
     np.testing.assert_allclose(model.explain(X).sum(axis=1) + model.intercept, scores(estimator, X))
     if is_classifier(estimator):
         likeliest = estimator.classes_[estimator.predict_proba(X).argmax(axis=1)]
@@ -286,12 +297,12 @@ def test_dask_takes_a_fitted_estimator_for_more_than_its_options():
     assert dask.compute(first, dask.delayed(1))[0].predict([[2]]).tolist() == [1]
 
 
-def test_two_fits_from_two_threads(estimator):
-    X, y = credit()
+def test_two_fits_from_two_threads(trained):
+    estimator, (X, y) = trained(), credit()
     with ThreadPoolExecutor(2) as pool:
         both = list(pool.map(lambda each: each.fit(X, y), [clone(estimator), clone(estimator)]))
     for fitted in both:
-        np.testing.assert_array_equal(scores(fitted, X), scores(estimator.fit(X, y), X))
+        np.testing.assert_array_equal(scores(fitted, X), scores(estimator, X))
 
 
 def test_progress_shows_only_under_verbose(estimator, capsys):
