@@ -23,6 +23,7 @@ class Stump:
     threshold: float | None = None
     leaves: tuple = ()
     mean: float = 0.0
+    error: float = 0.0  # on the rows that gave the leaves
 
     def side_of(self, row):
         return 0 if self.feature is None else self.side(row[self.feature])
@@ -37,12 +38,13 @@ def error_of(stump, X, y, w):
 
 
 def with_leaves(stump, X, y, w):
-    weights, sums = [0.0, 0.0], [0.0, 0.0]
-    for row, label, weight in zip(X, y, w):
-        weights[stump.side_of(row)] += weight
-        sums[stump.side_of(row)] += weight * label
+    weights, sums, rows = [0.0, 0.0], [0.0, 0.0], list(zip(map(stump.side_of, X), y, w))
+    for side, label, weight in rows:
+        weights[side] += weight
+        sums[side] += weight * label
     stump.leaves = tuple(s / weight if weight > TOL else 0.0 for s, weight in zip(sums, weights))
     stump.mean = sum(leaf * weight for leaf, weight in zip(stump.leaves, weights))
+    stump.error = sum(weight * (label - stump.leaves[side]) ** 2 for side, label, weight in rows)
     return stump
 
 
@@ -82,9 +84,8 @@ def best_stump(X, y, w, text, newcomers=None):
             found += numeric_candidates(feature, column, only)
     if not found:
         return with_leaves(Stump(None, None), X, y, w) if newcomers is None else None
-    errors = [error_of(with_leaves(stump, X, y, w), X, y, w) for stump in found]
-    least = min(errors)
-    return next(stump for stump, error in zip(found, errors) if error <= least + TOL)
+    least = min(with_leaves(stump, X, y, w).error for stump in found)
+    return next(stump for stump in found if stump.error <= least + TOL)
 
 
 @dataclass
