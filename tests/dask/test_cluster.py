@@ -41,6 +41,11 @@ UNWATCHED = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.memory.monitor-interval": "2s",
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    # This one would also stay in our environment, and slow the processes of later tests.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 
@@ -48,6 +53,8 @@ UNWATCHED = {
 def client():
     """Workers fork from a process that has done the imports, so a killed one is soon replaced."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GiB"}
+    # Even without a dashboard the scheduler serves HTTP, by default on a port that may be taken.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     options["preload"] = "import gc; gc.set_threshold(100_000)"
     with dask.config.set(UNWATCHED | {"distributed.worker.multiprocessing-method": "forkserver"}):
         get_mp_context().set_forkserver_preload(["collaboost.dask", "dask.dataframe", "numba"])
