@@ -29,4 +29,5 @@ def boosters(monkeypatch):
 
 def pytest_collection_modifyitems(items):
     """The folders with the longest files go first, so that no process waits for another's last."""
-    items.sort(key=lambda item: item.path.parent.name not in ("dask", "sites", "training"))
+    first = "dask", "sites", "training", "tests", "report", "paper", "study"
+    items.sort(key=lambda item: item.path.parent.name not in first)
