@@ -159,6 +159,7 @@ for seed in range(25):
         WCLBClassifier(n_rounds=9, n_members=5 + seed % 12, collaboration_rate=1,
                        max_drift=None, random_state=seed),
         CollaboostClassifier(interactions=3, random_state=seed),
+        CollaboostClassifier(interactions=3, simplify=False, random_state=seed),
     ):
         each.fit(X, y).predict(new)
     three, mixed = np.arange(len(y)) % 3, pd.concat([X, new[: len(X) // 2]])
