@@ -1,11 +1,10 @@
-"""The Gram matrix by cells is the plain product, and rough inverses are near the exact ones."""
+"""The Gram matrix by cells is the plain product."""
 
 import numpy as np
 import pytest
 
 from collaboost._compute.threads import ONE_THREAD, ThreadPool
 from collaboost._solver.cross_products import cross_products
-from collaboost._solver.newton import RoughInverses, inverted, times
 
 
 @pytest.mark.parametrize("n_rows", [0, 300, 20_000])
@@ -21,14 +20,3 @@ def test_the_sums_by_cell_give_the_plain_product(n_rows):
     assert (np.abs(found - expected) <= 1e-5 * sizes).all()
     with ThreadPool(2) as threads:
         assert np.array_equal(cross_products(cells, bases, weights, threads), found)
-
-
-@pytest.mark.parametrize("penalty", [1.0, 1e-4])
-def test_rough_inverses_hold_where_functions_repeat_each_other(penalty):
-    rng = np.random.default_rng(0)
-    design = rng.normal(size=(2, 1000, 125)).repeat(2, axis=2)
-    matrices, penalties = design.swapaxes(1, 2) @ design, np.full(250, penalty)
-    exact, rough = inverted(matrices, penalties), RoughInverses(matrices, penalties)
-    assert rough.diagonals == pytest.approx(np.einsum("kii->ik", exact), rel=1e-2)
-    expected = times(exact, vectors := rng.normal(size=(250, 2)))
-    assert np.abs(rough.times(vectors) - expected).max() < 1e-2 * np.abs(expected).max()

@@ -63,7 +63,7 @@ def test_evidence_is_the_ratio_of_marginal_likelihoods(smooth_fit):
     without = variances.copy()
     without[own] = 0
     posterior.log_variances[term.kinds] = term.log_variances  # So that none is charged for.
-    found = support(posterior, term, term.coefficients, posterior.inverses[:, own, own])
+    found = support(posterior, term, term.coefficients, posterior.inverses.among(own))
     assert found.evidence == pytest.approx(likelihood(variances) - likelihood(without), rel=0.03)
 
 

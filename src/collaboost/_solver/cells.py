@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from collaboost._arrays import Floats
 from collaboost._solver.basis import Kind, own_effect
@@ -74,7 +73,7 @@ def _remove(smooth: Posterior, terms: list[SmoothTerm]) -> None:
 
 
 def _fit(smooth: Posterior, term: SmoothTerm, own: slice) -> float:
-    return support(smooth, term, term.coefficients, smooth.inverses[:, own, own]).fit
+    return support(smooth, term, term.coefficients, smooth.inverses.among(own)).fit
 
 
 def _all_choices(smooth: Posterior, least: float, price: float, is_small: bool) -> list[Choices]:
@@ -112,14 +111,11 @@ def _losses_by_size(smooth: Posterior, choices: list[Choices], lowest: float) ->
     if not choices:
         return {0: 0.0}
     places = [own for _, own in smooth]
-    order = np.argsort([_fit(smooth, term, own) for term, own in smooth], kind="stable")
-    functions = np.r_[tuple(places[index] for index in order)]
-    squares = np.zeros(len(functions))
-    for inverse, means in zip(smooth.inverses, smooth.coefficients[functions].T):
-        in_order = inverse.take(functions, axis=0).take(functions, axis=1)
-        factor = cholesky(in_order.T, lower=True, overwrite_a=True, check_finite=False)
-        squares += solve_triangular(factor, means, lower=True, check_finite=False) ** 2
-    firsts = np.cumsum([0, *(len(smooth.terms[index].coefficients) for index in order)])[:-1]
+    order = np.argsort([_fit(smooth, term, own) for term, own in smooth], kind="stable")[::-1]
+    functions = np.r_[0, *(places[index] for index in order)]
+    whitened = smooth.inverses.of_only(functions).whitened(smooth.coefficients[functions])
+    squares = np.square(whitened).sum(axis=1)
+    firsts = np.cumsum([1, *(len(smooth.terms[index].coefficients) for index in order)])[:-1]
     fits = np.empty(len(choices))
     fits[order] = np.add.reduceat(squares, firsts) / 2
     fits /= [term.dispersion for term in smooth.terms]

@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from collaboost._arrays import Floats
-from collaboost._solver.newton import times
-from collaboost._solver.posterior import Posterior, SmoothTerm, conditioned
+from collaboost._solver.inverses import times
+from collaboost._solver.posterior import Posterior, SmoothTerm
 from collaboost._solver.sums import times_counted
 from collaboost._solver.tables import Table
 
@@ -82,7 +82,7 @@ class Selection:
         """
         self.posterior, self.n_columns, self.n_pairs = posterior, n_columns, max(n_pairs, 1)
         self.supports = {
-            term: support(posterior, term, term.coefficients, posterior.inverses[:, own, own])
+            term: support(posterior, term, term.coefficients, posterior.inverses.among(own))
             for term, own in posterior
         }
         proofs = {1: PROOF_FOR_PAIRS, 2: np.log(self.n_pairs)}
@@ -142,15 +142,17 @@ class Selection:
         if not doubtful:
             return []
         places = dict(iter(posterior))
-        functions, first = np.r_[tuple(places[term] for term in doubtful)], 0
+        functions = np.r_[tuple(places[term] for term in doubtful)]
         means = posterior.coefficients[functions]
-        inverses: Floats = posterior.inverses[:, functions][:, :, functions]
+        inverses = posterior.inverses.among(functions)
         for term in doubtful:
-            own = slice(first, first + len(term.coefficients))
+            own, later = slice(len(term.coefficients)), slice(len(term.coefficients), None)
             found = support(posterior, term, means[own], inverses[:, own, own])
-            if self._margin(term, found, left) < 0:
-                means, inverses = conditioned(means, inverses, np.r_[own])
+            if self._margin(term, found, left) < 0:  # The later ones are judged without it.
+                links = inverses[:, own, later]
+                slopes = np.linalg.solve(inverses[:, own, own], links).swapaxes(1, 2)
+                means[later] -= times(slopes, means[own])
+                inverses[:, later, later] -= slopes @ links
                 left.remove(term)
-            else:
-                first = own.stop
+            means, inverses = means[later], inverses[:, later, later]
         return [term for term in doubtful if term not in left]

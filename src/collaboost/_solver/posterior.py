@@ -1,14 +1,15 @@
 """The smooth model: a normal prior on every coefficient, and what the rows make of it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 import numpy as np
 
-from collaboost._arrays import Floats, Integers
+from collaboost._arrays import Floats
+from collaboost._compute.threads import ThreadPool
 from collaboost._solver.basis import Block, Kind
-from collaboost._solver.newton import Design, Prior, RoughInverses, inverted, minimise, times
+from collaboost._solver.inverses import Inverses, times
+from collaboost._solver.newton import Design, Prior, minimise
 from collaboost._solver.sums import Noise, Scores, Sums, times_counted
 from collaboost._solver.tables import Table, shape_of
 
@@ -94,17 +95,18 @@ class Posterior:
     """Its terms change in place. `update` must follow any that are added or refined."""
 
     design: Design
-    inverses: Floats  # by output. Times a term's dispersion, they are covariances.
+    inverses: Inverses  # Times a term's dispersion, they are covariances.
     noise: Noise
     _ridge: Floats  # by function
     was_far: bool  # whether the last update started too far from the fit to learn any variance
 
-    def __init__(self, sums: Sums, clarity: float = 1.0) -> None:
+    def __init__(self, sums: Sums, threads: ThreadPool, clarity: float = 1.0) -> None:
         """`clarity` is a constant's loss over a rough model's. Where it is high, a few shapes
         tend to be far stronger than the rest, so each is freer to find its own variance."""
         self.spreads = np.full(len(Kind), BLOCK_SPREAD * np.clip(clarity / CLEAR, 1, MOST_CLARITY))
         self.spreads[[Kind.LEVELS, Kind.PRODUCT]] = BLOCK_SPREAD
-        self.sums, self.clarity, self.terms = sums, clarity, list[SmoothTerm]()
+        self.sums, self.threads, self.clarity = sums, threads, clarity
+        self.terms = list[SmoothTerm]()
         self.intercept: Floats = np.zeros((1, sums.n_outputs))
         self.log_variances: Floats = np.log([USUAL_VARIANCES[kind] for kind in Kind])
         self.dispersion, self.ridge_share = 1.0, RIDGE
@@ -185,31 +187,33 @@ class Posterior:
         self._lay_out()
         start, gram = self.coefficients, self.sums.gram(self.scores, self.design.bases)
         self.noise, before = gram.noise, self.dispersion
-        self._find_dispersions(gram.squares, np.einsum("kii->i", gram.matrices))
+        hessians = np.einsum("kii->ik", gram.matrices).astype(float)
+        self._find_dispersions(gram.squares, hessians.sum(axis=1))
         fitted = times(gram.matrices, start)
-        shares = self._ridge_shares(float(np.vdot(start, fitted)))
-        self._ridge = shares * np.einsum("kii->ik", gram.matrices).mean(axis=1)
+        self._ridge = self._ridge_shares(float(np.vdot(start, fitted))) * hessians.mean(axis=1)
         gradient = self.design.by_function(gram.gradient)
-        target = gradient + fitted
-        for _ in range(n_variance_steps):
+        for n_left in range(n_variance_steps, -1, -1):
             prior = self._normal_prior
-            rough = RoughInverses(gram.matrices, prior.penalties + self._ridge)
-            prior = self._with_learnt_means(prior, target, rough.times)
-            step = rough.times(gradient + prior.pull(start) - self._ridge[:, None] * start)
-            if self._is_far(step, gradient) or not self.terms:
+            self.inverses = Inverses(gram.matrices, prior.penalties + self._ridge, self.threads)
+            if n_variance_steps:
+                prior = self._with_learnt_means(prior, gradient + fitted)
+            step = self.inverses.times(gradient + prior.pull(start) - self._ridge[:, None] * start)
+            self.was_far = self._is_far(step, gradient)
+            moves = n_left > 0 and not self.was_far
+            if self.terms:
+                self._learn_variances(start + step, prior, moves)
+            if not (moves and self.terms):
                 break
-            self._learn_variances(start + step, prior, rough.diagonals, moves=True)
-        prior = self._normal_prior
-        self.inverses = inverted(gram.matrices, prior.penalties + self._ridge)
-        if n_variance_steps:
-            prior = self._with_learnt_means(prior, target, partial(times, self.inverses))
-        step = times(self.inverses, gradient + prior.pull(start) - self._ridge[:, None] * start)
-        self.was_far = self._is_far(step, gradient)
-        if self.terms:
-            self._learn_variances(start + step, prior, np.einsum("kii->ik", self.inverses), False)
         tolerance = TOLERANCE * self.dispersion * (1 + start.size / 100)
         found = minimise(
-            self.sums, self.design, self.prior, self.inverses, start, tolerance, None, gradient
+            self.sums,
+            self.design,
+            self.prior,
+            self.inverses.times,
+            start,
+            tolerance,
+            None,
+            gradient,
         )
         self._store(found.coefficients)
         return found.gain / self.dispersion + 10 * abs(float(np.log(self.dispersion / before)))
@@ -262,9 +266,7 @@ class Posterior:
             is_fitted = self.sums.has_known_dispersion or term.freedom.any()
             term.dispersion = self.dispersion * (max(1.0, excess) if is_fitted else 1)
 
-    def _with_learnt_means(
-        self, prior: Prior, target: Floats, solve: Callable[[Floats], Floats]
-    ) -> Prior:
+    def _with_learnt_means(self, prior: Prior, target: Floats) -> Prior:
         """One share of every term's marginal effect, chosen by the marginal likelihood.
 
         Few rows cannot tell correlated columns apart. With this prior each takes a part of their
@@ -272,21 +274,19 @@ class Posterior:
         """
         marginal = np.concatenate([0 * self.intercept, *(term.marginal for term in self.terms)])
         pull = prior.penalties[:, None] * marginal
-        followed = solve(pull)
+        followed = self.inverses.times(pull)
         share = np.vdot(followed, target) / max(float(np.vdot(pull, marginal - followed)), 1e-100)
         means = MARGINAL_TRUST * float(np.clip(share, 0, 1)) * marginal
         for term, own in self:
             term.prior_mean = means[own]
         return prior._replace(means=means)
 
-    def _learn_variances(
-        self, coefficients: Floats, prior: Prior, diagonals: Floats, moves: bool
-    ) -> None:
+    def _learn_variances(self, coefficients: Floats, prior: Prior, moves: bool) -> None:
         """MacKay's update (1992), first for each kind of block and then for each block."""
         kinds = np.concatenate([term.kinds for term in self.terms])
         logs = np.concatenate([term.log_variances for term in self.terms])
         firsts = np.cumsum([1, *(size for term in self.terms for size in term.sizes)])[:-1]
-        shrinkage = diagonals * prior.penalties[:, None]
+        shrinkage = self.inverses.diagonals * prior.penalties[:, None]
         freedom = np.add.reduceat((1 - shrinkage).sum(axis=1), firsts).clip(0)
         freedom /= times_counted(self.sums.n_outputs)
         if moves:
@@ -309,12 +309,15 @@ class Posterior:
 
     def remove(self, terms: Sequence[SmoothTerm]) -> None:
         """The others take over what they can, by the quadratic model."""
-        zeros = np.r_[tuple(own for term, own in self if term in terms)]
-        coefficients, self.inverses = conditioned(self.coefficients, self.inverses, zeros)
+        coefficients, zeros = self.coefficients, np.r_[tuple(own for t, own in self if t in terms)]
+        pulls, kept = np.zeros_like(coefficients), np.delete(np.arange(len(coefficients)), zeros)
+        removed = coefficients[zeros].T[:, :, None]
+        pulls[zeros] = np.linalg.solve(self.inverses.among(zeros), removed)[:, :, 0].T
+        coefficients -= self.inverses.times(pulls)
         self.terms = [term for term in self.terms if term not in terms]
-        self._ridge = np.delete(self._ridge, zeros)
+        self.inverses, self._ridge = self.inverses.of_only(kept), self._ridge[kept]
         self._lay_out()
-        self._store(coefficients)
+        self._store(coefficients[kept])
 
     def change_bases(self, bases: Sequence[Floats]) -> None:
         """By term, to what the sums took each one for."""
@@ -324,19 +327,10 @@ class Posterior:
 
     def with_terms(self, terms: list[SmoothTerm]) -> "Posterior":
         """One that starts from this intercept and noise."""
-        other = Posterior(self.sums)
+        other = Posterior(self.sums, self.threads)
         other.terms, other.intercept = terms, self.intercept
         other.dispersion, other.first_noise = self.dispersion, self.first_noise
         return other
-
-
-def conditioned(means: Floats, inverses: Floats, zeros: Integers) -> tuple[Floats, Floats]:
-    """The other coefficients and their inverses, given that these are 0."""
-    kept = np.delete(np.arange(len(means)), zeros)
-    own, rest = inverses.take(zeros, axis=1), inverses.take(kept, axis=1)
-    links = own.take(kept, axis=2)
-    slopes = np.linalg.solve(own.take(zeros, axis=2), links).transpose(0, 2, 1)
-    return means[kept] - times(slopes, means[zeros]), rest.take(kept, axis=2) - slopes @ links
 
 
 def _step(seen: Floats, due: Floats, away: Floats, spread: Floats | float) -> Floats:

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from collaboost._arrays import Floats
+from collaboost._compute.threads import ONE_THREAD, ThreadPool
 from collaboost._solver.basis import (
     PRODUCT_BLOCKS,
     Block,
@@ -53,8 +54,10 @@ class Candidates:
     clarity: float  # a constant's loss over that of the model that proposed them
 
 
-def fit_smooth(sums: Sums, candidates: Candidates, keeps_weak_curves: bool) -> Posterior:
-    growth = Growth(sums, candidates)
+def fit_smooth(
+    sums: Sums, candidates: Candidates, threads: ThreadPool, keeps_weak_curves: bool
+) -> Posterior:
+    growth = Growth(sums, candidates, threads)
     growth.settle()
     if not keeps_weak_curves:
         growth.drop_weak_curves()
@@ -76,9 +79,11 @@ def undersmooth(posterior: Posterior) -> None:
 class Growth:
     """It starts with every candidate curve, in its plainest functions."""
 
-    def __init__(self, sums: Sums, candidates: Candidates) -> None:
+    def __init__(
+        self, sums: Sums, candidates: Candidates, threads: ThreadPool = ONE_THREAD
+    ) -> None:
         self.sums, self.candidates = sums, candidates
-        self.posterior = Posterior(sums, candidates.clarity)
+        self.posterior = Posterior(sums, threads, candidates.clarity)
         self.tries, self.side_of = Counter[Table](), cache(side_of)
         self.surprise = 1.0
         # Each curve's first blocks, and the sums and the dispersion under a constant.

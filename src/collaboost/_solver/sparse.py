@@ -182,10 +182,13 @@ def fold_scores(smooth: Posterior, sums: Sums, sparse: SparseModel | None = None
     posterior = smooth if sparse is None else sparse.posterior
     own = posterior.scores.values
     tolerance = TOLERANCE * smooth.dispersion * (1 + whole.size / 50)
-    prior, inverses = smooth.prior, smooth.inverses * (N_FOLDS / (N_FOLDS - 1))
     layout, found = Layout([*posterior.design.tables, *design.tables]), []
+
+    def solve(slope: Floats) -> Floats:
+        return smooth.inverses.times(slope) * (N_FOLDS / (N_FOLDS - 1))
+
     for fold in range(N_FOLDS):
-        fit = minimise(sums, design, prior, inverses, whole, tolerance, fold)
+        fit = minimise(sums, design, smooth.prior, solve, whole, tolerance, fold)
         change = design.scores(stretch * (fit.coefficients - whole)).values
         found.append(Scores(layout, np.vstack([own, change])))
     return found

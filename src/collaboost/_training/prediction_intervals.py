@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import BinnedRows, join_rows
 from collaboost._datasets.local_dataset import LocalDataset
 from collaboost._datasets.options import FitOptions
@@ -25,7 +24,7 @@ POWER = 1.7
 
 
 def fit_intervals(
-    training: Training, fitted: Fitted, threads: ThreadPool, fit_terms: Callable[[Training], Fitted]
+    training: Training, fitted: Fitted, fit_terms: Callable[[Training], Fitted]
 ) -> Intervals:
     options, held_out = training.options, fitted.out_of_bag.held_out
     if len(held_out.target) == 0:
@@ -47,7 +46,7 @@ def fit_intervals(
         return Intervals((), np.zeros(1), np.zeros(len(LEVELS)), floor)
 
     errors = errors / scales
-    dataset = _dataset(training, rows, np.abs(errors), threads)
+    dataset = _dataset(training, rows, np.abs(errors))
     plain = FitOptions(
         slopes=options.slopes,
         min_cell_size=options.min_cell_size,
@@ -96,9 +95,7 @@ def _exposure_term(index: int, exposures: Floats, sizes: Floats, weights: Floats
     return Term((KnotAxis(index, knots),), values[:, None])
 
 
-def _dataset(
-    training: Training, rows: BinnedRows, target: Floats, threads: ThreadPool
-) -> LocalDataset:
+def _dataset(training: Training, rows: BinnedRows, target: Floats) -> LocalDataset:
     """The parts of a counted row share its number, and stay together."""
     rows = BinnedRows(
         matrix=rows.matrix,
@@ -118,7 +115,7 @@ def _dataset(
         exposure=None,
         n_counted=None,
     )
-    return LocalDataset(info, rows, threads)
+    return LocalDataset(info, rows, training.threads)
 
 
 def _quantiles(values: Floats, weights: Floats, n_effective: float) -> Floats:

@@ -76,6 +76,7 @@ def start_training(dataset: Dataset, options: FitOptions) -> list[Training]:
             scaling=scaling,
             findings=findings,
             most_scored=None if dataset.is_in_memory else -(-MOST_MEASURED_ROWS // len(blocks)),
+            threads=dataset.threads,
             boosters=bagged.derive(booster, validation, options.peer_review),
             blocks=bagged.derive(sums, options.cell_size),
         )

@@ -87,7 +87,7 @@ def _inverses(smooth: Posterior, term: SmoothTerm) -> Floats:
     own = dict(iter(smooth))[term]
     # The posterior's variance is too large for a fit that shrinks so little, and the sampling
     # variance alone leaves out the bias. This is their mean.
-    rows = smooth.inverses[:, own]
+    rows = smooth.inverses.rows(own)
     return np.asarray(rows[..., own] - (rows * smooth.prior.penalties) @ rows.swapaxes(1, 2) / 2)
 
 

@@ -51,7 +51,7 @@ def fit_default(dataset: Dataset, options: FitOptions, report: ProgressCallback)
         warn_of_constant(training)
     intervals = None
     if options.prediction_intervals:
-        intervals = fit_intervals(training, fitted, dataset.threads, fit_terms)
+        intervals = fit_intervals(training, fitted, fit_terms)
     return DefaultFit(
         model=publishable(assemble(training, fitted, intervals), training),
         n_rounds=fitted.outcome.n_rounds,
@@ -67,7 +67,9 @@ def fit_terms(training: Training, report: ProgressCallback = lambda done, total:
         outcome = train_pairs(training, outcome, report)
     with one_blas_thread():
         candidates = propose(training, outcome)
-        smooth = fit_smooth(training.sums, candidates, keeps_weak_curves=not options.simplify)
+        smooth = fit_smooth(
+            training.sums, candidates, training.threads, keeps_weak_curves=not options.simplify
+        )
         if not options.simplify and not _needs_solvers_cells(training):
             full = full_model(training, outcome, smooth)
             if options.limits.allow(sum(term.n_cells for term in full.terms), len(full.terms)):

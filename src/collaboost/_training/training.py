@@ -7,6 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._compute.executor import Executor
+from collaboost._compute.threads import ThreadPool
 from collaboost._datasets.dataset import DatasetInfo
 from collaboost._datasets.options import FitOptions
 from collaboost._features.cell_sizes import is_share
@@ -30,6 +31,7 @@ class Training:
     scaling: Scaling
     findings: Findings
     most_scored: int | None  # rows of each block whose scores are fetched
+    threads: ThreadPool  # for the work that is done here, and not on the blocks
     # Both have one state for each block of rows.
     boosters: Executor[BlockBooster]
     blocks: Executor[BlockSums]

@@ -17,7 +17,8 @@ from collaboost._losses.base import HeldOutScores, Loss, ScoredRows
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import RiskSets
 from collaboost._losses.row_derivatives import row_derivatives
-from collaboost._solver.newton import Prior, descend, inverted
+from collaboost._solver.inverses import Inverses
+from collaboost._solver.newton import Prior, descend
 from collaboost._solver.posterior import INTERCEPT_VARIANCE
 from collaboost._solver.sums import times_counted
 
@@ -97,16 +98,16 @@ def fit_changes(
     for update in range(MOST_UPDATES):
         variances[0], dispersion = INTERCEPT_VARIANCE, sums.adapt(changes)
         prior, matrices = Prior(np.zeros_like(changes), dispersion / variances), sums.gram(changes)
-        inverses, descent = inverted(matrices, prior.penalties), partial(sums.descent, prior)
+        inverses, descent = Inverses(matrices, prior.penalties), partial(sums.descent, prior)
         changes, gain = descend(
-            descent, inverses, changes, descent(changes), TOLERANCE * dispersion
+            descent, inverses.times, changes, descent(changes), TOLERANCE * dispersion
         )
         if update and gain < TOLERANCE * dispersion:
             break
         # Where one row tells a score closely, changes are expected to be small too.
         noise = min(1.0, dispersion * rows.weights.sum() / matrices[:, 0, 0].mean())
         usual = USUAL_VARIANCE * noise / np.sqrt(np.bincount(owners))[owners]
-        freedom = (1 - np.einsum("kii->ik", inverses) * prior.penalties[:, None]).clip(0)
+        freedom = (1 - inverses.diagonals * prior.penalties[:, None]).clip(0)
         freedom = freedom.sum(axis=1) / times_counted(loss.n_outputs)
         variances = (np.square(changes).sum(axis=1) + TAIL_FREEDOM * usual) / (
             freedom + TAIL_FREEDOM

@@ -3,7 +3,7 @@
 import numpy as np
 
 from collaboost._arrays import Floats
-from collaboost._solver.newton import inverted, times
+from collaboost._solver.inverses import Inverses
 from collaboost._solver.posterior import Posterior
 from collaboost._solver.sparse import SparseModel, SparseTerm, stretches
 from collaboost._solver.sums import Scores
@@ -17,7 +17,7 @@ def covariances(sums: SiteSums, smooth: Posterior, sparse: SparseModel) -> list[
     The intercept's own share is taken off, or a constant would rank the rows the wrong way round.
     """
     projected = sums.projected(smooth.design.tables, smooth.design.bases)
-    inverses = stretches(smooth, sparse) * smooth.inverses
+    inverses = stretches(smooth, sparse) * smooth.inverses.rows(slice(None))
     found: list[Floats] = []
     for at, each in zip(sums.slices, sums.model.expansions):
         own = projected[at]
@@ -38,8 +38,8 @@ def without_each_site(sums: SiteSums, smooth: Posterior, sparse: SparseModel) ->
     layout = Layout([*final.layout.tables, *design.tables])
     stretch, found = stretches(smooth, sparse), []
     for at, own in zip(sums.slices, matrices):
-        inverses = inverted(whole - own, smooth.prior.penalties)
-        step = times(inverses, -projected[at].T @ gradients[at])
+        inverses = Inverses(whole - own, smooth.prior.penalties)
+        step = inverses.times(-projected[at].T @ gradients[at])
         change = design.scores(stretch * step).values
         found.append(Scores(layout, np.vstack([final.values, change])))
     return found
@@ -54,7 +54,7 @@ def site_values(sums: SiteSums, sparse: SparseModel, term: SparseTerm) -> dict[i
     found: dict[int, Floats] = {}
     for number, (site, at) in enumerate(zip(sums.sites, sums.slices)):
         if refit.table[0].index in site.curves:
-            inverses = inverted(sums.site_matrices(projected, number), penalties)
-            change = times(inverses, projected[at].T @ gradients[at])[1:]
+            inverses = Inverses(sums.site_matrices(projected, number), penalties)
+            change = inverses.times(projected[at].T @ gradients[at])[1:]
             found[number] = term.values_of(change) - projected[at][0, 1:] @ change
     return found

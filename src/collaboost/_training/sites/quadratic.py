@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Floats
 from collaboost._losses.base import Loss
-from collaboost._solver.newton import times
+from collaboost._solver.inverses import times
 from collaboost._solver.sums import Noise
 from collaboost._training.sites.expansion import Expansion
 
