@@ -5,62 +5,56 @@ its cells, and only those sums are multiplied by its own functions.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._compute.jit import aligned_empty, aligned_zeros, kernel
-from collaboost._compute.lanes import add_to, load, width_of
+from collaboost._compute.jit import aligned_empty, aligned_zeros, kernel, spliced
+from collaboost._compute.lanes import add_to, load, mask_of, splat, store, where, width_of
 from collaboost._compute.threads import ThreadPool
 
 PANEL = 32  # the functions that are summed together, as the lanes of one vector
 LANES = width_of(PANEL)
-ROWS_IN_A_SUM = 128  # Any more would lose digits in a float32.
+LONGEST_SUM = 128  # Any more terms would lose digits in a float32.
 # With fewer rows, or fewer functions in the mean table, a plain product is about as quick.
 FEW_ROWS, FEW_FUNCTIONS = 2000, 3
 CHUNK_ROWS = 2048
-
-
-class _Table(NamedTuple):
-    sums: Integers  # by row, the sum that it goes into
-    basis: Floats  # sums × functions
-    first: int  # the place of its first function
-    stop: int
+# What the kernels know of each table. Its functions and its values are among those of all tables.
+NUMBER, N_CELLS, N_FUNCTIONS, FIRST_FUNCTION, FIRST_VALUE, N_SUMS = range(6)
 
 
 def cross_products(
     cells: Integers, bases: Sequence[Floats], weights: Floats, threads: ThreadPool
 ) -> Floats:
-    """`cells` are tables × rows, and each basis is cells × functions, in float32."""
-    sizes = np.array([basis.shape[1] for basis in bases])
+    """`cells` are tables × rows, and each basis is cells × functions."""
+    n_cells, sizes = np.transpose([basis.shape for basis in bases])
     if len(weights) < FEW_ROWS or sizes.mean() < FEW_FUNCTIONS:
         return _plain(cells, bases, np.sqrt(weights).astype(np.float32))
     # A panel is summed by the cells of each later table, so the widest come last.
-    order, tables, size = np.argsort(sizes, kind="stable").tolist(), list[_Table](), 0
-    for index in order:
-        sums = np.empty_like(cells[index])
-        basis = bases[index][_number_sums(cells[index], len(bases[index]), sums)]
-        tables.append(_Table(sums, basis, size, size := size + basis.shape[1]))
-    singles, lower = weights.astype(np.float32), np.zeros((size, size + PANEL), np.float32)
+    order, size = np.argsort(sizes, kind="stable"), int(sizes.sum())
+    shapes = order, n_cells[order], sizes[order]
+    firsts = _firsts(sizes[order]), PANEL + _firsts(n_cells * sizes)[order]
+    tables = np.column_stack([*shapes, *firsts, np.zeros_like(order)])
+    places = np.arange(size) + (_firsts(sizes)[order] - firsts[0]).repeat(sizes[order])
+    margin = np.zeros(PANEL)  # The kernels read past a cell's values, and ignore the excess.
+    values = np.concatenate([margin, *bases, margin], axis=None, dtype=np.float32)
+    sums, sources = np.empty_like(cells), np.empty_like(cells)
+    _number_sums(cells, tables, sums, sources)
+    singles, whole = weights.astype(np.float32), np.empty((size, size), np.float32)
 
     def sum_panel(first: int) -> None:
-        panel = aligned_zeros((len(weights), PANEL), np.float32)
-        by_cell = aligned_empty((max(len(table.basis) for table in tables), PANEL), np.float32)
-        later = [table for table in tables if table.stop > first]
-        for table in (table for table in later if table.first < first + PANEL):
-            _fill(table.sums, table.basis, singles, table.first - first, panel)
-        for table in later:
-            _sum(table.sums, panel, own := by_cell[: len(table.basis)])
-            np.matmul(
-                table.basis.T, own, out=lower[table.first : table.stop, first : first + PANEL]
-            )
+        by_row = aligned_zeros((len(weights), PANEL), np.float32)
+        by_sum = aligned_empty((tables[:, N_SUMS].max(), PANEL), np.float32)
+        by_function = aligned_zeros((size, PANEL), np.float32)
+        _sum_panel(first, tables, sums, sources, values, singles, by_row, by_sum, by_function)
+        _place(first, by_function, places, whole)
 
     threads.map(sum_panel, range(0, size, PANEL), len(weights) * size)
-    firsts = np.cumsum(sizes) - sizes
-    places = np.concatenate([firsts[index] + np.arange(sizes[index]) for index in order])
-    _place(lower, places, whole := np.empty((size, size)))
     return whole
+
+
+def _firsts(sizes: Integers) -> Integers:
+    return np.cumsum(sizes) - sizes
 
 
 def _plain(cells: Integers, bases: Sequence[Floats], roots: Floats) -> Floats:
@@ -68,51 +62,87 @@ def _plain(cells: Integers, bases: Sequence[Floats], roots: Floats) -> Floats:
     found = np.zeros((size, size))
     for first in range(0, len(roots), CHUNK_ROWS):
         rows = slice(first, first + CHUNK_ROWS)
-        design = np.hstack([basis.take(own[rows], axis=0) for basis, own in zip(bases, cells)])
+        parts = [basis.take(own[rows], axis=0) for basis, own in zip(bases, cells)]
+        design = np.hstack(parts, dtype=np.float32)
         design *= roots[rows, None]
         found += design.T @ design
     return found
 
 
 @kernel
-def _number_sums(cells: Integers, n_cells: int, sums: Integers) -> Integers:
-    """Each sum's cell. An empty cell has none, and a crowded one has several."""
-    state, sources, n_sums = np.zeros((n_cells, 2), np.int64), np.empty(len(cells), np.int64), 0
-    for row in range(len(cells)):
-        cell = cells[row]
-        if state[cell, 0] % ROWS_IN_A_SUM == 0:
-            state[cell, 1], sources[n_sums] = n_sums, cell
-            n_sums += 1
-        state[cell, 0] += 1
-        sums[row] = state[cell, 1]
-    return sources[:n_sums]
+def _number_sums(cells: Integers, tables: Integers, sums: Integers, sources: Integers) -> None:
+    """By table: the sum that each row goes into, and where the values of each sum's cell start.
+
+    An empty cell has no sum, and a crowded one has several.
+    """
+    for index in range(len(tables)):
+        table, n_sums = tables[index], 0
+        state = np.zeros((table[N_CELLS], 2), np.int64)
+        for row in range(cells.shape[1]):
+            cell = cells[table[NUMBER], row]
+            if state[cell, 0] % LONGEST_SUM == 0:
+                state[cell, 1] = n_sums
+                sources[index, n_sums] = table[FIRST_VALUE] + cell * table[N_FUNCTIONS]
+                n_sums += 1
+            state[cell, 0] += 1
+            sums[index, row] = state[cell, 1]
+        table[N_SUMS] = n_sums
 
 
 @kernel
-def _fill(sums: Integers, basis: Floats, weights: Floats, shift: int, panel: Floats) -> None:
-    """With those of a table's functions that fall in the panel."""
-    first, stop = max(0, -shift), min(basis.shape[1], PANEL - shift)
-    for row in range(len(sums)):
-        source, target = basis[sums[row], first:stop], panel[row, first + shift :]
-        for place in range(stop - first):
-            target[place] = weights[row] * source[place]
+def _sum_panel(
+    first: int,
+    tables: Integers,
+    sums: Integers,
+    sources: Integers,
+    values: Floats,
+    weights: Floats,
+    by_row: Floats,
+    by_sum: Floats,
+    by_function: Floats,
+) -> None:
+    """The products of the panel that starts at function `first` with it and all later ones."""
+    n_earlier = 0
+    for index in range(len(tables)):
+        low = tables[index, FIRST_FUNCTION] - first
+        high = low + tables[index, N_FUNCTIONS]
+        n_earlier += high <= 0
+        if high > 0 and low < PANEL:
+            is_own = mask_of((1 << min(high, PANEL)) - (1 << max(low, 0)), LANES)
+            for row in range(len(weights)):
+                own = load(values[sources[index, sums[index, row]] - low :], 0, LANES)
+                store(by_row, row, where(is_own, own * weights[row], load(by_row, row, LANES)))
+    for index in range(n_earlier, len(tables)):
+        for place in range(tables[index, N_SUMS]):
+            store(by_sum, place, splat(np.float32(0), LANES))
+        for row in range(len(weights)):
+            add_to(by_sum, sums[index, row], load(by_row, row, LANES))
+        _multiply(tables[index], sources[index], values, by_sum, by_function)
+
+
+@spliced
+def _multiply(
+    table: Integers, sources: Integers, values: Floats, by_sum: Floats, by_function: Floats
+) -> None:
+    """Four functions at a time, so that each vector of sums is loaded less often."""
+    for start in range(0, table[N_SUMS], LONGEST_SUM):
+        for function in range(0, table[N_FUNCTIONS], 4):
+            a = b = c = d = splat(np.float32(0), LANES)
+            for place in range(start, min(start + LONGEST_SUM, table[N_SUMS])):
+                summed, at = load(by_sum, np.uint64(place), LANES), sources[np.uint64(place)] + function
+                a += summed * values[np.uint64(at)]
+                b += summed * values[np.uint64(at + 1)]
+                c += summed * values[np.uint64(at + 2)]
+                d += summed * values[np.uint64(at + 3)]
+            for step, products in enumerate((a, b, c, d)):
+                if function + step < table[N_FUNCTIONS]:
+                    add_to(by_function, table[FIRST_FUNCTION] + function + step, products)
 
 
 @kernel
-def _sum(sums: Integers, panel: Floats, by_cell: Floats) -> None:
-    for index in range(len(by_cell)):
-        for lane in range(PANEL):
-            by_cell[index, lane] = 0
-    for row in range(len(sums)):
-        add_to(by_cell, sums[row], load(panel, row, LANES))
-
-
-@kernel
-def _place(lower: Floats, places: Integers, whole: Floats) -> None:
-    """From a lower triangle, a few lines at a time so that they stay in the cache."""
-    for first in range(0, len(whole), 16):
-        stop = min(first + 16, len(whole))
-        for column in range(stop):
-            for row in range(max(first, column), stop):
-                whole[places[row], places[column]] = lower[row, column]
-                whole[places[column], places[row]] = lower[row, column]
+def _place(first: int, by_function: Floats, places: Integers, whole: Floats) -> None:
+    """On both sides of the diagonal, with the functions in their own order."""
+    for row in range(first, len(whole)):
+        for lane in range(min(PANEL, row + 1 - first)):
+            whole[places[row], places[first + lane]] = by_function[row, lane]
+            whole[places[first + lane], places[row]] = by_function[row, lane]

@@ -54,7 +54,6 @@ def _sampled_matrices(
     n_functions, n_outputs = sum(basis.shape[1] for basis in bases), hessian.shape[1]
     n_wanted = max(SAMPLED_ROWS / n_outputs, ROWS_PER_FUNCTION * n_functions / n_outputs**0.5)
     draws = np.random.default_rng(SEED).random(len(hessian))
-    singles = [basis.astype(np.float32) for basis in bases]
     matrices = []
     for own in hessian.T:
         # A row is drawn by how much it may decide, so those of a rare level are all there.
@@ -63,7 +62,7 @@ def _sampled_matrices(
         rows = np.flatnonzero(draws < chances)
         cells = layout.cells(sums.rows.matrix.codes.take(rows, axis=1), 0, len(rows))
         cells -= layout.starts[:-1, None].astype(cells.dtype)
-        matrices.append(cross_products(cells, singles, own[rows] / chances[rows], threads))
+        matrices.append(cross_products(cells, bases, own[rows] / chances[rows], threads))
     return np.array(matrices) if n_outputs > 1 else matrices[0][None]
 
 
