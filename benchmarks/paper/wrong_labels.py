@@ -17,7 +17,7 @@ from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Loss
 from collaboost._losses.binomial import BinomialLoss
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 
 MAX_ROWS, FLIPPED = 5000, (0.1, 0.2)
 
@@ -25,12 +25,10 @@ MAX_ROWS, FLIPPED = 5000, (0.1, 0.2)
 @kernel
 def savage_derivatives(scores, target, weights, in_bag, out):
     for row in range(len(target)):
-        sign = np.float32(2) * target[row] - np.float32(1)
+        sign = 2.0 * lanes_of(target, row) - 1.0
         error = 1.0 / (1.0 + exp(load(scores, row, MEMBERS) * sign))
         slope = 2.0 * error * (1.0 - error)
-        store_derivatives(
-            out, row, in_bag[row], weights[row], 2.0 * slope * error * sign, slope * slope
-        )
+        store_derivatives(out, row, in_bag, weights, 2.0 * slope * error * sign, slope * slope)
 
 
 @kernel
@@ -40,8 +38,8 @@ def mixture_derivatives(scores, target, weights, in_bag, out, floor):
         plain = 1.0 / (1.0 + exp(0.0 - load(scores, row, MEMBERS)))
         chance, slope = plain * span + floor, plain * (1.0 - plain) * span
         share = slope / (chance * (1.0 - chance))
-        gradient = (target[row] - chance) * share
-        store_derivatives(out, row, in_bag[row], weights[row], gradient, slope * share)
+        gradient = (lanes_of(target, row) - chance) * share
+        store_derivatives(out, row, in_bag, weights, gradient, slope * share)
 
 
 class BoundedLoss(BinomialLoss):

@@ -15,6 +15,7 @@ from collaboost._losses.base import HeldOutScores
 from collaboost._losses.quantity import ResidualLoss
 from collaboost._losses.registry import log_loss, regression_class, regression_loss
 from collaboost._losses.regression import LOSS_NAMES
+from collaboost._losses.row_derivatives import row_derivatives
 
 REGRESSION = [
     regression_loss(name, link.name, CollaboostRegressor().get_params())
@@ -47,7 +48,7 @@ def test_gradients_and_hessians_are_the_numeric_derivatives(loss):
         scores[0, np.abs(at - target[:, None]) < 1e-3] += 0.01
     in_bag = rng.integers(0, 1 << 16, 60).astype(np.uint16)
     found = np.empty((loss.n_outputs, 60, 32), np.float32)
-    loss.derivatives(scores, target, weights, in_bag, found)
+    loss.derivatives(scores, target[:, None], weights[:, None], in_bag, found)
     for output, member in np.ndindex(loss.n_outputs, 16):
         at, step = scores[..., member].T.astype(float), 1e-4 * np.eye(loss.n_outputs)[output]
         below, here, above = (
@@ -67,6 +68,16 @@ def test_gradients_and_hessians_are_the_numeric_derivatives(loss):
         share = weights * (in_bag >> member & 1)
         np.testing.assert_allclose(found[output, :, member], -share * gradient, 1e-4, 2e-4)
         np.testing.assert_allclose(found[output, :, 16 + member], share * hessian, 1e-4, 2e-4)
+
+
+@every_loss
+def test_rows_in_lanes_get_what_a_member_does(loss):
+    rng, target, weights = some_rows(loss, 37)
+    scores, target[::5] = rng.normal(size=(37, loss.n_outputs)).astype(np.float32), 0
+    found, in_bag = np.empty((loss.n_outputs, 37, 32), np.float32), np.ones(37, np.uint16)
+    by_member = np.ascontiguousarray(scores.T[..., None].repeat(16, axis=2))
+    loss.derivatives(by_member, target[:, None], weights[:, None], in_bag, found)
+    np.testing.assert_array_equal(row_derivatives(loss, scores, target, weights), found.T[::16])
 
 
 @pytest.mark.parametrize(

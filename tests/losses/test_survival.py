@@ -72,7 +72,7 @@ def test_risk_sets_agree_with_plain_loops(late_share):
 
     found = np.empty((1, 80, 32), np.float32)
     by_member = np.tile(scores.astype(np.float32)[None, :, None], 16)
-    arrays = (each.astype(np.float32) for each in (sets.signed_hazards(scores), weights))
+    arrays = (each.astype(np.float32)[:, None] for each in (sets.signed_hazards(scores), weights))
     CoxLoss().derivatives(by_member, *arrays, np.full(80, 65535, np.uint16), found)
     rises = [sets.log_likelihood(scores + step) - likelihood for step in 1e-6 * np.eye(80)]
     np.testing.assert_allclose(found[0, :, 0], np.divide(rises, 1e-6), atol=1e-3)

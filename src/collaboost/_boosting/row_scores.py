@@ -67,7 +67,7 @@ class RowScores:
         scores, rows = self.scores[chunk], slice(*chunk)
         stats = aligned_empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
         self.loss.derivatives(
-            scores, self.target[rows], self.weights[rows], self.in_bag[rows], stats
+            scores, self.target[rows, None], self.weights[rows, None], self.in_bag[rows], stats
         )
         return stats
 
@@ -97,7 +97,8 @@ class RowScores:
         """Outputs × rows × lanes: each member's negative gradient, on rows that it lacks too."""
         scores = np.concatenate(list(self.scores.values()), axis=1)
         stats = np.empty((*scores.shape[:2], 2 * N_MEMBERS), np.float32)
-        self.loss.derivatives(scores, self.target, self.weights, ~np.zeros_like(self.in_bag), stats)
+        everyone = ~np.zeros_like(self.in_bag)
+        self.loss.derivatives(scores, self.target[:, None], self.weights[:, None], everyone, stats)
         return stats[..., :N_MEMBERS]
 
     def new_histograms(self, n_cells: int) -> Floats:

@@ -103,7 +103,8 @@ for _function, _emit in {
     operator.or_: ir.IRBuilder.or_,
 }.items():
     _define(_function, _emit)
-for _function, _symbol in {operator.lt: "<", operator.gt: ">", operator.ge: ">="}.items():
+_SYMBOLS = {operator.lt: "<", operator.gt: ">", operator.ge: ">=", operator.eq: "=="}
+for _function, _symbol in _SYMBOLS.items():
     _define(_function, _comparison(_symbol), compares=True)
 
 

@@ -9,7 +9,7 @@ from collaboost._compute.jit import for_steps, kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Label, Loss
 from collaboost._losses.classification import TIE, LogLoss
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.links import LinkName
 from collaboost._messages import quoted
 
@@ -19,9 +19,9 @@ def _derivatives(
     scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
 ) -> None:
     for row in range(len(target)):
-        sign = np.float32(2) * target[row] - np.float32(1)
+        sign = 2.0 * lanes_of(target, row) - 1.0
         error = 1.0 / (1.0 + exp(load(scores, row, MEMBERS) * sign))
-        store_derivatives(out, row, in_bag[row], weights[row], error * sign, error * (1.0 - error))
+        store_derivatives(out, row, in_bag, weights, error * sign, error * (1.0 - error))
 
 
 @kernel

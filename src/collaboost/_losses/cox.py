@@ -13,7 +13,7 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers, Target, Values
 from collaboost._compute.jit import kernel
-from collaboost._compute.lanes import exp, load
+from collaboost._compute.lanes import exp, load, maximum, splat, where
 from collaboost._features.exposure import column_index
 from collaboost._features.feature import Feature
 from collaboost._features.rare_levels import least_observations
@@ -21,7 +21,7 @@ from collaboost._features.strata import strata_in, stratum_key
 from collaboost._features.table import Table
 from collaboost._losses.base import Calibration, HeldOutScores, Loss, LossEntry, LossFields, Scaling
 from collaboost._losses.baseline import Baseline
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.links import LinkName
 from collaboost._losses.risk_sets import LARGEST_SCORE, RiskSets
 from collaboost._messages import quoted
@@ -41,9 +41,10 @@ def _derivatives(
     scores: Floats, target: Floats, weights: Floats, in_bag: Bitmasks, out: Floats
 ) -> None:
     for row in range(len(target)):
-        expected = abs(target[row]) * exp(load(scores, row, MEMBERS))
-        event = np.float32(target[row] > 0)
-        store_derivatives(out, row, in_bag[row], weights[row], event - expected, expected)
+        signed = lanes_of(target, row)
+        expected = maximum(signed, 0.0 - signed) * exp(load(scores, row, MEMBERS))
+        event = where(signed > 0.0, splat(np.float32(1), MEMBERS), 0.0)
+        store_derivatives(out, row, in_bag, weights, event - expected, expected)
 
 
 class Stratum(NamedTuple):

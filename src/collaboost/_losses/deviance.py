@@ -9,7 +9,7 @@ from collaboost._arrays import Bitmasks, Booleans, Floats, Target
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Calibration, HeldOutScores, Scaling, ScoredRows, TrainingRows
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.links import LOG
 from collaboost._losses.quantity import RegressionLoss, log_mean_exp
 
@@ -23,9 +23,10 @@ def _derivatives(
 ) -> None:
     for row in range(len(target)):
         score = load(scores, row, MEMBERS)
-        observed, expected = target[row] * exp((1 - power) * score), exp((2 - power) * score)
+        observed = lanes_of(target, row) * exp((1 - power) * score)
+        expected = exp((2 - power) * score)
         hessian = (power - 1) * observed + (2 - power) * expected
-        store_derivatives(out, row, in_bag[row], weights[row], observed - expected, hessian)
+        store_derivatives(out, row, in_bag, weights, observed - expected, hessian)
 
 
 class DevianceLoss(RegressionLoss):

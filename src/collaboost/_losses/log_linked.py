@@ -7,7 +7,7 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Booleans, Floats, Target
 from collaboost._compute.jit import kernel
-from collaboost._compute.lanes import exp, load, maximum, store
+from collaboost._compute.lanes import exp, load, maximum, store, where
 from collaboost._losses.base import (
     HeldOutScores,
     Loss,
@@ -16,7 +16,7 @@ from collaboost._losses.base import (
     ScoredRows,
     TrainingRows,
 )
-from collaboost._losses.derivatives import MEMBERS
+from collaboost._losses.derivatives import MEMBERS, lanes_of
 from collaboost._losses.quantity import LARGEST_TARGET, RegressionLoss, ResidualLoss, log_mean_exp
 
 
@@ -45,8 +45,7 @@ def _chain(
         weighted_mean = exp(score - score * power + log_scale)
         gradient = load(out, 2 * row, MEMBERS) * weighted_mean
         hessian = load(out, 2 * row + 1, MEMBERS) * weighted_mean * mean
-        if target[row] == 0:
-            hessian = maximum(hessian, 0.0 - gradient)
+        hessian = where(lanes_of(target, row) == 0, maximum(hessian, 0.0 - gradient), hessian)
         store(out, 2 * row, gradient)
         store(out, 2 * row + 1, hessian)
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from collaboost._arrays import Bitmasks, Floats, Integers
 from collaboost._compute.jit import kernel
-from collaboost._compute.lanes import exp, load, maximum, splat, store
+from collaboost._compute.lanes import exp, load, maximum, splat, store, where
 from collaboost._losses.classification import LogLoss
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.links import LinkName
 
 
@@ -25,12 +25,11 @@ def _derivatives(
             store(out, 2 * index, odds)
             total += odds
         for output in range(n_outputs):
-            index = output * n_rows + row
-            chance = load(out, 2 * index, MEMBERS) / total
-            negative_gradient = np.float32(target[row] == output) - chance
+            chance = load(out, 2 * (output * n_rows + row), MEMBERS) / total
+            negative_gradient = where(lanes_of(target, row) == output, 1.0 - chance, 0.0 - chance)
             # Twice the diagonal bounds the whole Hessian, so all outputs can step at once.
             hessian = 2.0 * chance * (1.0 - chance)
-            store_derivatives(out, index, in_bag[row], weights[row], negative_gradient, hessian)
+            store_derivatives(out[output], row, in_bag, weights, negative_gradient, hessian)
 
 
 class MultinomialLoss(LogLoss):

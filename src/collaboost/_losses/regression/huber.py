@@ -9,7 +9,7 @@ from collaboost._arrays import Bitmasks, Floats
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum
 from collaboost._losses.base import Scaling, ScoredRows
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.quantity import ResidualLoss, robust_scaling
 
 FAR = 10.0
@@ -21,9 +21,9 @@ def _derivatives(
 ) -> None:
     """The hessian is that of reweighted least squares, since the true one is 0 past `delta`."""
     for row in range(len(target)):
-        residual = target[row] - load(scores, row, MEMBERS)
+        residual = lanes_of(target, row) - load(scores, row, MEMBERS)
         share = minimum(delta / maximum(residual, 0.0 - residual), 1.0)
-        store_derivatives(out, row, in_bag[row], weights[row], share * residual, share)
+        store_derivatives(out, row, in_bag, weights, share * residual, share)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collaboost._arrays import Bitmasks, Floats
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import exp, load
 from collaboost._losses.base import Scaling, ScoredRows
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.deviance import DevianceLoss
 
 MOST_DISPERSION = 20  # times that of the rows with the least
@@ -18,7 +18,7 @@ def _derivatives(
 ) -> None:
     for row in range(len(target)):
         mean = exp(load(scores, row, MEMBERS))
-        store_derivatives(out, row, in_bag[row], weights[row], target[row] - mean, mean)
+        store_derivatives(out, row, in_bag, weights, lanes_of(target, row) - mean, mean)
 
 
 class PoissonLoss(DevianceLoss):

@@ -11,7 +11,7 @@ from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, maximum, minimum, splat
 from collaboost._features.rare_levels import USUAL_CELL_SIZE
 from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows, TrainingRows
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.quantity import ResidualLoss, robust_scaling
 
 # The kink is rounded over this share of the sparsity. Where many targets sit on a sharp one, as
@@ -34,9 +34,9 @@ def _derivatives(
     """The true hessian is 0, and its mean is the density. Both derivatives are divided by that."""
     one = splat(np.float32(1), MEMBERS)
     for row in range(len(target)):
-        residual = target[row] - load(scores, row, MEMBERS)
+        residual = lanes_of(target, row) - load(scores, row, MEMBERS)
         slope = minimum(maximum(residual / (KINK_WIDTH * sparsity), quantile - 1), quantile)
-        store_derivatives(out, row, in_bag[row], weights[row], slope * sparsity, one)
+        store_derivatives(out, row, in_bag, weights, slope * sparsity, one)
 
 
 def _closeness(residuals: Floats, width: float) -> Floats:

@@ -6,7 +6,7 @@ from collaboost._arrays import Bitmasks, Floats
 from collaboost._compute.jit import kernel
 from collaboost._compute.lanes import load, splat
 from collaboost._losses.base import HeldOutScores, Scaling, ScoredRows, TrainingRows
-from collaboost._losses.derivatives import MEMBERS, store_derivatives
+from collaboost._losses.derivatives import MEMBERS, lanes_of, store_derivatives
 from collaboost._losses.quantity import ResidualLoss
 
 FEW_ROWS = 5
@@ -18,8 +18,8 @@ def _derivatives(
 ) -> None:
     one = splat(np.float32(1), MEMBERS)
     for row in range(len(target)):
-        residual = target[row] - load(scores, row, MEMBERS)
-        store_derivatives(out, row, in_bag[row], weights[row], residual, one)
+        residual = lanes_of(target, row) - load(scores, row, MEMBERS)
+        store_derivatives(out, row, in_bag, weights, residual, one)
 
 
 class SquaredError(ResidualLoss):
