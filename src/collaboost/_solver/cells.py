@@ -80,7 +80,11 @@ def _all_choices(smooth: Posterior, least: float, price: float, is_small: bool) 
     """A term goes if no two of its cells could have enough observations."""
     found = smooth.sums.by_cell(smooth.scores, [term.table for term in smooth.terms])
     tries_plain = is_small and smooth.separation == 1
-    choices = [Choices(*each, least, price, tries_plain) for each in zip(smooth.terms, found)]
+    choices = smooth.threads.map(
+        lambda each: Choices(*each, least, price, tries_plain),
+        list(zip(smooth.terms, found)),
+        sum(term.basis.size for term in smooth.terms),
+    )
     if impossible := [each.term for each in choices if not each.is_possible]:
         smooth.remove(impossible)
         return _all_choices(smooth, least, price, is_small)
