@@ -169,8 +169,8 @@ class _Pieces(IntervalAxis):
     @cached_property
     def twins(self) -> Floats:
         """A slope has the same value on both sides of a knot, unless it jumps there."""
-        is_jump = np.isin(self.cuts, self.cuts[1:][np.diff(self.cuts) == 0])
-        return np.where(is_jump, twins_above(self.cuts), np.nan)
+        is_jump = self.cuts.searchsorted(self.cuts, "right") - self.cuts.searchsorted(self.cuts) > 1
+        return np.where(is_jump, twins_above(self.cuts) if is_jump.any() else np.nan, np.nan)
 
 
 class Segments(NamedTuple):

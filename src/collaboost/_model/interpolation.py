@@ -46,14 +46,11 @@ def _corners(
 
 
 def sum_into_cells(positions: Sequence[Position], weights: Floats, shape: Sequence[int]) -> Floats:
-    """The rows' weights in a table of `shape`. Several sets of them give a table each."""
-    sets = np.atleast_2d(weights)
-    sums = np.zeros((len(sets), prod(shape)))
+    """The rows' weights in a table of `shape`."""
+    sums = np.zeros(prod(shape))
     for cells, shares in _corners(positions):
-        places = cells[0] if len(cells) == 1 else cells[0].astype(np.intp) * shape[1] + cells[1]
-        for own, each in zip(sums, sets):
-            own += np.bincount(places, each * shares, len(own))
-    return sums.reshape(*weights.shape[:-1], *shape)
+        sums += np.bincount(np.ravel_multi_index(cells, shape), weights * shares, len(sums))
+    return sums.reshape(shape)
 
 
 def design_matrix(positions: Sequence[Position], columns: Integers, n_columns: int) -> "csr_array":

@@ -129,7 +129,10 @@ def _multiply(
         for function in range(0, table[N_FUNCTIONS], 4):
             a = b = c = d = splat(np.float32(0), LANES)
             for place in range(start, min(start + LONGEST_SUM, table[N_SUMS])):
-                summed, at = load(by_sum, np.uint64(place), LANES), sources[np.uint64(place)] + function
+                summed, at = (
+                    load(by_sum, np.uint64(place), LANES),
+                    sources[np.uint64(place)] + function,
+                )
                 a += summed * values[np.uint64(at)]
                 b += summed * values[np.uint64(at + 1)]
                 c += summed * values[np.uint64(at + 2)]

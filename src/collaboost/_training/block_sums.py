@@ -1,25 +1,28 @@
 """Sums over one block of rows, for the solver and for the cells of finished terms."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from math import prod
+from operator import iadd
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from collaboost._arrays import Booleans, Floats, Integers
 from collaboost._boosting.row_scores import split_into_tasks
-from collaboost._compute.threads import ThreadPool
+from collaboost._compute.threads import Result, ThreadPool
 from collaboost._datasets.dataset import BinnedRows
 from collaboost._features.cell_sizes import CellSizes
 from collaboost._features.exposure import observations_in
 from collaboost._losses.base import HeldOutScores, ScoredRows
 from collaboost._losses.row_derivatives import row_derivatives
 from collaboost._model.axes import KnotAxis, Position
-from collaboost._model.interpolation import sum_into_cells
 from collaboost._model.terms import Term
 from collaboost._solver.grids import Grid
 from collaboost._solver.sums import Scores
 from collaboost._solver.tables import Layout, add_to_cells, look_up
 from collaboost._training.blocks import Block, OutOfBag, at_most, numbered_groups, training_weights
+from collaboost._training.positions import position_on, sums_at
 
 CHUNK_ROWS, ROWS_PER_TASK, MOST_TASKS = 2048, 8192, 8
 MOST_KNOWN_CELLS = 1 << 23
@@ -87,8 +90,12 @@ class BlockSums:
         """By row, and as one cell that held them all would count them."""
         return float(self.observations.sum()), float(self.observations_in().sum())
 
-    def _each_chunk(self, threads: ThreadPool, step: Callable[[slice], None], cost: int) -> None:
-        threads.map(lambda chunks: list(map(step, chunks)), self.tasks, len(self.rows) * cost)
+    def each_span(
+        self, threads: ThreadPool, step: Callable[[slice], Result], cost: int
+    ) -> list[Result]:
+        """A span is all of one task's chunks. `cost` is by row."""
+        spans = [slice(chunks[0].start, chunks[-1].stop) for chunks in self.tasks]
+        return threads.map(step, spans, len(self.rows) * cost)
 
     def cells(self, layout: Layout, chunk: slice) -> Integers:
         known_layout, known = self._known
@@ -100,28 +107,31 @@ class BlockSums:
     def looked_up(self, threads: ThreadPool, scores: Scores, start: Floats | float) -> Floats:
         """Rows × outputs."""
         sums = np.empty((len(self.rows), scores.values.shape[1]))
-        sums[...] = start
+        start = np.broadcast_to(start, sums.shape)
         is_small = len(self.rows) * len(scores.layout.axes) <= MOST_KNOWN_CELLS
         if is_small and scores.layout is not self._known[0]:
             self._known = scores.layout, {}
 
-        def add(chunk: slice) -> None:
-            look_up(self.cells(scores.layout, chunk), scores.values, sums[chunk])
+        def add(chunks: list[slice]) -> None:
+            for chunk in chunks:
+                sums[chunk] = start[chunk]
+                look_up(self.cells(scores.layout, chunk), scores.values, sums[chunk])
 
-        self._each_chunk(threads, add, len(scores.layout.axes))
+        threads.map(add, self.tasks, len(sums) * len(scores.layout.axes))
         return sums
 
-    def summed(self, threads: ThreadPool, layout: Layout, by_row: Floats) -> Floats:
-        """Cells × the columns of `by_row`."""
+    def summed(self, threads: ThreadPool, layout: Layout, *by_row: Floats) -> Floats:
+        """Cells × all their columns, side by side."""
+        width = sum(prod(each.shape[1:]) for each in by_row)
 
         def add(chunks: list[slice]) -> Floats:
-            sums = np.zeros((layout.n_cells, by_row.shape[1]))
+            sums = np.zeros((layout.n_cells, width))
             for chunk in chunks:
-                add_to_cells(self.cells(layout, chunk), by_row[chunk], sums)
+                own = np.column_stack([each[chunk] for each in by_row])
+                add_to_cells(self.cells(layout, chunk), np.ascontiguousarray(own), sums)
             return sums
 
-        first, *others = threads.map(add, self.tasks, len(by_row) * len(layout.axes))
-        return sum(others, first)
+        return reduce(iadd, threads.map(add, self.tasks, len(self.rows) * len(layout.axes)))
 
     def _weights(self, fold: int | None) -> Floats:
         return self.weights if fold is None else np.where(self.block.folds == fold, 0, self.weights)
@@ -135,16 +145,17 @@ class BlockSums:
     def derivatives(self, threads: ThreadPool, scores: Floats, fold: int | None) -> Derivatives:
         target, weights = self._target(scores, fold), self._weights(fold)
         found = Derivatives(np.empty(scores.shape), np.empty(scores.shape))
-        n_outputs = scores.shape[1]
+        # Boosting doubles the diagonal. This share of that is exact for even chances.
+        share = 1 if (n_outputs := scores.shape[1]) == 1 else n_outputs / (n_outputs - 1) / 2
 
-        def fill(chunk: slice) -> None:
-            own = scores[chunk], target[chunk], weights[chunk]
-            found.gradient[chunk], found.hessian[chunk] = row_derivatives(self.loss, *own)
+        def fill(rows: slice) -> None:
+            gradient, hessian = row_derivatives(
+                self.loss, scores[rows], target[rows], weights[rows]
+            )
+            found.gradient[rows], found.hessian[rows] = gradient, hessian
+            found.hessian[rows] *= share * self.loss.local_hessians(scores[rows], self.target[rows])
 
-        self._each_chunk(threads, fill, 20 * n_outputs)
-        found.hessian[...] *= self.loss.local_hessians(scores, self.target)
-        if n_outputs > 1:  # Boosting doubles the diagonal. This is exact for even chances.
-            found.hessian[...] *= n_outputs / (n_outputs - 1) / 2
+        self.each_span(threads, fill, 20 * n_outputs)
         return found
 
     def squares(self, found: Derivatives) -> tuple[Floats, Floats]:
@@ -180,8 +191,8 @@ class BlockSums:
     def by_cell(self, threads: ThreadPool, scores: Scores, layout: Layout) -> Floats:
         found = self.derivatives(threads, self.looked_up(threads, scores, self.start), None)
         squares = self.squares(found)[self.loss.has_known_dispersion]
-        by_row = np.column_stack([*found, squares, squares])  # Four columns add as one vector.
-        return self.summed(threads, layout, by_row)[:, :-1]
+        # The last is given twice, since four columns add as one vector.
+        return self.summed(threads, layout, *found, squares, squares)[:, :-1]
 
     def bin_sums(self, threads: ThreadPool, columns: Sequence[int]) -> list[Floats]:
         """For each column, its bins' weights, observations, and weighted values and squares."""
@@ -201,18 +212,17 @@ class BlockSums:
         if grid.knots is None:
             points = grid.points()[column.places]
             return Position(points.take(rows.matrix.codes[column.index]), None)
-        assert rows.values is not None
-        axis = KnotAxis(column.index, grid.knots, feature.special)
-        return axis.locate(feature, rows.values[:, column.index])
+        return position_on(KnotAxis(column.index, grid.knots, feature.special), feature, rows)
 
     def _counts(self, positions: Sequence[Position], shape: Sequence[int]) -> Floats:
         """The fields of `Counts`, in one array."""
-        weights, observations = (
-            self.rows.weights,
-            self.observations_in(*(p.cells for p in positions)),
-        )
-        parts = observations, weights, weights * (self.strata == 1)
-        return sum_into_cells(positions, np.array(parts), shape)
+        observations = self.observations_in(*(each.cells for each in positions))
+        return sums_at(positions, (observations, *self._weights_and_events), shape)
+
+    @cached_property
+    def _weights_and_events(self) -> tuple[Floats, Floats]:
+        weights = np.ascontiguousarray(self.rows.weights, float)
+        return weights, weights * (self.strata == 1)
 
     def grid_counts(self, threads: ThreadPool, terms: Sequence[Sequence[Grid]]) -> list[Floats]:
         def count(grids: Sequence[Grid]) -> Floats:
@@ -235,14 +245,17 @@ class BlockSums:
         found = self.derivatives(threads, self.start + learnt / scaling.scale, None)
         return np.array([each.sum(axis=0) for each in found])
 
-    def _held_out(self, by_fold: Sequence[Scores]) -> Floats:
+    def _held_out(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
         scores = np.array(self.start, np.float64)
-        for fold, own in enumerate(by_fold):
-            rows = np.flatnonzero(self.block.folds == fold)
-            for some in np.array_split(rows, 1 + len(rows) // ROWS_PER_TASK):
+
+        def add(fold: int) -> None:
+            rows, (layout, values) = np.flatnonzero(self.block.folds == fold), by_fold[fold]
+            for some in np.array_split(rows, 1 + len(rows) // CHUNK_ROWS):
                 codes, part = self.rows.matrix.codes.take(some, axis=1), scores[some]
-                look_up(own.layout.cells(codes, 0, len(some)), own.values, part)
+                look_up(layout.cells(codes, 0, len(some)), values, part)
                 scores[some] = part
+
+        threads.map(add, range(len(by_fold)), scores.size * len(by_fold[0].layout.axes))
         return scores
 
     def held_out_scores(
@@ -250,7 +263,7 @@ class BlockSums:
     ) -> OutOfBag:
         """As a booster's, with each row scored by its fold's model."""
         rows, scaling = self.rows, self.block.scaling
-        learnt = (self._held_out(by_fold) - self.start) * scaling.scale
+        learnt = (self._held_out(threads, by_fold) - self.start) * scaling.scale
         start = scaling.intercept + (np.zeros_like(learnt) if rows.offset is None else rows.offset)
         found = HeldOutScores(start, learnt, rows.target, rows.weights)
         return OutOfBag(rows.numbers, found).take(self._scored(most))
@@ -263,5 +276,5 @@ class BlockSums:
 
     def held_out_deviances(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
         """That of the folds' models, that of a constant, and the weight."""
-        deviances = map(self.deviance, (self._held_out(by_fold), self.start))
+        deviances = map(self.deviance, (self._held_out(threads, by_fold), self.start))
         return np.array([*deviances, self.weights.sum()])

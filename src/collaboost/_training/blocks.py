@@ -16,9 +16,10 @@ from collaboost._features.target import number_groups, scaled_to_mean_one
 from collaboost._losses.base import HeldOutScores, Loss, Scaling
 from collaboost._losses.cox import CoxLoss
 from collaboost._losses.risk_sets import with_sizes
-from collaboost._model.axes import KnotAxis, Position
+from collaboost._model.axes import Position
 from collaboost._model.terms import Term
 from collaboost._solver.sums import N_FOLDS
+from collaboost._training.positions import position_on
 
 LEAST_SHARE_OUT_OF_BAG = 0.95
 
@@ -35,15 +36,7 @@ class Block(NamedTuple):
     merged: tuple[Integers, Integers]  # as in `RowBlock`
 
     def positions_in(self, term: Term) -> list[Position]:
-        """Bands and levels follow from the bins, which is quicker."""
-        features, codes, values = self.features, self.rows.matrix.codes, self.rows.values
-        assert values is not None
-        return [
-            axis.locate(features[index], values[:, index])
-            if isinstance(axis, KnotAxis)
-            else Position(axis.cell_numbers(features[index]).take(codes[index]), None)
-            for index, axis in zip(term.features, term.axes)
-        ]
+        return [position_on(axis, self.features[axis.feature], self.rows) for axis in term.axes]
 
     def sum_of_terms(self, terms: Sequence[Term], intercept: Floats) -> Floats:
         scores = np.tile(intercept, (len(self.rows), 1))
@@ -67,7 +60,9 @@ def bag_rows(
     if isinstance(loss, CoxLoss):
         rows = replace(rows, target=with_sizes(rows.target, rows.counts, rows.groups))
     drawn = _drawn_bags(rows, loss, seed) if block.bags is None else block.bags
-    left_out = ~drawn[:, None] >> np.arange(N_FOLDS) & 1  # by the first members
+    folds = np.full(len(rows), -1, np.int8)
+    for member in range(N_FOLDS):  # Of the first members, at most one leaves a row out.
+        folds[drawn >> member & 1 == 0] = member
     return Block(
         rows=rows,
         features=features,
@@ -75,7 +70,7 @@ def bag_rows(
         scaling=scaling,
         class_weights=class_weights,
         in_bag=drawn if given_bags is None else given_bags[rows.numbers],
-        folds=np.where(left_out.any(axis=1), left_out.argmax(axis=1), -1).astype(np.int8),
+        folds=folds,
         seed=seed,
         merged=block.merged,
     )

@@ -23,7 +23,7 @@ def gram_of(
     layout, by_row = scores.layout, sums.looked_up(threads, scores, sums.start)
     gradient, hessian = found = sums.derivatives(threads, by_row, None)
     (squares, expected), hessians = sums.squares(found), hessian.sum(axis=1)
-    by_cell = sums.summed(threads, layout, np.column_stack([squares, expected, hessians, gradient]))
+    by_cell = sums.summed(threads, layout, squares, expected, hessians, gradient)
     by_table = zip(bases, layout.split(by_cell[:, :2]))
     seen, by_function = np.hstack([own.T @ basis**2 for basis, own in by_table])
     if not sums.loss.has_known_dispersion:
