@@ -147,7 +147,7 @@ def step_along(
     for cell in range(n_values):
         value = low + (high - low) * minimum(maximum((cell - foot) * slope, 0.0), 1.0)
         g, h = sums_at(line, cell)
-        is_top = (top_cell > cell - 0.5) & (top_cell < cell + 0.5)
+        is_top = top_cell == cell
         store(out, cell, where(wins, where(is_top, _limited(g / (h + l2), params), 0.0), value))
     for cell in range(n_values, len(line)):
         g, h = sums_at(line, cell)

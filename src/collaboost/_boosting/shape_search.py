@@ -168,7 +168,7 @@ def _keep_best(
             wins = (gain > best) & mask_of(allowed[columns[k]], MEMBERS)
             best, winner = where(wins, gain, best), where(wins, k, winner)
         for k in range(len(columns)):
-            chosen = (winner > k - 0.5) & (winner < k + 0.5)
+            chosen = winner == k
             used[k] |= count_true(chosen) > 0
             own, total = (
                 steps[output, starts[k] : starts[k + 1]],
