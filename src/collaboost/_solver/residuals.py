@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import lapack
 
 from collaboost._arrays import Floats, Integers
 from collaboost._solver.basis import N_SCREENED, Kind, Side
@@ -50,15 +51,14 @@ def find_jumps(term: SmoothTerm, sums: CellSums, least: float) -> Integers:
     gram = basis.T @ weighted
     gram += np.diag(1e-9 * gram.diagonal() + np.append(0, term.dispersion / term.variances))
     # Each step's share in each of the term's functions, once those are made orthonormal.
-    factor = np.linalg.cholesky(gram)
-    known = np.linalg.solve(factor, weighted[: len(is_free)].cumsum(axis=0).T)
+    whitening = lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0]
+    known = whitening @ weighted[: len(is_free)].cumsum(axis=0).T
     below = hessian[: len(is_free)].cumsum()
     left = (below - np.square(known).sum(axis=0)).clip(1e-9 * below[-1]) + slack
     gradient = steadiness[:, None] * sums.gradient
     # What those functions could still fit is no jump. The scores need not be at their optimum.
     pull = (term.dispersion / term.variances)[:, None] * (term.coefficients - term.prior_mean)
-    pull = steadiness.mean() * np.pad(pull, [(1, 0), (0, 0)])
-    along = np.linalg.solve(factor, basis.T @ gradient - pull)
+    along = whitening @ (basis.T @ gradient) - whitening[:, 1:] @ (steadiness.mean() * pull)
     gradient = gradient[: len(is_free)].cumsum(axis=0) - known.T @ along
     gradient *= np.sqrt(hessian.sum() / sums.hessian.sum(axis=0).clip(1e-300))
     bar = JUMP_EVIDENCE + (n_outputs - 1) / 2 + 2 * np.sqrt(n_outputs - 1)

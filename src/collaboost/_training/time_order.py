@@ -20,10 +20,8 @@ NEIGHBOURS = (
 def _correlations(series: Floats) -> Floats:
     """Of each row of `series` with itself one step on. A constant has none."""
     centred = series - series.mean(axis=1, keepdims=True)
-    squares = np.square(centred).sum(axis=1)
-    return np.asarray(
-        (centred[:, 1:] * centred[:, :-1]).sum(axis=1)[squares > 1e-9] / squares[squares > 1e-9]
-    )
+    squares, products = np.vecdot(centred, centred), np.vecdot(centred[:, 1:], centred[:, :-1])
+    return np.asarray(products[squares > 1e-9] / squares[squares > 1e-9])
 
 
 def are_neighbours_alike(sums: BlockSums, threads: ThreadPool, out_of_bag: OutOfBag) -> bool:
@@ -34,12 +32,13 @@ def are_neighbours_alike(sums: BlockSums, threads: ThreadPool, out_of_bag: OutOf
     firsts = np.arange(len(rows)) if rows.is_copy is None else np.flatnonzero(~rows.is_copy)
     if len(firsts := firsts[:MOST_ROWS]) < LEAST_ROWS:
         return False
-    codes, strata = rows.matrix.codes[:MOST_COLUMNS, firsts].astype(float), sums.strata[firsts]
+    codes, strata = rows.matrix.codes[:MOST_COLUMNS].take(firsts, axis=1), sums.strata[firsts]
     if np.diff(codes).any(axis=0).mean() < 0.5:  # It is sorted by every column.
         return False
-    for own in (strata == each for each in np.unique(strata)):
-        codes[:, own] -= codes[:, own].mean(axis=1, keepdims=True)
-    by_column = _correlations(codes)
+    sizes = np.bincount(strata).clip(1)
+    by_column = _correlations(
+        np.array([c - (np.bincount(strata, c) / sizes)[strata] for c in codes])
+    )
     if not len(by_column) or np.median(by_column) < ALIKE_COLUMNS:
         return False
     scores = np.array(sums.start, np.float64)
