@@ -24,22 +24,22 @@ def rectangles(
 
     def split(box: Floats, own: Integers) -> float:
         """Its worth, after the price. Each leaf is numbered by its first point."""
-        first, best, choice = own[0, 0], -np.inf, None
-        whole = box.sum(axis=(0, 1))
-        most_gain = (whole[-2] - fit(whole)) / 2  # with each point by itself
-        can_split = whole[-1] >= 2 * least and most_gain > price
-        for along in (along for along in (0, 1) if can_split and box.shape[along] > 1):
-            lines = box.sum(axis=1 - along)
-            before, after = lines[:-1].cumsum(axis=0), lines[:0:-1].cumsum(axis=0)[::-1]
-            gains = (fit(before) + fit(after) - fit(whole)) / 2
+        first, lines = own[0, 0], (box.sum(axis=1), box.sum(axis=0))
+        whole = lines[0].sum(axis=0)
+        most_gain = (whole[-2] - (unsplit := fit(whole))) / 2  # with each point by itself
+        if own.size > 1 and whole[-1] >= 2 * least and most_gain > price:
+            # The cuts between rows come first, and then those between columns.
+            before = np.concatenate([each[:-1].cumsum(axis=0) for each in lines])
+            after = np.concatenate([each[:0:-1].cumsum(axis=0)[::-1] for each in lines])
+            gains = (fit(before) + fit(after) - unsplit) / 2
             gains[np.minimum(before[:, -1], after[:, -1]) < least] = -np.inf
-            if gains.max() > best:
-                best, choice = gains.max(), (along, int(gains.argmax()) + 1)
-        if choice is not None:
-            along, place = choice
-            sides = ((slice(None),) * along + (each,) for each in np.s_[:place, place:])
-            if (worth := best - price + sum(split(box[at], own[at]) for at in sides)) > 0:
-                return float(worth)
+            if np.isfinite(gains[best := int(gains.argmax())]):
+                along = int(best >= len(box) - 1)
+                place = best + 1 - along * (len(box) - 1)
+                sides = ((slice(None),) * along + (each,) for each in np.s_[:place, place:])
+                worth = gains[best] - price + sum(split(box[at], own[at]) for at in sides)
+                if worth > 0:
+                    return float(worth)
         own[...] = first
         return 0.0
 
