@@ -7,7 +7,7 @@ factor, and the solver reads only its products with vectors and a few of its blo
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs, solve_triangular
+from scipy.linalg import get_blas_funcs, get_lapack_funcs, solve_triangular
 
 from collaboost._arrays import Floats, Integers
 from collaboost._compute.threads import ONE_THREAD, ThreadPool
@@ -51,7 +51,10 @@ class Inverses:
         return np.asarray(np.vecdot(self._roots, self._roots).T, float)
 
     def times(self, vectors: Floats) -> Floats:
-        return times(self._roots, times(self._roots.swapaxes(1, 2), vectors))
+        trmv = get_blas_funcs("trmv", [self._roots])  # It reads half of what `@` would.
+        by_output = zip(self._roots.swapaxes(1, 2), vectors.T)
+        found = [trmv(low, trmv(low, each, lower=1), lower=1, trans=1) for low, each in by_output]
+        return np.array(found, float).T
 
     def among(self, functions: slice | Integers) -> Floats:
         """Outputs × these functions × these functions."""
