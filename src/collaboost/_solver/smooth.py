@@ -38,7 +38,7 @@ UNDERSMOOTHING, STRATUM_WIDENING = 4, 30  # times the variances
 REQUIRED_VARIANCE = 4.0  # It shrinks next to nothing, yet a level without events stays finite.
 # A term gets finer functions once the rows decide this share of its finest.
 USED_SHARE = 0.3
-PAIRS_IN_A_ROUND, MOST_TRIES = 60, 3
+PAIRS_IN_A_ROUND, MOST_TRIES = 60, 2
 # A pair is tried if its rough evidence comes within this margin of this share of its bar.
 PROPOSAL_SHARE, PROPOSAL_MARGIN = 0.5, 1.2
 
@@ -111,15 +111,18 @@ class Growth:
 
     def settle(self) -> None:
         """Grow and fit until nothing changes."""
-        posterior, has_new_terms = self.posterior, True
+        posterior, selection, has_new_terms = self.posterior, self.selection(), True
         for number in range(MOST_ROUNDS):
             is_settled = self.change < SETTLED * (1 + posterior.freedom / 50)
             before, n_before = set(posterior.terms), posterior.n_functions
             if number < GROWING_ROUNDS and (has_new_terms or not is_settled):
-                self.grow()
+                scores = posterior.scores
+                self.refine(scores)
+                self.add_pairs(scores, selection)
             if posterior.n_functions > n_before or not is_settled:
-                self.change = posterior.update()
-                self.drop_weak_pairs()
+                self.change, selection = posterior.update(), self.selection()
+                if weak := selection.weak_terms(with_curves=False):
+                    posterior.remove(weak)
             has_new_terms = not before.issuperset(posterior.terms)
             if is_settled and not has_new_terms and posterior.n_functions <= n_before:
                 break
@@ -137,17 +140,6 @@ class Growth:
         selection = Selection(self.posterior, *counts, self.surprise)
         self.surprise = selection.surprise
         return selection
-
-    def grow(self) -> None:
-        selection = self.selection() if self.candidates.pairs else None
-        scores = self.posterior.scores
-        self.refine(scores)
-        if selection is not None:
-            self.add_pairs(scores, selection)
-
-    def drop_weak_pairs(self) -> None:
-        if self.tries and (weak := self.selection().weak_terms(with_curves=False)):
-            self.posterior.remove(weak)
 
     @property
     def room(self) -> float:
