@@ -134,13 +134,16 @@ class BlockSums:
         return reduce(iadd, threads.map(add, self.tasks, len(self.rows) * len(layout.axes)))
 
     def _weights(self, fold: int | None) -> Floats:
-        return self.weights if fold is None else np.where(self.block.folds == fold, 0, self.weights)
+        return self.weights if fold is None else self.weights * (self.block.folds != fold)
 
     def _target(self, scores: Floats, fold: int | None) -> Floats:
         return self.target
 
-    def deviance(self, scores: Floats) -> float:
-        return float(self.weights @ self.loss.deviance(scores, self.target))
+    def deviance(self, threads: ThreadPool, scores: Floats) -> float:
+        def of_span(rows: slice) -> float:
+            return float(self.weights[rows] @ self.loss.deviance(scores[rows], self.target[rows]))
+
+        return sum(self.each_span(threads, of_span, 20 * scores.shape[1]))
 
     def derivatives(self, threads: ThreadPool, scores: Floats, fold: int | None) -> Derivatives:
         target, weights = self._target(scores, fold), self._weights(fold)
@@ -174,12 +177,12 @@ class BlockSums:
         return seen, expected
 
     def adapt(self, threads: ThreadPool, scores: Scores) -> None:
-        self.adapt_to(self.looked_up(threads, scores, self.start))
+        self.adapt_to(threads, self.looked_up(threads, scores, self.start))
 
-    def adapt_to(self, by_row: Floats) -> None:
+    def adapt_to(self, threads: ThreadPool, by_row: Floats) -> None:
         some = at_most(np.flatnonzero(self.is_used), ROWS_FOR_SCALE)
         rows = ScoredRows(by_row[some, 0], self.target[some], self.given_weights[some])
-        self.loss, _ = self.loss.adapted(self.deviance(by_row) / self.weights.sum(), rows)
+        self.loss, _ = self.loss.adapted(self.deviance(threads, by_row) / self.weights.sum(), rows)
         self.weights = self.given_weights * self.loss.tempering(
             ScoredRows(by_row[:, 0], self.target, self.given_weights), self.expected_noise
         )
@@ -276,5 +279,5 @@ class BlockSums:
 
     def held_out_deviances(self, threads: ThreadPool, by_fold: Sequence[Scores]) -> Floats:
         """That of the folds' models, that of a constant, and the weight."""
-        deviances = map(self.deviance, (self._held_out(threads, by_fold), self.start))
-        return np.array([*deviances, self.weights.sum()])
+        both = self._held_out(threads, by_fold), self.start
+        return np.array([*(self.deviance(threads, each) for each in both), self.weights.sum()])

@@ -13,7 +13,7 @@ from collaboost._solver.tables import Layout
 from collaboost._training.block_sums import BlockSums
 
 # A matrix is summed over about this many rows, or this many for each function if that is more.
-SAMPLED_ROWS, ROWS_PER_FUNCTION = 5000, 8
+SAMPLED_ROWS, ROWS_PER_FUNCTION = 5000, 5
 SEED = 0x6A09E667F3BCC908  # Rows that were generated from the same seed would be no fair sample.
 
 
@@ -35,7 +35,7 @@ def gram_of(
         squares=float(squares.sum()),
         expected_squares=float(expected.sum()),
         n_rows=float(sums.copies @ sums.is_used),
-        deviance=sums.deviance(by_row),
+        deviance=sums.deviance(threads, by_row),
     )
     rarities = sums.looked_up(threads, Scores(layout, _rarities(layout, by_cell[:, 2])), 0.0)
     matrices = _sampled_matrices(sums, threads, layout, bases, hessian, rarities[:, 0], n_blocks)

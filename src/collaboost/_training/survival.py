@@ -60,5 +60,5 @@ class SurvivalSums(BlockSums):
         charges = self._weights(fold)[:, None] * (excess != 0)
         return Derivatives(found.gradient - charges * excess, found.hessian + charges)
 
-    def deviance(self, scores: Floats) -> float:
+    def deviance(self, threads: ThreadPool, scores: Floats) -> float:
         return self.risk_sets[None].rescaled_deviance(scores[:, 0], self.null_likelihood)

@@ -153,7 +153,7 @@ def _by_run(rows: PlannedRows, column: int, derivatives: Derivatives) -> Numbers
 def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
     block, scores = rows.block, rows.scores(request["scores"])
     if not rows.loss.has_known_dispersion:
-        block.adapt_to(scores)
+        block.adapt_to(rows.threads, scores)
     exact = block.derivatives(rows.threads, scores, None)
     gradient, hessian, seen, expected = map(rows.blurred, (*exact, *block.squares(exact)))
     derivatives, tables = Derivatives(gradient, hessian), rows.functions(request["functions"])
@@ -167,7 +167,7 @@ def sums(rows: PlannedRows, request: SumsRequest) -> Sums:
         "squares": seen.sum(),
         "expected_squares": expected.sum(),
         "n_rows": len(scores),
-        "deviance": block.deviance(scores),
+        "deviance": block.deviance(rows.threads, scores),
     }
     return {
         "parameters": n_parameters(rows, request["functions"]),
