@@ -25,9 +25,6 @@ ROUNDS_PER_CHECK = 10
 PATIENCE, PATIENCE_SHARE = 100, 0.25
 # A gain is this share of the loss. Past a long run it must be more, or separable data never ends.
 TOLERANCE, LONG_RUN = 1e-4, 400
-# Out of bag, a row is scored by 4 members. All 16 have less variance, and gain from training
-# longer.
-OVERSHOOT = 1.15
 ROUNDS_WITHOUT_EVALUATION = 100
 # The rate is the lowest up to so many rows, and then grows with their square root.
 LOWEST_RATE, HIGHEST_RATE, ROWS_AT_LOWEST_RATE = 0.1, 0.4, 50_000
@@ -38,7 +35,6 @@ PROPOSING_RATE, FASTEST_RATE, PROPOSING_TOLERANCE = 3.0, 0.6, 2e-3
 # cut short. With fewer, rounds are cheap, and the solver's prior needs the loss that they reach.
 MANY_ROWS, GAINED_SHARE, COARSEST_TOLERANCE = 5000, 0.05, 2e-2
 MOST_DRAWN, DRAWS_OF_EACH_COLUMN = 256, 2
-CURVE_L2 = 1.0
 DATE_RESTARTS = 2
 
 
@@ -79,7 +75,7 @@ class Stopping(NamedTuple):
     null_loss: float | None = None  # a constant's, if the stage does not start from one
 
 
-def step_params(training: Training, l2: float, only_proposes: bool) -> StepParams:
+def step_params(training: Training, only_proposes: bool, l2: float = 1.0) -> StepParams:
     """More rows leave less noise to guard against, and make a pass over them dearer."""
     n_in_all = training.block_size * len(training.blocks)  # Their mean smooths bolder steps.
     rate = LOWEST_RATE * np.sqrt(n_in_all / ROWS_AT_LOWEST_RATE)
@@ -108,8 +104,6 @@ def train_stage(
 ) -> StageResult:
     boosters, options = training.boosters, training.options
     rounds, losses = [0], [mean_loss(boosters.update(NewtonBooster.begin, stage))]
-    has_holdout = options.validation is not None or options.peer_review  # No member holds those.
-    overshoot = 1.0 if has_holdout else OVERSHOOT
     least_rounds = ROUNDS_WITHOUT_EVALUATION if np.isnan(losses[0]) else stopping.least_rounds
     least_loss = training.loss.least_loss_share * (stopping.null_loss or losses[0])
     stops_sooner = (
@@ -128,7 +122,7 @@ def train_stage(
         least_gain = max(stopping.tolerance * loss, least_gain)
         if losses[now] < losses[last_gain] - least_gain * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
-        if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
+        if keep := now == best or rounds[now] <= least_rounds:
             kept = now
         patience = max(stopping.patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         stalled = rounds[now] - rounds[last_gain] >= patience
@@ -190,7 +184,7 @@ def _curve_stage(training: Training, in_use: Booleans, only_proposes: bool) -> S
         allowed=in_use * ALL_MEMBERS,
     )
     n_drawn = min((int(in_use.sum()) + 1) // 2, MOST_DRAWN)
-    return Stage(tables, None, n_drawn, step_params(training, CURVE_L2, only_proposes))
+    return Stage(tables, None, n_drawn, step_params(training, only_proposes))
 
 
 def _continued(first: StageResult, second: StageResult) -> StageResult:

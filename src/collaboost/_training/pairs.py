@@ -35,7 +35,7 @@ PAIRS_PER_COLUMN, MOST_PAIRS, MOST_SCREENED = 4, 200, 300
 # Pairs × rows in one screening, and cells × outputs in all pairs' tables.
 SCREENING_WORK, SCREENING_ROWS, MOST_PAIR_VALUES = 150_000_000, 30_000, 600_000
 FINE_PAIR_CELLS = 64  # Only where there are few pairs may a side have more.
-PAIRS_DRAWN, PAIR_L2 = 5, 2.0
+PAIRS_DRAWN = 5
 # Pairs must lower the loss by this share, and the faintest, up to this share in all, are dropped.
 PAIR_GAIN, WEAK_SHARE = 0.002, 0.003
 
@@ -151,7 +151,7 @@ def train_pairs(training: Training, outcome: Outcome, report: ProgressCallback) 
         signs=np.zeros(len(columns), int),
         allowed=outcome.allowed,
     )
-    params = step_params(training, PAIR_L2 * training.loss.pair_resolution, only_proposes=False)
+    params = step_params(training, only_proposes=False, l2=float(training.loss.pair_resolution))
     stage, asked_for = Stage(layout, pairs, PAIRS_DRAWN, params), training.named.n_pairs is not None
     stopping = stopping_of(stage, only_proposes=False)._replace(
         least_rounds=ROUNDS_PER_CHECK * asked_for, null_loss=curves.losses[0]
