@@ -9,7 +9,7 @@ from collaboost._solver.basis import Kind
 from collaboost._solver.grids import Grid, Options, monotone, named_bands, options_along, strips
 from collaboost._solver.posterior import SmoothTerm
 from collaboost._solver.sums import CellSums
-from collaboost._solver.tables import Column, shape_of
+from collaboost._solver.tables import shape_of
 
 MOST_PLAIN_CELLS, MOST_PLAIN_CURVES = 6, 4
 # As log-likelihoods: the least gain of a strong curve, what chance gains by choosing where to put
@@ -17,9 +17,7 @@ MOST_PLAIN_CELLS, MOST_PLAIN_CURVES = 6, 4
 STRONG_CURVE, PLACING, PLAIN_MARGIN = 45, 3.0, 4.0
 # A turn's cost, as a log-likelihood. In a curve that keeps turning, one more is no surprise.
 TURN, CHARGED_TURNS = 0.8, 2
-# In multiples of the least cell size: the observations of a pair's mean point, and of each line
-# of its grid.
-ROWS_PER_POINT, PAIR_LINE = 1.5, 3.0
+ROWS_PER_POINT = 1.5  # the observations of a pair's mean point, in least cell sizes
 LAST_RESORT = 1e6
 
 
@@ -58,24 +56,19 @@ class Choices:
         # A term that was asked for stays, even if the rows allow it only one cell.
         self.errors[narrowest < 2] += LAST_RESORT if term.is_required else np.inf
 
-    def _least_along(self, column: Column) -> float:
-        if len(self.term.table) == 1:
-            return self.least
-        return max(self.least, min(PAIR_LINE * self.least, float(column.observations.sum()) / 8))
-
     def _options(self, along: int, price: float) -> Options:
         term, column = self.term, self.term.table[along]
         values, weights = (
             each.swapaxes(0, along)[: column.n_values]
             for each in (self.values, self._steady_weights)
         )
-        freedom, least = term.freedom.sum() / values.shape[-1], self._least_along(column)
+        freedom, least = term.freedom.sum() / values.shape[-1], self.least
         most = 5 + 2 * (freedom + len(term.jumps))
         if len(term.table) == 2:
             values, weights = strips(values, weights, term.table[1 - along])
             most = 4 + 2.5 * np.sqrt(freedom)
         if column.keeps_cells and len(term.table) == 1:
-            return named_bands(column, self.least)
+            return named_bands(column, least)
         if column.knots is None:  # Bands need more, the steeper the term.
             most = 2 * most + 1.5 * np.cbrt((weights * values**2).sum() / price)
         return options_along(
@@ -105,7 +98,7 @@ class Choices:
             by_cell(term.values) + residuals,
             weights,
             most=min(MOST_PLAIN_CELLS, len(options.errors) - 1),
-            least=self._least_along(column),
+            least=self.least,
             price=price,
             jumps=term.jumps,
             slope_charge=PLACING,

@@ -13,8 +13,9 @@ from collaboost._solver.tables import Column
 MOST_POINTS, STRIPS = 80, 8
 # Among more bins than the first, a slope across no more than the second stands for a jump.
 FINE_BINS, JUMP_BINS = 100, 4
-# As shares of a cell's price. Where they fit as well, bands and round numbers are easier to read.
-DIGIT_PRICE, SLOPE_PRICE = 0.3, 0.5
+# Where they fit as well, bands and round numbers are easier to read. So a slope, and each further
+# digit, costs this share of a cell's price.
+READING_PRICE = 0.3
 
 
 class Grid(NamedTuple):
@@ -116,7 +117,7 @@ def options_along(
         groups[:, :n_named], groups[free, free] = np.arange(n_named), n_named + found
     else:
         assert column.cut_digits is not None
-        charges = DIGIT_PRICE * price * (column.cut_digits - column.cut_digits.min(initial=9))
+        charges = READING_PRICE * price * (column.cut_digits - column.cut_digits.min(initial=9))
         least_in_band = 1e-9 if column.has_named_cuts else least
         find_bands(values, weights, observations, charges, least_in_band, errors, groups)
     if column.knots is not None and most > 1:
@@ -125,11 +126,11 @@ def options_along(
         first = np.unique([*jumps, *(cell + 1 for cell in jumps)]).astype(int)[: most - 2]
         others = np.delete(np.arange(n_values), first)
         spread = np.linspace(0, len(others) - 1, most - len(first)).round().astype(int)
-        charges = DIGIT_PRICE * price * (column.knot_digits - column.knot_digits.min())
+        charges = READING_PRICE * price * (column.knot_digits - column.knot_digits.min())
         start = np.union1d(first, others[spread])
         x /= np.abs(x).max()
         find_knots(x, values, weights, observations, charges, least, start, sloped_errors, knots)
-    is_sloped = sloped_errors < errors - SLOPE_PRICE * price - slope_charge
+    is_sloped = sloped_errors < errors - READING_PRICE * price - slope_charge
     return Options(
         column=column,
         errors=np.asarray(np.where(is_sloped, sloped_errors, errors), float),

@@ -31,14 +31,14 @@ from collaboost._solver.residuals import (
 from collaboost._solver.sums import CellSums, Scores, Sums
 from collaboost._solver.tables import Column, Table
 
-GROWING_ROUNDS, MOST_ROUNDS, DROPPING_ROUNDS = 7, 30, 10
+GROWING_ROUNDS, MOST_ROUNDS = 7, 30
 SETTLED = 2.0  # a change in the log-likelihood, to which a large model adds more
 MOST_FUNCTIONS, MOST_ENTRIES = 1600, 1.2e7  # the second in the matrices of all outputs
 UNDERSMOOTHING, STRATUM_WIDENING = 4, 30  # times the variances
 REQUIRED_VARIANCE = 4.0  # It shrinks next to nothing, yet a level without events stays finite.
 # A term gets finer functions once the rows decide this share of its finest.
 USED_SHARE = 0.3
-PAIRS_IN_A_ROUND, MOST_TRIES = 60, 2
+MOST_TRIES = 2  # of a pair
 # A pair is tried if its rough evidence comes within this margin of this share of its bar.
 PROPOSAL_SHARE, PROPOSAL_MARGIN = 0.5, 1.2
 
@@ -129,9 +129,7 @@ class Growth:
 
     def drop_weak_curves(self) -> None:
         """They are judged last, since pairs may have lowered the noise."""
-        for _ in range(DROPPING_ROUNDS):
-            if not (weak := self.selection().weak_terms(with_curves=True)):
-                break
+        while weak := self.selection().weak_terms(with_curves=True):
             self.posterior.remove(weak)
             self.posterior.update(1)
 
@@ -224,7 +222,7 @@ class Growth:
         n_fitting = max(2, int(self.room / 1.5 / PRODUCT_BLOCKS[2]))
         if waiting and not are_required:
             margins = self._margins(scores, waiting, selection)
-            n_added = min(int((margins > 0).sum()), PAIRS_IN_A_ROUND, n_fitting)
+            n_added = min(int((margins > 0).sum()), n_fitting)
             waiting = [waiting[index] for index in np.argsort(-margins, kind="stable")[:n_added]]
         for number, table in enumerate(waiting):
             self.tries[table] += 1
