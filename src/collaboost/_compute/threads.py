@@ -76,7 +76,8 @@ class ThreadPool:
         finally:
             waiting.clear()  # After Ctrl-C, the other threads stop at their next task.
         for helper in helpers:
-            helper.result()
+            if not helper.cancel():  # One that has not woken yet is not waited for.
+                helper.result()
         return [results[index] for index in range(len(tasks))]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from collaboost._arrays import Floats, Integers
-from collaboost._compute.jit import aligned_empty, aligned_zeros, kernel, spliced
+from collaboost._compute.jit import aligned_empty, inlined, kernel, spliced
 from collaboost._compute.lanes import add_to, load, mask_of, splat, store, where, width_of
 from collaboost._compute.threads import ThreadPool
 
@@ -40,12 +40,12 @@ def cross_products(
     values = np.concatenate([margin, *bases, margin], axis=None, dtype=np.float32)
     sums, sources = np.empty_like(cells), np.empty_like(cells)
     _number_sums(cells, tables, sums, sources)
+    n_sums = int(tables[:, N_SUMS].max())
     singles, whole = weights.astype(np.float32), np.empty((size, size), np.float32)
 
     def sum_panel(first: int) -> None:
-        by_row = aligned_zeros((len(weights), PANEL), np.float32)
-        by_sum = aligned_empty((tables[:, N_SUMS].max(), PANEL), np.float32)
-        by_function = aligned_zeros((size, PANEL), np.float32)
+        lengths = len(weights), n_sums, size
+        by_row, by_sum, by_function = (aligned_empty((n, PANEL), np.float32) for n in lengths)
         _sum_panel(first, tables, sums, sources, values, singles, by_row, by_sum, by_function)
         _place(first, by_function, places, whole)
 
@@ -102,6 +102,8 @@ def _sum_panel(
     by_function: Floats,
 ) -> None:
     """The products of the panel that starts at function `first` with it and all later ones."""
+    _clear(by_row)
+    _clear(by_function)
     n_earlier = 0
     for index in range(len(tables)):
         low = tables[index, FIRST_FUNCTION] - first
@@ -113,11 +115,16 @@ def _sum_panel(
                 own = load(values[sources[index, sums[index, row]] - low :], 0, LANES)
                 store(by_row, row, where(is_own, own * weights[row], load(by_row, row, LANES)))
     for index in range(n_earlier, len(tables)):
-        for place in range(tables[index, N_SUMS]):
-            store(by_sum, place, splat(np.float32(0), LANES))
+        _clear(by_sum[: tables[index, N_SUMS]])
         for row in range(len(weights)):
             add_to(by_sum, sums[index, row], load(by_row, row, LANES))
         _multiply(tables[index], sources[index], values, by_sum, by_function)
+
+
+@inlined
+def _clear(vectors: Floats) -> None:
+    for place in range(len(vectors)):
+        store(vectors, place, splat(np.float32(0), LANES))
 
 
 @spliced

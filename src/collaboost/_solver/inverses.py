@@ -16,7 +16,7 @@ from collaboost._compute.threads import ONE_THREAD, ThreadPool
 JITTERS = 1e-7, 3e-6, 1e-4, 1e-2
 # A root is in float32 if it has more functions than this, each with a penalty of this share.
 FEW_FUNCTIONS, FIRM = 200, 3e-5
-STRIP_COLUMNS, TASK_ROWS = 64, 256
+STRIP_COLUMNS, TASK_ROWS = 96, 192
 
 
 class Inverses:
