@@ -200,6 +200,15 @@ class KnotAxis(_NumberAxis):
     def n_values(self) -> int:
         return len(self.knots)
 
+    @property
+    def follows_jump(self) -> Booleans:
+        """By knot, whether it is the second of a jump's two."""
+        return np.append(False, np.diff(self.knots) == 0)
+
+    @property
+    def jumps(self) -> Floats:
+        return self.knots[self.follows_jump]
+
     @cached_property
     def bands(self) -> IntervalAxis:
         """The pieces in which a term is straight."""
@@ -322,7 +331,7 @@ def cell_values(axis: Axis, feature: Feature) -> Floats:
         firsts = np.unique(axis.groups, return_index=True)[1]
         return np.append(firsts, [np.nan, feature.missing_cell + 1])
     if isinstance(axis, KnotAxis):
-        ends, is_above = axis.knots, np.append(False, np.diff(axis.knots) == 0)
+        ends, is_above = axis.knots, axis.follows_jump
     else:
         assert isinstance(axis, IntervalAxis)
         ends = np.append(axis.cuts[:1] if len(axis.cuts) else 0.0, axis.cuts)

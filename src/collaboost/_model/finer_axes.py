@@ -24,9 +24,10 @@ def common_axis(axes: Sequence[Axis], feature: Feature) -> Axis:
         cells = np.transpose([axis.cell_numbers(feature)[:-1] for axis in axes])
         return axis_of(index, feature, np.unique(cells, return_inverse=True, axis=0)[1].ravel())[0]
     cuts = np.unique(np.concatenate([[], *(a.cuts for a in axes if isinstance(a, IntervalAxis))]))
-    if not (knots := [axis.knots for axis in axes if isinstance(axis, KnotAxis)]):
+    if not (sloped := [axis for axis in axes if isinstance(axis, KnotAxis)]):
         return IntervalAxis(index, cuts, feature.special)
-    jumps = [cuts.clip(-LARGEST_KNOT, LARGEST_KNOT), *(k[1:][np.diff(k) == 0] for k in knots)]
+    knots = [axis.knots for axis in sloped]
+    jumps = [cuts.clip(-LARGEST_KNOT, LARGEST_KNOT), *(axis.jumps for axis in sloped)]
     once, twice = np.unique(np.concatenate(knots + jumps)), np.unique(np.concatenate(jumps))
     return KnotAxis(index, np.sort(np.append(once, twice)), feature.special)
 

@@ -102,7 +102,7 @@ def _shades(axis: Axis, size: int) -> tuple[Floats, Position]:
     n_stripes = 2 * max(SHADES_ALONG_KNOTS // (2 * n_knots), 2) * n_knots
     edges = np.linspace(0, n_knots, n_stripes + 1)
     places = np.clip((edges[:-1] + edges[1:]) / 2 - 0.5, 0, n_knots - 1)
-    is_jump = np.append(np.diff(axis.knots) == 0, False)[places.astype(np.intp)]
+    is_jump = np.roll(axis.follows_jump, -1)[places.astype(np.intp)]
     places = np.append(np.where(is_jump, places.round(), places), np.arange(n_knots, size))
     position = Position(places.astype(np.intp), places % 1)
     return np.append(edges, np.arange(n_knots, size) + 1), position

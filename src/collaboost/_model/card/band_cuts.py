@@ -51,8 +51,7 @@ def wide_cuts(
             if (feature := model.all_features[index]).name in found:
                 continue
             axes = (a for t in model.terms for a in t.axes if a.feature == index)
-            knots = [axis.knots for axis in axes if isinstance(axis, KnotAxis)]
-            jumps = np.concatenate([own[1:][np.diff(own) == 0] for own in knots])
+            jumps = np.concatenate([axis.jumps for axis in axes if isinstance(axis, KnotAxis)])
             cuts = np.union1d(list(steps), jumps)
             below = np.cumsum(sizes_of(IntervalAxis(index, cuts, feature.special))[: len(cuts) + 1])
             ends = sorted([0.0, *below[np.searchsorted(cuts, jumps)], below[-1]])

@@ -44,8 +44,7 @@ def cut_into_bands(term: Term, model: ModelCore) -> Banded:
     assert fine.counts is not None
     axes, values, counts = list(term.axes), fine.values, fine.counts
     for along, axis in sloped.items():
-        jumps = axis.knots[1:][np.diff(axis.knots) == 0]
-        cuts = _choose_cuts(fine, along, offered[axis.feature], jumps)
+        cuts = _choose_cuts(fine, along, offered[axis.feature], axis.jumps)
         axes[along] = bands = IntervalAxis(axis.feature, cuts, axis.special)
         members = _owners(bands, fine.axes[along]) == np.arange(bands.n_cells)[:, None]
         # The same weights serve every row of a pair, which keeps their order.
@@ -83,8 +82,7 @@ def _leaders(term: Term, along: int, bands: IntervalAxis) -> Integers:
     axis, values = term.axes[along], term.values.swapaxes(0, along)
     leaders = np.arange(bands.n_cells)
     assert isinstance(axis, KnotAxis)
-    follows_jump = np.append(False, np.diff(axis.knots) == 0)
-    band_of = np.searchsorted(bands.cuts, axis.knots) + follows_jump
+    band_of = np.searchsorted(bands.cuts, axis.knots) + axis.follows_jump
     for cell in range(axis.n_values, axis.n_cells):
         same = [knot for knot in range(axis.n_values) if (values[knot] == values[cell]).all()]
         # A thin cell has no count of its own. One that training never saw has no effect either.

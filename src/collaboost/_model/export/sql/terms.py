@@ -116,8 +116,8 @@ class TermWriter:
             distance = f"({self.columns[axis.feature]} - {self.dialect.exact(float(anchor))})"
             rise = f" + {self._cases(inner, slope)} * {distance}" if slope.any() else ""
             results.append(self._cases(inner, level) + rise)
-        for jump in np.flatnonzero(np.diff(axis.knots) == 0):  # No row is between its two knots.
-            results[jump + 1] = results[jump]
+        for knot in np.flatnonzero(axis.follows_jump):  # No row is between a jump's two knots.
+            results[knot] = results[knot - 1]
         return self._choice(axis.bands, results)
 
     def _between_corners(self, down: Axis | None, across: KnotAxis, values: Floats) -> list[str]:
