@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -155,7 +155,7 @@ def is_named_as_dates(name: str, numbers: pl.Series) -> bool:
 
 
 def are_recent_days(numbers: pl.Series) -> bool:
-    heads = numbers.head(LEAST_DAYS), numbers  # The first rows rule out most columns.
-    if not all(each.is_between(*RECENT_YEARS).all() for each in heads):
+    low, high = cast(float | None, numbers.min()), cast(float, numbers.max())
+    if low is None or low < RECENT_YEARS[0] or high > RECENT_YEARS[1]:
         return False
     return (numbers % 1 == 0).all() and numbers.n_unique() >= LEAST_DAYS
