@@ -71,7 +71,8 @@ class Comparison:
     Examples
     --------
     >>> from sklearn.datasets import load_iris
-    >>> compare(*load_iris(return_X_y=True), n_rounds=5, n_members=3).differences.height
+    >>> X, y = load_iris(return_X_y=True)
+    >>> compare(X, y, n_folds=3, n_repeats=1, n_rounds=5, n_members=3).differences.height
     9
     """
 
@@ -137,7 +138,8 @@ def compare(
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
-    >>> found = compare(*load_breast_cancer(return_X_y=True), n_rounds=10, n_members=4)
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> found = compare(X, y, n_folds=3, n_repeats=1, n_rounds=10, n_members=4)
     >>> found.folds["method"].unique(maintain_order=True).to_list()[:3]
     ['Collaboost', 'Gentle Boost', 'Subbagged']
     """
