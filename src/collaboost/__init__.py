@@ -20,7 +20,7 @@ if _TYPE_CHECKING:
 
 _register_old_names()
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AdditiveModel",
     "CollaboostClassifier",
