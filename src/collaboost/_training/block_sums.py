@@ -134,7 +134,9 @@ class BlockSums:
         return reduce(iadd, threads.map(add, self.tasks, len(self.rows) * len(layout.axes)))
 
     def _weights(self, fold: int | None) -> Floats:
-        return self.weights if fold is None else self.weights * (self.block.folds != fold)
+        return (
+            self.weights if fold is None else np.asarray(self.weights * (self.block.folds != fold))
+        )
 
     def _target(self, scores: Floats, fold: int | None) -> Floats:
         return self.target
