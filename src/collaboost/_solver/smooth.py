@@ -123,6 +123,8 @@ class Growth:
                 self.change, selection = posterior.update(), self.selection()
                 if weak := selection.weak_terms(with_curves=False):
                     posterior.remove(weak)
+                    if self.surprise:  # It may fall, now that they no longer dilute the others.
+                        selection = self.selection()
             has_new_terms = not before.issuperset(posterior.terms)
             if is_settled and not has_new_terms and posterior.n_functions <= n_before:
                 break
