@@ -127,6 +127,16 @@ def test_cells_and_faults_are_those_of_the_csv_module(separator, tmp_path, monke
     assert 20 < n_read < 90
 
 
+@pytest.mark.parametrize(("last", "expected"), [("7", 7.0), ("NA", None)])
+def test_a_file_that_is_parsed_in_parts_is_one_table(last, expected, tmp_path, monkeypatch):
+    path = tmp_path / "t.csv"
+    path.write_text("a,b\n" + "".join(f"{row},{row % 7}\n" for row in range(500)) + f"500,{last}\n")
+    whole = read_table(path)
+    monkeypatch.setattr(_text, "CHARACTERS_PER_BLOCK", 10)
+    assert read_table(path).equals(whole)
+    assert whole["a"].to_list() == list(range(501)) and whole["b"][-1] == expected
+
+
 def test_a_first_name_that_looks_like_compression_is_a_name(tmp_path):
     (tmp_path / "t.csv").write_text("x^2,y\n4,2\n")
     assert read_table(tmp_path / "t.csv").to_dicts() == [{"x^2": 4, "y": 2}]

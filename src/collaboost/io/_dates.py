@@ -155,7 +155,8 @@ def is_named_as_dates(name: str, numbers: pl.Series) -> bool:
 
 
 def are_recent_days(numbers: pl.Series) -> bool:
-    low, high = cast(float | None, numbers.min()), cast(float, numbers.max())
-    if low is None or low < RECENT_YEARS[0] or high > RECENT_YEARS[1]:
-        return False
+    for some in numbers.head(LEAST_DAYS), numbers:  # The first rows rule out most columns.
+        low, high = cast(float | None, some.min()), cast(float, some.max())
+        if low is not None and (low < RECENT_YEARS[0] or high > RECENT_YEARS[1]):
+            return False
     return (numbers % 1 == 0).all() and numbers.n_unique() >= LEAST_DAYS

@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import accumulate, chain, groupby, islice
 from operator import itemgetter
@@ -19,7 +20,7 @@ from collaboost.io._spelling import Spellings, tidy
 
 ROWS_TO_JUDGE, ROWS_FOR_CODES = 50, 100
 NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
-CELLS_PER_BATCH = 1 << 20
+CELLS_PER_BATCH, BLOCKS_PER_PART = 1 << 20, 32
 
 
 class Records(NamedTuple):
@@ -94,8 +95,7 @@ class Layout:
         size = sys.maxsize if whole else max(1, CELLS_PER_BATCH // len(self.header))
         heads = self._heads_of_numbers(may_be_numbers) if may_be_numbers else {}
         for _, group in groupby(self._body(size), itemgetter(0)):
-            table = Table((rows for _, rows in group), self.separator, len(self.header))
-            (cells, texts), rows = self._cells(table, heads), pl.Series(table.numbers)
+            cells, texts, rows = self._cells((rows for _, rows in group), heads)
             if all(column.has_nulls() for column in cells):
                 is_empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
                 cells, rows = cells.filter(~is_empty), rows.filter(~is_empty)
@@ -140,15 +140,21 @@ class Layout:
         }
 
     def _cells(
-        self, table: Table, numeric: Collection[str]
-    ) -> tuple[pl.DataFrame, list[pl.Series]]:
-        if numeric:
-            with suppress(pl.exceptions.ComputeError):  # A later cell is no plain number.
-                types = [pl.Float64 if name in numeric else pl.String for name in self.all_names]
-                cells, texts = _tidy(table.parsed(types))
-                if not any(map(_may_have_decimal_commas, texts)):
-                    return cells, texts
-        return _tidy(table.parsed([pl.String] * len(self.header)))
+        self, blocks: Iterator[Rows], numeric: Collection[str]
+    ) -> tuple[pl.DataFrame, list[pl.Series], pl.Series]:
+        """With each text column's distinct values, and the rows' numbers."""
+        types = [pl.Float64 if name in numeric else pl.String for name in self.all_names]
+        parts, parsed = [], []
+        with ThreadPoolExecutor(1) as pool:  # polars parses one part while the next is read.
+            while some := list(islice(blocks, BLOCKS_PER_PART)):
+                parts.append(Table(some, self.separator, len(types)))
+                parsed.append(pool.submit(parts[-1].parsed, types))
+        rows = pl.Series(np.concatenate([part.numbers for part in parts]))
+        with suppress(pl.exceptions.ComputeError):  # A later cell is no plain number.
+            cells, texts = _tidy(pl.concat(each.result() for each in parsed))
+            if not (numeric and any(map(_may_have_decimal_commas, texts))):
+                return cells, texts, rows
+        return *_tidy(pl.concat(part.parsed([pl.String] * len(types)) for part in parts)), rows
 
     def _refuse_repeated_header(self, cells: pl.DataFrame, rows: pl.Series) -> None:
         if cells.width == 1 or NUMBER.fullmatch(self.header[-1]):

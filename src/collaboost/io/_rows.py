@@ -3,8 +3,7 @@
 It is UTF-8, each row ends in a newline, and a quote is around a whole cell or doubled within one.
 """
 
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -66,14 +65,11 @@ class Rows:
 class Table:
     """Rows under a header of our own, since polars judges width and compression by the start."""
 
-    def __init__(self, blocks: Iterable[Rows], separator: str, width: int) -> None:
-        content, numbers = io.BytesIO(), []
-        content.write(separator.join(f'"{place}"' for place in range(width)).encode() + b"\n")
-        for rows in blocks:
-            content.write(rows.content)
-            numbers.append(rows.numbers)
-        self.read = partial(pl.read_csv, content.getvalue(), separator=separator)
-        self.numbers = np.concatenate(numbers)
+    def __init__(self, blocks: Sequence[Rows], separator: str, width: int) -> None:
+        header = separator.join(f'"{place}"' for place in range(width)).encode() + b"\n"
+        content = b"".join([header, *(rows.content for rows in blocks)])
+        self.read = partial(pl.read_csv, content, separator=separator)
+        self.numbers = np.concatenate([rows.numbers for rows in blocks])
 
     def parsed(self, types: Iterable[type[pl.DataType]]) -> pl.DataFrame:
         """The columns are named by their places, since polars takes some names for patterns."""
