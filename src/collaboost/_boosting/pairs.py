@@ -77,8 +77,9 @@ class Pairs:
 def _screen(
     codes: Integers, sizes: Integers, pairs: Integers, stats: Floats, table: Floats
 ) -> Floats:
-    gains = np.zeros((len(pairs), N_MEMBERS), np.float32)
+    gains = np.empty((len(pairs), N_MEMBERS), np.float32)
     for pair in range(len(pairs)):
+        store(gains, pair, zeros())
         down, across = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
         height, width = sizes[pairs[pair, 0]], sizes[pairs[pair, 1]]
         for output in range(len(stats)):

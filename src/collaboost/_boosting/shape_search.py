@@ -160,7 +160,7 @@ def _keep_best(
     sums: Floats,
 ) -> Booleans:
     """Clear all but each lane's best table, add those to `sums`, and mark the ones in use."""
-    used = np.zeros(len(columns), np.bool_)
+    used = np.empty(len(columns), np.bool_)
     for output in range(len(gains)):
         best, winner = zeros(), zeros() - 1.0
         for k in range(len(columns)):
@@ -169,7 +169,7 @@ def _keep_best(
             best, winner = where(wins, gain, best), where(wins, k, winner)
         for k in range(len(columns)):
             chosen = winner == k
-            used[k] |= count_true(chosen) > 0
+            used[k] = (output > 0 and used[k]) or count_true(chosen) > 0
             own, total = (
                 steps[output, starts[k] : starts[k + 1]],
                 sums[output, all_starts[columns[k]] :],

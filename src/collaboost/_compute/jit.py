@@ -60,6 +60,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code where a folder allows.
 
     It must not return arrays in a tuple: Ctrl-C while Numba builds one becomes a SystemError.
+    It makes arrays with `np.empty`, since each use of `np.zeros` and its like slows the first fit.
     """
     return _deferred(function, cached=True)
 

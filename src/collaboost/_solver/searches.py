@@ -17,10 +17,13 @@ THIN = 1e15  # the error of a knot with too few observations
 def _moments(x: Floats, values: Floats, weights: Floats, observations: Floats) -> Floats:
     """Running sums, outward from x = 0, so that far values cost the near ones no digits."""
     n_places, n_outputs = values.shape
-    sums = np.zeros((n_places + 1, n_outputs + 1, 5))
+    sums = np.empty((n_places + 1, n_outputs + 1, 5))
     middle = 0
     while middle < n_places and x[middle] < 0:
         middle += 1
+    for output in range(n_outputs + 1):
+        for part in range(5):
+            sums[middle, output, part] = 0.0
     for step in range(n_places):
         is_up = middle + step < n_places
         place = middle + step if is_up else n_places - 1 - step
@@ -89,7 +92,7 @@ def find_knots(
     for place in range(len(x)):
         for output in range(values.shape[1]):
             total += weights[place, output] * values[place, output] ** 2 / 2
-    trial = knots.copy()
+    trial = np.empty(len(knots), np.int64)
     for n_knots in range(len(knots), 1, -1):
         error = _knots_error(knots, n_knots, x, sums, charges, least)
         for _ in range(3 if n_knots <= 6 else 1):
@@ -131,9 +134,12 @@ def find_bands(
 ) -> None:
     """By dynamic programming. `found[n]` has each place's band. A cut costs its charge."""
     n_places, n_outputs = values.shape
-    best = np.full((n_places + 1, len(errors)), np.inf)
-    starts = np.zeros((n_places + 1, len(errors)), np.int64)
-    best[0, 0], sums, total = 0.0, np.zeros((2, n_outputs)), 0.0
+    best = np.empty((n_places + 1, len(errors)))
+    starts = np.empty((n_places + 1, len(errors)), np.int64)
+    for stop in range(n_places + 1):
+        for n_bands in range(len(errors)):
+            best[stop, n_bands], starts[stop, n_bands] = np.inf, 0
+    best[0, 0], sums, total = 0.0, np.empty((2, n_outputs)), 0.0
     for stop in range(1, n_places + 1):
         count = 0.0
         for output in range(n_outputs):
@@ -182,8 +188,9 @@ def find_groups(
     `found[n]` has, for each place, the first place of its group.
     """
     n_places, error = len(values), 0.0
-    groups, costs = np.arange(n_places), np.empty((n_places, n_places))
+    groups, costs = np.empty(n_places, np.int64), np.empty((n_places, n_places))
     for one in range(n_places):
+        groups[one] = one
         for other in range(one):
             costs[one, other] = _joining_error(values, weights, one, other)
     for n_groups in range(n_places, 0, -1):
@@ -192,7 +199,7 @@ def find_groups(
             found[n_groups, place] = groups[place]
             has_thin |= groups[place] == place and observations[place] < least
         errors[n_groups] = np.inf if has_thin and n_groups > 1 else error
-        cost, kept, gone = np.inf, 0, 0
+        cost, kept, gone = np.inf, n_places - 1, n_places - 1
         for one in range(n_places):
             for other in range(one if groups[one] == one else 0):
                 is_free = not has_thin or min(observations[one], observations[other]) < least
