@@ -32,7 +32,8 @@ def fit_rows():
             "threads",
             "The same, on 300,000 generated rows",
             f"{times['1'] / times['2']:.2f}×; the machine allows "
-            f"{2 * times['1'] / times['side_by_side']:.2f}×",
+            f"{2 * times['1'] / times['side_by_side']:.2f}×, and LightGBM gets "
+            f"{times['lightgbm_1'] / times['lightgbm_2']:.2f}×",
         ),
         (
             "first_fit",

@@ -6,6 +6,8 @@ Two one-thread fits side by side share nothing, so they show what the machine al
 import multiprocessing
 from functools import partial
 
+import pandas as pd
+
 from benchmarks.common import models
 from benchmarks.common.results import write
 from benchmarks.common.tables import generate
@@ -24,7 +26,11 @@ def main():
         fits["1"]()
         other.join()
 
-    times = best_times(fits | {"side_by_side": side_by_side}, 3)
+    peers = {
+        f"lightgbm_{n}": partial(models.lightgbm, pd.DataFrame(X), y, "binary", n) for n in (1, 2)
+    }
+    # LightGBM comes last, since a fork after its threads have started may hang.
+    times = best_times(fits | {"side_by_side": side_by_side}, 3) | best_times(peers, 2)
     write("waiting", {"threads": times})
     gain, allowed = times["1"] / times["2"], 2 * times["1"] / times["side_by_side"]
     print(f"Two threads over one: {gain:.2f}, where the machine allows {allowed:.2f}")
