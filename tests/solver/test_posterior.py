@@ -21,7 +21,7 @@ def smooth_fit(monkeypatch):
         monkeypatch.setattr(
             stages, "fit_smooth", lambda *a, **k: found.append(fit_smooth(*a, **k)) or found[0]
         )
-        estimator.fit(X, y)
+        estimator.set_params(n_jobs=1).fit(X, y)  # Its threads would end with the fit.
         (posterior,) = found
         (block,), design = posterior.sums.blocks.states, posterior.design
         cells = block.cells(design.layout, slice(0, len(y))) - design.layout.starts[:-1, None]
