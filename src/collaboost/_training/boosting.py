@@ -25,6 +25,9 @@ ROUNDS_PER_CHECK = 10
 PATIENCE, PATIENCE_SHARE = 100, 0.25
 # A gain is this share of the loss. Past a long run it must be more, or separable data never ends.
 TOLERANCE, LONG_RUN = 1e-4, 400
+# Out of bag, a row is scored by 4 members. All 16 have less variance, and gain from training
+# longer.
+OVERSHOOT = 1.15
 ROUNDS_WITHOUT_EVALUATION = 100
 # The rate is the lowest up to so many rows, and then grows with their square root.
 LOWEST_RATE, HIGHEST_RATE, ROWS_AT_LOWEST_RATE = 0.1, 0.4, 50_000
@@ -104,6 +107,8 @@ def train_stage(
 ) -> StageResult:
     boosters, options = training.boosters, training.options
     rounds, losses = [0], [mean_loss(boosters.update(NewtonBooster.begin, stage))]
+    has_holdout = options.validation is not None or options.peer_review  # No member holds those.
+    overshoot = 1.0 if has_holdout else OVERSHOOT
     least_rounds = ROUNDS_WITHOUT_EVALUATION if np.isnan(losses[0]) else stopping.least_rounds
     least_loss = training.loss.least_loss_share * (stopping.null_loss or losses[0])
     stops_sooner = (
@@ -122,7 +127,7 @@ def train_stage(
         least_gain = max(stopping.tolerance * loss, least_gain)
         if losses[now] < losses[last_gain] - least_gain * max(1, rounds[now] / LONG_RUN) ** 2:
             last_gain = now
-        if keep := now == best or rounds[now] <= least_rounds:
+        if keep := now <= round(best * overshoot) or rounds[now] <= least_rounds:
             kept = now
         patience = max(stopping.patience, PATIENCE_SHARE * rounds[last_gain], least_rounds)
         stalled = rounds[now] - rounds[last_gain] >= patience
