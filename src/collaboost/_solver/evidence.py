@@ -19,7 +19,7 @@ SIGNAL_TO_NOISE = 2.0 ** np.arange(-1, 24, 2)[:, None]
 CURVE_EVIDENCE, LOSS_PER_EVIDENCE, MOST_CURVE_EVIDENCE = 0.45, 500, 3.0
 # A column with this much evidence by itself is no noise, and nor is one in a pair. Its curve
 # stays unless the others say it all.
-PROOF, LEAST_WITH_PROOF = 1.5, -1.0
+PROOF, LEAST_WITH_PROOF, PROOF_FOR_PAIRS = 1.5, -1.0, 1.0
 # Once pairs have gained this share of the loss, one more of columns that are no noise is no
 # surprise, and needs only the least.
 ABUNDANT_PAIRS, PAIR_EVIDENCE, LEAST_PAIR_EVIDENCE = 0.005, 1.4, 0.1
@@ -85,7 +85,7 @@ class Selection:
             term: support(posterior, term, term.coefficients, posterior.inverses.among(own))
             for term, own in posterior
         }
-        proofs = {1: PROOF, 2: np.log(self.n_pairs)}
+        proofs = {1: PROOF_FOR_PAIRS, 2: np.log(self.n_pairs)}
         self.proven = {
             column.index
             for term, found in self.supports.items()

@@ -14,6 +14,7 @@ from collaboost._solver.sums import CellSums, times_counted
 JUMP_EVIDENCE = 8.0
 # In a curve that has several jumps, one more is no surprise, and needs this much less.
 SEVERAL_JUMPS, JUMP_RELIEF = 2, 4.5
+LARGEST_JUMP = 5.0  # the standard deviation of a jump's prior, while they are searched for
 
 
 def block_evidence(functions: Floats, sums: CellSums, dispersion: float) -> float:
@@ -43,7 +44,7 @@ def find_jumps(term: SmoothTerm, sums: CellSums, least: float) -> Integers:
     for cell in term.jumps:
         is_free &= np.abs(counts[:-1] - counts[cell]) >= least
 
-    steadiness = sums.steadiness(column, term.dispersion)
+    steadiness, slack = sums.steadiness(column, term.dispersion), term.dispersion / LARGEST_JUMP**2
     hessian = steadiness * sums.hessian.mean(axis=1) + 1e-300
     basis = np.column_stack([np.ones(column.n_cells), term.basis])
     weighted = basis * hessian[:, None]
@@ -53,7 +54,7 @@ def find_jumps(term: SmoothTerm, sums: CellSums, least: float) -> Integers:
     whitening = lapack.dtrtri(np.linalg.cholesky(gram), lower=True)[0]
     known = whitening @ weighted[: len(is_free)].cumsum(axis=0).T
     below = hessian[: len(is_free)].cumsum()
-    left = (below - np.square(known).sum(axis=0)).clip(floor := 1e-9 * below[-1])
+    left = (below - np.square(known).sum(axis=0)).clip(1e-9 * below[-1]) + slack
     gradient = steadiness[:, None] * sums.gradient
     # What those functions could still fit is no jump. The scores need not be at their optimum.
     pull = (term.dispersion / term.variances)[:, None] * (term.coefficients - term.prior_mean)
@@ -70,7 +71,7 @@ def find_jumps(term: SmoothTerm, sums: CellSums, least: float) -> Integers:
         found.append(best)
         shared = (np.minimum(below, below[best]) - known[:, best] @ known) / np.sqrt(left[best])
         gradient = gradient - np.outer(shared, gradient[best] / np.sqrt(left[best]))
-        known, left = np.vstack([known, shared]), (left - shared**2).clip(floor)
+        known, left = np.vstack([known, shared]), np.maximum(left - shared**2, slack)
         is_free &= np.abs(counts[:-1] - counts[best]) >= least
 
 

@@ -38,7 +38,8 @@ UNDERSMOOTHING, STRATUM_WIDENING = 4, 30  # times the variances
 REQUIRED_VARIANCE = 4.0  # It shrinks next to nothing, yet a level without events stays finite.
 # A term gets finer functions once the rows decide this share of its finest.
 USED_SHARE = 0.3
-MOST_TRIES = 2  # of a pair
+# A pair is tried this often, and once more below so many rows, where a round is cheap.
+MOST_TRIES, FEW_ROWS = 2, 5000
 # A pair is tried if its rough evidence comes within this margin of this share of its bar.
 PROPOSAL_SHARE, PROPOSAL_MARGIN = 0.5, 1.2
 
@@ -220,7 +221,8 @@ class Growth:
         posterior, are_required = self.posterior, self.candidates.pairs_are_required
         present = {term.table for term in posterior.terms}
         waiting = [t for t in self.candidates.pairs if t not in present]
-        waiting = [table for table in waiting if self.tries[table] < MOST_TRIES]
+        most_tries = MOST_TRIES + (posterior.noise.n_rows < FEW_ROWS)
+        waiting = [table for table in waiting if self.tries[table] < most_tries]
         n_fitting = max(2, int(self.room / 1.5 / PRODUCT_BLOCKS[2]))
         if waiting and not are_required:
             margins = self._margins(scores, waiting, selection)
