@@ -112,23 +112,32 @@ class Growth:
 
     def settle(self) -> None:
         """Grow and fit until nothing changes."""
-        posterior, selection, has_new_terms = self.posterior, self.selection(), True
+        posterior, has_new_terms = self.posterior, True
+        selection = self.selection() if self.candidates.pairs or self.tries else None
         for number in range(MOST_ROUNDS):
             is_settled = self.change < SETTLED * (1 + posterior.freedom / 50)
             before, n_before = set(posterior.terms), posterior.n_functions
             if number < GROWING_ROUNDS and (has_new_terms or not is_settled):
                 scores = posterior.scores
                 self.refine(scores)
-                self.add_pairs(scores, selection)
+                if selection is not None:
+                    self.add_pairs(scores, selection)
             if posterior.n_functions > n_before or not is_settled:
-                self.change, selection = posterior.update(), self.selection()
-                if weak := selection.weak_terms(with_curves=False):
-                    posterior.remove(weak)
-                    if self.surprise:  # It may fall, now that they no longer dilute the others.
-                        selection = self.selection()
+                self.change = posterior.update()
+                if selection is not None:
+                    selection = self.drop_weak_pairs()
             has_new_terms = not before.issuperset(posterior.terms)
             if is_settled and not has_new_terms and posterior.n_functions <= n_before:
                 break
+
+    def drop_weak_pairs(self) -> Selection:
+        """It returns the selection that the next pairs are proposed by."""
+        selection = self.selection()
+        if weak := selection.weak_terms(with_curves=False):
+            self.posterior.remove(weak)
+            if self.surprise:  # It may fall, now that they no longer dilute the others.
+                return self.selection()
+        return selection
 
     def drop_weak_curves(self) -> None:
         """They are judged last, since pairs may have lowered the noise."""
